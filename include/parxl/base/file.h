@@ -1,0 +1,72 @@
+/* Paths, whole-file reads, mappings and durable replacement of files. */
+#ifndef PARXL_BASE_FILE_H
+#define PARXL_BASE_FILE_H
+
+#include "parxl/base/buffer.h"
+#include "parxl/base/error.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum { PATH_SIZE = 4096 };
+
+/* A file on its way to `path` is named `path` plus this suffix, which marks it as ours. */
+#define FILE_TEMPORARY_SUFFIX ".parxl-tmp"
+
+/* Formats a path; fails rather than cut it short. */
+bool path_format(char path[PATH_SIZE], Error *error, const char *format, ...) PRINTF_LIKE(3);
+/* What follows the last slash. */
+const char *path_name(const char *path);
+bool path_exists(const char *path);
+bool path_is_folder(const char *path);
+bool path_has_suffix(const char *path, const char *suffix);
+
+/* Makes the folder and its parents. */
+bool folder_create(const char *path, Error *error);
+/* Flushes the entries of the folder that holds `path`. */
+bool folder_sync_parent(const char *path, Error *error);
+
+/* The names in a folder but . and .., in natural order (file2 before file10). */
+typedef struct {
+    char **names;
+    size_t count;
+} FolderList;
+
+bool folder_list(FolderList *list, const char *path, Error *error);
+void folder_list_free(FolderList *list);
+
+/* Appends the file to `content`; refuses one of more than `limit` bytes. */
+bool file_read(Buffer *content, const char *path, size_t limit, Error *error);
+/* Writes all of it, going on after short writes and signals. Leaves errno set on failure. */
+bool file_write_all(int fd, const void *bytes, size_t size);
+
+/* A regular file mapped read-only. An empty one has data == NULL. */
+typedef struct {
+    const unsigned char *data;
+    size_t size;
+} FileMap;
+
+bool file_map(FileMap *map, const char *path, Error *error);
+void file_unmap(FileMap *map);
+
+typedef enum {
+    FILE_DURABLE, /* survives a power cut: write, fsync, close, rename, fsync the folder */
+    FILE_VOLATILE /* readers see the old or the new content, but nothing is flushed */
+} FileDurability;
+
+/* Replaces a file all at once. Any call that fails has removed the temporary file, and after it
+ * only file_writer_abandon(), which is always safe, may follow. */
+typedef struct {
+    int fd;
+    char path[PATH_SIZE], temporary[PATH_SIZE];
+} FileWriter;
+
+bool file_writer_open(FileWriter *writer, const char *path, Error *error);
+bool file_writer_append(FileWriter *writer, const void *bytes, size_t size, Error *error);
+bool file_writer_commit(FileWriter *writer, FileDurability durability, Error *error);
+void file_writer_abandon(FileWriter *writer);
+
+bool file_replace(const char *path, const void *bytes, size_t size, FileDurability durability,
+                  Error *error);
+
+#endif

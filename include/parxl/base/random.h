@@ -1,0 +1,26 @@
+/* Random numbers as a pure function of their place: nothing to save, and the same however the work
+ * is divided. Narrow a key with random_at() until it names one draw. */
+#ifndef PARXL_BASE_RANDOM_H
+#define PARXL_BASE_RANDOM_H
+
+#include <stdint.h>
+
+/* Resumed runs depend on these values: add at the end only. */
+typedef enum {
+    RANDOM_WEIGHTS,
+    RANDOM_GUMBEL,
+    RANDOM_DROPOUT,
+    RANDOM_EPOCH_SHIFT,
+    RANDOM_TEXT_SAMPLE,
+    RANDOM_GENERATION,
+    RANDOM_BENCH,
+} RandomPurpose;
+
+uint64_t random_key(uint64_t seed, RandomPurpose purpose, uint64_t step);
+/* 64 random bits, which also serve as a narrower key. */
+uint64_t random_at(uint64_t key, uint64_t index);
+/* Strictly inside (0, 1). */
+double random_uniform(uint64_t key, uint64_t index);
+double random_normal(uint64_t key, uint64_t index);
+
+#endif

@@ -1,0 +1,75 @@
+/* The PAR Transformer-XL's shape and weights.
+ * Letters: B rows, T segment length, M memory length, K = M + T, D d_model, H heads, F d_ffn. */
+#ifndef PARXL_MODEL_MODEL_H
+#define PARXL_MODEL_MODEL_H
+
+#include "parxl/base/error.h"
+#include "parxl/config/settings.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef enum { BRANCH_ATTENTION, BRANCH_FEED_FORWARD, BRANCH_IDENTITY, BRANCH_COUNT } Branch;
+
+/* Decides how a tensor is started, decayed and updated. */
+typedef enum {
+    ROLE_EMBEDDING,
+    ROLE_BLOCK_MATRIX,
+    ROLE_SOFTMAX_MATRIX,
+    ROLE_GAIN,
+    ROLE_BIAS,
+    ROLE_ARCH_LOGITS,
+    ROLE_LOG_TAU,
+} TensorRole;
+
+typedef struct {
+    char name[48];     /* as in a checkpoint: blocks.0.attn.q.weight */
+    int rank;          /* 1 or 2 */
+    int rows, columns; /* a vector has one row */
+    size_t offset;     /* floats into the weights, and into any array laid out like them */
+    TensorRole role;
+    int block;     /* -1 outside the blocks */
+    Branch branch; /* BRANCH_IDENTITY outside the branches */
+} Tensor;
+
+typedef struct ModelLayout ModelLayout;
+
+typedef struct {
+    Settings settings; /* a copy of those it was made from */
+    int blocks;        /* identity blocks of a fixed stack are not counted */
+    bool is_supernet;  /* it has stochastic blocks */
+    int tensor_count;
+    Tensor *tensors;
+    size_t parameters;   /* the tensors' elements */
+    size_t size;         /* floats in `weights`: the parameters and the padding that aligns them */
+    float *weights;      /* NULL in a model made by model_describe() */
+    ModelLayout *layout; /* for the layers */
+} Model;
+
+/* `settings` must be resolved: vocab_size and cutoffs as numbers, the architecture spelled out. */
+Model *model_create(const Settings *settings, Error *error);   /* zero weights */
+Model *model_describe(const Settings *settings, Error *error); /* no weights: for sizes and costs */
+void model_free(Model *model);
+
+/* Seeded starting weights. `token_counts` (vocab_size, by the model's ids) starts the softmax
+ * biases at the log frequencies, and may be NULL. */
+void model_initialize(Model *model, const uint64_t *token_counts);
+/* Copies every weight that `source` has a counterpart of. A fixed stack takes, from a supernet, the
+ * most likely branches in order, so it must have that supernet's architecture. */
+bool model_inherit(Model *model, const Model *source, Error *error);
+
+const Tensor *model_find(const Model *model, const char *name); /* or NULL */
+size_t tensor_size(const Tensor *tensor);
+bool model_is_finite(const Model *model);
+
+/* softmax(arch_logits); a fixed block has 1 for its kind. */
+void model_mixture(float mixture[BRANCH_COUNT], const Model *model, int block);
+/* The most likely letters, as "sf-f"; `letters` holds blocks + 1 bytes. */
+void model_architecture(char *letters, const Model *model);
+/* Multiply-adds a token of one branch, at the settings' seq_len and mem_len. */
+double model_branch_cost(const Settings *settings, Branch branch);
+/* The same summed over the letters. */
+double model_architecture_cost(const Settings *settings, const char *letters);
+
+#endif

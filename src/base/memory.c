@@ -1,0 +1,34 @@
+#include "parxl/base/memory.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { CACHE_LINE = 64 };
+
+/* The product in whole cache lines, at least one; SIZE_MAX if it overflows. */
+static size_t padded_bytes(size_t count, size_t size) {
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX - CACHE_LINE)
+        return SIZE_MAX;
+    return ROUND_UP(MAX(bytes, 1), CACHE_LINE);
+}
+
+void *memory_array(size_t count, size_t size) {
+    size_t bytes = padded_bytes(count, size);
+    void *array = bytes == SIZE_MAX ? NULL : aligned_alloc(CACHE_LINE, bytes);
+    return array ? memset(array, 0, bytes) : NULL;
+}
+
+void *arena_take(Arena *arena, size_t count, size_t size) {
+    void *slice = arena->base ? arena->base + arena->used : NULL;
+    if (__builtin_add_overflow(arena->used, padded_bytes(count, size), &arena->used))
+        arena->used = SIZE_MAX;
+    return slice;
+}
+
+void *arena_commit(Arena *arena) {
+    arena->base = memory_array(arena->used, 1);
+    arena->used = 0;
+    return arena->base;
+}

@@ -1,0 +1,60 @@
+#include "parxl/base/utf8.h"
+
+#include <string.h>
+
+int utf8_decode(uint32_t *code, const char *bytes, size_t size) {
+    if (size == 0)
+        return UTF8_INCOMPLETE;
+    unsigned lead = (unsigned char)bytes[0];
+    *code = lead;
+    if (lead < 0x80)
+        return 1;
+    if (lead < 0xC2 || lead > 0xF4)
+        return UTF8_INVALID;
+    int length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
+    /* The second byte's range rules out overlong forms, surrogates and codes past U+10FFFF. */
+    unsigned low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
+    unsigned high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
+    *code = lead & (0x7FU >> length);
+    for (int i = 1; i < length; i++, low = 0x80, high = 0xBF) {
+        if ((size_t)i == size)
+            return UTF8_INCOMPLETE;
+        unsigned byte = (unsigned char)bytes[i];
+        if (byte < low || byte > high)
+            return UTF8_INVALID;
+        *code = *code << 6 | (byte & 0x3F);
+    }
+    return length;
+}
+
+int utf8_encode(char bytes[4], uint32_t code) {
+    static const unsigned char lead[] = {0, 0, 0xC0, 0xE0, 0xF0};
+    int length = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
+    for (int i = length - 1; i > 0; i--, code >>= 6)
+        bytes[i] = (char)(0x80 | (code & 0x3F));
+    bytes[0] = (char)(lead[length] | code);
+    return length;
+}
+
+bool utf8_is_control(uint32_t code) {
+    return code < 0x20 || (code >= 0x7F && code < 0xA0) || (code >= 0x202A && code <= 0x202E) ||
+           (code >= 0x2066 && code <= 0x2069);
+}
+
+void utf8_make_safe(char *text, Utf8Lines lines) {
+    char *out = text;
+    for (const char *in = text, *end = text + strlen(text); in < end;) {
+        uint32_t code;
+        int length = utf8_decode(&code, in, (size_t)(end - in));
+        if (*in == '\n' || *in == '\t') {
+            *out++ = (char)(lines == UTF8_KEEP_LINES ? *in : ' ');
+        } else if (length <= 0 || utf8_is_control(code)) {
+            *out++ = '?';
+        } else {
+            memmove(out, in, (size_t)length);
+            out += length;
+        }
+        in += length > 0 ? length : 1;
+    }
+    *out = '\0';
+}
