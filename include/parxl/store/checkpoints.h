@@ -1,0 +1,52 @@
+/* The rolling checkpoints of a run folder, ordered by step number and never by time. */
+#ifndef PARXL_STORE_CHECKPOINTS_H
+#define PARXL_STORE_CHECKPOINTS_H
+
+#include "parxl/base/error.h"
+#include "parxl/base/progress.h"
+#include "parxl/store/run_folder.h"
+#include "parxl/store/safetensors.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* RUN/checkpoints/step-000001000.safetensors */
+bool checkpoint_path(char path[PATH_SIZE], const char *run_dir, int64_t step, Error *error);
+
+typedef struct {
+    int64_t *steps; /* rising; the caller frees it with free() */
+    size_t count;
+} CheckpointList;
+
+/* By name alone. A missing folder gives an empty list. */
+bool checkpoint_list(CheckpointList *list, const char *run_dir, Error *error);
+
+/* Writes the checkpoint durably, and only then removes all but the newest `keep_max` (0: keeps
+ * all). `content` has the metadata `step`. A failure leaves the older ones whole. Failing to remove
+ * one is only a warning. */
+bool checkpoint_save(RunFolder *folder, int64_t step, const SafetensorsContent *content,
+                     int keep_max, const Progress *progress, Error *error);
+
+/* Links a saved checkpoint into kept/, or copies it where links do not work, and gives its path
+ * there. A different file of that name stays, and this one gets a numbered name. */
+bool checkpoint_keep(char kept[PATH_SIZE], const RunFolder *folder, int64_t step, Error *error);
+
+/* Opens the newest good checkpoint, passing over damaged ones with a warning, and changes nothing.
+ * *found is false if the folder has no checkpoint or does not exist. Fails if all are damaged, or
+ * on meeting one that is too new, unreadable or foreign. */
+bool checkpoint_open_newest(SafetensorsFile *file, bool *found, const char *run_dir,
+                            const Progress *progress, Error *error);
+
+/* The same for the trainer: once a good one is found, the damaged ones after it are renamed to
+ * *.damaged. A refusal changes nothing, so it repeats. *found false means a start from step 0; that
+ * is refused if it would overwrite a model whose checkpoints are gone. */
+bool checkpoint_restore(SafetensorsFile *file, bool *found, const RunFolder *folder,
+                        const Progress *progress, Error *error);
+
+/* Opens what a user names as MODEL: a file, or a run folder's best model, else its newest good
+ * checkpoint, else its final model. Safe beside a running trainer. file->path says which it was. */
+bool checkpoint_open_model(SafetensorsFile *file, const char *model, const Progress *progress,
+                           Error *error);
+
+#endif

@@ -1,0 +1,52 @@
+/* A run folder and its lock. Nothing here changes a file that parxl did not write. */
+#ifndef PARXL_STORE_RUN_FOLDER_H
+#define PARXL_STORE_RUN_FOLDER_H
+
+#include "parxl/base/error.h"
+#include "parxl/base/file.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+#define RUN_CONFIG_FILE "config.json"
+#define RUN_BEST_FILE "best.safetensors"
+#define RUN_MODEL_FILE "model.safetensors"
+#define RUN_LOCK_FILE "parxl.lock"
+#define RUN_CHECKPOINTS_FOLDER "checkpoints"
+#define RUN_KEPT_FOLDER "kept"
+
+/* Held by one trainer. Zeroed, it is closed. */
+typedef struct {
+    char path[PATH_SIZE]; /* as given, without trailing slashes */
+    bool is_open;
+    bool is_new;      /* it held no run before run_folder_open() */
+    int made_folders; /* how many of the path's last parts run_folder_open() made */
+    int lock;
+} RunFolder;
+
+/* Makes the folder if need be, locks it, and removes what a killed trainer left half done. A run
+ * that ended in order is left as it is. Refuses a file, a folder that is not writable, one that
+ * another trainer holds (naming its process id), and one that is no run's but has files under our
+ * names. The lock ends with the process, however that ends. */
+bool run_folder_open(RunFolder *folder, const char *path, Error *error);
+void run_folder_close(RunFolder *folder);
+/* Closes it after a failed start-up, and if it is new, removes our files and the folders that were
+ * made for it. Close the log and the other writers first. */
+void run_folder_undo(RunFolder *folder);
+
+/* For --skip_restore: removes the files that parxl wrote, but for kept/. After a kill the old run
+ * is whole, or the next run_folder_open() finishes the job. Call it once the new run's settings
+ * and inputs are known to be good, and before the log is opened. Mapped files stay readable. */
+bool run_folder_clear(RunFolder *folder, Error *error);
+
+/* Makes sure that the path still leads to the folder that we hold. One that was removed is made
+ * and locked again; one that another trainer has taken since is refused. */
+bool run_folder_hold(RunFolder *folder, Error *error);
+
+/* Whether a trainer holds the folder. *pid is its process id, or 0 if it runs on another machine or
+ * in another container. This takes no lock and writes nothing. The holder itself must not ask:
+ * POSIX would drop its lock. */
+bool run_folder_holder(pid_t *pid, const char *path);
+
+#endif
