@@ -1,0 +1,23 @@
+/* How the three kinds of block are named and coloured, on screen and in the plots alike. */
+#ifndef PARXL_REPORT_BLOCKS_H
+#define PARXL_REPORT_BLOCKS_H
+
+#include <stdint.h>
+
+/* Attention, feed-forward, identity: the order of a block's mixture weights. */
+enum { BLOCK_KINDS = 3 };
+
+typedef struct {
+    const char *name;
+    char letter;
+    uint32_t rgb; /* 0xRRGGBB, from Okabe and Ito's colour-blind-safe palette */
+    short xterm;  /* a near one of a terminal's 256 colours */
+    short ansi;   /* a near one of its 8 */
+} BlockStyle;
+
+extern const BlockStyle BLOCK_STYLES[BLOCK_KINDS];
+
+/* The most likely kind; the first of equals. */
+int block_winner(const float weights[BLOCK_KINDS]);
+
+#endif
