@@ -38,7 +38,15 @@ TEST_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/unit/support_*.c))
 
 all: $(BUILD)/parxl
 
-$(BUILD)/%.o: %.c
+# assets/**/NAME becomes NAME.inc, its bytes as a C initializer.
+ASSETS := $(shell find assets -type f ! -name '*.png' 2>/dev/null)
+EMBEDDED := $(patsubst %,$(BUILD)/generated/%.inc,$(notdir $(ASSETS)))
+$(foreach asset,$(ASSETS),$(eval $(BUILD)/generated/$(notdir $(asset)).inc: $(asset)))
+$(EMBEDDED):
+	@mkdir -p $(@D)
+	od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
+
+$(BUILD)/%.o: %.c | $(EMBEDDED)
 	@mkdir -p $(@D)
 	$(CC) -std=c11 $(COMMON) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) $(ISA) $(TUNING) -MMD -MP -c $< -o $@
 

@@ -1,0 +1,24 @@
+/* The commands. main() parses the command line, calls one of them and exits with what it returns.
+ * By then SIGPIPE and SIGXFSZ are ignored, LC_CTYPE is set and the BLAS is prepared. */
+#ifndef PARXL_CLI_COMMANDS_H
+#define PARXL_CLI_COMMANDS_H
+
+#include "parxl/config/settings.h"
+
+typedef struct {
+    /* The table's defaults under --config and the command line, whose options are marked given. No
+     * preset is applied, and nothing is resolved: see settings_overlay(). */
+    Settings request;
+    /* The positional words, after the command's name; their number is already checked. */
+    const char *const *words;
+    int word_count;
+} Invocation;
+
+int command_train(const Invocation *invocation);    /* [TEXT], which is also in request.text */
+int command_watch(const Invocation *invocation);    /* RUN... */
+int command_eval(const Invocation *invocation);     /* MODEL TEXT */
+int command_generate(const Invocation *invocation); /* MODEL */
+int command_inspect(const Invocation *invocation);  /* MODEL */
+int command_bench(const Invocation *invocation);    /* no words */
+
+#endif

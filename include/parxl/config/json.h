@@ -1,0 +1,34 @@
+/* Settings as a JSON object whose keys are flag names. Every value comes back exactly: reals to the
+ * bit, and paths that are not UTF-8 to the byte, though the JSON itself is always UTF-8. */
+#ifndef PARXL_CONFIG_JSON_H
+#define PARXL_CONFIG_JSON_H
+
+#include "parxl/base/buffer.h"
+#include "parxl/base/error.h"
+#include "parxl/config/settings.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum { CONFIG_SIZE_LIMIT = 1 << 20, CONFIG_NESTING_LIMIT = 8 };
+
+typedef enum {
+    SETTINGS_ALL,  /* every stored option: config.json, and a model's metadata */
+    SETTINGS_GIVEN /* only those of them that are marked given */
+} SettingsSelection;
+
+/* Appends the object, a key a line, with a final newline. Check `json->failed`. */
+void settings_to_json(Buffer *json, const Settings *settings, SettingsSelection selection);
+
+/* Reads what settings_to_json() wrote, in any release: a missing key gets the table's default and
+ * an unknown one is ignored. With SETTINGS_GIVEN the keys found are marked given; with SETTINGS_ALL
+ * none is. `name` is the file to blame. Fails with ERROR_DAMAGED. */
+bool settings_from_json(Settings *settings, const char *json, SettingsSelection selection,
+                        const char *name, Error *error);
+
+/* Sets, and marks given, the keys of a user's config file, given as UTF-8. An unknown key is
+ * ERROR_USAGE, like every other failure. */
+bool settings_apply_config(Settings *settings, const char *json, size_t size, const char *name,
+                           Error *error);
+
+#endif

@@ -1,0 +1,93 @@
+/* The table of options at run time: walk it with `for (OptionId id = 0; id < OPTION_COUNT; id++)`
+ * to show, compare or copy settings. */
+#ifndef PARXL_CONFIG_OPTION_H
+#define PARXL_CONFIG_OPTION_H
+
+#include "parxl/config/settings.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef enum {
+    TYPE_BOOL,
+    TYPE_INT,
+    TYPE_AUTO,
+    TYPE_COUNT,
+    TYPE_REAL,
+    TYPE_LIST,
+    TYPE_PATH,
+    TYPE_NAME,
+    TYPE_PROMPT,
+    TYPE_PATTERN,
+    TYPE_PRESET, /* from here on, choices */
+    TYPE_NORM,
+    TYPE_TOKENIZER,
+    TYPE_OPTIMIZER,
+    TYPE_SCHEDULE,
+} OptionType;
+
+typedef enum {
+    GROUP_RUN,
+    GROUP_DATA,
+    GROUP_MODEL,
+    GROUP_SEARCH,
+    GROUP_UPDATES,
+    GROUP_STOPPING,
+    GROUP_RECORDS,
+    GROUP_EVALUATION,
+    GROUP_SAMPLING,
+    GROUP_OUTPUT,
+    GROUP_COUNT
+} OptionGroup;
+
+/* The commands that take an option. */
+enum {
+    FOR_TRAIN = 1 << 0,
+    FOR_WATCH = 1 << 1,
+    FOR_EVAL = 1 << 2,
+    FOR_GENERATE = 1 << 3,
+    FOR_INSPECT = 1 << 4,
+    FOR_BENCH = 1 << 5,
+};
+
+typedef enum {
+    RESUME_INVOCATION, /* belongs to one invocation and is never stored */
+    RESUME_REFUSED,    /* saved state cannot survive a change */
+    RESUME_MAY_CHANGE, /* paths too: there the content decides */
+} ResumeRule;
+
+typedef struct {
+    const char *name, *fallback, *help;
+    OptionType type;
+    OptionGroup group;
+    ResumeRule resume;
+    unsigned commands;
+    double min, max;
+    bool is_positive;    /* min itself, 0, is not allowed */
+    bool defines_tokens; /* passed on by a teacher, init_checkpoint and derive_from */
+    bool defines_shape;  /* passed on by init_checkpoint and derive_from */
+    size_t offset, size; /* of the field in Settings */
+} Option;
+
+extern const Option OPTIONS[OPTION_COUNT];
+
+/* OPTION_COUNT if there is none. Takes - for _. */
+OptionId option_find(const char *name);
+const char *option_group_name(OptionGroup group);
+/* The names of a choice in the order of its enum, then NULL; NULL for any other type. */
+const char *const *option_choices(OptionId id);
+
+bool option_equal(const Settings *a, const Settings *b, OptionId id);
+/* The value alone: the `given` mark stays as it is. */
+void option_copy(Settings *to, const Settings *from, OptionId id);
+/* The first option from `start` on that is stored and differs; OPTION_COUNT if none does. */
+OptionId option_next_difference(const Settings *a, const Settings *b, OptionId start);
+
+typedef struct {
+    char text[PATH_SIZE];
+} OptionText;
+
+/* The value as settings_set() takes it back; a long prompt is cut. Not yet safe to print. */
+OptionText option_text(const Settings *settings, OptionId id);
+
+#endif

@@ -1,0 +1,105 @@
+/* The value of every option, as plain data without pointers: copy it, or send it as bytes. Each
+ * field is named as its flag, and option_table.h lists them. Every failure here is ERROR_USAGE. */
+#ifndef PARXL_CONFIG_SETTINGS_H
+#define PARXL_CONFIG_SETTINGS_H
+
+#include "parxl/base/error.h"
+#include "parxl/base/file.h"
+#include "parxl/config/option_table.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Files store the names of these choices, never their numbers. */
+typedef enum { PRESET_QUICK, PRESET_BASE, PRESET_ORIGINAL, PRESET_COUNT } PresetKind;
+typedef enum { NORM_PRE, NORM_POST, NORM_COUNT } NormKind;
+typedef enum {
+    TOKENIZER_SENTENCEPIECE,
+    TOKENIZER_WORD,
+    TOKENIZER_BYTE,
+    TOKENIZER_COUNT
+} TokenizerKind;
+typedef enum {
+    OPTIMIZER_SGD,
+    OPTIMIZER_ADAM,
+    OPTIMIZER_ADAMW,
+    OPTIMIZER_ADAMAX,
+    OPTIMIZER_NADAM,
+    OPTIMIZER_ADAGRAD,
+    OPTIMIZER_ADADELTA,
+    OPTIMIZER_RMSPROP,
+    OPTIMIZER_FTRL,
+    OPTIMIZER_MUON,
+    OPTIMIZER_COUNT
+} OptimizerKind;
+typedef enum {
+    SCHEDULE_COSINE,
+    SCHEDULE_LINEAR,
+    SCHEDULE_TRAPEZOID,
+    SCHEDULE_TRANSFORMER,
+    SCHEDULE_CONSTANT,
+    SCHEDULE_COUNT
+} ScheduleKind;
+
+typedef struct {
+    int count;
+    int values[MAX_CUTOFFS];
+    bool is_auto; /* still to be chosen; count is 0 */
+} IntList;
+
+/* The C type behind each type of the table. Strings are empty when unset. */
+typedef bool Setting_BOOL;
+typedef int Setting_INT;
+typedef int Setting_AUTO;
+typedef int64_t Setting_COUNT;
+typedef double Setting_REAL;
+typedef IntList Setting_LIST;
+typedef char Setting_PATH[PATH_SIZE];
+typedef char Setting_NAME[256];
+typedef char Setting_PROMPT[PROMPT_SIZE];
+typedef char Setting_PATTERN[MAX_BLOCKS + 1]; /* spelled out: s, f and - */
+typedef PresetKind Setting_PRESET;
+typedef NormKind Setting_NORM;
+typedef TokenizerKind Setting_TOKENIZER;
+typedef OptimizerKind Setting_OPTIMIZER;
+typedef ScheduleKind Setting_SCHEDULE;
+
+#define SETTINGS_ID(type, name, ...) OPTION_##name,
+typedef enum { OPTION_TABLE(SETTINGS_ID) OPTION_COUNT } OptionId;
+
+#define SETTINGS_FIELD(type, name, ...) Setting_##type name;
+typedef struct { /* NOLINT(clang-analyzer-optin.performance.Padding): in the table's order */
+    OPTION_TABLE(SETTINGS_FIELD)
+    /* Set by --config or the command line, as in given[OPTION_warmup_steps]. */
+    bool given[OPTION_COUNT];
+} Settings;
+
+/* The table's defaults, with nothing given. */
+void settings_default(Settings *settings);
+/* The same under a preset's values. */
+void settings_preset(Settings *settings, PresetKind preset);
+/* The preset that `request` gives; else `original` if it has a train_directory; else `quick`. */
+PresetKind settings_choose_preset(const Settings *request);
+
+/* Sets an option from its text on a command line ("1e-3", "250,2500", "auto", "(sf)x3") and marks
+ * it given. Checks the range. */
+bool settings_set(Settings *settings, OptionId id, const char *text, Error *error);
+
+/* Copies over `settings` what `layer` marks given, with the marks. A given option also resets those
+ * that it replaces, unless `layer` gives them too: epochs resets total_steps; num_layers,
+ * architecture; text, the TFRecord folders, and the reverse; clipvalue, global_clipnorm; a changed
+ * cutoffs, proj_factor or d_model, proj_dims; a tokenizer other than sentencepiece,
+ * sp_model_prefix.
+ *
+ * A new run is settings_preset(settings_choose_preset(request)), then this with the request. A
+ * resume starts from the stored settings instead. */
+void settings_overlay(Settings *settings, const Settings *layer);
+
+/* Fills in derived values and checks the options against each other. Call it as soon as the layers
+ * are in place, and again once vocab_size and automatic cutoffs are numbers; repeating it is
+ * harmless. It sorts the cutoffs, drops those past the vocabulary unless they were given, and sets
+ * proj_dims (one for each cutoff), eval_mem_len, adamw's weight_decay, and num_layers to a fixed
+ * stack's s and f blocks. vocab_size, epochs and threads stay 0 for "auto". */
+bool settings_resolve(Settings *settings, Error *error);
+
+#endif
