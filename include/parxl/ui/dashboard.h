@@ -1,0 +1,30 @@
+/* The dashboard on the terminal. It runs on the main thread, and needs LC_CTYPE to be set. Keys
+ * come from the terminal itself, so standard input may be a pipe. */
+#ifndef PARXL_UI_DASHBOARD_H
+#define PARXL_UI_DASHBOARD_H
+
+#include "parxl/base/error.h"
+#include "parxl/report/monitor.h"
+
+#include <stdbool.h>
+
+/* Whether standard output is a terminal that can move its cursor, with us in its foreground. */
+bool dashboard_available(void);
+
+/* Shows the monitor's run and posts the user's requests. Returns, with the terminal restored, when
+ * the run's state is finished, stopped or failed (so every way out of training must set one), when
+ * the terminal is gone, or after dashboard_detach(). Fails if it cannot start. In the last three
+ * cases the run goes on, and the caller carries on headless.
+ *
+ * Meanwhile it sees to SIGWINCH, SIGTSTP, SIGCONT, SIGQUIT and crashes. Afterwards, a write to a
+ * terminal that has stopped reading fails with EAGAIN, so it cannot keep the process alive. */
+bool dashboard_run(Monitor *monitor, bool ascii, Error *error);
+
+/* These two are safe in a signal handler, on any thread, with or without a dashboard. */
+
+/* Makes the dashboard close: for SIGHUP. */
+void dashboard_detach(void);
+/* Puts the screen and the terminal's modes back: for just before _exit(). */
+void dashboard_restore_terminal(void);
+
+#endif
