@@ -1,0 +1,68 @@
+/* A run's data: the tokenizer and the train, valid and test splits.
+ *
+ *     corpus_check();                            fails fast, before the dashboard starts
+ *     corpus_open(); corpus_fit_settings();      writes nothing into the run folder
+ *     settings_resolve(); ... make and lock the run folder ...
+ *     corpus_save();
+ */
+#ifndef PARXL_DATA_CORPUS_H
+#define PARXL_DATA_CORPUS_H
+
+#include "parxl/base/error.h"
+#include "parxl/base/progress.h"
+#include "parxl/config/settings.h"
+#include "parxl/data/split.h"
+#include "parxl/data/tokenizer.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The token cache is these files in the run folder, and no others. */
+#define CORPUS_CACHE_FILES "tokens-train.cache", "tokens-valid.cache", "tokens-test.cache"
+
+typedef enum { SPLIT_TRAIN, SPLIT_VALID, SPLIT_TEST, SPLIT_COUNT } SplitRole;
+
+typedef struct Corpus Corpus;
+
+/* Finds missing, empty and binary inputs from their first bytes. It leaves pipes unread. Skip it on
+ * a resume, where the source may be gone. */
+bool corpus_check(const Settings *settings, Error *error);
+/* A name for the run, safe as a file name: "wikitext-2" for that folder, "novel" for novel.txt.gz,
+ * "stdin" for a pipe. */
+void corpus_name(char *name, size_t size, const Settings *settings);
+
+typedef struct {
+    /* text, valid_file, test_file, the three TFRecord folders, tokenizer, sp_model_prefix,
+     * vocab_size, lowercase, batch_size, seq_len and threads. */
+    const Settings *settings;
+    const char *cache_folder; /* the run folder, which need not exist yet */
+    /* From a checkpoint or an inherited model, else NULL. It is copied, id order included, and
+     * overrides the settings. The cache serves only with it, so --skip_restore needs no care. */
+    const Tokenizer *tokenizer;
+    /* On a resume, the stored corpus_fingerprint(), else NULL. Other training data is refused
+     * (ERROR_USAGE), and only with it does the cache stand in for a source that is gone. */
+    const char *fingerprint;
+} CorpusSpec;
+
+/* Reads, trains the tokenizer and encodes, or maps the cache. A text that is too short for one
+ * batch is an error. New tokens wait in nameless files, so a failure leaves nothing behind. */
+Corpus *corpus_open(const CorpusSpec *spec, const Progress *progress, Error *error);
+/* Sets what the data decides: tokenizer, lowercase and vocab_size; for TFRecords batch_size,
+ * seq_len and eval_batch_size. Then, if cutoffs is "auto", it chooses them. */
+void corpus_fit_settings(const Corpus *corpus, Settings *settings);
+/* Writes what is new to the cache folder, durably. After a failure the corpus still works, and a
+ * resume encodes again. No other thread may use the splits meanwhile. */
+bool corpus_save(Corpus *corpus, Error *error);
+void corpus_free(Corpus *corpus);
+
+/* All of these are borrowed from the corpus. */
+const Tokenizer *corpus_tokenizer(const Corpus *corpus);
+/* NULL only for a SPLIT_TEST that does not exist. */
+const Split *corpus_split(const Corpus *corpus, SplitRole role);
+/* How often each of the model's ids occurs in the training split. */
+const uint64_t *corpus_token_counts(const Corpus *corpus);
+/* A short ASCII string that depends on the training data's content alone. */
+const char *corpus_fingerprint(const Corpus *corpus);
+
+#endif

@@ -1,0 +1,47 @@
+/* The tokens of one text or TFRecord folder, mapped from a file, and the batches made of them.
+ * Making a batch allocates nothing: the caller points batch->inputs and batch->targets at arrays of
+ * batch_size x seq_len for training, and of eval_batch_size x seq_len for evaluation. */
+#ifndef PARXL_DATA_SPLIT_H
+#define PARXL_DATA_SPLIT_H
+
+#include "parxl/base/error.h"
+#include "parxl/base/progress.h"
+#include "parxl/config/settings.h"
+#include "parxl/data/batch.h"
+#include "parxl/data/tokenizer.h"
+
+#include <stdint.h>
+
+typedef struct Split Split;
+
+/* Encodes any TEXT with a model's tokenizer, which it borrows, for `parxl eval`. Of a folder with
+ * train, valid and test files it takes valid (else test, else train) and says so. It leaves no file
+ * behind. `threads` 0 means every core. For TFRecords call split_fit_settings() next. */
+Split *split_open(const char *path, const Tokenizer *tokenizer, int threads,
+                  const Progress *progress, Error *error);
+/* Only for a split from split_open(). */
+void split_free(Split *split);
+
+/* TFRecords are scored as stored, so this sets eval_batch_size to their rows if it is lower. */
+void split_fit_settings(const Split *split, Settings *settings);
+
+int64_t split_tokens(const Split *split);
+/* Of the decoded text; 0 for TFRecords. */
+int64_t split_text_bytes(const Split *split);
+/* From a mean loss in nats a token, also of a part of the split; NaN for TFRecords. */
+double split_bits_per_byte(const Split *split, double loss);
+
+/* At least 1 for a corpus's training split. */
+int64_t split_epoch_steps(const Split *split, const Settings *settings);
+/* The batch for the update after `step` updates: a function of the step, seed, batch_size and
+ * seq_len alone. After the first epoch a text is rotated by a seeded offset. */
+void split_training_batch(const Split *split, const Settings *settings, int64_t step, Batch *batch);
+
+/* The batches, in order, score each target once, in at most eval_batch_size rows of at most seq_len
+ * columns. The rows change in number only where starts_rows is set. */
+int64_t split_evaluation_steps(const Split *split, const Settings *settings);
+/* Returns the number of targets in the batch. */
+int64_t split_evaluation_batch(const Split *split, const Settings *settings, int64_t index,
+                               Batch *batch);
+
+#endif
