@@ -54,6 +54,9 @@ typedef struct {
 /* One reading; a missing one if the value is not finite. */
 Spread spread_of(double value);
 
+/* -1 if it is empty. */
+int64_t timeline_last_step(const Timeline *timeline);
+
 /* Steps are >= 0 and should rise. What the history already covers only widens its extremes. */
 void history_add(History *history, const Bucket *reading);
 void history_add_validation(History *history, int64_t step, double loss);

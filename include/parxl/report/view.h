@@ -4,6 +4,7 @@
 #define PARXL_REPORT_VIEW_H
 
 #include "parxl/base/progress.h"
+#include "parxl/base/utf8.h"
 #include "parxl/config/settings.h"
 #include "parxl/report/blocks.h"
 #include "parxl/report/history.h"
@@ -42,6 +43,7 @@ typedef struct {
     double lr, tau, grad_norm, tokens_per_second;
     double elapsed_seconds; /* over all of the run's starts, without pauses */
     double seconds_left;
+    double validation_seconds; /* that the last one took */
 
     Validation last_validation, best_validation;
     int64_t checkpoint_step, next_checkpoint_step;
@@ -89,12 +91,21 @@ typedef struct {
 /* A run of which nothing is known yet: running, in PHASE_STARTING. */
 void view_clear(RunView *view);
 
+/* Sets the step, and the epoch and position that follow from it. */
+void status_set_step(Status *status, int64_t step);
+/* Sets the blocks, their weights and their letters. */
+void status_set_mixture(Status *status, const float *mixture, int blocks);
+/* Copies as much of the text as fits in whole characters, and makes it safe. */
+void view_copy_text(char *target, size_t size, const char *text, Utf8Lines lines);
+
 int event_log_count(const EventLog *log);
 /* 0 is the oldest that is kept. */
 const Event *event_log_at(const EventLog *log, int index);
 /* Makes the text safe, and cuts it to fit. */
 void event_log_add(EventLog *log, double time, NoticeLevel level, const char *text);
 
+/* Finished, stopped, failed or dead. */
+bool run_state_is_end(RunState state);
 const char *run_state_name(RunState state); /* "running" */
 const char *phase_name(Phase phase);        /* "training the tokenizer" */
 
