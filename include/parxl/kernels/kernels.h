@@ -1,0 +1,126 @@
+/* The matrix products and vector loops, compiled once for each instruction set. Matrices are
+ * row-major, and no pointer needs alignment. All are single-threaded and allocate nothing. */
+#ifndef PARXL_KERNELS_KERNELS_H
+#define PARXL_KERNELS_KERNELS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Floats in the widest vector of any path. */
+enum { KERNEL_LANES = 16 };
+
+/* c (m, n) = a (m, k) times b (k, n), then the finishing steps in the order listed. */
+typedef struct {
+    float *c;
+    const float *a, *b;
+    int m, n, k;
+    size_t ldc, lda, ldb;            /* floats from one stored row to the next */
+    bool a_transposed, b_transposed; /* stored as (k, m), and as (n, k) */
+    bool accumulate;                 /* add to what c holds */
+    const float *bias;               /* (n), added to each row; or NULL */
+    bool relu;
+    const float *gate; /* laid out like c, which is zeroed where this is not positive; or NULL */
+} Product;
+
+/* Whether element i survives depends on (key, i) alone. */
+typedef struct {
+    uint64_t key;
+    float rate;
+} Dropout;
+
+/* A log-sum-exp under way: the sum of exp(x - max). Start it at {-INFINITY, 0}. */
+typedef struct {
+    float max, sum;
+} ExpSum;
+
+/* Queries against keys for one head. Query i sees the first `visible` + i keys, and finds its
+ * position scores from column `shift` - i on. Rows have room for KERNEL_LANES more than is read. */
+typedef struct {
+    float *weights;      /* (queries, ld): the softmax; zero on the hidden keys before `width` */
+    float *content;      /* (queries, ld): the scores by key; backward, their gradient */
+    float *position;     /* (queries, ld): the scores by distance; backward, their gradient */
+    size_t ld;           /* a multiple of KERNEL_LANES */
+    int queries; /* at most KERNEL_LANES */
+    int visible, shift;
+    int width; /* a multiple of KERNEL_LANES, no less than the keys that the last query sees */
+    float scale;
+} HeadScores;
+
+typedef enum {
+    RULE_SGD,
+    RULE_ADAM, /* Nadam too, by `rate_of_gradient` */
+    RULE_ADAMAX,
+    RULE_ADAGRAD,
+    RULE_ADADELTA,
+    RULE_RMSPROP,
+    RULE_FTRL,
+    RULE_MUON, /* the momentum only: it leaves the direction to orthogonalise in `second` */
+} UpdateRule;
+
+/* One optimizer update of `count` weights, a multiple of KERNEL_LANES. */
+typedef struct {
+    UpdateRule rule;
+    float *weights, *first, *second; /* the rule's slots; unused ones may be NULL */
+    const float *gradient;
+    size_t count;
+    float gradient_scale, gradient_limit; /* applied first, in this order */
+    float keep;                           /* 1 - lr * weight decay */
+    float rate, rate_of_gradient;         /* the learning rate with its bias corrections */
+    float beta1, beta2, second_scale;
+    float share1, share2; /* 1 - beta, rounded once */
+} Update;
+
+typedef struct {
+    const char *name;
+
+    void (*multiply)(const Product *product);
+    /* out (columns, rows) = in (rows, columns) */
+    void (*transpose)(float *out, size_t ld_out, const float *in, size_t ld_in, int rows,
+                      int columns);
+
+    /* out = a x + b y; out may be x or y. */
+    void (*combine)(float *out, float a, const float *x, float b, const float *y, size_t count);
+    double (*dot)(const float *x, const float *y, size_t count);
+    /* out (rows, width) = x + vector on each row */
+    void (*add_to_rows)(float *out, const float *x, const float *vector, int rows, int width);
+    /* Adds each column's sum to `sums`. */
+    void (*sum_columns)(float *sums, const float *x, size_t ld, int rows, int width);
+    /* out = scale x / (1 - rate) where kept, else 0; out may be x. */
+    void (*dropout)(float *out, const float *x, float scale, Dropout dropout, size_t count);
+
+    /* Layer normalisation of (rows, width); out may be x. */
+    void (*norm)(float *out, const float *x, const float *gain, const float *bias, int rows,
+                 int width);
+    /* Turns `gradient` from that of the output into that of x, and adds to d_gain and d_bias. */
+    void (*norm_backward)(float *gradient, float *d_gain, float *d_bias, const float *x,
+                          const float *gain, int rows, int width);
+
+    void (*attention_softmax)(const HeadScores *scores);
+    /* `content` comes in as the gradient of the weights. Hidden keys and distances get zeros. */
+    void (*attention_softmax_backward)(const HeadScores *scores);
+
+    /* Takes scale * x into the sum. */
+    void (*exp_sum)(ExpSum *sum, const float *x, float scale, int count);
+    /* out = factor exp(scale x - offset), plus `base` if that is not NULL; out may be either. */
+    void (*exp_scaled)(float *out, const float *base, float factor, const float *x, float scale,
+                       float offset, int count);
+
+    void (*update)(const Update *update);
+} Kernels;
+
+/* The widest path that this processor runs, or the one that PARXL_KERNELS names. Set before main. */
+extern const Kernels *kernels;
+
+/* Every path in this binary, the plain one first, then NULL. */
+extern const Kernels *const kernel_paths[];
+bool kernels_supported(const Kernels *path);
+
+/* Denormals are slow, and too small to matter. Returns the mode to give kernels_leave(). */
+unsigned long kernels_enter(void);
+void kernels_leave(unsigned long mode);
+
+/* The product without its finishing steps, by OpenBLAS on the calling thread. */
+void blas_multiply(const Product *product);
+
+#endif

@@ -1,0 +1,128 @@
+/* Sums, dropout and layer normalisation for one path. */
+#ifndef PARXL_KERNELS_ELEMENTWISE_H
+#define PARXL_KERNELS_ELEMENTWISE_H
+
+#include "vector.h"
+
+static void combine(float *out, float a, const float *x, float b, const float *y, size_t count) {
+    EACH_VECTOR(count, store(out + at, a * load(x + at, lanes) + b * load(y + at, lanes), lanes););
+}
+
+static double dot(const float *x, const float *y, size_t count) {
+    enum { RUN = 1024 }; /* summed in float; the runs are summed in double */
+    double total = 0;
+    for (size_t start = 0; start < count; start += RUN) {
+        Vec sum = {0};
+        EACH_VECTOR(MIN(RUN, count - start),
+                    sum += load(x + start + at, lanes) * load(y + start + at, lanes););
+        total += lanes_sum(sum);
+    }
+    return total;
+}
+
+static void add_to_rows(float *out, const float *x, const float *vector, int rows, int width) {
+    for (int row = 0; row < rows; row++, out += width, x += width)
+        EACH_VECTOR(width, store(out + at, load(x + at, lanes) + load(vector + at, lanes), lanes););
+}
+
+static void sum_columns(float *sums, const float *x, size_t ld, int rows, int width) {
+    enum { AT_ONCE = 8 };
+    for (int row = 0; row < rows; row += AT_ONCE)
+        EACH_VECTOR(width, {
+            Vec sum = load(sums + at, lanes);
+            for (int i = row; i < MIN(row + AT_ONCE, rows); i++)
+                sum += load(x + (size_t)i * ld + at, lanes);
+            store(sums + at, sum, lanes);
+        });
+}
+
+/* A 32-bit finaliser of the xorshift-multiply kind, with half the key going in at each round. */
+INLINE Bits hash_positions(Bits positions, uint64_t key) {
+    Bits bits = positions * 0x9E3779B1U + (uint32_t)key;
+    bits = ((bits ^ (bits >> 16)) * 0x85EBCA6BU) ^ (uint32_t)(key >> 32);
+    bits = (bits ^ (bits >> 13)) * 0xC2B2AE35U;
+    return bits ^ (bits >> 16);
+}
+
+static void dropout(float *out, const float *x, float scale, Dropout drop, size_t count) {
+    const int32_t threshold = (int32_t)(drop.rate * 0x1p24F);
+    const float factor = scale / (1 - drop.rate);
+    EACH_VECTOR(count, {
+        Vec value = factor * load(x + at, lanes);
+        if (threshold) {
+            Bits bits = hash_positions((Bits)lane_numbers() + (uint32_t)at, drop.key);
+            value = keep_where((Mask)(bits >> 8) >= threshold, value);
+        }
+        store(out + at, value, lanes);
+    });
+}
+
+typedef struct {
+    float mean, inverse_deviation;
+} Moments;
+
+/* Rows are taken a few at a time, so that one's chain of reductions overlaps the next one's. */
+enum { NORM_ROWS = 8 };
+
+INLINE void measure_rows(Moments *moments, const float *x, int rows, int width) {
+    const float epsilon = 1e-5F, share = 1 / (float)width;
+    for (int i = 0; i < rows; i++) {
+        Vec sum = {0};
+        EACH_VECTOR(width, sum += load(x + (size_t)i * width + at, lanes););
+        moments[i].mean = lanes_sum(sum) * share;
+    }
+    for (int i = 0; i < rows; i++) {
+        Vec squares = {0};
+        EACH_VECTOR(width, {
+            Vec centred = load(x + (size_t)i * width + at, lanes) - moments[i].mean;
+            centred = lanes == LANES ? centred : first_lanes(centred, lanes, 0);
+            squares += centred * centred;
+        });
+        moments[i].inverse_deviation = 1 / sqrtf(lanes_sum(squares) * share + epsilon);
+    }
+}
+
+INLINE Vec standardise(Vec x, Moments moments) {
+    return (x - moments.mean) * moments.inverse_deviation;
+}
+
+static void norm(float *out, const float *x, const float *gain, const float *bias, int rows,
+                 int width) {
+    Moments moments[NORM_ROWS];
+    for (int row = 0; row < rows; row++, out += width, x += width) {
+        if (row % NORM_ROWS == 0)
+            measure_rows(moments, x, MIN(NORM_ROWS, rows - row), width);
+        const Moments own = moments[row % NORM_ROWS];
+        EACH_VECTOR(width, {
+            Vec unit = standardise(load(x + at, lanes), own);
+            store(out + at, unit * load(gain + at, lanes) + load(bias + at, lanes), lanes);
+        });
+    }
+}
+
+static void norm_backward(float *gradient, float *d_gain, float *d_bias, const float *x,
+                          const float *gain, int rows, int width) {
+    Moments moments[NORM_ROWS];
+    for (int row = 0; row < rows; row++, gradient += width, x += width) {
+        if (row % NORM_ROWS == 0)
+            measure_rows(moments, x, MIN(NORM_ROWS, rows - row), width);
+        const Moments own = moments[row % NORM_ROWS];
+        Vec sum = {0}, along = {0};
+        EACH_VECTOR(width, {
+            Vec unit = standardise(load(x + at, lanes), own), d_out = load(gradient + at, lanes);
+            Vec d_unit = d_out * load(gain + at, lanes);
+            store(d_gain + at, load(d_gain + at, lanes) + d_out * unit, lanes);
+            store(d_bias + at, load(d_bias + at, lanes) + d_out, lanes);
+            sum += d_unit;
+            along += d_unit * unit;
+        });
+        const float mean = lanes_sum(sum) / (float)width, slope = lanes_sum(along) / (float)width;
+        EACH_VECTOR(width, {
+            Vec d_unit = load(gradient + at, lanes) * load(gain + at, lanes);
+            Vec rest = d_unit - mean - slope * standardise(load(x + at, lanes), own);
+            store(gradient + at, rest * own.inverse_deviation, lanes);
+        });
+    }
+}
+
+#endif

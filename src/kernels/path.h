@@ -1,0 +1,24 @@
+/* Makes a path's table. The including file has defined the vector primitives, the
+ * tile sizes of product.h, PATH_NAME and PATH_TABLE. */
+#include "elementwise.h"
+#include "product.h"
+#include "softmax.h"
+#include "update.h"
+
+const Kernels PATH_TABLE = {
+    .name = PATH_NAME,
+    .multiply = multiply,
+    .transpose = transpose,
+    .combine = combine,
+    .dot = dot,
+    .add_to_rows = add_to_rows,
+    .sum_columns = sum_columns,
+    .dropout = dropout,
+    .norm = norm,
+    .norm_backward = norm_backward,
+    .attention_softmax = attention_softmax,
+    .attention_softmax_backward = attention_softmax_backward,
+    .exp_sum = exp_sum,
+    .exp_scaled = exp_scaled,
+    .update = update,
+};

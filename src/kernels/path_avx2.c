@@ -1,0 +1,54 @@
+/* The AVX2 path, with FMA: 16 registers of 8 floats. */
+#include "parxl/kernels/kernels.h"
+
+#ifdef __x86_64__
+#define LANES 8
+#define TILE_VECTORS 2
+#define TILE_ROWS 6
+#define NARROW_TILE_ROWS 8
+#define PANEL_DEPTH 256
+#define PATH_NAME "avx2"
+#define PATH_TABLE kernels_avx2
+#include "vector.h"
+
+#include <immintrin.h>
+
+INLINE Vec load_some(const float *from, int count) {
+    return _mm256_maskload_ps(from, (__m256i)(lane_numbers() < count));
+}
+
+INLINE void store_some(float *to, Vec value, int count) {
+    if (count == LANES) /* a masked store is slow on AMD's processors */
+        _mm256_storeu_ps(to, value);
+    else
+        _mm256_maskstore_ps(to, (__m256i)(lane_numbers() < count), value);
+}
+
+INLINE Vec vec_max(Vec a, Vec b) {
+    return _mm256_max_ps(a, b);
+}
+
+INLINE Vec vec_sqrt(Vec a) {
+    return _mm256_sqrt_ps(a);
+}
+
+INLINE float lanes_sum(Vec a) {
+    __m128 half = _mm256_castps256_ps128(a) + _mm256_extractf128_ps(a, 1);
+    half += _mm_movehl_ps(half, half);
+    return half[0] + half[1];
+}
+
+INLINE float lanes_max(Vec a) {
+    __m128 half = _mm_max_ps(_mm256_castps256_ps128(a), _mm256_extractf128_ps(a, 1));
+    half = _mm_max_ps(half, _mm_movehl_ps(half, half));
+    return MAX(half[0], half[1]);
+}
+
+INLINE void interleave(Vec *low, Vec *high, Vec a, Vec b) {
+    Vec even = _mm256_unpacklo_ps(a, b), odd = _mm256_unpackhi_ps(a, b);
+    *low = _mm256_permute2f128_ps(even, odd, 0x20);
+    *high = _mm256_permute2f128_ps(even, odd, 0x31);
+}
+
+#include "path.h"
+#endif

@@ -1,0 +1,47 @@
+/* The AVX-512 path: 32 registers of 16 floats. */
+#include "parxl/kernels/kernels.h"
+
+#ifdef __x86_64__
+#define LANES 16
+#define TILE_VECTORS 4
+#define TILE_ROWS 6
+#define NARROW_TILE_ROWS 8
+#define PANEL_DEPTH 128
+#define PATH_NAME "avx512"
+#define PATH_TABLE kernels_avx512
+#include "vector.h"
+
+#include <immintrin.h>
+
+INLINE Vec load_some(const float *from, int count) {
+    return _mm512_maskz_loadu_ps((__mmask16)((1U << count) - 1), from);
+}
+
+INLINE void store_some(float *to, Vec value, int count) {
+    _mm512_mask_storeu_ps(to, (__mmask16)((1U << count) - 1), value);
+}
+
+INLINE Vec vec_max(Vec a, Vec b) {
+    return _mm512_max_ps(a, b);
+}
+
+INLINE Vec vec_sqrt(Vec a) {
+    return _mm512_sqrt_ps(a);
+}
+
+INLINE float lanes_sum(Vec a) {
+    return _mm512_reduce_add_ps(a);
+}
+
+INLINE float lanes_max(Vec a) {
+    return _mm512_reduce_max_ps(a);
+}
+
+INLINE void interleave(Vec *low, Vec *high, Vec a, Vec b) {
+    const Mask sources = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23};
+    *low = _mm512_permutex2var_ps(a, (__m512i)sources, b);
+    *high = _mm512_permutex2var_ps(a, (__m512i)(sources + 8), b);
+}
+
+#include "path.h"
+#endif

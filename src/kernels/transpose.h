@@ -1,0 +1,42 @@
+/* Transposition for one path, a square of LANES x LANES at a time. */
+#ifndef PARXL_KERNELS_TRANSPOSE_H
+#define PARXL_KERNELS_TRANSPOSE_H
+
+#include "vector.h"
+
+/* Interleaving the two halves of the rows log2(LANES) times transposes them. */
+INLINE void transpose_square(float *out, size_t ld_out, const float *in, size_t ld_in, int rows,
+                             int columns) {
+    Vec square[LANES], mixed[LANES];
+    UNROLLED for (size_t i = 0; i < LANES; i++) {
+        square[i] = (int)i < rows ? load(in + i * ld_in, columns) : splat(0);
+    }
+    UNROLLED for (int round = 0; round < __builtin_ctz(LANES); round++) {
+        UNROLLED for (size_t i = 0; i < LANES / 2; i++) {
+            interleave(&mixed[2 * i], &mixed[2 * i + 1], square[i], square[i + LANES / 2]);
+        }
+        UNROLLED for (size_t i = 0; i < LANES; i++) {
+            square[i] = mixed[i];
+        }
+    }
+    UNROLLED for (size_t i = 0; i < LANES; i++) {
+        if ((int)i < columns)
+            store(out + i * ld_out, square[i], rows);
+    }
+}
+
+static void transpose(float *out, size_t ld_out, const float *in, size_t ld_in, int rows,
+                      int columns) {
+    for (int i = 0; i < rows; i += LANES)
+        for (int j = 0; j < columns; j += LANES) {
+            float *to = out + (size_t)j * ld_out + i;
+            const float *from = in + (size_t)i * ld_in + j;
+            if (i + LANES <= rows && j + LANES <= columns)
+                transpose_square(to, ld_out, from, ld_in, LANES, LANES);
+            else
+                transpose_square(to, ld_out, from, ld_in, MIN(LANES, rows - i),
+                                 MIN(LANES, columns - j));
+        }
+}
+
+#endif
