@@ -34,8 +34,9 @@ INLINE Vec splat(float value) {
 }
 
 INLINE Vec load(const float *from, int count) {
-    return __builtin_constant_p(count) && count == LANES ? *(const LooseVec *)from
-                                                         : load_some(from, count);
+    if (__builtin_constant_p(count) && count == LANES)
+        return *(const LooseVec *)from;
+    return load_some(from, count);
 }
 
 INLINE void store(float *to, Vec value, int count) {
