@@ -73,9 +73,15 @@ extern const Option OPTIONS[OPTION_COUNT];
 
 /* OPTION_COUNT if there is none. Takes - for _. */
 OptionId option_find(const char *name);
+/* The name that an unknown one most likely means, among the options of `commands`; or NULL. */
+const char *option_nearest(const char *name, unsigned commands);
 const char *option_group_name(OptionGroup group);
 /* The names of a choice in the order of its enum, then NULL; NULL for any other type. */
 const char *const *option_choices(OptionId id);
+
+bool option_is_string(OptionId id);
+/* The option's field, of the C type that goes with its type; as constant as `settings` is. */
+void *option_field(const Settings *settings, OptionId id);
 
 bool option_equal(const Settings *a, const Settings *b, OptionId id);
 /* The value alone: the `given` mark stays as it is. */
@@ -89,5 +95,7 @@ typedef struct {
 
 /* The value as settings_set() takes it back; a long prompt is cut. Not yet safe to print. */
 OptionText option_text(const Settings *settings, OptionId id);
+/* The numbers allowed, as "1 to 1024"; empty for an option that takes none. */
+OptionText option_range(OptionId id);
 
 #endif

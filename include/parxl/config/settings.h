@@ -82,14 +82,12 @@ void settings_preset(Settings *settings, PresetKind preset);
 PresetKind settings_choose_preset(const Settings *request);
 
 /* Sets an option from its text on a command line ("1e-3", "250,2500", "auto", "(sf)x3") and marks
- * it given. Checks the range. */
+ * it given. Checks the range, and sorts cutoffs. */
 bool settings_set(Settings *settings, OptionId id, const char *text, Error *error);
 
 /* Copies over `settings` what `layer` marks given, with the marks. A given option also resets those
- * that it replaces, unless `layer` gives them too: epochs resets total_steps; num_layers,
- * architecture; text, the TFRecord folders, and the reverse; clipvalue, global_clipnorm; a changed
- * cutoffs, proj_factor or d_model, proj_dims; a tokenizer other than sentencepiece,
- * sp_model_prefix.
+ * that it stands in for, or that were derived from its old value, unless `layer` gives them too:
+ * epochs resets total_steps, for one. docs/flags.md lists them.
  *
  * A new run is settings_preset(settings_choose_preset(request)), then this with the request. A
  * resume starts from the stored settings instead. */
@@ -97,7 +95,7 @@ void settings_overlay(Settings *settings, const Settings *layer);
 
 /* Fills in derived values and checks the options against each other. Call it as soon as the layers
  * are in place, and again once vocab_size and automatic cutoffs are numbers; repeating it is
- * harmless. It sorts the cutoffs, drops those past the vocabulary unless they were given, and sets
+ * harmless. It drops cutoffs past the vocabulary unless they were given, and sets
  * proj_dims (one for each cutoff), eval_mem_len, adamw's weight_decay, and num_layers to a fixed
  * stack's s and f blocks. vocab_size, epochs and threads stay 0 for "auto". */
 bool settings_resolve(Settings *settings, Error *error);

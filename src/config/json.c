@@ -1,0 +1,233 @@
+#include "parxl/config/json.h"
+
+#include "parxl/base/utf8.h"
+#include "parxl/config/option.h"
+
+#include <cJSON.h>
+#include <math.h>
+#include <string.h>
+
+/* A file name may hold any bytes, and JSON only Unicode. A byte outside UTF-8 is written as the
+ * private-use character STRAY_BYTES + byte, and so is each byte of such a character itself. */
+enum { STRAY_BYTES = 0xEF00 };
+
+static bool stands_for_byte(uint32_t code) {
+    return code >= STRAY_BYTES + 0x80 && code <= STRAY_BYTES + 0xFF;
+}
+
+static void write_string(Buffer *json, const char *text) {
+    buffer_printf(json, "\"");
+    for (const char *end = text + strlen(text); text < end;) {
+        uint32_t code = 0;
+        int length = utf8_decode(&code, text, (size_t)(end - text));
+        if (length <= 0 || stands_for_byte(code)) {
+            buffer_printf(json, "\\u%04x", STRAY_BYTES + (unsigned char)*text);
+            length = 1;
+        } else if (utf8_is_control(code)) {
+            buffer_printf(json, "\\u%04x", (unsigned)code);
+        } else {
+            buffer_printf(json, "%s%.*s", code == '"' || code == '\\' ? "\\" : "", length, text);
+        }
+        text += length;
+    }
+    buffer_printf(json, "\"");
+}
+
+static void read_string(Buffer *value, const char *text) {
+    for (const char *end = text + strlen(text); text < end;) {
+        uint32_t code = 0;
+        int length = utf8_decode(&code, text, (size_t)(end - text));
+        bool is_stray = length > 0 && stands_for_byte(code);
+        buffer_printf(value, "%c", is_stray ? (char)(code - STRAY_BYTES) : *text);
+        text += is_stray ? length : 1;
+    }
+}
+
+static void write_value(Buffer *json, const Settings *settings, OptionId id) {
+    OptionText value = option_text(settings, id);
+    if (option_is_string(id) || option_choices(id) || strcmp(value.text, "auto") == 0)
+        write_string(json, value.text);
+    else if (OPTIONS[id].type == TYPE_LIST)
+        buffer_printf(json, "[%s]", strcmp(value.text, "none") == 0 ? "" : value.text);
+    else
+        buffer_printf(json, "%s", value.text);
+}
+
+void settings_to_json(Buffer *json, const Settings *settings, SettingsSelection selection) {
+    const char *separator = "";
+    buffer_printf(json, "{");
+    for (OptionId id = 0; id < OPTION_COUNT; id++) {
+        if (OPTIONS[id].resume == RESUME_INVOCATION ||
+            (selection == SETTINGS_GIVEN && !settings->given[id]))
+            continue;
+        buffer_printf(json, "%s\n  \"%s\": ", separator, OPTIONS[id].name);
+        write_value(json, settings, id);
+        separator = ",";
+    }
+    buffer_printf(json, "\n}\n");
+}
+
+static bool refuse_at(const char *json, const char *place, const char *cause, Error *error) {
+    int line = 1;
+    for (; json < place; json++)
+        line += *json == '\n';
+    return error_usage(error, "line %d: %s", line, cause);
+}
+
+/* Why JSON cannot have this outside a string, or NULL. `last` is the mark before it. */
+static const char *slip_between_strings(const char *at, char last) {
+    if (*at == '#' || *at == '/')
+        return "JSON has no comments. Remove this one.";
+    if (*at == '\'' || (unsigned char)*at >= 0x80)
+        return "JSON takes only plain double quotes (\") and spaces. Type them again.";
+    if ((*at == '}' || *at == ']') && last == ',')
+        return "JSON allows no comma before a closing bracket. Remove it.";
+    return NULL;
+}
+
+static const char *slip_in_escape(const char *at, const char *end) {
+    if (end - at >= 6 && strncmp(at, "\\u0000", 6) == 0)
+        return "a setting cannot hold a NUL character. Remove it.";
+    if (end - at < 2 || !strchr("\"\\/bfnrtu", at[1]))
+        return "a backslash starts an escape in JSON. Write it as \\\\, or use /.";
+    return NULL;
+}
+
+/* Finds what cJSON would let through, or would refuse without naming the cause. */
+static bool check_text(const char *json, size_t size, Error *error) {
+    bool in_string = false;
+    char last = '\0';
+    int depth = 0;
+    for (const char *at = json, *end = json + size; at < end; at++) {
+        const char *slip = NULL;
+        if (*at == '\0') {
+            slip = "there is a NUL byte. Save the file as text.";
+        } else if (in_string && *at == '\\') {
+            slip = slip_in_escape(at++, end);
+        } else if (in_string) {
+            in_string = *at != '"';
+        } else if ((unsigned char)*at > ' ') {
+            slip = slip_between_strings(at, last);
+            last = *at;
+            in_string = last == '"';
+            depth += (last == '{' || last == '[') - (last == '}' || last == ']');
+        }
+        if (depth > CONFIG_NESTING_LIMIT)
+            slip = "brackets are nested too deep. Use one flat object of flag names and values.";
+        if (slip)
+            return refuse_at(json, at, slip, error);
+    }
+    return true;
+}
+
+static cJSON *parse_object(const char *json, size_t size, Error *error) {
+    if (size > CONFIG_SIZE_LIMIT) {
+        error_usage(error, "it is over %d bytes long. Check that it is the right file.",
+                    CONFIG_SIZE_LIMIT);
+        return NULL;
+    }
+    if (!check_text(json, size, error))
+        return NULL;
+    const char *end = json;
+    cJSON *object = cJSON_ParseWithLengthOpts(json, size, &end, false);
+    while (object && end < json + size && (unsigned char)*end <= ' ')
+        end++;
+    if (cJSON_IsObject(object) && end == json + size)
+        return object;
+    refuse_at(json, cJSON_IsArray(object) ? json : end,
+              "this is not one JSON object. Write it as {\"d_model\": 128, \"norm\": \"pre\"}.",
+              error);
+    cJSON_Delete(object);
+    return NULL;
+}
+
+static bool spell_number(Buffer *value, const cJSON *item) {
+    double number = item->valuedouble;
+    buffer_printf(value, number == floor(number) && fabs(number) < 1e18 ? "%.0f" : "%.17g", number);
+    return cJSON_IsNumber(item);
+}
+
+/* The value as a command line would give it; false if JSON's type does not suit the option. */
+static bool spell_value(Buffer *value, const cJSON *item, OptionId id) {
+    bool is_list = OPTIONS[id].type == TYPE_LIST;
+    if (cJSON_IsString(item)) {
+        read_string(value, item->valuestring);
+        return true;
+    }
+    if (cJSON_IsBool(item)) {
+        buffer_printf(value, "%s", cJSON_IsTrue(item) ? "true" : "false");
+        return OPTIONS[id].type == TYPE_BOOL;
+    }
+    if (cJSON_IsNull(item) || (is_list && cJSON_IsArray(item) && !item->child)) {
+        buffer_printf(value, "%s", is_list ? "none" : "");
+        return is_list || option_is_string(id);
+    }
+    if (!cJSON_IsArray(item))
+        return spell_number(value, item);
+    for (const cJSON *element = item->child; element; element = element->next) {
+        if (!spell_number(value, element))
+            return false;
+        buffer_printf(value, "%s", element->next ? "," : "");
+    }
+    return is_list;
+}
+
+static bool apply_item(Settings *settings, const cJSON *item, OptionId id, Error *error) {
+    Buffer value = {0};
+    bool ok = spell_value(&value, item, id);
+    if (!ok) {
+        Settings defaults;
+        settings_default(&defaults);
+        buffer_truncate(&value, 0);
+        write_value(&value, &defaults, id);
+        error_usage(error, "\"%s\" has the wrong type of value. Write it as \"%s\": %s.",
+                    item->string, item->string, buffer_text(&value));
+    } else if (value.failed) {
+        ok = error_out_of_memory(error, "a setting");
+    } else {
+        ok = settings_set(settings, id, buffer_text(&value), error);
+    }
+    buffer_free(&value);
+    return ok;
+}
+
+static bool refuse_key(const char *key, Error *error) {
+    if (option_find(key) == OPTION_config)
+        return error_usage(error, "one config file cannot name another. Remove \"config\".");
+    const char *nearest = option_nearest(key, FOR_TRAIN | FOR_BENCH);
+    if (nearest)
+        return error_usage(error, "unknown key \"%.60s\". Did you mean \"%s\"?", key, nearest);
+    return error_usage(error, "unknown key \"%.60s\". parxl train --helpfull lists the keys.", key);
+}
+
+static bool apply_object(Settings *settings, const char *json, size_t size, bool is_stored,
+                         Error *error) {
+    cJSON *object = parse_object(json, size, error);
+    bool ok = object != NULL;
+    for (const cJSON *item = ok ? object->child : NULL; ok && item; item = item->next) {
+        OptionId id = option_find(item->string);
+        if (is_stored && (id == OPTION_COUNT || OPTIONS[id].resume == RESUME_INVOCATION))
+            continue;
+        ok = id == OPTION_COUNT || id == OPTION_config ? refuse_key(item->string, error)
+                                                       : apply_item(settings, item, id, error);
+    }
+    cJSON_Delete(object);
+    return ok;
+}
+
+bool settings_from_json(Settings *settings, const char *json, SettingsSelection selection,
+                        const char *name, Error *error) {
+    settings_default(settings);
+    if (!apply_object(settings, json, strlen(json), true, error))
+        return error_set_kind(error, ERROR_DAMAGED, "the settings in %s cannot be read: %s", name,
+                              error->message);
+    if (selection == SETTINGS_ALL)
+        memset(settings->given, 0, sizeof settings->given);
+    return true;
+}
+
+bool settings_apply_config(Settings *settings, const char *json, size_t size, const char *name,
+                           Error *error) {
+    return apply_object(settings, json, size, false, error) ||
+           error_usage(error, "%s: %s", name, error->message);
+}

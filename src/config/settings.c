@@ -1,0 +1,204 @@
+/* The layers of settings, and the rules that tie one option to another. */
+#include "parxl/config/settings.h"
+
+#include "parxl/base/memory.h"
+#include "parxl/config/json.h"
+#include "parxl/config/option.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const double KERAS_ADAMW_DECAY = 0.004;
+
+static const unsigned char QUICK[] = {
+#include "quick.json.inc"
+    0};
+static const unsigned char BASE[] = {
+#include "base.json.inc"
+    0};
+static const unsigned char ORIGINAL[] = {
+#include "original.json.inc"
+    0};
+
+/* The table and the presets are compiled in, so a failure to read them is our own mistake. */
+static void insist(bool ok, const Error *error) {
+    if (!ok) {
+        error_report(error);
+        abort();
+    }
+}
+
+static void reset(Settings *settings, OptionId id) {
+    Error error;
+    insist(settings_set(settings, id, OPTIONS[id].fallback, &error), &error);
+    settings->given[id] = false;
+}
+
+void settings_default(Settings *settings) {
+    memset(settings, 0, sizeof *settings);
+    for (OptionId id = 0; id < OPTION_COUNT; id++)
+        reset(settings, id);
+}
+
+void settings_preset(Settings *settings, PresetKind preset) {
+    static const unsigned char *const FILES[PRESET_COUNT] = {QUICK, BASE, ORIGINAL};
+    const char *json = (const char *)FILES[preset];
+    Error error;
+    settings_default(settings);
+    insist(settings_apply_config(settings, json, strlen(json), "the preset", &error), &error);
+    memset(settings->given, 0, sizeof settings->given);
+}
+
+PresetKind settings_choose_preset(const Settings *request) {
+    if (request->given[OPTION_preset])
+        return request->preset;
+    return request->train_directory[0] ? PRESET_ORIGINAL : PRESET_QUICK;
+}
+
+static void derive_proj_dims(IntList *dims, const Settings *settings) {
+    *dims = (IntList){.count = settings->cutoffs.count};
+    for (int i = 0, width = settings->d_model; i < dims->count; i++) {
+        width /= settings->proj_factor;
+        dims->values[i] = MAX(width, 1);
+    }
+}
+
+static bool has_derived_proj_dims(const Settings *settings) {
+    IntList derived;
+    derive_proj_dims(&derived, settings);
+    return derived.count == settings->proj_dims.count &&
+           !memcmp(derived.values, settings->proj_dims.values, sizeof(int) * (size_t)derived.count);
+}
+
+static bool changes(const Settings *settings, const Settings *layer, OptionId id) {
+    return layer->given[id] && !option_equal(settings, layer, id);
+}
+
+/* Values that only followed from one that `layer` changes. */
+static void reset_derived(Settings *settings, const Settings *layer) {
+    bool has_own_dims = settings->given[OPTION_proj_dims] && !has_derived_proj_dims(settings);
+    if (changes(settings, layer, OPTION_proj_factor) ||
+        (!has_own_dims &&
+         (changes(settings, layer, OPTION_cutoffs) || changes(settings, layer, OPTION_d_model))))
+        reset(settings, OPTION_proj_dims);
+    if (changes(settings, layer, OPTION_mem_len) && settings->eval_mem_len == settings->mem_len)
+        reset(settings, OPTION_eval_mem_len);
+    if (changes(settings, layer, OPTION_tokenizer)) {
+        reset(settings, OPTION_vocab_size);
+        reset(settings, OPTION_sp_model_prefix);
+    }
+}
+
+/* Options that would otherwise win over, or clash with, one that `layer` gives. */
+static void reset_rivals(Settings *settings, const Settings *layer) {
+    static const struct {
+        OptionId given, rival;
+    } RIVALS[] = {
+        {OPTION_epochs, OPTION_total_steps},          {OPTION_num_layers, OPTION_architecture},
+        {OPTION_clipvalue, OPTION_global_clipnorm},   {OPTION_sp_model_prefix, OPTION_tokenizer},
+        {OPTION_text, OPTION_train_directory},        {OPTION_train_directory, OPTION_text},
+        {OPTION_valid_file, OPTION_valid_directory},  {OPTION_valid_directory, OPTION_valid_file},
+        {OPTION_test_file, OPTION_test_directory},    {OPTION_test_directory, OPTION_test_file},
+        {OPTION_init_checkpoint, OPTION_derive_from}, {OPTION_derive_from, OPTION_init_checkpoint},
+    };
+    for (size_t i = 0; i < COUNT_OF(RIVALS); i++) {
+        OptionId id = RIVALS[i].given;
+        bool is_off =
+            id == OPTION_clipvalue ? layer->clipvalue == 0 : option_text(layer, id).text[0] == '\0';
+        if (layer->given[id] && !is_off)
+            reset(settings, RIVALS[i].rival);
+    }
+}
+
+void settings_overlay(Settings *settings, const Settings *layer) {
+    reset_derived(settings, layer);
+    reset_rivals(settings, layer);
+    for (OptionId id = 0; id < OPTION_COUNT; id++) {
+        if (layer->given[id]) {
+            option_copy(settings, layer, id);
+            settings->given[id] = true;
+        }
+    }
+}
+
+static bool check_exclusive(const Settings *settings, OptionId one, OptionId other, Error *error) {
+    if (!option_text(settings, one).text[0] || !option_text(settings, other).text[0])
+        return true;
+    return error_usage(error, "--%s=%s and --%s=%s exclude each other. Leave one out.",
+                       OPTIONS[one].name, option_text(settings, one).text, OPTIONS[other].name,
+                       option_text(settings, other).text);
+}
+
+static bool check_sources(const Settings *settings, Error *error) {
+    return check_exclusive(settings, OPTION_text, OPTION_train_directory, error) &&
+           check_exclusive(settings, OPTION_valid_file, OPTION_valid_directory, error) &&
+           check_exclusive(settings, OPTION_test_file, OPTION_test_directory, error) &&
+           check_exclusive(settings, OPTION_init_checkpoint, OPTION_derive_from, error) &&
+           (settings->tokenizer == TOKENIZER_SENTENCEPIECE ||
+            check_exclusive(settings, OPTION_tokenizer, OPTION_sp_model_prefix, error));
+}
+
+static bool check_width(const Settings *settings, Error *error) {
+    if (settings->d_model % 2)
+        return error_usage(error,
+                           "--d_model=%d is odd, and positions are pairs of a sine and a cosine. "
+                           "Use an even width.",
+                           settings->d_model);
+    int heads = settings->num_heads;
+    while (settings->d_model % heads)
+        heads--;
+    if (heads != settings->num_heads)
+        return error_usage(error,
+                           "--num_heads=%d does not divide --d_model=%d. Use --num_heads=%d, or a "
+                           "width that is a multiple of %d.",
+                           settings->num_heads, settings->d_model, heads, settings->num_heads);
+    return true;
+}
+
+static bool resolve_cutoffs(Settings *settings, Error *error) {
+    IntList *cutoffs = &settings->cutoffs;
+    for (int i = 1; i < cutoffs->count; i++)
+        if (cutoffs->values[i] == cutoffs->values[i - 1])
+            return error_usage(error, "--cutoffs: %d is repeated. Give each cutoff once.",
+                               cutoffs->values[i]);
+    while (settings->vocab_size && cutoffs->count &&
+           cutoffs->values[cutoffs->count - 1] >= settings->vocab_size) {
+        if (settings->given[OPTION_cutoffs])
+            return error_usage(error,
+                               "--cutoffs: %d is past the vocabulary, which has %d tokens. Use "
+                               "smaller cutoffs, or --cutoffs=auto.",
+                               cutoffs->values[cutoffs->count - 1], settings->vocab_size);
+        cutoffs->values[--cutoffs->count] = 0;
+    }
+    return true;
+}
+
+static bool resolve_proj_dims(Settings *settings, Error *error) {
+    IntList *dims = &settings->proj_dims;
+    if (dims->count && dims->count == settings->cutoffs.count)
+        return true;
+    if (dims->count && settings->given[OPTION_proj_dims])
+        return error_usage(error,
+                           "--proj_dims=%s needs one cutoff for each width, but --cutoffs is %s. "
+                           "Give as many of one as of the other, or use --proj_factor.",
+                           option_text(settings, OPTION_proj_dims).text,
+                           option_text(settings, OPTION_cutoffs).text);
+    settings->given[OPTION_proj_dims] = false;
+    derive_proj_dims(dims, settings);
+    return true;
+}
+
+bool settings_resolve(Settings *settings, Error *error) {
+    if (settings->architecture[0]) {
+        settings->num_layers = 0;
+        for (const char *letter = settings->architecture; *letter; letter++)
+            settings->num_layers += *letter != '-';
+    }
+    if (settings->eval_mem_len < 0)
+        settings->eval_mem_len = settings->mem_len;
+    if (settings->opt_name == OPTIMIZER_ADAMW && settings->weight_decay == 0 &&
+        !settings->given[OPTION_weight_decay])
+        settings->weight_decay = KERAS_ADAMW_DECAY;
+    return check_sources(settings, error) && check_width(settings, error) &&
+           resolve_cutoffs(settings, error) && resolve_proj_dims(settings, error);
+}
