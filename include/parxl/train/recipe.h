@@ -1,0 +1,14 @@
+/* Fits to the corpus the settings that the user left to the preset. */
+#ifndef PARXL_TRAIN_RECIPE_H
+#define PARXL_TRAIN_RECIPE_H
+
+#include "parxl/config/settings.h"
+#include "parxl/data/split.h"
+
+/* The least that recipe_fit() may make of batch_size: a text must fill one such batch. */
+int recipe_fewest_rows(const Settings *settings);
+/* Chooses epochs if it is automatic. Lowers batch_size, warmup_steps and arch_freeze_steps to suit
+ * the run, unless they are marked given. */
+void recipe_fit(Settings *settings, const Split *training);
+
+#endif
