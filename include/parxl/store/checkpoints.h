@@ -22,8 +22,8 @@ typedef struct {
 /* By name alone. A missing folder gives an empty list. */
 bool checkpoint_list(CheckpointList *list, const char *run_dir, Error *error);
 
-/* Writes the checkpoint durably, and only then removes all but the newest `keep_max` (0: keeps
- * all). `content` has the metadata `step`. A failure leaves the older ones whole. Failing to remove
+/* Writes the checkpoint durably, and only then removes all but the newest `keep_max`.
+ * `content` has the metadata `step`. A failure leaves the older ones whole. Failing to remove
  * one is only a warning. */
 bool checkpoint_save(RunFolder *folder, int64_t step, const SafetensorsContent *content,
                      int keep_max, const Progress *progress, Error *error);

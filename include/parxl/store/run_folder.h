@@ -31,8 +31,8 @@ typedef struct {
  * names. The lock ends with the process, however that ends. */
 bool run_folder_open(RunFolder *folder, const char *path, Error *error);
 void run_folder_close(RunFolder *folder);
-/* Closes it after a failed start-up, and if it is new, removes our files and the folders that were
- * made for it. Close the log and the other writers first. */
+/* Closes it after a failed start-up, and if it is new and has no checkpoint yet, removes our files
+ * and the folders that were made for it. Close the log and the other writers first. */
 void run_folder_undo(RunFolder *folder);
 
 /* For --skip_restore: removes the files that parxl wrote, but for kept/. After a kill the old run
@@ -41,7 +41,7 @@ void run_folder_undo(RunFolder *folder);
 bool run_folder_clear(RunFolder *folder, Error *error);
 
 /* Makes sure that the path still leads to the folder that we hold. One that was removed is made
- * and locked again; one that another trainer has taken since is refused. */
+ * and locked again; one that another run has taken since is refused. */
 bool run_folder_hold(RunFolder *folder, Error *error);
 
 /* Whether a trainer holds the folder. *pid is its process id, or 0 if it runs on another machine or

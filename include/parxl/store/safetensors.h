@@ -47,7 +47,7 @@ bool safetensors_write(const char *path, const SafetensorsContent *content, Erro
 typedef struct {
     char path[PATH_SIZE];
     int format_version;
-    StoredTensor *tensors; /* in the order of their data */
+    StoredTensor *tensors; /* in the order of their names */
     size_t tensor_count;
     FileMap map;
     struct cJSON *header;

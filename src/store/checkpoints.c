@@ -1,0 +1,125 @@
+/* Names, saves, prunes and keeps checkpoints. restore.c chooses one to read. */
+#include "parxl/store/checkpoints.h"
+
+#include "owned.h"
+#include "parxl/base/memory.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define NAME_PREFIX "step-"
+#define NAME_STEM NAME_PREFIX "%09" PRId64
+
+static bool folder_path(char path[PATH_SIZE], const char *run_dir, Error *error) {
+    return path_format(path, error, "%s/" RUN_CHECKPOINTS_FOLDER, run_dir);
+}
+
+bool checkpoint_path(char path[PATH_SIZE], const char *run_dir, int64_t step, Error *error) {
+    return path_format(path, error, "%s/" RUN_CHECKPOINTS_FOLDER "/" NAME_STEM ".safetensors",
+                       run_dir, step);
+}
+
+/* Negative unless we would spell the name exactly so. */
+static int64_t step_of(const char *name) {
+    Error ignored;
+    char ours[PATH_SIZE];
+    if (strncmp(name, NAME_PREFIX, strlen(NAME_PREFIX)) != 0)
+        return -1;
+    int64_t step = strtoll(name + strlen(NAME_PREFIX), NULL, 10);
+    return checkpoint_path(ours, "", step, &ignored) && strcmp(path_name(ours), name) == 0 ? step
+                                                                                           : -1;
+}
+
+bool checkpoint_list(CheckpointList *list, const char *run_dir, Error *error) {
+    *list = (CheckpointList){0};
+    char folder[PATH_SIZE];
+    struct stat info;
+    FolderList names;
+    if (!folder_path(folder, run_dir, error))
+        return false;
+    /* Any other failure, such as a link to a disk that is away, may hide checkpoints. */
+    if (lstat(folder, &info) != 0 && (errno == ENOENT || errno == ENOTDIR))
+        return true;
+    if (!folder_list(&names, folder, error))
+        return false;
+    list->steps = memory_array(names.count, sizeof *list->steps);
+    for (size_t i = 0; list->steps && i < names.count; i++) {
+        int64_t step = step_of(names.names[i]);
+        if (step >= 0)
+            list->steps[list->count++] = step;
+    }
+    folder_list_free(&names);
+    return list->steps || error_out_of_memory(error, folder);
+}
+
+/* Counts back from `saved`, the one checkpoint that is known to be good. */
+static bool prune(const char *run_dir, int64_t saved, int keep_max, Error *error) {
+    CheckpointList list;
+    if (!checkpoint_list(&list, run_dir, error))
+        return false;
+    bool ok = true;
+    int kept = 1;
+    for (size_t i = list.count; i-- > 0;) {
+        char path[PATH_SIZE];
+        if (list.steps[i] >= saved || !checkpoint_path(path, run_dir, list.steps[i], error) ||
+            !owned_has_signature(path))
+            continue;
+        if (kept < keep_max)
+            kept++;
+        else if (unlink(path) != 0 && errno != ENOENT)
+            ok = error_from_errno(error, "remove the old checkpoint", path);
+    }
+    free(list.steps);
+    return ok;
+}
+
+bool checkpoint_save(RunFolder *folder, int64_t step, const SafetensorsContent *content,
+                     int keep_max, const Progress *progress, Error *error) {
+    char path[PATH_SIZE];
+    if (!run_folder_hold(folder, error) || !folder_path(path, folder->path, error) ||
+        !folder_create(path, error) || !checkpoint_path(path, folder->path, step, error) ||
+        !safetensors_write(path, content, error))
+        return false;
+    Error warning;
+    if (!prune(folder->path, step, keep_max, &warning))
+        progress_notice(progress, NOTICE_WARNING, "%s", warning.message);
+    return true;
+}
+
+static bool has_content(const char *path, const FileMap *content) {
+    Error ignored;
+    FileMap map;
+    bool same = file_map(&map, path, &ignored) && map.size == content->size &&
+                (map.size == 0 || memcmp(map.data, content->data, map.size) == 0);
+    file_unmap(&map);
+    return same;
+}
+
+/* The first name in kept/ that is free, or that has this content already. */
+static bool choose_kept_name(char kept[PATH_SIZE], const char *kept_folder, int64_t step,
+                             const FileMap *content, Error *error) {
+    struct stat info;
+    bool ok = path_format(kept, error, "%s/" NAME_STEM ".safetensors", kept_folder, step);
+    for (int copy = 2; ok && lstat(kept, &info) == 0 && !has_content(kept, content); copy++)
+        ok = path_format(kept, error, "%s/" NAME_STEM "-%d.safetensors", kept_folder, step, copy);
+    return ok;
+}
+
+bool checkpoint_keep(char kept[PATH_SIZE], const RunFolder *folder, int64_t step, Error *error) {
+    char source[PATH_SIZE], kept_folder[PATH_SIZE];
+    FileMap content = {0};
+    bool ok = checkpoint_path(source, folder->path, step, error) &&
+              file_map(&content, source, error) &&
+              path_format(kept_folder, error, "%s/" RUN_KEPT_FOLDER, folder->path) &&
+              folder_create(kept_folder, error) &&
+              choose_kept_name(kept, kept_folder, step, &content, error) &&
+              (path_exists(kept) || link(source, kept) == 0
+                   ? folder_sync_parent(kept, error)
+                   : file_replace(kept, content.data, content.size, FILE_DURABLE, error));
+    file_unmap(&content);
+    return ok;
+}
