@@ -1,0 +1,148 @@
+/* parxl inspect: checks a model file or a checkpoint, and shows what is in it. */
+#include "parxl/cli/commands.h"
+
+#include "parxl/base/buffer.h"
+#include "parxl/base/format.h"
+#include "parxl/base/utf8.h"
+#include "parxl/config/json.h"
+#include "parxl/config/option.h"
+#include "parxl/report/blocks.h"
+#include "parxl/train/model_file.h"
+
+#include <cJSON.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { LINE_WIDTH = 80, LABEL_WIDTH = 14 };
+
+static const char *describe_kind(const char *kind) {
+    if (strcmp(kind, KIND_CHECKPOINT) == 0)
+        return "checkpoint: the model, and all that training needs to carry on";
+    if (strcmp(kind, KIND_BEST) == 0)
+        return "the model at its best validation loss";
+    return strcmp(kind, KIND_FINAL) == 0 ? "the model at the end of training" : kind;
+}
+
+/* A file's own words are not safe to print, and must not add lines. */
+static OptionText one_line(const char *text) {
+    OptionText safe;
+    snprintf(safe.text, sizeof safe.text, "%s", text);
+    utf8_make_safe(safe.text, UTF8_ONE_LINE);
+    return safe;
+}
+
+static void add_summary(Buffer *out, const ModelFile *file, const char *letters) {
+    const Model *model = file->model;
+    buffer_printf(out, "File          %s\n", one_line(file->file.path).text);
+    buffer_printf(out, "Kind          %s\n", one_line(describe_kind(file->kind)).text);
+    buffer_printf(out, "Check         checksum correct; format version %d, %s tensors, %s\n",
+                  file->file.format_version, format_count((int64_t)file->file.tensor_count).text,
+                  format_bytes((double)file->file.map.size).text);
+    buffer_printf(out, "Step          %s\n", format_count(file->step).text);
+    buffer_printf(out, "Parameters    %s\n", format_count((int64_t)model->parameters).text);
+    if (model->blocks == 0)
+        buffer_printf(out, "Architecture  no blocks\n");
+    else
+        buffer_printf(out, "Architecture  %s (%s)\n", letters,
+                      model->is_supernet ? "the most likely blocks" : "a fixed stack");
+}
+
+static void add_mixture(Buffer *out, const Model *model, const char *letters) {
+    buffer_printf(out, "\nBlock");
+    for (int kind = 0; kind < BLOCK_KINDS; kind++)
+        buffer_printf(out, "  %12s", BLOCK_STYLES[kind].name);
+    for (int block = 0; block < model->blocks; block++) {
+        float mixture[BRANCH_COUNT];
+        model_mixture(mixture, model, block);
+        buffer_printf(out, "\n%3d %c", block + 1, letters[block]);
+        for (int kind = 0; kind < BLOCK_KINDS; kind++)
+            buffer_printf(out, "  %12.3f", (double)mixture[kind]);
+    }
+    buffer_printf(out, "\n");
+}
+
+/* The stored options that have a value, a paragraph for each group. */
+static void add_settings(Buffer *out, const Settings *settings) {
+    OptionGroup group = GROUP_COUNT;
+    size_t column = 0;
+    for (OptionId id = 0; id < OPTION_COUNT; id++) {
+        const Option *option = &OPTIONS[id];
+        OptionText value = one_line(option_text(settings, id).text);
+        if (option->resume == RESUME_INVOCATION || !value.text[0])
+            continue;
+        size_t width = strlen(option->name) + strlen(value.text) + strlen(" =");
+        if (option->group != group || column + width > LINE_WIDTH) {
+            buffer_printf(out, "\n%-*s", LABEL_WIDTH - 1,
+                          option->group != group ? option_group_name(option->group) : "");
+            group = option->group;
+            column = LABEL_WIDTH - 1;
+        }
+        buffer_printf(out, " %s=%s", option->name, value.text);
+        column += width;
+    }
+    buffer_printf(out, "\n");
+}
+
+static void add_text(Buffer *out, const ModelFile *file, const char *letters) {
+    add_summary(out, file, letters);
+    if (file->model->is_supernet)
+        add_mixture(out, file->model, letters);
+    add_settings(out, &file->settings);
+}
+
+static bool add_json_mixture(cJSON *object, const Model *model) {
+    cJSON *blocks = cJSON_AddArrayToObject(object, "mixture");
+    bool ok = blocks != NULL;
+    for (int block = 0; ok && block < model->blocks; block++) {
+        float mixture[BRANCH_COUNT];
+        model_mixture(mixture, model, block);
+        ok = cJSON_AddItemToArray(blocks, cJSON_CreateFloatArray(mixture, BRANCH_COUNT));
+    }
+    return ok;
+}
+
+static void add_json(Buffer *out, const ModelFile *file, const char *letters) {
+    Buffer config = {0};
+    settings_to_json(&config, &file->settings, SETTINGS_ALL);
+    buffer_truncate(&config, config.size - strlen("\n"));
+    cJSON *object = cJSON_CreateObject();
+    bool ok = cJSON_AddStringToObject(object, "file", one_line(file->file.path).text) &&
+              cJSON_AddStringToObject(object, "kind", one_line(file->kind).text) &&
+              cJSON_AddNumberToObject(object, "format_version", file->file.format_version) &&
+              cJSON_AddNumberToObject(object, "step", (double)file->step) &&
+              cJSON_AddNumberToObject(object, "parameters", (double)file->model->parameters) &&
+              cJSON_AddStringToObject(object, "architecture", letters) &&
+              add_json_mixture(object, file->model) && !config.failed &&
+              cJSON_AddRawToObject(object, "config", config.data);
+    char *json = ok ? cJSON_PrintUnformatted(object) : NULL;
+    if (json)
+        buffer_printf(out, "%s\n", json);
+    else
+        out->failed = true;
+    cJSON_free(json);
+    cJSON_Delete(object);
+    buffer_free(&config);
+}
+
+static void warn(void *context, NoticeLevel level, const char *message) {
+    (void)context, (void)level;
+    fprintf(stderr, "parxl: warning: %s\n", one_line(message).text);
+}
+
+int command_inspect(const Invocation *invocation) {
+    Error error;
+    ModelFile *file = model_file_load(invocation->words[0], &(Progress){.notice = warn}, &error);
+    if (!file)
+        return error_report(&error);
+    char letters[MAX_BLOCKS + 1];
+    model_architecture(letters, file->model);
+    Buffer out = {0};
+    (invocation->request.json ? add_json : add_text)(&out, file, letters);
+    bool ok = out.failed ? error_out_of_memory(&error, "the report")
+                         : file_write_all(STDOUT_FILENO, out.data, out.size) ||
+                               error_from_errno(&error, "write to", "standard output");
+    buffer_free(&out);
+    model_file_free(file);
+    return ok ? 0 : error_report(&error);
+}
