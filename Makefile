@@ -1,72 +1,222 @@
-# Variables: MPI=1, SENTENCEPIECE=0, SANITIZE=address|thread, WERROR=1, BUILD=folder.
+# make            build build/parxl
+# make run        install what is missing, build, and train on a small English text
+# make test       install what is missing, build, and run the tests
+# docs/install.md and docs/testing.md have the other targets and the variables.
+
 BUILD ?= build
+PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
 CXXFLAGS ?= -O2 -g
-SENTENCEPIECE ?= $(shell pkg-config --exists sentencepiece && echo 1)
+PYTHON ?= python3
+FUZZ_SECONDS ?= 10
+ifeq ($(origin CXX),default)
+CXX := c++
+endif
 
-PACKAGES := ncursesw openblas libpng zlib libcjson
+has_library = $(shell pkg-config --exists $(1) 2>/dev/null && echo 1)
+ifeq ($(origin SENTENCEPIECE),undefined)
+NEEDS := sentencepiece
+SENTENCEPIECE := $(if $(shell command -v $(firstword $(CXX))),$(call has_library,sentencepiece))
+else ifeq ($(SENTENCEPIECE),1)
+NEEDS := sentencepiece
+endif
+
+LIBRARIES := ncursesw openblas libpng zlib libcjson
 SOURCES := $(filter-out src/cli/main.c,$(wildcard src/*/*.c ui/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 LIBS := -lm
 
 ifeq ($(SENTENCEPIECE),1)
-PACKAGES += sentencepiece
+LIBRARIES += sentencepiece
 DEFINES += -DPARXL_SENTENCEPIECE
-OBJECTS += $(patsubst %.cc,$(BUILD)/%.o,$(wildcard src/*/*.cc))
+CXX_SOURCES := $(wildcard src/*/*.cc)
+OBJECTS += $(CXX_SOURCES:%.cc=$(BUILD)/%.o)
 LIBS += -lstdc++
 endif
 ifeq ($(MPI),1)
-PACKAGES += ompi-c
+NEEDS += mpi
+LIBRARIES += ompi-c
 DEFINES += -DPARXL_MPI
 endif
 
 SANITIZE_address := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 SANITIZE_thread := -fsanitize=thread
-COMMON := -Wall -Wextra -Wshadow $(if $(WERROR),-Werror) -pthread $(SANITIZE_$(SANITIZE))
+SANITIZE_fuzzer := $(SANITIZE_address) -fsanitize=fuzzer-no-link
+ifneq ($(SANITIZE),$(if $(SANITIZE_$(SANITIZE)),$(SANITIZE)))
+$(error SANITIZE is address, thread or fuzzer, not $(SANITIZE))
+endif
+COMMON := -Wall -Wextra -Wshadow $(if $(filter 1,$(WERROR)),-Werror) -pthread $(SANITIZE_$(SANITIZE))
 INCLUDES := -Iinclude -I$(BUILD)/generated -D_XOPEN_SOURCE=700 $(DEFINES) \
-	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(PACKAGES)))
-LIBS := $(shell pkg-config --libs $(PACKAGES)) $(LIBS)
+	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(LIBRARIES) 2>/dev/null))
+LIBS := $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) $(LIBS)
+LINK = $(CC) $(COMMON) $(CFLAGS) $(LDFLAGS) $^ -Wl,--as-needed $(LIBS) -o $@
 
-ifneq ($(filter x86_64%,$(shell $(CC) -dumpmachine)),)
-$(BUILD)/src/kernels/path_avx2.o: ISA := -mavx2 -mfma
-$(BUILD)/src/kernels/path_avx512.o: ISA := -mavx512f -mavx512dq -mavx512vl -mfma
+ifneq ($(filter x86_64%,$(shell $(CC) -dumpmachine 2>/dev/null)),)
+$(BUILD)/src/kernels/path_avx2.%: ISA := -mavx2 -mfma
+$(BUILD)/src/kernels/path_avx512.%: ISA := -mavx512f -mavx512dq -mavx512vl -mfma
 endif
 $(BUILD)/src/kernels/%.o: TUNING := -ffp-contract=fast -fno-math-errno
 
-UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
-TEST_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/unit/support_*.c))
+# Set-up changes what pkg-config finds, so the build that follows it runs in a make of its own.
+SETUP := CC='$(CC)' CXX='$(CXX)' scripts/setup.sh
+AGAIN = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
+# Building
+
+ifeq ($(MPI)-$(call has_library,$(LIBRARIES)),1-)
+all:
+	@$(SETUP) build $(NEEDS)
+	@$(MAKE) $(AGAIN) $(BUILD)/parxl
+else
 all: $(BUILD)/parxl
+endif
+
+# A stamp is rewritten only when its text changes, and so rebuilds what depends on it.
+$(BUILD)/flags.stamp: export STAMP := $(CC) $(CXX) $(COMMON) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) \
+	$(CXXFLAGS) $(LDFLAGS) $(LIBS)
+$(BUILD)/objects.stamp: export STAMP := $(OBJECTS)
+$(BUILD)/flags.stamp $(BUILD)/objects.stamp: have-libraries
+	@mkdir -p $(@D)
+	@printf '%s\n' "$$STAMP" | cmp -s - $@ || printf '%s\n' "$$STAMP" >$@
+
+have-libraries:
+	@pkg-config --exists $(LIBRARIES) 2>/dev/null || { $(SETUP) --list build $(NEEDS); false; }
 
 # assets/**/NAME becomes NAME.inc, its bytes as a C initializer.
-ASSETS := $(shell find assets -type f ! -name '*.png' 2>/dev/null)
+ASSETS := $(shell find assets -type f ! -name '*.png')
 EMBEDDED := $(patsubst %,$(BUILD)/generated/%.inc,$(notdir $(ASSETS)))
 $(foreach asset,$(ASSETS),$(eval $(BUILD)/generated/$(notdir $(asset)).inc: $(asset)))
 $(EMBEDDED):
 	@mkdir -p $(@D)
-	od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
+	@od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
 
-$(BUILD)/%.o: %.c | $(EMBEDDED)
+announce = $(if $(filter 1,$(V)),,@echo '  $(1) $@';)
+
+$(BUILD)/%.o: %.c $(BUILD)/flags.stamp | $(EMBEDDED)
 	@mkdir -p $(@D)
-	$(CC) -std=c11 $(COMMON) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) $(ISA) $(TUNING) -MMD -MP -c $< -o $@
+	$(call announce,CC ) $(CC) -std=c11 $(COMMON) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) $(ISA) $(TUNING) \
+		-MMD -MP -c $< -o $@
 
-$(BUILD)/%.o: %.cc
+$(BUILD)/%.o: %.cc $(BUILD)/flags.stamp
 	@mkdir -p $(@D)
-	$(CXX) -std=c++17 $(COMMON) $(INCLUDES) $(CPPFLAGS) $(CXXFLAGS) -MMD -MP -c $< -o $@
+	$(call announce,CXX) $(CXX) -std=c++17 $(COMMON) $(INCLUDES) $(CPPFLAGS) $(CXXFLAGS) \
+		-MMD -MP -c $< -o $@
 
-$(BUILD)/libparxl.a: $(OBJECTS)
-$(BUILD)/libsupport.a: $(TEST_SUPPORT)
-$(BUILD)/%.a:
-	rm -f $@ && $(AR) qcs $@ $^
+$(BUILD)/libparxl.a: $(OBJECTS) $(BUILD)/objects.stamp
+$(BUILD)/libsupport.a: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/unit/support_*.c))
+$(BUILD)/libparxl.a $(BUILD)/libsupport.a:
+	$(call announce,AR ) rm -f $@ && $(AR) qcs $@ $(filter %.o,$^)
 
 $(BUILD)/parxl: $(BUILD)/src/cli/main.o $(BUILD)/libparxl.a
-	$(CC) $(COMMON) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
-
-$(UNIT_TESTS): %: %.o $(BUILD)/libsupport.a $(BUILD)/libparxl.a
-	$(CC) $(COMMON) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
+	$(call announce,LD ) $(LINK)
 
 clean:
 	rm -rf $(BUILD)
 
-.PHONY: all clean
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+# Trying it
+
+run:
+	@$(SETUP) build $(NEEDS) demo
+	@$(MAKE) $(AGAIN) $(BUILD)/parxl
+	@scripts/demo.sh $(BUILD) $(ARGS)
+
+# Testing
+
+UNIT ?= $(patsubst tests/unit/test_%.c,%,$(wildcard tests/unit/test_*.c))
+UNIT_TESTS := $(UNIT:%=$(BUILD)/tests/unit/test_%)
+
+$(UNIT_TESTS): %: %.o $(BUILD)/libsupport.a $(BUILD)/libparxl.a
+	$(call announce,LD ) $(LINK) -lcmocka
+
+test-programs: $(BUILD)/parxl $(UNIT_TESTS)
+
+test:
+	@$(SETUP) build $(NEEDS) test
+	@$(MAKE) $(AGAIN) test-programs
+	@$(MAKE) --no-print-directory -j1 -k test-unit test-e2e
+
+test-unit: $(UNIT_TESTS)
+	@scripts/run-unit-tests.sh $^
+
+test-e2e: $(BUILD)/parxl
+	@PARXL=$< tests/e2e/run.sh $(E2E)
+
+FUZZ ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+FUZZERS := $(FUZZ:%=$(BUILD)/tests/fuzz/fuzz_%)
+
+$(FUZZERS): %: %.o $(BUILD)/libsupport.a $(BUILD)/libparxl.a
+	$(call announce,LD ) $(LINK) -fsanitize=fuzzer -lcmocka
+
+$(FUZZERS:=.run): %.run: %
+	@scripts/run-fuzzer.sh $< $(FUZZ_SECONDS)
+
+fuzzers: $(FUZZERS:=.run)
+
+fuzz:
+	@$(SETUP) build $(NEEDS) test fuzz
+	@$(MAKE) $(AGAIN) BUILD=$(BUILD)/fuzz CC=clang CXX=clang++ SANITIZE=fuzzer CFLAGS='-O1 -g' fuzzers
+
+coverage:
+	@$(SETUP) coverage
+	@rm -f $(BUILD)/coverage/src/*/*.gcda $(BUILD)/coverage/ui/*.gcda
+	@$(MAKE) $(AGAIN) BUILD=$(BUILD)/coverage CFLAGS='-O1 -g --coverage' CXXFLAGS='-g --coverage' test
+	gcovr --filter src/ --filter ui/ --gcov-ignore-parse-errors \
+		--html-details $(BUILD)/coverage/index.html --txt - $(BUILD)/coverage/src $(BUILD)/coverage/ui
+
+bench: $(BUILD)/parxl
+	@PARXL=$< PYTHON='$(PYTHON)' tests/bench/compare.sh $(ARGS)
+
+check-interop: $(BUILD)/parxl
+	@PARXL=$< PYTHON='$(PYTHON)' tests/reference/interop.sh
+
+# Linting
+
+CODE_FOLDERS := include src ui tests scripts .ci
+code = $(shell find $(CODE_FOLDERS) -type f -name '$(1)' 2>/dev/null)
+TIDY_CHECKS := $(patsubst %,$(BUILD)/%.tidy,$(basename $(call code,*.c) $(CXX_SOURCES)))
+TYPED_PYTHON = $(filter-out tests/%,$(call code,*.py))
+
+$(BUILD)/%.tidy: %.c have-libraries | $(EMBEDDED)
+	@scripts/run-quietly.sh clang-tidy --quiet $< -- -std=c11 $(INCLUDES) $(ISA)
+
+$(BUILD)/%.tidy: %.cc have-libraries
+	@scripts/run-quietly.sh clang-tidy --quiet $< -- -std=c++17 $(INCLUDES)
+
+lint-c: $(TIDY_CHECKS)
+
+lint-format:
+	@clang-format --dry-run --Werror $(call code,*.[ch]) $(call code,*.cc)
+
+lint-shell:
+	@shellcheck --external-sources --source-path=SCRIPTDIR $(call code,*.sh) .ci/run assets/manual/*.bash
+
+lint-python:
+	@ruff check --quiet $(call code,*.py)
+	@ruff format --check --quiet $(call code,*.py)
+	@$(if $(TYPED_PYTHON),mypy --strict $(TYPED_PYTHON))
+
+lint:
+	@$(SETUP) build $(NEEDS) test lint
+	@$(MAKE) $(AGAIN) -k lint-format lint-shell lint-python lint-c
+
+# Shipping
+
+docs: $(BUILD)/parxl
+	{ sed '/^## Reference$$/q' docs/flags.md && $< help markdown; } >$(BUILD)/flags.md
+	cp $(BUILD)/flags.md docs/flags.md
+
+install: $(BUILD)/parxl
+	@scripts/install.sh install '$(DESTDIR)$(PREFIX)' $<
+
+uninstall:
+	@scripts/install.sh uninstall '$(DESTDIR)$(PREFIX)'
+
+deb:
+	@$(SETUP) build $(NEEDS) deb
+	@$(MAKE) $(AGAIN) $(BUILD)/parxl
+	@scripts/make-deb.sh $(BUILD)
+
+.PHONY: all have-libraries clean run test-programs test test-unit test-e2e fuzzers fuzz coverage \
+	bench check-interop lint-c lint-format lint-shell lint-python lint docs install uninstall deb
+.DELETE_ON_ERROR:
+-include $(wildcard $(BUILD)/ui/*.d $(BUILD)/src/*/*.d $(BUILD)/tests/*/*.d)

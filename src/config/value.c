@@ -54,7 +54,7 @@ static bool read_real(double *value, const char *number) {
 static bool parse_number(double *value, OptionId id, const char *text, size_t length,
                          Error *error) {
     const Option *option = &OPTIONS[id];
-    char number[NUMBER_SIZE];
+    char number[NUMBER_SIZE] = "";
     bool is_real = option->type == TYPE_REAL;
     if (!copy_number(number, text, length) ||
         !(is_real ? read_real(value, number) : read_integer(value, number))) {
@@ -157,7 +157,7 @@ static bool parse_string(char *field, OptionId id, const char *text, Error *erro
     if (option->type == TYPE_NAME &&
         (strchr(text, '/') || strcmp(text, ".") == 0 || strcmp(text, "..") == 0))
         return error_usage(error, "that is a path, not a name. Use --run_dir for a path.");
-    memmove(field, text, length);
+    memmove(field, text, length + 1);
     memset(field + length, 0, option->size - length);
     return true;
 }
