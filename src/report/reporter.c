@@ -1,0 +1,403 @@
+#include "parxl/report/reporter.h"
+
+#include "parxl/base/clock.h"
+#include "parxl/base/format.h"
+#include "parxl/base/memory.h"
+#include "parxl/report/gallery.h"
+#include "parxl/report/herald.h"
+#include "parxl/report/pace.h"
+#include "parxl/report/records.h"
+#include "parxl/report/status_file.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* The live loss is a mean over about this many steps. */
+enum { SMOOTHING_STEPS = 16 };
+
+struct Reporter {
+    Monitor *monitor;
+    Herald *herald;
+    bool is_attached;
+    Place place;
+    int64_t log_frequency, plot_frequency;
+    Pace pace;
+    int64_t smoothed_steps;
+    double row_steps, row_seconds; /* this process's part of the next train row */
+    double evaluation_began;       /* in elapsed seconds; NaN outside one */
+    bool has_marked;               /* else the checkpoint at hand is the one that was restored */
+    bool has_unplotted_rows;
+    Gallery gallery;
+    Records records;
+};
+
+Reporter *reporter_create(Monitor *monitor, int output, bool headless, Error *error) {
+    Reporter *reporter = calloc(1, sizeof *reporter);
+    if (!reporter) {
+        error_out_of_memory(error, "the logs");
+        return NULL;
+    }
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    Status *status = &monitor_lock(monitor)->status;
+    view_copy_text(status->host, sizeof status->host, host, UTF8_ONE_LINE);
+    status->pid = getpid();
+    status->elapsed_seconds = 0;
+    monitor_unlock(monitor);
+
+    reporter->monitor = monitor;
+    reporter->place.fd = -1;
+    reporter->evaluation_began = NAN;
+    reporter->herald = herald_create(monitor, output, headless, error);
+    if (reporter->herald)
+        return reporter;
+    free(reporter);
+    return NULL;
+}
+
+void reporter_free(Reporter *reporter) {
+    if (!reporter)
+        return;
+    herald_free(reporter->herald);
+    records_free(&reporter->records);
+    gallery_free(&reporter->gallery);
+    place_release(&reporter->place);
+    free(reporter);
+}
+
+void reporter_set_headless(Reporter *reporter, bool headless) {
+    herald_set_headless(reporter->herald, headless);
+}
+
+void reporter_set_name(Reporter *reporter, const char *name) {
+    view_copy_text(monitor_lock(reporter->monitor)->status.name, STATUS_NAME_SIZE, name,
+                   UTF8_ONE_LINE);
+    monitor_unlock(reporter->monitor);
+}
+
+void reporter_phase(Reporter *reporter, Phase phase, double fraction) {
+    if (phase == PHASE_EVALUATING && isnan(reporter->evaluation_began))
+        reporter->evaluation_began = herald_elapsed(reporter->herald);
+    Status *status = &monitor_lock(reporter->monitor)->status;
+    status->phase = phase;
+    status->phase_fraction = isnan(fraction) ? NAN : fmin(fmax(fraction, 0), 1);
+    monitor_unlock(reporter->monitor);
+}
+
+static bool advance(void *context, Phase phase, double fraction) {
+    Reporter *reporter = context;
+    reporter_phase(reporter, phase, fraction);
+    return !requests_has(monitor_requests(reporter->monitor), REQUEST_STOP);
+}
+
+static void notice(void *context, NoticeLevel level, const char *message) {
+    herald_event(((Reporter *)context)->herald, level, message);
+}
+
+Progress reporter_progress(Reporter *reporter) {
+    return (Progress){advance, notice, reporter};
+}
+
+/* A step of -1 is left out. */
+__attribute__((format(printf, 4, 0))) static void
+announce(Reporter *reporter, NoticeLevel level, int64_t step, const char *format, va_list values) {
+    char text[4096] = "";
+    int length = step < 0 ? 0 : snprintf(text, sizeof text, "step %s: ", format_count(step).text);
+    vsnprintf(text + length, sizeof text - (size_t)length, format, values);
+    herald_event(reporter->herald, level, text);
+}
+
+void reporter_notice(Reporter *reporter, NoticeLevel level, const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    announce(reporter, level, -1, format, values);
+    va_end(values);
+}
+
+void reporter_event(Reporter *reporter, NoticeLevel level, const char *format, ...) {
+    int64_t step = monitor_lock(reporter->monitor)->status.step;
+    monitor_unlock(reporter->monitor);
+    va_list values;
+    va_start(values, format);
+    announce(reporter, level, step, format, values);
+    va_end(values);
+}
+
+void reporter_print(Reporter *reporter, const char *text) {
+    herald_print(reporter->herald, text);
+}
+
+void reporter_set_warning(Reporter *reporter, const char *text) {
+    herald_set_warning(reporter->herald, text);
+}
+
+static void flush_records(Reporter *reporter, FileDurability durability) {
+    Error error;
+    bool ok = records_flush(&reporter->records, &reporter->place, durability, &error);
+    herald_outcome(reporter->herald, OUTLET_RECORDS, ok ? NULL : &error);
+}
+
+static bool flush_plots(Reporter *reporter, const Status *status) {
+    Error error;
+    bool ok = gallery_flush(&reporter->gallery, &reporter->place, &reporter->records.logged.history,
+                            status->is_supernet, &error);
+    herald_outcome(reporter->herald, OUTLET_PLOTS, ok ? NULL : &error);
+    return ok;
+}
+
+static void show_plan(Status *status, const ReportPlan *plan) {
+    status->total_steps = plan->total_steps;
+    status->steps_per_epoch = plan->steps_per_epoch;
+    status_set_step(status, plan->step);
+    status_set_mixture(status, plan->mixture, plan->blocks);
+    status->is_supernet = plan->is_supernet;
+    status->tau = plan->tau;
+    status->parameters = plan->parameters;
+    status->threads = plan->threads;
+    status->ranks = plan->ranks;
+    view_copy_text(status->backend, sizeof status->backend, plan->backend, UTF8_ONE_LINE);
+}
+
+/* The rows give the curves and figures; the last start's status file has the later times. */
+static void show_past(RunView *view, const RunView *logged, const Status *before, int64_t step) {
+    Status *status = &view->status;
+    const Status *rows = &logged->status;
+    view->history = logged->history;
+    status->loss = rows->loss;
+    status->perplexity = rows->perplexity;
+    status->lr = rows->lr;
+    status->grad_norm = rows->grad_norm;
+    status->last_validation = rows->last_validation;
+    status->best_validation = rows->best_validation;
+    status->tokens_per_second =
+        before->tokens_per_second > 0 ? before->tokens_per_second : rows->tokens_per_second;
+    status->elapsed_seconds += fmax(fmax(rows->elapsed_seconds, before->elapsed_seconds), 0);
+    status->validation_seconds = before->validation_seconds;
+    if (before->checkpoint_step == step)
+        status->checkpoint_time = before->checkpoint_time;
+}
+
+void reporter_attach(Reporter *reporter, const ReportPlan *plan) {
+    const Settings *settings = plan->settings;
+    reporter->is_attached = true;
+    reporter->log_frequency = settings->log_frequency;
+    reporter->plot_frequency = settings->plot_frequency;
+    reporter->pace.tokens_per_step = plan->tokens_per_step;
+    reporter->pace.validation_frequency = MAX(
+        settings->validation_frequency ? settings->validation_frequency : plan->steps_per_epoch, 1);
+    snprintf(reporter->place.path, sizeof reporter->place.path, "%s", plan->folder);
+    place_claim(&reporter->place);
+
+    bool is_fresh = plan->step == 0 && !plan->mark;
+    RunView *logged = &reporter->records.logged;
+    view_clear(logged);
+    if (!is_fresh)
+        status_file_read(logged, plan->folder);
+    Status before = logged->status;
+
+    char settings_text[SETTINGS_TEXT_SIZE];
+    settings_text_from_json(settings_text, plan->config_json);
+    Error error;
+    if (!records_rewind(&reporter->records, &reporter->place, plan, settings_text, &error))
+        reporter_notice(reporter, NOTICE_WARNING, "%s Its rows may repeat.", error.message);
+    gallery_rewind(&reporter->gallery, &reporter->place, is_fresh ? -1 : plan->step,
+                   logged->history.whole.count > 0);
+    reporter->has_unplotted_rows = logged->history.whole.count > 0;
+
+    RunView *view = monitor_lock(reporter->monitor);
+    memcpy(view->settings, settings_text, strlen(settings_text) + 1);
+    show_past(view, logged, &before, plan->step);
+    show_plan(&view->status, plan);
+    history_add_mixture(&view->history, plan->step, plan->mixture, plan->blocks);
+    pace_estimate(&reporter->pace, &view->status);
+    Status status = view->status;
+    monitor_unlock(reporter->monitor);
+
+    herald_claim(reporter->herald, plan->folder);
+    flush_records(reporter, FILE_VOLATILE);
+    flush_plots(reporter, &status);
+    herald_publish(reporter->herald);
+}
+
+static void show_step(Reporter *reporter, RunView *view, const StepReport *report) {
+    Status *status = &view->status;
+    status->phase = PHASE_TRAINING;
+    status->phase_fraction = NAN;
+    status_set_step(status, report->step);
+    status_set_mixture(status, report->mixture, status->blocks);
+    reporter->smoothed_steps = MIN(reporter->smoothed_steps + 1, SMOOTHING_STEPS);
+    double earlier = reporter->smoothed_steps > 1 ? status->loss : report->loss;
+    status->loss = earlier + (report->loss - earlier) / (double)reporter->smoothed_steps;
+    status->perplexity = exp(status->loss);
+    status->lr = report->lr;
+    status->tau = report->tau;
+    status->grad_norm = report->grad_norm;
+    pace_estimate(&reporter->pace, status);
+
+    Bucket reading = {.first_step = report->step, .last_step = report->step};
+    reading.series[SERIES_LOSS] = spread_of(report->loss);
+    reading.series[SERIES_LR] = spread_of(report->lr);
+    reading.series[SERIES_TAU] = spread_of(report->tau);
+    reading.series[SERIES_GRAD_NORM] = spread_of(report->grad_norm);
+    reading.series[SERIES_SPEED] =
+        spread_of((double)reporter->pace.tokens_per_step / report->seconds);
+    history_add(&view->history, &reading);
+    history_add_mixture(&view->history, report->step, report->mixture, status->blocks);
+}
+
+static Row start_row(Reporter *reporter, RowKind kind, const Status *status) {
+    double seconds = round(herald_elapsed(reporter->herald) * 1000) / 1000;
+    return (Row){.kind = kind, .step = status->step, .epoch = status->epoch, .seconds = seconds};
+}
+
+static void log_row(Reporter *reporter, const Row *row, const Status *status) {
+    records_add(&reporter->records, row, status);
+    flush_records(reporter, FILE_VOLATILE);
+    reporter->has_unplotted_rows |= row->kind != ROW_TEST;
+}
+
+static void log_training(Reporter *reporter, Status *status) {
+    Row row = start_row(reporter, ROW_TRAIN, status);
+    records_take_tally(&reporter->records, &row);
+    row.lr = status->lr;
+    row.tau = status->tau;
+    double tokens = reporter->row_steps * (double)reporter->pace.tokens_per_step;
+    row.tokens_per_second = round(10 * tokens / reporter->row_seconds) / 10;
+    reporter->row_steps = reporter->row_seconds = 0;
+    row.blocks = status->blocks;
+    memcpy(row.mixture, status->mixture, sizeof row.mixture);
+    log_row(reporter, &row, status);
+
+    status->loss = row.loss;
+    status->perplexity = row.perplexity;
+    status->tokens_per_second = row.tokens_per_second;
+    herald_progress(reporter->herald, status);
+}
+
+static bool draw_overviews(Reporter *reporter, const Status *status) {
+    reporter->gallery.owes_curves = reporter->gallery.owes_search = true;
+    reporter->has_unplotted_rows = false;
+    return flush_plots(reporter, status);
+}
+
+void reporter_plot(Reporter *reporter) {
+    Status status;
+    monitor_copy_status(reporter->monitor, &status);
+    gallery_add_mixture(&reporter->gallery, &reporter->records.board, &status);
+    flush_records(reporter, FILE_VOLATILE);
+    if (draw_overviews(reporter, &status))
+        reporter_event(reporter, NOTICE_INFO, "wrote plots/step%lld.png, curves.png and search.png",
+                       (long long)status.step);
+}
+
+static bool is_due(const Status *status, int64_t frequency) {
+    return status->step == status->total_steps ||
+           (frequency > 0 && status->step > 0 && status->step % frequency == 0);
+}
+
+void reporter_step(Reporter *reporter, const StepReport *report) {
+    records_tally(&reporter->records, report);
+    pace_add(&reporter->pace, report->seconds);
+    reporter->row_steps++;
+    reporter->row_seconds += report->seconds;
+    reporter->evaluation_began = NAN;
+
+    RunView *view = monitor_lock(reporter->monitor);
+    show_step(reporter, view, report);
+    Status status = view->status;
+    monitor_unlock(reporter->monitor);
+
+    if (is_due(&status, reporter->log_frequency))
+        log_training(reporter, &status);
+    if (is_due(&status, reporter->plot_frequency))
+        reporter_plot(reporter);
+}
+
+static void announce_score(Reporter *reporter, const Row *row, bool is_best) {
+    Buffer text = {0};
+    buffer_printf(&text, "%s loss %.4f, perplexity %.2f",
+                  row->kind == ROW_VALID ? "validation" : "test", row->loss, row->perplexity);
+    if (!isnan(row->argmax_perplexity))
+        buffer_printf(&text, " (most likely blocks %.2f)", row->argmax_perplexity);
+    reporter_event(reporter, NOTICE_INFO, "%s%s", buffer_text(&text),
+                   is_best ? ", the best so far" : "");
+    buffer_free(&text);
+}
+
+/* Returns whether it is the best. */
+static bool show_validation(Reporter *reporter, const Row *row) {
+    RunView *view = monitor_lock(reporter->monitor);
+    Status *status = &view->status;
+    row_apply(view, row);
+    status->validation_seconds = status->elapsed_seconds - reporter->evaluation_began;
+    pace_estimate(&reporter->pace, status);
+    bool is_best = status->best_validation.step == row->step;
+    monitor_unlock(reporter->monitor);
+    return is_best;
+}
+
+void reporter_score(Reporter *reporter, ScoredSplit split, const ScoreReport *score) {
+    Status status;
+    monitor_copy_status(reporter->monitor, &status);
+    Row row = start_row(reporter, split == SPLIT_VALID ? ROW_VALID : ROW_TEST, &status);
+    row.loss = score->loss;
+    row.perplexity = exp(score->loss);
+    row.bits_per_byte = score->bits_per_byte;
+    row.argmax_perplexity = score->argmax_perplexity;
+    row.tokens = score->tokens;
+    log_row(reporter, &row, &status);
+    announce_score(reporter, &row, split == SPLIT_VALID && show_validation(reporter, &row));
+    reporter->evaluation_began = NAN;
+    /* The curves were drawn before this step's validation; no later step may come to add it. */
+    if (split == SPLIT_VALID && is_due(&status, reporter->plot_frequency))
+        draw_overviews(reporter, &status);
+}
+
+ReportMark reporter_mark(Reporter *reporter) {
+    Status status;
+    monitor_copy_status(reporter->monitor, &status);
+    flush_plots(reporter, &status);
+    flush_records(reporter, FILE_DURABLE);
+    reporter->has_marked = true;
+    return records_mark(&reporter->records, status.step);
+}
+
+void reporter_checkpoint(Reporter *reporter, int64_t next_step) {
+    Status *status = &monitor_lock(reporter->monitor)->status;
+    status->checkpoint_step = status->step;
+    status->next_checkpoint_step = next_step;
+    if (reporter->has_marked)
+        status->checkpoint_time = clock_wall_seconds();
+    monitor_unlock(reporter->monitor);
+    /* A save proves that the folder is this run's, even one that had to be made again. */
+    place_claim(&reporter->place);
+    herald_claim(reporter->herald, reporter->place.path);
+}
+
+void reporter_sample(Reporter *reporter, const char *text) {
+    RunView *view = monitor_lock(reporter->monitor);
+    view_copy_text(view->sample, sizeof view->sample, text, UTF8_KEEP_LINES);
+    view->sample_step = view->status.step;
+    view->samples++;
+    monitor_unlock(reporter->monitor);
+}
+
+void reporter_set_state(Reporter *reporter, RunState state) {
+    if (reporter->is_attached && run_state_is_end(state)) {
+        Status status;
+        monitor_copy_status(reporter->monitor, &status);
+        if (reporter->has_unplotted_rows)
+            draw_overviews(reporter, &status);
+        else
+            flush_plots(reporter, &status);
+        flush_records(reporter, FILE_DURABLE);
+    }
+    herald_elapsed(reporter->herald);
+    monitor_lock(reporter->monitor)->status.state = state;
+    monitor_unlock(reporter->monitor);
+    herald_publish(reporter->herald);
+}
