@@ -37,8 +37,8 @@ Follower *follower_create(const char *run_folder, Error *error) {
     }
     view_clear(&follower->view);
     char *real = realpath(run_folder, NULL);
-    view_copy_text(follower->view.status.name, STATUS_NAME_SIZE, path_name(real ? real : run_folder),
-                   UTF8_ONE_LINE);
+    view_copy_text(follower->view.status.name, STATUS_NAME_SIZE,
+                   path_name(real ? real : run_folder), UTF8_ONE_LINE);
     free(real);
     follower->blank = follower->from_rows = follower->view.status;
     return follower;
@@ -142,10 +142,11 @@ static void add_live_reading(Follower *follower) {
         status->step <= MAX(timeline_last_step(&history->whole), 0))
         return;
     Bucket reading = {.first_step = 1, .last_step = status->step};
-    const double figures[SERIES_COUNT] = {
-        [SERIES_LOSS] = status->loss,           [SERIES_LR] = status->lr,
-        [SERIES_TAU] = status->tau,             [SERIES_GRAD_NORM] = status->grad_norm,
-        [SERIES_SPEED] = status->tokens_per_second};
+    const double figures[SERIES_COUNT] = {[SERIES_LOSS] = status->loss,
+                                          [SERIES_LR] = status->lr,
+                                          [SERIES_TAU] = status->tau,
+                                          [SERIES_GRAD_NORM] = status->grad_norm,
+                                          [SERIES_SPEED] = status->tokens_per_second};
     for (int series = 0; series < SERIES_COUNT; series++)
         reading.series[series] = spread_of(figures[series]);
     history_add(history, &reading);

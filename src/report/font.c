@@ -34,10 +34,10 @@ static void add_curve(Font *font, const char **cursor) {
     Point control = take_pair(cursor), to = take_pair(cursor);
     for (int i = 1; i <= CURVE_PIECES; i++) {
         double t = (double)i / CURVE_PIECES, a = (1 - t) * (1 - t), b = 2 * t * (1 - t), c = t * t;
-        add_point(font,
-                  (Point){a * from.x + b * control.x + c * to.x,
-                          a * from.y + b * control.y + c * to.y},
-                  true);
+        add_point(
+            font,
+            (Point){a * from.x + b * control.x + c * to.x, a * from.y + b * control.y + c * to.y},
+            true);
     }
 }
 

@@ -17,8 +17,8 @@ static int64_t step_of(const char *name) {
     if (strncmp(name, "step", 4) != 0)
         return -1;
     size_t digits = strspn(name + 4, "0123456789");
-    bool is_ours = (digits == 1 || (digits > 1 && name[4] != '0')) &&
-                   strcmp(name + 4 + digits, ".png") == 0;
+    bool is_ours =
+        (digits == 1 || (digits > 1 && name[4] != '0')) && strcmp(name + 4 + digits, ".png") == 0;
     return is_ours ? strtoll(name + 4, NULL, 10) : -1;
 }
 
@@ -26,7 +26,8 @@ void gallery_rewind(Gallery *gallery, const Place *place, int64_t step, bool has
     char path[PATH_SIZE];
     FolderList list;
     Error unused;
-    if (!path_format(path, &unused, "%s/" FOLDER, place->path) || !folder_list(&list, path, &unused))
+    if (!path_format(path, &unused, "%s/" FOLDER, place->path) ||
+        !folder_list(&list, path, &unused))
         return;
     for (size_t i = 0; i < list.count; i++) {
         const char *name = list.names[i];
@@ -42,7 +43,8 @@ void gallery_rewind(Gallery *gallery, const Place *place, int64_t step, bool has
 
 static void drop_oldest(Gallery *gallery) {
     buffer_free(&gallery->owed[0].png);
-    memmove(gallery->owed, gallery->owed + 1, (size_t)--gallery->owed_count * sizeof *gallery->owed);
+    memmove(gallery->owed, gallery->owed + 1,
+            (size_t)--gallery->owed_count * sizeof *gallery->owed);
 }
 
 void gallery_add_mixture(Gallery *gallery, Board *board, const Status *status) {

@@ -201,7 +201,8 @@ Herald *herald_create(Monitor *monitor, int output, bool headless, Error *error)
     if (herald->console && !cause)
         return herald;
     if (cause)
-        error_set(error, "cannot start a thread for the log: %s. Check ulimit -u.", strerror(cause));
+        error_set(error, "cannot start a thread for the log: %s. Check ulimit -u.",
+                  strerror(cause));
     console_free(herald->console);
     free(herald);
     return NULL;

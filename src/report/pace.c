@@ -21,7 +21,8 @@ void pace_estimate(const Pace *pace, Status *status) {
         status->tokens_per_second = tokens * pace->steps / pace->seconds;
     int64_t steps = status->total_steps - status->step, period = pace->validation_frequency;
     int64_t validations = CEIL_DIV(status->total_steps, period) - status->step / period;
-    status->seconds_left = steps <= 0 ? 0
-                                      : (double)steps * tokens / status->tokens_per_second +
-                                            (double)validations * fmax(status->validation_seconds, 0);
+    status->seconds_left = steps <= 0
+                               ? 0
+                               : (double)steps * tokens / status->tokens_per_second +
+                                     (double)validations * fmax(status->validation_seconds, 0);
 }

@@ -45,7 +45,8 @@ static Axes axes_for(const Panel *panel, const History *history, int64_t last_st
     return (Axes){
         .box = panel->box,
         .x = scale_steps(0, 1.03 * (double)MAX(last_step, 1), 6),
-        .y = panel->is_perplexity ? scale_log(range[0], range[1]) : scale_linear(range[0], range[1]),
+        .y =
+            panel->is_perplexity ? scale_log(range[0], range[1]) : scale_linear(range[0], range[1]),
     };
 }
 
@@ -119,7 +120,8 @@ static void draw_panel(Figure *figure, const Panel *panel, const History *histor
     axes_draw_frame(figure, &axes, true, true);
     figure_label(figure, (Point){box->left - 86, (box->top + box->bottom) / 2}, panel->label, true);
     if (!is_loss)
-        figure_label(figure, (Point){(box->left + box->right) / 2, box->bottom + 48}, "step", false);
+        figure_label(figure, (Point){(box->left + box->right) / 2, box->bottom + 48}, "step",
+                     false);
 }
 
 void plot_curves(Buffer *png, const History *history) {

@@ -71,10 +71,10 @@ static void draw_block(Figure *figure, const Grid *grid, int block, const float 
         cell = cell_of(grid, block, kind);
         draw_cell(figure, cell, kind, weights[kind], kind == block_winner(weights));
         if (block % grid->columns == 0)
-            figure_text(figure, (Point){cell.left - 10, (cell.top + cell.bottom) / 2},
-                        (TextStyle){fmin(LABEL_SIZE, 0.75 * grid->cell_height), INK,
-                                    .align = ALIGN_RIGHT},
-                        "%s", BLOCK_STYLES[kind].name);
+            figure_text(
+                figure, (Point){cell.left - 10, (cell.top + cell.bottom) / 2},
+                (TextStyle){fmin(LABEL_SIZE, 0.75 * grid->cell_height), INK, .align = ALIGN_RIGHT},
+                "%s", BLOCK_STYLES[kind].name);
     }
     double size = fmin(fmin(TICK_SIZE + 1, 0.42 * grid->cell_width), 0.6 * grid->gap);
     figure_text(figure, (Point){(cell.left + cell.right) / 2, cell.bottom + 0.8 * size},

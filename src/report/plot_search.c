@@ -63,8 +63,8 @@ static Scale steps_of(const MixtureHistory *mixtures, int intervals) {
 }
 
 static void draw_panels(Figure *figure, const MixtureHistory *mixtures, bool is_supernet) {
-    static const Scale probability = {
-        0, 1, .tick_count = 3, .ticks = {0, 0.5, 1}, .labels = {{"0.0"}, {"0.5"}, {"1.0"}}};
+    static const Scale probability = {0, 1, .tick_count = 3, .ticks = {0, 0.5, 1},
+                                      .labels = {{"0.0"}, {"0.5"}, {"1.0"}}};
     int blocks = mixtures->blocks, rows = (int)floor(sqrt(blocks) + 0.3);
     int columns = CEIL_DIV(blocks, rows);
     double width = floor((AREA.right - AREA.left + PANEL_GAP) / columns);
@@ -109,14 +109,16 @@ void plot_search(Buffer *png, const MixtureHistory *mixtures, bool is_supernet) 
     } else {
         LegendEntry legend[BLOCK_KINDS];
         for (int kind = 0; kind < BLOCK_KINDS; kind++)
-            legend[kind] = (LegendEntry){BLOCK_STYLES[kind].name, KEY_PATCH, BLOCK_STYLES[kind].rgb};
+            legend[kind] =
+                (LegendEntry){BLOCK_STYLES[kind].name, KEY_PATCH, BLOCK_STYLES[kind].rgb};
         figure_legend(figure, (Point){PLOT_WIDTH / 2.0, 76}, legend, BLOCK_KINDS);
         bool has_panels = mixtures->blocks <= MOST_PANELS;
         if (has_panels)
             draw_panels(figure, mixtures, is_supernet);
         else
             draw_strips(figure, mixtures);
-        figure_label(figure, (Point){(AREA.left + AREA.right) / 2, AREA.bottom + 48}, "step", false);
+        figure_label(figure, (Point){(AREA.left + AREA.right) / 2, AREA.bottom + 48}, "step",
+                     false);
         figure_label(figure, (Point){AREA.left - 64, (AREA.top + AREA.bottom) / 2},
                      has_panels ? "probability" : "block, from input to output", true);
     }

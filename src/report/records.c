@@ -62,13 +62,14 @@ static Mark parse_mark(const char *text) {
 typedef struct {
     Records *records;
     RowFile *file;
-    int64_t step, rows; /* the mark's */
-    int64_t end;        /* of the last row that stays */
+    int64_t step, rows;       /* the mark's */
+    int64_t end;              /* of the last row that stays */
     bool has_kind[ROW_KINDS]; /* among the rows of the mark's step */
 } Rewind;
 
 static bool keep_row(Rewind *rewind, int64_t step, int64_t end) {
-    if (step > rewind->step || (step == rewind->step && rows_at(rewind->file, step) >= rewind->rows))
+    if (step > rewind->step ||
+        (step == rewind->step && rows_at(rewind->file, step) >= rewind->rows))
         return false;
     count_row(rewind->file, step);
     rewind->end = end;

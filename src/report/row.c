@@ -15,9 +15,9 @@ const char *const ROW_KIND_NAMES[ROW_KINDS] = {"train", "valid", "test"};
 static const Field COMMON_FIELDS[] = {ROW(COUNT, step), ROW(REAL, seconds), ROW(REAL, loss),
                                       ROW(REAL, perplexity)};
 static const Field TRAIN_FIELDS[] = {
-    ROW(COUNT, epoch),   ROW(REAL, lr),
-    ROW(REAL, tau),      ROW(REAL, grad_norm),
-    ROW(REAL, loss_min), ROW(REAL, loss_max),
+    ROW(COUNT, epoch),        ROW(REAL, lr),
+    ROW(REAL, tau),           ROW(REAL, grad_norm),
+    ROW(REAL, loss_min),      ROW(REAL, loss_max),
     ROW(REAL, grad_norm_max), ROW(REAL, tokens_per_second),
 };
 /* A fixed stack has no use for the last. */

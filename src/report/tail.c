@@ -98,7 +98,8 @@ bool tail_read_whole(Buffer *content, const char *path, size_t limit) {
         return false;
     /* The file may have been replaced between the look at its name and the opening. */
     size = lseek(fd, 0, SEEK_END);
-    char *bytes = size >= 0 && (uint64_t)size <= limit ? buffer_extend(content, (size_t)size) : NULL;
+    char *bytes =
+        size >= 0 && (uint64_t)size <= limit ? buffer_extend(content, (size_t)size) : NULL;
     bool ok = bytes && pread(fd, bytes, (size_t)size, 0) == size;
     close(fd);
     return ok;

@@ -29,7 +29,8 @@ typedef struct {
     RowFile metrics, table;
     Board board;
     Tally tally;
-    RunView logged; /* what a reader of metrics.jsonl sees, and all that the curves are drawn from */
+    RunView
+        logged; /* what a reader of metrics.jsonl sees, and all that the curves are drawn from */
 } Records;
 
 /* Drops the rows past the plan's mark, and reads the others into `logged`. False if a file could
