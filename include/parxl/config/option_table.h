@@ -36,7 +36,7 @@ enum {
     X(AUTO, threads, "auto", 0, 1024, RUN, FOR_TRAIN | FOR_BENCH | FOR_EVAL, INVOCATION, \
       "worker threads; auto uses every core that is allowed") \
     X(BOOL, ui, "true", 0, 0, RUN, FOR_TRAIN, INVOCATION, \
-      "show the dashboard; --no-ui prints plain lines") \
+      "the dashboard, or with --no-ui plain lines") \
     X(BOOL, ascii, "false", 0, 0, RUN, FOR_TRAIN | FOR_WATCH, INVOCATION, \
       "draw with ASCII characters only") \
     X(BOOL, skip_restore, "false", 0, 0, RUN, FOR_TRAIN, INVOCATION, \

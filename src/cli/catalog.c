@@ -1,0 +1,96 @@
+#include "parxl/cli/catalog.h"
+
+#include <limits.h>
+#include <string.h>
+
+#define ABOUT_MODEL                                                                                \
+    "MODEL is a checkpoint, a model file, or a run's folder, which means its best model."
+
+const Command COMMANDS[COMMAND_COUNT] = {
+    [COMMAND_TRAIN] =
+        {
+            .name = "train",
+            .mask = FOR_TRAIN,
+            .words = "[TEXT]",
+            .max_words = 1,
+            .summary = "train a model, or carry on where this run stopped",
+            .details =
+                "TEXT is a file, a folder with train, valid and test files, or any folder of "
+                "texts. Without a validation text, the last 5% is held out.",
+            .examples = {"parxl train book.txt", "parxl train book.txt --derive_from=runs/book",
+                         "parxl train --run_dir=runs/book --epochs=5"},
+            .chief_flags = {"preset", "run_dir", "ui", "skip_restore", "epochs", "max_minutes",
+                            "derive_from"},
+        },
+    [COMMAND_WATCH] =
+        {
+            .name = "watch",
+            .mask = FOR_WATCH,
+            .words = "RUN...",
+            .min_words = 1,
+            .max_words = INT_MAX,
+            .summary = "show the dashboard of a run that is going on elsewhere, or has ended",
+            .details = "RUN is a run's folder; several runs are overlaid. The keys c and e reach a "
+                       "trainer on this machine, and q only detaches.",
+            .examples = {"parxl watch runs/book", "parxl watch runs/book runs/book-derived"},
+        },
+    [COMMAND_EVAL] =
+        {
+            .name = "eval",
+            .mask = FOR_EVAL,
+            .words = "MODEL TEXT",
+            .min_words = 2,
+            .max_words = 2,
+            .summary = "measure loss, perplexity and bits per byte on a text",
+            .details = ABOUT_MODEL " TEXT is a file, a folder of texts, or a folder of TFRecords.",
+            .examples = {"parxl eval runs/book other.txt",
+                         "parxl eval runs/book sentences.txt --per_line --json"},
+        },
+    [COMMAND_GENERATE] =
+        {
+            .name = "generate",
+            .mask = FOR_GENERATE,
+            .words = "MODEL",
+            .min_words = 1,
+            .max_words = 1,
+            .summary = "continue a text",
+            .details = ABOUT_MODEL,
+            .examples = {"parxl generate runs/book --prompt='Once upon a time'",
+                         "parxl generate runs/book --tokens=1000 --top_p=0.9 --seed=7"},
+        },
+    [COMMAND_INSPECT] =
+        {
+            .name = "inspect",
+            .mask = FOR_INSPECT,
+            .words = "MODEL",
+            .min_words = 1,
+            .max_words = 1,
+            .summary = "check a model's file, and show its settings and architecture",
+            .details = ABOUT_MODEL,
+            .examples = {"parxl inspect runs/book",
+                         "parxl inspect runs/book/model.safetensors --json"},
+        },
+    [COMMAND_BENCH] =
+        {
+            .name = "bench",
+            .mask = FOR_BENCH,
+            .words = "",
+            .summary = "measure training speed, and where the time goes",
+            .details = "It runs real training steps on made-up tokens, and writes no file.",
+            .examples = {"parxl bench --preset=base",
+                         "parxl bench --architecture=sfsfff --threads=1"},
+            .chief_flags = {"preset", "config", "architecture", "batch_size", "threads", "steps",
+                            "json"},
+        },
+};
+
+CommandId command_find(const char *name) {
+    CommandId id = 0;
+    while (id < COMMAND_COUNT && strcmp(COMMANDS[id].name, name) != 0)
+        id++;
+    return id;
+}
+
+bool command_takes(CommandId command, OptionId option) {
+    return (OPTIONS[option].commands & COMMANDS[command].mask) != 0;
+}

@@ -1,0 +1,260 @@
+#include "parxl/cli/flags.h"
+
+#include "parxl/base/memory.h"
+#include "parxl/config/json.h"
+#include "parxl/config/spelling.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { NAME_SIZE = 64 };
+
+typedef struct {
+    char name[NAME_SIZE];
+    const char *value; /* what follows the first =, or NULL */
+    ArgumentPlace place;
+} Flag;
+
+typedef struct {
+    CommandLine *line;
+    CommandId command;
+    Arguments *arguments;
+    bool flags_ended;
+    Buffer unknown; /* Flags, judged last because --undefok may follow them */
+    Buffer excused; /* ",a,b," */
+    Error *error;
+} Parser;
+
+static bool take_value(Parser *parser, Flag *flag) {
+    if (!flag->value && arguments_peek(parser->arguments))
+        flag->value = arguments_next(parser->arguments);
+    return flag->value || error_usage(parser->error, "--%s needs a value. Write --%s=VALUE.",
+                                      flag->name, flag->name);
+}
+
+/* 1 or 0 if the word was surely meant as a boolean's value, else -1. */
+static int stray_boolean(const char *word) {
+    static const char *const WORDS[] = {"false", "true", "f", "t", "0", "1", "no", "yes"};
+    for (int i = 0; word && i < (int)COUNT_OF(WORDS); i++)
+        if (spelling_equal(word, WORDS[i]) && (i < 2 || !path_exists(word)))
+            return i % 2;
+    return -1;
+}
+
+static bool set_boolean(Parser *parser, const Flag *flag, OptionId id, bool is_negated) {
+    Settings *request = &parser->line->invocation.request;
+    const char *name = OPTIONS[id].name;
+    if (flag->value && is_negated)
+        return error_usage(parser->error, "--%s takes no value. Write --no-%s, or --%s=false.",
+                           flag->name, name, name);
+    if (flag->value)
+        return settings_set(request, id, flag->value, parser->error);
+    const char *word = arguments_peek(parser->arguments);
+    int stray = stray_boolean(word);
+    if (stray >= 0)
+        return error_usage(parser->error,
+                           "--%s %s: a boolean flag takes no word after it. Write --%s=%s.",
+                           flag->name, word, name, stray != is_negated ? "true" : "false");
+    return settings_set(request, id, is_negated ? "false" : "true", parser->error);
+}
+
+/* Each use of a list's flag adds to the numbers before it. */
+static bool extend_list(Parser *parser, OptionId id, const char *value) {
+    Settings *request = &parser->line->invocation.request;
+    OptionText earlier = option_text(request, id);
+    bool had_numbers = ((const IntList *)option_field(request, id))->count > 0;
+    if (!settings_set(request, id, value, parser->error))
+        return false;
+    if (!had_numbers || ((const IntList *)option_field(request, id))->count == 0)
+        return true;
+    char both[2 * sizeof earlier.text];
+    snprintf(both, sizeof both, "%s,%s", earlier.text, option_text(request, id).text);
+    return settings_set(request, id, both, parser->error);
+}
+
+/* The boolean that --nox, --no-x or --no_x turns off, or OPTION_COUNT. */
+static OptionId find_negated(const char *name) {
+    if (strncmp(name, "no", 2) != 0)
+        return OPTION_COUNT;
+    OptionId id = option_find(name + (name[2] == '-' || name[2] == '_' ? 3 : 2));
+    return id != OPTION_COUNT && OPTIONS[id].type == TYPE_BOOL ? id : OPTION_COUNT;
+}
+
+static bool apply_option(Parser *parser, Flag *flag) {
+    OptionId negated = find_negated(flag->name);
+    OptionId id = negated != OPTION_COUNT ? negated : option_find(flag->name);
+    if (id == OPTION_COUNT || !command_takes(parser->command, id)) {
+        buffer_append(&parser->unknown, flag, sizeof *flag);
+        return true;
+    }
+    if (OPTIONS[id].type == TYPE_BOOL)
+        return set_boolean(parser, flag, id, id == negated);
+    if (!take_value(parser, flag))
+        return false;
+    if (OPTIONS[id].type == TYPE_LIST)
+        return extend_list(parser, id, flag->value);
+    return settings_set(&parser->line->invocation.request, id, flag->value, parser->error);
+}
+
+static bool apply_flag(Parser *parser, Flag *flag) {
+    static const struct {
+        const char *name;
+        Wish wish;
+    } WISHES[] = {{"help", WANTS_HELP},       {"h", WANTS_HELP},
+                  {"?", WANTS_HELP},          {"helpshort", WANTS_HELP},
+                  {"version", WANTS_VERSION}, {"helpfull", WANTS_FULL_HELP}};
+    for (size_t i = 0; i < COUNT_OF(WISHES); i++) {
+        if (strcmp(flag->name, WISHES[i].name) == 0) {
+            parser->line->wish = WISHES[i].wish;
+            return true;
+        }
+    }
+    if (strcmp(flag->name, "flagfile") == 0)
+        return take_value(parser, flag) &&
+               arguments_insert_file(parser->arguments, flag->value, parser->error);
+    if (strcmp(flag->name, "undefok") != 0)
+        return apply_option(parser, flag);
+    if (!take_value(parser, flag))
+        return false;
+    for (const char *at = flag->value; *at; at++)
+        buffer_append(&parser->excused, at, *at != ' ');
+    buffer_printf(&parser->excused, ",");
+    return true;
+}
+
+static bool blame(const Flag *flag, Error *error) {
+    if (flag->place.path)
+        return error_usage(error, "%s: line %d: %s", flag->place.path, flag->place.line,
+                           error->message);
+    return error_usage(error, "%s", error->message);
+}
+
+static bool apply_argument(Parser *parser, const char *argument) {
+    if (parser->flags_ended || argument[0] != '-' || argument[1] == '\0') {
+        buffer_append(&parser->line->words, &argument, sizeof argument);
+        return true;
+    }
+    if (strcmp(argument, "--") == 0) {
+        parser->flags_ended = true;
+        return true;
+    }
+    const char *name = argument + (argument[1] == '-' ? 2 : 1);
+    size_t length = strcspn(name, "=");
+    Flag flag = {.value = name[length] ? name + length + 1 : NULL,
+                 .place = arguments_place(parser->arguments)};
+    memcpy(flag.name, name, MIN(length, sizeof flag.name - 1));
+    return apply_flag(parser, &flag) || blame(&flag, parser->error);
+}
+
+static bool is_excused(const Parser *parser, const char *name) {
+    char entry[NAME_SIZE + 2];
+    snprintf(entry, sizeof entry, ",%s,", name);
+    return strstr(buffer_text(&parser->excused), entry) != NULL;
+}
+
+static bool refuse_unknown(const Parser *parser, const char *name) {
+    const Command *command = &COMMANDS[parser->command];
+    int word = (int)strcspn(name, " \t");
+    if (name[word])
+        return error_usage(parser->error,
+                           "--%s: a flag's name has no spaces. Write --%.*s=VALUE, with no space "
+                           "around the =.",
+                           name, word, name);
+    if (option_find(name) != OPTION_COUNT || find_negated(name) != OPTION_COUNT)
+        return error_usage(
+            parser->error,
+            "--%s is not a flag of %s. Leave it out; parxl %s --help shows the flags.", name,
+            command->name, command->name);
+    const char *nearest = option_nearest(name, command->mask);
+    if (nearest)
+        return error_usage(parser->error, "unknown flag --%s. Did you mean --%s?", name, nearest);
+    return error_usage(parser->error, "unknown flag --%s. parxl %s --helpfull lists the flags.",
+                       name, command->name);
+}
+
+static bool check_unknown(const Parser *parser) {
+    const Flag *flags = (const void *)parser->unknown.data;
+    for (size_t i = 0; i < parser->unknown.size / sizeof *flags; i++) {
+        const char *name = flags[i].name;
+        if (is_excused(parser, name) ||
+            (strncmp(name, "no", 2) == 0 && is_excused(parser, name + 2)))
+            continue;
+        return refuse_unknown(parser, name) || blame(&flags[i], parser->error);
+    }
+    return true;
+}
+
+static bool check_words(const Invocation *invocation, const Command *command, Error *error) {
+    const char *problem = NULL, *word = "";
+    for (int i = 0; i < invocation->word_count && !problem; i++) {
+        word = invocation->words[i];
+        if ((!strncmp(word, "\u2013", 3) || !strncmp(word, "\u2014", 3)) && !path_exists(word))
+            problem = "starts with a typographic dash. Type two hyphens, --, before a flag";
+        else if (!*word)
+            problem = "is an empty name";
+        else if (i >= command->max_words)
+            problem = "is one word too many";
+    }
+    if (problem)
+        return error_usage(error, "\"%s\" %s. Usage: parxl %s %s%s[flags]", word, problem,
+                           command->name, command->words, command->max_words ? " " : "");
+    if (invocation->word_count < command->min_words)
+        return error_usage(error, "%s needs %s, as in: %s", command->name, command->words,
+                           command->examples[0]);
+    return true;
+}
+
+/* Puts the config file's settings under those of the command line. */
+static bool underlay_config(Settings *request, const ArgumentContext *context, Error *error) {
+    Buffer json = {0};
+    Settings merged;
+    settings_default(&merged);
+    bool ok =
+        context->load(&json, request->config, CONFIG_SIZE_LIMIT, error)
+            ? settings_apply_config(&merged, buffer_text(&json), json.size, request->config, error)
+            : error_usage(error, "--config: %s", error->message);
+    buffer_free(&json);
+    settings_overlay(&merged, request);
+    *request = merged;
+    return ok;
+}
+
+static bool finish(const Parser *parser) {
+    Invocation *invocation = &parser->line->invocation;
+    Settings *request = &invocation->request;
+    if (parser->line->words.failed || parser->unknown.failed || parser->excused.failed)
+        return error_out_of_memory(parser->error, "the command line");
+    invocation->words = (const void *)parser->line->words.data;
+    invocation->word_count = (int)(parser->line->words.size / sizeof(char *));
+    if (!check_unknown(parser) ||
+        !check_words(invocation, &COMMANDS[parser->command], parser->error))
+        return false;
+    if (parser->command == COMMAND_TRAIN && invocation->word_count &&
+        !settings_set(request, OPTION_text, invocation->words[0], parser->error))
+        return false;
+    return !request->config[0] ||
+           underlay_config(request, parser->arguments->context, parser->error);
+}
+
+bool flags_parse(CommandLine *line, CommandId command, const char *const *arguments,
+                 const ArgumentContext *context, Error *error) {
+    memset(line, 0, sizeof *line);
+    settings_default(&line->invocation.request);
+    Parser parser = {
+        .line = line, .command = command, .arguments = &line->arguments, .error = error};
+    line->arguments = (Arguments){.command_line = arguments, .context = context};
+    buffer_printf(&parser.excused, ",");
+    bool ok = true;
+    for (const char *next;
+         ok && line->wish == WANTS_COMMAND && (next = arguments_next(parser.arguments));)
+        ok = apply_argument(&parser, next);
+    ok = ok && (line->wish != WANTS_COMMAND || finish(&parser));
+    buffer_free(&parser.unknown);
+    buffer_free(&parser.excused);
+    return ok;
+}
+
+void flags_free(CommandLine *line) {
+    arguments_free(&line->arguments);
+    buffer_free(&line->words);
+}

@@ -1,0 +1,119 @@
+/* Finds the command, parses its flags and runs it. */
+#include "parxl/base/file.h"
+#include "parxl/cli/catalog.h"
+#include "parxl/cli/commands.h"
+#include "parxl/cli/flags.h"
+#include "parxl/cli/help.h"
+#include "parxl/config/spelling.h"
+#include "parxl/data/text.h"
+#include "parxl/kernels/backend.h"
+
+#include <errno.h>
+#include <locale.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+static int (*const RUNNERS[COMMAND_COUNT])(const Invocation *) = {
+    [COMMAND_TRAIN] = command_train,     [COMMAND_WATCH] = command_watch,
+    [COMMAND_EVAL] = command_eval,       [COMMAND_GENERATE] = command_generate,
+    [COMMAND_INSPECT] = command_inspect, [COMMAND_BENCH] = command_bench,
+};
+
+/* Prints the text, frees it, and returns the exit code. A reader that has seen enough is no error.
+ */
+static int print(Buffer *text) {
+    Error error;
+    bool ok = text->failed ? error_out_of_memory(&error, "the help")
+                           : file_write_all(STDOUT_FILENO, text->data, text->size) ||
+                                 errno == EPIPE || error_from_errno(&error, "write to", "stdout");
+    buffer_free(text);
+    return ok ? 0 : error_report(&error);
+}
+
+static int refuse_command(const char *word) {
+    const char *names[COMMAND_COUNT + 2] = {[COMMAND_COUNT] = "help"};
+    for (CommandId id = 0; id < COMMAND_COUNT; id++)
+        names[id] = COMMANDS[id].name;
+    const char *nearest = spelling_nearest(word, names);
+    Error error;
+    if (path_exists(word))
+        error_usage(&error, "%s is not a command. To train on it: parxl train %s", word, word);
+    else if (nearest)
+        error_usage(&error, "unknown command \"%s\". Did you mean %s?", word, nearest);
+    else
+        error_usage(&error, "unknown command \"%s\". parxl --help lists the commands.", word);
+    return error_report(&error);
+}
+
+static int show_topic(const char *topic) {
+    Buffer text = {0};
+    if (!topic || topic[0] == '-' || strcmp(topic, "help") == 0)
+        help_overview(&text);
+    else if (command_find(topic) != COMMAND_COUNT)
+        help_command(&text, command_find(topic));
+    else if (!manual_write(&text, topic))
+        return refuse_command(topic);
+    return print(&text);
+}
+
+static int grant(Wish wish, CommandId command, bool is_named) {
+    Buffer text = {0};
+    if (wish == WANTS_VERSION)
+        help_version(&text);
+    else if (wish == WANTS_FULL_HELP)
+        help_flags(&text, command);
+    else if (is_named)
+        help_command(&text, command);
+    else
+        help_overview(&text);
+    return print(&text);
+}
+
+static void warn(void *context, NoticeLevel level, const char *message) {
+    (void)context, (void)level;
+    Error warning;
+    error_set(&warning, "warning: %s", message);
+    error_report(&warning);
+}
+
+/* Flags that stand before a command's name would make that name the text to train on. */
+static bool check_order(const Invocation *invocation, Error *error) {
+    const char *word = invocation->word_count ? invocation->words[0] : "";
+    return command_find(word) == COMMAND_COUNT || path_exists(word) ||
+           error_usage(error, "the command comes first, then its flags: parxl %s [flags]", word);
+}
+
+static int run(CommandId command, bool is_named, const char *const *arguments) {
+    static CommandLine line;
+    const Progress warnings = {.notice = warn};
+    const ArgumentContext context = {text_load, &warnings};
+    Error error;
+    bool ok = flags_parse(&line, command, arguments, &context, &error);
+    int status;
+    if ((!is_named && !check_order(&line.invocation, &error)) || !ok)
+        status = error_report(&error);
+    else if (line.wish == WANTS_COMMAND)
+        status = RUNNERS[command](&line.invocation);
+    else
+        status = grant(line.wish, command, is_named);
+    flags_free(&line);
+    return status;
+}
+
+int main(int argc, char **argv) {
+    backend_prepare(argv);
+    setlocale(LC_CTYPE, "");
+    /* A closed pipe or a file-size limit must fail the write, and not end a run. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+
+    const char *const *arguments = (const char *const *)argv + (argc > 0);
+    if (!arguments[0] || arguments[0][0] == '-')
+        return run(COMMAND_TRAIN, false, arguments);
+    if (strcmp(arguments[0], "help") == 0)
+        return show_topic(arguments[1]);
+    CommandId command = command_find(arguments[0]);
+    return command == COMMAND_COUNT ? refuse_command(arguments[0])
+                                    : run(command, true, arguments + 1);
+}
