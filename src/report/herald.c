@@ -214,6 +214,7 @@ void herald_free(Herald *herald) {
     enter(herald);
     herald->is_closing = true;
     pthread_cond_signal(&herald->closing);
+    write_status(herald, clock_seconds());
     leave(herald);
     pthread_join(herald->thread, NULL);
     pthread_cond_destroy(&herald->closing);

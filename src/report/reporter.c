@@ -343,17 +343,17 @@ static bool show_validation(Reporter *reporter, const Row *row) {
 void reporter_score(Reporter *reporter, ScoredSplit split, const ScoreReport *score) {
     Status status;
     monitor_copy_status(reporter->monitor, &status);
-    Row row = start_row(reporter, split == SPLIT_VALID ? ROW_VALID : ROW_TEST, &status);
+    Row row = start_row(reporter, split == SCORED_VALID ? ROW_VALID : ROW_TEST, &status);
     row.loss = score->loss;
     row.perplexity = exp(score->loss);
     row.bits_per_byte = score->bits_per_byte;
     row.argmax_perplexity = score->argmax_perplexity;
     row.tokens = score->tokens;
     log_row(reporter, &row, &status);
-    announce_score(reporter, &row, split == SPLIT_VALID && show_validation(reporter, &row));
+    announce_score(reporter, &row, split == SCORED_VALID && show_validation(reporter, &row));
     reporter->evaluation_began = NAN;
     /* The curves were drawn before this step's validation; no later step may come to add it. */
-    if (split == SPLIT_VALID && is_due(&status, reporter->plot_frequency))
+    if (split == SCORED_VALID && is_due(&status, reporter->plot_frequency))
         draw_overviews(reporter, &status);
 }
 

@@ -32,8 +32,8 @@ void herald_set_warning(Herald *herald, const char *text);
 /* `error` is NULL after a success. Only the first failure, and the last recovery, are announced. */
 void herald_outcome(Herald *herald, Outlet outlet, const Error *error);
 
-/* Writes status.json, and what waits for the log, at once. After an end, nothing more is written
- * unasked, since the folder may have a new holder. */
+/* Writes status.json, and what waits for the log, at once. After an end only this and
+ * herald_free() write the status. */
 void herald_publish(Herald *herald);
 /* One beat of the thread, at clock_seconds() `now`. */
 void herald_tick(Herald *herald, double now);

@@ -20,7 +20,7 @@ typedef struct Reporter Reporter;
 /* Touches no file until reporter_attach(); the lines so far then go to training.log. The monitor is
  * borrowed. Headless, lines also go to the descriptor `output`. */
 Reporter *reporter_create(Monitor *monitor, int output, bool headless, Error *error);
-/* Gives `output` a moment to take the last lines. */
+/* Writes status.json a last time, and gives `output` a moment to take the last lines. */
 void reporter_free(Reporter *reporter);
 
 /* For when the dashboard is gone: after a hang-up, or before the summary. */
@@ -78,7 +78,7 @@ typedef struct {
  * I/O and allocates nothing. */
 void reporter_step(Reporter *reporter, const StepReport *report);
 
-typedef enum { SPLIT_VALID, SPLIT_TEST } ScoredSplit;
+typedef enum { SCORED_VALID, SCORED_TEST } ScoredSplit;
 
 typedef struct {
     double loss;
