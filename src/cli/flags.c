@@ -160,12 +160,12 @@ static bool refuse_unknown(const Parser *parser, const char *name) {
                            "--%s: a flag's name has no spaces. Write --%.*s=VALUE, with no space "
                            "around the =.",
                            name, word, name);
-    if (option_find(name) != OPTION_COUNT || find_negated(name) != OPTION_COUNT)
+    const char *nearest = option_nearest(name, command->mask);
+    if (!nearest && (option_find(name) != OPTION_COUNT || find_negated(name) != OPTION_COUNT))
         return error_usage(
             parser->error,
             "--%s is not a flag of %s. Leave it out; parxl %s --help shows the flags.", name,
             command->name, command->name);
-    const char *nearest = option_nearest(name, command->mask);
     if (nearest)
         return error_usage(parser->error, "unknown flag --%s. Did you mean --%s?", name, nearest);
     return error_usage(parser->error, "unknown flag --%s. parxl %s --helpfull lists the flags.",

@@ -1,5 +1,6 @@
 #include "parxl/config/json.h"
 
+#include "parxl/base/memory.h"
 #include "parxl/base/utf8.h"
 #include "parxl/config/option.h"
 
@@ -85,15 +86,20 @@ static const char *slip_between_strings(const char *at, char last) {
     return NULL;
 }
 
+/* No setting has a use for \t or \n, so they are taken for parts of a Windows path. */
 static const char *slip_in_escape(const char *at, const char *end) {
-    if (end - at >= 6 && strncmp(at, "\\u0000", 6) == 0)
+    char escape[7] = "";
+    memcpy(escape, at, (size_t)MIN(end - at, 6));
+    if (strcmp(escape, "\\u0000") == 0)
         return "a setting cannot hold a NUL character. Remove it.";
-    if (end - at < 2 || !strchr("\"\\/bfnrtu", at[1]))
+    bool is_code = escape[1] == 'u' && strspn(escape + 2, "0123456789abcdefABCDEF") == 4;
+    if (!is_code && escape[1] != '"' && escape[1] != '\\' && escape[1] != '/')
         return "a backslash starts an escape in JSON. Write it as \\\\, or use /.";
     return NULL;
 }
 
-/* Finds what cJSON would let through, or would refuse without naming the cause. */
+/* Finds, in a file that a person wrote, what cJSON would let through, or would refuse without
+ * naming the cause. */
 static bool check_text(const char *json, size_t size, Error *error) {
     bool in_string = false;
     char last = '\0';
@@ -121,13 +127,6 @@ static bool check_text(const char *json, size_t size, Error *error) {
 }
 
 static cJSON *parse_object(const char *json, size_t size, Error *error) {
-    if (size > CONFIG_SIZE_LIMIT) {
-        error_usage(error, "it is over %d bytes long. Check that it is the right file.",
-                    CONFIG_SIZE_LIMIT);
-        return NULL;
-    }
-    if (!check_text(json, size, error))
-        return NULL;
     const char *end = json;
     cJSON *object = cJSON_ParseWithLengthOpts(json, size, &end, false);
     while (object && end < json + size && (unsigned char)*end <= ' ')
@@ -203,13 +202,19 @@ static bool refuse_key(const char *key, Error *error) {
 static bool apply_object(Settings *settings, const char *json, size_t size, bool is_stored,
                          Error *error) {
     cJSON *object = parse_object(json, size, error);
-    bool ok = object != NULL;
+    bool ok = object != NULL, is_seen[OPTION_COUNT] = {0};
     for (const cJSON *item = ok ? object->child : NULL; ok && item; item = item->next) {
         OptionId id = option_find(item->string);
         if (is_stored && (id == OPTION_COUNT || OPTIONS[id].resume == RESUME_INVOCATION))
             continue;
-        ok = id == OPTION_COUNT || id == OPTION_config ? refuse_key(item->string, error)
-                                                       : apply_item(settings, item, id, error);
+        if (id == OPTION_COUNT || id == OPTION_config) {
+            ok = refuse_key(item->string, error);
+        } else if (is_seen[id]) {
+            ok = error_usage(error, "\"%s\" stands twice. Remove one.", item->string);
+        } else {
+            ok = apply_item(settings, item, id, error);
+            is_seen[id] = true;
+        }
     }
     cJSON_Delete(object);
     return ok;
@@ -228,6 +233,6 @@ bool settings_from_json(Settings *settings, const char *json, SettingsSelection 
 
 bool settings_apply_config(Settings *settings, const char *json, size_t size, const char *name,
                            Error *error) {
-    return apply_object(settings, json, size, false, error) ||
+    return (check_text(json, size, error) && apply_object(settings, json, size, false, error)) ||
            error_usage(error, "%s: %s", name, error->message);
 }

@@ -1,0 +1,175 @@
+/* The command line's syntax, flag files and --config. */
+#include "support.h"
+
+#include "parxl/base/memory.h"
+#include "parxl/cli/flags.h"
+
+#include <stdio.h>
+
+static CommandLine line;
+static const Settings *const request = &line.invocation.request;
+static Error error;
+static int warnings;
+
+static bool load(Buffer *content, const char *name, size_t limit, Error *failure) {
+    return file_read(content, scratch_path(name).text, limit, failure);
+}
+
+static void count_warning(void *context, NoticeLevel level, const char *message) {
+    (void)context, (void)message;
+    warnings += level == NOTICE_WARNING;
+}
+
+static bool parse_all(CommandId command, const char *const *arguments) {
+    static const Progress progress = {.notice = count_warning};
+    static const ArgumentContext context = {load, &progress};
+    flags_free(&line);
+    return flags_parse(&line, command, arguments, &context, &error);
+}
+
+#define parse(command, ...) parse_all(COMMAND_##command, (const char *[]){__VA_ARGS__, NULL})
+#define accept(command, ...) assert_ok(parse(command, __VA_ARGS__), error)
+#define refuse(part, command, ...) check_refusal(parse(command, __VA_ARGS__), part)
+
+static void check_refusal(bool ok, const char *part) {
+    assert_false(ok);
+    assert_int_equal(error.kind, ERROR_USAGE);
+    assert_contains(error.message, part);
+}
+
+static void every_form_of_a_flag_works(void **state) {
+    (void)state;
+    accept(TRAIN, "--d_model=8", "a.txt", "--d_ffn", "9", "-seq_len=10", "-mem-len", "11",
+           "--model_name", "--odd", "--run_dir=a=b", "--seed=1", "--seed=2", "--teacher=");
+    assert_true(request->d_model == 8 && request->d_ffn == 9 && request->seq_len == 10 &&
+                request->mem_len == 11 && request->seed == 2);
+    assert_string_equal(request->model_name, "--odd");
+    assert_string_equal(request->run_dir, "a=b");
+    assert_string_equal(request->text, "a.txt");
+    assert_true(request->given[OPTION_text] && !request->given[OPTION_num_heads]);
+
+    accept(EVAL, "--json", "-", "--", "--per_line");
+    assert_true(request->json && !request->per_line && line.invocation.word_count == 2);
+    assert_string_equal(line.invocation.words[0], "-");
+    assert_string_equal(line.invocation.words[1], "--per_line");
+    refuse("--seed needs a value", TRAIN, "--seed");
+}
+
+static void booleans_take_no_second_word(void **state) {
+    static const char *const OFF[] = {"--noui", "--no-ui",    "--no_ui",
+                                      "-noui",  "--ui=False", "--ui=f"};
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(OFF); i++) {
+        accept(TRAIN, OFF[i], "--lowercase", "a.txt");
+        assert_true(!request->ui && request->lowercase);
+    }
+    refuse("Write --straight_through=false", TRAIN, "--straight_through", "False");
+    refuse("Write --ui=false", TRAIN, "--no-ui", "1");
+    refuse("takes no value", TRAIN, "--noui=true");
+    refuse("neither true nor false", TRAIN, "--ui=");
+    refuse("unknown flag --noseed", TRAIN, "--noseed");
+}
+
+static void lists_grow_with_each_use(void **state) {
+    (void)state;
+    accept(TRAIN, "--cutoffs=2500", "--cutoffs", "250,9", "--proj_dims=8", "--proj_dims=64");
+    assert_string_equal(option_text(request, OPTION_cutoffs).text, "9,250,2500");
+    assert_string_equal(option_text(request, OPTION_proj_dims).text, "8,64");
+    accept(TRAIN, "--cutoffs=5", "--cutoffs=auto", "--cutoffs=7");
+    assert_string_equal(option_text(request, OPTION_cutoffs).text, "7");
+    accept(TRAIN, "--cutoffs=5", "--cutoffs=none");
+    assert_int_equal(request->cutoffs.count, 0);
+}
+
+static void unknown_flags_get_a_suggestion_or_an_excuse(void **state) {
+    (void)state;
+    refuse("Did you mean --d_model?", TRAIN, "--dmodel=8");
+    refuse("Did you mean --epochs?", TRAIN, "--epcohs", "8");
+    refuse("Did you mean --dropout_rate?", TRAIN, "--dropout=0");
+    refuse("Did you mean --max_lr?", TRAIN, "--learning-rate=1");
+    refuse("Did you mean --max_lr?", TRAIN, "--lr=1");
+    refuse("Did you mean --total_steps?", TRAIN, "--steps=1");
+    refuse("Did you mean --tokens?", GENERATE, "m", "--max_tokens=1");
+    refuse("--helpfull lists the flags", TRAIN, "--zzzzzz");
+    refuse("--prompt is not a flag of train", TRAIN, "--prompt=a");
+    accept(TRAIN, "--gpu=1", "--noxla", "--undefok=xla, gpu", "--undefok", "json", "--json");
+    refuse("unknown flag --gp", TRAIN, "--gp=1", "--undefok=gpu");
+}
+
+static void words_are_counted(void **state) {
+    (void)state;
+    refuse("\"2500\" is one word too many", TRAIN, "a.txt", "--cutoffs", "250", "2500");
+    refuse("eval needs MODEL TEXT", EVAL, "model");
+    refuse("one word too many", BENCH, "a.txt");
+    refuse("empty name", TRAIN, "");
+    refuse("typographic dash", TRAIN, "\u2013seed=1");
+    accept(WATCH, "a", "b", "--once", "c");
+    assert_int_equal(line.invocation.word_count, 3);
+    accept(EVAL, "--unknown", "--help");
+    assert_int_equal(line.wish, WANTS_HELP);
+}
+
+static void flag_files_expand_in_place(void **state) {
+    (void)state;
+    scratch_text("outer", "# note\n\n  --seed=2 \t\n// note\n--flagfile=inner\n--d_ffn\n7\na.txt");
+    scratch_text("inner", "--d_model=8\n--run_dir=\"x\" # y\n--flagfile\nouter\n--seq_len=3\n");
+    warnings = 0;
+    accept(TRAIN, "--seed=1", "--flagfile", "outer", "--seq_len=4");
+    assert_true(request->seed == 2 && request->d_model == 8 && request->d_ffn == 7 &&
+                request->seq_len == 4);
+    assert_string_equal(request->run_dir, "\"x\" # y");
+    assert_string_equal(line.invocation.words[0], "a.txt");
+    assert_int_equal(warnings, 1);
+
+    scratch_text("empty", "");
+    accept(TRAIN, "--flagfile=empty");
+    scratch_text("bad", "\n--seed 3\n");
+    refuse("bad: line 2: --seed 3: a flag's name has no spaces", TRAIN, "--flagfile=bad");
+    scratch_text("bad", "--seed");
+    refuse("bad: line 1: --seed needs a value", TRAIN, "--flagfile=bad", "3");
+    refuse("--flagfile: cannot", TRAIN, "--flagfile=missing");
+}
+
+static void flag_files_are_limited(void **state) {
+    (void)state;
+    char name[32], text[64];
+    for (int i = 0; i <= FLAG_FILE_DEPTH_LIMIT; i++) {
+        snprintf(name, sizeof name, "chain%d", i);
+        snprintf(text, sizeof text, "--flagfile=chain%d", i - 1);
+        scratch_text(name, i ? text : "--seed=5");
+        snprintf(name, sizeof name, "tree%d", i);
+        snprintf(text, sizeof text, "--flagfile=tree%d\n--flagfile=tree%d", i - 1, i - 1);
+        scratch_text(name, i ? text : "");
+    }
+    accept(TRAIN, "--flagfile=chain15");
+    assert_int_equal(request->seed, 5);
+    refuse("16 deep", TRAIN, "--flagfile=chain16");
+    accept(TRAIN, "--flagfile=tree7");
+    refuse("256 in all", TRAIN, "--flagfile=tree8");
+}
+
+static void the_command_line_wins_over_the_config(void **state) {
+    (void)state;
+    scratch_text("c.json", "{\"seed\": 3, \"d_ffn\": 9, \"cutoffs\": [5], \"total_steps\": 7, "
+                           "\"text\": \"old.txt\", \"ui\": false}");
+    accept(TRAIN, "--seed=4", "--cutoffs=6", "--config=c.json", "--epochs=2", "new.txt");
+    assert_true(request->seed == 4 && request->d_ffn == 9 && request->given[OPTION_d_ffn]);
+    assert_true(!request->ui && !request->given[OPTION_total_steps]);
+    assert_string_equal(option_text(request, OPTION_cutoffs).text, "6");
+    assert_string_equal(request->text, "new.txt");
+    refuse("--config: cannot", TRAIN, "--config=missing.json");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_form_of_a_flag_works),
+        cmocka_unit_test(booleans_take_no_second_word),
+        cmocka_unit_test(lists_grow_with_each_use),
+        cmocka_unit_test(unknown_flags_get_a_suggestion_or_an_excuse),
+        cmocka_unit_test(words_are_counted),
+        cmocka_unit_test(flag_files_expand_in_place),
+        cmocka_unit_test(flag_files_are_limited),
+        cmocka_unit_test(the_command_line_wins_over_the_config),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
