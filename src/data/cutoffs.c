@@ -21,7 +21,7 @@ static const double MIN_SHARE = 16.0 / 256;
 
 typedef struct {
     int count;
-    int edges[MAX_EDGES];    /* the last is the vocabulary's size */
+    int edges[MAX_EDGES];     /* the last is the vocabulary's size */
     double shares[MAX_EDGES]; /* of the tokens below each edge */
 } Grid;
 

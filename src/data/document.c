@@ -96,10 +96,11 @@ static bool take_json_line(void *context, const char *text, size_t size, Error *
     else if (document->line.failed)
         error_out_of_memory(error, label);
     else if (value)
-        error_set(error,
-                  "%s, line %s, has no \"text\" string. Each line must be like {\"text\": \"...\"}; "
-                  "to use another field, pipe it in: jq -r .FIELD FILE | parxl train -",
-                  label, format_count(number).text);
+        error_set(
+            error,
+            "%s, line %s, has no \"text\" string. Each line must be like {\"text\": \"...\"}; "
+            "to use another field, pipe it in: jq -r .FIELD FILE | parxl train -",
+            label, format_count(number).text);
     else
         error_set(error, "%s, line %s, is not valid JSON at column %s. Mend or remove that line.",
                   label, format_count(number).text, format_count((int64_t)column).text);
@@ -119,7 +120,8 @@ static Form recognise(Document *document, const char *text, size_t size) {
     const char *key = line < end ? skip_blanks(line + 1, end) : end;
     if (key == end || *line != '{' || *key != '"')
         return FORM_PLAIN;
-    bool is_first_line_longer = !memchr(line, '\n', (size_t)(end - line)) && size > DECODE_BLOCK / 8;
+    bool is_first_line_longer =
+        !memchr(line, '\n', (size_t)(end - line)) && size > DECODE_BLOCK / 8;
     bool has_text = false, has_object = false;
     for (int i = 0; i < 2 && line < end && !is_first_line_longer; i++) {
         const char *newline = memchr(line, '\n', (size_t)(end - line));

@@ -87,8 +87,9 @@ static void finish(Source *source, const char *path) {
     snprintf(source->label, sizeof source->label, "%s",
              input_label(source->count == 1 ? first : path));
     source->is_records = first && !source->is_pipe && tfrecord_recognise(first);
-    SOURCE_FOR_EACH(file, source)
-        source->is_records |= source->is_folder && tfrecord_has_name(file) && tfrecord_recognise(file);
+    for (const char *file = NULL; (file = source_next(source, file));)
+        source->is_records |=
+            source->is_folder && tfrecord_has_name(file) && tfrecord_recognise(file);
 }
 
 static bool find_in_folder(Source sources[SPLIT_COUNT], const char *folder,
@@ -168,7 +169,7 @@ static bool take_joined(void *context, const char *text, size_t size, Error *err
 bool source_read_text(const Source *source, TextSink sink, const Progress *progress, Error *error) {
     Reading reading = {.progress = progress, .total = source->bytes};
     Joiner joiner = {.sink = sink, .ends_line = true};
-    SOURCE_FOR_EACH(path, source) {
+    for (const char *path = NULL; (path = source_next(source, path));) {
         joiner.starts_file = true;
         if (document_read(path, (TextSink){take_joined, &joiner}, &reading, error))
             continue;
@@ -182,7 +183,9 @@ bool source_read_text(const Source *source, TextSink sink, const Progress *progr
 
 bool source_fail_empty(const Source *source, Error *error) {
     if (source->is_folder && source->count != 1)
-        return error_set(error, "%s holds no text: it is empty, or its files are empty or binary. "
-                         "Name a folder of text files.", source->label);
+        return error_set(error,
+                         "%s holds no text: it is empty, or its files are empty or binary. "
+                         "Name a folder of text files.",
+                         source->label);
     return error_set(error, "%s is empty. Give a text that has something in it.", source->label);
 }

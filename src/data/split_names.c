@@ -15,7 +15,7 @@ static const struct {
              {"test", SPLIT_TEST}};
 
 static bool is_program_or_data(const char *name) {
-    static const char *const suffixes[] = {".py", ".pyc", ".sh",  ".ipynb", ".log", ".yaml",
+    static const char *const suffixes[] = {".py",  ".pyc", ".sh",  ".ipynb", ".log", ".yaml",
                                            ".yml", ".bin", ".npy", ".pt",    ".zip", ".idx"};
     for (size_t i = 0; i < COUNT_OF(suffixes); i++)
         if (path_has_suffix(name, suffixes[i]))

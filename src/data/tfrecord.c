@@ -138,8 +138,10 @@ bool tfrecord_next(RecordCursor *cursor, Record *record, Error *error) {
     if (left < HEADER_SIZE)
         return tfrecord_fail(cursor, error, "is truncated. %s", remedy);
     if (!has_crc(header, LENGTH_SIZE))
-        return tfrecord_fail(cursor, error, "has a wrong CRC for its length, so the file is "
-                             "damaged, compressed or no TFRecord file. %s", remedy);
+        return tfrecord_fail(cursor, error,
+                             "has a wrong CRC for its length, so the file is "
+                             "damaged, compressed or no TFRecord file. %s",
+                             remedy);
     uint64_t length = little_endian(header, LENGTH_SIZE);
     if (length > TFRECORD_MAX_SIZE)
         return tfrecord_fail(cursor, error, "is larger than the limit of %s. Use smaller batches.",

@@ -22,9 +22,6 @@ typedef struct {
     uint64_t stamp; /* a hash of the files' names, sizes and times; 0 for a pipe */
 } Source;
 
-#define SOURCE_FOR_EACH(path, source)                                                              \
-    for (const char *path = source_next(source, NULL); path; (path) = source_next(source, path))
-
 /* The path after `path`, the first after NULL, and NULL after the last. */
 const char *source_next(const Source *source, const char *path);
 

@@ -38,7 +38,8 @@ bool tokenizer_knows_text(const Tokenizer *tokenizer);
 /* Zeroed, it is empty. The owner frees `ids` with free(). */
 typedef struct {
     int32_t *ids;
-    size_t count, capacity;
+    size_t count;
+    size_t capacity; /* in bytes */
 } TokenList;
 
 /* Appends the model's ids of UTF-8 text. Words get an <eos> for each newline; a SentencePiece model

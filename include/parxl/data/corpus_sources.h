@@ -1,0 +1,16 @@
+/* The sources that the settings name for each split. */
+#ifndef PARXL_DATA_CORPUS_SOURCES_H
+#define PARXL_DATA_CORPUS_SOURCES_H
+
+#include "parxl/data/source.h"
+
+/* The path given for the role, as text or as TFRecords; empty if there is none. */
+const char *corpus_path(const Settings *settings, SplitRole role);
+
+/* Fills the zeroed sources; a split that nothing stands for keeps an empty label. With `is_gone`,
+ * a path that no longer exists is no error: it leaves its sources so, and is marked there. Free
+ * them also after a failure. */
+bool corpus_find_sources(Source sources[SPLIT_COUNT], const Settings *settings,
+                         bool is_gone[SPLIT_COUNT], const Progress *progress, Error *error);
+
+#endif

@@ -1,0 +1,120 @@
+#include "parxl/data/split_view.h"
+
+#include "parxl/base/memory.h"
+#include "parxl/base/random.h"
+#include "parxl/data/id_order.h"
+
+#include <stdlib.h>
+
+/* Rows of inputs, read in segments of seq_len. */
+typedef struct {
+    int rows;
+    int64_t stride;   /* tokens from one row's start to the next */
+    int64_t columns;  /* inputs in a row; a text's last row may have fewer */
+    int64_t segments; /* batches that cover the columns */
+} Grid;
+
+static bool has_records(const Split *split) {
+    return split->file->footer.content.rows > 0;
+}
+
+static int64_t record_size(const Split *split) {
+    const ContentId *content = &split->file->footer.content;
+    return (int64_t)content->rows * content->width;
+}
+
+static int64_t first_token(const Split *split) {
+    return split->part == PART_HELD_OUT ? split->file->footer.tokens[PART_KEPT] : 0;
+}
+
+static int32_t token_at(const Split *split, int64_t index) {
+    const Tokenizer *tokenizer = split->tokenizer;
+    uint32_t id = token_file_id(split->file, first_token(split) + index);
+    return id < (uint32_t)tokenizer->vocabulary->size ? tokenizer->model_ids[id] : 0;
+}
+
+static void set_place(const Split *split, Batch *batch, size_t place, int64_t input) {
+    batch->inputs[place] = token_at(split, input);
+    batch->targets[place] = token_at(split, input + 1);
+}
+
+static int compare_records(const void *left, const void *right) {
+    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+    return (a > b) - (a < b);
+}
+
+static bool starts_shard(const Split *split, int64_t record) {
+    int64_t in_file = first_token(split) / record_size(split) + record;
+    return record == 0 ||
+           bsearch(&in_file, split->file->shard_starts, split->file->footer.content.shards,
+                   sizeof in_file, compare_records);
+}
+
+static Grid evaluation_grid(const Split *split, const Settings *settings) {
+    const ContentId *content = &split->file->footer.content;
+    Grid grid = {.rows = content->rows, .stride = content->width, .columns = content->width - 1};
+    if (!has_records(split)) {
+        int64_t targets = split_tokens(split) - 1;
+        int64_t rows = MAX(MIN(targets / settings->seq_len, settings->eval_batch_size), 1);
+        grid.stride = grid.columns = CEIL_DIV(targets, rows);
+        grid.rows = (int)CEIL_DIV(targets, grid.columns);
+    }
+    grid.segments = CEIL_DIV(grid.columns, settings->seq_len);
+    return grid;
+}
+
+int64_t split_evaluation_steps(const Split *split, const Settings *settings) {
+    int64_t grids = has_records(split) ? split_tokens(split) / record_size(split) : 1;
+    return grids * evaluation_grid(split, settings).segments;
+}
+
+int64_t split_evaluation_batch(const Split *split, const Settings *settings, int64_t index,
+                               Batch *batch) {
+    Grid grid = evaluation_grid(split, settings);
+    int64_t record = index / grid.segments, column = index % grid.segments * settings->seq_len;
+    batch->rows = grid.rows;
+    batch->length = (int)MIN(grid.columns - column, settings->seq_len);
+    batch->starts_rows = column == 0 && (!has_records(split) || starts_shard(split, record));
+    int64_t last_input = split_tokens(split) - 2, targets = 0;
+    size_t place = 0;
+    for (int row = 0; row < batch->rows; row++) {
+        int64_t input = record * record_size(split) + row * grid.stride + column;
+        for (int i = 0; i < batch->length; i++, input++, place++) {
+            batch->inputs[place] = 0;
+            batch->targets[place] = BATCH_NO_TARGET;
+            if (input <= last_input) {
+                set_place(split, batch, place, input);
+                targets++;
+            }
+        }
+    }
+    return targets;
+}
+
+int64_t split_epoch_steps(const Split *split, const Settings *settings) {
+    if (has_records(split))
+        return split_evaluation_steps(split, settings);
+    return MAX(split_tokens(split) - 1, 0) / settings->batch_size / settings->seq_len;
+}
+
+void split_training_batch(const Split *split, const Settings *settings, int64_t step,
+                          Batch *batch) {
+    int64_t steps = split_epoch_steps(split, settings);
+    int64_t epoch = step / steps, position = step % steps;
+    if (has_records(split)) {
+        split_evaluation_batch(split, settings, position, batch);
+        return;
+    }
+    int64_t inputs = split_tokens(split) - 1, stride = inputs / settings->batch_size;
+    uint64_t lot = random_key((uint64_t)settings->seed, RANDOM_EPOCH_SHIFT, (uint64_t)epoch);
+    int64_t shift = epoch == 0 ? 0 : (int64_t)(lot % (uint64_t)inputs);
+    batch->rows = settings->batch_size;
+    batch->length = settings->seq_len;
+    batch->starts_rows = position == 0;
+    size_t place = 0;
+    for (int row = 0; row < batch->rows; row++) {
+        int64_t input = shift + row * stride + position * batch->length;
+        for (int i = 0; i < batch->length; i++, input++, place++)
+            set_place(split, batch, place, input < inputs ? input : input - inputs);
+    }
+}

@@ -1,0 +1,361 @@
+/* Each source has one token file. Opening goes through all of them at each stage: take the cache
+ * where the source looks unchanged; read the others; settle the vocabulary; encode what is new. */
+#include "parxl/data/corpus.h"
+
+#include "parxl/base/format.h"
+#include "parxl/base/memory.h"
+#include "parxl/data/corpus_sources.h"
+#include "parxl/data/cutoffs.h"
+#include "parxl/data/encode.h"
+#include "parxl/data/id_order.h"
+#include "parxl/data/input.h"
+#include "parxl/data/learn.h"
+#include "parxl/data/split_view.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { FINGERPRINT_SIZE = 96 };
+
+struct Corpus {
+    char cache_paths[SPLIT_COUNT][PATH_SIZE];
+    Tokenizer *tokenizer;
+    TokenFile files[SPLIT_COUNT];
+    Split splits[SPLIT_COUNT];
+    uint64_t *counts;
+    char fingerprint[FINGERPRINT_SIZE];
+};
+
+/* What is needed only while a corpus is opened. */
+typedef struct {
+    Corpus *corpus;
+    const CorpusSpec *spec;
+    const Progress *progress;
+    Vocabulary *vocabulary; /* ours until the corpus has its tokenizer */
+    Source sources[SPLIT_COUNT];
+    Content contents[SPLIT_COUNT]; /* of the sources that had to be read */
+    bool is_gone[SPLIT_COUNT];
+    bool holds_out;
+} Opening;
+
+static bool is_open(const TokenFile *file) {
+    return file->map.data != NULL;
+}
+
+static bool holds_out(const Opening *opening, SplitRole role) {
+    return role == SPLIT_TRAIN && opening->holds_out;
+}
+
+static bool load_known_vocabulary(Opening *opening, Error *error) {
+    const CorpusSpec *spec = opening->spec;
+    Corpus *corpus = opening->corpus;
+    if (spec->tokenizer) {
+        corpus->tokenizer = tokenizer_import(tokenizer_export(spec->tokenizer), "the model", error);
+        opening->vocabulary = corpus->tokenizer ? corpus->tokenizer->vocabulary : NULL;
+    } else if (spec->settings->sp_model_prefix[0]) {
+        opening->vocabulary = learn_given(spec->settings, error);
+    } else {
+        return true;
+    }
+    return opening->vocabulary != NULL;
+}
+
+static void load_caches(Opening *opening) {
+    for (int role = 0; opening->spec->tokenizer && role < SPLIT_COUNT; role++) {
+        const char *path = opening->corpus->cache_paths[role];
+        if (!token_file_load(&opening->corpus->files[role], path, opening->vocabulary) &&
+            opening->spec->fingerprint && path_exists(path))
+            progress_notice(opening->progress, NOTICE_WARNING,
+                            "the token cache %s is damaged or stale; making it again", path);
+    }
+}
+
+static bool fail_gone(const Opening *opening, SplitRole role, Error *error) {
+    const char *path = corpus_path(opening->spec->settings, role);
+    return error_set(error,
+                     "cannot read %s, which is gone, and the token cache %s is missing, damaged "
+                     "or of other data. Put the text back, or name it on the command line.",
+                     path[0] ? path : corpus_path(opening->spec->settings, SPLIT_TRAIN),
+                     opening->corpus->cache_paths[role]);
+}
+
+/* The splits of a folder that is gone are known only from the caches that it left. */
+static void find_gone_splits(Opening *opening) {
+    const TokenFile *files = opening->corpus->files;
+    const Settings *settings = opening->spec->settings;
+    if (opening->is_gone[SPLIT_TRAIN]) {
+        opening->is_gone[SPLIT_VALID] |= !corpus_path(settings, SPLIT_VALID)[0] &&
+                                         !files[SPLIT_TRAIN].footer.holds_out &&
+                                         path_exists(opening->corpus->cache_paths[SPLIT_VALID]);
+        opening->is_gone[SPLIT_TEST] |=
+            !corpus_path(settings, SPLIT_TEST)[0] && is_open(&files[SPLIT_TEST]);
+    }
+    opening->holds_out = !opening->sources[SPLIT_VALID].label[0] && !opening->is_gone[SPLIT_VALID];
+}
+
+static int id_limit(const Opening *opening) {
+    const Settings *settings = opening->spec->settings;
+    if (opening->vocabulary)
+        return opening->vocabulary->size;
+    if (settings->tokenizer == TOKENIZER_BYTE)
+        return BYTE_VALUES;
+    return settings->vocab_size ? settings->vocab_size : MAX_VOCABULARY;
+}
+
+/* Leaves the role's file open only if it is still right; else its content is read. */
+static bool read_source(Opening *opening, SplitRole role, Error *error) {
+    const Source *source = &opening->sources[role];
+    TokenFile *file = &opening->corpus->files[role];
+    Content *content = &opening->contents[role];
+    bool is_wanted = source->label[0] || opening->is_gone[role];
+    if (!is_wanted || file->footer.holds_out != holds_out(opening, role))
+        token_file_close(file);
+    if (!is_wanted || (is_open(file) && source->stamp && source->stamp == file->footer.stamp))
+        return true;
+    if (!opening->is_gone[role] &&
+        !content_read(content, source, id_limit(opening), opening->spec->cache_folder,
+                      opening->progress, error))
+        return false;
+    if (content->id.size == 0) {
+        if (!opening->is_gone[role] && !(source->is_pipe && opening->spec->fingerprint))
+            return source_fail_empty(source, error);
+        if (role == SPLIT_TRAIN && is_open(file))
+            progress_notice(opening->progress, NOTICE_INFO, "%s is gone; using the token cache",
+                            input_label(corpus_path(opening->spec->settings, role)));
+        return is_open(file) || fail_gone(opening, role, error);
+    }
+    if (memcmp(&content->id, &file->footer.content, sizeof content->id) != 0)
+        token_file_close(file);
+    return true;
+}
+
+static bool check_fingerprint(Opening *opening, Error *error) {
+    Corpus *corpus = opening->corpus;
+    const TokenFile *file = &corpus->files[SPLIT_TRAIN];
+    const ContentId *id =
+        is_open(file) ? &file->footer.content : &opening->contents[SPLIT_TRAIN].id;
+    char shape[32] = "text";
+    if (id->rows > 0)
+        snprintf(shape, sizeof shape, "%dx%d records", id->rows, id->width);
+    /* Checkpoints store this string, so its form must stay. */
+    snprintf(corpus->fingerprint, FINGERPRINT_SIZE, "%llu bytes of %s, crc32c %08x%s",
+             (unsigned long long)id->size, shape, id->crc,
+             opening->holds_out ? ", 5% held out" : "");
+    const char *expected = opening->spec->fingerprint;
+    if (!expected || strcmp(expected, corpus->fingerprint) == 0)
+        return true;
+    if (opening->contents[SPLIT_TRAIN].id.size == 0 && !opening->sources[SPLIT_TRAIN].stamp)
+        return fail_gone(opening, SPLIT_TRAIN, error);
+    return error_usage(
+        error,
+        "the training data has changed, so this run cannot go on.\n"
+        "  the run had: %s\n  %s has: %s\n"
+        "Give the same data as before; or start another run with --model_name, and "
+        "--init_checkpoint to keep the weights; or start afresh with --skip_restore.",
+        expected, opening->sources[SPLIT_TRAIN].label, corpus->fingerprint);
+}
+
+static Vocabulary *vocabulary_of_records(const Opening *opening, Error *error) {
+    const Settings *settings = opening->spec->settings;
+    int size = settings->vocab_size;
+    for (int role = 0; role < SPLIT_COUNT; role++)
+        size = MAX(size, opening->contents[role].largest_id + 1);
+    progress_notice(opening->progress, NOTICE_INFO,
+                    "no --sp_model_prefix for the records: taking %s ids, and samples will be "
+                    "numbers",
+                    format_count(size).text);
+    return vocabulary_create(SCHEME_IDS, false, size, &(Buffer){0}, "the records", error);
+}
+
+static bool make_vocabulary(Opening *opening, Error *error) {
+    const Settings *settings = opening->spec->settings;
+    const Content *train = &opening->contents[SPLIT_TRAIN];
+    if (!opening->vocabulary && train->id.rows > 0 && settings->tokenizer != TOKENIZER_BYTE)
+        opening->vocabulary = vocabulary_of_records(opening, error);
+    else if (!opening->vocabulary)
+        opening->vocabulary =
+            learn_from_text(settings, (const char *)train->bytes.data,
+                            opening->holds_out ? content_hold_out(train) : train->bytes.size,
+                            opening->progress, error);
+    if (!opening->vocabulary)
+        return false;
+    int size = opening->vocabulary->size;
+    for (int role = 0; role < SPLIT_COUNT; role++)
+        if (opening->contents[role].largest_id >= size)
+            return error_set(error,
+                             "%s has the id %d, outside the vocabulary of %d. Use the tokenizer "
+                             "that wrote the records (--sp_model_prefix).",
+                             opening->sources[role].label, opening->contents[role].largest_id,
+                             size);
+    if (settings->given[OPTION_vocab_size] && settings->vocab_size &&
+        settings->vocab_size != size && !opening->spec->fingerprint)
+        progress_notice(opening->progress, NOTICE_INFO,
+                        "the vocabulary has %s tokens, not the %s of --vocab_size",
+                        format_count(size).text, format_count(settings->vocab_size).text);
+    return true;
+}
+
+static bool encode_source(Opening *opening, SplitRole role, Error *error) {
+    TokenFile *file = &opening->corpus->files[role];
+    Content *content = &opening->contents[role];
+    if (content->id.size == 0)
+        return true;
+    const EncodeJob job = {content,
+                           opening->vocabulary,
+                           holds_out(opening, role),
+                           opening->spec->settings->threads,
+                           opening->spec->cache_folder,
+                           opening->progress};
+    if (!is_open(file) && !encode_content(file, &job, error))
+        return false;
+    file->is_saved &= file->footer.stamp == opening->sources[role].stamp;
+    file->footer.stamp = opening->sources[role].stamp;
+    content_free(content);
+    return true;
+}
+
+static bool make_splits(Opening *opening, Error *error) {
+    Corpus *corpus = opening->corpus;
+    const TokenFile *train = &corpus->files[SPLIT_TRAIN];
+    if (!corpus->tokenizer)
+        corpus->tokenizer = tokenizer_by_frequency(opening->vocabulary, train->counts, error);
+    if (!corpus->tokenizer)
+        return false;
+    int size = tokenizer_size(corpus->tokenizer);
+    corpus->counts = memory_array((size_t)size, sizeof *corpus->counts);
+    if (!corpus->counts)
+        return error_out_of_memory(error, "the token counts");
+    for (int id = 0; id < size; id++)
+        corpus->counts[id] = train->counts[corpus->tokenizer->order[id]];
+    for (int role = 0; role < SPLIT_COUNT; role++)
+        corpus->splits[role] = (Split){&corpus->files[role], PART_KEPT, corpus->tokenizer};
+    if (opening->holds_out)
+        corpus->splits[SPLIT_VALID] = (Split){train, PART_HELD_OUT, corpus->tokenizer};
+    return true;
+}
+
+static bool check_lengths(const Opening *opening, Error *error) {
+    const Settings *settings = opening->spec->settings;
+    const Split *splits = opening->corpus->splits, *train = &splits[SPLIT_TRAIN];
+    const char *label = opening->sources[SPLIT_TRAIN].label;
+    if (train->file->footer.content.rows > 0 && split_tokens(train) == 0)
+        return error_set(error,
+                         "%s is too short: its one record cannot serve both training and "
+                         "validation. Add records, or --valid_directory.",
+                         label);
+    if (split_epoch_steps(train, settings) == 0)
+        return error_set(error,
+                         "%s is too short: it has %s tokens to train on, and one batch of %d x %d "
+                         "needs %s. Give more text, or lower --batch_size and --seq_len.",
+                         label, format_count(split_tokens(train)).text, settings->batch_size,
+                         settings->seq_len,
+                         format_count((int64_t)settings->batch_size * settings->seq_len + 1).text);
+    char held_out[PATH_SIZE + 64];
+    snprintf(held_out, sizeof held_out, "the last 5%% of %s, held out for validation,", label);
+    return split_check_targets(&splits[SPLIT_VALID],
+                               opening->holds_out ? held_out : opening->sources[SPLIT_VALID].label,
+                               error) &&
+           (!is_open(splits[SPLIT_TEST].file) ||
+            split_check_targets(&splits[SPLIT_TEST], opening->sources[SPLIT_TEST].label, error));
+}
+
+static bool for_each_source(Opening *opening, bool (*stage)(Opening *, SplitRole, Error *),
+                            Error *error) {
+    for (int role = 0; role < SPLIT_COUNT; role++)
+        if (!stage(opening, role, error))
+            return false;
+    return true;
+}
+
+static bool open_stages(Opening *opening, Error *error) {
+    static const char *const names[SPLIT_COUNT] = {CORPUS_CACHE_FILES};
+    const CorpusSpec *spec = opening->spec;
+    for (int role = 0; role < SPLIT_COUNT; role++)
+        if (!path_format(opening->corpus->cache_paths[role], error, "%s/%s", spec->cache_folder,
+                         names[role]))
+            return false;
+    if (!corpus_find_sources(opening->sources, spec->settings,
+                             spec->fingerprint ? opening->is_gone : NULL, opening->progress,
+                             error) ||
+        !load_known_vocabulary(opening, error))
+        return false;
+    load_caches(opening);
+    find_gone_splits(opening);
+    return for_each_source(opening, read_source, error) && check_fingerprint(opening, error) &&
+           make_vocabulary(opening, error) && for_each_source(opening, encode_source, error) &&
+           make_splits(opening, error) && check_lengths(opening, error);
+}
+
+Corpus *corpus_open(const CorpusSpec *spec, const Progress *progress, Error *error) {
+    Corpus *corpus = memory_array(1, sizeof *corpus);
+    if (!corpus) {
+        error_out_of_memory(error, "the corpus");
+        return NULL;
+    }
+    Opening opening = {.corpus = corpus, .spec = spec, .progress = progress};
+    bool ok = open_stages(&opening, error);
+    for (int role = 0; role < SPLIT_COUNT; role++) {
+        source_free(&opening.sources[role]);
+        content_free(&opening.contents[role]);
+    }
+    if (!corpus->tokenizer)
+        vocabulary_free(opening.vocabulary);
+    if (ok)
+        return corpus;
+    corpus_free(corpus);
+    return NULL;
+}
+
+void corpus_fit_settings(const Corpus *corpus, Settings *settings) {
+    const Vocabulary *vocabulary = corpus->tokenizer->vocabulary;
+    settings->tokenizer = vocabulary->scheme->kind;
+    settings->lowercase = vocabulary->lowercase;
+    settings->vocab_size = vocabulary->size;
+    const ContentId *train = &corpus->files[SPLIT_TRAIN].footer.content;
+    if (train->rows > 0) {
+        settings->batch_size = train->rows;
+        settings->seq_len = train->width - 1;
+    }
+    split_fit_settings(&corpus->splits[SPLIT_VALID], settings);
+    split_fit_settings(&corpus->splits[SPLIT_TEST], settings);
+    if (settings->cutoffs.is_auto)
+        settings->cutoffs = cutoffs_choose(corpus->counts, settings);
+}
+
+bool corpus_save(Corpus *corpus, Error *error) {
+    for (int role = 0; role < SPLIT_COUNT; role++) {
+        TokenFile *file = &corpus->files[role];
+        if (!is_open(file))
+            remove(corpus->cache_paths[role]); /* of a split that the run no longer has */
+        else if (!file->is_saved && !token_file_save(file, corpus->cache_paths[role], error))
+            return false;
+    }
+    return true;
+}
+
+void corpus_free(Corpus *corpus) {
+    if (!corpus)
+        return;
+    for (int role = 0; role < SPLIT_COUNT; role++)
+        token_file_close(&corpus->files[role]);
+    tokenizer_free(corpus->tokenizer);
+    free(corpus->counts);
+    free(corpus);
+}
+
+const Tokenizer *corpus_tokenizer(const Corpus *corpus) {
+    return corpus->tokenizer;
+}
+
+const Split *corpus_split(const Corpus *corpus, SplitRole role) {
+    return is_open(corpus->splits[role].file) ? &corpus->splits[role] : NULL;
+}
+
+const uint64_t *corpus_token_counts(const Corpus *corpus) {
+    return corpus->counts;
+}
+
+const char *corpus_fingerprint(const Corpus *corpus) {
+    return corpus->fingerprint;
+}

@@ -1,0 +1,78 @@
+#include "parxl/data/split_view.h"
+
+#include "parxl/base/memory.h"
+#include "parxl/data/encode.h"
+#include "parxl/data/id_order.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* A split that owns its tokens. */
+typedef struct {
+    Split split;
+    TokenFile file;
+} LoneSplit;
+
+static bool encode_path(LoneSplit *lone, const char *path, int threads, const Progress *progress,
+                        Error *error) {
+    Source source = {0};
+    Content content = {0};
+    const EncodeJob job = {.content = &content,
+                           .vocabulary = lone->split.tokenizer->vocabulary,
+                           .threads = threads,
+                           .progress = progress};
+    bool ok = source_find(&source, path, SPLIT_VALID, progress, error) &&
+              content_read(&content, &source, job.vocabulary->size, NULL, progress, error) &&
+              (content.id.size > 0 || source_fail_empty(&source, error)) &&
+              encode_content(&lone->file, &job, error) &&
+              split_check_targets(&lone->split, source.label, error);
+    content_free(&content);
+    source_free(&source);
+    return ok;
+}
+
+Split *split_open(const char *path, const Tokenizer *tokenizer, int threads,
+                  const Progress *progress, Error *error) {
+    LoneSplit *lone = memory_array(1, sizeof *lone);
+    if (!lone) {
+        error_out_of_memory(error, path);
+        return NULL;
+    }
+    lone->split = (Split){&lone->file, PART_KEPT, tokenizer};
+    if (encode_path(lone, path, threads, progress, error))
+        return &lone->split;
+    split_free(&lone->split);
+    return NULL;
+}
+
+void split_free(Split *split) {
+    if (split)
+        token_file_close(&((LoneSplit *)split)->file);
+    free(split);
+}
+
+bool split_check_targets(const Split *split, const char *what, Error *error) {
+    int64_t tokens = split_tokens(split);
+    return tokens >= 2 ||
+           error_set(error,
+                     "%s is too short to score: it has %s, and a score needs 2. Give a longer "
+                     "text.",
+                     what, tokens == 1 ? "1 token" : "no tokens");
+}
+
+void split_fit_settings(const Split *split, Settings *settings) {
+    settings->eval_batch_size = MAX(settings->eval_batch_size, split->file->footer.content.rows);
+}
+
+int64_t split_tokens(const Split *split) {
+    return split->file->footer.tokens[split->part];
+}
+
+int64_t split_text_bytes(const Split *split) {
+    return split->file->footer.text_bytes[split->part];
+}
+
+double split_bits_per_byte(const Split *split, double loss) {
+    double bytes = (double)split_text_bytes(split);
+    return bytes > 0 ? loss / M_LN2 * (double)split_tokens(split) / bytes : NAN;
+}

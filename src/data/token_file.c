@@ -1,0 +1,154 @@
+#include "parxl/data/token_file.h"
+
+#include "parxl/base/checksum.h"
+#include "parxl/base/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { ALIGNMENT = 8 };
+
+static const TokenFooter FOOTER_START = {.magic = "parxlc1"};
+
+_Static_assert(sizeof(TokenFooter) == 96, "the footer has no padding");
+
+static int id_size(uint32_t vocabulary_size) {
+    return vocabulary_size <= 1U << 8 ? 1 : vocabulary_size <= 1U << 16 ? 2 : 4;
+}
+
+static uint32_t footer_crc(const TokenFooter *footer) {
+    return crc32c(0, footer, offsetof(TokenFooter, crc));
+}
+
+static uint64_t ids_size(const TokenFooter *footer) {
+    uint64_t tokens = (uint64_t)(footer->tokens[PART_KEPT] + footer->tokens[PART_HELD_OUT]);
+    return ROUND_UP(tokens * (uint64_t)id_size(footer->vocabulary_size), ALIGNMENT);
+}
+
+static void locate_parts(TokenFile *file) {
+    file->id_size = id_size(file->footer.vocabulary_size);
+    file->counts = (const uint64_t *)(const void *)(file->map.data + ids_size(&file->footer));
+    file->shard_starts = (const int64_t *)(file->counts + file->footer.vocabulary_size);
+}
+
+static bool fits(const TokenFooter *footer, size_t body_size) {
+    const ContentId *content = &footer->content;
+    bool is_text = content->rows == 0;
+    if (!is_text && (content->rows < 1 || content->rows > MAX_ROWS || content->width < 2 ||
+                     content->width > MAX_LENGTH + 1))
+        return false;
+    for (int part = 0; part < PART_COUNT; part++)
+        if ((uint64_t)footer->tokens[part] > body_size ||
+            (!is_text && footer->tokens[part] % ((int64_t)content->rows * content->width) != 0))
+            return false;
+    uint64_t tables = (uint64_t)footer->vocabulary_size + content->shards;
+    return ids_size(footer) + tables * sizeof(uint64_t) == body_size;
+}
+
+static bool is_sound(TokenFile *file, const Vocabulary *vocabulary) {
+    TokenFooter *footer = &file->footer;
+    if (file->map.size < sizeof *footer)
+        return false;
+    size_t body_size = file->map.size - sizeof *footer;
+    memcpy(footer, file->map.data + body_size, sizeof *footer);
+    return memcmp(footer->magic, FOOTER_START.magic, sizeof footer->magic) == 0 &&
+           footer->crc == footer_crc(footer) && footer->vocabulary_crc == vocabulary->crc &&
+           footer->vocabulary_size == (uint32_t)vocabulary->size && fits(footer, body_size) &&
+           footer->body_crc == crc32c(0, file->map.data, body_size);
+}
+
+bool token_file_load(TokenFile *file, const char *path, const Vocabulary *vocabulary) {
+    *file = (TokenFile){.is_saved = true};
+    Error unreadable; /* like a damaged file, it is made again */
+    if (!file_map(&file->map, path, &unreadable) || !is_sound(file, vocabulary)) {
+        token_file_close(file);
+        return false;
+    }
+    locate_parts(file);
+    return true;
+}
+
+bool token_file_save(TokenFile *file, const char *path, Error *error) {
+    TokenFooter *footer = &file->footer;
+    footer->crc = footer_crc(footer);
+    FileWriter writer;
+    FileMap saved;
+    if (!file_writer_open(&writer, path, error) ||
+        !file_writer_append(&writer, file->map.data, file->map.size - sizeof *footer, error) ||
+        !file_writer_append(&writer, footer, sizeof *footer, error) ||
+        !file_writer_commit(&writer, FILE_DURABLE, error) || !file_map(&saved, path, error))
+        return false;
+    file_unmap(&file->map);
+    file->map = saved;
+    file->is_saved = true;
+    locate_parts(file);
+    return true;
+}
+
+void token_file_close(TokenFile *file) {
+    file_unmap(&file->map);
+    *file = (TokenFile){0};
+}
+
+uint32_t token_file_id(const TokenFile *file, int64_t index) {
+    const void *ids = file->map.data;
+    return file->id_size == 1   ? ((const uint8_t *)ids)[index]
+           : file->id_size == 2 ? ((const uint16_t *)ids)[index]
+                                : ((const uint32_t *)ids)[index];
+}
+
+bool token_writer_open(TokenWriter *writer, const Vocabulary *vocabulary, const char *near,
+                       Error *error) {
+    *writer = (TokenWriter){.footer = FOOTER_START};
+    writer->footer.vocabulary_crc = vocabulary->crc;
+    writer->footer.vocabulary_size = (uint32_t)vocabulary->size;
+    writer->counts = memory_array((size_t)vocabulary->size, sizeof *writer->counts);
+    return spool_open(&writer->spool, near, error) &&
+           (writer->counts || error_out_of_memory(error, "the token counts"));
+}
+
+bool token_writer_append(TokenWriter *writer, Part part, const int32_t *ids, size_t count,
+                         Error *error) {
+    size_t size = (size_t)id_size(writer->footer.vocabulary_size);
+    buffer_truncate(&writer->narrowed, 0);
+    void *narrowed = buffer_extend(&writer->narrowed, count * size);
+    if (!narrowed)
+        return error_out_of_memory(error, "the tokens");
+    for (size_t i = 0; i < count; i++) {
+        writer->counts[ids[i]] += part == PART_KEPT;
+        if (size == 1)
+            ((uint8_t *)narrowed)[i] = (uint8_t)ids[i];
+        else if (size == 2)
+            ((uint16_t *)narrowed)[i] = (uint16_t)ids[i];
+        else
+            ((int32_t *)narrowed)[i] = ids[i];
+    }
+    writer->footer.tokens[part] += (int64_t)count;
+    return spool_append(&writer->spool, narrowed, count * size, error);
+}
+
+bool token_writer_finish(TokenWriter *writer, TokenFile *file, const Content *content,
+                         Error *error) {
+    static const char padding[ALIGNMENT] = {0};
+    Spool *spool = &writer->spool;
+    TokenFooter *footer = &writer->footer;
+    const Buffer *shard_starts = &content->shard_starts;
+    if (!spool_append(spool, padding, (size_t)(ids_size(footer) - spool->size), error) ||
+        !spool_append(spool, writer->counts, footer->vocabulary_size * sizeof(uint64_t), error) ||
+        !spool_append(spool, shard_starts->data, shard_starts->size, error) ||
+        !spool_flush(spool, error))
+        return false;
+    footer->content = content->id;
+    footer->body_crc = spool->crc;
+    *file = (TokenFile){.footer = *footer};
+    if (!spool_append(spool, footer, sizeof *footer, error) || !spool_map(spool, &file->map, error))
+        return false;
+    locate_parts(file);
+    return true;
+}
+
+void token_writer_close(TokenWriter *writer) {
+    spool_close(&writer->spool);
+    free(writer->counts);
+    buffer_free(&writer->narrowed);
+}
