@@ -11,7 +11,7 @@ enum { KEY_WIDTH = 32, KEY_GAP = 9, ENTRY_GAP = 30, LEGEND_SIZE = 17 };
 Figure *figure_create(Buffer *png) {
     Figure *figure = calloc(1, sizeof *figure);
     if (figure) {
-        canvas_start(&figure->canvas);
+        raster_start(&figure->raster);
         font_load(&figure->font);
     } else {
         png->failed = true;
@@ -20,7 +20,7 @@ Figure *figure_create(Buffer *png) {
 }
 
 void figure_finish(Buffer *png, Figure *figure) {
-    canvas_encode(png, &figure->canvas);
+    raster_encode(png, &figure->raster);
     free(figure);
 }
 
@@ -30,7 +30,7 @@ void figure_text(Figure *figure, Point at, TextStyle style, const char *format, 
     va_start(values, format);
     vsnprintf(text, sizeof text, format, values);
     va_end(values);
-    font_draw(&figure->canvas, &figure->font, at, style, text);
+    font_draw(&figure->raster, &figure->font, at, style, text);
 }
 
 void figure_title(Figure *figure, const char *title) {
@@ -72,20 +72,20 @@ void axes_draw_grid(Figure *figure, const Axes *axes) {
     const Box *box = &axes->box;
     for (int i = 0; i < axes->x.tick_count; i++) {
         double x = tick_column(axes, i);
-        canvas_fill(&figure->canvas, (Box){x, box->top, x + 1, box->bottom}, GRID, 1);
+        raster_fill(&figure->raster, (Box){x, box->top, x + 1, box->bottom}, GRID, 1);
     }
     for (int i = 0; i < axes->y.tick_count; i++) {
         double y = tick_row(axes, i);
-        canvas_fill(&figure->canvas, (Box){box->left, y, box->right, y + 1}, GRID, 1);
+        raster_fill(&figure->raster, (Box){box->left, y, box->right, y + 1}, GRID, 1);
     }
 }
 
 void axes_draw_frame(Figure *figure, const Axes *axes, bool labels_x, bool labels_y) {
     Box frame = {axes->box.left - 1, axes->box.top - 1, axes->box.right + 1, axes->box.bottom + 1};
-    canvas_frame(&figure->canvas, frame, 1, INK);
+    raster_frame(&figure->raster, frame, 1, INK);
     for (int i = 0; i < axes->x.tick_count; i++) {
         double x = tick_column(axes, i), end = frame.bottom + TICK_LENGTH;
-        canvas_fill(&figure->canvas, (Box){x, frame.bottom, x + 1, end}, INK, 1);
+        raster_fill(&figure->raster, (Box){x, frame.bottom, x + 1, end}, INK, 1);
         if (labels_x)
             figure_text(figure, (Point){x + 0.5, end + TICK_GAP + TICK_SIZE / 2.0},
                         (TextStyle){TICK_SIZE, INK, .align = ALIGN_CENTRE}, "%s",
@@ -93,7 +93,7 @@ void axes_draw_frame(Figure *figure, const Axes *axes, bool labels_x, bool label
     }
     for (int i = 0; i < axes->y.tick_count; i++) {
         double y = tick_row(axes, i), end = frame.left - TICK_LENGTH;
-        canvas_fill(&figure->canvas, (Box){end, y, frame.left, y + 1}, INK, 1);
+        raster_fill(&figure->raster, (Box){end, y, frame.left, y + 1}, INK, 1);
         if (labels_y)
             figure_text(figure, (Point){end - TICK_GAP, y + 0.5},
                         (TextStyle){TICK_SIZE, INK, .align = ALIGN_RIGHT}, "%s",
@@ -101,16 +101,16 @@ void axes_draw_frame(Figure *figure, const Axes *axes, bool labels_x, bool label
     }
 }
 
-static void draw_key(Canvas *canvas, Point left, const LegendEntry *entry) {
+static void draw_key(Raster *raster, Point left, const LegendEntry *entry) {
     Point right = {left.x + KEY_WIDTH, left.y}, middle = {left.x + KEY_WIDTH / 2.0, left.y};
     if (entry->shape == KEY_PATCH) {
-        canvas_fill(canvas, (Box){left.x, left.y - 7, right.x, left.y + 7}, entry->colour, 1);
+        raster_fill(raster, (Box){left.x, left.y - 7, right.x, left.y + 7}, entry->colour, 1);
         return;
     }
-    canvas_stroke(canvas, left, right, LINE_WIDTH);
+    raster_stroke(raster, left, right, LINE_WIDTH);
     if (entry->shape == KEY_MARKER)
-        canvas_stroke(canvas, middle, middle, MARKER_SIZE);
-    canvas_paint(canvas, entry->colour);
+        raster_stroke(raster, middle, middle, MARKER_SIZE);
+    raster_paint(raster, entry->colour);
 }
 
 static double entry_width(const Figure *figure, const LegendEntry *entry) {
@@ -123,7 +123,7 @@ void figure_legend(Figure *figure, Point at, const LegendEntry *entries, int cou
         width += entry_width(figure, &entries[i]) + ENTRY_GAP;
     at.x = round(at.x - width / 2);
     for (int i = 0; i < count; i++) {
-        draw_key(&figure->canvas, at, &entries[i]);
+        draw_key(&figure->raster, at, &entries[i]);
         figure_text(figure, (Point){at.x + KEY_WIDTH + KEY_GAP, at.y},
                     (TextStyle){LEGEND_SIZE, INK, .align = ALIGN_LEFT}, "%s", entries[i].label);
         at.x += entry_width(figure, &entries[i]) + ENTRY_GAP;

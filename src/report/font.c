@@ -86,7 +86,7 @@ double font_width(const Font *font, const char *text, double size) {
     return width * size / EM;
 }
 
-void font_draw(Canvas *canvas, const Font *font, Point at, TextStyle style, const char *text) {
+void font_draw(Raster *raster, const Font *font, Point at, TextStyle style, const char *text) {
     double scale = style.size / EM;
     double pen = fmax(PEN * scale, 1.1) * (style.is_bold ? 1.45 : 1);
     double along = -font_width(font, text, style.size) * style.align / 2;
@@ -99,10 +99,10 @@ void font_draw(Canvas *canvas, const Font *font, Point at, TextStyle style, cons
             double x = along + font->points[i].x * scale, y = baseline - font->points[i].y * scale;
             Point point = style.runs_up ? (Point){y, at.y - x} : (Point){at.x + x, y};
             if (font->is_joined[i])
-                canvas_stroke(canvas, before, point, pen);
+                raster_stroke(raster, before, point, pen);
             before = point;
         }
         along += glyph->advance * scale;
     }
-    canvas_paint(canvas, style.colour);
+    raster_paint(raster, style.colour);
 }

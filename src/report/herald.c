@@ -2,9 +2,9 @@
 
 #include "parxl/base/clock.h"
 #include "parxl/base/thread.h"
-#include "parxl/report/console.h"
 #include "parxl/report/journal.h"
 #include "parxl/report/log_line.h"
+#include "parxl/report/printer.h"
 #include "parxl/report/status_file.h"
 
 #include <math.h>
@@ -20,7 +20,7 @@
 
 struct Herald {
     Monitor *monitor;
-    Console *console;
+    Printer *printer;
     atomic_bool is_headless;
     double clock_read_at; /* under the monitor's lock */
 
@@ -59,7 +59,7 @@ static void queue_line(Herald *herald, const char *prefix, const char *text, siz
     buffer_append(&line, "\n", 1);
     journal_add(&herald->log, &line);
     if (!line.failed && herald->is_headless)
-        console_write(herald->console, line.data + stamp, line.size - stamp);
+        printer_write(herald->printer, line.data + stamp, line.size - stamp);
     buffer_free(&line);
 }
 
@@ -138,7 +138,7 @@ static void tick(Herald *herald, double now) {
         return;
     if (status->state == RUN_RUNNING && now - herald->progress_at >= HERALD_SILENCE_SECONDS)
         queue_progress(herald, status, now);
-    if (!herald->has_told_of_lost_lines && console_has_lost_lines(herald->console)) {
+    if (!herald->has_told_of_lost_lines && printer_has_lost_lines(herald->printer)) {
         herald->has_told_of_lost_lines = true;
         queue_event(herald, NOTICE_WARNING,
                     "the output is closed or not being read. " LOG_FILE " has every line.");
@@ -196,14 +196,14 @@ Herald *herald_create(Monitor *monitor, int output, bool headless, Error *error)
     herald->log = (Journal){.name = LOG_FILE};
     herald->clock_read_at = herald->progress_at = clock_seconds();
     tzset();
-    herald->console = console_create(output, error);
-    int cause = herald->console ? start_ticking(herald) : 0;
-    if (herald->console && !cause)
+    herald->printer = printer_create(output, error);
+    int cause = herald->printer ? start_ticking(herald) : 0;
+    if (herald->printer && !cause)
         return herald;
     if (cause)
         error_set(error, "cannot start a thread for the log: %s. Check ulimit -u.",
                   strerror(cause));
-    console_free(herald->console);
+    printer_free(herald->printer);
     free(herald);
     return NULL;
 }
@@ -219,7 +219,7 @@ void herald_free(Herald *herald) {
     pthread_join(herald->thread, NULL);
     pthread_cond_destroy(&herald->closing);
     pthread_mutex_destroy(&herald->lock);
-    console_free(herald->console);
+    printer_free(herald->printer);
     journal_free(&herald->log);
     place_release(&herald->place);
     free(herald);

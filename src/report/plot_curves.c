@@ -18,21 +18,22 @@ typedef struct {
 } Panel;
 
 static const Panel PANELS[] = {
-    {"loss (nats a token)", SERIES_LOSS, false, {112, 104, 584, 448}},
-    {"perplexity", SERIES_LOSS, true, {700, 104, 1172, 448}},
-    {"learning rate", SERIES_LR, false, {112, 500, 584, 728}},
-    {"temperature tau", SERIES_TAU, false, {700, 500, 1172, 728}},
+    {"loss (nats a token)", SERIES_LOSS, false, {118, 104, 586, 448}},
+    {"perplexity", SERIES_LOSS, true, {704, 104, 1172, 448}},
+    {"learning rate", SERIES_LR, false, {118, 500, 586, 728}},
+    {"temperature tau", SERIES_TAU, false, {704, 500, 1172, 728}},
 };
 
 static double shown(const Panel *panel, double value) {
     return panel->is_perplexity ? exp(value) : value;
 }
 
+/* Up to the highest mean only: a spike runs off the top rather than flatten the curve. */
 static void widen_range(double range[2], const Panel *panel, const Timeline *timeline) {
     for (int i = 0; i < timeline->count; i++) {
-        double value = shown(panel, timeline->buckets[i].series[panel->series].mean);
-        range[0] = fmin(range[0], value);
-        range[1] = fmax(range[1], value);
+        const Spread *spread = &timeline->buckets[i].series[panel->series];
+        range[0] = fmin(range[0], shown(panel, timeline->count > 1 ? spread->min : spread->mean));
+        range[1] = fmax(range[1], shown(panel, spread->mean));
     }
 }
 
@@ -66,7 +67,7 @@ static void draw_band(Figure *figure, const Axes *axes, const Panel *panel, cons
             double share = (column + 0.5) / columns, x = low[0].x + column;
             Box sliver = {x, high[0].y + share * (high[1].y - high[0].y), x + 1,
                           low[0].y + share * (low[1].y - low[0].y)};
-            canvas_fill(&figure->canvas, sliver, TRAINING, BAND_OPACITY);
+            raster_fill(&figure->raster, sliver, TRAINING, BAND_OPACITY);
         }
     }
 }
@@ -79,24 +80,12 @@ static void draw_line(Figure *figure, const Axes *axes, const Panel *panel, cons
         if (isnan(value))
             continue;
         Point point = axes_point(axes, (double)line->buckets[i].last_step, value);
-        canvas_stroke(&figure->canvas, isnan(before.x) ? point : before, point, LINE_WIDTH);
+        raster_stroke(&figure->raster, isnan(before.x) ? point : before, point, LINE_WIDTH);
         if (has_markers)
-            canvas_stroke(&figure->canvas, point, point, MARKER_SIZE);
+            raster_stroke(&figure->raster, point, point, MARKER_SIZE);
         before = point;
     }
-    canvas_paint(&figure->canvas, colour);
-}
-
-/* Says what the best validation was, in the corner that a falling curve leaves free. */
-static void note_best(Figure *figure, const Panel *panel, const Timeline *validation) {
-    const Bucket *best = NULL;
-    for (const Bucket *at = validation->buckets; at < validation->buckets + validation->count; at++)
-        if (!best || at->series[SERIES_LOSS].min < best->series[SERIES_LOSS].min)
-            best = at;
-    if (best)
-        figure_text(figure, (Point){panel->box.right - 12, panel->box.top + 20},
-                    (TextStyle){TICK_SIZE, VALIDATION, .align = ALIGN_RIGHT},
-                    "best validation %#.4g", shown(panel, best->series[SERIES_LOSS].min));
+    raster_paint(&figure->raster, colour);
 }
 
 static void draw_panel(Figure *figure, const Panel *panel, const History *history,
@@ -115,13 +104,26 @@ static void draw_panel(Figure *figure, const Panel *panel, const History *histor
     if (is_loss) {
         const Timeline *validation = &history->validation;
         draw_line(figure, &axes, panel, validation, validation->count <= MOST_MARKERS, VALIDATION);
-        note_best(figure, panel, validation);
     }
     axes_draw_frame(figure, &axes, true, true);
-    figure_label(figure, (Point){box->left - 86, (box->top + box->bottom) / 2}, panel->label, true);
+    figure_label(figure, (Point){box->left - 90, (box->top + box->bottom) / 2}, panel->label, true);
     if (!is_loss)
         figure_label(figure, (Point){(box->left + box->right) / 2, box->bottom + 48}, "step",
                      false);
+}
+
+static void draw_legend(Figure *figure, const Timeline *validation) {
+    double best = NAN;
+    for (int i = 0; i < validation->count; i++)
+        best = fmin(best, validation->buckets[i].series[SERIES_LOSS].min);
+    char label[96];
+    snprintf(label, sizeof label, "validation (best: loss %.4g, perplexity %.4g)", best, exp(best));
+    const LegendEntry entries[] = {
+        {"training", KEY_LINE, TRAINING},
+        {"range of single steps", KEY_PATCH, colour_mix(WHITE, TRAINING, BAND_OPACITY)},
+        {label, KEY_MARKER, VALIDATION},
+    };
+    figure_legend(figure, (Point){PLOT_WIDTH / 2.0, 76}, entries, validation->count ? 3 : 2);
 }
 
 void plot_curves(Buffer *png, const History *history) {
@@ -133,12 +135,7 @@ void plot_curves(Buffer *png, const History *history) {
     char title[64];
     snprintf(title, sizeof title, "Training up to step %s", format_count(MAX(last_step, 0)).text);
     figure_title(figure, title);
-    const LegendEntry legend[] = {
-        {"training", KEY_LINE, TRAINING},
-        {"range of single steps", KEY_PATCH, colour_mix(WHITE, TRAINING, BAND_OPACITY)},
-        {"validation", KEY_MARKER, VALIDATION},
-    };
-    figure_legend(figure, (Point){PLOT_WIDTH / 2.0, 76}, legend, history->validation.count ? 3 : 2);
+    draw_legend(figure, &history->validation);
     for (size_t i = 0; i < COUNT_OF(PANELS); i++)
         draw_panel(figure, &PANELS[i], history, last_step);
     figure_finish(png, figure);

@@ -39,7 +39,7 @@ static Box cell_of(const Grid *grid, int block, int kind) {
 }
 
 static Colour shade(int kind, double weight) {
-    return colour_mix(0xF7F7F7, BLOCK_STYLES[kind].rgb, weight);
+    return colour_mix(0xF4F4F4, BLOCK_STYLES[kind].rgb, weight);
 }
 
 static Colour ink_on(Colour ground) {
@@ -51,9 +51,9 @@ static void draw_cell(Figure *figure, Box cell, int kind, double weight, bool wi
     Box inside = {cell.left + 1, cell.top + 1, cell.right - 1, cell.bottom - 1};
     double width = cell.right - cell.left, height = cell.bottom - cell.top;
     Colour ground = shade(kind, weight);
-    canvas_fill(&figure->canvas, inside, ground, 1);
+    raster_fill(&figure->raster, inside, ground, 1);
     if (wins)
-        canvas_frame(&figure->canvas, inside, height > 100 ? 3 : height > 30 ? 2 : 1, INK);
+        raster_frame(&figure->raster, inside, height > 100 ? 3 : height > 30 ? 2 : 1, INK);
 
     char text[16];
     snprintf(text, sizeof text, "%.2f", weight);
@@ -89,13 +89,13 @@ static void draw_key(Figure *figure, const Grid *grid) {
     for (int kind = 0; kind < BLOCK_KINDS; kind++) {
         double x = left + kind * KEY_STRIP;
         for (int row = 0; row < height; row++)
-            canvas_fill(&figure->canvas, (Box){x, bar.top + row, x + KEY_STRIP, bar.top + row + 1},
+            raster_fill(&figure->raster, (Box){x, bar.top + row, x + KEY_STRIP, bar.top + row + 1},
                         shade(kind, 1 - (row + 0.5) / height), 1);
     }
-    canvas_frame(&figure->canvas, bar, 1, INK);
+    raster_frame(&figure->raster, bar, 1, INK);
     for (int fifths = 0; fifths <= 5; fifths++) {
         double y = round(bar.bottom - 1 - fifths * (height - 1) / 5.0);
-        canvas_fill(&figure->canvas, (Box){bar.right, y, bar.right + 6, y + 1}, INK, 1);
+        raster_fill(&figure->raster, (Box){bar.right, y, bar.right + 6, y + 1}, INK, 1);
         figure_text(figure, (Point){bar.right + 10, y + 0.5},
                     (TextStyle){TICK_SIZE, INK, .align = ALIGN_LEFT}, "%.1f", fifths / 5.0);
     }
@@ -115,7 +115,7 @@ static void draw_headings(Figure *figure, const Status *status) {
     if (status->blocks > 0)
         figure_text(figure, (Point){PLOT_WIDTH / 2.0, 76},
                     (TextStyle){LABEL_SIZE, FAINT_INK, .align = ALIGN_CENTRE}, "%s%s%s",
-                    status->is_supernet ? "the most likely blocks are framed" : "its blocks",
+                    status->is_supernet ? "the most likely blocks are framed" : "architecture",
                     status->blocks <= MOST_LETTERS ? ":  " : "",
                     status->blocks <= MOST_LETTERS ? status->architecture : "");
 }

@@ -3,8 +3,8 @@
 #define PARXL_REPORT_FIGURE_H
 
 #include "parxl/base/error.h"
-#include "parxl/report/canvas.h"
 #include "parxl/report/font.h"
+#include "parxl/report/raster.h"
 #include "parxl/report/scale.h"
 
 #include <stdbool.h>
@@ -13,7 +13,7 @@ enum { INK = 0x1A1A1A, FAINT_INK = 0x5C5C5C };
 enum { TITLE_SIZE = 26, LABEL_SIZE = 19, TICK_SIZE = 16 };
 
 typedef struct {
-    Canvas canvas;
+    Raster raster;
     Font font;
 } Figure;
 

@@ -2,7 +2,7 @@
 #ifndef PARXL_REPORT_FONT_H
 #define PARXL_REPORT_FONT_H
 
-#include "parxl/report/canvas.h"
+#include "parxl/report/raster.h"
 
 #include <stdbool.h>
 
@@ -34,6 +34,6 @@ typedef struct {
 void font_load(Font *font);
 double font_width(const Font *font, const char *text, double size);
 /* `at` is at half the height of the capitals. */
-void font_draw(Canvas *canvas, const Font *font, Point at, TextStyle style, const char *text);
+void font_draw(Raster *raster, const Font *font, Point at, TextStyle style, const char *text);
 
 #endif

@@ -1,4 +1,4 @@
-/* Says what is going on: lines to training.log and the console, events and warnings to the monitor,
+/* Says what is going on: lines to training.log and the output, events and warnings to the monitor,
  * and status.json. Its thread keeps the clock, the file and the lines going while the training
  * thread is busy. Any thread may call it. */
 #ifndef PARXL_REPORT_HERALD_H

@@ -1,4 +1,4 @@
-#include "parxl/report/canvas.h"
+#include "parxl/report/raster.h"
 
 #include "parxl/base/memory.h"
 
@@ -10,8 +10,8 @@
 /* Strokes are cut into pieces of this length, whose boxes hold few pixels that they miss. */
 #define PIECE_PIXELS 12.0
 
-void canvas_start(Canvas *canvas) {
-    memset(canvas->pixels, 0xFF, sizeof canvas->pixels);
+void raster_start(Raster *raster) {
+    memset(raster->pixels, 0xFF, sizeof raster->pixels);
 }
 
 /* `alpha` runs to 255. */
@@ -41,62 +41,62 @@ static double overlap(int pixel, double from, double to) {
     return MIN(to, pixel + 1) - MAX(from, pixel);
 }
 
-void canvas_fill(Canvas *canvas, Box box, Colour colour, double opacity) {
+void raster_fill(Raster *raster, Box box, Colour colour, double opacity) {
     int left = clip(box.left, PLOT_WIDTH), right = clip(ceil(box.right), PLOT_WIDTH);
     int bottom = clip(ceil(box.bottom), PLOT_HEIGHT);
     for (int y = clip(box.top, PLOT_HEIGHT); y < bottom; y++) {
         double share = opacity * overlap(y, box.top, box.bottom);
         for (int x = left; x < right; x++)
-            blend(canvas->pixels[y][x], colour, to_alpha(share * overlap(x, box.left, box.right)));
+            blend(raster->pixels[y][x], colour, to_alpha(share * overlap(x, box.left, box.right)));
     }
 }
 
-void canvas_frame(Canvas *canvas, Box box, double width, Colour colour) {
-    canvas_fill(canvas, (Box){box.left, box.top, box.right, box.top + width}, colour, 1);
-    canvas_fill(canvas, (Box){box.left, box.bottom - width, box.right, box.bottom}, colour, 1);
-    canvas_fill(canvas, (Box){box.left, box.top, box.left + width, box.bottom}, colour, 1);
-    canvas_fill(canvas, (Box){box.right - width, box.top, box.right, box.bottom}, colour, 1);
+void raster_frame(Raster *raster, Box box, double width, Colour colour) {
+    raster_fill(raster, (Box){box.left, box.top, box.right, box.top + width}, colour, 1);
+    raster_fill(raster, (Box){box.left, box.bottom - width, box.right, box.bottom}, colour, 1);
+    raster_fill(raster, (Box){box.left, box.top, box.left + width, box.bottom}, colour, 1);
+    raster_fill(raster, (Box){box.right - width, box.top, box.right, box.bottom}, colour, 1);
 }
 
-static void stroke_piece(Canvas *canvas, Point from, Point to, double width) {
+static void stroke_piece(Raster *raster, Point from, Point to, double width) {
     double reach = width / 2 + 0.5, dx = to.x - from.x, dy = to.y - from.y;
     double inverse = 1 / (dx * dx + dy * dy + 1e-12);
     int left = clip(MIN(from.x, to.x) - reach, PLOT_WIDTH);
     int right = clip(MAX(from.x, to.x) + reach + 1, PLOT_WIDTH);
     int bottom = clip(MAX(from.y, to.y) + reach + 1, PLOT_HEIGHT);
     for (int y = clip(MIN(from.y, to.y) - reach, PLOT_HEIGHT); y < bottom; y++) {
-        canvas->covered_from[y] = canvas->covered_to[y] ? MIN(canvas->covered_from[y], left) : left;
-        canvas->covered_to[y] = MAX(canvas->covered_to[y], right);
+        raster->covered_from[y] = raster->covered_to[y] ? MIN(raster->covered_from[y], left) : left;
+        raster->covered_to[y] = MAX(raster->covered_to[y], right);
         for (int x = left; x < right; x++) {
             double across = x + 0.5 - from.x, down = y + 0.5 - from.y;
             double along = MIN(MAX((across * dx + down * dy) * inverse, 0), 1);
             across -= along * dx;
             down -= along * dy;
             unsigned alpha = to_alpha(reach - sqrt(across * across + down * down));
-            canvas->coverage[y][x] = (uint8_t)MAX(canvas->coverage[y][x], alpha);
+            raster->coverage[y][x] = (uint8_t)MAX(raster->coverage[y][x], alpha);
         }
     }
 }
 
-void canvas_stroke(Canvas *canvas, Point from, Point to, double width) {
+void raster_stroke(Raster *raster, Point from, Point to, double width) {
     double dx = to.x - from.x, dy = to.y - from.y;
     int pieces = 1 + clip((fabs(dx) + fabs(dy)) / PIECE_PIXELS, PLOT_WIDTH);
     Point start = from;
     for (int i = 1; i <= pieces; i++) {
         Point end = {from.x + dx * i / pieces, from.y + dy * i / pieces};
-        stroke_piece(canvas, start, end, width);
+        stroke_piece(raster, start, end, width);
         start = end;
     }
 }
 
-void canvas_paint(Canvas *canvas, Colour colour) {
+void raster_paint(Raster *raster, Colour colour) {
     for (int y = 0; y < PLOT_HEIGHT; y++) {
-        for (int x = canvas->covered_from[y]; x < canvas->covered_to[y]; x++) {
-            if (canvas->coverage[y][x])
-                blend(canvas->pixels[y][x], colour, canvas->coverage[y][x]);
-            canvas->coverage[y][x] = 0;
+        for (int x = raster->covered_from[y]; x < raster->covered_to[y]; x++) {
+            if (raster->coverage[y][x])
+                blend(raster->pixels[y][x], colour, raster->coverage[y][x]);
+            raster->coverage[y][x] = 0;
         }
-        canvas->covered_to[y] = 0;
+        raster->covered_to[y] = 0;
     }
 }
 
@@ -110,7 +110,7 @@ static void give_up(png_structp writer, png_const_charp message) {
     png_longjmp(writer, 1);
 }
 
-static bool write_rows(png_structp writer, png_infop info, const Canvas *canvas) {
+static bool write_rows(png_structp writer, png_infop info, const Raster *raster) {
     enum { PIXELS_PER_METRE = 5906 }; /* 150 dpi: 8 inches wide in a paper */
     if (setjmp(png_jmpbuf(writer)))
         return false;
@@ -122,17 +122,17 @@ static bool write_rows(png_structp writer, png_infop info, const Canvas *canvas)
     png_set_compression_strategy(writer, Z_RLE);
     png_write_info(writer, info);
     for (int y = 0; y < PLOT_HEIGHT; y++)
-        png_write_row(writer, (png_const_bytep)canvas->pixels[y]);
+        png_write_row(writer, (png_const_bytep)raster->pixels[y]);
     png_write_end(writer, info);
     return true;
 }
 
-void canvas_encode(Buffer *png, const Canvas *canvas) {
+void raster_encode(Buffer *png, const Raster *raster) {
     png_structp writer = png_create_write_struct(PNG_LIBPNG_VER_STRING, NULL, give_up, give_up);
     png_infop info = writer ? png_create_info_struct(writer) : NULL;
     if (info)
         png_set_write_fn(writer, png, take_bytes, NULL);
-    if (!info || !write_rows(writer, info, canvas))
+    if (!info || !write_rows(writer, info, raster))
         png->failed = true;
     png_destroy_write_struct(&writer, &info);
 }
