@@ -1,0 +1,28 @@
+/* Output for the commands that have no dashboard: results on stdout, all else on stderr. */
+#ifndef PARXL_CLI_CONSOLE_H
+#define PARXL_CLI_CONSOLE_H
+
+#include "parxl/base/error.h"
+#include "parxl/base/progress.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct {
+    double next_time; /* when progress is next shown, as clock_seconds() */
+    bool is_terminal;
+    int shown; /* columns of an unfinished line */
+} Console;
+
+/* Shows notices, and the progress of work that lasts: in place on a terminal, else a line now and
+ * then. */
+Progress console_progress(Console *console);
+/* Wipes the progress line. */
+void console_clear(Console *console);
+
+/* Writes to stdout at once. A reader that has gone, as `head` does, gives ERROR_INTERRUPTED. */
+bool console_write(const char *bytes, size_t size, Error *error);
+/* The exit code; reports the error unless all went well or the reader had enough. */
+int console_exit(Console *console, bool ok, const Error *error);
+
+#endif

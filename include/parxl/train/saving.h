@@ -1,0 +1,22 @@
+/* When a session saves, and how it carries on when the disk fails: a failure becomes a standing
+ * warning and is tried again. State that is not finite is never written; it ends the session. */
+#ifndef PARXL_TRAIN_SAVING_H
+#define PARXL_TRAIN_SAVING_H
+
+#include "parxl/train/session.h"
+
+#include <stdbool.h>
+
+bool saving_is_due(const Session *session);
+/* Writes a checkpoint, and whatever could not be written earlier. False if anything failed. */
+bool saving_checkpoint(Session *session);
+/* The same, with a link in kept/. */
+void saving_keep_checkpoint(Session *session);
+/* Replaces the best model if the validation just made beats it. */
+void saving_offer_best(Session *session);
+/* Writes the final model. */
+bool saving_final_model(Session *session);
+/* Tells the reporter that the present step is on disk. */
+void saving_note_checkpoint(Session *session);
+
+#endif

@@ -1,0 +1,65 @@
+#include "parxl/cli/console.h"
+
+#include "parxl/base/clock.h"
+#include "parxl/base/file.h"
+#include "parxl/base/utf8.h"
+#include "parxl/report/view.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static const double TERMINAL_SECONDS = 0.25, LOG_SECONDS = 5;
+
+void console_clear(Console *console) {
+    if (console->shown)
+        fprintf(stderr, "\r%*s\r", console->shown, "");
+    console->shown = 0;
+}
+
+static void postpone(Console *console) {
+    console->next_time = clock_seconds() + (console->is_terminal ? TERMINAL_SECONDS : LOG_SECONDS);
+}
+
+static bool show_progress(void *context, Phase phase, double fraction) {
+    Console *console = context;
+    if (clock_seconds() < console->next_time)
+        return true;
+    postpone(console);
+    console_clear(console);
+    int columns = isnan(fraction) ? fprintf(stderr, "%s", phase_name(phase))
+                                  : fprintf(stderr, "%s %.0f%%", phase_name(phase), 100 * fraction);
+    if (console->is_terminal)
+        console->shown = columns;
+    else
+        fputc('\n', stderr);
+    return true;
+}
+
+static void show_notice(void *context, NoticeLevel level, const char *message) {
+    char line[MESSAGE_SIZE * 2];
+    snprintf(line, sizeof line, "%s", message);
+    utf8_make_safe(line, UTF8_ONE_LINE);
+    console_clear(context);
+    fprintf(stderr, "parxl: %s%s\n", level == NOTICE_WARNING ? "warning: " : "", line);
+}
+
+Progress console_progress(Console *console) {
+    *console = (Console){.is_terminal = isatty(STDERR_FILENO)};
+    postpone(console);
+    return (Progress){show_progress, show_notice, console};
+}
+
+bool console_write(const char *bytes, size_t size, Error *error) {
+    if (file_write_all(STDOUT_FILENO, bytes, size))
+        return true;
+    if (errno == EPIPE)
+        return error_set_kind(error, ERROR_INTERRUPTED, "standard output was closed.");
+    return error_from_errno(error, "write", "standard output");
+}
+
+int console_exit(Console *console, bool ok, const Error *error) {
+    console_clear(console);
+    return ok || error->kind == ERROR_INTERRUPTED ? 0 : error_report(error);
+}

@@ -1,0 +1,132 @@
+/* `parxl eval`: a model's loss on a text, as a whole or line by line. */
+#include "parxl/cli/commands.h"
+
+#include "parxl/base/buffer.h"
+#include "parxl/base/format.h"
+#include "parxl/base/utf8.h"
+#include "parxl/cli/console.h"
+#include "parxl/train/evaluation.h"
+#include "parxl/train/line_scores.h"
+#include "parxl/train/model_file.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+typedef struct {
+    Console console;
+    Progress progress;
+    ModelFile *file;
+    Settings settings;
+    Split *split; /* NULL with --per_line */
+    Engine *engine;
+    Evaluator evaluator;
+    Buffer output;
+} Job;
+
+static void append_json_number(Buffer *json, const char *key, double number) {
+    if (isfinite(number))
+        buffer_printf(json, "\"%s\": %.17g, ", key, number);
+    else
+        buffer_printf(json, "\"%s\": null, ", key);
+}
+
+/* Ends an object that the caller has opened. */
+static void append_json_score(Buffer *json, const ScoreReport *score) {
+    append_json_number(json, "loss", score->loss);
+    append_json_number(json, "perplexity", exp(score->loss));
+    append_json_number(json, "bits_per_byte", score->bits_per_byte);
+    if (!isnan(score->argmax_perplexity))
+        append_json_number(json, "argmax_perplexity", score->argmax_perplexity);
+    buffer_printf(json, "\"tokens\": %" PRId64 "}\n", score->tokens);
+}
+
+static void append_plain_score(Buffer *text, const ScoreReport *score) {
+    buffer_printf(text, "loss           %.4f nats a token\n", score->loss);
+    buffer_printf(text, "perplexity     %.2f", exp(score->loss));
+    if (!isnan(score->argmax_perplexity))
+        buffer_printf(text, " (most likely blocks alone: %.2f)", score->argmax_perplexity);
+    if (!isnan(score->bits_per_byte))
+        buffer_printf(text, "\nbits per byte  %.4f", score->bits_per_byte);
+    buffer_printf(text, "\ntokens         %s\n", format_count(score->tokens).text);
+}
+
+static bool flush_output(Job *job, Error *error) {
+    if (job->output.failed)
+        return error_out_of_memory(error, "the scores");
+    console_clear(&job->console);
+    bool ok = console_write(job->output.data, job->output.size, error);
+    buffer_truncate(&job->output, 0);
+    return ok;
+}
+
+static bool print_line(void *context, const LineScore *line, Error *error) {
+    Job *job = context;
+    Buffer *output = &job->output;
+    if (job->settings.json) {
+        buffer_printf(output, "{\"line\": %" PRId64 ", ", line->number);
+        append_json_score(output, &line->score);
+        return flush_output(job, error);
+    }
+    buffer_printf(output, "%.4f\t%.2f\t%" PRId64 "\t", line->score.loss, exp(line->score.loss),
+                  line->score.tokens);
+    size_t text_start = output->size;
+    buffer_printf(output, "%s", line->text);
+    if (!output->failed) {
+        utf8_make_safe(output->data + text_start, UTF8_ONE_LINE);
+        buffer_truncate(output, strlen(output->data));
+    }
+    buffer_printf(output, "\n");
+    return flush_output(job, error);
+}
+
+static bool print_whole(Job *job, Error *error) {
+    ScoreReport score;
+    if (!evaluator_score(&job->evaluator, &score, job->split, &job->progress, error))
+        return false;
+    if (job->settings.json) {
+        buffer_printf(&job->output, "{");
+        append_json_score(&job->output, &score);
+    } else {
+        append_plain_score(&job->output, &score);
+    }
+    return flush_output(job, error);
+}
+
+/* The text is scored as the run's validation was, except that all of it is. */
+static bool prepare(Job *job, const Settings *request, const char *text, Error *error) {
+    Settings *settings = &job->settings;
+    *settings = job->file->settings;
+    settings->num_eval_steps = 0;
+    settings_overlay(settings, request);
+    if (!settings_resolve(settings, error))
+        return false;
+    if (!settings->per_line) {
+        job->split =
+            split_open(text, job->file->tokenizer, settings->threads, &job->progress, error);
+        if (!job->split)
+            return false;
+        split_fit_settings(job->split, settings);
+    }
+    EngineSpec spec = {.settings = settings, .model = job->file->model};
+    job->engine = engine_check(&spec, error) ? engine_create(&spec, error) : NULL;
+    return job->engine && evaluator_create(&job->evaluator, job->engine, &spec, error);
+}
+
+int command_eval(const Invocation *invocation) {
+    Job job = {0};
+    Error error;
+    const char *text = invocation->words[1];
+    job.progress = console_progress(&job.console);
+    job.file = model_file_load(invocation->words[0], &job.progress, &error);
+    bool ok = job.file && prepare(&job, &invocation->request, text, &error) &&
+              (job.split ? print_whole(&job, &error)
+                         : line_scores(&job.evaluator, job.file->tokenizer, text,
+                                       (LineSink){print_line, &job}, &job.progress, &error));
+    buffer_free(&job.output);
+    evaluator_free(&job.evaluator);
+    engine_free(job.engine);
+    split_free(job.split);
+    model_file_free(job.file);
+    return console_exit(&job.console, ok, &error);
+}

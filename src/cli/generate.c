@@ -1,0 +1,38 @@
+/* `parxl generate`: continues a text, a token at a time. */
+#include "parxl/cli/commands.h"
+
+#include "parxl/base/clock.h"
+#include "parxl/cli/console.h"
+#include "parxl/train/model_file.h"
+#include "parxl/train/sample.h"
+
+static bool print(void *context, const char *text, size_t size, Error *error) {
+    bool *ends_line = context;
+    *ends_line = text[size - 1] == '\n';
+    return console_write(text, size, error);
+}
+
+static bool generate(const ModelFile *file, const Settings *request, Error *error) {
+    double seed = request->given[OPTION_seed] ? (double)request->seed : clock_wall_seconds() * 1e6;
+    SampleSpec spec = {
+        .model = file->model,
+        .tokenizer = file->tokenizer,
+        .prompt = request->prompt,
+        .tokens = request->tokens,
+        .sampling = {request->temperature, request->top_k, request->top_p, (uint64_t)seed},
+    };
+    bool ends_line = false;
+    return sample_text(&spec, (TextSink){print, &ends_line}, error) &&
+           (ends_line || console_write("\n", 1, error));
+}
+
+int command_generate(const Invocation *invocation) {
+    Console console;
+    Progress progress = console_progress(&console);
+    Error error;
+    ModelFile *file = model_file_load(invocation->words[0], &progress, &error);
+    console_clear(&console);
+    bool ok = file && generate(file, &invocation->request, &error);
+    model_file_free(file);
+    return console_exit(&console, ok, &error);
+}

@@ -1,0 +1,152 @@
+/* `parxl train`: signals, and the training thread beside the dashboard. */
+#include "parxl/cli/commands.h"
+
+#include "parxl/base/clock.h"
+#include "parxl/base/thread.h"
+#include "parxl/train/session.h"
+#include "parxl/train/world.h"
+#include "parxl/ui/dashboard.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+enum { EXIT_BY_SIGNAL = 128 };
+
+/* Most errors show this soon, and then the screen need not flash. */
+static const double DASHBOARD_DELAY_SECONDS = 0.05;
+
+static Requests *_Atomic signalled_requests;
+static atomic_int interrupts;
+
+static void on_signal(int number) {
+    Requests *requests = signalled_requests;
+    if (number == SIGINT && interrupts++ > 0) {
+        dashboard_restore_terminal();
+        _exit(EXIT_BY_SIGNAL + SIGINT);
+    }
+    if (number == SIGHUP)
+        dashboard_detach();
+    else if (requests && (number == SIGUSR1 || number == SIGUSR2))
+        requests_post(requests, number == SIGUSR1 ? REQUEST_CHECKPOINT : REQUEST_EVALUATE);
+    else if (requests)
+        requests_post_stop_signal(requests, number);
+}
+
+static void catch_signals(Requests *requests) {
+    static const int NUMBERS[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, 0};
+    signalled_requests = requests;
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+    sigemptyset(&action.sa_mask);
+    for (const int *number = NUMBERS; *number; number++)
+        sigaction(*number, &action, NULL);
+}
+
+typedef struct {
+    Monitor *monitor;
+    Reporter *reporter;
+    Session *session;
+    bool has_failed;
+    Error error;
+} Job;
+
+static void *run_job(void *context) {
+    Job *job = context;
+    Session *session = job->session;
+    if (session_start(session, &job->error) &&
+        (session->ending == ENDING_ALREADY_FINISHED || session_train(session, &job->error))) {
+        if (session->ending == ENDING_ALREADY_FINISHED)
+            reporter_set_state(job->reporter, RUN_FINISHED);
+        return NULL;
+    }
+    job->has_failed = job->error.kind != ERROR_INTERRUPTED;
+    if (job->has_failed) {
+        /* For the log alone: the user gets it on stderr. */
+        reporter_set_headless(job->reporter, false);
+        reporter_notice(job->reporter, NOTICE_WARNING, "%s", job->error.message);
+    }
+    reporter_set_state(job->reporter, job->has_failed ? RUN_FAILED : RUN_STOPPED);
+    return NULL;
+}
+
+static bool has_ended(Monitor *monitor) {
+    Status status;
+    monitor_copy_status(monitor, &status);
+    return run_state_is_end(status.state);
+}
+
+/* False if there is no thread to be had; the job has then not begun. */
+static bool run_beside_dashboard(Job *job, bool ascii) {
+    pthread_t thread;
+    if (thread_start(&thread, run_job, job) != 0)
+        return false;
+    clock_sleep(DASHBOARD_DELAY_SECONDS);
+    Error error;
+    bool was_shown = has_ended(job->monitor) || dashboard_run(job->monitor, ascii, &error);
+    if (!has_ended(job->monitor))
+        reporter_set_headless(job->reporter, true);
+    if (!was_shown)
+        reporter_notice(job->reporter, NOTICE_WARNING, "%s", error.message);
+    pthread_join(thread, NULL);
+    return true;
+}
+
+static void print_summary(const Job *job) {
+    Buffer text = {0};
+    if (job->session->ending == ENDING_NONE)
+        buffer_printf(&text, "Stopped before training began.\n");
+    else
+        session_summarize(&text, job->session);
+    reporter_set_headless(job->reporter, true);
+    reporter_print(job->reporter, buffer_text(&text));
+    buffer_free(&text);
+}
+
+/* Returns the exit code of a job that did not fail. */
+static int train(Job *job, const Settings *request) {
+    Requests *requests = monitor_requests(job->monitor);
+    catch_signals(requests);
+    bool wants_dashboard = request->ui && !world_is_launched() && dashboard_available();
+    if (!wants_dashboard || !run_beside_dashboard(job, request->ascii)) {
+        reporter_set_headless(job->reporter, true);
+        run_job(job);
+    }
+    if (!job->has_failed)
+        print_summary(job);
+    signalled_requests = NULL;
+    Ending ending = job->session->ending;
+    int number = requests_stop_signal(requests);
+    bool is_finished = ending == ENDING_FINISHED || ending == ENDING_ALREADY_FINISHED;
+    return number && !is_finished ? EXIT_BY_SIGNAL + number : 0;
+}
+
+static int lead(const Settings *request) {
+    Job job = {0};
+    job.monitor = monitor_create(&job.error);
+    if (job.monitor)
+        job.reporter = reporter_create(job.monitor, STDOUT_FILENO, false, &job.error);
+    if (job.reporter)
+        job.session =
+            session_create(request, job.reporter, monitor_requests(job.monitor), &job.error);
+    job.has_failed = !job.session;
+    int code = job.session ? train(&job, request) : 0;
+    reporter_free(job.reporter);
+    session_free(job.session);
+    monitor_free(job.monitor);
+    return job.has_failed ? error_report(&job.error) : code;
+}
+
+int command_train(const Invocation *invocation) {
+    Error error;
+    if (!world_start(&error))
+        return error_report(&error);
+    int code = 0;
+    if (world_rank() == 0) {
+        code = lead(&invocation->request);
+        engine_dismiss();
+    } else {
+        engine_follow();
+    }
+    world_finish();
+    return code;
+}

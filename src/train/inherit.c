@@ -1,0 +1,118 @@
+#include "parxl/train/inherit.h"
+
+#include "parxl/base/checksum.h"
+#include "parxl/base/memory.h"
+#include "parxl/config/option.h"
+#include "parxl/train/request.h"
+
+#include <string.h>
+
+uint32_t inherit_fingerprint(const Model *model) {
+    uint32_t crc = 0;
+    for (int i = 0; i < model->tensor_count; i++) {
+        const Tensor *tensor = &model->tensors[i];
+        crc = crc32c(crc, model->weights + tensor->offset, tensor_size(tensor) * sizeof(float));
+    }
+    return crc;
+}
+
+static void drop_identity_blocks(char *letters) {
+    char *kept = letters;
+    for (; *letters; letters++)
+        if (*letters != '-')
+            *kept++ = *letters;
+    *kept = '\0';
+}
+
+/* Settings that a model passes on, and the flag that brought it. */
+typedef struct {
+    OptionId flag;
+    const ModelFile *file;
+    Settings settings;
+} Legacy;
+
+static bool passes_on(const Legacy *legacy, OptionId id) {
+    return legacy->file && (OPTIONS[id].defines_tokens ||
+                            (OPTIONS[id].defines_shape && legacy->flag != OPTION_teacher));
+}
+
+static void describe(Legacy *legacy, OptionId flag, const ModelFile *file) {
+    legacy->flag = flag;
+    legacy->file = file;
+    if (!file)
+        return;
+    Settings *settings = &legacy->settings;
+    *settings = file->settings;
+    if (flag == OPTION_derive_from) {
+        model_architecture(settings->architecture, file->model);
+        drop_identity_blocks(settings->architecture);
+        settings->num_layers = (int)strlen(settings->architecture);
+    }
+}
+
+static void start_from_search(Settings *settings, const Settings *request, const Settings *search) {
+    *settings = *search;
+    bool has_same_data = option_equal(request, search, OPTION_text) &&
+                         option_equal(request, search, OPTION_train_directory);
+    for (OptionId id = 0; id < OPTION_COUNT; id++) {
+        bool stays = has_same_data && OPTIONS[id].group == GROUP_DATA;
+        if (OPTIONS[id].type == TYPE_PATH && !stays)
+            option_copy(settings, request, id);
+    }
+}
+
+/* Takes out what only repeats the flags that the model was trained with. */
+static void drop_repeated(Settings *request, const Legacy *legacy) {
+    if (!legacy->file)
+        return;
+    request_drop_automatic(request);
+    /* A tokenizer comes out smaller than was asked if its text has no more to give. */
+    if (request->vocab_size >= legacy->settings.vocab_size)
+        request->given[OPTION_vocab_size] = false;
+    if (legacy->flag == OPTION_derive_from) {
+        drop_identity_blocks(request->architecture);
+        if (request->num_layers == legacy->file->settings.num_layers)
+            request->given[OPTION_num_layers] = false;
+    }
+}
+
+static bool check_agreement(const Settings *settings, const Legacy *legacy, Error *error) {
+    for (OptionId id = 0; id < OPTION_COUNT; id++)
+        if (passes_on(legacy, id) && !option_equal(settings, &legacy->settings, id))
+            return error_usage(error,
+                               "--%s passes on %s=%s from %s, but this run would have %s=%s. Leave "
+                               "out the flag that changes it, or --%s.",
+                               OPTIONS[legacy->flag].name, OPTIONS[id].name,
+                               option_text(&legacy->settings, id).text, legacy->file->file.path,
+                               OPTIONS[id].name, option_text(settings, id).text,
+                               OPTIONS[legacy->flag].name);
+    return true;
+}
+
+bool inherit_settings(Settings *settings, const Settings *request, const ModelFile *parent,
+                      const ModelFile *teacher, Error *error) {
+    if (parent && teacher && !tokenizer_equal(parent->tokenizer, teacher->tokenizer))
+        return error_usage(error,
+                           "the teacher %s and %s have different tokenizers. Use a teacher that "
+                           "was trained with the same one.",
+                           teacher->file.path, parent->file.path);
+    bool derives = parent && request->derive_from[0];
+    if (derives && !request->given[OPTION_preset])
+        start_from_search(settings, request, &parent->settings);
+    else
+        settings_preset(settings, settings_choose_preset(request));
+
+    Legacy legacies[2];
+    describe(&legacies[0], OPTION_teacher, teacher);
+    describe(&legacies[1], derives ? OPTION_derive_from : OPTION_init_checkpoint, parent);
+    Settings layer = *request;
+    for (size_t i = 0; i < COUNT_OF(legacies); i++) {
+        drop_repeated(&layer, &legacies[i]);
+        for (OptionId id = 0; id < OPTION_COUNT; id++)
+            if (passes_on(&legacies[i], id))
+                option_copy(settings, &legacies[i].settings, id);
+    }
+    settings_overlay(settings, &layer);
+    return settings_resolve(settings, error) && check_agreement(settings, &legacies[0], error) &&
+           check_agreement(settings, &legacies[1], error);
+}

@@ -1,0 +1,98 @@
+#include "parxl/train/request.h"
+
+#include "parxl/base/memory.h"
+#include "parxl/config/option.h"
+#include "parxl/data/corpus.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define ORIGINAL_RECORDS "data/wikitext2_bsz32_seqlen32_tfrecords_"
+#define ORIGINAL_TOKENIZER "tokenizer/wiki2_12k"
+
+static bool names_data(const Settings *request) {
+    return request->text[0] || request->train_directory[0];
+}
+
+static bool name_after_data(char run_dir[PATH_SIZE], const Settings *request, Error *error) {
+    char name[128];
+    corpus_name(name, sizeof name, request);
+    PresetKind preset = settings_choose_preset(request);
+    bool is_default = preset == PRESET_QUICK;
+    return path_format(run_dir, error, "runs/%s%s%s%s%s", name, is_default ? "" : "-",
+                       is_default ? "" : option_choices(OPTION_preset)[preset],
+                       request->derive_from[0] ? "-derived" : "",
+                       request->teacher[0] ? "-student" : "");
+}
+
+bool request_run_dir(char run_dir[PATH_SIZE], const Settings *request, Error *error) {
+    if (request->run_dir[0])
+        return path_format(run_dir, error, "%s", request->run_dir);
+    if (request->model_name[0])
+        return path_format(run_dir, error, "runs/%s", request->model_name);
+    Settings named = *request;
+    return (names_data(request) ||
+            settings_set(&named, OPTION_train_directory, ORIGINAL_RECORDS "train", error)) &&
+           name_after_data(run_dir, &named, error);
+}
+
+bool request_find_data(Settings *request, Error *error) {
+    if (request->text[0])
+        return true;
+    const struct {
+        OptionId id, rival;
+        const char *value, *file;
+    } defaults[] = {
+        {OPTION_train_directory, OPTION_text, ORIGINAL_RECORDS "train", ORIGINAL_RECORDS "train"},
+        {OPTION_valid_directory, OPTION_valid_file, ORIGINAL_RECORDS "valid",
+         ORIGINAL_RECORDS "valid"},
+        {OPTION_test_directory, OPTION_test_file, ORIGINAL_RECORDS "test", ORIGINAL_RECORDS "test"},
+        {OPTION_sp_model_prefix, OPTION_tokenizer, ORIGINAL_TOKENIZER, ORIGINAL_TOKENIZER ".model"},
+    };
+    for (size_t i = 0; i < COUNT_OF(defaults); i++) {
+        bool is_open = !request->given[defaults[i].id] && !request->given[defaults[i].rival];
+        if (is_open && path_exists(defaults[i].file) &&
+            !settings_set(request, defaults[i].id, defaults[i].value, error))
+            return false;
+    }
+    return names_data(request) ||
+           error_usage(error, "there is no text to train on, and no run to carry on. To start:\n"
+                              "  parxl train book.txt            a text file, or a folder of them\n"
+                              "  parxl train --run_dir=runs/book carry on a run that has begun\n"
+                              "  parxl train --help              every flag");
+}
+
+/* The last part is kept as it is: it may be a link, or only the start of a name. */
+static bool anchor(char path[PATH_SIZE], Error *error) {
+    if (!path[0] || path[0] == '/' || strcmp(path, "-") == 0)
+        return true;
+    const char *name = path_name(path);
+    if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
+        name += strlen(name);
+    char parent[PATH_SIZE], anchored[PATH_SIZE];
+    if (!path_format(parent, error, "./%.*s", (int)(name - path), path))
+        return false;
+    char *folder = realpath(parent, NULL);
+    if (!folder)
+        return true; /* whoever needs the file will say that it is missing */
+    bool ok = path_format(anchored, error, "%s%s%s", folder, name[0] && folder[1] ? "/" : "", name);
+    free(folder);
+    return ok && path_format(path, error, "%s", anchored);
+}
+
+bool request_anchor_paths(Settings *request, Error *error) {
+    for (OptionId id = 0; id < OPTION_COUNT; id++) {
+        const Option *option = &OPTIONS[id];
+        if (option->type == TYPE_PATH && option->resume != RESUME_INVOCATION &&
+            !anchor((char *)request + option->offset, error))
+            return false;
+    }
+    return true;
+}
+
+void request_drop_automatic(Settings *request) {
+    if (!request->vocab_size)
+        request->given[OPTION_vocab_size] = false;
+    if (request->cutoffs.is_auto)
+        request->given[OPTION_cutoffs] = false;
+}

@@ -1,0 +1,198 @@
+/* The last words of `parxl train`. Every command in them can be pasted into a shell. */
+#include "parxl/train/session.h"
+
+#include "parxl/base/clock.h"
+#include "parxl/base/format.h"
+#include "parxl/base/memory.h"
+#include "parxl/report/blocks.h"
+#include "parxl/train/sample.h"
+
+#include <math.h>
+#include <string.h>
+
+static const float DECIDED_WEIGHT = 0.6F;
+enum { SAMPLE_LINES = 6, SAMPLE_COLUMNS = 62 };
+
+#define LABEL "  %-14s"
+
+static void append_word(Buffer *text, const char *word) {
+    static const char PLAIN[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+                                "0123456789_-+.,/:@%";
+    if (word[strspn(word, PLAIN)] == '\0') {
+        buffer_printf(text, "%s", word);
+        return;
+    }
+    buffer_printf(text, "'");
+    for (; *word; word++)
+        buffer_printf(text, *word == '\'' ? "%c\\''" : "%c", *word);
+    buffer_printf(text, "'");
+}
+
+static void append_command(Buffer *text, const char *before, const char *path, const char *after) {
+    buffer_printf(text, "%s%s", before, path[0] == '-' ? "./" : "");
+    append_word(text, path);
+    buffer_printf(text, "%s", after);
+}
+
+static void append_score(Buffer *text, const char *label, const ScoreReport *score) {
+    buffer_printf(text, LABEL "perplexity %.2f", label, exp(score->loss));
+    if (!isnan(score->argmax_perplexity))
+        buffer_printf(text, " (most likely blocks alone: %.2f)", score->argmax_perplexity);
+    if (!isnan(score->bits_per_byte))
+        buffer_printf(text, ", %.3f bits a byte", score->bits_per_byte);
+    buffer_printf(text, "\n");
+}
+
+static void append_scores(Buffer *text, const Position *position) {
+    append_score(text, "Validation", &position->valid.report);
+    if (position->test.step == position->step)
+        append_score(text, "Test", &position->test.report);
+}
+
+static void append_best(Buffer *text, const Session *session) {
+    const Best *best = &session->best;
+    if (best->step == NO_STEP || best->step == session->position.step)
+        return;
+    buffer_printf(text, LABEL "perplexity %.2f at step %s%s%s; the commands below use it\n", "Best",
+                  exp(best->loss), format_count(best->step).text,
+                  session->model->is_supernet ? ", with " : "",
+                  session->model->is_supernet ? best->architecture : "");
+}
+
+static int undecided_blocks(const Model *model) {
+    int count = 0;
+    for (int block = 0; block < model->blocks; block++) {
+        float mixture[BRANCH_COUNT];
+        model_mixture(mixture, model, block);
+        count += mixture[block_winner(mixture)] < DECIDED_WEIGHT;
+    }
+    return count;
+}
+
+static void append_architecture(Buffer *text, const Model *model) {
+    if (!model->blocks)
+        return;
+    char letters[MAX_BLOCKS + 1], alternating[MAX_BLOCKS + 1] = "";
+    model_architecture(letters, model);
+    for (int block = 0; block < model->blocks; block++)
+        alternating[block] = "sf"[block % 2];
+    double share = model_architecture_cost(&model->settings, letters) /
+                   model_architecture_cost(&model->settings, alternating);
+    buffer_printf(text, LABEL "%s, at %.0f%% of the cost of %s\n", "Architecture", letters,
+                  100 * share, alternating);
+    buffer_printf(text, LABEL "s: attention, f: feed-forward, -: identity\n", "");
+    int undecided = undecided_blocks(model);
+    if (undecided)
+        buffer_printf(text,
+                      LABEL
+                      "The search is undecided: in %d of %d blocks no branch has %.0f%%.\n" LABEL
+                      "More steps or a higher --arch_lr would settle it.\n",
+                      "", undecided, model->blocks, 100 * DECIDED_WEIGHT, "");
+}
+
+/* The bytes of the first line when the text is wrapped, at a space if there is one. */
+static size_t line_length(const char *text) {
+    size_t length = 0, last_space = 0;
+    for (int columns = 0; text[length] && text[length] != '\n'; length++) {
+        if (text[length] == ' ')
+            last_space = length;
+        bool starts_character = ((unsigned char)text[length] & 0xC0) != 0x80;
+        if (starts_character && ++columns > SAMPLE_COLUMNS)
+            return last_space ? last_space : length;
+    }
+    return length;
+}
+
+static void append_sample(Buffer *text, const Session *session) {
+    Buffer sample = {0};
+    Error error;
+    if (!sample_preview(&sample, session->model, corpus_tokenizer(session->corpus),
+                        (uint64_t)session->settings.seed, &error))
+        buffer_printf(&sample, "%s", error.message);
+    const char *rest = buffer_text(&sample);
+    for (int line = 0; line < SAMPLE_LINES && *(rest += strspn(rest, " \t\n")); line++) {
+        size_t length = line_length(rest);
+        buffer_printf(text, LABEL "%.*s\n", line ? "" : "Sample", (int)length, rest);
+        rest += length;
+    }
+    buffer_free(&sample);
+}
+
+static void append_derive_command(Buffer *text, const Session *session) {
+    const Settings *settings = &session->settings;
+    if (settings->text[0] && !path_exists(settings->text))
+        buffer_printf(text, "  parxl train TEXT");
+    else if (settings->text[0])
+        append_command(text, "  parxl train ", settings->text, "");
+    else
+        append_command(text, "  parxl train --train_directory=", settings->train_directory, "");
+    append_command(text, " --derive_from=", session->run_dir, "");
+    append_command(text, " --run_dir=", session->run_dir, "-derived\n");
+}
+
+static void append_next_steps(Buffer *text, const Session *session) {
+    const Settings *settings = &session->settings;
+    const char *run = session->run_dir;
+    buffer_printf(text, LABEL "%s/: " RUN_MODEL_FILE ", " RUN_BEST_FILE ", plots/\n", "Files", run);
+    buffer_printf(text, "\nWrite some text, look at the curves, or train for longer:\n");
+    bool knows_text = tokenizer_knows_text(corpus_tokenizer(session->corpus));
+    append_command(text, "  parxl generate ", run, knows_text ? " --prompt='The'\n" : "\n");
+    append_command(text, "  parxl watch ", run, "\n");
+    append_command(text, "  parxl train --run_dir=", run, "");
+    int64_t longer = 2 * session->position.step;
+    if (settings->total_steps)
+        buffer_printf(text, " --total_steps=%lld\n", (long long)longer);
+    else
+        buffer_printf(text, " --epochs=%lld\n",
+                      (long long)CEIL_DIV(longer, session->steps_per_epoch));
+    if (!settings->architecture[0] && settings->num_layers) {
+        buffer_printf(text, "Train the smaller, faster stack that the search found:\n");
+        append_derive_command(text, session);
+    }
+}
+
+static void summarize_finished(Buffer *text, const Session *session) {
+    buffer_printf(text, "\nFinished %s at step %s, after %s.\n", session->run_dir,
+                  format_count(session->position.step).text,
+                  format_duration(clock_seconds() - session->start_time).text);
+    append_scores(text, &session->position);
+    append_best(text, session);
+    append_architecture(text, session->model);
+    append_sample(text, session);
+    append_next_steps(text, session);
+}
+
+static void summarize_already_finished(Buffer *text, const Session *session) {
+    buffer_printf(text, "%s is already finished, at step %s. Nothing was changed.\n",
+                  session->run_dir, format_count(session->position.step).text);
+    if (session->changes.size)
+        buffer_printf(text,
+                      "These flags add no steps and were not applied: %s.\n"
+                      "To train with them, start a new run with --model_name.\n",
+                      session->changes.data);
+    append_scores(text, &session->position);
+    if (!session->changes.size)
+        append_next_steps(text, session);
+}
+
+static void summarize_stopped(Buffer *text, const Session *session) {
+    const char *reason = session->ending == ENDING_AT_STEP       ? "by --stop_at_step"
+                         : session->ending == ENDING_OUT_OF_TIME ? "by --max_minutes"
+                                                                 : "on request";
+    buffer_printf(text, "\nStopped %s at step %s of %s, and saved.\n", reason,
+                  format_count(session->position.step).text,
+                  format_count(session->total_steps).text);
+    if (session->latest.step != NO_STEP)
+        buffer_printf(text, "Validation perplexity was %.2f at step %s.\n",
+                      exp(session->latest.report.loss), format_count(session->latest.step).text);
+    append_command(text, "To carry on:\n  parxl train --run_dir=", session->run_dir, "\n");
+}
+
+void session_summarize(Buffer *text, const Session *session) {
+    if (session->ending == ENDING_FINISHED)
+        summarize_finished(text, session);
+    else if (session->ending == ENDING_ALREADY_FINISHED)
+        summarize_already_finished(text, session);
+    else
+        summarize_stopped(text, session);
+}

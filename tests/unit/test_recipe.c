@@ -1,0 +1,101 @@
+#include "support.h"
+
+#include "parxl/data/corpus.h"
+#include "parxl/train/recipe.h"
+
+#include <stdlib.h>
+
+static Settings settings;
+
+static void start_with(PresetKind preset) {
+    settings_preset(&settings, preset);
+    settings.tokenizer = TOKENIZER_BYTE;
+    settings.batch_size = 64;
+    settings.seq_len = 32;
+    settings.warmup_steps = 20;
+    settings.arch_freeze_steps = 300;
+}
+
+/* Fits the settings to a text of this many tokens, and returns the steps of an epoch. */
+static int64_t fit(size_t tokens) {
+    char *text = malloc(tokens);
+    assert_non_null(text);
+    for (size_t i = 0; i < tokens; i++)
+        text[i] = "some words\n"[i % 11];
+    Error error;
+    assert_ok(
+        settings_set(&settings, OPTION_text, scratch_file("train", text, tokens).text, &error),
+        error);
+    assert_ok(
+        settings_set(&settings, OPTION_valid_file, scratch_file("valid", text, 99).text, &error),
+        error);
+    free(text);
+    Settings least = settings;
+    least.batch_size = recipe_fewest_rows(&settings);
+    ScratchPath run = scratch_path("run");
+    Corpus *corpus =
+        corpus_open(&(CorpusSpec){.settings = &least, .cache_folder = run.text}, NULL, &error);
+    assert_ok(corpus, error);
+    recipe_fit(&settings, corpus_split(corpus, SPLIT_TRAIN));
+    int64_t steps = split_epoch_steps(corpus_split(corpus, SPLIT_TRAIN), &settings);
+    corpus_free(corpus);
+    return steps;
+}
+
+static void test_longer_texts_get_fewer_epochs(void **state) {
+    (void)state;
+    static const struct {
+        size_t tokens;
+        int epochs;
+    } CASES[] = {{100000, 8}, {1000000, 3}, {7000000, 1}};
+    for (size_t i = 0; i < sizeof CASES / sizeof *CASES; i++) {
+        start_with(PRESET_QUICK);
+        fit(CASES[i].tokens);
+        assert_int_equal(settings.epochs, CASES[i].epochs);
+        assert_int_equal(settings.batch_size, 64);
+    }
+}
+
+static void test_a_short_run_shortens_warm_up_and_freeze(void **state) {
+    (void)state;
+    start_with(PRESET_QUICK);
+    settings.total_steps = 100;
+    fit(100000);
+    assert_int_equal(settings.warmup_steps, 10);
+    assert_int_equal(settings.arch_freeze_steps, 25);
+}
+
+static void test_a_short_text_gets_fewer_rows(void **state) {
+    (void)state;
+    start_with(PRESET_QUICK);
+    assert_true(fit(10000) >= 16);
+    assert_int_equal(settings.batch_size, 16);
+
+    start_with(PRESET_BASE);
+    assert_int_equal(fit(10000), 4);
+    start_with(PRESET_BASE);
+    assert_int_equal(fit(300), 1);
+}
+
+static void test_what_was_given_stays(void **state) {
+    (void)state;
+    start_with(PRESET_QUICK);
+    settings.epochs = 2;
+    settings.given[OPTION_batch_size] = true;
+    settings.given[OPTION_warmup_steps] = settings.given[OPTION_arch_freeze_steps] = true;
+    fit(10000);
+    assert_int_equal(settings.epochs, 2);
+    assert_int_equal(settings.batch_size, 64);
+    assert_int_equal(settings.warmup_steps, 20);
+    assert_int_equal(settings.arch_freeze_steps, 300);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_longer_texts_get_fewer_epochs),
+        cmocka_unit_test(test_a_short_run_shortens_warm_up_and_freeze),
+        cmocka_unit_test(test_a_short_text_gets_fewer_rows),
+        cmocka_unit_test(test_what_was_given_stays),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
