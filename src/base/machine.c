@@ -67,14 +67,18 @@ static CgroupLimits own_limits(void) {
     return machine_cgroup_limits("/proc/self/cgroup", "/sys/fs/cgroup");
 }
 
+int machine_host_cores(void) {
+    return (int)fmax(1, fmin((double)sysconf(_SC_NPROCESSORS_ONLN), round(own_limits().cores)));
+}
+
 int machine_cores(void) {
-    double cores = (double)sysconf(_SC_NPROCESSORS_ONLN);
+    int cores = machine_host_cores();
 #ifdef CPU_COUNT
     cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0 && CPU_COUNT(&allowed) < cores)
         cores = CPU_COUNT(&allowed);
 #endif
-    return (int)fmax(1, fmin(cores, round(own_limits().cores)));
+    return cores;
 }
 
 size_t machine_memory(void) {

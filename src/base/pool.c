@@ -4,10 +4,10 @@
 
 #include "parxl/base/clock.h"
 #include "parxl/base/memory.h"
+#include "parxl/base/thread.h"
 
 #include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -69,21 +69,13 @@ Pool *pool_create(int workers, Error *error) {
         error_out_of_memory(error, "the worker threads");
         return NULL;
     }
-    /* Faults stay unblocked, so that the handler which restores the terminal sees them. */
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
-    sigset_t blocked, before;
-    sigfillset(&blocked);
-    for (size_t i = 0; i < COUNT_OF(faults); i++)
-        sigdelset(&blocked, faults[i]);
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
     int cause = 0;
     while (!cause && pool->count < workers - 1) {
         Member *member = &pool->members[pool->count];
         *member = (Member){.pool = pool, .index = pool->count + 1};
-        cause = pthread_create(&member->thread, NULL, serve, member);
+        cause = thread_start(&member->thread, serve, member);
         pool->count += !cause;
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (cause) {
         error_set(error, "cannot start %d threads: %s. Lower --threads.", workers, strerror(cause));
         pool_free(pool);

@@ -23,6 +23,11 @@ static void set_up(void) {
              openblas_get_corename(), is_serial ? " (serial build)" : "");
 }
 
+bool blas_is_reentrant(void) {
+    pthread_once(&once, set_up);
+    return !is_serial;
+}
+
 void blas_multiply(const Product *p) {
     pthread_once(&once, set_up);
     if (is_serial)

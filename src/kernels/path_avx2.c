@@ -7,6 +7,7 @@
 #define TILE_ROWS 6
 #define NARROW_TILE_ROWS 8
 #define PANEL_DEPTH 256
+#define PREFERS_BLAS 1
 #define PATH_NAME "avx2"
 #define PATH_TABLE kernels_avx2
 #include "vector.h"

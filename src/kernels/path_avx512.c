@@ -7,6 +7,7 @@
 #define TILE_ROWS 6
 #define NARROW_TILE_ROWS 8
 #define PANEL_DEPTH 128
+#define PREFERS_BLAS 0 /* docs/performance.md has the comparison */
 #define PATH_NAME "avx512"
 #define PATH_TABLE kernels_avx512
 #include "vector.h"

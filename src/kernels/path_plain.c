@@ -4,12 +4,14 @@
 #define TILE_ROWS 4
 #define NARROW_TILE_ROWS 8
 #define PANEL_DEPTH 256
+#define PREFERS_BLAS 1
 #define PATH_NAME "plain"
 #define PATH_TABLE kernels_plain
 #include "vector.h"
 
 INLINE Vec load_some(const float *from, int count) {
-    return (Vec){from[0], count > 1 ? from[1] : 0, count > 2 ? from[2] : 0, count > 3 ? from[3] : 0};
+    return (Vec){from[0], count > 1 ? from[1] : 0, count > 2 ? from[2] : 0,
+                 count > 3 ? from[3] : 0};
 }
 
 INLINE void store_some(float *to, Vec value, int count) {

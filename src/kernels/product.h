@@ -10,7 +10,8 @@
 enum {
     PANEL_WIDTH = TILE_VECTORS * LANES,
     BLOCK_ROWS = 528,    /* of a and c, for the second-level cache */
-    IN_PLACE_ROWS = 32,  /* with no more rows than this, a small b is not worth copying */
+    BLAS_SIDE = 48,      /* where OpenBLAS is preferred, it takes products with no shorter side */
+    IN_PLACE_ROWS = 64,  /* with no more rows than this, a small b is not worth copying */
     IN_PLACE_DEPTH = 96, /* what "small" means */
 };
 
@@ -185,11 +186,12 @@ static void multiply_one_row(const Product *p) {
     enum { AT_ONCE = 4 };
     for (int j = 0; j < p->n; j += AT_ONCE) {
         Vec sums[AT_ONCE] = {{0}};
-        EACH_VECTOR(p->k, UNROLLED for (int i = 0; i < AT_ONCE; i++) {
-            const float *row = p->b + (size_t)MIN(j + i, p->n - 1) * p->ldb;
-            __builtin_prefetch(row + at + 2 * AT_ONCE * p->ldb);
-            sums[i] += load(p->a + at, lanes) * load(row + at, lanes);
-        });
+        EACH_VECTOR(
+            p->k, UNROLLED for (int i = 0; i < AT_ONCE; i++) {
+                const float *row = p->b + (size_t)MIN(j + i, p->n - 1) * p->ldb;
+                __builtin_prefetch(row + at + 2 * AT_ONCE * p->ldb);
+                sums[i] += load(p->a + at, lanes) * load(row + at, lanes);
+            });
         for (int i = 0; i < AT_ONCE && j + i < p->n; i++) {
             float sum = lanes_sum(sums[i]) + (p->accumulate ? p->c[j + i] : 0);
             sum += p->bias ? p->bias[j + i] : 0;
@@ -198,9 +200,28 @@ static void multiply_one_row(const Product *p) {
     }
 }
 
+static void finish_rows(const Product *p) {
+    for (size_t row = 0; row < (size_t)p->m && (p->bias || p->relu || p->gate); row++) {
+        float *c = p->c + row * p->ldc;
+        EACH_VECTOR(p->n, {
+            Vec value = load(c + at, lanes);
+            value += p->bias ? load(p->bias + at, lanes) : splat(0);
+            value = p->relu ? vec_max(splat(0), value) : value;
+            if (p->gate)
+                value = keep_where(load(p->gate + row * p->ldc + at, lanes) > 0, value);
+            store(c + at, value, lanes);
+        });
+    }
+}
+
 static void multiply(const Product *p) {
     if (p->m == 1 && p->b_transposed && !p->a_transposed && !p->gate) {
         multiply_one_row(p);
+        return;
+    }
+    if (PREFERS_BLAS && MIN(p->m, MIN(p->n, p->k)) >= BLAS_SIDE && blas_is_reentrant()) {
+        blas_multiply(p);
+        finish_rows(p);
         return;
     }
     for (int row = 0; row < p->m && p->n > 0; row += BLOCK_ROWS) {

@@ -50,7 +50,8 @@ static void attention_softmax_backward(const HeadScores *s) {
     }
     for (int i = 0; i < s->queries; i++) {
         const float *weights = s->weights + (size_t)i * s->ld;
-        float *content = s->content + (size_t)i * s->ld, *position = s->position + (size_t)i * s->ld;
+        float *content = s->content + (size_t)i * s->ld,
+              *position = s->position + (size_t)i * s->ld;
         for (int at = 0; at < s->shift - i; at += LANES)
             store(position + at, splat(0), LANES);
         for (int at = 0; at < s->width; at += LANES) {

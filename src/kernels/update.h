@@ -32,7 +32,8 @@ INLINE Vec updated(const Update *u, UpdateRule rule, size_t at, Vec w, Vec g) {
         return w - u->rate * g / vec_sqrt(blend_into(u->first + at, 1, 1, g * g) + epsilon);
     case RULE_ADADELTA: {
         Vec squares = blend_into(u->first + at, 0.95F, 0.05F, g * g);
-        Vec step = g * vec_sqrt(load(u->second + at, LANES) + epsilon) / vec_sqrt(squares + epsilon);
+        Vec step =
+            g * vec_sqrt(load(u->second + at, LANES) + epsilon) / vec_sqrt(squares + epsilon);
         blend_into(u->second + at, 0.95F, 0.05F, step * step);
         return w - u->rate * step;
     }
@@ -45,7 +46,8 @@ INLINE Vec updated(const Update *u, UpdateRule rule, size_t at, Vec w, Vec g) {
         return -u->rate * linear / after;
     }
     case RULE_MUON:
-        store(u->second + at, 0.05F * g + 0.95F * blend_into(u->first + at, 0.95F, 0.05F, g), LANES);
+        store(u->second + at, 0.05F * g + 0.95F * blend_into(u->first + at, 0.95F, 0.05F, g),
+              LANES);
         break;
     }
     return w;
@@ -57,7 +59,8 @@ INLINE void update_by(const Update *update, UpdateRule rule) {
     for (size_t at = 0; at < u.count; at += LANES) {
         Vec g = load(u.gradient + at, LANES) * u.gradient_scale;
         g = -vec_max(floor, -vec_max(floor, g));
-        store(u.weights + at, updated(&u, rule, at, load(u.weights + at, LANES) * u.keep, g), LANES);
+        store(u.weights + at, updated(&u, rule, at, load(u.weights + at, LANES) * u.keep, g),
+              LANES);
     }
 }
 

@@ -46,8 +46,8 @@ INLINE void store(float *to, Vec value, int count) {
         store_some(to, value, count);
 }
 
-/* Runs the statements on each vector of `total` floats, with `at` its offset and `lanes` its length,
- * which is a constant in all but a short last one. */
+/* Runs the statements on each vector of `total` floats, with `at` its offset and `lanes` its
+ * length, which is a constant in all but a short last one. */
 #define EACH_VECTOR(total, ...)                                                                    \
     do {                                                                                           \
         size_t at = 0, end = (size_t)(total);                                                      \

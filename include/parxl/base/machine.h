@@ -6,6 +6,8 @@
 
 /* The cores in the affinity mask, capped by the control group's CPU quota; at least 1. */
 int machine_cores(void);
+/* The same whatever the affinity mask says. */
+int machine_host_cores(void);
 /* Bytes: the least of physical memory, the control group's limit and the address-space limit. */
 size_t machine_memory(void);
 /* The most bytes that this process has had resident. */

@@ -37,11 +37,11 @@ typedef struct {
 /* Queries against keys for one head. Query i sees the first `visible` + i keys, and finds its
  * position scores from column `shift` - i on. Rows have room for KERNEL_LANES more than is read. */
 typedef struct {
-    float *weights;      /* (queries, ld): the softmax; zero on the hidden keys before `width` */
-    float *content;      /* (queries, ld): the scores by key; backward, their gradient */
-    float *position;     /* (queries, ld): the scores by distance; backward, their gradient */
-    size_t ld;           /* a multiple of KERNEL_LANES */
-    int queries; /* at most KERNEL_LANES */
+    float *weights;  /* (queries, ld): the softmax; zero on the hidden keys before `width` */
+    float *content;  /* (queries, ld): the scores by key; backward, their gradient */
+    float *position; /* (queries, ld): the scores by distance; backward, their gradient */
+    size_t ld;       /* a multiple of KERNEL_LANES */
+    int queries;     /* at most KERNEL_LANES */
     int visible, shift;
     int width; /* a multiple of KERNEL_LANES, no less than the keys that the last query sees */
     float scale;
@@ -109,7 +109,8 @@ typedef struct {
     void (*update)(const Update *update);
 } Kernels;
 
-/* The widest path that this processor runs, or the one that PARXL_KERNELS names. Set before main. */
+/* The widest path that this processor runs, or the one that PARXL_KERNELS names. Set before main.
+ */
 extern const Kernels *kernels;
 
 /* Every path in this binary, the plain one first, then NULL. */
@@ -122,5 +123,7 @@ void kernels_leave(unsigned long mode);
 
 /* The product without its finishing steps, by OpenBLAS on the calling thread. */
 void blas_multiply(const Product *product);
+/* False for the serial build, whose callers blas_multiply() makes take turns. */
+bool blas_is_reentrant(void);
 
 #endif

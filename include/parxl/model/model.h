@@ -61,6 +61,8 @@ bool model_inherit(Model *model, const Model *source, Error *error);
 
 const Tensor *model_find(const Model *model, const char *name); /* or NULL */
 size_t tensor_size(const Tensor *tensor);
+/* One of the 2-D weights, as against a bias, a gain or an architecture parameter. */
+bool tensor_is_matrix(const Tensor *tensor);
 bool model_is_finite(const Model *model);
 
 /* softmax(arch_logits); a fixed block has 1 for its kind. */

@@ -28,7 +28,8 @@ size_t engine_memory_needed(const EngineSpec *spec);
 /* Refuses what will not fit in memory, with the estimate, and more ranks than rows. */
 bool engine_check(const EngineSpec *spec, Error *error);
 
-/* Allocates all that steps need, and sends the weights to the other ranks. */
+/* Allocates all that steps need, and sends the weights to the other ranks. The model takes over the
+ * spec's settings, which must give it the shape that it has. */
 Engine *engine_create(const EngineSpec *spec, Error *error);
 void engine_free(Engine *engine);
 /* The threads in use on this rank. */

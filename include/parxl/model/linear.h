@@ -1,0 +1,31 @@
+/* The three products of a linear layer, whose weight is (out, in) as in PyTorch. */
+#ifndef PARXL_MODEL_LINEAR_H
+#define PARXL_MODEL_LINEAR_H
+
+#include "parxl/kernels/kernels.h"
+#include "parxl/model/segment.h"
+
+typedef struct {
+    const Model *model;
+    size_t weight;
+    int out, in;
+    size_t ld_out, ld_in; /* of y and x, and of their gradients */
+} Linear;
+
+/* With rows that touch. */
+Linear linear_layer(const Model *model, size_t weight, int out, int in);
+
+/* y = x W^T + bias, which may be NULL */
+void linear_forward(float *y, const Linear *layer, const float *x, const float *bias, bool relu,
+                    int tokens);
+/* d_x (+)= d_y W, then zero where `gate`, if there is one, is not positive */
+void linear_backward_input(float *d_x, const Linear *layer, const float *d_y, bool accumulate,
+                           const float *gate, int tokens);
+/* d_W (+)= d_y^T x */
+void linear_backward_weight(Gradient gradient, const Linear *layer, const float *d_y,
+                            const float *x, int tokens);
+
+/* A row stride that keeps a column from falling into a few sets of the cache. */
+size_t padded_stride(int width);
+
+#endif

@@ -1,0 +1,35 @@
+/* How each block mixes its branches in one batch, and the gradient of that choice. */
+#ifndef PARXL_MODEL_ROUTE_H
+#define PARXL_MODEL_ROUTE_H
+
+#include "parxl/model/model.h"
+
+typedef struct {
+    float weights[BRANCH_COUNT]; /* what the forward pass multiplies by */
+    bool runs[BRANCH_COUNT];     /* false for an absent or skipped branch, whose weight is 0 */
+    double soft[BRANCH_COUNT];   /* the weights, unless straight-through made those one-hot */
+    double scores[BRANCH_COUNT]; /* (arch_logits + noise) / tau */
+    double tau;
+} BlockRoute;
+
+typedef struct {
+    BlockRoute blocks[MAX_BLOCKS];
+} Route;
+
+/* softmax(arch_logits), as in evaluation. */
+void route_mixture(Route *route, const Model *model);
+/* Each block's most likely branch alone. */
+void route_argmax(Route *route, const Model *model);
+/* The Gumbel-softmax of an update. Branches under skip_threshold are left out, and the rest share
+ * their weight. `tau` is ignored where it is trainable. */
+void route_draw(Route *route, const Model *model, int64_t step, double tau);
+/* The Gumbel draw that route_draw() adds, before gumbel_scale. */
+double route_noise(int64_t seed, int64_t step, int block, Branch branch);
+
+/* Adds the gradients of a block's arch_logits and log_tau, given those of its weights. */
+void route_backward(float *gradient, const Model *model, const Route *route, int block,
+                    const double d_weights[BRANCH_COUNT]);
+/* Adds the gradient of cost_weight times the blocks' expected cost. */
+void route_cost_backward(float *gradient, const Model *model);
+
+#endif

@@ -1,0 +1,57 @@
+#include "parxl/model/linear.h"
+
+#include "parxl/base/memory.h"
+
+Linear linear_layer(const Model *model, size_t weight, int out, int in) {
+    return (Linear){model, weight, out, in, (size_t)out, (size_t)in};
+}
+
+void linear_forward(float *y, const Linear *layer, const float *x, const float *bias, bool relu,
+                    int tokens) {
+    kernels->multiply(&(Product){.c = y,
+                                 .ldc = layer->ld_out,
+                                 .a = x,
+                                 .lda = layer->ld_in,
+                                 .b = layer->model->weights + layer->weight,
+                                 .ldb = layer->in,
+                                 .b_transposed = true,
+                                 .m = tokens,
+                                 .n = layer->out,
+                                 .k = layer->in,
+                                 .bias = bias,
+                                 .relu = relu});
+}
+
+void linear_backward_input(float *d_x, const Linear *layer, const float *d_y, bool accumulate,
+                           const float *gate, int tokens) {
+    kernels->multiply(&(Product){.c = d_x,
+                                 .ldc = layer->ld_in,
+                                 .a = d_y,
+                                 .lda = layer->ld_out,
+                                 .b = layer->model->weights + layer->weight,
+                                 .ldb = layer->in,
+                                 .m = tokens,
+                                 .n = layer->in,
+                                 .k = layer->out,
+                                 .accumulate = accumulate,
+                                 .gate = gate});
+}
+
+void linear_backward_weight(Gradient gradient, const Linear *layer, const float *d_y,
+                            const float *x, int tokens) {
+    kernels->multiply(&(Product){.c = gradient.values + layer->weight,
+                                 .ldc = layer->in,
+                                 .a = d_y,
+                                 .lda = layer->ld_out,
+                                 .a_transposed = true,
+                                 .b = x,
+                                 .ldb = layer->ld_in,
+                                 .m = layer->out,
+                                 .n = layer->in,
+                                 .k = tokens,
+                                 .accumulate = gradient.accumulate});
+}
+
+size_t padded_stride(int width) {
+    return (size_t)(CEIL_DIV(width, KERNEL_LANES) | 1) * KERNEL_LANES;
+}

@@ -1,0 +1,143 @@
+#include "parxl/model/route.h"
+
+#include "parxl/base/random.h"
+#include "parxl/model/layout.h"
+
+#include <math.h>
+
+static const char LETTERS[] = "sf-";
+
+static Branch strongest(const BlockRoute *route) {
+    Branch best = BRANCH_ATTENTION;
+    for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
+        if (route->soft[branch] > route->soft[best])
+            best = branch;
+    return best;
+}
+
+/* The softmax of the scores, over the branches that run. */
+static void weigh(BlockRoute *route) {
+    double peak = -INFINITY, sum = 0;
+    for (int i = 0; i < BRANCH_COUNT; i++)
+        peak = route->runs[i] ? fmax(peak, route->scores[i]) : peak;
+    for (int i = 0; i < BRANCH_COUNT; i++) {
+        route->soft[i] = route->runs[i] ? exp(route->scores[i] - peak) : 0;
+        sum += route->soft[i];
+    }
+    for (int i = 0; i < BRANCH_COUNT; i++) {
+        route->soft[i] /= sum;
+        route->weights[i] = (float)route->soft[i];
+    }
+}
+
+static BlockRoute noiseless(const Model *model, int block) {
+    const BlockLayout *at = &model->layout->blocks[block];
+    BlockRoute route = {.tau = 1};
+    for (int i = 0; i < BRANCH_COUNT; i++) {
+        route.runs[i] = at->has[i];
+        route.scores[i] = model->is_supernet ? model->weights[at->arch_logits + i] : 0;
+    }
+    weigh(&route);
+    return route;
+}
+
+void route_mixture(Route *route, const Model *model) {
+    for (int block = 0; block < model->blocks; block++)
+        route->blocks[block] = noiseless(model, block);
+}
+
+void route_argmax(Route *route, const Model *model) {
+    route_mixture(route, model);
+    for (BlockRoute *own = route->blocks; own < route->blocks + model->blocks; own++) {
+        Branch best = strongest(own);
+        for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
+            own->runs[branch] = branch == best;
+        weigh(own);
+    }
+}
+
+double route_noise(int64_t seed, int64_t step, int block, Branch branch) {
+    uint64_t key = random_at(random_key(seed, RANDOM_GUMBEL, step), block);
+    return -log(-log(random_uniform(key, branch)));
+}
+
+void route_draw(Route *route, const Model *model, int64_t step, double tau) {
+    const Settings *s = &model->settings;
+    route_mixture(route, model);
+    for (int block = 0; model->is_supernet && block < model->blocks; block++) {
+        BlockRoute *own = &route->blocks[block];
+        size_t log_tau = model->layout->blocks[block].log_tau;
+        own->tau = s->tau_is_trainable ? exp((double)model->weights[log_tau]) : tau;
+        for (Branch branch = 0; branch < BRANCH_COUNT; branch++) {
+            own->scores[branch] += s->gumbel_scale * route_noise(s->seed, step, block, branch);
+            own->scores[branch] /= own->tau;
+        }
+        weigh(own);
+        for (Branch branch = 0; branch < BRANCH_IDENTITY; branch++)
+            own->runs[branch] = !(own->soft[branch] < s->skip_threshold);
+        weigh(own);
+        for (Branch branch = 0; s->straight_through && branch < BRANCH_COUNT; branch++)
+            own->weights[branch] = (float)(branch == strongest(own));
+    }
+}
+
+/* Adds the gradient of the logits, and returns that of log(tau). */
+static double weigh_backward(float *d_logits, const BlockRoute *route, const double *d_weights) {
+    double mean = 0, d_log_tau = 0;
+    for (int i = 0; i < BRANCH_COUNT; i++)
+        mean += route->soft[i] * d_weights[i];
+    for (int i = 0; i < BRANCH_COUNT; i++) {
+        double d_score = route->soft[i] * (d_weights[i] - mean);
+        d_logits[i] += (float)(d_score / route->tau);
+        d_log_tau -= d_score * route->scores[i];
+    }
+    return d_log_tau;
+}
+
+void route_backward(float *gradient, const Model *model, const Route *route, int block,
+                    const double d_weights[BRANCH_COUNT]) {
+    const BlockLayout *at = &model->layout->blocks[block];
+    double d_log_tau = weigh_backward(gradient + at->arch_logits, &route->blocks[block], d_weights);
+    if (model->settings.tau_is_trainable)
+        gradient[at->log_tau] += (float)d_log_tau;
+}
+
+void route_cost_backward(float *gradient, const Model *model) {
+    const Settings *s = &model->settings;
+    double whole = model->blocks * model_architecture_cost(s, LETTERS), costs[BRANCH_COUNT];
+    for (int block = 0; model->is_supernet && block < model->blocks; block++) {
+        for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
+            costs[branch] = s->cost_weight * model_branch_cost(s, branch) / whole;
+        BlockRoute mixture = noiseless(model, block);
+        weigh_backward(gradient + model->layout->blocks[block].arch_logits, &mixture, costs);
+    }
+}
+
+void model_mixture(float mixture[BRANCH_COUNT], const Model *model, int block) {
+    BlockRoute route = noiseless(model, block);
+    for (int i = 0; i < BRANCH_COUNT; i++)
+        mixture[i] = route.weights[i];
+}
+
+void model_architecture(char *letters, const Model *model) {
+    for (int block = 0; block < model->blocks; block++) {
+        BlockRoute route = noiseless(model, block);
+        letters[block] = LETTERS[strongest(&route)];
+    }
+    letters[model->blocks] = '\0';
+}
+
+double model_branch_cost(const Settings *settings, Branch branch) {
+    double d = settings->d_model, t = settings->seq_len, k = t + settings->mem_len;
+    if (branch == BRANCH_ATTENTION)
+        return 2 * d * d + 2 * d * d * k / t + 3 * d * k;
+    return branch == BRANCH_FEED_FORWARD ? 2 * d * settings->d_ffn : 0;
+}
+
+double model_architecture_cost(const Settings *settings, const char *letters) {
+    double cost = 0;
+    for (; *letters; letters++)
+        for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
+            cost += *letters == LETTERS[branch] ? model_branch_cost(settings, branch) : 0;
+    return cost;
+}
