@@ -4,6 +4,7 @@
 #include "parxl/base/buffer.h"
 #include "parxl/base/format.h"
 #include "parxl/base/utf8.h"
+#include "parxl/cli/console.h"
 #include "parxl/config/json.h"
 #include "parxl/config/option.h"
 #include "parxl/report/blocks.h"
@@ -12,7 +13,6 @@
 #include <cJSON.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { LINE_WIDTH = 80, LABEL_WIDTH = 14 };
 
@@ -125,24 +125,23 @@ static void add_json(Buffer *out, const ModelFile *file, const char *letters) {
     buffer_free(&config);
 }
 
-static void warn(void *context, NoticeLevel level, const char *message) {
-    (void)context, (void)level;
-    fprintf(stderr, "parxl: warning: %s\n", one_line(message).text);
+static bool print_report(const ModelFile *file, bool as_json, Error *error) {
+    char letters[MAX_BLOCKS + 1];
+    model_architecture(letters, file->model);
+    Buffer out = {0};
+    (as_json ? add_json : add_text)(&out, file, letters);
+    bool ok = out.failed ? error_out_of_memory(error, "the report")
+                         : console_write(out.data, out.size, error);
+    buffer_free(&out);
+    return ok;
 }
 
 int command_inspect(const Invocation *invocation) {
     Error error;
-    ModelFile *file = model_file_load(invocation->words[0], &(Progress){.notice = warn}, &error);
-    if (!file)
-        return error_report(&error);
-    char letters[MAX_BLOCKS + 1];
-    model_architecture(letters, file->model);
-    Buffer out = {0};
-    (invocation->request.json ? add_json : add_text)(&out, file, letters);
-    bool ok = out.failed ? error_out_of_memory(&error, "the report")
-                         : file_write_all(STDOUT_FILENO, out.data, out.size) ||
-                               error_from_errno(&error, "write to", "standard output");
-    buffer_free(&out);
+    Console console;
+    Progress progress = console_progress(&console);
+    ModelFile *file = model_file_load(invocation->words[0], &progress, &error);
+    bool ok = file && print_report(file, invocation->request.json, &error);
     model_file_free(file);
-    return ok ? 0 : error_report(&error);
+    return console_exit(&console, ok, &error);
 }
