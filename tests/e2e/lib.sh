@@ -251,7 +251,7 @@ run_one_test() {
     ((status == 0 || status == SKIP_EXIT))
 }
 
-# run_tests [NAME...]: runs the named test functions, or all of them, and exits.
+# run_tests [NAME...]: runs the named test functions, or all of them. It ends the file.
 run_tests() {
     local names=("$@") name failed=0
     # Bash would ignore `set -e` in a test that runs as part of a condition.
@@ -263,5 +263,5 @@ run_tests() {
         run_one_test "$name"
         failed=$((failed | $?))
     done
-    exit "$failed"
+    return "$failed"
 }
