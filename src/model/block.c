@@ -2,6 +2,7 @@
  * under post-norm. Only x and r are kept: a norm is cheaper to repeat than to fetch from memory. */
 #include "parxl/model/block.h"
 
+#include "parxl/base/clock.h"
 #include "parxl/model/dropout.h"
 #include "parxl/model/feed_forward.h"
 #include "parxl/model/norm.h"
@@ -64,11 +65,13 @@ static const float *branch_input(const Work *w, Branch branch) {
 static const float *branch_forward(const Work *w, Branch branch) {
     const float *x = branch_input(w, branch);
     float *residue = w->state->residues[branch], *sum = w->pass->normed;
+    double start = clock_seconds();
     if (branch == BRANCH_ATTENTION)
         attention_forward(residue, &w->state->attention, &w->pass->attention, x, w->segment,
                           w->block);
     else
         feed_forward(residue, w->state->hidden, x, w->model, w->block, w->tokens);
+    w->pass->branch_seconds[branch] += clock_seconds() - start;
     dropout_rows(residue, residue, 1, w->segment, dropout_site(w->block, branch));
     if (w->is_pre_norm)
         return residue;
@@ -100,12 +103,14 @@ static void residue_backward(const Work *w, Gradient gradient, Branch branch, co
     Pass *pass = w->pass;
     const float *x = branch_input(w, branch);
     dropout_rows(pass->d_residue, d_sum, scale, w->segment, dropout_site(w->block, branch));
+    double start = clock_seconds();
     if (branch == BRANCH_ATTENTION)
         attention_backward(pass->d_input, gradient, pass->d_residue, &w->state->attention,
                            &pass->attention, x, w->segment, w->block);
     else
         feed_forward_backward(pass->d_input, pass->d_hidden, gradient, pass->d_residue,
                               w->state->hidden, x, w->model, w->block, w->tokens);
+    pass->branch_seconds[branch] += clock_seconds() - start;
 }
 
 /* Both leave the branch's share of the input's gradient in pass->d_input. They return the gradient

@@ -1,5 +1,6 @@
 #include "parxl/model/pass.h"
 
+#include "parxl/base/clock.h"
 #include "parxl/model/block.h"
 #include "parxl/model/dropout.h"
 #include "parxl/model/linear.h"
@@ -69,8 +70,10 @@ void pass_forward(Pass *pass, const Segment *segment) {
 
 static void score(Pass *pass, const Segment *segment, const SoftmaxLesson *lesson,
                   double *row_losses) {
+    double start = clock_seconds();
     softmax_loss(pass->losses, &pass->softmax, pass->hidden, segment->targets,
                  segment->rows * segment->length, lesson);
+    pass->softmax_seconds += clock_seconds() - start;
     for (int row = 0; row < segment->rows; row++) {
         row_losses[row] = 0;
         for (int i = 0; i < segment->length; i++)

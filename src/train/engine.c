@@ -173,3 +173,18 @@ void engine_follow(void) {
         model_free(model);
     }
 }
+
+int engine_share_command(int (*lead)(const Settings *request), const Settings *request) {
+    Error error;
+    if (!world_start(&error))
+        return error_report(&error);
+    int code = 0;
+    if (world_rank() == 0) {
+        code = lead(request);
+        engine_dismiss();
+    } else {
+        engine_follow();
+    }
+    world_finish();
+    return code;
+}

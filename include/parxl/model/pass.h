@@ -24,7 +24,8 @@ typedef struct {
     float *normed;       /* (N, D) scratch, like the five below */
     float *d_above, *d_below, *d_sum, *d_residue, *d_input;
     float *d_hidden;
-    float *losses; /* (N) */
+    float *losses;                                           /* (N) */
+    double branch_seconds[BRANCH_IDENTITY], softmax_seconds; /* so far, for `parxl bench` */
 } Pass;
 
 void pass_lay_out(Pass *pass, Arena *arena, const Model *model, PassShape shape);

@@ -80,5 +80,8 @@ void engine_state_changed(Engine *engine);
 void engine_follow(void);
 /* Rank 0 calls this once on every way out, with or without an engine having been made. */
 void engine_dismiss(void);
+/* Starts the world and runs a command in it: `lead` on rank 0, while the other ranks serve its
+ * engine calls. Returns this rank's exit code. A rank that fails ends the job, with a message. */
+int engine_share_command(int (*lead)(const Settings *request), const Settings *request);
 
 #endif
