@@ -5,11 +5,14 @@
 
 BUILD ?= build
 PREFIX ?= /usr/local
-CFLAGS ?= -O2 -g
-CXXFLAGS ?= -O2 -g
+CFLAGS ?= $(if $(SANITIZE),-O1,-O2) -g
+CXXFLAGS ?= $(if $(SANITIZE),-O1,-O2) -g
 PYTHON ?= python3
 FUZZ_SECONDS ?= 10
-ifeq ($(origin CXX),default)
+ifeq ($(SANITIZE),fuzzer)
+CC := clang
+CXX := clang++
+else ifeq ($(origin CXX),default)
 CXX := c++
 endif
 
@@ -154,7 +157,7 @@ fuzzers: $(FUZZERS:=.run)
 
 fuzz:
 	@$(SETUP) build $(NEEDS) test fuzz
-	@$(MAKE) $(AGAIN) BUILD=$(BUILD)/fuzz CC=clang CXX=clang++ SANITIZE=fuzzer CFLAGS='-O1 -g' fuzzers
+	@$(MAKE) $(AGAIN) BUILD=$(BUILD)/fuzz SANITIZE=fuzzer fuzzers
 
 coverage:
 	@$(SETUP) coverage

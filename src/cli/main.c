@@ -2,17 +2,16 @@
 #include "parxl/base/file.h"
 #include "parxl/cli/catalog.h"
 #include "parxl/cli/commands.h"
+#include "parxl/cli/console.h"
 #include "parxl/cli/flags.h"
 #include "parxl/cli/help.h"
 #include "parxl/config/spelling.h"
 #include "parxl/data/text.h"
 #include "parxl/kernels/backend.h"
 
-#include <errno.h>
 #include <locale.h>
 #include <signal.h>
 #include <string.h>
-#include <unistd.h>
 
 static int (*const RUNNERS[COMMAND_COUNT])(const Invocation *) = {
     [COMMAND_TRAIN] = command_train,     [COMMAND_WATCH] = command_watch,
@@ -20,15 +19,13 @@ static int (*const RUNNERS[COMMAND_COUNT])(const Invocation *) = {
     [COMMAND_INSPECT] = command_inspect, [COMMAND_BENCH] = command_bench,
 };
 
-/* Prints the text, frees it, and returns the exit code. A reader that has seen enough is no error.
- */
+/* Prints the text, frees it, and returns the exit code. */
 static int print(Buffer *text) {
     Error error;
     bool ok = text->failed ? error_out_of_memory(&error, "the help")
-                           : file_write_all(STDOUT_FILENO, text->data, text->size) ||
-                                 errno == EPIPE || error_from_errno(&error, "write to", "stdout");
+                           : console_write(text->data, text->size, &error);
     buffer_free(text);
-    return ok ? 0 : error_report(&error);
+    return console_exit(&(Console){0}, ok, &error);
 }
 
 static int refuse_command(const char *word) {
@@ -70,13 +67,6 @@ static int grant(Wish wish, CommandId command, bool is_named) {
     return print(&text);
 }
 
-static void warn(void *context, NoticeLevel level, const char *message) {
-    (void)context, (void)level;
-    Error warning;
-    error_set(&warning, "warning: %s", message);
-    error_report(&warning);
-}
-
 /* Flags that stand before a command's name would make that name the text to train on. */
 static bool check_order(const Invocation *invocation, Error *error) {
     const char *word = invocation->word_count ? invocation->words[0] : "";
@@ -86,7 +76,8 @@ static bool check_order(const Invocation *invocation, Error *error) {
 
 static int run(CommandId command, bool is_named, const char *const *arguments) {
     static CommandLine line;
-    const Progress warnings = {.notice = warn};
+    Console console;
+    const Progress warnings = console_progress(&console);
     const ArgumentContext context = {text_load, &warnings};
     Error error;
     bool ok = flags_parse(&line, command, arguments, &context, &error);

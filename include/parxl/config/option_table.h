@@ -32,7 +32,7 @@ enum {
     X(NAME, model_name, "", 0, 0, RUN, FOR_TRAIN, INVOCATION, \
       "the run's name, instead of the corpus's") \
     X(COUNT, seed, "0", 0, MAX_SEED, RUN, FOR_TRAIN | FOR_BENCH | FOR_GENERATE, FIXED, \
-      "the same seed gives the same result") \
+      "the same seed gives the same result; without it, generate draws a new one") \
     X(AUTO, threads, "auto", 0, 1024, RUN, FOR_TRAIN | FOR_BENCH | FOR_EVAL, INVOCATION, \
       "worker threads; auto uses every core that is allowed") \
     X(BOOL, ui, "true", 0, 0, RUN, FOR_TRAIN, INVOCATION, \
