@@ -1,0 +1,105 @@
+#!/usr/bin/env bash
+# The search, and the runs that start from another model.
+source "$(dirname "$0")/lib.sh"
+
+QUIET=(--validation_frequency=100000 --plot_frequency=0)
+
+architecture_of() { "$PARXL" inspect "$1" --json | jq -r .architecture; }
+last_loss() { jq -s 'map(select(.kind == "valid")) | last.loss' "$1/metrics.jsonl"; }
+is_below() { [[ $(jq -n "$1 < $2") == true ]]; }
+
+# Lines such as "c-c": only a look back past the dash tells the second letter.
+make_echoes() {
+    awk 'BEGIN {
+        for (line = 0; line < 3000; line++) {
+            state = (state * 48271 + 11) % 2147483647
+            letter = substr("abcdefgh", 1 + int(state / 7) % 8, 1)
+            print letter "-" letter
+        }
+    }' >"$1"
+}
+
+test_the_search_chooses_attention_and_drops_blocks_as_they_cost_more() {
+    make_echoes text.txt
+    local weight blocks=() letters
+    for weight in 0 1 100; do
+        expect 0 "$PARXL" train text.txt --run_dir="cost$weight" "${TINY[@]}" "${QUIET[@]}" \
+            --total_steps=400 --num_layers=4 --arch_lr=0.05 --arch_freeze_steps=100 \
+            --cost_weight=$weight
+        letters=$(architecture_of "cost$weight")
+        blocks+=("${letters//-/}")
+    done
+    [[ ${blocks[0]} == *s* && ${blocks[1]} == *s* ]] || fail "no attention in ${blocks[*]}"
+    ((${#blocks[0]} > ${#blocks[1]} && ${#blocks[2]} == 0)) || fail "no fall in ${blocks[*]}"
+    # Without attention a line costs at least two choices of 8 in its 4 tokens: 1.04 nats a token.
+    assert_json cost1/metrics.jsonl 'last | .argmax_perplexity | log < 0.8' -s
+}
+
+train_parent() {
+    make_text text.txt
+    expect 0 "$PARXL" train text.txt "${TINY[@]}" "${QUIET[@]}" --total_steps=150 "$@"
+}
+
+test_a_derived_stack_starts_as_the_most_likely_blocks() {
+    train_parent --num_layers=4 --arch_lr=0.05 --cost_weight=0.3 --cutoffs=12
+    local letters argmax
+    letters=$(architecture_of runs/text)
+    argmax=$(jq -s 'last.argmax_perplexity' runs/text/metrics.jsonl)
+    local derive=(text.txt --derive_from=runs/text --num_layers=4 --total_steps=10)
+    expect 0 "$PARXL" train "${derive[@]}" --max_lr=1e-12 --muon_lr=1e-12 --run_dir=still
+    assert_equal "$(architecture_of still)" "${letters//-/}"
+    assert_json still/config.json '.d_model == 16 and .seq_len == 8 and .cutoffs == [12]'
+    assert_json still/metrics.jsonl "last.perplexity / $argmax - 1 | fabs < 1e-4" -s
+
+    expect 2 "$PARXL" train "${derive[@]}" --d_model=32
+    assert_contains stderr d_model=16
+    expect 0 "$PARXL" train "${derive[@]}" --run_dir=whole
+    expect 0 "$PARXL" train "${derive[@]}" --stop_at_step=4
+    rm -r runs/text
+    expect 0 "$PARXL" train "${derive[@]}"
+    assert_same_file whole/model.safetensors runs/text-derived/model.safetensors
+}
+
+test_fine_tuning_starts_from_the_weights_and_the_tokenizer() {
+    train_parent --tokenizer=word
+    make_text other.txt 3000 9
+    echo 'words that the first text lacks' >>other.txt
+    local flags=(other.txt "${QUIET[@]}" --total_steps=2 --seq_len=8 --max_lr=1e-4 --muon_lr=1e-4)
+    expect 0 "$PARXL" train "${flags[@]}" --init_checkpoint=runs/text --run_dir=tuned
+    expect 0 "$PARXL" train "${flags[@]}" "${TINY[@]}" --tokenizer=word --run_dir=scratch
+    assert_file tuned/checkpoints/step-000000000.safetensors
+    assert_equal "$(jq -c '[.vocab_size, .d_model]' tuned/config.json)" \
+        "$(jq -c '[.vocab_size, .d_model]' runs/text/config.json)"
+    assert is_below "$(last_loss tuned) + 0.3" "$(last_loss scratch)"
+    expect 2 "$PARXL" train "${flags[@]}" --init_checkpoint=runs/text --tokenizer=byte
+    assert_contains stderr tokenizer=word
+}
+
+test_a_student_learns_from_its_teacher_alone() {
+    train_parent --cutoffs=12
+    expect 0 "$PARXL" train text.txt "${TINY[@]}" --cutoffs=12 --total_steps=1 --run_dir=untrained
+    local flags=(text.txt "${TINY[@]}" "${QUIET[@]}" --cutoffs=auto --architecture=sf --d_model=12
+        --total_steps=100 --distill_alpha=1)
+    expect 0 "$PARXL" train "${flags[@]}" --teacher=runs/text --run_dir=good
+    expect 0 "$PARXL" train "${flags[@]}" --teacher=untrained --run_dir=bad
+    assert_json good/config.json '.cutoffs == [12] and .d_model == 12'
+    assert is_below "$(last_loss good) + 0.5" "$(last_loss bad)"
+}
+
+test_a_student_resumes_exactly_and_only_with_its_teacher() {
+    train_parent --total_steps=10
+    local flags=(text.txt "${TINY[@]}" --total_steps=10 --teacher=runs/text)
+    expect 0 "$PARXL" train "${flags[@]}" --run_dir=whole
+    expect 0 "$PARXL" train "${flags[@]}" --run_dir=run --stop_at_step=4
+    cp -r run late
+    expect 0 "$PARXL" train --run_dir=run --threads=1
+    assert_same_file whole/model.safetensors run/model.safetensors
+
+    cp runs/text/best.safetensors first.safetensors
+    expect 0 "$PARXL" train --run_dir=runs/text --total_steps=40
+    expect 2 "$PARXL" train --run_dir=late
+    assert_contains stderr teacher
+    expect 0 "$PARXL" train --run_dir=late --teacher=first.safetensors
+}
+
+run_tests "$@"

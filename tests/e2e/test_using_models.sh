@@ -1,0 +1,95 @@
+#!/usr/bin/env bash
+# parxl eval and parxl generate.
+source "$(dirname "$0")/lib.sh"
+
+train_model() {
+    make_text text.txt
+    make_text valid.txt 700 5
+    expect 0 "$PARXL" train text.txt --valid_file=valid.txt --run_dir=run "${TINY[@]}" \
+        --total_steps=150 --validation_frequency=1000 --plot_frequency=0 "$@"
+}
+
+test_eval_repeats_the_validation() {
+    train_model
+    local logged
+    logged=$(jq -s 'last' run/metrics.jsonl)
+    expect 0 "$PARXL" eval run valid.txt --json
+    assert_json stdout 'keys == ["argmax_perplexity", "bits_per_byte", "loss", "perplexity", "tokens"]'
+    # shellcheck disable=SC2016
+    assert_json stdout 'to_entries | all(.value / $row[.key] - 1 | fabs < 1e-5)' --argjson row "$logged"
+    assert_json stdout ".tokens == $(wc -c <valid.txt) - 1"
+    expect 0 "$PARXL" eval run/checkpoints/step-000000150.safetensors valid.txt
+    assert_contains stdout "perplexity     $(LC_ALL=C printf %.2f "$(jq .perplexity <<<"$logged")")"
+}
+
+test_eval_options() {
+    train_model --architecture=sf --num_eval_steps=1
+    expect 0 "$PARXL" eval run valid.txt --json --eval_batch_size=1
+    assert_json stdout '.tokens > 690 and (has("argmax_perplexity") | not)'
+    local loss
+    loss=$(jq .loss stdout)
+    expect 0 "$PARXL" eval run valid.txt --json --eval_batch_size=1 --eval_mem_len=0
+    assert_json stdout ".loss > $loss"
+    expect 0 "$PARXL" eval run valid.txt --json --eval_batch_size=1 --eval_mem_len=100
+    assert_json stdout ".loss != $loss and .loss < 5"
+    expect 0 "$PARXL" eval run valid.txt --json --eval_batch_size=2 --num_eval_steps=3
+    assert_json stdout '.tokens == 48'
+    expect 1 "$PARXL" eval run missing.txt
+    assert_contains stderr missing.txt
+    expect 1 "$PARXL" eval missing valid.txt
+    assert_contains stderr missing
+}
+
+test_lines_are_scored_on_their_own() {
+    train_model
+    local good='the old fox sees a red owl.'
+    printf '%s\n' "$good" 'lwo der a sees xof dlo eht.' '' $'tab\there \e[2J' "$good" >lines.txt
+    expect 0 "$PARXL" eval run lines.txt --per_line --json --eval_batch_size=3
+    assert_json stdout 'map(.line) == [1, 2, 3, 4, 5] and map(.tokens) == [28, 28, 1, 14, 28]
+        and .[0].loss < .[1].loss / 2 and (.[0].loss - .[4].loss | fabs < 1e-5)' -s
+    local loss
+    loss=$(jq -s '.[0].loss' stdout)
+    printf '\n%s\n' "$good" >alone.txt
+    expect 0 "$PARXL" eval run alone.txt --json --eval_batch_size=1
+    assert_json stdout ".loss - $loss | fabs < 1e-5"
+
+    expect 0 "$PARXL" eval run lines.txt --per_line
+    assert_lacks stdout $'\e'
+    assert_equal "$(awk -F '\t' 'NF == 4' stdout | wc -l)" 5
+    assert_equal "$(sed -n 1p stdout | cut -f 3,4)" $'28\t'"$good"
+}
+
+sample() { "$PARXL" generate run --tokens=120 "$@"; }
+
+test_generate() {
+    train_model
+    assert_equal "$(sample --seed=3)" "$(sample --seed=3)"
+    refute [ "$(sample --seed=3)" = "$(sample --seed=4)" ]
+    refute [ "$(sample)" = "$(sample)" ]
+    local greedy
+    greedy=$(sample --prompt='the old ' --temperature=0)
+    assert_equal "${greedy:0:8}" 'the old '
+    assert_equal "$(sample --prompt='the old ' --top_k=1)" "$greedy"
+    assert_equal "$(sample --prompt='the old ' --top_p=1e-9)" "$greedy"
+    assert_equal "$(sample --prompt='as is' --tokens=0)" 'as is'
+}
+
+test_generated_noise_is_safe_to_print() {
+    train_model --total_steps=1
+    expect 0 sample --temperature=1000 --tokens=5000 --seed=1 --prompt=$'\e[31m\xff'
+    assert [ "$(wc -c <stdout)" -gt 5000 ]
+    refute grep -qavx '.*' stdout
+    refute grep -qaP '[\x00-\x08\x0b-\x1f\x7f-\x9f]' stdout
+}
+
+test_generate_streams_and_ends_with_its_reader() {
+    train_model --total_steps=1
+    sample --tokens=1000000000000 | head -c 100 >first
+    assert_equal "$(wc -c <first)" 100
+    STATUS=0
+    sample >/dev/full 2>stderr || STATUS=$?
+    assert_equal "$STATUS" 1
+    assert_contains stderr 'standard output'
+}
+
+run_tests "$@"
