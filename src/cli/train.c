@@ -137,16 +137,5 @@ static int lead(const Settings *request) {
 }
 
 int command_train(const Invocation *invocation) {
-    Error error;
-    if (!world_start(&error))
-        return error_report(&error);
-    int code = 0;
-    if (world_rank() == 0) {
-        code = lead(&invocation->request);
-        engine_dismiss();
-    } else {
-        engine_follow();
-    }
-    world_finish();
-    return code;
+    return engine_share_command(lead, &invocation->request);
 }

@@ -38,6 +38,18 @@ static void settle_repeated(Settings *layer, const Settings *asked, const Settin
     request_drop_automatic(layer);
 }
 
+/* What cannot change keeps the words that first asked for it, so the first command stays valid. */
+static void remember(Settings *asked, const Settings *request) {
+    Settings earlier = *asked;
+    settings_overlay(asked, request);
+    for (OptionId id = 0; id < OPTION_COUNT; id++) {
+        if (OPTIONS[id].resume == RESUME_REFUSED && earlier.given[id]) {
+            option_copy(asked, &earlier, id);
+            asked->given[id] = true;
+        }
+    }
+}
+
 /* A run's origin is not read again, so the flag cannot change it. */
 static bool settle_origin(Session *session, Settings *layer, const Settings *stored, OptionId id,
                           Error *error) {
@@ -82,7 +94,7 @@ bool resume_settings(Session *session, const ModelFile *checkpoint, const Snapsh
     settings->given[OPTION_batch_size] = settings->given[OPTION_weight_decay] = true;
     settings->given[OPTION_warmup_steps] = settings->given[OPTION_arch_freeze_steps] = true;
     settings_overlay(settings, &layer);
-    settings_overlay(asked, &session->request);
+    remember(asked, &session->request);
     /* A refusal explains more than the complaint that the same change may draw from resolving. */
     bool is_resolved = settings_resolve(settings, error);
     return check_survivable(session, stored, error) && is_resolved;

@@ -66,10 +66,10 @@ test_changes_that_state_cannot_survive_are_refused() {
     expect 2 "$PARXL" train "${RUN[@]}" --teacher=run
     expect 2 "$PARXL" train "${RUN[@]}" --init_checkpoint=run
     expect 2 "$PARXL" train "${RUN[@]}" --total_steps=3
+    assert_equal "$(folder_state run)" "$before"
     make_text text.txt 4000 2
     expect 2 "$PARXL" train "${RUN[@]}"
     assert_contains stderr text.txt
-    assert_equal "$(folder_state run)" "$before"
 }
 
 test_other_changes_are_applied_announced_and_kept() {
@@ -113,7 +113,7 @@ test_a_lost_final_model_is_written_again() {
 }
 
 test_scores_on_another_validation_text_do_not_compete() {
-    begin_run --validation_frequency=4
+    begin_run --validation_frequency=4 --valid_file=text.txt
     tr a-y B-Z <text.txt >harder.txt
     expect 0 "$PARXL" train --run_dir=run --valid_file=harder.txt
     assert_contains stdout 'earlier scores do not compare'

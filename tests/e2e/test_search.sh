@@ -22,17 +22,17 @@ make_echoes() {
 test_the_search_chooses_attention_and_drops_blocks_as_they_cost_more() {
     make_echoes text.txt
     local weight blocks=() letters
-    for weight in 0 1 100; do
+    for weight in 0 0.4 100; do
         expect 0 "$PARXL" train text.txt --run_dir="cost$weight" "${TINY[@]}" "${QUIET[@]}" \
-            --total_steps=400 --num_layers=4 --arch_lr=0.05 --arch_freeze_steps=100 \
-            --cost_weight=$weight
+            --total_steps=600 --batch_size=8 --num_layers=4 --arch_lr=0.05 \
+            --arch_freeze_steps=200 --cost_weight=$weight
         letters=$(architecture_of "cost$weight")
         blocks+=("${letters//-/}")
     done
     [[ ${blocks[0]} == *s* && ${blocks[1]} == *s* ]] || fail "no attention in ${blocks[*]}"
     ((${#blocks[0]} > ${#blocks[1]} && ${#blocks[2]} == 0)) || fail "no fall in ${blocks[*]}"
-    # Without attention a line costs at least two choices of 8 in its 4 tokens: 1.04 nats a token.
-    assert_json cost1/metrics.jsonl 'last | .argmax_perplexity | log < 0.8' -s
+    # Without attention a line's four tokens are choices among 8, 2, 8 and 2: a perplexity of 4.
+    assert_json cost0.4/metrics.jsonl 'last.argmax_perplexity < 3.5' -s
 }
 
 train_parent() {

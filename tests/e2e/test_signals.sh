@@ -89,8 +89,8 @@ interrupt_until_ended() {
 test_a_second_interrupt_exits_at_once() {
     mkfifo pipe
     exec 3<>pipe
-    start trainer "$PARXL" train pipe --run_dir=run "${TINY[@]}"
-    wait_until pipe_is_open "$PID"
+    start trainer "$PARXL" train pipe --run_dir=run "${TINY[@]}" 3>&-
+    wait_until test -e run/parxl.lock
     wait_until interrupt_until_ended "$PID"
     finish "$PID" 130
 }

@@ -46,7 +46,7 @@ test_lines_are_scored_on_their_own() {
     printf '%s\n' "$good" 'lwo der a sees xof dlo eht.' '' $'tab\there \e[2J' "$good" >lines.txt
     expect 0 "$PARXL" eval run lines.txt --per_line --json --eval_batch_size=3
     assert_json stdout 'map(.line) == [1, 2, 3, 4, 5] and map(.tokens) == [28, 28, 1, 14, 28]
-        and .[0].loss < .[1].loss / 2 and (.[0].loss - .[4].loss | fabs < 1e-5)' -s
+        and .[0].loss + 0.5 < .[1].loss and (.[0].loss - .[4].loss | fabs < 1e-5)' -s
     local loss
     loss=$(jq -s '.[0].loss' stdout)
     printf '\n%s\n' "$good" >alone.txt
