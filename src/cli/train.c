@@ -93,10 +93,12 @@ static bool run_beside_dashboard(Job *job, bool ascii) {
 
 static void print_summary(const Job *job) {
     Buffer text = {0};
+    Status status;
+    monitor_copy_status(job->monitor, &status);
     if (job->session->ending == ENDING_NONE)
         buffer_printf(&text, "Stopped before training began.\n");
     else
-        session_summarize(&text, job->session);
+        session_summarize(&text, job->session, status.elapsed_seconds);
     reporter_set_headless(job->reporter, true);
     reporter_print(job->reporter, buffer_text(&text));
     buffer_free(&text);

@@ -65,6 +65,22 @@ static bool settle_origin(Session *session, Settings *layer, const Settings *sto
     return true;
 }
 
+static bool has_same_name(const Settings *stored, const Settings *wanted, OptionId id) {
+    return strcmp(path_name(shown(stored, id).text), path_name(shown(wanted, id).text)) == 0;
+}
+
+/* The token cache stands in for data that is gone, but not for a name that is mistyped. */
+static bool check_new_data(const Settings *stored, const Settings *wanted, Error *error) {
+    for (OptionId id = 0; id < OPTION_COUNT; id++) {
+        OptionText path = option_text(wanted, id);
+        if (OPTIONS[id].type == TYPE_PATH && OPTIONS[id].group == GROUP_DATA &&
+            id != OPTION_sp_model_prefix && path.text[0] && strcmp(path.text, "-") != 0 &&
+            !has_same_name(stored, wanted, id) && !path_exists(path.text))
+            return error_from_errno(error, "read", path.text);
+    }
+    return true;
+}
+
 static bool check_survivable(const Session *session, const Settings *stored, Error *error) {
     const Settings *wanted = &session->settings;
     /* Blame a flag that was given before one that only follows from it. */
@@ -97,7 +113,8 @@ bool resume_settings(Session *session, const ModelFile *checkpoint, const Snapsh
     remember(asked, &session->request);
     /* A refusal explains more than the complaint that the same change may draw from resolving. */
     bool is_resolved = settings_resolve(settings, error);
-    return check_survivable(session, stored, error) && is_resolved;
+    return check_survivable(session, stored, error) && is_resolved &&
+           check_new_data(stored, settings, error);
 }
 
 /* A file that only moved is no change. Where it matters, the content has been compared. */
@@ -105,8 +122,7 @@ static bool is_change(const Settings *stored, const Settings *wanted, OptionId i
     if (OPTIONS[id].type != TYPE_PATH)
         return true;
     return id != OPTION_text && id != OPTION_train_directory && id != OPTION_sp_model_prefix &&
-           id != OPTION_teacher &&
-           strcmp(path_name(shown(stored, id).text), path_name(shown(wanted, id).text)) != 0;
+           id != OPTION_teacher && !has_same_name(stored, wanted, id);
 }
 
 static void list_changes(Buffer *list, const Settings *stored, const Settings *wanted) {

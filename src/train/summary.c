@@ -1,7 +1,6 @@
 /* The last words of `parxl train`. Every command in them can be pasted into a shell. */
 #include "parxl/train/session.h"
 
-#include "parxl/base/clock.h"
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"
 #include "parxl/report/blocks.h"
@@ -151,10 +150,9 @@ static void append_next_steps(Buffer *text, const Session *session) {
     }
 }
 
-static void summarize_finished(Buffer *text, const Session *session) {
+static void summarize_finished(Buffer *text, const Session *session, double seconds) {
     buffer_printf(text, "\nFinished %s at step %s, after %s.\n", session->run_dir,
-                  format_count(session->position.step).text,
-                  format_duration(clock_seconds() - session->start_time).text);
+                  format_count(session->position.step).text, format_duration(seconds).text);
     append_scores(text, &session->position);
     append_best(text, session);
     append_architecture(text, session->model);
@@ -188,9 +186,9 @@ static void summarize_stopped(Buffer *text, const Session *session) {
     append_command(text, "To carry on:\n  parxl train --run_dir=", session->run_dir, "\n");
 }
 
-void session_summarize(Buffer *text, const Session *session) {
+void session_summarize(Buffer *text, const Session *session, double seconds) {
     if (session->ending == ENDING_FINISHED)
-        summarize_finished(text, session);
+        summarize_finished(text, session, seconds);
     else if (session->ending == ENDING_ALREADY_FINISHED)
         summarize_already_finished(text, session);
     else

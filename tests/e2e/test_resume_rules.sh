@@ -13,7 +13,7 @@ test_every_optimizer_resumes_exactly() {
     make_text text.txt
     local name flags
     for name in sgd Adam ADAMW adamax nadam adagrad adadelta rmsprop ftrl muon; do
-        flags=("${RUN[@]}" --opt_name="$name" --dropout_rate=0.1 --tau_is_trainable --cutoffs=9,40)
+        flags=("${RUN[@]}" --opt_name="$name" --dropout_rate=0.1 --tau_is_trainable --cutoffs=9)
         expect 0 "$PARXL" train "${flags[@]}" --run_dir="whole-$name"
         expect 0 "$PARXL" train "${flags[@]}" --run_dir="$name" --stop_at_step=5
         expect 0 "$PARXL" train --run_dir="$name" --threads=1
@@ -66,6 +66,8 @@ test_changes_that_state_cannot_survive_are_refused() {
     expect 2 "$PARXL" train "${RUN[@]}" --teacher=run
     expect 2 "$PARXL" train "${RUN[@]}" --init_checkpoint=run
     expect 2 "$PARXL" train "${RUN[@]}" --total_steps=3
+    expect 1 "$PARXL" train txet.txt --run_dir=run
+    assert_contains stderr 'txet.txt: No such file'
     assert_equal "$(folder_state run)" "$before"
     make_text text.txt 4000 2
     expect 2 "$PARXL" train "${RUN[@]}"

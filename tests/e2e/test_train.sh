@@ -104,6 +104,31 @@ test_default_names() {
     assert_equal "$(cd runs && echo *)" 'corpus corpus-base corpus-derived corpus-student mine'
 }
 
+# make_records FOLDER COUNT: copies of TensorFlow's record of the batch [[1, 2, 3], [4, 5, 300]].
+make_records() {
+    local hex=3700000000000000e7e8ca590a350a330a056261746368122a0a280a26080312081202080212020803 i
+    hex+=221801000000020000000300000004000000050000002c0100009621d1d9
+    mkdir -p "$1"
+    for ((i = 0; i < $2 * ${#hex}; i += 2)); do
+        printf '%b' "\x${hex:i % ${#hex}:2}"
+    done >"$1/file1.tfrecords"
+}
+
+test_without_text_the_original_scripts_folders_are_used() {
+    local records=data/wikitext2_bsz32_seqlen32_tfrecords
+    make_records ${records}_train 5
+    make_records ${records}_valid 2
+    make_records ${records}_test 3
+    expect 0 "$PARXL" --d_model=16 --d_ffn=16 --num_layers=1 --epochs=2 --stop_at_step=3
+    mv data moved
+    expect 0 "$PARXL" train
+    assert_json runs/*-original/config.json '.preset == "original" and .batch_size == 2'
+    assert_json runs/*-original/metrics.jsonl 'map(select(.tokens) | [.kind, .step, .tokens])
+        == [["valid", 5, 8], ["valid", 10, 8], ["test", 10, 12]]' -s
+    expect 0 "$PARXL" eval runs/*-original moved/*_test --json
+    assert_json stdout '.tokens == 12 and .bits_per_byte == null'
+}
+
 test_a_model_without_blocks_or_memory() {
     make_text text.txt
     expect 0 "$PARXL" train text.txt "${TINY[@]}" --total_steps=3 --num_layers=0 --mem_len=0

@@ -119,7 +119,8 @@ const float *session_mixture(Session *session);
 bool session_start(Session *session, Error *error);
 /* Trains until there is an `ending`. Fails if it diverged, or if the last save failed. */
 bool session_train(Session *session, Error *error);
-/* Appends what to tell the user after a session that did not fail. */
-void session_summarize(Buffer *text, const Session *session);
+/* Appends what to tell the user after a session that did not fail. `seconds` is the run's time over
+ * all of its starts. */
+void session_summarize(Buffer *text, const Session *session, double seconds);
 
 #endif
