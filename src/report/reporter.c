@@ -2,10 +2,9 @@
 
 #include "parxl/base/clock.h"
 #include "parxl/base/format.h"
-#include "parxl/base/memory.h"
 #include "parxl/report/gallery.h"
 #include "parxl/report/herald.h"
-#include "parxl/report/pace.h"
+#include "parxl/report/live.h"
 #include "parxl/report/records.h"
 #include "parxl/report/status_file.h"
 
@@ -16,17 +15,13 @@
 #include <string.h>
 #include <unistd.h>
 
-/* The live loss is a mean over about this many steps. */
-enum { SMOOTHING_STEPS = 16 };
-
 struct Reporter {
     Monitor *monitor;
     Herald *herald;
     bool is_attached;
     Place place;
     int64_t log_frequency, plot_frequency;
-    Pace pace;
-    int64_t smoothed_steps;
+    Live live;
     double row_steps, row_seconds; /* this process's part of the next train row */
     double evaluation_began;       /* in elapsed seconds; NaN outside one */
     bool has_marked;               /* else the checkpoint at hand is the one that was restored */
@@ -149,46 +144,11 @@ static bool flush_plots(Reporter *reporter, const Status *status) {
     return ok;
 }
 
-static void show_plan(Status *status, const ReportPlan *plan) {
-    status->total_steps = plan->total_steps;
-    status->steps_per_epoch = plan->steps_per_epoch;
-    status_set_step(status, plan->step);
-    status_set_mixture(status, plan->mixture, plan->blocks);
-    status->is_supernet = plan->is_supernet;
-    status->tau = plan->tau;
-    status->parameters = plan->parameters;
-    status->threads = plan->threads;
-    status->ranks = plan->ranks;
-    view_copy_text(status->backend, sizeof status->backend, plan->backend, UTF8_ONE_LINE);
-}
-
-/* The rows give the curves and figures; the last start's status file has the later times. */
-static void show_past(RunView *view, const RunView *logged, const Status *before, int64_t step) {
-    Status *status = &view->status;
-    const Status *rows = &logged->status;
-    view->history = logged->history;
-    status->loss = rows->loss;
-    status->perplexity = rows->perplexity;
-    status->lr = rows->lr;
-    status->grad_norm = rows->grad_norm;
-    status->last_validation = rows->last_validation;
-    status->best_validation = rows->best_validation;
-    status->tokens_per_second =
-        before->tokens_per_second > 0 ? before->tokens_per_second : rows->tokens_per_second;
-    status->elapsed_seconds += fmax(fmax(rows->elapsed_seconds, before->elapsed_seconds), 0);
-    status->validation_seconds = before->validation_seconds;
-    if (before->checkpoint_step == step)
-        status->checkpoint_time = before->checkpoint_time;
-}
-
 void reporter_attach(Reporter *reporter, const ReportPlan *plan) {
     const Settings *settings = plan->settings;
     reporter->is_attached = true;
     reporter->log_frequency = settings->log_frequency;
     reporter->plot_frequency = settings->plot_frequency;
-    reporter->pace.tokens_per_step = plan->tokens_per_step;
-    reporter->pace.validation_frequency = MAX(
-        settings->validation_frequency ? settings->validation_frequency : plan->steps_per_epoch, 1);
     snprintf(reporter->place.path, sizeof reporter->place.path, "%s", plan->folder);
     place_claim(&reporter->place);
 
@@ -210,10 +170,7 @@ void reporter_attach(Reporter *reporter, const ReportPlan *plan) {
 
     RunView *view = monitor_lock(reporter->monitor);
     memcpy(view->settings, settings_text, strlen(settings_text) + 1);
-    show_past(view, logged, &before, plan->step);
-    show_plan(&view->status, plan);
-    history_add_mixture(&view->history, plan->step, plan->mixture, plan->blocks);
-    pace_estimate(&reporter->pace, &view->status);
+    live_start(&reporter->live, view, plan, logged, &before);
     Status status = view->status;
     monitor_unlock(reporter->monitor);
 
@@ -221,32 +178,6 @@ void reporter_attach(Reporter *reporter, const ReportPlan *plan) {
     flush_records(reporter, FILE_VOLATILE);
     flush_plots(reporter, &status);
     herald_publish(reporter->herald);
-}
-
-static void show_step(Reporter *reporter, RunView *view, const StepReport *report) {
-    Status *status = &view->status;
-    status->phase = PHASE_TRAINING;
-    status->phase_fraction = NAN;
-    status_set_step(status, report->step);
-    status_set_mixture(status, report->mixture, status->blocks);
-    reporter->smoothed_steps = MIN(reporter->smoothed_steps + 1, SMOOTHING_STEPS);
-    double earlier = reporter->smoothed_steps > 1 ? status->loss : report->loss;
-    status->loss = earlier + (report->loss - earlier) / (double)reporter->smoothed_steps;
-    status->perplexity = exp(status->loss);
-    status->lr = report->lr;
-    status->tau = report->tau;
-    status->grad_norm = report->grad_norm;
-    pace_estimate(&reporter->pace, status);
-
-    Bucket reading = {.first_step = report->step, .last_step = report->step};
-    reading.series[SERIES_LOSS] = spread_of(report->loss);
-    reading.series[SERIES_LR] = spread_of(report->lr);
-    reading.series[SERIES_TAU] = spread_of(report->tau);
-    reading.series[SERIES_GRAD_NORM] = spread_of(report->grad_norm);
-    reading.series[SERIES_SPEED] =
-        spread_of((double)reporter->pace.tokens_per_step / report->seconds);
-    history_add(&view->history, &reading);
-    history_add_mixture(&view->history, report->step, report->mixture, status->blocks);
 }
 
 static Row start_row(Reporter *reporter, RowKind kind, const Status *status) {
@@ -265,7 +196,7 @@ static void log_training(Reporter *reporter, Status *status) {
     records_take_tally(&reporter->records, &row);
     row.lr = status->lr;
     row.tau = status->tau;
-    double tokens = reporter->row_steps * (double)reporter->pace.tokens_per_step;
+    double tokens = reporter->row_steps * (double)reporter->live.tokens_per_step;
     row.tokens_per_second = round(10 * tokens / reporter->row_seconds) / 10;
     reporter->row_steps = reporter->row_seconds = 0;
     row.blocks = status->blocks;
@@ -301,13 +232,12 @@ static bool is_due(const Status *status, int64_t frequency) {
 
 void reporter_step(Reporter *reporter, const StepReport *report) {
     records_tally(&reporter->records, report);
-    pace_add(&reporter->pace, report->seconds);
     reporter->row_steps++;
     reporter->row_seconds += report->seconds;
     reporter->evaluation_began = NAN;
 
     RunView *view = monitor_lock(reporter->monitor);
-    show_step(reporter, view, report);
+    live_step(&reporter->live, view, report);
     Status status = view->status;
     monitor_unlock(reporter->monitor);
 
@@ -330,12 +260,9 @@ static void announce_score(Reporter *reporter, const Row *row, bool is_best) {
 
 /* Returns whether it is the best. */
 static bool show_validation(Reporter *reporter, const Row *row) {
-    RunView *view = monitor_lock(reporter->monitor);
-    Status *status = &view->status;
-    row_apply(view, row);
-    status->validation_seconds = status->elapsed_seconds - reporter->evaluation_began;
-    pace_estimate(&reporter->pace, status);
-    bool is_best = status->best_validation.step == row->step;
+    double seconds_taken = herald_elapsed(reporter->herald) - reporter->evaluation_began;
+    bool is_best =
+        live_validation(&reporter->live, monitor_lock(reporter->monitor), row, seconds_taken);
     monitor_unlock(reporter->monitor);
     return is_best;
 }

@@ -1,0 +1,79 @@
+#include "support_report.h"
+
+#include <pthread.h>
+#include <signal.h>
+
+static Requests from_signals;
+
+static void post_stop(int signal_number) {
+    requests_post_stop_signal(&from_signals, signal_number);
+}
+
+static void the_first_stop_signal_is_remembered(void **state) {
+    (void)state;
+    signal(SIGUSR1, post_stop);
+    signal(SIGUSR2, post_stop);
+    assert_false(requests_has(&from_signals, REQUEST_STOP));
+    raise(SIGUSR2);
+    raise(SIGUSR1);
+    assert_true(requests_has(&from_signals, REQUEST_STOP));
+    assert_int_equal(requests_stop_signal(&from_signals), SIGUSR2);
+}
+
+static void a_request_is_pending_until_it_is_taken_up(void **state) {
+    (void)state;
+    Pretend run = {0};
+    pretend_create(&run);
+    Requests *requests = monitor_requests(run.monitor);
+    requests_post(requests, REQUEST_EVALUATE);
+    requests_post(requests, REQUEST_EVALUATE);
+    requests_post(requests, REQUEST_PAUSE);
+    assert_int_equal(pretend_view(&run)->status.pending,
+                     1U << REQUEST_EVALUATE | 1U << REQUEST_PAUSE);
+    assert_true(requests_take(requests, REQUEST_EVALUATE));
+    assert_false(requests_take(requests, REQUEST_EVALUATE));
+    reporter_set_state(run.reporter, RUN_PAUSED);
+    assert_int_equal(pretend_view(&run)->status.pending, 0);
+    requests_post(requests, REQUEST_PAUSE);
+    assert_false(requests_has(requests, REQUEST_PAUSE));
+    assert_int_equal(pretend_view(&run)->status.pending, 1U << REQUEST_PAUSE);
+
+    Progress progress = reporter_progress(run.reporter);
+    Error error;
+    assert_true(progress_advance(&progress, PHASE_ENCODING, 0.25, &error));
+    assert_int_equal(pretend_view(&run)->status.phase, PHASE_ENCODING);
+    requests_post(requests, REQUEST_STOP);
+    assert_false(progress_advance(&progress, PHASE_ENCODING, 0.5, &error));
+    pretend_free(&run);
+}
+
+static void *train(void *run) {
+    pretend_train(run, ((Pretend *)run)->total_steps);
+    return NULL;
+}
+
+static void a_copy_is_of_one_moment(void **state) {
+    (void)state;
+    Pretend run = {"threads", .total_steps = 3000, .log_frequency = 50};
+    pretend_start(&run, NULL);
+    pthread_t trainer;
+    assert_int_equal(pthread_create(&trainer, NULL, train, &run), 0);
+    for (int64_t step = 0; step < run.total_steps;) {
+        const RunView *view = pretend_view(&run);
+        assert_true(view->status.step >= step);
+        step = view->status.step;
+        assert_int_equal(timeline_last_step(&view->history.whole), step ? step : -1);
+        reporter_notice(run.reporter, NOTICE_INFO, "from the dashboard");
+    }
+    assert_int_equal(pthread_join(trainer, NULL), 0);
+    pretend_free(&run);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_first_stop_signal_is_remembered),
+        cmocka_unit_test(a_request_is_pending_until_it_is_taken_up),
+        cmocka_unit_test(a_copy_is_of_one_moment),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,230 @@
+#include "support_report.h"
+
+#include "parxl/base/memory.h"
+#include "parxl/base/random.h"
+#include "parxl/report/font.h"
+#include "parxl/report/plots.h"
+#include "parxl/report/scale.h"
+
+#include <float.h>
+#include <math.h>
+#include <png.h>
+#include <stdlib.h>
+
+enum { TRAINING_BLUE = 0x1F5FA8, VALIDATION_RED = 0xD55E00 };
+
+static RunView view;
+static uint8_t pixels[PLOT_HEIGHT][PLOT_WIDTH][3];
+
+static Colour colour_at(int x, int y) {
+    return (Colour)pixels[y][x][0] << 16 | (Colour)pixels[y][x][1] << 8 | pixels[y][x][2];
+}
+
+typedef struct {
+    int count;
+    Box bounds;
+} Patch;
+
+static Patch find(Colour colour, Box within) {
+    Patch patch = {0, {INFINITY, INFINITY, 0, 0}};
+    for (int y = (int)within.top; y < (int)within.bottom; y++) {
+        for (int x = (int)within.left; x < (int)within.right; x++) {
+            if (colour_at(x, y) == colour) {
+                Box *box = &patch.bounds;
+                *box = (Box){MIN(box->left, x), MIN(box->top, y), MAX(box->right, x), y};
+                patch.count++;
+            }
+        }
+    }
+    return patch;
+}
+
+/* Frees the PNG. Nothing may run off the page, and there must be a title. */
+static void decode(Buffer *png) {
+    png_image image = {.version = PNG_IMAGE_VERSION};
+    assert_false(png->failed);
+    assert_true(png_image_begin_read_from_memory(&image, png->data, png->size));
+    assert_true(image.width == 1200 && image.height == 800 && image.format == PNG_FORMAT_RGB);
+    assert_true(png_image_finish_read(&image, NULL, pixels, 0, NULL));
+    buffer_free(png);
+    assert_int_equal(find(WHITE, (Box){0, 0, 1200, 4}).count, 4 * 1200);
+    assert_int_equal(find(WHITE, (Box){0, 796, 1200, 800}).count, 4 * 1200);
+    assert_int_equal(find(WHITE, (Box){0, 0, 4, 800}).count, 4 * 800);
+    assert_int_equal(find(WHITE, (Box){1196, 0, 1200, 800}).count, 4 * 800);
+    assert_in_range(find(WHITE, (Box){400, 20, 800, 50}).count, 6000, 11000);
+}
+
+static const Box BELOW_LEGEND = {0, 100, 1200, 800};
+static const int DEPTHS[] = {1, 2, 17, 64, 65, MAX_BLOCKS};
+
+static void the_heat_map_puts_each_block_in_its_place(void **state) {
+    (void)state;
+    static const float stack[] = {0, 1, 0, 0, 0, 1, 1, 0, 0};
+    view_clear(&view);
+    status_set_mixture(&view.status, stack, 3);
+    Buffer png = {0};
+    plot_mixture(&png, &view.status);
+    decode(&png);
+    Box cells[BLOCK_KINDS];
+    for (int kind = 0; kind < BLOCK_KINDS; kind++)
+        cells[kind] = find(BLOCK_STYLES[kind].rgb, (Box){0, 100, 1060, 800}).bounds;
+    assert_true(cells[1].right < cells[2].left && cells[2].right < cells[0].left);
+    assert_true(cells[0].bottom < cells[1].top && cells[1].bottom < cells[2].top);
+    assert_int_equal(colour_at((int)cells[0].left - 1, (int)cells[0].top + 20), 0x1A1A1A);
+}
+
+static void the_heat_map_fits_any_depth(void **state) {
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(DEPTHS); i++) {
+        float mixture[MAX_BLOCKS * BLOCK_KINDS] = {0};
+        for (int block = 0; block < DEPTHS[i]; block++)
+            mixture[block * BLOCK_KINDS + (block == DEPTHS[i] - 1 ? 2 : 0)] = 1;
+        view_clear(&view);
+        view.status = (Status){.is_supernet = true, .step = 1000000000, .tau = 0.1};
+        status_set_mixture(&view.status, mixture, DEPTHS[i]);
+        Buffer png = {0};
+        plot_mixture(&png, &view.status);
+        decode(&png);
+        assert_true(find(BLOCK_STYLES[2].rgb, BELOW_LEGEND).count > 150);
+    }
+}
+
+static void areas_in_the_search_plot_follow_the_weights(void **state) {
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(DEPTHS); i++) {
+        int blocks = DEPTHS[i];
+        bool is_stacked = blocks <= 64;
+        float mixture[MAX_BLOCKS * BLOCK_KINDS] = {0};
+        for (int at = 0; at < blocks * BLOCK_KINDS; at += BLOCK_KINDS) {
+            mixture[at] = is_stacked ? 0.75F : (float)(at % 4 != 0);
+            mixture[at + 1] = 1 - mixture[at];
+        }
+        view_clear(&view);
+        for (int step = 1; step <= (blocks == 2 ? 1 : 3); step++)
+            history_add_mixture(&view.history, 1000 * step, mixture, blocks);
+        Buffer png = {0};
+        plot_search(&png, &view.history.mixtures, true);
+        decode(&png);
+        double attention = find(BLOCK_STYLES[0].rgb, BELOW_LEGEND).count;
+        double feed_forward = find(BLOCK_STYLES[1].rgb, BELOW_LEGEND).count;
+        assert_true(attention > 200000);
+        assert_float_equal(attention / (attention + feed_forward), 0.75, 0.05);
+        assert_int_equal(find(BLOCK_STYLES[2].rgb, BELOW_LEGEND).count, 0);
+    }
+}
+
+static const Box LOSS_PANEL = {118, 104, 586, 448};
+
+static void draw_losses(const double *losses, int count) {
+    for (int i = 0; i < count; i++) {
+        Bucket reading = {.first_step = 1, .last_step = 100 * (i + 1)};
+        for (int series = 0; series < SERIES_COUNT; series++)
+            reading.series[series] = spread_of(losses[i]);
+        history_add(&view.history, &reading);
+    }
+    Buffer png = {0};
+    plot_curves(&png, &view.history);
+    decode(&png);
+}
+
+static void a_falling_loss_runs_from_top_left_to_bottom_right(void **state) {
+    (void)state;
+    view_clear(&view);
+    history_add_validation(&view.history, 200, 4);
+    draw_losses((const double[]){5, 4, 3}, 3);
+    Box marker = find(VALIDATION_RED, LOSS_PANEL).bounds;
+    assert_float_equal(marker.left + 4, 118 + 468 * 200 / 309.0, 2);
+    assert_float_equal(marker.top + 4, (104 + 448) / 2.0, 2);
+    assert_true(find(TRAINING_BLUE, (Box){118, 104, marker.left, 448}).bounds.bottom <
+                marker.bottom);
+    assert_true(find(TRAINING_BLUE, (Box){marker.right, 104, 586, 448}).bounds.top > marker.top);
+}
+
+static void a_single_point_and_a_constant_curve_show(void **state) {
+    (void)state;
+    view_clear(&view);
+    draw_losses((const double[]){3}, 1);
+    assert_in_range(find(TRAINING_BLUE, LOSS_PANEL).count, 30, 70);
+    draw_losses((const double[]){3, 3, 3, 3}, 4);
+    Box line = find(TRAINING_BLUE, LOSS_PANEL).bounds;
+    assert_true(line.right - line.left > 300 && line.bottom - line.top < 3);
+    assert_float_equal(line.top, (104 + 448) / 2.0, 2);
+}
+
+static void nothing_and_nonsense_can_be_drawn(void **state) {
+    (void)state;
+    view_clear(&view);
+    Buffer png = {0};
+    plot_mixture(&png, &view.status);
+    decode(&png);
+    plot_search(&png, &view.history.mixtures, false);
+    decode(&png);
+    draw_losses(NULL, 0);
+    assert_int_equal(find(TRAINING_BLUE, BELOW_LEGEND).count, 0);
+    draw_losses((const double[]){DBL_MAX, NAN, 0, -DBL_MAX, 800}, 5);
+    assert_true(find(TRAINING_BLUE, LOSS_PANEL).count > 100);
+}
+
+static void assert_labels(Scale scale, const char *expected) {
+    Buffer labels = {0};
+    for (int i = 0; i < scale.tick_count; i++)
+        buffer_printf(&labels, i ? " %s" : "%s", scale.labels[i].text);
+    assert_string_equal(buffer_text(&labels), expected);
+    buffer_free(&labels);
+}
+
+static void ticks_are_round(void **state) {
+    (void)state;
+    assert_labels(scale_linear(3.52, 6.18), "3.5 4.0 4.5 5.0 5.5 6.0");
+    assert_labels(scale_linear(0, 1e-4), "0 0.2e-4 0.4e-4 0.6e-4 0.8e-4 1.0e-4");
+    assert_labels(scale_linear(0, 0), "-1.0 -0.5 0.0 0.5 1.0");
+    assert_labels(scale_log(34, 480), "50 100 200 500");
+    assert_labels(scale_log(30, 33000), "100 1000 10000");
+    assert_labels(scale_steps(0, 3, 6), "0 1 2 3");
+    assert_labels(scale_steps(0, 56540, 4), "0 20k 40k");
+    assert_labels(scale_steps(1200, 1200, 6), "1,200");
+}
+
+static void every_label_says_where_its_tick_is(void **state) {
+    (void)state;
+    for (uint64_t i = 0; i < 4000; i++) {
+        double min = pow(10, 24 * random_uniform(1, i) - 12);
+        double max = min * (1 + pow(10, 16 * random_uniform(2, i) - 8));
+        Scale scale = i % 2 ? scale_log(min, max) : scale_linear(i % 4 ? min : -min, max);
+        assert_true(scale.low < min && max < scale.high);
+        assert_in_range(scale.tick_count, 2, 10);
+        for (int tick = 0; tick < scale.tick_count; tick++)
+            assert_float_equal(scale_position(&scale, strtod(scale.labels[tick].text, NULL)),
+                               scale_position(&scale, scale.ticks[tick]), 1e-4);
+    }
+}
+
+static void every_glyph_has_ink_within_its_advance(void **state) {
+    (void)state;
+    static Font font;
+    font_load(&font);
+    assert_true(font.point_count < FONT_POINTS);
+    const char *wanted = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.,:=-+()";
+    for (; *wanted; wanted++) {
+        const Glyph *glyph = &font.glyphs[(int)*wanted];
+        assert_true(glyph->count >= 2 && !font.is_joined[glyph->first]);
+        for (const Point *at = font.points + glyph->first;
+             at < font.points + glyph->first + glyph->count; at++)
+            assert_true(at->x > 0 && at->x < glyph->advance && at->y > -18 && at->y < 74);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_heat_map_puts_each_block_in_its_place),
+        cmocka_unit_test(the_heat_map_fits_any_depth),
+        cmocka_unit_test(areas_in_the_search_plot_follow_the_weights),
+        cmocka_unit_test(a_falling_loss_runs_from_top_left_to_bottom_right),
+        cmocka_unit_test(a_single_point_and_a_constant_curve_show),
+        cmocka_unit_test(nothing_and_nonsense_can_be_drawn),
+        cmocka_unit_test(ticks_are_round),
+        cmocka_unit_test(every_label_says_where_its_tick_is),
+        cmocka_unit_test(every_glyph_has_ink_within_its_advance),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
