@@ -83,10 +83,12 @@ static bool write_with_state(Session *session, const StoredTensor *tensors, size
     ReportMark mark = reporter_mark(session->reporter);
     Numbers tau = number_text(position->tau), teacher = number_text(session->teacher_fingerprint);
     Numbers valid = score_text(&position->valid), test = score_text(&position->test);
+    Numbers validation = number_text(session->best.fingerprint);
     const MetadataEntry notes[] = {
         {"asked", buffer_text(&session->asked_json)},
         {"data_fingerprint", corpus_fingerprint(session->corpus)},
         {"teacher_fingerprint", teacher.text},
+        {"valid_fingerprint", validation.text},
         {"report_mark", mark.text},
         {"tau", tau.text},
         {"valid_score", valid.text},
@@ -123,17 +125,19 @@ bool snapshot_read_notes(SnapshotNotes *notes, const ModelFile *checkpoint, Erro
                          "start from it with --init_checkpoint.",
                          checkpoint->file.path);
     Position *position = &notes->position;
-    double teacher = 0, finished = 0;
+    double teacher = 0, validation = 0, finished = 0;
     notes->asked_json = model_file_text(checkpoint, "asked", error);
     notes->data_fingerprint = model_file_text(checkpoint, "data_fingerprint", error);
     notes->report_mark = model_file_text(checkpoint, "report_mark", error);
     bool ok = notes->asked_json && notes->data_fingerprint && notes->report_mark &&
               model_file_numbers(checkpoint, "teacher_fingerprint", &teacher, 1, error) &&
+              model_file_numbers(checkpoint, "valid_fingerprint", &validation, 1, error) &&
               model_file_numbers(checkpoint, "tau", &position->tau, 1, error) &&
               model_file_numbers(checkpoint, "finished", &finished, 1, error) &&
               read_score(&position->valid, checkpoint, "valid_score", error) &&
               read_score(&position->test, checkpoint, "test_score", error);
     notes->teacher_fingerprint = (uint32_t)whole(teacher);
+    notes->valid_fingerprint = (uint32_t)whole(validation);
     position->step = checkpoint->step;
     position->is_finished = finished == 1;
     return ok;

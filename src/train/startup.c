@@ -171,6 +171,16 @@ static void begin(Session *session, const char *mark) {
                         "%s Training goes on; a resume will read the text again.", error.message);
 }
 
+static void restore_best(Session *session, const SnapshotNotes *notes) {
+    Position *position = &session->position;
+    snapshot_read_best(session);
+    if (notes->valid_fingerprint != session->best.fingerprint)
+        position->valid.step = session->latest.step = NO_STEP;
+    /* The checkpoint may have been written where the best model could not be. */
+    if (position->valid.step == position->step)
+        saving_offer_best(session);
+}
+
 static bool carry_on(Session *session, const ModelFile *checkpoint, Error *error) {
     SnapshotNotes notes;
     if (!snapshot_read_notes(&notes, checkpoint, error) ||
@@ -188,8 +198,8 @@ static bool carry_on(Session *session, const ModelFile *checkpoint, Error *error
 
     begin(session, notes.report_mark);
     resume_announce(session, &checkpoint->settings);
-    snapshot_read_best(session);
     saving_note_checkpoint(session);
+    restore_best(session, &notes);
     session->saving.is_stale = session->saving.is_urgent =
         strcmp(checkpoint->config_json, session->config_json.data) != 0 ||
         strcmp(notes.asked_json, session->asked_json.data) != 0;

@@ -114,6 +114,17 @@ test_a_lost_final_model_is_written_again() {
     assert_same_file first.jsonl run/metrics.jsonl
 }
 
+test_a_best_model_that_cannot_be_written_is_tried_again() {
+    begin_run
+    expect 0 "$PARXL" train "${RUN[@]}" --run_dir=whole
+    mkdir -p run/best.safetensors/obstacle
+    expect 1 "$PARXL" train --run_dir=run --threads=1
+    assert_contains stderr best.safetensors
+    rm -r run/best.safetensors
+    expect 0 "$PARXL" train --run_dir=run --threads=1
+    assert_same_file whole/best.safetensors run/best.safetensors
+}
+
 test_scores_on_another_validation_text_do_not_compete() {
     begin_run --validation_frequency=4 --valid_file=text.txt
     tr a-y B-Z <text.txt >harder.txt

@@ -14,7 +14,7 @@
 typedef struct {
     Position position;
     const char *asked_json, *data_fingerprint, *report_mark;
-    uint32_t teacher_fingerprint;
+    uint32_t teacher_fingerprint, valid_fingerprint;
 } SnapshotNotes;
 
 /* Whether the weights and the engine's state are fit to be saved. */
