@@ -1,0 +1,46 @@
+#!/usr/bin/env bash
+# What the real binary prints and logs, also when nobody listens.
+source "$(dirname "$0")/lib.sh"
+
+TRAIN=("$PARXL" train text.txt --run_dir=run "${TINY[@]}" --no-ui)
+
+test_each_row_has_its_line_and_the_log_has_every_line() {
+    make_text text.txt
+    expect 0 "${TRAIN[@]}" --total_steps=25 --log_frequency=10
+    assert_lacks stdout $'\033'
+    assert_matches stdout \
+        '^step 20/25  epoch 1/1  loss [0-9.]+  perplexity [0-9.]+  lr [0-9.e-]+  tau [0-9.]+  [0-9]+ tok/s  [0-9dhms ]+ left$'
+    assert_equal "$(awk '/ tok\/s  /  { print $2, $6 }' stdout)" \
+        "$(jq -r 'select(.kind == "train") | "\(.step) \(.loss)"' run/metrics.jsonl |
+            awk '{ printf "%d/25 %.4f\n", $1, $2 }')"
+    cut -c 28- run/training.log >without_times
+    assert_same_file without_times stdout
+    assert_json run/status.json '.version == 1 and .state == "finished" and .step == 25'
+}
+
+test_a_closed_pipe_ends_nothing() {
+    make_text text.txt
+    "${TRAIN[@]}" --total_steps=300 --log_frequency=1 | true
+    assert_file run/model.safetensors
+    assert_contains run/training.log 'step 300/300'
+}
+
+test_a_pipe_that_is_not_read_stalls_nothing() {
+    make_text text.txt
+    mkfifo unread
+    exec 3<>unread
+    "${TRAIN[@]}" --total_steps=1000 --log_frequency=1 >unread
+    assert_file run/model.safetensors
+    assert_contains run/training.log 'step 1000/1000'
+}
+
+test_plots_that_cannot_be_written_warn_once() {
+    make_text text.txt
+    expect 0 "${TRAIN[@]}" --total_steps=12 --plot_frequency=4 --stop_at_step=1
+    echo mine >run/plots
+    expect 0 "${TRAIN[@]}" --total_steps=12 --plot_frequency=4
+    assert_equal "$(grep -c '^warning: .*run/plots is a file' stdout)" 1
+    assert_file run/model.safetensors
+}
+
+run_tests "$@"
