@@ -1,0 +1,49 @@
+"""Training tokens per second of the PyTorch peer: python speed.py base|original [--compile]."""
+
+import argparse
+import statistics
+import time
+
+import torch
+
+from model import Config, Model, gumbel
+
+SHAPES = {
+    "base": Config(12000, 128, 4, 512, 6, 16, 0.1, [250, 2500], norm="post"),
+    "original": Config(12000, 256, 8, 1024, 12, 32, 0.1, norm="post"),
+}
+# The shares of WikiText-2's training tokens in [0, 250), [250, 2500) and [2500, 12000).
+TOKEN_ODDS = torch.cat(
+    [torch.full((n,), p / n) for n, p in ((250, 0.685), (2250, 0.218), (9500, 0.097))]
+)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("shape", choices=SHAPES)
+    parser.add_argument("--steps", type=int, default=40)
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--compile", action="store_true")
+    args = parser.parse_args()
+    torch.set_num_threads(args.threads)
+    config = SHAPES[args.shape]
+    model = Model(config)
+    if args.compile:
+        model.hidden = torch.compile(model.hidden, dynamic=False)
+    optimizer = torch.optim.Adam(model.parameters(), 1e-4, fused=True)
+    memories, seconds, warmup = None, [], 4
+    for _ in range(warmup + args.steps):
+        batch = torch.multinomial(TOKEN_ODDS, 32 * 33, replacement=True).view(32, 33)
+        start = time.perf_counter()
+        loss, memories = model(
+            batch[:, :-1], batch[:, 1:], memories, torch.tensor(1.0), gumbel(config.num_layers)
+        )
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        seconds.append(time.perf_counter() - start)
+    print(round(32 * 32 / statistics.median(seconds[warmup:])))
+
+
+if __name__ == "__main__":
+    main()

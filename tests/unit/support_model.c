@@ -1,0 +1,138 @@
+#include "support_model.h"
+
+#include "parxl/base/random.h"
+#include "parxl/config/option.h"
+#include "parxl/train/engine_parts.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static const char TINY[] = "vocab_size=23 d_model=10 num_heads=2 d_ffn=13 num_layers=2 norm=pre "
+                           "batch_size=3 eval_batch_size=3 seq_len=5 mem_len=7 dropout_rate=0 "
+                           "opt_name=sgd max_lr=0.1 arch_lr=0.1 threads=1";
+
+static void *zeroed(size_t count, size_t size) {
+    void *array = memory_array(count, size);
+    if (!array)
+        abort();
+    return array;
+}
+
+float *zero_floats(size_t count) {
+    return zeroed(count, sizeof(float));
+}
+
+static float draw(uint64_t seed, size_t index, double spread) {
+    return (float)(spread * (2 * random_uniform(random_at(seed, 0), index) - 1));
+}
+
+float *drawn_floats(size_t count, double spread, uint64_t seed) {
+    float *values = zero_floats(count);
+    for (size_t i = 0; i < count; i++)
+        values[i] = draw(seed, i, spread);
+    return values;
+}
+
+double relative_error(const float *actual, const float *expected, size_t count) {
+    double wrong = 0, whole = 0;
+    for (size_t i = 0; i < count; i++) {
+        double difference = (double)actual[i] - expected[i];
+        wrong += difference * difference;
+        whole += (double)expected[i] * expected[i];
+    }
+    return wrong == 0 ? 0 : sqrt(wrong / whole);
+}
+
+void assert_floats_close(const float *actual, const float *expected, size_t count,
+                         const char *what) {
+    double error = relative_error(actual, expected, count);
+    if (!(error <= TOLERANCE))
+        fail_msg("%s path: %s has a relative error of %.2g, and starts with %.9g for %.9g",
+                 kernels->name, what, error, actual[0], expected[0]);
+}
+
+void assert_close(double actual, double expected, const char *what) {
+    assert_floats_close(&(float){(float)actual}, &(float){(float)expected}, 1, what);
+}
+
+Model *tiny_model(const char *flags, ...) {
+    static Settings settings;
+    Error error;
+    char words[2048], *rest;
+    size_t used = (size_t)snprintf(words, sizeof words, "%s ", TINY);
+    va_list arguments;
+    va_start(arguments, flags);
+    vsnprintf(words + used, sizeof words - used, flags, arguments);
+    va_end(arguments);
+    settings_default(&settings);
+    for (char *name = strtok_r(words, "=", &rest); name; name = strtok_r(NULL, "=", &rest)) {
+        OptionId id = option_find(name);
+        assert_int_not_equal(id, OPTION_COUNT);
+        assert_ok(settings_set(&settings, id, strtok_r(NULL, " ", &rest), &error), error);
+        rest += strspn(rest, " ");
+    }
+    assert_ok(settings_resolve(&settings, &error), error);
+    Model *model = model_create(&settings, &error);
+    assert_ok(model, error);
+    return model;
+}
+
+Model *draw_weights(Model *model, uint64_t seed) {
+    for (const Tensor *t = model->tensors; t < model->tensors + model->tensor_count; t++) {
+        double spread = tensor_is_matrix(t) ? 1.2 / sqrt(t->columns) : 0.4;
+        for (size_t i = t->offset; i < t->offset + tensor_size(t); i++)
+            model->weights[i] = (float)(t->role == ROLE_GAIN) + draw(seed, i, spread);
+    }
+    return model;
+}
+
+Engine *engine_for(Model *model, const Model *teacher) {
+    static Settings settings;
+    Error error;
+    settings = model->settings;
+    Engine *engine = engine_create(&(EngineSpec){&settings, model, teacher, true}, &error);
+    assert_ok(engine, error);
+    return engine;
+}
+
+Batch drawn_batch(const Model *model, int step) {
+    const Settings *s = &model->settings;
+    size_t tokens = (size_t)s->batch_size * s->seq_len;
+    Batch batch = {s->batch_size, s->seq_len, zeroed(tokens, sizeof(int32_t)),
+                   zeroed(tokens, sizeof(int32_t)), .starts_rows = step == 0};
+    for (size_t i = 0; i < tokens; i++) {
+        uint64_t row = random_at(1, i / s->seq_len);
+        size_t place = (size_t)step * s->seq_len + i % s->seq_len;
+        batch.inputs[i] = (int32_t)(random_at(row, place) % s->vocab_size);
+        batch.targets[i] = (int32_t)(random_at(row, place + 1) % s->vocab_size);
+    }
+    return batch;
+}
+
+void drawn_batch_free(Batch *batch) {
+    free(batch->inputs);
+    free(batch->targets);
+}
+
+StepResult step_on_drawn_batch(Engine *engine, const Model *model, int step, double lr) {
+    Batch batch = drawn_batch(model, step);
+    StepResult result;
+    bool is_finite = engine_step(engine, &batch, &(StepPlan){step, lr, 1, true}, &result);
+    drawn_batch_free(&batch);
+    assert_true(is_finite);
+    return result;
+}
+
+const float *engine_gradient(const Engine *engine) {
+    return engine->updater.gradients[0];
+}
+
+const StateTensor *engine_state_named(Engine *engine, const char *name) {
+    int count;
+    const StateTensor *state = engine_state(engine, &count);
+    while (count > 1 && strcmp(state->name, name) != 0)
+        state++, count--;
+    assert_string_equal(state->name, name);
+    return state;
+}

@@ -1,0 +1,192 @@
+/* Replays each file that tests/reference/make_fixtures.py wrote from the PyTorch model: a few
+ * updates, then an evaluation. */
+#include "support_model.h"
+
+#include "parxl/store/safetensors.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define FOLDER "tests/reference/fixtures"
+
+enum { MOST_TOKENS = 256, MOST_ROWS = 8, MOST_FIXTURES = 64 };
+
+typedef struct {
+    SafetensorsFile file;
+    Model *model, *teacher;
+    Engine *engine;
+    int32_t inputs[MOST_TOKENS], targets[MOST_TOKENS];
+} Replay;
+
+typedef struct {
+    char text[128];
+} Name;
+
+static Name named(const char *stem, const char *ending) {
+    Name name;
+    snprintf(name.text, sizeof name.text, "%.60s%.60s", stem, ending);
+    return name;
+}
+
+static const StoredTensor *stored(const Replay *r, const char *stem, const char *ending) {
+    const StoredTensor *tensor = safetensors_find(&r->file, named(stem, ending).text);
+    if (!tensor) {
+        print_error("%s has no %s%s\n", r->file.path, stem, ending);
+        abort();
+    }
+    return tensor;
+}
+
+/* The model must have the reference's tensors, in their shapes, and no others. */
+static Model *load_model(const Replay *r, const char *flags, const char *prefix) {
+    Model *model = tiny_model("%s", flags);
+    int count = 0;
+    for (size_t i = 0; i < r->file.tensor_count; i++)
+        count += strncmp(r->file.tensors[i].name, prefix, strlen(prefix)) == 0;
+    assert_int_equal(model->tensor_count, count);
+    for (const Tensor *t = model->tensors; t < model->tensors + count; t++) {
+        const StoredTensor *source = stored(r, prefix, t->name);
+        assert_int_equal(t->rank, source->rank);
+        assert_int_equal(t->columns, source->shape[t->rank - 1]);
+        assert_int_equal(tensor_size(t), stored_tensor_elements(source));
+        memcpy(model->weights + t->offset, source->data, stored_tensor_bytes(source));
+    }
+    return model;
+}
+
+static Batch segment_of(Replay *r, const char *prefix, int number, bool starts_rows) {
+    const StoredTensor *inputs = stored(r, prefix, "inputs");
+    const int32_t *targets = stored(r, prefix, "targets")->data;
+    int width = (int)inputs->shape[1], first = number * r->model->settings.seq_len;
+    Batch batch = {(int)inputs->shape[0], MIN(r->model->settings.seq_len, width - first), r->inputs,
+                   r->targets, starts_rows};
+    assert_in_range(batch.rows * batch.length, 1, MOST_TOKENS);
+    for (int i = 0; i < batch.rows * batch.length; i++) {
+        int from = i / batch.length * width + first + i % batch.length;
+        batch.inputs[i] = ((const int32_t *)inputs->data)[from];
+        batch.targets[i] = targets[from];
+    }
+    return batch;
+}
+
+static void check_gradients(const Replay *r, int step) {
+    const Model *model = r->model;
+    const int32_t *skipped = stored(r, "skipped", "")->data;
+    for (const Tensor *t = model->tensors; t < model->tensors + model->tensor_count; t++) {
+        const float *expected = stored(r, "gradients.", t->name)->data;
+        if (t->branch == BRANCH_IDENTITY ||
+            !skipped[(step * model->blocks + t->block) * BRANCH_IDENTITY + (int)t->branch])
+            assert_floats_close(engine_gradient(r->engine) + t->offset,
+                                expected + step * tensor_size(t), tensor_size(t),
+                                named("the gradient of ", t->name).text);
+    }
+}
+
+static void check_memory(const Replay *r, int step) {
+    const Settings *s = &r->model->settings;
+    if (s->mem_len == 0 || r->model->blocks == 0)
+        return;
+    const StoredTensor *expected = stored(r, "memory.", (char[]){(char)('0' + step), '\0'});
+    const int64_t *length = engine_state_named(r->engine, "state.memory_length")->data;
+    const float *memory = engine_state_named(r->engine, "state.memory")->data;
+    size_t filled = (size_t)*length * s->d_model, room = (size_t)s->mem_len * s->d_model;
+    assert_int_equal(*length, expected->shape[2]);
+    for (int i = 0; i < s->batch_size * r->model->blocks; i++)
+        if (s->architecture[i % r->model->blocks] != 'f')
+            assert_floats_close(memory + i * room, (const float *)expected->data + i * filled,
+                                filled, "the memory");
+}
+
+/* The slowest cosines are nearly constant, and a softmax ignores a constant, so their columns of
+ * attn.pos.weight get a gradient that is mostly rounding. Adam blows that up to a full step, in
+ * PyTorch's float32 as in ours. */
+static bool is_amplified_rounding(const Replay *r, const Tensor *t, size_t element) {
+    int d = r->model->settings.d_model, pair = (int)(element % d) - d / 2;
+    return r->model->settings.opt_name != OPTIMIZER_SGD && strstr(t->name, "attn.pos.weight") &&
+           pair >= d / 4 + 1;
+}
+
+/* What the updates changed is far smaller than the weights, so it is compared too. */
+static void check_updates(const Replay *r) {
+    const Model *model = r->model;
+    for (const Tensor *t = model->tensors; t < model->tensors + model->tensor_count; t++) {
+        const float *start = stored(r, "start.", t->name)->data;
+        const float *end = stored(r, "end.", t->name)->data;
+        size_t size = tensor_size(t);
+        float *changes = zero_floats(2 * size);
+        assert_floats_close(model->weights + t->offset, end, size, t->name);
+        for (size_t i = 0; i < size; i++) {
+            if (is_amplified_rounding(r, t, i))
+                continue;
+            changes[i] = model->weights[t->offset + i] - start[i];
+            changes[size + i] = end[i] - start[i];
+        }
+        assert_floats_close(changes, changes + size, size, named("the change of ", t->name).text);
+        free(changes);
+    }
+}
+
+static void check_training(Replay *r) {
+    const StoredTensor *plans = stored(r, "plans", "");
+    const double *plan = plans->data, *expected = stored(r, "results", "")->data;
+    assert_true(plans->shape[0] >= 3);
+    for (int step = 0; step < plans->shape[0]; step++, plan += 4, expected += 2) {
+        Batch batch = segment_of(r, "", step, plan[3] != 0);
+        StepResult result;
+        assert_true(engine_step(r->engine, &batch,
+                                &(StepPlan){step, plan[0], plan[1], plan[2] != 0}, &result));
+        assert_close(result.loss, expected[0], "the loss");
+        check_memory(r, step);
+        check_gradients(r, step);
+        assert_close(result.grad_norm, expected[1], "the gradient's norm");
+    }
+    check_updates(r);
+}
+
+static void check_scores(Replay *r, ScoreMode mode, const char *name) {
+    const StoredTensor *losses = stored(r, "scored.", name);
+    const double *expected = losses->data;
+    assert_in_range(losses->shape[1], 1, MOST_ROWS);
+    for (int number = 0; number < losses->shape[0]; number++) {
+        double row_losses[MOST_ROWS] = {0};
+        Batch batch = segment_of(r, "scored.", number, number == 0);
+        engine_score(r->engine, &batch, mode, row_losses);
+        for (int row = 0; row < batch.rows; row++)
+            assert_close(row_losses[row], *expected++, named("the loss scored by ", name).text);
+    }
+}
+
+static void replay(Replay *r) {
+    const char *teacher = safetensors_metadata(&r->file, "teacher");
+    r->model = load_model(r, safetensors_metadata(&r->file, "flags"), "start.");
+    r->teacher = teacher ? load_model(r, teacher, "teacher.") : NULL;
+    r->engine = engine_for(r->model, r->teacher);
+    check_training(r);
+    check_scores(r, SCORE_MIXTURE, "mixture");
+    check_scores(r, SCORE_ARGMAX, "argmax");
+    engine_free(r->engine);
+    model_free(r->teacher);
+    model_free(r->model);
+}
+
+static void test_fixture(void **state) {
+    Replay r;
+    Error error;
+    assert_ok(safetensors_open(&r.file, named(FOLDER "/", *state).text, &error), error);
+    EACH_PATH(replay(&r))
+    safetensors_close(&r.file);
+}
+
+int main(void) {
+    FolderList files;
+    Error error;
+    struct CMUnitTest tests[MOST_FIXTURES];
+    if (!folder_list(&files, FOLDER, &error))
+        return error_report(&error);
+    assert_in_range(files.count, 1, MOST_FIXTURES);
+    for (size_t i = 0; i < files.count; i++)
+        tests[i] = (struct CMUnitTest){files.names[i], test_fixture, NULL, NULL, files.names[i]};
+    int failed = _cmocka_run_group_tests("reference", tests, files.count, NULL, NULL);
+    folder_list_free(&files);
+    return failed;
+}
