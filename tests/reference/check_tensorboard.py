@@ -40,7 +40,7 @@ def logged_curves(run: Path, split: str) -> Curves:
             values["progress/epoch"] = row["epoch"]
             values["progress/overall_progress"] = step / total_steps
             for block, weights in enumerate(row["mixture"] if is_supernet else [], start=1):
-                for kind, weight in zip(BLOCK_KINDS, weights):
+                for kind, weight in zip(BLOCK_KINDS, weights, strict=True):
                     values[f"mixture/block_{block}/{kind}"] = weight
         for tag, value in values.items():
             curves[tag].append((step, value))
@@ -53,7 +53,7 @@ def compare(reader: str, seen: Curves, logged: Curves) -> list[str]:
         points, rows = seen.get(tag, []), logged.get(tag, [])
         if len(points) != len(rows) or not all(
             step == row_step and math.isclose(value, row_value, rel_tol=1e-6, abs_tol=1e-8)
-            for (step, value), (row_step, row_value) in zip(points, rows)
+            for (step, value), (row_step, row_value) in zip(points, rows, strict=True)
         ):
             problems.append(f"{reader}, {tag}: {points}, but metrics.jsonl has {rows}")
     return problems

@@ -11,8 +11,9 @@ static void post_stop(int signal_number) {
 
 static void the_first_stop_signal_is_remembered(void **state) {
     (void)state;
-    signal(SIGUSR1, post_stop);
-    signal(SIGUSR2, post_stop);
+    struct sigaction action = {.sa_handler = post_stop};
+    assert_int_equal(sigaction(SIGUSR1, &action, NULL), 0);
+    assert_int_equal(sigaction(SIGUSR2, &action, NULL), 0);
     assert_false(requests_has(&from_signals, REQUEST_STOP));
     raise(SIGUSR2);
     raise(SIGUSR1);
