@@ -153,7 +153,8 @@ static bool take_step(Session *session) {
                                                    .mixture = session_mixture(session)});
     bool is_announced = session->step_seconds >= ESTIMATE_AFTER_SECONDS;
     session->step_seconds += seconds;
-    if (!is_announced && session->step_seconds >= ESTIMATE_AFTER_SECONDS)
+    if (!is_announced && session->step_seconds >= ESTIMATE_AFTER_SECONDS &&
+        position->step < session->total_steps)
         announce_time(session);
     return true;
 }

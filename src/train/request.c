@@ -55,11 +55,14 @@ bool request_find_data(Settings *request, Error *error) {
             !settings_set(request, defaults[i].id, defaults[i].value, error))
             return false;
     }
+    const char *run = request->run_dir[0] ? request->run_dir : request->model_name;
     return names_data(request) ||
-           error_usage(error, "there is no text to train on, and no run to carry on. To start:\n"
-                              "  parxl train book.txt            a text file, or a folder of them\n"
-                              "  parxl train --run_dir=runs/book carry on a run that has begun\n"
-                              "  parxl train --help              every flag");
+           error_usage(error,
+                       "there is no text to train on, and no run to carry on%s%s. To start:\n"
+                       "  parxl train book.txt             a text file, or a folder of them\n"
+                       "  parxl train --run_dir=runs/book  carry on a run that has begun\n"
+                       "  parxl train --help               examples and flags",
+                       run[0] ? " in " : "", run);
 }
 
 /* The last part is kept as it is: it may be a link, or only the start of a name. */
