@@ -131,6 +131,7 @@ static void announce_time(Session *session) {
 
 static bool take_step(Session *session) {
     Position *position = &session->position;
+    reporter_phase(session->reporter, PHASE_TRAINING, NAN);
     double began = clock_seconds();
     StepPlan plan = schedule_plan(&session->settings, position->step, session->total_steps);
     split_training_batch(corpus_split(session->corpus, SPLIT_TRAIN), &session->settings,
