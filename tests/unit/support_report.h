@@ -6,6 +6,11 @@
 
 #include "parxl/report/reporter.h"
 
+#include <math.h>
+
+/* Unlike cmocka's assert_float_equal(), it fails on NaN. */
+#define assert_within(value, expected, margin) assert_true(fabs((value) - (expected)) <= (margin))
+
 enum { PRETEND_BLOCKS = 2, PRETEND_EPOCH = 6, PRETEND_TOKENS = 100 };
 #define PRETEND_STEP_SECONDS 0.5
 

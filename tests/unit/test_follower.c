@@ -52,9 +52,9 @@ static void it_sees_what_the_dashboard_sees(void **state) {
     assert_true(status->checkpoint_step == 12 && status->next_checkpoint_step == 22);
     assert_true(status->parameters == 1234 && status->threads == 2 && status->pid == getpid());
     assert_int_equal(status->pending, shown->status.pending);
-    assert_float_equal(status->loss, shown->status.loss, 1e-6);
-    assert_float_equal(status->seconds_left, shown->status.seconds_left, 1e-6);
-    assert_float_equal(status->best_validation.loss, pretend_loss(12) + 0.25, 1e-6);
+    assert_within(status->loss, shown->status.loss, 1e-6);
+    assert_within(status->seconds_left, shown->status.seconds_left, 1e-6);
+    assert_within(status->best_validation.loss, pretend_loss(12) + 0.25, 1e-6);
     assert_string_equal(status->architecture, "sf");
     assert_string_equal(status->warning, "disk full");
     assert_string_equal(seen->sample, "to be\nor not");

@@ -108,7 +108,7 @@ static void areas_in_the_search_plot_follow_the_weights(void **state) {
         double attention = find(BLOCK_STYLES[0].rgb, BELOW_LEGEND).count;
         double feed_forward = find(BLOCK_STYLES[1].rgb, BELOW_LEGEND).count;
         assert_true(attention > 200000);
-        assert_float_equal(attention / (attention + feed_forward), 0.75, 0.05);
+        assert_within(attention / (attention + feed_forward), 0.75, 0.05);
         assert_int_equal(find(BLOCK_STYLES[2].rgb, BELOW_LEGEND).count, 0);
     }
 }
@@ -133,8 +133,8 @@ static void a_falling_loss_runs_from_top_left_to_bottom_right(void **state) {
     history_add_validation(&view.history, 200, 4);
     draw_losses((const double[]){5, 4, 3}, 3);
     Box marker = find(VALIDATION_RED, LOSS_PANEL).bounds;
-    assert_float_equal(marker.left + 4, 118 + 468 * 200 / 309.0, 2);
-    assert_float_equal(marker.top + 4, (104 + 448) / 2.0, 2);
+    assert_within(marker.left + 4, 118 + 468 * 200 / 309.0, 2);
+    assert_within(marker.top + 4, (104 + 448) / 2.0, 2);
     assert_true(find(TRAINING_BLUE, (Box){118, 104, marker.left, 448}).bounds.bottom <
                 marker.bottom);
     assert_true(find(TRAINING_BLUE, (Box){marker.right, 104, 586, 448}).bounds.top > marker.top);
@@ -148,7 +148,7 @@ static void a_single_point_and_a_constant_curve_show(void **state) {
     draw_losses((const double[]){3, 3, 3, 3}, 4);
     Box line = find(TRAINING_BLUE, LOSS_PANEL).bounds;
     assert_true(line.right - line.left > 300 && line.bottom - line.top < 3);
-    assert_float_equal(line.top, (104 + 448) / 2.0, 2);
+    assert_within(line.top, (104 + 448) / 2.0, 2);
 }
 
 static void nothing_and_nonsense_can_be_drawn(void **state) {
@@ -194,8 +194,8 @@ static void every_label_says_where_its_tick_is(void **state) {
         assert_true(scale.low < min && max < scale.high);
         assert_in_range(scale.tick_count, 2, 10);
         for (int tick = 0; tick < scale.tick_count; tick++)
-            assert_float_equal(scale_position(&scale, strtod(scale.labels[tick].text, NULL)),
-                               scale_position(&scale, scale.ticks[tick]), 1e-4);
+            assert_within(scale_position(&scale, strtod(scale.labels[tick].text, NULL)),
+                          scale_position(&scale, scale.ticks[tick]), 1e-4);
     }
 }
 

@@ -117,13 +117,12 @@ static void history_and_times_survive(void **state) {
     const Status *status = &view->status;
     assert_true(status->step == 14 && status->epoch == 3 && status->epoch_step == 2);
     assert_true(status->elapsed_seconds >= 5000);
-    assert_float_equal(status->seconds_left, before.seconds_left, 1e-3);
+    assert_within(status->seconds_left, before.seconds_left, 1e-3);
     assert_true(fabs(status->checkpoint_time - before.checkpoint_time) < 1e-4);
     assert_int_equal(status->best_validation.step, 12);
     assert_int_equal(view->history.validation.count, 2);
     assert_int_equal(view->history.whole.count, 3);
-    assert_float_equal(view->history.whole.buckets[0].series[SERIES_LOSS].max, pretend_loss(1),
-                       1e-6);
+    assert_within(view->history.whole.buckets[0].series[SERIES_LOSS].max, pretend_loss(1), 1e-6);
     assert_string_equal(view->settings, "d_model = 16\nnorm = pre\ncutoffs = [5,9]\n");
     pretend_free(&run);
 }
@@ -145,7 +144,7 @@ static void edited_and_deleted_files_are_no_obstacle(void **state) {
     assert_int_equal(unlink(pretend_path(&run, "checkpoint_metrics.tsv").text), 0);
     assert_int_equal(unlink(pretend_path(&run, "status.json").text), 0);
     pretend_start(&run, &saved);
-    assert_float_equal(pretend_view(&run)->status.seconds_left, 4 * PRETEND_STEP_SECONDS, 1e-3);
+    assert_within(pretend_view(&run)->status.seconds_left, 4 * PRETEND_STEP_SECONDS, 1e-3);
     pretend_finish(&run);
 
     rows = read_without_times(&run, "metrics.jsonl");

@@ -47,7 +47,7 @@ static cJSON *read_row(const Pretend *run, int index) {
 }
 
 #define assert_key(row, key, expected)                                                             \
-    assert_true(fabs(cJSON_GetNumberValue(cJSON_GetObjectItem(row, key)) - (expected)) < 1e-9)
+    assert_within(cJSON_GetNumberValue(cJSON_GetObjectItem(row, key)), expected, 1e-9)
 
 static void rows_hold_the_means_since_the_row_before(void **state) {
     (void)state;
@@ -69,7 +69,7 @@ static void rows_hold_the_means_since_the_row_before(void **state) {
     assert_key(train, "grad_norm", 6.0 / 7);
     assert_key(train, "tokens_per_second", PRETEND_TOKENS / PRETEND_STEP_SECONDS);
     cJSON *second_block = cJSON_GetArrayItem(cJSON_GetObjectItem(train, "mixture"), 1);
-    assert_float_equal(cJSON_GetArrayItem(second_block, 1)->valuedouble, 1.0 / 3 + 4.2 / 17, 1e-6);
+    assert_within(cJSON_GetArrayItem(second_block, 1)->valuedouble, 1.0 / 3 + 4.2 / 17, 1e-6);
     assert_key(valid, "loss", pretend_loss(7) + 0.25);
     assert_key(valid, "bits_per_byte", 1.5);
     assert_key(valid, "argmax_perplexity", 30);
@@ -182,7 +182,7 @@ static void time_left_counts_validations_and_not_a_suspension(void **state) {
     pretend_validate(&run);
     const Status *status = &pretend_view(&run)->status;
     assert_true(status->validation_seconds > 0.01);
-    assert_float_equal(status->seconds_left, 5940 * 0.5 + 990 * status->validation_seconds, 0.01);
+    assert_within(status->seconds_left, 5940 * 0.5 + 990 * status->validation_seconds, 0.01);
 
     float mixture[PRETEND_BLOCKS * BLOCK_KINDS] = {0};
     reporter_step(run.reporter, &(StepReport){61, .seconds = 3600, .mixture = mixture});
