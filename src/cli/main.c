@@ -9,9 +9,11 @@
 #include "parxl/data/text.h"
 #include "parxl/kernels/backend.h"
 
+#include <fcntl.h>
 #include <locale.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 static int (*const RUNNERS[COMMAND_COUNT])(const Invocation *) = {
     [COMMAND_TRAIN] = command_train,     [COMMAND_WATCH] = command_watch,
@@ -92,8 +94,19 @@ static int run(CommandId command, bool is_named, const char *const *arguments) {
     return status;
 }
 
+/* Otherwise the next file opened would take a closed stream's number, and receive its output. */
+static void plug_closed_streams(void) {
+    int fd;
+    do
+        fd = open("/dev/null", O_RDONLY);
+    while (fd >= 0 && fd <= STDERR_FILENO);
+    if (fd >= 0)
+        close(fd);
+}
+
 int main(int argc, char **argv) {
     backend_prepare(argv);
+    plug_closed_streams();
     setlocale(LC_CTYPE, "");
     /* A closed pipe or a file-size limit must fail the write, and not end a run. */
     signal(SIGPIPE, SIG_IGN);

@@ -79,4 +79,12 @@ test_the_original_command_line_needs_only_the_new_name() {
         .norm == "post" and .opt_name == "adam" and .clipvalue == 0.5'
 }
 
+test_closed_streams_do_not_write_into_the_run() {
+    make_text text.txt
+    "$PARXL" train text.txt "${TINY[@]}" --total_steps=2 --run_dir=run <&- >&- 2>&-
+    expect 0 "$PARXL" train text.txt "${TINY[@]}" --total_steps=2 --run_dir=other
+    assert_equal "$(grep -rlaF perplexity run | wc -l)" "$(grep -rlaF perplexity other | wc -l)"
+    assert_equal "$(wc -l <run/training.log)" "$(wc -l <other/training.log)"
+}
+
 run_tests "$@"
