@@ -63,6 +63,9 @@ bool arguments_insert_file(Arguments *arguments, const char *path, Error *error)
         return error_usage(error, "--flagfile: %s", error->message);
     if (!has_bytes)
         return error_out_of_memory(error, path);
+    if (!content.size)
+        progress_notice(arguments->context->progress, NOTICE_WARNING, "the flag file %s is empty.",
+                        path);
     arguments->sources[++arguments->depth] =
         (ArgumentSource){.place.path = path, .rest = content.data};
     return true;

@@ -81,6 +81,10 @@ static const char *slip_between_strings(const char *at, char last) {
         return "JSON has no comments. Remove this one.";
     if (*at == '\'' || (unsigned char)*at >= 0x80)
         return "JSON takes only plain double quotes (\") and spaces. Type them again.";
+    if (*at == '`')
+        return "this is Markdown's fence, not JSON. Remove the lines of backticks.";
+    if (strchr("TFNI", *at))
+        return "JSON has no True, False, None, NaN or Infinity. Use true, false, null or a number.";
     if ((*at == '}' || *at == ']') && last == ',')
         return "JSON allows no comma before a closing bracket. Remove it.";
     return NULL;
@@ -123,7 +127,7 @@ static bool check_text(const char *json, size_t size, Error *error) {
         if (slip)
             return refuse_at(json, at, slip, error);
     }
-    return true;
+    return last || error_usage(error, "it is empty. Write {} for no settings.");
 }
 
 static cJSON *parse_object(const char *json, size_t size, Error *error) {
@@ -164,7 +168,9 @@ static bool spell_value(Buffer *value, const cJSON *item, OptionId id) {
     if (!cJSON_IsArray(item))
         return spell_number(value, item);
     for (const cJSON *element = item->child; element; element = element->next) {
-        if (!spell_number(value, element))
+        if (cJSON_IsString(element))
+            read_string(value, element->valuestring);
+        else if (!spell_number(value, element))
             return false;
         buffer_printf(value, "%s", element->next ? "," : "");
     }

@@ -123,6 +123,7 @@ static void flag_files_expand_in_place(void **state) {
 
     scratch_text("empty", "");
     accept(TRAIN, "--flagfile=empty");
+    assert_int_equal(warnings, 2);
     scratch_text("bad", "\n--seed 3\n");
     refuse("bad: line 2: --seed 3: a flag's name has no spaces", TRAIN, "--flagfile=bad");
     scratch_text("bad", "--seed");

@@ -49,7 +49,7 @@ static void any_real_and_any_path_come_back_exactly(void **state) {
 
 static void json_has_the_types_that_readers_expect(void **state) {
     (void)state;
-    assert_ok(apply("{\"cutoffs\": [9, 3], \"threads\": 2, \"norm\": \"PRE\"}"), error);
+    assert_ok(apply("{\"cutoffs\": [\"9\", 3], \"threads\": 2, \"norm\": \"PRE\"}"), error);
     Buffer json = {0};
     settings_to_json(&json, &settings, SETTINGS_ALL);
     cJSON *object = cJSON_Parse(json.data);
@@ -94,7 +94,9 @@ static void stored_settings_of_other_releases_load(void **state) {
 
 static void bad_configs_name_the_place_and_the_cause(void **state) {
     static const char *const CASES[][2] = {
-        {"", "not one JSON object"},
+        {" \n", "it is empty"},
+        {"```json\n{}\n```", "line 1: this is Markdown's fence"},
+        {"{\"ui\": False}", "no True, False"},
         {"[1]", "not one JSON object"},
         {"{} {}", "not one JSON object"},
         {"{\n\"seed\": 1\n\"ui\": true}", "line 3"},
