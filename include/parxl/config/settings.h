@@ -68,7 +68,7 @@ typedef ScheduleKind Setting_SCHEDULE;
 typedef enum { OPTION_TABLE(SETTINGS_ID) OPTION_COUNT } OptionId;
 
 #define SETTINGS_FIELD(type, name, ...) Setting_##type name;
-typedef struct { /* NOLINT(clang-analyzer-optin.performance.Padding): in the table's order */
+typedef struct {
     OPTION_TABLE(SETTINGS_FIELD)
     /* Set by --config or the command line, as in given[OPTION_warmup_steps]. */
     bool given[OPTION_COUNT];
