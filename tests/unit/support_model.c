@@ -96,6 +96,11 @@ Engine *engine_for(Model *model, const Model *teacher) {
     return engine;
 }
 
+void draw_text(int32_t *text, int length, const Model *model) {
+    for (int i = 0; i < length; i++)
+        text[i] = (int32_t)(random_at(2, i) % model->settings.vocab_size);
+}
+
 Batch drawn_batch(const Model *model, int step) {
     const Settings *s = &model->settings;
     size_t tokens = (size_t)s->batch_size * s->seq_len;
@@ -122,6 +127,23 @@ StepResult step_on_drawn_batch(Engine *engine, const Model *model, int step, dou
     drawn_batch_free(&batch);
     assert_true(is_finite);
     return result;
+}
+
+double loss_between(Engine *engine, const Model *model, const int32_t *text, int first, int end) {
+    enum { LONGEST = 64 };
+    const int length = model->settings.seq_len;
+    double loss = 0;
+    assert_in_range(length, 1, LONGEST);
+    for (int start = 0; start < end; start += length) {
+        int32_t inputs[LONGEST], targets[LONGEST];
+        for (int i = 0, at = start; i < length; i++, at++) {
+            inputs[i] = text[at];
+            targets[i] = at >= first && at < end ? text[at + 1] : BATCH_NO_TARGET;
+        }
+        engine_score(engine, &(Batch){1, length, inputs, targets, start == 0}, SCORE_MIXTURE,
+                     &loss);
+    }
+    return loss;
 }
 
 const float *engine_gradient(const Engine *engine) {

@@ -37,11 +37,15 @@ Model *draw_weights(Model *model, uint64_t seed);
 /* One that trains. */
 Engine *engine_for(Model *model, const Model *teacher);
 
+void draw_text(int32_t *text, int length, const Model *model);
 /* Segment number `step` of an endless drawn text, of batch_size x seq_len. */
 Batch drawn_batch(const Model *model, int step);
 void drawn_batch_free(Batch *batch);
 /* Trains on that segment at tau 1, and fails unless the step is finite. */
 StepResult step_on_drawn_batch(Engine *engine, const Model *model, int step, double lr);
+/* Scores the text as one row, in whole segments of seq_len, and returns the summed loss of the
+ * targets at `first` to `end` - 1. The target at i is text[i + 1]. */
+double loss_between(Engine *engine, const Model *model, const int32_t *text, int first, int end);
 /* The last step's summed gradient, laid out like the weights. */
 const float *engine_gradient(const Engine *engine);
 const StateTensor *engine_state_named(Engine *engine, const char *name);

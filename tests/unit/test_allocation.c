@@ -1,0 +1,83 @@
+/* Steps, scoring and generation allocate nothing. A sanitizer reports each allocation to a hook;
+ * without one, the functions below stand in front of glibc's. */
+#include "support_model.h"
+
+#include "parxl/model/generator.h"
+
+#include <stdatomic.h>
+
+static atomic_long allocations;
+
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define IS_SANITIZED
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+#define IS_SANITIZED
+#endif
+#endif
+
+#ifdef IS_SANITIZED
+void __sanitizer_malloc_hook(const volatile void *block, size_t size) {
+    (void)block, (void)size;
+    allocations++;
+}
+#else
+#define COUNTED(name, real, parameters, arguments)                                                 \
+    void *real parameters;                                                                         \
+    void *name parameters {                                                                        \
+        allocations++;                                                                             \
+        return real arguments;                                                                     \
+    }
+COUNTED(malloc, __libc_malloc, (size_t size), (size))
+COUNTED(calloc, __libc_calloc, (size_t count, size_t size), (count, size))
+COUNTED(realloc, __libc_realloc, (void *block, size_t size), (block, size))
+COUNTED(aligned_alloc, __libc_memalign, (size_t alignment, size_t size), (alignment, size))
+#endif
+
+static void test_steps_allocate_nothing(void **state) {
+    (void)state;
+    const char *flags = "opt_name=muon dropout_rate=0.1 cutoffs=9 threads=2 batch_size=8 "
+                        "eval_batch_size=8 seq_len=32 gradient_accumulation_steps=2";
+    Model *model = draw_weights(tiny_model("%s", flags), 1);
+    Model *teacher = draw_weights(tiny_model("%s", flags), 2);
+    Batch batch = drawn_batch(model, 1);
+    double losses[8] = {0};
+    StepResult result;
+    long at_first = allocations;
+    Engine *engine = engine_for(model, teacher);
+    long when_made = allocations;
+    assert_true(when_made > at_first);
+    for (int step = 0; step < 3; step++) {
+        assert_true(engine_step(engine, &batch, &(StepPlan){step, 0.01, 1, true}, &result));
+        engine_score(engine, &batch, SCORE_MIXTURE, losses);
+    }
+    assert_int_equal(allocations, when_made);
+    drawn_batch_free(&batch);
+    engine_free(engine);
+    model_free(teacher);
+    model_free(model);
+}
+
+static void test_generation_allocates_nothing(void **state) {
+    (void)state;
+    Error error;
+    Model *model = draw_weights(tiny_model("cutoffs=9"), 1);
+    Generator *generator = generator_create(model, 4, &error);
+    assert_ok(generator, error);
+    long when_made = allocations;
+    for (int32_t i = 0, token = 0; i < 30; i++) {
+        generator_feed(generator, token);
+        token = generator_sample(generator, &(Sampling){0.8, i % 2 * 5, 1, 0});
+    }
+    assert_int_equal(allocations, when_made);
+    generator_free(generator);
+    model_free(model);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_steps_allocate_nothing),
+        cmocka_unit_test(test_generation_allocates_nothing),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,182 @@
+/* The generator's probabilities against evaluation's, and its draws against its probabilities. */
+#include "support_model.h"
+
+#include "parxl/model/generator.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { TEXT = 64, VOCABULARY = 23 };
+
+static Generator *generator_for(const Model *model, int window) {
+    Error error;
+    Generator *generator = generator_create(model, window, &error);
+    assert_ok(generator, error);
+    return generator;
+}
+
+static void assert_sums_to_one(const float *log_probabilities, int count) {
+    double total = 0;
+    for (int id = 0; id < count; id++)
+        total += exp((double)log_probabilities[id]);
+    assert_true(fabs(total - 1) < 1e-5);
+}
+
+static void check_against_evaluation(const char *flags, int window, int length) {
+    Model *model = draw_weights(tiny_model("%s", flags), 1);
+    Engine *engine = engine_for(model, NULL);
+    Generator *generator = generator_for(model, window);
+    int32_t text[TEXT];
+    draw_text(text, TEXT, model);
+    for (int i = 0; i < length; i++) {
+        generator_feed(generator, text[i]);
+        const float *log_probabilities = generator_log_probabilities(generator);
+        assert_sums_to_one(log_probabilities, model->settings.vocab_size);
+        assert_close(-log_probabilities[text[i + 1]], loss_between(engine, model, text, i, i + 1),
+                     flags);
+    }
+    generator_free(generator);
+    engine_free(engine);
+    model_free(model);
+}
+
+static void test_probabilities_equal_evaluations(void **state) {
+    (void)state;
+    static const char *const FLAGS[] = {
+        "mem_len=40 cutoffs=5,12", "mem_len=40 norm=post tie_embeddings=true cutoffs=9",
+        "mem_len=19 seq_len=19 architecture=sfs d_model=18 num_heads=1", "num_layers=0"};
+    for (size_t i = 0; i < COUNT_OF(FLAGS); i++)
+        EACH_PATH(check_against_evaluation(FLAGS[i], 38, 38))
+}
+
+/* In segments of one token, evaluation slides a window of mem_len + 1 just as the generator does.
+ */
+static void test_probabilities_stay_right_past_the_window(void **state) {
+    (void)state;
+    EACH_PATH(check_against_evaluation("seq_len=1 mem_len=6 cutoffs=9", 7, 40),
+              check_against_evaluation("seq_len=1 mem_len=0 norm=post", 1, 9),
+              check_against_evaluation("seq_len=1 mem_len=1 architecture=sss", 2, 19))
+}
+
+/* Evaluation takes these rows' logits in many tiles and two groups, and the generator all at once.
+ */
+static void test_a_large_vocabulary_sums_to_one_and_is_scored_alike(void **state) {
+    (void)state;
+    enum { ROWS = 512, IDS = 20480 };
+    Model *model = draw_weights(tiny_model("num_layers=0 d_model=4 seq_len=1 vocab_size=%d "
+                                           "cutoffs=700,1000 proj_dims=4,3 eval_batch_size=%d",
+                                           IDS, ROWS),
+                                1);
+    Engine *engine = engine_for(model, NULL);
+    Generator *generator = generator_for(model, 1);
+    int32_t inputs[ROWS] = {0}, targets[ROWS];
+    double losses[ROWS] = {0};
+    for (int row = 0; row < ROWS; row++)
+        targets[row] = IDS - 1 - row * (IDS / ROWS);
+    engine_score(engine, &(Batch){ROWS, 1, inputs, targets, true}, SCORE_MIXTURE, losses);
+    generator_feed(generator, 0);
+    const float *log_probabilities = generator_log_probabilities(generator);
+    assert_sums_to_one(log_probabilities, IDS);
+    for (int row = 0; row < ROWS; row++)
+        assert_close(losses[row], -log_probabilities[targets[row]], "a row's loss");
+    generator_free(generator);
+    engine_free(engine);
+    model_free(model);
+}
+
+/* Zeroes each chance that has `most` ids, or `share` of the total, ahead of it. */
+static void keep_top(double chances[VOCABULARY], int most, double share) {
+    double kept[VOCABULARY], total = 0, kept_total = 0;
+    for (int id = 0; id < VOCABULARY; id++)
+        total += chances[id];
+    for (int id = 0; id < VOCABULARY; id++) {
+        double mass_ahead = 0;
+        int ahead = 0;
+        for (int other = 0; other < VOCABULARY; other++) {
+            ahead += chances[other] > chances[id];
+            mass_ahead += chances[other] > chances[id] ? chances[other] : 0;
+        }
+        kept[id] = ahead < most && mass_ahead < share * total ? chances[id] : 0;
+        kept_total += kept[id];
+    }
+    for (int id = 0; id < VOCABULARY; id++)
+        chances[id] = kept[id] / kept_total;
+}
+
+static void expected_chances(double chances[VOCABULARY], Generator *generator, Sampling sampling) {
+    const float *log_probabilities = generator_log_probabilities(generator);
+    bool is_greedy = sampling.temperature < 1e-6;
+    for (int id = 0; id < VOCABULARY; id++)
+        chances[id] = exp(log_probabilities[id] / (is_greedy ? 1 : sampling.temperature));
+    keep_top(chances, is_greedy ? 1 : sampling.top_k ? sampling.top_k : VOCABULARY, 2);
+    keep_top(chances, VOCABULARY, sampling.top_p);
+}
+
+/* Without blocks, feeding the same token again gives the same chances and a fresh draw. */
+static void check_draws(const Model *model, Sampling sampling) {
+    enum { DRAWS = 12000 };
+    Generator *generator = generator_for(model, 1);
+    double counts[VOCABULARY] = {0}, chances[VOCABULARY];
+    for (int i = 0; i < DRAWS; i++) {
+        generator_feed(generator, 3);
+        int32_t token = generator_sample(generator, &sampling);
+        assert_in_range(token, 0, VOCABULARY - 1);
+        counts[token]++;
+    }
+    expected_chances(chances, generator, sampling);
+    for (int id = 0; id < VOCABULARY; id++) {
+        double mean = DRAWS * chances[id];
+        if (fabs(counts[id] - mean) > 4.5 * sqrt(mean * (1 - chances[id])) + (mean > 0))
+            fail_msg("temperature %g, top_k %d, top_p %g: id %d came %g times, not about %g",
+                     sampling.temperature, sampling.top_k, sampling.top_p, id, counts[id], mean);
+    }
+    generator_free(generator);
+}
+
+static void test_draws_follow_the_distribution(void **state) {
+    (void)state;
+    static const Sampling SAMPLINGS[] = {
+        {1, 0, 1, 1},   {0.5, 0, 1, 2},   {2.5, 0, 1, 3},  {0, 0, 1, 4},    {1e-300, 0, 1, 5},
+        {0.8, 6, 1, 6}, {1.2, 0, 0.7, 7}, {1, 9, 0.75, 8}, {1, 1000, 1, 9}, {1, 0, 1e-9, 10}};
+    /* The tails are faint, so that they are scored late; then strong, and hold the likeliest. */
+    static const float GATE_BIASES[] = {-0.5F, 4};
+    Model *model = draw_weights(tiny_model("num_layers=0 cutoffs=5,12"), 1);
+    float *gate_bias = model->weights + model_find(model, "softmax.gate.bias")->offset;
+    for (size_t i = 0; i < COUNT_OF(GATE_BIASES); i++) {
+        gate_bias[0] = gate_bias[1] = GATE_BIASES[i];
+        for (size_t j = 0; j < COUNT_OF(SAMPLINGS); j++)
+            check_draws(model, SAMPLINGS[j]);
+    }
+    model_free(model);
+}
+
+static void sample_text(int32_t text[TEXT], const Model *model, uint64_t seed) {
+    Generator *generator = generator_for(model, 5);
+    for (int i = 0; i < TEXT; i++) {
+        generator_feed(generator, i ? text[i - 1] : 0);
+        text[i] = generator_sample(generator, &(Sampling){0.8, 0, 1, seed});
+    }
+    generator_free(generator);
+}
+
+static void test_a_seed_repeats_a_sample(void **state) {
+    (void)state;
+    Model *model = draw_weights(tiny_model("cutoffs=9"), 1);
+    int32_t texts[3][TEXT];
+    for (int i = 0; i < 3; i++)
+        sample_text(texts[i], model, i / 2);
+    assert_memory_equal(texts[0], texts[1], sizeof texts[0]);
+    assert_memory_not_equal(texts[0], texts[2], sizeof texts[0]);
+    model_free(model);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_probabilities_equal_evaluations),
+        cmocka_unit_test(test_probabilities_stay_right_past_the_window),
+        cmocka_unit_test(test_a_large_vocabulary_sums_to_one_and_is_scored_alike),
+        cmocka_unit_test(test_draws_follow_the_distribution),
+        cmocka_unit_test(test_a_seed_repeats_a_sample),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

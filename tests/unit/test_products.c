@@ -1,0 +1,181 @@
+/* Each path's matrix product and transpose against plain loops. */
+#include "support_model.h"
+
+#include "parxl/base/pool.h"
+#include "parxl/base/random.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    A_TRANSPOSED = 1 << 0,
+    B_TRANSPOSED = 1 << 1,
+    ACCUMULATE = 1 << 2,
+    BIAS = 1 << 3,
+    RELU = 1 << 4,
+    GATE = 1 << 5,
+    GAPS = 1 << 6,
+    OPTION_SETS = 1 << 7,
+};
+
+/* Unaligned, with NaN between the rows, and ending where its allocation does. */
+typedef struct {
+    float *block, *values;
+    size_t ld, size;
+} Matrix;
+
+static Matrix matrix(int rows, int columns, int gap, uint64_t seed) {
+    Matrix m = {.ld = (size_t)columns + gap};
+    m.size = rows ? (rows - 1) * m.ld + columns : 0;
+    m.block = malloc((m.size + 1) * sizeof(float));
+    if (!m.block)
+        abort();
+    m.values = m.block + 1;
+    for (size_t i = 0; i < m.size; i++)
+        m.values[i] = i % m.ld < (size_t)columns ? (float)(2 * random_uniform(seed, i) - 1) : NAN;
+    return m;
+}
+
+static double exact_element(const Product *p, size_t i, size_t j) {
+    double sum = p->accumulate ? p->c[i * p->ldc + j] : 0;
+    for (size_t at = 0; at < (size_t)p->k; at++)
+        sum += (double)p->a[p->a_transposed ? at * p->lda + i : i * p->lda + at] *
+               p->b[p->b_transposed ? j * p->ldb + at : at * p->ldb + j];
+    sum += p->bias ? p->bias[j] : 0;
+    return (p->relu && sum < 0) || (p->gate && !(p->gate[i * p->ldc + j] > 0)) ? 0 : sum;
+}
+
+/* Leaves the result in a copy of c. Without `accumulate`, what c held must not matter. */
+static void check_path(Product p, const Matrix *c, const float *expected, int options) {
+    Matrix copy = matrix(p.m, p.n, (int)c->ld - p.n, 0);
+    for (size_t i = 0; i < c->size; i++)
+        copy.values[i] = i % c->ld >= (size_t)p.n ? -7 : p.accumulate ? c->values[i] : NAN;
+    p.c = copy.values;
+    kernels->multiply(&p);
+    for (size_t i = 0; i < c->size; i++) {
+        float wanted = i % c->ld < (size_t)p.n ? expected[i] : -7;
+        if (!(fabsf(p.c[i] - wanted) <= 3e-6 * sqrt(p.k + 1)))
+            fail_msg("%s path, %d x %d x %d, options %d: element %zu is %g, not %g", kernels->name,
+                     p.m, p.n, p.k, options, i, p.c[i], wanted);
+    }
+    free(copy.block);
+}
+
+static void check_product(int m, int n, int k, int options) {
+    int gap = options & GAPS ? 3 : 0;
+    Matrix a = options & A_TRANSPOSED ? matrix(k, m, gap, 1) : matrix(m, k, gap, 1);
+    Matrix b = options & B_TRANSPOSED ? matrix(n, k, 2 * gap, 2) : matrix(k, n, 2 * gap, 2);
+    Matrix c = matrix(m, n, 3 * gap, 3), gate = matrix(m, n, 3 * gap, 4), bias = matrix(1, n, 0, 5);
+    for (size_t i = 0; i < gate.size; i += 5)
+        gate.values[i] = 0;
+    Product p = {.c = c.values, .a = a.values, .b = b.values, .m = m, .n = n, .k = k};
+    p.ldc = c.ld, p.lda = a.ld, p.ldb = b.ld;
+    p.a_transposed = options & A_TRANSPOSED, p.b_transposed = options & B_TRANSPOSED;
+    p.accumulate = options & ACCUMULATE, p.relu = options & RELU;
+    p.bias = options & BIAS ? bias.values : NULL, p.gate = options & GATE ? gate.values : NULL;
+    float *expected = zero_floats(c.size);
+    for (size_t i = 0; i < (size_t)m; i++)
+        for (size_t j = 0; j < (size_t)n; j++)
+            expected[i * c.ld + j] = (float)exact_element(&p, i, j);
+    EACH_PATH(check_path(p, &c, expected, options))
+    free(expected), free(a.block), free(b.block), free(c.block), free(gate.block), free(bias.block);
+}
+
+static void test_every_set_of_options(void **state) {
+    (void)state;
+    static const int SIZES[][3] = {{1, 1, 1}, {1, 19, 37}, {7, 21, 5}, {16, 32, 32}, {49, 50, 51},
+                                   {3, 5, 0}, {0, 5, 3},   {1, 5, 0},  {4, 0, 3},    {5, 18, 600}};
+    for (size_t i = 0; i < COUNT_OF(SIZES); i++)
+        for (int options = 0; options < OPTION_SETS; options++)
+            check_product(SIZES[i][0], SIZES[i][1], SIZES[i][2], options);
+}
+
+static void test_every_edge_of_a_tile(void **state) {
+    (void)state;
+    for (int m = 1; m <= 29; m++)
+        for (int n = 1; n <= 70; n++) {
+            uint64_t draw = random_at(m, n);
+            check_product(m, n, 1 + (int)(draw % 19), (int)(draw >> 8 & (OPTION_SETS - 1)));
+        }
+}
+
+static void test_sizes_past_a_cache_block(void **state) {
+    (void)state;
+    static const int SIZES[][3] = {
+        {1100, 17, 9}, {9, 700, 270}, {67, 131, 530}, {540, 66, 97}, {65, 64, 128}};
+    for (size_t i = 0; i < COUNT_OF(SIZES); i++)
+        for (int turns = 0; turns <= (A_TRANSPOSED | B_TRANSPOSED); turns++) {
+            int finish = (int)random_at(i, turns) & (ACCUMULATE | BIAS | RELU | GATE | GAPS);
+            check_product(SIZES[i][0], SIZES[i][1], SIZES[i][2], turns | finish);
+        }
+}
+
+enum { CALLERS = 4, SIDE = 48, CALLS = 500 };
+
+typedef struct {
+    float *a, *expected, *c;
+    int wrong;
+} Caller;
+
+static Product square(float *c, const float *a) {
+    return (Product){c, a, a, SIDE, SIDE, SIDE, SIDE, SIDE, SIDE, .b_transposed = true};
+}
+
+static void call_repeatedly(void *context, int worker) {
+    Caller *caller = (Caller *)context + worker;
+    Product product = square(caller->c, caller->a);
+    for (int i = 0; i < CALLS; i++) {
+        blas_multiply(&product);
+        caller->wrong += relative_error(caller->c, caller->expected, (size_t)SIDE * SIDE) > 1e-6;
+    }
+}
+
+static void test_blas_takes_calls_from_many_threads(void **state) {
+    (void)state;
+    Error error;
+    Caller callers[CALLERS];
+    for (int i = 0; i < CALLERS; i++) {
+        size_t size = (size_t)SIDE * SIDE;
+        callers[i] = (Caller){drawn_floats(size, 1, i), zero_floats(size), zero_floats(size), 0};
+        Product product = square(NULL, callers[i].a);
+        for (size_t at = 0; at < size; at++)
+            callers[i].expected[at] = (float)exact_element(&product, at / SIDE, at % SIDE);
+    }
+    Pool *pool = pool_create(CALLERS, &error);
+    assert_ok(pool, error);
+    pool_run(pool, call_repeatedly, callers);
+    pool_free(pool);
+    for (int i = 0; i < CALLERS; i++) {
+        assert_int_equal(callers[i].wrong, 0);
+        free(callers[i].a), free(callers[i].expected), free(callers[i].c);
+    }
+}
+
+static void check_transpose(int rows, int columns) {
+    Matrix in = matrix(rows, columns, rows % 3, 1), out = matrix(columns, rows, 2, 2);
+    kernels->transpose(out.values, out.ld, in.values, in.ld, rows, columns);
+    for (size_t i = 0; i < out.size; i++) {
+        size_t column = i / out.ld, row = i % out.ld;
+        assert_true(row < (size_t)rows ? out.values[i] == in.values[row * in.ld + column]
+                                       : isnan(out.values[i]));
+    }
+    free(in.block), free(out.block);
+}
+
+static void test_transpose(void **state) {
+    (void)state;
+    for (int rows = 0; rows <= 35; rows++)
+        for (int columns = 1; columns <= 35; columns++)
+            EACH_PATH(check_transpose(rows, columns))
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_every_set_of_options),
+        cmocka_unit_test(test_every_edge_of_a_tile),
+        cmocka_unit_test(test_sizes_past_a_cache_block),
+        cmocka_unit_test(test_blas_takes_calls_from_many_threads),
+        cmocka_unit_test(test_transpose),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
