@@ -5,6 +5,7 @@
 
 #include "parxl/base/error.h"
 #include "parxl/report/monitor.h"
+#include "parxl/ui/scene.h"
 
 #include <stdbool.h>
 
@@ -19,6 +20,23 @@ bool dashboard_available(void);
  * Meanwhile it sees to SIGWINCH, SIGTSTP, SIGCONT, SIGQUIT and crashes. Afterwards, a write to a
  * terminal that has stopped reading fails with EAGAIN, so it cannot keep the process alive. */
 bool dashboard_run(Monitor *monitor, bool ascii, Error *error);
+
+/* Where the runs on a dashboard come from, and where its requests go. */
+typedef struct {
+    /* Brings the scene's runs up to date. */
+    void (*refresh)(void *context, Scene *scene);
+    /* Passes a request on, and gives the scene its answer. False closes the dashboard. */
+    bool (*request)(void *context, Scene *scene, Request request);
+    /* Asked often, so it must be cheap. NULL: only the user closes the dashboard. */
+    bool (*is_over)(void *context);
+    void *context;
+} Feed;
+
+/* The same as dashboard_run(), for any feed. */
+bool dashboard_show(Scene *scene, const Feed *feed, bool ascii, Error *error);
+
+/* Appends one frame as plain text: as wide as the terminal, or 80 columns without one. */
+bool dashboard_print(Buffer *text, Scene *scene, bool ascii, Error *error);
 
 /* These two are safe in a signal handler, on any thread, with or without a dashboard. */
 

@@ -1,0 +1,117 @@
+#include "axis.h"
+
+#include "parxl/base/memory.h"
+
+#include <math.h>
+#include <stdio.h>
+
+static const double LARGEST = 1e300, SMALLEST = 1e-300, SLACK = 1e-6;
+
+double axis_place(const Axis *axis, double value) {
+    double at = axis->is_log ? log10(fmax(value, SMALLEST)) : value;
+    return fmin(fmax((at - axis->low) / (axis->high - axis->low), 0), 1) * (axis->cells - 1);
+}
+
+/* The least of 1, 2 and 5 times a power of ten that is not below `least`. */
+static double round_step(double least) {
+    double power = pow(10, floor(log10(least))), digits = least / power - SLACK;
+    return power * (digits <= 1 ? 1 : digits <= 2 ? 2 : digits <= 5 ? 5 : 10);
+}
+
+/* With the digits that tell it from the label `step` away. */
+static Formatted label_of(double value, double step) {
+    Formatted out = {"0"};
+    double size = fabs(value);
+    if (size < step / 2)
+        return out;
+    if (size < 1e-3 || size >= 1e12) {
+        int digits = (int)(floor(log10(size) + SLACK) - floor(log10(step) + SLACK));
+        snprintf(out.text, sizeof out.text, "%.*e", MIN(MAX(digits, 0), 6), value);
+        return out;
+    }
+    int unit = 0;
+    for (; size >= 1000 && step >= 100; unit++) {
+        size /= 1000;
+        step /= 1000;
+    }
+    int decimals = MIN(MAX((int)-floor(log10(step) + SLACK), 0), 9);
+    snprintf(out.text, sizeof out.text, "%.*f%s", decimals, copysign(size, value),
+             (const char *[]){"", "k", "M", "G", "T"}[unit]);
+    return out;
+}
+
+static void add_tick(Axis *axis, double value, double step, int gap) {
+    int cell = (int)lround(axis_place(axis, value)), count = axis->tick_count;
+    if (count < MAX_TICKS && (count == 0 || cell - axis->ticks[count - 1].cell >= gap))
+        axis->ticks[axis->tick_count++] = (Tick){cell, label_of(value, step)};
+}
+
+static void add_even_ticks(Axis *axis, double min, double max, double step) {
+    double first = ceil(min / step - SLACK);
+    for (int i = 0; i < MAX_TICKS && first + i <= max / step + SLACK; i++)
+        add_tick(axis, (first + i) * step, step, 1);
+}
+
+/* Ticks fall exactly on rows, the same number apart: the tightest such axis wins. */
+static void fit_linear(Axis *axis, double min, double max) {
+    int spans = MAX(axis->cells - 1, 1), closest = MAX(spans / 8, spans > 3 ? 2 : 1);
+    double best_step = 0, best_unit = INFINITY;
+    for (int apart = closest; apart <= MAX(MIN(closest * 2, spans / 2), closest); apart++) {
+        double step = round_step((max - min) / spans * apart);
+        /* A cell reaches half a unit beyond its middle. */
+        if (round(max / step * apart) - round(min / step * apart) > spans)
+            step = round_step(step * 1.5);
+        if (step / apart < best_unit) {
+            best_unit = step / apart;
+            best_step = step;
+        }
+    }
+    double lowest = round(min / best_unit), spare = spans - (round(max / best_unit) - lowest);
+    lowest -= ceil(spare / 2);
+    axis->low = fmax(lowest, min >= 0 ? 0 : lowest) * best_unit;
+    axis->high = axis->low + spans * best_unit;
+    add_even_ticks(axis, axis->low, axis->high, best_step);
+}
+
+static void fit_log(Axis *axis, double min, double max) {
+    axis->low = log10(min);
+    axis->high = log10(max);
+    double decades = axis->high - axis->low;
+    if (decades < 0.8) {
+        add_even_ticks(axis, min, max, round_step((max - min) / MIN(MAX(axis->cells / 2, 2), 8)));
+        return;
+    }
+    static const double digits[] = {1, 2, 5};
+    size_t kinds = axis->cells / decades >= 5 || decades < 1.5 ? COUNT_OF(digits) : 1;
+    for (int power = (int)floor(axis->low); power <= (int)axis->high; power++)
+        for (size_t i = 0; i < kinds; i++) {
+            double value = digits[i] * pow(10, power);
+            if (value >= min && value <= max)
+                add_tick(axis, value, pow(10, power), MAX(axis->cells / 12, kinds > 1 ? 1 : 2));
+        }
+}
+
+Axis axis_of_values(double min, double max, int rows, bool is_log) {
+    min = fmin(fmax(min, is_log ? SMALLEST : -LARGEST), LARGEST);
+    max = fmax(fmin(max, LARGEST), min);
+    if (max - min <= fabs(max) * SLACK + SMALLEST) { /* a constant */
+        double margin = fabs(max) > SMALLEST ? fabs(max) / 10 : 1;
+        min -= min > margin || min < 0 ? margin : 0;
+        max += margin;
+    }
+    Axis axis = {.is_log = is_log, .cells = rows};
+    if (is_log)
+        fit_log(&axis, min, max);
+    else
+        fit_linear(&axis, min, max);
+    return axis;
+}
+
+Axis axis_of_steps(double first, double last, int columns) {
+    enum { COLUMNS_APART = 9 };
+    Axis axis = {
+        .low = first, .high = fmax(last, first + fmax(1, first * SLACK)), .cells = columns};
+    int most = MIN(MAX(columns / COLUMNS_APART, 2), 12);
+    add_even_ticks(&axis, axis.low, axis.high, round_step(fmax((axis.high - first) / most, 1)));
+    return axis;
+}

@@ -1,0 +1,85 @@
+/* The dashboard's loop: wait for a key or the next frame's time, act, draw. */
+#include "parxl/ui/dashboard.h"
+
+#include "parxl/base/clock.h"
+#include "parxl/ui/keys.h"
+#include "parxl/ui/terminal.h"
+#include "parxl/ui/tty.h"
+
+#include <stdatomic.h>
+
+/* Frames come fast for a moment after the start and after a key, while the user is looking. */
+static const double TICK_SECONDS = 0.05, FRAME_SECONDS = 0.25, LIVELY_SECONDS = 1;
+
+static atomic_bool detached;
+
+bool dashboard_available(void) {
+    return terminal_usable();
+}
+
+void dashboard_detach(void) {
+    detached = true;
+}
+
+void dashboard_restore_terminal(void) {
+    tty_restore();
+}
+
+static void draw_frame(Terminal *terminal, Canvas *canvas, Scene *scene, const Feed *feed) {
+    int width, height;
+    tty_size(&width, &height);
+    feed->refresh(feed->context, scene);
+    if (!canvas_reset(canvas, width, height))
+        return;
+    scene_draw(canvas, scene);
+    terminal_show(terminal, canvas);
+}
+
+static void serve(Terminal *terminal, Canvas *canvas, Scene *scene, const Feed *feed) {
+    double last_frame = 0, lively_until = clock_seconds() + LIVELY_SECONDS;
+    while (!detached && !(feed->is_over && feed->is_over(feed->context))) {
+        int key = terminal_wait(terminal, TICK_SECONDS);
+        if (key == TERMINAL_GONE)
+            return;
+        double now = clock_seconds();
+        scene->now = clock_wall_seconds();
+        if (key > 0) {
+            lively_until = now + LIVELY_SECONDS;
+            Request request = keys_press(scene, key);
+            if (request != REQUEST_COUNT && !feed->request(feed->context, scene, request))
+                return;
+        }
+        bool due = key == TERMINAL_STALE || now < lively_until || now - last_frame >= FRAME_SECONDS;
+        if (due && tty_ready()) {
+            draw_frame(terminal, canvas, scene, feed);
+            last_frame = now;
+        }
+    }
+}
+
+bool dashboard_show(Scene *scene, const Feed *feed, bool ascii, Error *error) {
+    Terminal *terminal = terminal_open(error);
+    if (!terminal)
+        return false;
+    Canvas canvas = {.ascii = ascii || !terminal_has_unicode()};
+    feed->refresh(feed->context, scene);
+    serve(terminal, &canvas, scene, feed);
+    canvas_free(&canvas);
+    terminal_close(terminal);
+    return true;
+}
+
+bool dashboard_print(Buffer *text, Scene *scene, bool ascii, Error *error) {
+    enum { ROWS = 23 };
+    int width, height;
+    tty_size(&width, &height);
+    Canvas canvas = {.ascii = ascii || !terminal_has_unicode()};
+    scene->now = clock_wall_seconds();
+    bool ok = canvas_reset(&canvas, width, ROWS + scene->run_count - 1);
+    if (ok) {
+        scene_draw(&canvas, scene);
+        canvas_to_text(text, &canvas);
+    }
+    canvas_free(&canvas);
+    return (ok && !text->failed) || error_out_of_memory(error, "the frame");
+}

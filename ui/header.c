@@ -1,0 +1,254 @@
+/* The top of the screen: a run's state, progress and figures, or a table of several runs. */
+#include "panels.h"
+
+#include "parxl/base/memory.h"
+#include "parxl/report/requests.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+static bool is_pending(const Status *status, Request request) {
+    return status->pending & (1U << request);
+}
+
+static bool is_alive(const Status *status) {
+    return !run_state_is_end(status->state);
+}
+
+static Style state_style(const Status *status) {
+    static const Ink inks[RUN_STATE_COUNT] = {
+        [RUN_RUNNING] = INK_GOOD,    [RUN_PAUSED] = INK_WARNING, [RUN_FINISHED] = INK_ACCENT,
+        [RUN_STOPPED] = INK_WARNING, [RUN_FAILED] = INK_BAD,     [RUN_DEAD] = INK_BAD,
+    };
+    return inks[status->state];
+}
+
+void draw_phase_bar(Pen *pen, int width, const Scene *scene) {
+    double fraction = scene_run(scene)->status.phase_fraction;
+    Pen piece = *pen;
+    draw_bar(pen, width, fraction, INK_ACCENT);
+    if (isnan(fraction)) {
+        int length = MAX(width / 5, 1);
+        piece.end = pen->x;
+        pen_take(&piece, (int)lround(fabs(fmod(scene->now / 2, 2) - 1) * (width - length)));
+        pen_repeat(&piece, INK_ACCENT, U'■', length);
+    } else {
+        pen_printf(pen, INK_PLAIN, " %3.0f%%", floor(100 * clamp_fraction(fraction)));
+    }
+}
+
+static void draw_activity(Pen *pen, const Scene *scene) {
+    const Status *status = &scene_run(scene)->status;
+    bool aside = is_alive(status) && status->phase != PHASE_TRAINING;
+    Style style = state_style(status) | STYLE_BOLD;
+    bool says_state = status->state != RUN_RUNNING || scene->role != SCENE_TRAINING;
+    if (says_state)
+        pen_printf(pen, style, "  %s", run_state_name(status->state));
+    if (aside || !says_state)
+        pen_printf(pen, style, "%s %s", says_state ? "," : " ", phase_name(status->phase));
+    if (aside && status->total_steps > 0) {
+        pen_take(pen, 1);
+        draw_phase_bar(pen, 10, scene);
+    }
+
+    const char *const waits[REQUEST_COUNT] = {
+        [REQUEST_CHECKPOINT] = "checkpoint",
+        [REQUEST_EVALUATE] = "evaluate",
+        [REQUEST_PLOTS] = "plots",
+        [REQUEST_SAMPLE] = "sample",
+        [REQUEST_PAUSE] = status->state == RUN_PAUSED ? "go on" : "pause",
+        [REQUEST_STOP] = "save and stop",
+    };
+    const char *before = "  next: ";
+    for (Request request = 0; is_alive(status) && request < REQUEST_COUNT; request++)
+        if (is_pending(status, request)) {
+            pen_printf(pen, INK_WARNING, "%s%s", before, waits[request]);
+            before = ", ";
+        }
+}
+
+/* As much as fits, against the right edge. */
+static void draw_machine(Pen *pen, const Status *status) {
+    if (status->parameters <= 0)
+        return;
+    char text[4 * STATUS_NAME_SIZE], ranks[48] = "";
+    if (status->ranks > 1)
+        snprintf(ranks, sizeof ranks, "%s ranks of ", format_count(status->ranks).text);
+    snprintf(text, sizeof text, "  %s parameters, %s%s thread%s, %s",
+             format_short((double)status->parameters).text, ranks,
+             format_count(status->threads).text, status->threads == 1 ? "" : "s", status->backend);
+    for (char *comma; !pen_right(pen, INK_MUTED, text) && (comma = strrchr(text, ','));)
+        *comma = '\0';
+}
+
+static void draw_title(Pen pen, const Scene *scene) {
+    const Status *status = &scene_run(scene)->status;
+    if (pen_room(&pen) >= 40)
+        pen_text(&pen, INK_ACCENT | STYLE_BOLD | STYLE_REVERSE, " parxl ");
+    pen_take(&pen, 1);
+    Pen name = pen_take(&pen, MIN(text_width(pen.canvas, status->name), pen_room(&pen) * 2 / 5));
+    pen_text(&name, STYLE_BOLD, status->name);
+    draw_activity(&pen, scene);
+    pen.end--;
+    draw_machine(&pen, status);
+}
+
+typedef struct {
+    const char *label, *unit;
+    double fraction;
+    int64_t count, total;
+    char remark[64];
+} Gauge;
+
+/* The two gauges line up, and keep still while their numbers grow. */
+static void draw_gauge(Pen pen, const Gauge *gauge, const Status *status) {
+    enum { LABEL = 8, PERCENT = 7, REMARK = 17, MIN_BAR = 10 };
+    int counts = 9 + 2 * MAX((int)strlen(format_count(status->total_steps).text), 3);
+    Pen label = pen_take(&pen, LABEL);
+    pen_printf(&label, INK_MUTED, " %s", gauge->label);
+    int bar = pen_room(&pen) - PERCENT - counts - REMARK;
+    draw_bar(&pen, bar >= MIN_BAR ? bar : 0, gauge->fraction, INK_ACCENT);
+    if (gauge->total <= 0)
+        return;
+    pen_printf(&pen, STYLE_BOLD, " %3.0f%%  ", floor(100 * clamp_fraction(gauge->fraction)));
+    Pen part = pen_take(&pen, counts);
+    pen_printf(&part, INK_MUTED, "%s ", gauge->unit);
+    pen_text(&part, INK_PLAIN, format_count(gauge->count).text);
+    pen_printf(&part, INK_MUTED, " / %s", format_count(gauge->total).text);
+    pen.end--;
+    pen_right(&pen, INK_PLAIN, gauge->remark);
+}
+
+static void draw_gauges(Canvas *canvas, Rect area, const Status *status) {
+    Gauge run = {"Run",
+                 "step",
+                 (double)status->step / (double)MAX(status->total_steps, 1),
+                 status->step,
+                 status->total_steps,
+                 ""};
+    Gauge epoch = {"Epoch",
+                   "epoch",
+                   (double)status->epoch_step / (double)MAX(status->steps_per_epoch, 1),
+                   status->epoch,
+                   status->epochs,
+                   ""};
+    if (!is_alive(status))
+        snprintf(run.remark, sizeof run.remark, "ran %s",
+                 format_duration(status->elapsed_seconds).text);
+    else if (!isnan(status->seconds_left))
+        snprintf(run.remark, sizeof run.remark, "%s left",
+                 format_duration(status->seconds_left).text);
+    snprintf(epoch.remark, sizeof epoch.remark, "%s tok/s",
+             metric_format(METRIC_SPEED, status->tokens_per_second).text);
+    draw_gauge(pen_at(canvas, area, 0), &run, status);
+    draw_gauge(pen_at(canvas, area, 1), &epoch, status);
+}
+
+static Formatted validation_perplexity(Validation validation) {
+    return metric_format(METRIC_PERPLEXITY, metric_from_series(METRIC_PERPLEXITY, validation.loss));
+}
+
+typedef struct {
+    const char *name, *short_name;
+    Formatted value;
+    Style style;
+} Figure;
+
+static Figure figure_of(Metric metric, const Status *status) {
+    return (Figure){METRICS[metric].name, METRICS[metric].short_name,
+                    metric_format(metric, metric_now(metric, status)), INK_PLAIN};
+}
+
+static void draw_figures(Pen pen, const Status *status) {
+    const Figure figures[] = {
+        figure_of(METRIC_LOSS, status),
+        figure_of(METRIC_PERPLEXITY, status),
+        {"validation", "valid", validation_perplexity(status->last_validation), INK_VALID},
+        {"best", "best", validation_perplexity(status->best_validation), INK_VALID},
+        figure_of(METRIC_LR, status),
+        figure_of(METRIC_TAU, status),
+        figure_of(METRIC_GRADIENT, status),
+        {"elapsed", "elapsed", format_duration(status->elapsed_seconds), INK_PLAIN},
+    };
+    bool roomy = pen_room(&pen) >= 120;
+    for (size_t i = 0; i < COUNT_OF(figures); i++) {
+        const Figure *figure = &figures[i];
+        const char *name = roomy ? figure->name : figure->short_name;
+        pen_take(&pen, i == 0 ? 1 : roomy ? 4 : 2);
+        if ((int)(strlen(name) + 1 + strlen(figure->value.text)) > pen_room(&pen))
+            return;
+        pen_printf(&pen, INK_MUTED, "%s ", name);
+        pen_text(&pen, figure->style | STYLE_BOLD, figure->value.text);
+    }
+}
+
+enum { TABLE_COLUMNS = 6 };
+
+/* Leaves the pen where the architecture goes. */
+static void draw_table_row(Pen *pen, int name_width, const char *name, Style name_style,
+                           const char *const cells[TABLE_COLUMNS], const Style styles[2]) {
+    static const int widths[TABLE_COLUMNS] = {10, 10, 8, 10, 9, 9};
+    Pen part = pen_take(pen, name_width);
+    pen_text(&part, name_style, name);
+    for (int i = 0; i < TABLE_COLUMNS; i++) {
+        part = pen_take(pen, widths[i]);
+        pen_right(&part, styles[i > 0], cells[i]);
+    }
+    pen_take(pen, 2);
+}
+
+/* It is also the charts' legend. */
+static void draw_table(Canvas *canvas, Rect area, const Scene *scene) {
+    int name_width = 3;
+    for (int i = 0; i < scene->run_count; i++)
+        name_width = MAX(name_width, text_width(canvas, scene->runs[i]->status.name));
+    name_width = MIN(name_width, MAX(area.width - 68, 12));
+    Pen pen = pen_at(canvas, area, 0);
+    pen_take(&pen, 4);
+    draw_table_row(&pen, name_width, "run", INK_MUTED,
+                   (const char *[]){"state", "step", "loss", "best ppl", "tok/s", "time"},
+                   (Style[]){INK_MUTED, INK_MUTED});
+    pen_text(&pen, INK_MUTED, "blocks");
+    for (int i = 0; i < scene->run_count; i++) {
+        const Status *status = &scene->runs[i]->status;
+        Style style = (Style)(INK_RUN + i) | STYLE_BOLD;
+        pen = pen_at(canvas, area, 1 + i);
+        pen_text(&pen, INK_PLAIN, i == scene->selected ? "▸ " : "  ");
+        pen_printf(&pen, style | STYLE_REVERSE, "%d", i + 1);
+        pen_take(&pen, 1);
+        const Formatted cells[] = {
+            format_count(status->step),
+            metric_format(METRIC_LOSS, status->loss),
+            validation_perplexity(status->best_validation),
+            metric_format(METRIC_SPEED, status->tokens_per_second),
+            format_duration(status->elapsed_seconds),
+        };
+        draw_table_row(&pen, name_width, status->name, style,
+                       (const char *[]){run_state_name(status->state), cells[0].text, cells[1].text,
+                                        cells[2].text, cells[3].text, cells[4].text},
+                       (Style[]){state_style(status), INK_PLAIN});
+        pen_text(&pen, INK_PLAIN, status->architecture);
+    }
+}
+
+int header_rows(const Scene *scene) {
+    return (scene->run_count > 1 ? 2 + scene->run_count : 4) +
+           (scene_run(scene)->status.warning[0] != '\0');
+}
+
+void draw_header(Canvas *canvas, Rect area, const Scene *scene) {
+    const Status *status = &scene_run(scene)->status;
+    draw_title(pen_at(canvas, rect_cut_top(&area, 1), 0), scene);
+    if (status->warning[0]) {
+        Pen pen = pen_at(canvas, rect_cut_top(&area, 1), 0);
+        pen_text(&pen, INK_WARNING | STYLE_BOLD | STYLE_REVERSE, " warning ");
+        pen_printf(&pen, INK_WARNING, " %s", status->warning);
+    }
+    if (scene->run_count > 1) {
+        draw_table(canvas, area, scene);
+    } else {
+        draw_gauges(canvas, area, status);
+        draw_figures(pen_at(canvas, area, 2), status);
+    }
+}

@@ -1,0 +1,43 @@
+/* The figures that have a chart: their names, where they come from and how they are written. */
+#include "panels.h"
+
+#include <math.h>
+#include <stdio.h>
+
+const MetricInfo METRICS[] = {
+    [METRIC_LOSS] = {"loss", "loss", SERIES_LOSS, true},
+    [METRIC_PERPLEXITY] = {"perplexity", "ppl", SERIES_LOSS, true},
+    [METRIC_LR] = {"lr", "lr", SERIES_LR, false},
+    [METRIC_TAU] = {"tau", "tau", SERIES_TAU, false},
+    [METRIC_GRADIENT] = {"gradient", "grad", SERIES_GRAD_NORM, true},
+    [METRIC_SPEED] = {"speed", "speed", SERIES_SPEED, true},
+};
+
+double metric_from_series(Metric metric, double reading) {
+    static const double LARGEST_LOSS = 690; /* its exp() is still finite */
+    return metric == METRIC_PERPLEXITY ? exp(reading > LARGEST_LOSS ? LARGEST_LOSS : reading)
+                                       : reading;
+}
+
+double metric_now(Metric metric, const Status *status) {
+    const double values[METRIC_COUNT] = {
+        status->loss,      status->perplexity,
+        status->lr,        status->is_supernet ? status->tau : NAN,
+        status->grad_norm, status->tokens_per_second,
+    };
+    return values[metric];
+}
+
+Formatted metric_format(Metric metric, double value) {
+    static const int decimals[METRIC_COUNT] = {3, 2, 0, 2, 2, 0};
+    Formatted out = {"-"};
+    if (isnan(value))
+        return out;
+    if (metric == METRIC_LR || !(fabs(value) < 1e8))
+        snprintf(out.text, sizeof out.text, "%.1e", value);
+    else if (metric == METRIC_SPEED || fabs(value) >= 1000)
+        out = format_count(llround(value));
+    else
+        snprintf(out.text, sizeof out.text, "%.*f", decimals[metric] - (fabs(value) >= 100), value);
+    return out;
+}

@@ -1,0 +1,93 @@
+/* What a key lays over the panels: help, settings, every block, and the sample. */
+#include "panels.h"
+
+#include "parxl/base/memory.h"
+#include "parxl/ui/keys.h"
+
+#include <string.h>
+
+static int draw_help(Canvas *canvas, Rect area, int row, const Scene *scene) {
+    int lines = 0;
+    for (const Binding *binding = NULL; (binding = keys_next(scene, binding)); lines++) {
+        Pen pen = pen_at(canvas, area, row + lines);
+        Pen keys = pen_take(&pen, MIN(23, area.width / 3));
+        pen_text(&keys, INK_ACCENT | STYLE_BOLD, binding->key_names);
+        pen_text(&pen, INK_PLAIN, binding->help);
+    }
+    return lines;
+}
+
+enum { SETTING_WIDTH = 34, SETTING_GAP = 2 };
+
+/* In columns, of which a long value takes several. */
+static int draw_settings(Canvas *canvas, Rect area, int row, const Scene *scene) {
+    int columns = MAX((area.width + SETTING_GAP) / (SETTING_WIDTH + SETTING_GAP), 1);
+    int pitch = MAX((area.width + SETTING_GAP) / columns, 1), lines = 0, used = columns;
+    for (const char *line = scene_run(scene)->settings; *line;) {
+        char name[MESSAGE_SIZE] = "";
+        size_t length = strcspn(line, "\n");
+        memcpy(name, line, MIN(length, sizeof name - 1));
+        line += length + (line[length] != '\0');
+        char *value = strstr(name, " = ");
+        if (!value || !value[3])
+            continue;
+        int span = MIN(CEIL_DIV(text_width(canvas, name), pitch), columns);
+        if (used + span > columns) {
+            lines++;
+            used = 0;
+        }
+        Pen pen = pen_at(canvas, area, row + lines - 1);
+        pen_take(&pen, used * pitch);
+        pen = pen_take(&pen, span * pitch - SETTING_GAP);
+        pen_printf(&pen, INK_MUTED, "%.*s ", (int)(value - name), name);
+        if (span > 1 || !pen_right(&pen, INK_PLAIN, value + 3))
+            pen_text(&pen, INK_PLAIN, value + 3);
+        used += span;
+    }
+    return lines > 0 ? lines : draw_wrapped(canvas, area, row, INK_MUTED, "not known yet");
+}
+
+static int draw_sample(Canvas *canvas, Rect area, int row, const Scene *scene) {
+    const RunView *run = scene_run(scene);
+    if (run->samples == scene->samples_seen)
+        return draw_wrapped(canvas, area, row, INK_MUTED, "generating, after this step");
+    return draw_wrapped(canvas, area, row, INK_PLAIN, run->sample + strspn(run->sample, " \n"));
+}
+
+static const struct {
+    const char *title;
+    int width;
+    Content *draw;
+} PAGES[PAGE_COUNT] = {
+    [PAGE_HELP] = {"Keys", 72, draw_help},
+    [PAGE_SETTINGS] = {"Settings", 116, draw_settings},
+    [PAGE_BLOCKS] = {"Blocks", 76, draw_block_table},
+    [PAGE_SAMPLE] = {"Sample", 76, draw_sample},
+};
+
+static void draw_boxed(Canvas *canvas, Rect area, const Scene *scene, Page page, int first) {
+    const RunView *run = scene_run(scene);
+    Rect inside = draw_box(canvas, area, NULL);
+    Pen top = box_top(canvas, area);
+    pen_printf(&top, STYLE_BOLD, " %s ", PAGES[page].title);
+    if (page == PAGE_SAMPLE && run->samples != scene->samples_seen)
+        pen_printf(&top, INK_MUTED, "at step %s ", format_count(run->sample_step).text);
+    PAGES[page].draw(canvas, inside, -first, scene);
+}
+
+void draw_page_panel(Canvas *canvas, Rect area, const Scene *scene, Page page) {
+    draw_boxed(canvas, area, scene, page, 0);
+}
+
+void draw_page(Canvas *canvas, Rect body, Scene *scene) {
+    Rect area = {.width = MIN(PAGES[scene->page].width, body.width)};
+    if (body.width - area.width < 10) /* slivers of the panels would only distract */
+        area.width = body.width;
+    int lines = PAGES[scene->page].draw(canvas, (Rect){.width = area.width - 4}, 0, scene);
+    area.height = area.width == body.width ? body.height : MIN(MAX(lines, 3) + 2, body.height);
+    area.x = body.x + (body.width - area.width) / 2;
+    area.y = body.y + (body.height - area.height) / 2;
+    scene->page_scroll = MIN(scene->page_scroll, MAX(lines - (area.height - 2), 0));
+    draw_boxed(canvas, area, scene, scene->page, scene->page_scroll);
+    draw_scrollbar(canvas, area, scene->page_scroll, lines);
+}

@@ -1,0 +1,79 @@
+/* The panels, and the pieces that they share. Each draws inside its rectangle and nowhere else. */
+#ifndef PARXL_UI_PANELS_H
+#define PARXL_UI_PANELS_H
+
+#include "parxl/base/format.h"
+#include "parxl/ui/layout.h"
+#include "parxl/ui/scene.h"
+
+/* widgets.c */
+
+/* Draws the border and returns what is inside, less a column on either side. */
+Rect draw_box(Canvas *canvas, Rect area, const char *title);
+/* For labels on the top or the bottom border. */
+Pen box_top(Canvas *canvas, Rect area);
+Pen box_bottom(Canvas *canvas, Rect area);
+/* Marks the right border, if `total` lines do not fit. `first` is the first that is shown. */
+void draw_scrollbar(Canvas *canvas, Rect area, int first, int total);
+/* A fraction that is not known gives an empty bar. */
+void draw_bar(Pen *pen, int width, double fraction, Style style);
+void draw_centred(Canvas *canvas, Rect area, int row, Style style, const char *text);
+/* Wraps the text, with its first line at `row`, which may lie outside. Returns its lines. */
+int draw_wrapped(Canvas *canvas, Rect area, int row, Style style, const char *text);
+/* 0 for NaN. */
+double clamp_fraction(double fraction);
+
+/* metrics.c */
+
+typedef struct {
+    const char *name, *short_name;
+    Series series;
+    bool is_noisy; /* worth smoothing */
+} MetricInfo;
+
+extern const MetricInfo METRICS[METRIC_COUNT];
+
+/* The reading as it stands in the metric's series, in the metric's own unit. */
+double metric_from_series(Metric metric, double reading);
+/* NaN if there is none. */
+double metric_now(Metric metric, const Status *status);
+/* "-" for a missing value. */
+Formatted metric_format(Metric metric, double value);
+
+/* header.c */
+
+int header_rows(const Scene *scene);
+void draw_header(Canvas *canvas, Rect area, const Scene *scene);
+/* The phase's bar. Work of unknown length gets a piece that moves. */
+void draw_phase_bar(Pen *pen, int width, const Scene *scene);
+
+/* chart.c, plot.c */
+
+void draw_chart(Canvas *canvas, Rect area, const Scene *scene);
+/* One of the metrics that the large chart does not show. */
+void draw_small_chart(Canvas *canvas, Rect area, const Scene *scene, int place);
+/* Axes and curves. False, with nothing drawn, if there are no readings. */
+bool draw_plot(Canvas *canvas, Rect area, const Scene *scene, Metric metric);
+
+/* mixture.c */
+
+void draw_mixture(Canvas *canvas, Rect area, const Scene *scene);
+void draw_search(Canvas *canvas, Rect area, const Scene *scene);
+
+/* events.c */
+
+void draw_events(Canvas *canvas, Rect area, Scene *scene);
+
+/* Content that may scroll. Its first line goes to `row`, and it returns its number of lines. */
+typedef int Content(Canvas *canvas, Rect area, int row, const Scene *scene);
+
+Content draw_block_table; /* mixture.c */
+
+/* pages.c */
+
+/* The top of a page, as a panel. */
+void draw_page_panel(Canvas *canvas, Rect area, const Scene *scene, Page page);
+/* The open page, in the middle of `body`. */
+void draw_page(Canvas *canvas, Rect body, Scene *scene);
+
+#endif
