@@ -54,4 +54,5 @@ if [[ -d runs/$name && $# == 1 ]]; then
     echo "runs/$name is there from last time. To start afresh: make run ARGS=--skip_restore"
 fi
 echo "$build/parxl train $text" "${@:2}"
-exec "$build/parxl" train "$text" "${@:2}"
+"$build/parxl" train "$text" "${@:2}"
+command -v parxl >/dev/null || echo "Until you run make install, type $build/parxl for parxl."
