@@ -53,11 +53,11 @@ static bool load_known_vocabulary(Opening *opening, Error *error) {
     if (spec->tokenizer) {
         corpus->tokenizer = tokenizer_import(tokenizer_export(spec->tokenizer), "the model", error);
         opening->vocabulary = corpus->tokenizer ? corpus->tokenizer->vocabulary : NULL;
-    } else if (spec->settings->sp_model_prefix[0]) {
-        opening->vocabulary = learn_given(spec->settings, error);
-    } else {
-        return true;
+        return corpus->tokenizer && learn_check_given(opening->vocabulary, spec->settings, error);
     }
+    if (!spec->settings->sp_model_prefix[0])
+        return true;
+    opening->vocabulary = learn_given(spec->settings, error);
     return opening->vocabulary != NULL;
 }
 
@@ -85,9 +85,8 @@ static void find_gone_splits(Opening *opening) {
     const TokenFile *files = opening->corpus->files;
     const Settings *settings = opening->spec->settings;
     if (opening->is_gone[SPLIT_TRAIN]) {
-        opening->is_gone[SPLIT_VALID] |= !corpus_path(settings, SPLIT_VALID)[0] &&
-                                         !files[SPLIT_TRAIN].footer.holds_out &&
-                                         path_exists(opening->corpus->cache_paths[SPLIT_VALID]);
+        opening->is_gone[SPLIT_VALID] |=
+            !corpus_path(settings, SPLIT_VALID)[0] && !files[SPLIT_TRAIN].footer.holds_out;
         opening->is_gone[SPLIT_TEST] |=
             !corpus_path(settings, SPLIT_TEST)[0] && is_open(&files[SPLIT_TEST]);
     }

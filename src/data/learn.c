@@ -1,7 +1,10 @@
 #include "parxl/data/learn.h"
 
+#include "parxl/base/format.h"
 #include "parxl/base/memory.h"
 #include "parxl/data/lowercase.h"
+
+#include <string.h>
 
 enum {
     MAX_MODEL_BYTES = 64 * 1000 * 1000,
@@ -9,19 +12,42 @@ enum {
     MAX_TABLE_BYTES = 1 << 27,
 };
 
-Vocabulary *learn_given(const Settings *settings, Error *error) {
+static bool given_path(char path[PATH_SIZE], const Settings *settings, Error *error) {
     const char *prefix = settings->sp_model_prefix;
     bool is_whole_name = path_has_suffix(prefix, ".model") && path_exists(prefix);
+    return path_format(path, error, "%s%s", prefix, is_whole_name ? "" : ".model");
+}
+
+Vocabulary *learn_given(const Settings *settings, Error *error) {
     char path[PATH_SIZE];
     Buffer model = {0};
     Vocabulary *vocabulary = NULL;
-    if (path_format(path, error, "%s%s", prefix, is_whole_name ? "" : ".model") &&
-        file_read(&model, path, MAX_MODEL_BYTES, error))
+    if (given_path(path, settings, error) && file_read(&model, path, MAX_MODEL_BYTES, error))
         vocabulary = vocabulary_create(SCHEME_GIVEN, settings->lowercase, 0, &model, path, error);
     if (!vocabulary)
         error_set_kind(error, error->kind, "--sp_model_prefix: %s", error->message);
     buffer_free(&model);
     return vocabulary;
+}
+
+bool learn_check_given(const Vocabulary *inherited, const Settings *settings, Error *error) {
+    char path[PATH_SIZE];
+    if (!given_path(path, settings, error))
+        return false;
+    if (!settings->sp_model_prefix[0] || !path_exists(path))
+        return true;
+    size_t size;
+    const char *payload = vocabulary_payload(inherited, &size);
+    Buffer model = {0};
+    bool ok = file_read(&model, path, MAX_MODEL_BYTES, error);
+    if (ok && (model.size != size || memcmp(buffer_text(&model), payload, size) != 0))
+        ok = error_usage(error,
+                         "--sp_model_prefix: %s is not the tokenizer (%s tokens) that the weights "
+                         "were trained with. Name that one, or start another run with "
+                         "--model_name, or afresh with --skip_restore.",
+                         path, format_count(inherited->size).text);
+    buffer_free(&model);
+    return ok;
 }
 
 Vocabulary *learn_from_text(const Settings *settings, const char *text, size_t size,

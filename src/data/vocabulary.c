@@ -129,6 +129,11 @@ Vocabulary *vocabulary_load(const void *blob, size_t size, const char *origin, E
     return fail(vocabulary, origin, error);
 }
 
+const char *vocabulary_payload(const Vocabulary *vocabulary, size_t *size) {
+    *size = vocabulary->blob.size - sizeof(BlobHeader);
+    return vocabulary->blob.data + sizeof(BlobHeader);
+}
+
 void vocabulary_free(Vocabulary *vocabulary) {
     if (!vocabulary)
         return;

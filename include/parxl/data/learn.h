@@ -15,6 +15,8 @@ typedef struct {
 
 /* The model of --sp_model_prefix. */
 Vocabulary *learn_given(const Settings *settings, Error *error);
+/* Refuses an --sp_model_prefix that names another model than an inherited one. It may be gone. */
+bool learn_check_given(const Vocabulary *inherited, const Settings *settings, Error *error);
 /* The kind that --tokenizer names. `text` is as in a Lesson. */
 Vocabulary *learn_from_text(const Settings *settings, const char *text, size_t size,
                             const Progress *progress, Error *error);

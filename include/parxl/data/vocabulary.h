@@ -63,6 +63,8 @@ extern const Scheme WORDS_SCHEME, SUBWORDS_SCHEME, GIVEN_SCHEME;
 Vocabulary *vocabulary_create(SchemeId id, bool lowercase, int size, const Buffer *payload,
                               const char *origin, Error *error);
 Vocabulary *vocabulary_load(const void *blob, size_t size, const char *origin, Error *error);
+/* What follows the blob's header. */
+const char *vocabulary_payload(const Vocabulary *vocabulary, size_t *size);
 void vocabulary_free(Vocabulary *vocabulary);
 
 /* For a scheme's load(): gives the next id the bytes appended to `texts` since the last call. */

@@ -1,0 +1,38 @@
+/* The input is a checkpoint's tokenizer blob. One that loads must encode and decode. */
+#include "parxl/data/id_order.h"
+
+#include <stdlib.h>
+
+static void use(const Tokenizer *tokenizer) {
+    static const char text[] = "The  cat <unk> \xE2\x96\x81\xC3\x89\n\tsat.\xFF";
+    TokenList tokens = {0};
+    Buffer back = {0};
+    Error error;
+    tokenizer_encode(tokenizer, &tokens, text, sizeof text - 1, &error);
+    for (size_t i = 0; i < tokens.count; i++)
+        tokenizer_append_text(tokenizer, &back, tokens.ids[i], i == 0);
+    tokenizer_append_text(tokenizer, &back, tokenizer_start_id(tokenizer), true);
+    tokenizer_append_text(tokenizer, &back, tokenizer_size(tokenizer) - 1, false);
+    free(tokens.ids);
+    buffer_free(&back);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    enum { MAX_SIZE = 4096 };
+    static int32_t order[MAX_SIZE];
+    Error error;
+    Vocabulary *vocabulary = vocabulary_load(data, size, "input", &error);
+    int count = vocabulary ? vocabulary->size : 0;
+    vocabulary_free(vocabulary);
+    if (count == 0 || count > MAX_SIZE)
+        return 0;
+    for (int id = 0; id < count; id++)
+        order[id] = count - 1 - id;
+    Tokenizer *tokenizer =
+        tokenizer_import((TokenizerPieces){order, (size_t)count, data, size}, "input", &error);
+    if (!tokenizer)
+        abort();
+    use(tokenizer);
+    tokenizer_free(tokenizer);
+    return 0;
+}
