@@ -102,10 +102,22 @@ static bool add_json_mixture(cJSON *object, const Model *model) {
     return ok;
 }
 
+/* Drops the line ends and indents. No string in JSON holds a bare line end. */
+static void join_lines(Buffer *json) {
+    size_t size = 0;
+    for (const char *at = buffer_text(json); *at;) {
+        if (*at == '\n')
+            at += strspn(at, "\n ");
+        else
+            json->data[size++] = *at++;
+    }
+    buffer_truncate(json, size);
+}
+
 static void add_json(Buffer *out, const ModelFile *file, const char *letters) {
     Buffer config = {0};
     settings_to_json(&config, &file->settings, SETTINGS_ALL);
-    buffer_truncate(&config, config.size - strlen("\n"));
+    join_lines(&config);
     cJSON *object = cJSON_CreateObject();
     bool ok = cJSON_AddStringToObject(object, "file", one_line(file->file.path).text) &&
               cJSON_AddStringToObject(object, "kind", one_line(file->kind).text) &&

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #define NAME_PREFIX "step-"
-#define NAME_STEM NAME_PREFIX "%09" PRId64
+#define NAME_STEM NAME_PREFIX "%0*" PRId64
 
 static bool folder_path(char path[PATH_SIZE], const char *run_dir, Error *error) {
     return path_format(path, error, "%s/" RUN_CHECKPOINTS_FOLDER, run_dir);
@@ -20,7 +20,7 @@ static bool folder_path(char path[PATH_SIZE], const char *run_dir, Error *error)
 
 bool checkpoint_path(char path[PATH_SIZE], const char *run_dir, int64_t step, Error *error) {
     return path_format(path, error, "%s/" RUN_CHECKPOINTS_FOLDER "/" NAME_STEM ".safetensors",
-                       run_dir, step);
+                       run_dir, STEP_DIGITS, step);
 }
 
 /* Negative unless we would spell the name exactly so. */
@@ -103,9 +103,11 @@ static bool has_content(const char *path, const FileMap *content) {
 static bool choose_kept_name(char kept[PATH_SIZE], const char *kept_folder, int64_t step,
                              const FileMap *content, Error *error) {
     struct stat info;
-    bool ok = path_format(kept, error, "%s/" NAME_STEM ".safetensors", kept_folder, step);
+    bool ok =
+        path_format(kept, error, "%s/" NAME_STEM ".safetensors", kept_folder, STEP_DIGITS, step);
     for (int copy = 2; ok && lstat(kept, &info) == 0 && !has_content(kept, content); copy++)
-        ok = path_format(kept, error, "%s/" NAME_STEM "-%d.safetensors", kept_folder, step, copy);
+        ok = path_format(kept, error, "%s/" NAME_STEM "-%d.safetensors", kept_folder, STEP_DIGITS,
+                         step, copy);
     return ok;
 }
 

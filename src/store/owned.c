@@ -10,16 +10,17 @@
 #include <unistd.h>
 
 #define CLEARING_MARKER "parxl.clearing"
-#define EVENT_FILE "events.out.tfevents.#.parxl"
+#define EVENT_FILE "events.out.tfevents.*.parxl"
 
 enum { MAX_PATTERNS = 12 };
 
-/* In a pattern, # stands for one or more digits. A folder comes before the one that holds it. */
+/* In a pattern, # stands for a number, @ for one padded with zeros to STEP_DIGITS, and * for any
+ * digits. A folder comes before the one that holds it. */
 static const struct {
     const char *folder;
     const char *patterns[MAX_PATTERNS];
 } PLACES[] = {
-    {"/" RUN_CHECKPOINTS_FOLDER, {"step-#.safetensors", "step-#.safetensors" DAMAGED_SUFFIX}},
+    {"/" RUN_CHECKPOINTS_FOLDER, {"step-@.safetensors", "step-@.safetensors" DAMAGED_SUFFIX}},
     {"/" RUN_KEPT_FOLDER, {NULL}},
     {"/plots", {"step#.png", "curves.png", "search.png"}},
     {"/logs/train", {EVENT_FILE}},
@@ -39,9 +40,17 @@ bool owned_folder_name(char run_dir[PATH_SIZE], const char *given, Error *error)
     return path_format(run_dir, error, "%.*s", (int)length, given);
 }
 
+/* How much of the name one character of a pattern takes; 0 if it does not suit. */
+static size_t match_length(const char *name, char symbol) {
+    if (!strchr("#@*", symbol))
+        return *name == symbol;
+    size_t digits = strspn(name, "0123456789"), width = symbol == '@' ? STEP_DIGITS : 1;
+    return symbol == '*' || digits == width || (digits > width && *name != '0') ? digits : 0;
+}
+
 static bool matches(const char *name, const char *pattern) {
     for (; *pattern; pattern++) {
-        size_t length = *pattern == '#' ? strspn(name, "0123456789") : *name == *pattern;
+        size_t length = match_length(name, *pattern);
         if (!length)
             return false;
         name += length;

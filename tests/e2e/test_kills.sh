@@ -17,7 +17,7 @@ test_kills_at_random_moments() {
         rm -rf run
         STATUS=137
         for ((life = 0; STATUS == 137 && life < 10; life++)); do
-            delay=$((1000 + span / 2 * RANDOM / 32768))
+            delay=$((1000 + span * RANDOM / 65536))
             run timeout --foreground -s KILL "${delay}e-6" "${TRAIN[@]}" --run_dir=run
             [[ $STATUS == @(0|124|137) ]] || fail "exit $STATUS after a kill: $(cat stderr)"
             assert_lacks stdout damaged

@@ -161,7 +161,10 @@ static void clearing_removes_ours_and_nothing_else(void **state) {
                                          "config.json.bak",
                                          "mine.safetensors",
                                          "kept/step-000000005.safetensors",
+                                         "checkpoints/step-5.safetensors",
+                                         "checkpoints/step-0000000005.safetensors",
                                          "plots/step.png",
+                                         "plots/step05.png",
                                          "plots/step5.png.txt",
                                          "logs/train/events.out.tfevents.17.host.v2"};
     Error error;
@@ -170,10 +173,12 @@ static void clearing_removes_ours_and_nothing_else(void **state) {
     scratch_text("shared/checkpoints/step-000000007.safetensors", "torn");
     RunFolder folder = open_run("shared");
     assert_ok(run_folder_clear(&folder, &error), error);
-    assert_listing("shared",
-                   "config.json.bak kept logs mine.safetensors notes.txt parxl.lock plots");
+    assert_listing(
+        "shared",
+        "checkpoints config.json.bak kept logs mine.safetensors notes.txt parxl.lock plots");
     assert_listing("shared/kept", "step-000000005.safetensors");
-    assert_listing("shared/plots", "step.png step5.png.txt");
+    assert_listing("shared/plots", "step.png step05.png step5.png.txt");
+    assert_listing("shared/checkpoints", "step-0000000005.safetensors step-5.safetensors");
     assert_listing("shared/logs", "train");
     assert_listing("shared/logs/train", "events.out.tfevents.17.host.v2");
     run_folder_close(&folder);
