@@ -1,0 +1,192 @@
+#!/usr/bin/env bash
+# Several ranks, all on this machine's shared memory. A build without MPI runs only the refusal.
+source "$(dirname "$0")/lib.sh"
+
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_mpi_yield_when_idle=1 \
+    OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_btl_vader_single_copy_mechanism=none \
+    OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_plm=isolated
+# Open MPI never frees some of its memory.
+export ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_leaks=0
+
+# Seven rows divide unevenly. Unlike Adam, SGD does not blow up the rounding that differs.
+NOISY=(text.txt "${TINY[@]}" --batch_size=7 --dropout_rate=0.1 --opt_name=sgd --max_lr=0.3
+    --arch_lr=0.3 --arch_freeze_steps=2 --cost_weight=0.5 --skip_threshold=0.1 --cutoffs=12
+    --notie_embeddings --total_steps=12 --log_frequency=1 --eval_batch_size=5 --plot_frequency=0)
+ENDLESS=("${NOISY[@]}" --total_steps=1000000000 --epochs=1 --schedule=constant --tau_start=1
+    --tau_end=1 --log_frequency=10 --validation_frequency=1000000000)
+
+has_mpi() { [[ $("$PARXL" --version) == *"MPI: yes"* ]]; }
+
+# Each rank leaves its id in rankN.pid. All but the first work in an empty folder, as they would on
+# another host.
+prepare() {
+    has_mpi || skip "this parxl was built without MPI"
+    make_text text.txt 3000
+    mkdir elsewhere
+    cat >rank.sh <<'SCRIPT'
+echo $$ >"rank$OMPI_COMM_WORLD_RANK.pid"
+[ "$OMPI_COMM_WORLD_RANK" = 0 ] || cd elsewhere
+exec "$@"
+SCRIPT
+    export TMPDIR=$PRIVATE OMPI_MCA_btl_vader_backing_directory=$PRIVATE
+    trap end_ranks EXIT
+}
+
+# mpirun gives each rank a process group of its own, which the end of a failed test would miss.
+end_ranks() {
+    local file
+    for file in rank*.pid; do
+        [[ ! -f $file ]] || kill -KILL "$(<"$file")" 2>/dev/null || true
+    done
+}
+
+# launch RANKS ARGUMENT...: starts parxl under mpirun, with its output in job.out and job.err.
+launch() {
+    start job mpirun --oversubscribe --bind-to none -n "$1" sh rank.sh "$PARXL" "${@:2}"
+}
+
+# land [CODE]: waits for mpirun and for every rank.
+land() {
+    local file
+    finish "$PID" "$@"
+    for file in rank*.pid; do
+        wait_until has_ended "$(<"$file")"
+        rm "$file"
+    done
+    assert_equal "$(ls -A elsewhere)" ""
+}
+
+# on_ranks RANKS ARGUMENT...: runs it to a successful end.
+on_ranks() {
+    launch "$@"
+    land 0
+}
+
+signal_rank() { kill "-$1" "$(<"rank$2.pid")"; }
+wait_for_steps() { wait_until has_text job.out ' lr '; }
+watch_shows() { [[ $("$PARXL" watch run --once) == *"$1"* ]]; }
+
+newest_step() {
+    local files=("$1"/checkpoints/step-*.safetensors)
+    echo $((10#${files[-1]//[^0-9]/}))
+}
+
+# assert_close FILE FILE: the same rows of JSON, with the losses and norms equal to rounding.
+# shellcheck disable=SC2016
+assert_close() {
+    assert_json "$1" 'def numbers: map([.step, .loss, .grad_norm, .argmax_perplexity, .tokens][] // 0);
+        length > 0 and length == ($other | length) and
+        ([numbers, ($other | numbers)] | transpose | all((.[0] - .[1] | fabs) <= 1e-4 * .[1]))' \
+        -s --slurpfile other "$2"
+}
+
+test_a_build_without_mpi_refuses_to_run_as_copies() {
+    ! has_mpi || skip "this parxl was built with MPI"
+    make_text text.txt
+    expect 1 env OMPI_COMM_WORLD_SIZE=2 OMPI_COMM_WORLD_RANK=0 "$PARXL" train "${NOISY[@]}" --run_dir=run
+    assert_contains stderr "make MPI=1"
+    assert_missing run
+}
+
+test_two_and_three_ranks_learn_like_one_process() {
+    prepare
+    expect 0 "$PARXL" train "${NOISY[@]}" --run_dir=one
+    on_ranks 2 train "${NOISY[@]}" --run_dir=two
+    assert_json two/metrics.jsonl 'map(.kind) | unique == ["train", "valid"]' -s
+    assert_close two/metrics.jsonl one/metrics.jsonl
+    assert_equal "$(grep -c ' lr ' job.out)" "$(grep -c ' lr ' stdout)"
+    assert_lacks job.out $'\e'
+    on_ranks 3 train "${NOISY[@]}" --run_dir=three --gradient_accumulation_steps=2
+    assert_close three/metrics.jsonl one/metrics.jsonl
+}
+
+test_ranks_with_threads_and_a_teacher_learn_like_one_process() {
+    prepare
+    expect 0 "$PARXL" train "${NOISY[@]}" --run_dir=teacher --d_model=12
+    make_text text.txt 12000
+    local flags=("${NOISY[@]}" --tie_embeddings --teacher=teacher
+        --seq_len=96 --total_steps=6 --eval_batch_size=1)
+    expect 0 "$PARXL" train "${flags[@]}" --run_dir=one --threads=1
+    on_ranks 2 train "${flags[@]}" --run_dir=two --threads=2 --stop_at_step=3
+    on_ranks 3 train --run_dir=two --threads=1
+    assert_close two/metrics.jsonl one/metrics.jsonl
+}
+
+test_a_run_resumes_on_another_number_of_ranks() {
+    prepare
+    expect 0 "$PARXL" train "${NOISY[@]}" --run_dir=one
+    on_ranks 4 train "${NOISY[@]}" --run_dir=run --stop_at_step=4
+    expect 0 "$PARXL" train "${NOISY[@]}" --run_dir=run --stop_at_step=8
+    on_ranks 3 train "${NOISY[@]}" --run_dir=run
+    assert_close run/metrics.jsonl one/metrics.jsonl
+}
+
+test_a_killed_rank_ends_the_job_and_the_resume_is_exact() {
+    prepare
+    local flags=(train "${ENDLESS[@]}" --opt_name=muon --max_lr=0.01 --checkpoint_frequency=7) rank
+    for rank in 2 0; do
+        launch 3 "${flags[@]}" --run_dir=run
+        wait_for_steps
+        signal_rank KILL "$rank"
+        land
+        assert [ "$STATUS" -ne 0 ]
+        assert grep -q "rank $rank" job.out job.err
+    done
+    local end=$(($(newest_step run) + 5))
+    on_ranks 3 "${flags[@]}" --run_dir=run --stop_at_step=$end
+    on_ranks 3 "${flags[@]}" --run_dir=whole --stop_at_step=$end
+    local file
+    printf -v file 'checkpoints/step-%09d.safetensors' $end
+    assert_same_file "run/$file" "whole/$file"
+}
+
+test_signals_reach_all_ranks_and_watch_shows_the_run() {
+    prepare
+    launch 2 train "${ENDLESS[@]}" --run_dir=run
+    wait_for_steps
+    wait_until watch_shows training
+    kill -USR1 "$PID"
+    wait_until has_text job.out 'kept as'
+    kill -USR2 "$PID"
+    wait_until has_text run/metrics.jsonl '"valid"'
+    signal_rank TERM 1
+    land 143
+    assert_contains job.out 'Stopped on request'
+
+    local step
+    step=$(newest_step run)
+    # mpirun kills the ranks this long after it has passed a signal on.
+    OMPI_MCA_odls_base_sigkill_timeout=2 launch 2 train "${ENDLESS[@]}" --run_dir=run \
+        --checkpoint_frequency=0
+    wait_for_steps
+    kill -TERM "$PID"
+    land
+    assert [ "$(newest_step run)" -gt "$step" ]
+
+    on_ranks 2 train "${ENDLESS[@]}" --run_dir=run --max_minutes=0.001
+}
+
+test_failures_end_every_rank_with_one_message() {
+    prepare
+    launch 3 train "${NOISY[@]}" --run_dir=run --batch_size=2
+    land 2
+    assert_equal "$(grep -c '3 ranks cannot share a batch of 2 rows' job.err)" 1
+    assert_missing run
+
+    launch 2 train "${NOISY[@]}" --run_dir=run --max_lr=1e30 --global_clipnorm=0
+    land 1
+    assert_equal "$(grep -c 'diverged at step' job.err)" 1
+    assert_equal "$(newest_step run)" 0
+    on_ranks 2 train "${NOISY[@]}" --run_dir=run
+}
+
+test_a_binding_that_wastes_cores_gets_a_warning() {
+    prepare
+    (($(nproc) > 1)) || skip "this machine has one core"
+    expect 0 mpirun -n 1 --bind-to hwthread "$PARXL" train "${NOISY[@]}" --run_dir=bound --threads=auto
+    assert_contains bound/training.log '--bind-to none'
+    on_ranks 1 train "${NOISY[@]}" --run_dir=free --threads=auto
+    assert_lacks free/training.log '--bind-to none'
+}
+
+run_tests "$@"
