@@ -72,6 +72,15 @@ assert_json() {
     [[ $(jq "${@:3}" "$2" "$1") == true ]] || fail "not true of $1: $2"$'\n'"$(head -c 2000 "$1")"
 }
 
+# assert_same_scores FILE FILE: the same rows of metrics, with the losses and norms equal to rounding.
+# shellcheck disable=SC2016
+assert_same_scores() {
+    assert_json "$1" 'def numbers: map([.step, .loss, .grad_norm, .argmax_perplexity, .tokens][] // 0);
+        length > 0 and length == ($other | length) and
+        ([numbers, ($other | numbers)] | transpose | all((.[0] - .[1] | fabs) <= 1e-4 * .[1]))' \
+        -s --slurpfile other "$2"
+}
+
 # Commands
 
 # run COMMAND...: its output goes to the files `stdout` and `stderr`, its exit code to $STATUS.

@@ -71,15 +71,6 @@ newest_step() {
     echo $((10#${files[-1]//[^0-9]/}))
 }
 
-# assert_close FILE FILE: the same rows of JSON, with the losses and norms equal to rounding.
-# shellcheck disable=SC2016
-assert_close() {
-    assert_json "$1" 'def numbers: map([.step, .loss, .grad_norm, .argmax_perplexity, .tokens][] // 0);
-        length > 0 and length == ($other | length) and
-        ([numbers, ($other | numbers)] | transpose | all((.[0] - .[1] | fabs) <= 1e-4 * .[1]))' \
-        -s --slurpfile other "$2"
-}
-
 test_a_build_without_mpi_refuses_to_run_as_copies() {
     ! has_mpi || skip "this parxl was built with MPI"
     make_text text.txt
@@ -93,11 +84,11 @@ test_two_and_three_ranks_learn_like_one_process() {
     expect 0 "$PARXL" train "${NOISY[@]}" --run_dir=one
     on_ranks 2 train "${NOISY[@]}" --run_dir=two
     assert_json two/metrics.jsonl 'map(.kind) | unique == ["train", "valid"]' -s
-    assert_close two/metrics.jsonl one/metrics.jsonl
+    assert_same_scores two/metrics.jsonl one/metrics.jsonl
     assert_equal "$(grep -c ' lr ' job.out)" "$(grep -c ' lr ' stdout)"
     assert_lacks job.out $'\e'
     on_ranks 3 train "${NOISY[@]}" --run_dir=three --gradient_accumulation_steps=2
-    assert_close three/metrics.jsonl one/metrics.jsonl
+    assert_same_scores three/metrics.jsonl one/metrics.jsonl
 }
 
 test_ranks_with_threads_and_a_teacher_learn_like_one_process() {
@@ -109,7 +100,7 @@ test_ranks_with_threads_and_a_teacher_learn_like_one_process() {
     expect 0 "$PARXL" train "${flags[@]}" --run_dir=one --threads=1
     on_ranks 2 train "${flags[@]}" --run_dir=two --threads=2 --stop_at_step=3
     on_ranks 3 train --run_dir=two --threads=1
-    assert_close two/metrics.jsonl one/metrics.jsonl
+    assert_same_scores two/metrics.jsonl one/metrics.jsonl
 }
 
 test_a_run_resumes_on_another_number_of_ranks() {
@@ -118,7 +109,7 @@ test_a_run_resumes_on_another_number_of_ranks() {
     on_ranks 4 train "${NOISY[@]}" --run_dir=run --stop_at_step=4
     expect 0 "$PARXL" train "${NOISY[@]}" --run_dir=run --stop_at_step=8
     on_ranks 3 train "${NOISY[@]}" --run_dir=run
-    assert_close run/metrics.jsonl one/metrics.jsonl
+    assert_same_scores run/metrics.jsonl one/metrics.jsonl
 }
 
 test_a_killed_rank_ends_the_job_and_the_resume_is_exact() {
@@ -144,7 +135,7 @@ test_signals_reach_all_ranks_and_watch_shows_the_run() {
     prepare
     launch 2 train "${ENDLESS[@]}" --run_dir=run
     wait_for_steps
-    wait_until watch_shows training
+    wait_until watch_shows running
     kill -USR1 "$PID"
     wait_until has_text job.out 'kept as'
     kill -USR2 "$PID"
