@@ -1,10 +1,12 @@
+#define _DEFAULT_SOURCE /* madvise */
 #include "parxl/base/memory.h"
 
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
-enum { CACHE_LINE = 64 };
+enum { CACHE_LINE = 64, HUGE_PAGE = 1 << 21 };
 
 /* The product in whole cache lines, at least one; SIZE_MAX if it overflows. */
 static size_t padded_bytes(size_t count, size_t size) {
@@ -14,10 +16,24 @@ static size_t padded_bytes(size_t count, size_t size) {
     return ROUND_UP(MAX(bytes, 1), CACHE_LINE);
 }
 
+/* Weights and activations span far more small pages than the processor keeps addresses for. */
+static void prefer_huge_pages(char *array, size_t bytes) {
+    size_t lead = ROUND_UP((uintptr_t)array, HUGE_PAGE) - (uintptr_t)array;
+#ifdef MADV_HUGEPAGE
+    if (bytes >= lead + HUGE_PAGE)
+        madvise(array + lead, (bytes - lead) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+#else
+    (void)lead, (void)bytes;
+#endif
+}
+
 void *memory_array(size_t count, size_t size) {
     size_t bytes = padded_bytes(count, size);
-    void *array = bytes == SIZE_MAX ? NULL : aligned_alloc(CACHE_LINE, bytes);
-    return array ? memset(array, 0, bytes) : NULL;
+    char *array = bytes == SIZE_MAX ? NULL : aligned_alloc(CACHE_LINE, bytes);
+    if (!array)
+        return NULL;
+    prefer_huge_pages(array, bytes);
+    return memset(array, 0, bytes);
 }
 
 void *arena_take(Arena *arena, size_t count, size_t size) {

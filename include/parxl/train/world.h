@@ -35,9 +35,9 @@ Share world_share(int total);
 /* Every rank makes the calls below together. With one rank they do nothing. */
 
 /* From rank 0. */
-void world_broadcast(void *bytes, size_t size);
+void world_broadcast(void *bytes, size_t total);
 /* The same for a small message that may be long in coming: the others wait without spinning. */
-void world_announce(void *bytes, size_t size);
+void world_announce(void *bytes, size_t total);
 void world_sum(float *values, size_t count);
 void world_max(double *values, int count);
 /* Each rank has filled its world_share() of the items, and gets all. */
