@@ -113,13 +113,15 @@ static bool prepare(Job *job, const Settings *request, const char *text, Error *
     return job->engine && evaluator_create(&job->evaluator, job->engine, &spec, error);
 }
 
-int command_eval(const Invocation *invocation) {
+static const char *const *words; /* MODEL and TEXT */
+
+static int lead(const Settings *request) {
     Job job = {0};
     Error error;
-    const char *text = invocation->words[1];
+    const char *text = words[1];
     job.progress = console_progress(&job.console);
-    job.file = model_file_load(invocation->words[0], &job.progress, &error);
-    bool ok = job.file && prepare(&job, &invocation->request, text, &error) &&
+    job.file = model_file_load(words[0], &job.progress, &error);
+    bool ok = job.file && prepare(&job, request, text, &error) &&
               (job.split ? print_whole(&job, &error)
                          : line_scores(&job.evaluator, job.file->tokenizer, text,
                                        (LineSink){print_line, &job}, &job.progress, &error));
@@ -129,4 +131,9 @@ int command_eval(const Invocation *invocation) {
     split_free(job.split);
     model_file_free(job.file);
     return console_exit(&job.console, ok, &error);
+}
+
+int command_eval(const Invocation *invocation) {
+    words = invocation->words;
+    return engine_share_command(lead, &invocation->request);
 }

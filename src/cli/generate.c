@@ -3,6 +3,7 @@
 
 #include "parxl/base/clock.h"
 #include "parxl/cli/console.h"
+#include "parxl/train/engine.h"
 #include "parxl/train/model_file.h"
 #include "parxl/train/sample.h"
 
@@ -26,13 +27,21 @@ static bool generate(const ModelFile *file, const Settings *request, Error *erro
            (ends_line || console_write("\n", 1, error));
 }
 
-int command_generate(const Invocation *invocation) {
+static const char *model_path;
+
+static int lead(const Settings *request) {
     Console console;
     Progress progress = console_progress(&console);
     Error error;
-    ModelFile *file = model_file_load(invocation->words[0], &progress, &error);
+    ModelFile *file = model_file_load(model_path, &progress, &error);
     console_clear(&console);
-    bool ok = file && generate(file, &invocation->request, &error);
+    bool ok = file && generate(file, request, &error);
     model_file_free(file);
     return console_exit(&console, ok, &error);
+}
+
+/* Under mpirun one rank writes, and the others wait for it. */
+int command_generate(const Invocation *invocation) {
+    model_path = invocation->words[0];
+    return engine_share_command(lead, &invocation->request);
 }
