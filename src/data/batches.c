@@ -4,6 +4,7 @@
 #include "parxl/base/random.h"
 #include "parxl/data/id_order.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 /* Rows of inputs, read in segments of seq_len. */
@@ -100,6 +101,7 @@ int64_t split_epoch_steps(const Split *split, const Settings *settings) {
 void split_training_batch(const Split *split, const Settings *settings, int64_t step,
                           Batch *batch) {
     int64_t steps = split_epoch_steps(split, settings);
+    assert(steps > 0);
     int64_t epoch = step / steps, position = step % steps;
     if (has_records(split)) {
         split_evaluation_batch(split, settings, position, batch);

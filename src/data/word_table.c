@@ -34,14 +34,18 @@ static uint32_t *find_slot(const WordTable *table, const char *text, size_t size
 
 static bool grow(WordTable *table) {
     size_t capacity = MAX(2 * table->capacity, FIRST_CAPACITY);
-    Word *words = realloc(table->words, capacity * sizeof *words);
-    if (!words)
-        return false;
-    table->words = words;
+    Word *words = memory_array(capacity, sizeof *words);
     uint32_t *slots = memory_array(2 * capacity, sizeof *slots);
-    if (!slots)
+    if (!words || !slots) {
+        free(words);
+        free(slots);
         return false;
+    }
+    if (table->count > 0)
+        memcpy(words, table->words, table->count * sizeof *words);
+    free(table->words);
     free(table->slots);
+    table->words = words;
     table->slots = slots;
     table->capacity = capacity;
     for (size_t i = 0; i < table->count; i++)

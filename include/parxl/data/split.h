@@ -31,7 +31,7 @@ int64_t split_text_bytes(const Split *split);
 /* From a mean loss in nats a token, also of a part of the split; NaN for TFRecords. */
 double split_bits_per_byte(const Split *split, double loss);
 
-/* At least 1 for a corpus's training split. */
+/* At least 1 for the settings that the corpus was opened with; 0 if a batch is too large. */
 int64_t split_epoch_steps(const Split *split, const Settings *settings);
 /* The batch for the update after `step` updates: a function of the step, seed, batch_size and
  * seq_len alone. After the first epoch a text is rotated by a seeded offset. */
