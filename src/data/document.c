@@ -12,6 +12,9 @@
 
 enum { ESCAPE_SIZE = 6 }; /* a backslash, a u and four digits */
 
+enum { SNIFFED_LINES = 4 };
+
+typedef enum { LIKE_NOTHING, LIKE_OBJECT, LIKE_RECORD } Likeness;
 typedef enum { FORM_UNKNOWN, FORM_PLAIN, FORM_JSON_LINES } Form;
 
 typedef struct {
@@ -27,6 +30,16 @@ static const char *skip_blanks(const char *text, const char *end) {
     while (text < end && (*text == ' ' || *text == '\t' || *text == '\n'))
         text++;
     return text;
+}
+
+/* Whether the text opens with these characters, blanks aside. */
+static bool opens_with(const char *text, const char *end, const char *marks) {
+    for (; *marks; marks++, text++) {
+        text = skip_blanks(text, end);
+        if (text == end || *text != *marks)
+            return false;
+    }
+    return true;
 }
 
 /* The code of the escape that `text` starts with, or -1. */
@@ -95,6 +108,11 @@ static bool take_json_line(void *context, const char *text, size_t size, Error *
         ok = hand_over(document, field, error);
     else if (document->line.failed)
         error_out_of_memory(error, label);
+    else if (opens_with(text, text + size, "["))
+        error_set(error,
+                  "%s, line %s, opens a JSON array, but parxl reads an object a line. "
+                  "Convert it: jq -c '.[]' FILE",
+                  label, format_count(number).text);
     else if (value)
         error_set(
             error,
@@ -102,42 +120,46 @@ static bool take_json_line(void *context, const char *text, size_t size, Error *
             "to use another field, pipe it in: jq -r .FIELD FILE | parxl train -",
             label, format_count(number).text);
     else
-        error_set(error, "%s, line %s, is not valid JSON at column %s. Mend or remove that line.",
+        error_set(error,
+                  "%s, line %s, is not valid JSON at column %s. Each line must be a whole object; "
+                  "mend or remove that one.",
                   label, format_count(number).text, format_count((int64_t)column).text);
     cJSON_Delete(value);
     return ok;
 }
 
-static bool has_json_lines_name(const char *path) {
-    const char *name = path_name(path);
-    return strstr(name, ".jsonl") || strstr(name, ".ndjson");
-}
-
-/* JSON Lines start with an object, and one of their first two lines has a `text`. The name only
- * settles that a file which starts so, but has none, is a mistake and no plain text. */
-static Form recognise(Document *document, const char *text, size_t size) {
-    const char *end = text + size, *line = skip_blanks(text, end);
-    const char *key = line < end ? skip_blanks(line + 1, end) : end;
-    if (key == end || *line != '{' || *key != '"')
-        return FORM_PLAIN;
-    bool is_first_line_longer =
-        !memchr(line, '\n', (size_t)(end - line)) && size > DECODE_BLOCK / 8;
-    bool has_text = false, has_object = false;
-    for (int i = 0; i < 2 && line < end && !is_first_line_longer; i++) {
+/* The most that one of the first lines is of a JSON Lines record. */
+static Likeness sniff_lines(Document *document, const char *line, const char *end) {
+    Likeness likeness = LIKE_NOTHING;
+    for (int i = 0; i < SNIFFED_LINES && (line = skip_blanks(line, end)) < end; i++) {
         const char *newline = memchr(line, '\n', (size_t)(end - line));
         const char *stop = newline ? newline : end;
-        size_t column;
-        cJSON *value = parse_line(document, line, (size_t)(stop - line), &column);
-        has_object |= cJSON_IsObject(value);
-        has_text |= cJSON_IsObject(value) && text_field(value);
+        size_t column, size = (size_t)(stop - line);
+        if (!newline && size > DECODE_BLOCK / 8 && opens_with(line, stop, "{\""))
+            return LIKE_RECORD; /* it may go on in the next block */
+        cJSON *value = *line == '{' ? parse_line(document, line, size, &column) : NULL;
+        if (value && likeness != LIKE_RECORD)
+            likeness = text_field(value) ? LIKE_RECORD : LIKE_OBJECT;
         cJSON_Delete(value);
-        line = skip_blanks(stop, end);
+        line = stop;
     }
-    if (has_text || is_first_line_longer || has_json_lines_name(document->path))
+    return likeness;
+}
+
+/* JSON Lines open with an object, and one of their first lines has a `text`. The name only settles
+ * whether something that falls short of this is a mistake, or a plain text. */
+static Form recognise(Document *document, const char *text, size_t size) {
+    const char *end = text + size, *name = path_name(document->path);
+    Likeness likeness = sniff_lines(document, text, end);
+    bool opens_object = opens_with(text, end, "{\"");
+    bool resembles = likeness != LIKE_NOTHING || opens_with(text, end, "[{\"");
+    bool is_named = strstr(name, ".json") || strstr(name, ".ndjson");
+    if ((opens_object && likeness == LIKE_RECORD) || (is_named && (opens_object || resembles)))
         return FORM_JSON_LINES;
-    if (has_object && reading_may_notice(document->reading))
+    if (resembles && reading_may_notice(document->reading))
         progress_notice(document->reading->progress, NOTICE_WARNING,
-                        "%s looks like JSON Lines but has no \"text\" field; read it as plain text",
+                        "%s has JSON in it, but not an object with a \"text\" field on each line; "
+                        "read it as plain text",
                         document->lines.label);
     return FORM_PLAIN;
 }
@@ -157,9 +179,5 @@ bool document_read(const char *path, TextSink sink, Reading *reading, Error *err
     bool ok = decode_file(path, (TextSink){take_block, &document}, reading, error);
     ok = lines_finish(&document.lines, ok, error);
     buffer_free(&document.line);
-    if (ok && document.form == FORM_PLAIN && path_has_suffix(path, ".json") &&
-        reading_may_notice(reading))
-        progress_notice(reading->progress, NOTICE_WARNING,
-                        "%s is not JSON Lines, one object a line; read it as plain text", path);
     return ok;
 }

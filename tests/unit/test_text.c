@@ -145,7 +145,10 @@ static void test_json_lines(void **state) {
                  "a\nb\n\n😀" STRAY STRAY " \\u0000\n");
     assert_reads(BYTES("{\"braces\" in prose}\n"), "{\"braces\" in prose}\n");
     assert_reads(BYTES("{\"body\":\"x\"}\n"), "{\"body\":\"x\"}\n");
-    assert_contains(heard.notices, "no \"text\" field");
+    assert_contains(heard.notices, "read it as plain text");
+    assert_refused("array.json", BYTES("[\n {\n  \"text\": \"x\"\n }\n]\n"), "JSON array");
+    assert_refused("note.jsonl", BYTES("# note\n{\"text\":\"x\"}\n"), "line 1, is not valid");
+    assert_path_reads(scratch_text("prose.jsonl", "only prose\n").text, "only prose\n");
     assert_refused("a.jsonl", BYTES("{\"body\":\"x\"}\n"), "line 1, has no \"text\"");
     assert_refused("b.txt", BYTES("{\"text\":\"x\"}\n\n{\"text\":\"y\n"), "line 3, is not valid");
     assert_refused("c.txt", BYTES("{\"text\":\"x\n{\"text\":\"y\"}\n"), "line 1, is not valid");
