@@ -4,7 +4,7 @@
 #include "parxl/train/world.h"
 
 /* A pass this large uses the matrix products well; a larger one only falls out of the cache. */
-enum { PASS_TOKENS = 512 };
+enum { PASS_TOKENS = 384 };
 
 void crew_lay_out(Crew *crew, Arena *arena, const Model *model, PassShape whole, int workers,
                   int passes) {
@@ -13,7 +13,7 @@ void crew_lay_out(Crew *crew, Arena *arena, const Model *model, PassShape whole,
     crew->model = model;
     crew->workers = workers;
     crew->shape = whole;
-    crew->shape.rows = MIN(fitting, CEIL_DIV(own_rows, passes));
+    crew->shape.rows = CEIL_DIV(own_rows, MAX(passes, CEIL_DIV(own_rows, fitting)));
     crew->passes = arena_take(arena, workers, sizeof(Pass));
     for (int i = 0; i < workers; i++) {
         Pass measured;
