@@ -48,7 +48,7 @@ SANITIZE_fuzzer := $(SANITIZE_address) -fsanitize=fuzzer-no-link
 ifneq ($(SANITIZE),$(if $(SANITIZE_$(SANITIZE)),$(SANITIZE)))
 $(error SANITIZE is address, thread or fuzzer, not $(SANITIZE))
 endif
-COMMON := -Wall -Wextra -Wshadow $(if $(filter 1,$(WERROR)),-Werror) -pthread $(SANITIZE_$(SANITIZE))
+COMMON = -Wall -Wextra -Wshadow $(if $(filter 1,$(WERROR)),-Werror) -pthread $(SANITIZE_$(SANITIZE))
 INCLUDES := -Iinclude -I$(BUILD)/generated -D_XOPEN_SOURCE=700 $(DEFINES) \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(LIBRARIES) 2>/dev/null))
 LIBS := $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) $(LIBS)
@@ -59,6 +59,8 @@ $(BUILD)/src/kernels/path_avx2.%: ISA := -mavx2 -mfma
 $(BUILD)/src/kernels/path_avx512.%: ISA := -mavx512f -mavx512dq -mavx512vl -mfma
 endif
 $(BUILD)/src/kernels/%.o: TUNING := -ffp-contract=fast -fno-math-errno
+# No parser reaches the unrolled vector loops, and clang takes minutes to instrument them.
+$(BUILD)/src/kernels/path_%.o: SANITIZE_fuzzer :=
 
 # Set-up changes what pkg-config finds, so the build that follows it runs in a make of its own.
 SETUP := CC='$(CC)' CXX='$(CXX)' scripts/setup.sh
@@ -100,10 +102,11 @@ $(BUILD)/%.o: %.c $(BUILD)/flags.stamp | $(EMBEDDED)
 	$(call announce,CC ) $(CC) -std=c11 $(COMMON) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) $(ISA) $(TUNING) \
 		-MMD -MP -c $< -o $@
 
+# UBSan's vptr check needs a C++ runtime, which linking with CC does not bring.
 $(BUILD)/%.o: %.cc $(BUILD)/flags.stamp
 	@mkdir -p $(@D)
-	$(call announce,CXX) $(CXX) -std=c++17 $(COMMON) $(INCLUDES) $(CPPFLAGS) $(CXXFLAGS) \
-		-MMD -MP -c $< -o $@
+	$(call announce,CXX) $(CXX) -std=c++17 $(COMMON) -fno-sanitize=vptr $(INCLUDES) $(CPPFLAGS) \
+		$(CXXFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/libparxl.a: $(OBJECTS) $(BUILD)/objects.stamp
 $(BUILD)/libsupport.a: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/unit/support_*.c))
