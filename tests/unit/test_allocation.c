@@ -3,6 +3,7 @@
 #include "support_model.h"
 
 #include "parxl/model/generator.h"
+#include "parxl/train/engine_parts.h"
 
 #include <stdatomic.h>
 
@@ -34,6 +35,10 @@ COUNTED(realloc, __libc_realloc, (void *block, size_t size), (block, size))
 COUNTED(aligned_alloc, __libc_memalign, (size_t alignment, size_t size), (alignment, size))
 #endif
 
+static void do_nothing(void *context, int worker) {
+    (void)context, (void)worker;
+}
+
 static void test_steps_allocate_nothing(void **state) {
     (void)state;
     const char *flags = "opt_name=muon dropout_rate=0.1 cutoffs=9 threads=2 batch_size=8 "
@@ -45,6 +50,7 @@ static void test_steps_allocate_nothing(void **state) {
     StepResult result;
     long at_first = allocations;
     Engine *engine = engine_for(model, teacher);
+    pool_run(engine->pool, do_nothing, NULL); /* a sanitizer allocates as each thread starts */
     long when_made = allocations;
     assert_true(when_made > at_first);
     for (int step = 0; step < 3; step++) {
