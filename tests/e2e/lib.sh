@@ -156,6 +156,12 @@ make_text() {
         }' >"$1"
 }
 
+# newest_step RUN: that of its newest checkpoint.
+newest_step() {
+    local files=("$1"/checkpoints/step-*.safetensors)
+    echo $((10#${files[-1]//[^0-9]/}))
+}
+
 # folder_state FOLDER: every name, time and content in it, to show that nothing changed.
 folder_state() {
     (cd "$1" && find . -printf '%p %y %T@\n' -type f -exec cksum {} + | sort)

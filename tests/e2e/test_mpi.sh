@@ -4,7 +4,7 @@ source "$(dirname "$0")/lib.sh"
 
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_mpi_yield_when_idle=1 \
     OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_btl_vader_single_copy_mechanism=none \
-    OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_plm=isolated
+    OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_plm=isolated OMPI_MCA_odls_base_sigkill_timeout=0
 # Open MPI never frees some of its memory.
 export ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_leaks=0
 
@@ -66,11 +66,6 @@ signal_rank() { kill "-$1" "$(<"rank$2.pid")"; }
 wait_for_steps() { wait_until has_text job.out ' lr '; }
 watch_shows() { [[ $("$PARXL" watch run --once) == *"$1"* ]]; }
 
-newest_step() {
-    local files=("$1"/checkpoints/step-*.safetensors)
-    echo $((10#${files[-1]//[^0-9]/}))
-}
-
 test_a_build_without_mpi_refuses_to_run_as_copies() {
     ! has_mpi || skip "this parxl was built with MPI"
     make_text text.txt
@@ -95,12 +90,23 @@ test_ranks_with_threads_and_a_teacher_learn_like_one_process() {
     prepare
     expect 0 "$PARXL" train "${NOISY[@]}" --run_dir=teacher --d_model=12
     make_text text.txt 12000
-    local flags=("${NOISY[@]}" --tie_embeddings --teacher=teacher
-        --seq_len=96 --total_steps=6 --eval_batch_size=1)
+    local flags=("${NOISY[@]}" --tie_embeddings --teacher=teacher --seq_len=96 --total_steps=6
+        --eval_batch_size=1)
     expect 0 "$PARXL" train "${flags[@]}" --run_dir=one --threads=1
     on_ranks 2 train "${flags[@]}" --run_dir=two --threads=2 --stop_at_step=3
     on_ranks 3 train --run_dir=two --threads=1
     assert_same_scores two/metrics.jsonl one/metrics.jsonl
+}
+
+test_eval_is_shared_out_and_generate_speaks_once() {
+    prepare
+    expect 0 "$PARXL" train "${NOISY[@]}" --run_dir=run
+    expect 0 "$PARXL" eval run text.txt --json --eval_mem_len=20
+    on_ranks 3 eval run text.txt --json --eval_mem_len=20 --threads=1
+    assert_same_scores job.out stdout
+    expect 0 "$PARXL" generate run --seed=1 --tokens=40
+    on_ranks 2 generate run --seed=1 --tokens=40
+    assert_same_file job.out stdout
 }
 
 test_a_run_resumes_on_another_number_of_ranks() {
@@ -123,10 +129,9 @@ test_a_killed_rank_ends_the_job_and_the_resume_is_exact() {
         assert [ "$STATUS" -ne 0 ]
         assert grep -q "rank $rank" job.out job.err
     done
-    local end=$(($(newest_step run) + 5))
+    local end=$(($(newest_step run) + 5)) file
     on_ranks 3 "${flags[@]}" --run_dir=run --stop_at_step=$end
     on_ranks 3 "${flags[@]}" --run_dir=whole --stop_at_step=$end
-    local file
     printf -v file 'checkpoints/step-%09d.safetensors' $end
     assert_same_file "run/$file" "whole/$file"
 }
@@ -155,6 +160,7 @@ test_signals_reach_all_ranks_and_watch_shows_the_run() {
     assert [ "$(newest_step run)" -gt "$step" ]
 
     on_ranks 2 train "${ENDLESS[@]}" --run_dir=run --max_minutes=0.001
+    assert_contains job.out --max_minutes
 }
 
 test_failures_end_every_rank_with_one_message() {
