@@ -67,10 +67,10 @@ static bool strike(int cause) {
     return !signal_number;
 }
 
-ssize_t write(int fd, const void *bytes, size_t size) {
+ssize_t write(int fd, const void *buf, size_t n) {
     if (!is_chosen_fd("write", fd))
-        return REAL(write)(fd, bytes, size);
-    ssize_t written = REAL(write)(fd, bytes, (size + 1) / 2);
+        return REAL(write)(fd, buf, n);
+    ssize_t written = REAL(write)(fd, buf, (n + 1) / 2);
     return strike(ENOSPC) ? -1 : written;
 }
 
@@ -84,15 +84,15 @@ int close(int fd) {
     return chosen && strike(EDQUOT) ? -1 : result;
 }
 
-int rename(const char *from, const char *to) {
-    return is_chosen("rename", to) && strike(EIO) ? -1 : REAL(rename)(from, to);
+int rename(const char *old, const char *new) {
+    return is_chosen("rename", new) && strike(EIO) ? -1 : REAL(rename)(old, new);
 }
 
 int link(const char *from, const char *to) {
     return is_chosen("link", to) && strike(EPERM) ? -1 : REAL(link)(from, to);
 }
 
-int unlink(const char *path) {
-    bool chosen = access(path, F_OK) == 0 && is_chosen("unlink", path);
-    return chosen && strike(EIO) ? -1 : REAL(unlink)(path);
+int unlink(const char *name) {
+    bool chosen = access(name, F_OK) == 0 && is_chosen("unlink", name);
+    return chosen && strike(EIO) ? -1 : REAL(unlink)(name);
 }

@@ -46,13 +46,13 @@ test_an_error_at_each_call_of_the_last_save() {
     assert test "$number" -ge 6
 }
 
-# FAULT_STRIDE=1 tries every call on every file.
+# SWEEP_STRIDE=1 tries every call on every file; SWEEP_OFFSET skips the last ones.
 test_one_error_anywhere_changes_nothing_in_the_end() {
     local number
     make_unbroken
     build_faults
     expect 0 "${FAULTY[@]}" FAULT_PATH=run/ FAULT_LOG=calls "${TRAIN[@]}" --run_dir=run
-    for ((number = $(wc -l <calls); number > 0; number -= ${FAULT_STRIDE:-71})); do
+    for ((number = $(wc -l <calls) - ${SWEEP_OFFSET:-0}; number > 0; number -= ${SWEEP_STRIDE:-71})); do
         rm -r run
         echo "call $number: $(sed -n "${number}p" calls)"
         run "${FAULTY[@]}" FAULT_PATH=run/ FAULT_AT="$number" "${TRAIN[@]}" --run_dir=run

@@ -33,7 +33,7 @@ test_kills_at_random_moments() {
 # file whose path has PATH in it, and finishes it.
 kill_at_calls() {
     local call
-    for ((call = 1; ; call += $1)); do
+    for ((call = 1 + ${SWEEP_OFFSET:-0}; ; call += $1)); do
         rm -rf run
         cp -r start run
         run "${FAULTY[@]}" FAULT_PATH="$2" FAULT_AT="$call" FAULT_SIGNAL=9 \
@@ -47,12 +47,12 @@ kill_at_calls() {
     assert test "$call" -gt $((3 * $1))
 }
 
-# KILL_STRIDE=1 tries every call, in this test and the next.
+# SWEEP_STRIDE=1 tries every call, in this test and the next; SWEEP_OFFSET skips the first ones.
 test_kills_as_the_run_ends() {
     make_unbroken
     build_faults
     expect 0 "${TRAIN[@]}" --run_dir=start --stop_at_step=$((LAST_STEP - 1))
-    kill_at_calls "${KILL_STRIDE:-23}" run/
+    kill_at_calls "${SWEEP_STRIDE:-23}" run/
 }
 
 # Without the flag, the rerun must find the old run whole or gone.
@@ -60,7 +60,7 @@ test_kills_while_skip_restore_clears() {
     make_unbroken
     build_faults
     cp -r unbroken start
-    kill_at_calls "${KILL_STRIDE:-17}" run/ --skip_restore --stop_at_step=1
+    kill_at_calls "${SWEEP_STRIDE:-17}" run/ --skip_restore --stop_at_step=1
 }
 
 run_tests "$@"
