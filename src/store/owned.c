@@ -5,11 +5,13 @@
 #include "parxl/store/run_folder.h"
 #include "parxl/store/safetensors.h"
 
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define CLEARING_MARKER "parxl.clearing"
+#define SPOOL_FILE ".parxl-??????"
 #define EVENT_FILE "events.out.tfevents.*.parxl"
 
 enum { MAX_PATTERNS = 12 };
@@ -65,6 +67,11 @@ static bool matches_any(const char *name, const char *const patterns[MAX_PATTERN
     return false;
 }
 
+/* The tokenizer's spool has a name, made by mkstemp(), for an instant. */
+static bool is_temporary(const char *name) {
+    return path_has_suffix(name, FILE_TEMPORARY_SUFFIX) || fnmatch(SPOOL_FILE, name, 0) == 0;
+}
+
 typedef enum { NAMES_OF_A_RUN, TEMPORARY_NAMES } Names;
 /* False ends the walk. */
 typedef bool (*Visit)(const char *path, void *context, Error *error);
@@ -78,7 +85,7 @@ static bool walk(const char *run_dir, Names names, Visit visit, void *context, E
              (!path_is_folder(folder) || folder_list(&list, folder, error));
         for (size_t i = 0; ok && i < list.count; i++) {
             const char *name = list.names[i];
-            if (names == TEMPORARY_NAMES ? path_has_suffix(name, FILE_TEMPORARY_SUFFIX)
+            if (names == TEMPORARY_NAMES ? is_temporary(name)
                                          : matches_any(name, PLACES[place].patterns))
                 ok = path_format(path, error, "%s/%s", folder, name) && visit(path, context, error);
         }

@@ -52,6 +52,7 @@ assert_as_unbroken() {
     rows_without_times "$1" >rows
     rows_without_times unbroken | diff rows - >&2 || fail "$1/metrics.jsonl differs"
     assert diff -r "$1/plots" unbroken/plots
+    assert_equal "$(ls -A "$1")" "$(ls -A unbroken)"
     assert_equal "$(find "$1" -name '*.parxl-tmp')" ""
 }
 

@@ -56,7 +56,8 @@ test_one_error_anywhere_changes_nothing_in_the_end() {
         rm -r run
         echo "call $number: $(sed -n "${number}p" calls)"
         run "${FAULTY[@]}" FAULT_PATH=run/ FAULT_AT="$number" "${TRAIN[@]}" --run_dir=run
-        ((STATUS == 0)) || assert_contains stderr "the last save, at step $LAST_STEP"
+        # Only encoding the text, before the first step, and the last save may end the program.
+        ((STATUS == 0)) || assert_matches stderr "a temporary file in run|last save, at step $LAST_STEP"
         expect 0 "${TRAIN[@]}" --run_dir=run
         assert_same_file run/model.safetensors unbroken/model.safetensors
         assert_same_file run/best.safetensors unbroken/best.safetensors

@@ -141,6 +141,7 @@ static void temporary_files_go_at_the_next_start(void **state) {
     (void)state;
     static const char *const names[] = {"parxl.lock",
                                         "notes.tmp",
+                                        ".parxl-a1B2c3",
                                         "best.safetensors.parxl-tmp",
                                         "plots/curves.png.parxl-tmp",
                                         "kept/step-000000005.safetensors.parxl-tmp",
