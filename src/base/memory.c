@@ -6,6 +6,14 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+enum { RED_ZONE = 256 };
+#else
+#define ASAN_POISON_MEMORY_REGION(start, size) ((void)(start), (void)(size))
+enum { RED_ZONE = 0 };
+#endif
+
 enum { CACHE_LINE = 64, HUGE_PAGE = 1 << 21 };
 
 /* The product in whole cache lines, at least one; SIZE_MAX if it overflows. */
@@ -37,9 +45,13 @@ void *memory_array(size_t count, size_t size) {
 }
 
 void *arena_take(Arena *arena, size_t count, size_t size) {
-    void *slice = arena->base ? arena->base + arena->used : NULL;
-    if (__builtin_add_overflow(arena->used, padded_bytes(count, size), &arena->used))
+    char *slice = arena->base ? arena->base + arena->used : NULL;
+    if (__builtin_add_overflow(arena->used, padded_bytes(count, size), &arena->used) ||
+        __builtin_add_overflow(arena->used, RED_ZONE, &arena->used))
         arena->used = SIZE_MAX;
+    if (slice) /* so that AddressSanitizer sees a slice's end */
+        ASAN_POISON_MEMORY_REGION(slice + count * size,
+                                  arena->base + arena->used - slice - count * size);
     return slice;
 }
 
