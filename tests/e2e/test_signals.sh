@@ -6,11 +6,6 @@ source "$(dirname "$0")/lib.sh"
 ENDLESS=(text.txt "${TINY[@]}" --total_steps=1000000000 --schedule=constant --tau_start=1 --tau_end=1
     --arch_freeze_steps=0 --dropout_rate=0.1 --plot_frequency=0 --validation_frequency=1000000000)
 
-newest_step() {
-    local files=("$1"/checkpoints/step-*.safetensors)
-    echo $((10#${files[-1]//[^0-9]/}))
-}
-
 test_stop_signals_save_and_give_their_exit_codes() {
     make_text text.txt
     local signal step=0
