@@ -1,6 +1,7 @@
 #include "axis.h"
 
 #include "parxl/base/memory.h"
+#include "parxl/report/scale.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -10,12 +11,6 @@ static const double LARGEST = 1e300, SMALLEST = 1e-300, SLACK = 1e-6;
 double axis_place(const Axis *axis, double value) {
     double at = axis->is_log ? log10(fmax(value, SMALLEST)) : value;
     return fmin(fmax((at - axis->low) / (axis->high - axis->low), 0), 1) * (axis->cells - 1);
-}
-
-/* The least of 1, 2 and 5 times a power of ten that is not below `least`. */
-static double round_step(double least) {
-    double power = pow(10, floor(log10(least))), digits = least / power - SLACK;
-    return power * (digits <= 1 ? 1 : digits <= 2 ? 2 : digits <= 5 ? 5 : 10);
 }
 
 /* With the digits that tell it from the label `step` away. */
@@ -57,10 +52,10 @@ static void fit_linear(Axis *axis, double min, double max) {
     int spans = MAX(axis->cells - 1, 1), closest = MAX(spans / 8, spans > 3 ? 2 : 1);
     double best_step = 0, best_unit = INFINITY;
     for (int apart = closest; apart <= MAX(MIN(closest * 2, spans / 2), closest); apart++) {
-        double step = round_step((max - min) / spans * apart);
+        double step = scale_round_spacing((max - min) / spans * apart);
         /* A cell reaches half a unit beyond its middle. */
         if (round(max / step * apart) - round(min / step * apart) > spans)
-            step = round_step(step * 1.5);
+            step = scale_round_spacing(step * 1.5);
         if (step / apart < best_unit) {
             best_unit = step / apart;
             best_step = step;
@@ -78,7 +73,8 @@ static void fit_log(Axis *axis, double min, double max) {
     axis->high = log10(max);
     double decades = axis->high - axis->low;
     if (decades < 0.8) {
-        add_even_ticks(axis, min, max, round_step((max - min) / MIN(MAX(axis->cells / 2, 2), 8)));
+        add_even_ticks(axis, min, max,
+                       scale_round_spacing((max - min) / MIN(MAX(axis->cells / 2, 2), 8)));
         return;
     }
     static const double digits[] = {1, 2, 5};
@@ -108,10 +104,11 @@ Axis axis_of_values(double min, double max, int rows, bool is_log) {
 }
 
 Axis axis_of_steps(double first, double last, int columns) {
-    enum { COLUMNS_APART = 9 };
+    enum { COLUMNS_APART = 7 };
     Axis axis = {
         .low = first, .high = fmax(last, first + fmax(1, first * SLACK)), .cells = columns};
     int most = MIN(MAX(columns / COLUMNS_APART, 2), 12);
-    add_even_ticks(&axis, axis.low, axis.high, round_step(fmax((axis.high - first) / most, 1)));
+    add_even_ticks(&axis, axis.low, axis.high,
+                   scale_round_spacing(fmax((axis.high - first) / most, 1)));
     return axis;
 }

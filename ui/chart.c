@@ -42,7 +42,7 @@ static void draw_excuse(Canvas *canvas, Rect inside, const Scene *scene, Metric 
 }
 
 static void draw_preparation(Canvas *canvas, Rect inside, const Scene *scene) {
-    int row = (inside.height - 2) / 2, width = MIN(inside.width - 6, 50);
+    int row = (inside.height - 2) / 2, width = MIN(inside.width - 10, 50);
     draw_centred(canvas, inside, row, STYLE_BOLD, phase_name(scene_run(scene)->status.phase));
     Pen pen = pen_at(canvas, inside, row + 1);
     pen_take(&pen, (inside.width - width) / 2);

@@ -149,6 +149,11 @@ static Formatted validation_perplexity(Validation validation) {
     return metric_format(METRIC_PERPLEXITY, metric_from_series(METRIC_PERPLEXITY, validation.loss));
 }
 
+static Formatted format_elapsed(const Status *status) {
+    return isnan(status->elapsed_seconds) ? (Formatted){"-"}
+                                          : format_duration(status->elapsed_seconds);
+}
+
 typedef struct {
     const char *name, *short_name;
     Formatted value;
@@ -169,7 +174,7 @@ static void draw_figures(Pen pen, const Status *status) {
         figure_of(METRIC_LR, status),
         figure_of(METRIC_TAU, status),
         figure_of(METRIC_GRADIENT, status),
-        {"elapsed", "elapsed", format_duration(status->elapsed_seconds), INK_PLAIN},
+        {"elapsed", "elapsed", format_elapsed(status), INK_PLAIN},
     };
     bool roomy = pen_room(&pen) >= 120;
     for (size_t i = 0; i < COUNT_OF(figures); i++) {
@@ -222,7 +227,7 @@ static void draw_table(Canvas *canvas, Rect area, const Scene *scene) {
             metric_format(METRIC_LOSS, status->loss),
             validation_perplexity(status->best_validation),
             metric_format(METRIC_SPEED, status->tokens_per_second),
-            format_duration(status->elapsed_seconds),
+            format_elapsed(status),
         };
         draw_table_row(&pen, name_width, status->name, style,
                        (const char *[]){run_state_name(status->state), cells[0].text, cells[1].text,

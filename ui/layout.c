@@ -60,7 +60,7 @@ static void plan_side(Rect *panels, Rect side, const LayoutNeeds *needs) {
 static void plan_texts(Rect *panels, Rect row, int side, const LayoutNeeds *needs) {
     if (row.width >= 120 && row.height >= 7)
         panels[PANEL_SETTINGS] = rect_cut_right(&row, side);
-    if (needs->has_sample && row.width >= 120)
+    if (needs->has_sample && row.width >= 100)
         panels[PANEL_SAMPLE] = rect_cut_right(&row, row.width * 2 / 5);
     panels[PANEL_EVENTS] = row;
 }

@@ -124,7 +124,7 @@ static double smoothed(const Plot *plot, int run, int index) {
 
 /* Returns where the line ends; x is -1 if there is none. */
 static Dot draw_curve(const Plot *plot, int run) {
-    Style style = (Style)(INK_RUN + run);
+    Style style = (Style)(INK_RUN + run) | STYLE_BOLD;
     Dot last = {-1, 0};
     for (int i = 0; i < timeline_of(plot, run)->count; i++) {
         Spread reading = reading_at(plot, run, i);

@@ -45,14 +45,15 @@ static bool draw_bindings(Pen pen, const Scene *scene, int last_rank) {
             continue;
         pen_printf(&pen, INK_ACCENT | STYLE_BOLD, " %.*s", (int)strcspn(binding->key_names, " "),
                    binding->key_names);
-        pen_printf(&pen, INK_PLAIN, " %s ", binding->name);
+        pen_printf(&pen, INK_PLAIN, " %s", binding->name);
+        pen_take(&pen, 1);
     }
     return pen_room(&pen) > 0;
 }
 
 static void draw_footer(Canvas *canvas, Rect area, const Scene *scene) {
     Canvas nowhere = {.ascii = canvas->ascii};
-    Pen trial = {&nowhere, .end = area.width + 2}; /* the last space may fall off */
+    Pen trial = {&nowhere, .end = area.width + 2}; /* the last gap may fall off */
     int rank = LAST_FOOTER_RANK;
     while (rank > 1 && !draw_bindings(trial, scene, rank))
         rank--;

@@ -187,6 +187,20 @@ void terminal_close(Terminal *terminal) {
     free(terminal);
 }
 
+/* After an escape: the letters of a sequence that curses does not know must not be taken for keys.
+ * False if the escape stood alone. */
+static bool skip_sequence(void) {
+    int byte = getch();
+    while (byte == PRESS_ESCAPE)
+        byte = getch();
+    if (byte != '[' && byte != 'O')
+        return byte != ERR;
+    do
+        byte = getch();
+    while (byte != ERR && byte < '@');
+    return true;
+}
+
 static int read_key(void) {
     static const int names[][2] = {
         {KEY_LEFT, PRESS_LEFT}, {KEY_RIGHT, PRESS_RIGHT},   {KEY_UP, PRESS_UP},
@@ -194,10 +208,8 @@ static int read_key(void) {
         {KEY_HOME, PRESS_HOME}, {KEY_END, PRESS_END},       {KEY_BTAB, PRESS_LEFT},
     };
     int key = getch();
-    /* The letters of a sequence that curses does not know must not be taken for keys. */
-    if (key == PRESS_ESCAPE)
-        while (getch() != ERR)
-            key = ERR;
+    if (key == PRESS_ESCAPE && skip_sequence())
+        return TERMINAL_IDLE;
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (names[i][0] == key)
             return names[i][1];

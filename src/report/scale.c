@@ -13,8 +13,7 @@ enum { VALUE_INTERVALS = 7 };
 
 static const double ROUND_DIGITS[] = {1, 2, 5, 10};
 
-/* The least of 1, 2 and 5 times a power of ten that is no less than `least`. */
-static double round_spacing(double least) {
+double scale_round_spacing(double least) {
     double power = pow(10, floor(log10(least)));
     size_t i = 0;
     while (i + 1 < COUNT_OF(ROUND_DIGITS) && ROUND_DIGITS[i] * power < least * (1 - 1e-9))
@@ -57,7 +56,7 @@ Scale scale_linear(double min, double max) {
     bool is_constant = max - min <= fmax(1e-4 * size, SMALLEST);
     double margin = !is_constant ? MARGIN * (max - min) : size > SMALLEST ? 0.12 * size : 1;
     Scale scale = {.low = min - margin, .high = max + margin};
-    double spacing = round_spacing((scale.high - scale.low) / VALUE_INTERVALS);
+    double spacing = scale_round_spacing((scale.high - scale.low) / VALUE_INTERVALS);
     place_ticks(&scale, spacing);
     for (int i = 0; i < scale.tick_count; i++)
         scale.labels[i] = value_label(scale.ticks[i], spacing, fmax(size, spacing));
@@ -88,7 +87,7 @@ Scale scale_log(double min, double max) {
 Scale scale_steps(double first, double last, int intervals) {
     double margin = last > first ? 0 : 0.5;
     Scale scale = {.low = first - margin, .high = last + margin};
-    double spacing = round_spacing(fmax((scale.high - scale.low) / intervals, 1));
+    double spacing = scale_round_spacing(fmax((scale.high - scale.low) / intervals, 1));
     place_ticks(&scale, spacing);
     double unit = spacing >= 1e5 && last >= 1e6 ? 1e6 : spacing >= 1e3 && last >= 1e4 ? 1e3 : 0;
     for (int i = 0; i < scale.tick_count; i++) {

@@ -23,6 +23,9 @@ Scale scale_log(double min, double max);
 /* From first to last exactly, with ticks at whole steps and at most `intervals` between them. */
 Scale scale_steps(double first, double last, int intervals);
 
+/* The least of 1, 2 and 5 times a power of ten that is no less than `least`. */
+double scale_round_spacing(double least);
+
 /* From 0 at `low` to 1 at `high`, and no further. */
 double scale_position(const Scale *scale, double value);
 
