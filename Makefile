@@ -183,10 +183,10 @@ TIDY_CHECKS := $(patsubst %,$(BUILD)/%.tidy,$(basename $(call code,*.c) $(CXX_SO
 TYPED_PYTHON = $(filter-out tests/%,$(call code,*.py))
 
 $(BUILD)/%.tidy: %.c have-libraries | $(EMBEDDED)
-	@scripts/run-quietly.sh clang-tidy --quiet $< -- -std=c11 $(INCLUDES) $(ISA)
+	@scripts/run-quietly.sh $< clang-tidy --quiet $< -- -std=c11 $(INCLUDES) $(ISA)
 
 $(BUILD)/%.tidy: %.cc have-libraries
-	@scripts/run-quietly.sh clang-tidy --quiet $< -- -std=c++17 $(INCLUDES)
+	@scripts/run-quietly.sh $< clang-tidy --quiet $< -- -std=c++17 $(INCLUDES)
 
 lint-c: $(TIDY_CHECKS)
 

@@ -5,7 +5,7 @@ set -euo pipefail
 
 run_one() {
     local began=$SECONDS
-    "$QUIETLY" timeout --foreground "${TEST_SECONDS:-600}" "$1" </dev/null || return
+    "$QUIETLY" "${1##*/}" timeout --foreground "${TEST_SECONDS:-600}" "$1" </dev/null || return
     echo "ok   ${1##*/} ($((SECONDS - began)) s)"
 }
 export -f run_one

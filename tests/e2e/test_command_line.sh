@@ -79,12 +79,14 @@ test_the_original_command_line_needs_only_the_new_name() {
         .norm == "post" and .opt_name == "adam" and .clipvalue == 0.5'
 }
 
-test_closed_streams_do_not_write_into_the_run() {
+test_no_file_of_the_run_takes_the_place_of_a_closed_stream() {
     make_text text.txt
-    "$PARXL" train text.txt "${TINY[@]}" --total_steps=2 --run_dir=run <&- >&- 2>&-
-    expect 0 "$PARXL" train text.txt "${TINY[@]}" --total_steps=2 --run_dir=other
-    assert_equal "$(grep -rlaF perplexity run | wc -l)" "$(grep -rlaF perplexity other | wc -l)"
-    assert_equal "$(wc -l <run/training.log)" "$(wc -l <other/training.log)"
+    start trainer bash -c 'exec "$@" <&- >&- 2>&-' - \
+        "$PARXL" train text.txt "${TINY[@]}" --total_steps=100000000 --run_dir=run
+    wait_until test -f run/config.json
+    assert_equal "$(readlink "/proc/$PID/fd/"{0,1,2} | uniq)" /dev/null
+    kill -TERM "$PID"
+    finish "$PID" 143
 }
 
 run_tests "$@"
