@@ -3,6 +3,7 @@
 
 #include "parxl/base/memory.h"
 #include "parxl/data/boundary.h"
+#include "parxl/data/merge.h"
 #include "parxl/data/sentencepiece.h"
 #include "parxl/data/vocabulary.h"
 #include "parxl/data/word_table.h"
@@ -15,11 +16,11 @@
 #define SPACE_MARK "\xE2\x96\x81" /* U+2581, SentencePiece's stand-in for a space */
 #define UNKNOWN_MARK "\xE2\x96\x85"
 
-enum { MARK_SIZE = 3, MAX_WORD_SIZE = 256, MEMO_SETS = 1 << 16, MEMO_WAYS = 2 };
+enum { MARK_SIZE = 3, MEMO_SETS = 1 << 16, MEMO_WAYS = 2 };
 
 typedef struct {
     SentencePiece *model;
-    int32_t byte_ids[BYTE_VALUES];
+    Merges merges; /* only for a model that parxl trained */
 } Subwords;
 
 /* A word and its ids, in one cache line. Most of a text is a few thousand words. */
@@ -35,7 +36,7 @@ static bool starts_with_mark(const char *text, size_t size) {
 }
 
 size_t subwords_cut(const char *text, size_t size, bool *counts) {
-    size_t limit = size <= MAX_WORD_SIZE ? size : MAX_WORD_SIZE, length = 0;
+    size_t limit = size <= MERGE_MAX_WORD ? size : MERGE_MAX_WORD, length = 0;
     while (length < limit && text[length] == ' ')
         length++;
     while (length < limit && (unsigned char)text[length] > ' ' &&
@@ -44,7 +45,7 @@ size_t subwords_cut(const char *text, size_t size, bool *counts) {
     *counts = length > 0;
     if (length == 0)
         return starts_with_mark(text, size) ? MARK_SIZE : 1;
-    return length == MAX_WORD_SIZE && length < size ? boundary_of_character(text, length) : length;
+    return length == MERGE_MAX_WORD && length < size ? boundary_of_character(text, length) : length;
 }
 
 static void append_piece(Vocabulary *vocabulary, Piece piece) {
@@ -53,7 +54,7 @@ static void append_piece(Vocabulary *vocabulary, Piece piece) {
     if (piece.kind == PIECE_BYTE) {
         const char *digits = strchr(piece.name, 'x');
         unsigned char value = digits ? (unsigned char)strtoul(digits + 1, NULL, 16) : 0;
-        subwords->byte_ids[value] = vocabulary->size;
+        subwords->merges.byte_ids[value] = vocabulary->size;
         buffer_append(texts, &value, 1);
     } else if (piece.kind == PIECE_UNKNOWN) {
         buffer_printf(texts, "<unk>");
@@ -71,7 +72,7 @@ static bool load_given(Vocabulary *vocabulary, const char *payload, size_t size,
     vocabulary->state = subwords;
     if (!subwords)
         return error_set(error, "memory is short");
-    memset(subwords->byte_ids, -1, sizeof subwords->byte_ids);
+    memset(subwords->merges.byte_ids, -1, sizeof subwords->merges.byte_ids);
     subwords->model = sentencepiece_load(payload, size, error);
     if (!subwords->model)
         return error_set_kind(error, ERROR_DAMAGED,
@@ -84,37 +85,45 @@ static bool load_given(Vocabulary *vocabulary, const char *payload, size_t size,
 static bool load_own(Vocabulary *vocabulary, const char *payload, size_t size, Error *error) {
     if (!load_given(vocabulary, payload, size, error))
         return false;
-    const Subwords *subwords = vocabulary->state;
+    Subwords *subwords = vocabulary->state;
+    if (vocabulary->texts.failed || vocabulary->text_ends.failed)
+        return error_set(error, "memory is short");
+    WordTable *pieces = &subwords->merges.pieces;
+    for (int id = 0; id < vocabulary->size; id++) {
+        size_t length;
+        const char *text = vocabulary_text(vocabulary, id, &length);
+        if (sentencepiece_piece(subwords->model, id).kind != PIECE_TEXT)
+            continue;
+        if (word_table_find(pieces, text, length) >= 0)
+            return error_set_kind(error, ERROR_DAMAGED, "piece %d is a repeat", id);
+        if (!word_table_add(pieces, text, length, (uint64_t)id))
+            return error_set(error, "memory is short");
+    }
     for (int value = 0; value < BYTE_VALUES; value++)
-        if (subwords->byte_ids[value] < 0)
+        if (subwords->merges.byte_ids[value] < 0)
             return error_set_kind(error, ERROR_DAMAGED, "it has no token for the byte %d", value);
-    vocabulary->line_end = subwords->byte_ids['\n'];
+    vocabulary->line_end = subwords->merges.byte_ids['\n'];
     return true;
-}
-
-static bool encode_piece(const Subwords *subwords, Buffer *ids, const char *text, size_t size,
-                         Error *error) {
-    return sentencepiece_encode(subwords->model, ids, text, size, error) ||
-           error_set(error, "SentencePiece cannot encode the text: %s. Try --tokenizer=byte.",
-                     error->message);
 }
 
 static bool encode_given(const Vocabulary *vocabulary, Workspace *workspace, Buffer *ids,
                          const char *text, size_t size, Error *error) {
     (void)workspace;
+    const Subwords *subwords = vocabulary->state;
     for (size_t at = 0, length; at < size; at += length + 1) {
         const char *newline = memchr(text + at, '\n', size - at);
         length = newline ? (size_t)(newline - text) - at : size - at;
-        if (length > 0 && !encode_piece(vocabulary->state, ids, text + at, length, error))
-            return false;
+        if (length > 0 && !sentencepiece_encode(subwords->model, ids, text + at, length, error))
+            return error_set(error, "SentencePiece cannot encode the text: %s. Check the model.",
+                             error->message);
     }
     return true;
 }
 
 /* A new word enters at a set's last way and moves up when it is met again, so that the many rare
  * words push out each other and not the common ones. */
-static bool encode_remembered(const Subwords *subwords, Memo *memo, Buffer *ids, const char *word,
-                              size_t size, Error *error) {
+static void encode_remembered(const Merges *merges, Memo *memo, Buffer *ids, const char *word,
+                              size_t size) {
     Memo *set = memo + word_hash(word, size) % MEMO_SETS * MEMO_WAYS;
     for (int way = 0; way < MEMO_WAYS; way++) {
         if (set[way].size != size || memcmp(set[way].word, word, size) != 0)
@@ -125,11 +134,10 @@ static bool encode_remembered(const Subwords *subwords, Memo *memo, Buffer *ids,
             set[way] = set[0];
             set[0] = found;
         }
-        return true;
+        return;
     }
     size_t before = ids->size;
-    if (!encode_piece(subwords, ids, word, size, error))
-        return false;
+    merge_word(merges, ids, word, size);
     size_t added = ids->size - before;
     if (added > 0 && added <= sizeof set->ids) {
         Memo *last = &set[MEMO_WAYS - 1];
@@ -138,32 +146,32 @@ static bool encode_remembered(const Subwords *subwords, Memo *memo, Buffer *ids,
         memcpy(last->word, word, size);
         memcpy(last->ids, ids->data + before, added);
     }
-    return true;
 }
 
 static bool encode_own(const Vocabulary *vocabulary, Workspace *workspace, Buffer *ids,
                        const char *text, size_t size, Error *error) {
-    const Subwords *subwords = vocabulary->state;
+    (void)error;
+    const Merges *merges = &((const Subwords *)vocabulary->state)->merges;
     if (workspace->remembers && !workspace->memo)
         workspace->memo = memory_array((size_t)MEMO_SETS * MEMO_WAYS, sizeof(Memo));
     Memo *memo = workspace->memo; /* without memory for it, encoding is only slower */
-    bool ok = true;
-    for (size_t at = 0, length; ok && at < size; at += length) {
+    for (size_t at = 0, length; at < size; at += length) {
         bool is_word;
         length = subwords_cut(text + at, size - at, &is_word);
-        if (is_word && memo && length <= sizeof memo->word)
-            ok = encode_remembered(subwords, memo, ids, text + at, length, error);
-        else if (is_word)
-            ok = encode_piece(subwords, ids, text + at, length, error);
+        if (!is_word)
+            merge_spell(merges, ids, text + at, length);
+        else if (memo && length <= sizeof memo->word)
+            encode_remembered(merges, memo, ids, text + at, length);
         else
-            for (size_t i = at; i < at + length; i++)
-                buffer_append(ids, &subwords->byte_ids[(unsigned char)text[i]], sizeof(int32_t));
+            merge_word(merges, ids, text + at, length);
     }
-    return ok;
+    return true;
 }
 
 static void unload(void *state) {
-    sentencepiece_free(((Subwords *)state)->model);
+    Subwords *subwords = state;
+    sentencepiece_free(subwords->model);
+    word_table_free(&subwords->merges.pieces);
     free(state);
 }
 

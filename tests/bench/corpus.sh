@@ -24,14 +24,14 @@ awk 'BEGIN {
 
 # measure FLAG...: prints the seconds and the peak heap of one run.
 measure() {
-    local began=$EPOCHREALTIME peak=0 pid status
+    local began=$EPOCHREALTIME peak=0 pid line
     "$parxl" train "$scratch/text" --run_dir="$scratch/run" --no-ui --d_model=16 --num_heads=2 \
         --d_ffn=32 --num_layers=1 --batch_size=2 --seq_len=8 --total_steps=10 \
         --tokenizer="${TOKENIZER:-sentencepiece}" "$@" >"$scratch/log" 2>&1 &
     pid=$!
-    while { status=$(<"/proc/$pid/status"); } 2>/dev/null &&
-        [[ $status =~ RssAnon:[[:space:]]*([0-9]+) ]]; do
-        peak=$((BASH_REMATCH[1] > peak ? BASH_REMATCH[1] : peak))
+    while line=$(grep -s RssAnon "/proc/$pid/status"); do
+        line=${line//[^0-9]/}
+        peak=$((line > peak ? line : peak))
         sleep 0.01
     done
     wait "$pid" || { cat "$scratch/log" >&2 && exit 1; }

@@ -1,6 +1,7 @@
 #include "support_data.h"
 
 #include "parxl/base/utf8.h"
+#include "parxl/data/id_order.h"
 #include "parxl/data/sentencepiece.h"
 
 #include <stdio.h>
@@ -116,6 +117,33 @@ static void test_trained_subwords_are_lossless_and_repeat(void **state) {
     buffer_free(&text);
 }
 
+static void test_merges_equal_the_librarys(void **state) {
+    (void)state;
+    Buffer text = {0}, expected = {0};
+    buffer_printf(&text, "aaaaaaa aaaa    漢字漢字漢 é☃ it's 2024, aaaaa   \n");
+    append_prose(&text, 30000, 3);
+    Corpus *corpus = open_corpus(settings_for(TOKENIZER_SENTENCEPIECE, text.data, "ab"));
+    const Tokenizer *tokenizer = corpus_tokenizer(corpus);
+    append_prose(&text, 60000, 4);
+    size_t size;
+    const char *payload = vocabulary_payload(tokenizer->vocabulary, &size);
+    Error error;
+    SentencePiece *model = sentencepiece_load(payload, size, &error);
+    TokenList tokens = {0};
+    assert_ok(model && sentencepiece_encode(model, &expected, text.data, text.size, &error) &&
+                  tokenizer_encode(tokenizer, &tokens, text.data, text.size, &error),
+              error);
+    for (size_t i = 0; i < tokens.count; i++)
+        tokens.ids[i] = tokenizer->order[tokens.ids[i]];
+    assert_int_equal(tokens.count * sizeof(int32_t), expected.size);
+    assert_memory_equal(tokens.ids, expected.data, expected.size);
+    free(tokens.ids);
+    sentencepiece_free(model);
+    corpus_free(corpus);
+    buffer_free(&expected);
+    buffer_free(&text);
+}
+
 static void test_more_letters_than_pieces_and_none(void **state) {
     (void)state;
     Buffer text = {0};
@@ -182,6 +210,7 @@ int main(void) {
         cmocka_unit_test(test_import),
 #ifdef PARXL_SENTENCEPIECE
         cmocka_unit_test(test_trained_subwords_are_lossless_and_repeat),
+        cmocka_unit_test(test_merges_equal_the_librarys),
         cmocka_unit_test(test_more_letters_than_pieces_and_none),
         cmocka_unit_test(test_given_model_goes_line_by_line),
 #else
