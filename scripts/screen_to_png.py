@@ -89,7 +89,8 @@ def draw_shape(draw: ImageDraw.ImageDraw, x: int, y: int, character: str, ink: C
 
 def render(capture: str, paper: Colour, pen: Colour) -> Image.Image:
     screen = list(cells(capture))
-    columns, rows = (1 + max(cell[axis] for cell in screen) for axis in (0, 1))
+    columns = 1 + max(cell[0] for cell in screen)
+    rows = 1 + max(cell[1] for cell in screen)
     image = Image.new("RGB", (columns * WIDTH + 2 * MARGIN, rows * HEIGHT + 2 * MARGIN), paper)
     draw = ImageDraw.Draw(image)
     fonts = [ImageFont.truetype(f"DejaVuSansMono{cut}.ttf", FONT_SIZE) for cut in ("", "-Bold")]

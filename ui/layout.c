@@ -58,10 +58,10 @@ static void plan_side(Rect *panels, Rect side, const LayoutNeeds *needs) {
 }
 
 static void plan_texts(Rect *panels, Rect row, int side, const LayoutNeeds *needs) {
-    if (row.width >= 120 && row.height >= 7)
+    if (row.width >= (needs->has_sample ? 180 : 120) && row.height >= 7)
         panels[PANEL_SETTINGS] = rect_cut_right(&row, side);
-    if (needs->has_sample && row.width >= 100)
-        panels[PANEL_SAMPLE] = rect_cut_right(&row, row.width * 2 / 5);
+    if (needs->has_sample && row.width >= 120)
+        panels[PANEL_SAMPLE] = rect_cut_right(&row, side);
     panels[PANEL_EVENTS] = row;
 }
 

@@ -106,7 +106,7 @@ static void draw_band(Canvas *canvas, Rect area, const Status *status, int first
 
 static void draw_kinds(Pen pen) {
     for (int kind = 0; kind < BLOCK_KINDS; kind++)
-        pen_printf(&pen, kind_style(kind), "%s  ", BLOCK_STYLES[kind].name);
+        pen_printf(&pen, kind_style(kind), "%s%s", kind ? "  " : "", BLOCK_STYLES[kind].name);
 }
 
 /* False if it does not fit. */
