@@ -186,7 +186,10 @@ term_resize() { term resize-window -x "$1" -y "$2"; }
 term_screen() { term capture-pane -p "$@"; }
 term_shows() { [[ $(term_screen) == *"$1"* ]]; }
 term_wait() { wait_until term_shows "$1"; }
-term_has_status() { [[ -n $(term display -p '#{pane_dead_status}#{pane_dead_signal}') ]]; }
+# tmux sometimes misses a command's SIGCHLD; the end of another child makes it look again.
+term_has_status() {
+    [[ -n $(term run-shell true \; display -p '#{pane_dead_status}#{pane_dead_signal}') ]]
+}
 
 # term_finish CODE: waits for the command to end with that exit code.
 term_finish() {
