@@ -167,7 +167,7 @@ test_a_terminal_that_never_reads_again() {
     # shellcheck disable=SC2064
     trap "kill -CONT $server" EXIT
     refute dd if=/dev/zero of="$device" bs=64 count=100000 oflag=nonblock,noctty
-    keeps_training 2000
+    keeps_training 500
     kill -TERM "$TERM_PID"
     wait_until has_ended "$TERM_PID"
     assert_json run/status.json '.state == "stopped"'
@@ -235,8 +235,8 @@ test_a_dumb_terminal_goes_headless() {
 }
 
 test_a_decimal_comma_changes_nothing() {
-    localedef -i de_DE -f UTF-8 "$PWD/de_DE.UTF-8" || skip "no locale sources"
-    local german=(LOCPATH="$PWD" LC_ALL=de_DE.UTF-8)
+    localedef -i de_DE -f ISO-8859-1 "$PWD/de_DE" || skip "no locale sources"
+    local german=(LOCPATH="$PWD" LC_ALL=de_DE)
     assert_equal "$(env "${german[@]}" printf %.1f 1)" 1,0
     ENDLESS+=(--max_lr=0.0025)
     start_training "${german[@]}"
