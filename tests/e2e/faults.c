@@ -7,7 +7,8 @@
  *   FAULT_CALL=name   all calls of this function fail
  *   FAULT_SIGNAL=n    the process gets this signal there, instead of an error
  *
- * A write that fails has first stored half of its bytes. */
+ * A write that fails has first stored half of its bytes. With FAULT_CLOCK=file, the monotonic clock
+ * is a second ahead for each byte in that file. */
 #define _GNU_SOURCE /* NOLINT: for RTLD_NEXT */
 
 #include <dlfcn.h>
@@ -19,6 +20,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #define REAL(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
@@ -95,4 +98,13 @@ int link(const char *from, const char *to) {
 int unlink(const char *name) {
     bool chosen = access(name, F_OK) == 0 && is_chosen("unlink", name);
     return chosen && strike(EIO) ? -1 : REAL(unlink)(name);
+}
+
+int clock_gettime(clockid_t clock_id, struct timespec *tp) {
+    const char *path = getenv("FAULT_CLOCK");
+    struct stat info;
+    int result = REAL(clock_gettime)(clock_id, tp);
+    if (result == 0 && clock_id == CLOCK_MONOTONIC && path && stat(path, &info) == 0)
+        tp->tv_sec += info.st_size;
+    return result;
 }

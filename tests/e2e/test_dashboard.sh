@@ -76,6 +76,30 @@ test_every_key() {
     assert_contains screen "Stopped on request"
 }
 
+test_a_pause_inside_an_evaluation_holds_it_and_serves_requests() {
+    make_text text.txt
+    make_text long.txt 2000000
+    local flags=(text.txt "${TINY[@]}" --total_steps=2 --valid_file=long.txt --eval_batch_size=1
+        --eval_mem_len=2000)
+    term_start 80 24 TERM=tmux-256color "$PARXL" train "${flags[@]}" --run_dir=run
+    term_wait evaluating
+    press p paused
+    press g "Sample at step"
+    press Escape "Layer mixture"
+    term_keys c
+    wait_until test -e run/kept/step-000000002.safetensors
+    assert term_shows paused
+    press p evaluating
+    press p paused
+    term_keys q
+    term_finish 0
+    assert_lacks run/metrics.jsonl '"valid"'
+
+    expect 0 "$PARXL" train --run_dir=run --num_eval_steps=3 --threads=1
+    expect 0 "$PARXL" train "${flags[@]}" --run_dir=whole --num_eval_steps=3
+    assert_same_file {run,whole}/best.safetensors
+}
+
 test_an_unknown_sequence_is_not_taken_for_keys() {
     start_training
     term_keys -l $'\e[9;9qx'

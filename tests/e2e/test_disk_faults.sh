@@ -84,6 +84,21 @@ test_training_outlasts_a_full_disk() {
         'map(select(.kind == "train") | .step) | . == [range(3; 3 * length + 1; 3)]' -s
 }
 
+# No checkpoint is due by steps or minutes, so one inside an epoch is the retry's.
+test_a_failed_save_is_tried_again_after_a_while() {
+    make_text long.txt 1000000
+    build_faults
+    start trainer "${FAULTY[@]}" FAULT_PATH=run/checkpoints FAULT_AT=1 FAULT_CLOCK=clock \
+        "$PARXL" train long.txt --run_dir=run "${TINY[@]}" --total_steps=100000000 \
+        --checkpoint_frequency=0 --checkpoint_minutes=0 --plot_frequency=0 --log_frequency=10
+    wait_until has_text trainer.out "saving failed"
+    wait_until has_text trainer.out " lr "
+    truncate -s 15 clock
+    wait_until has_text trainer.out "saved checkpoint"
+    assert_json run/status.json "$(newest_step run) % .steps_per_epoch != 0"
+    expect 0 "$PARXL" inspect run
+}
+
 test_a_file_size_limit() {
     make_unbroken
     expect 0 "${TRAIN[@]}" --run_dir=run --stop_at_step=2
