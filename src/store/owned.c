@@ -6,6 +6,7 @@
 #include "parxl/store/safetensors.h"
 
 #include <fnmatch.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -146,6 +147,28 @@ bool owned_find_name(char path[PATH_SIZE], const char *run_dir) {
     path[0] = '\0';
     walk(run_dir, NAMES_OF_A_RUN, stop_at_first, path, &ignored);
     return path[0] != '\0';
+}
+
+typedef struct {
+    char real_path[PATH_SIZE];
+    bool is_found;
+} Search;
+
+static bool stop_at_match(const char *path, void *context, Error *error) {
+    (void)error;
+    Search *search = context;
+    char real_path[PATH_SIZE];
+    search->is_found =
+        realpath(path, real_path) && strcmp(real_path, search->real_path) == 0 && is_ours(path);
+    return !search->is_found;
+}
+
+bool owned_includes(const char *run_dir, const char *path) {
+    Error ignored;
+    Search search = {0};
+    if (realpath(path, search.real_path))
+        walk(run_dir, NAMES_OF_A_RUN, stop_at_match, &search, &ignored);
+    return search.is_found;
 }
 
 static bool remove_if_ours(const char *path, void *context, Error *error) {

@@ -20,6 +20,8 @@ bool owned_has_signature(const char *path);
 bool owned_has_tensors(const char *run_dir);
 /* Whether some file has one of the names that a run writes; *path is then the first of them. */
 bool owned_find_name(char path[PATH_SIZE], const char *run_dir);
+/* Whether the path leads, by whatever links, to a file that owned_clear() removes. */
+bool owned_includes(const char *run_dir, const char *path);
 
 bool owned_remove_temporaries(const char *run_dir, Error *error);
 /* Removes the run, all or nothing: a marker file announces it, and goes last. */

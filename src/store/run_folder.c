@@ -187,6 +187,10 @@ bool run_folder_clear(RunFolder *folder, Error *error) {
     return run_folder_hold(folder, error) && owned_clear(folder->path, error);
 }
 
+bool run_folder_would_clear(const RunFolder *folder, const char *path) {
+    return folder->is_open && owned_includes(folder->path, path);
+}
+
 bool run_folder_hold(RunFolder *folder, Error *error) {
     char path[PATH_SIZE];
     if (!lock_path(path, folder->path, error))

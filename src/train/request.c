@@ -3,6 +3,7 @@
 #include "parxl/base/memory.h"
 #include "parxl/config/option.h"
 #include "parxl/data/corpus.h"
+#include "parxl/store/run_folder.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -25,13 +26,23 @@ static bool name_after_data(char run_dir[PATH_SIZE], const Settings *request, Er
                        request->teacher[0] ? "-student" : "");
 }
 
+/* The other commands take a run as their word, so people try that here too. */
+static bool check_text_is_no_run(const char *text, Error *error) {
+    char lock[PATH_SIZE];
+    return !text[0] || !path_format(lock, error, "%s/" RUN_LOCK_FILE, text) || !path_exists(lock) ||
+           error_usage(error,
+                       "%s is a run folder, not a text. To carry on: parxl train --run_dir=%s",
+                       text, text);
+}
+
 bool request_run_dir(char run_dir[PATH_SIZE], const Settings *request, Error *error) {
     if (request->run_dir[0])
         return path_format(run_dir, error, "%s", request->run_dir);
     if (request->model_name[0])
         return path_format(run_dir, error, "runs/%s", request->model_name);
     Settings named = *request;
-    return (names_data(request) ||
+    return check_text_is_no_run(request->text, error) &&
+           (names_data(request) ||
             settings_set(&named, OPTION_train_directory, ORIGINAL_RECORDS "train", error)) &&
            name_after_data(run_dir, &named, error);
 }
@@ -55,6 +66,11 @@ bool request_find_data(Settings *request, Error *error) {
             !settings_set(request, defaults[i].id, defaults[i].value, error))
             return false;
     }
+    if (!names_data(request) && request->skip_restore)
+        return error_usage(
+            error,
+            "--skip_restore discards the stored settings too, so there is no text "
+            "to train on. Name one, or keep the settings with --config=RUN/" RUN_CONFIG_FILE ".");
     const char *run = request->run_dir[0] ? request->run_dir : request->model_name;
     return names_data(request) ||
            error_usage(error,

@@ -211,6 +211,16 @@ static bool start_weights(Session *session, const ModelFile *parent, Error *erro
     return !parent || model_inherit(session->model, parent->model, error);
 }
 
+/* A teacher is read at every resume, and a parent may be the only copy of days of training. */
+static bool check_spared(const Session *session, const ModelFile *source, Error *error) {
+    return !source || !session->request.skip_restore ||
+           !run_folder_would_clear(&session->folder, source->file.path) ||
+           error_usage(error,
+                       "--skip_restore would remove %s, which this run is to learn from. Give the "
+                       "new run another --model_name or --run_dir, or use a copy of that file.",
+                       source->file.path);
+}
+
 static bool clear_the_way(Session *session, Error *error) {
     return !session->request.skip_restore || run_folder_clear(&session->folder, error);
 }
@@ -219,7 +229,8 @@ static bool start_from(Session *session, const ModelFile *parent, Error *error) 
     Settings *settings = &session->settings;
     const ModelFile *elder = parent ? parent : session->teacher;
     session->asked = session->request;
-    if (!inherit_settings(settings, &session->request, parent, session->teacher, error) ||
+    if (!check_spared(session, parent, error) || !check_spared(session, session->teacher, error) ||
+        !inherit_settings(settings, &session->request, parent, session->teacher, error) ||
         !corpus_check(settings, error) || !check_fit_early(session, error) ||
         !make_folder(session, error) ||
         !plan(session, elder ? elder->tokenizer : NULL, NULL, error) ||

@@ -146,4 +146,40 @@ test_skip_restore_starts_afresh_but_not_after_a_mistake() {
     assert_file run/notes.txt
 }
 
+test_skip_restore_alone_says_how_to_keep_the_settings() {
+    begin_run --max_lr=0.5
+    expect 2 "$PARXL" train --run_dir=run --skip_restore
+    assert_contains stderr --config=RUN/config.json
+    expect 0 "$PARXL" train --run_dir=run --skip_restore --config=run/config.json --stop_at_step=2
+    assert_equal "$(newest_step run)" 2
+    assert_json run/config.json '.max_lr == 0.5'
+}
+
+test_skip_restore_spares_the_model_that_the_run_learns_from() {
+    local flag source before
+    begin_run --validation_frequency=2
+    ln -s run/best.safetensors link.safetensors
+    before=$(folder_state run)
+    for flag in teacher init_checkpoint derive_from; do
+        for source in run link.safetensors run/checkpoints/step-000000005.safetensors; do
+            expect 2 "$PARXL" train "${RUN[@]}" --skip_restore "--$flag=$source"
+            assert_contains stderr '--skip_restore would remove'
+        done
+    done
+    assert_equal "$(folder_state run)" "$before"
+
+    mkdir run/kept
+    ln run/checkpoints/step-000000005.safetensors run/kept/
+    expect 0 "$PARXL" train "${RUN[@]}" --skip_restore --stop_at_step=2 \
+        --teacher=run/kept/step-000000005.safetensors
+    expect 0 "$PARXL" train --run_dir=run
+}
+
+test_a_run_folder_is_not_taken_for_a_text() {
+    begin_run
+    expect 2 "$PARXL" train run
+    assert_contains stderr 'parxl train --run_dir=run'
+    assert_missing runs
+}
+
 run_tests "$@"

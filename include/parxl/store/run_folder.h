@@ -39,6 +39,8 @@ void run_folder_undo(RunFolder *folder);
  * is whole, or the next run_folder_open() finishes the job. Call it once the new run's settings
  * and inputs are known to be good, and before the log is opened. Mapped files stay readable. */
 bool run_folder_clear(RunFolder *folder, Error *error);
+/* Whether that would remove the file to which `path` leads. False for a folder that is closed. */
+bool run_folder_would_clear(const RunFolder *folder, const char *path);
 
 /* Makes sure that the path still leads to the folder that we hold. One that was removed is made
  * and locked again; one that another run has taken since is refused. */

@@ -9,7 +9,8 @@
 
 #include <stdbool.h>
 
-/* The same command always gives the same folder. */
+/* The same command always gives the same folder. None is named after a TEXT that is itself a run.
+ */
 bool request_run_dir(char run_dir[PATH_SIZE], const Settings *request, Error *error);
 /* For a new run without TEXT: adds those of the original script's paths that exist. If that leaves
  * no training data, the error shows how to start. */
