@@ -3,6 +3,7 @@
 #include "parxl/base/memory.h"
 #include "parxl/config/option.h"
 #include "parxl/data/corpus.h"
+#include "parxl/data/corpus_sources.h"
 #include "parxl/store/run_folder.h"
 
 #include <stdlib.h>
@@ -45,6 +46,19 @@ bool request_run_dir(char run_dir[PATH_SIZE], const Settings *request, Error *er
            (names_data(request) ||
             settings_set(&named, OPTION_train_directory, ORIGINAL_RECORDS "train", error)) &&
            name_after_data(run_dir, &named, error);
+}
+
+bool request_check_apart(const Settings *request, const char *run_dir, Error *error) {
+    char real_run[PATH_SIZE], real_data[PATH_SIZE];
+    if (!path_is_folder(run_dir) || !realpath(run_dir, real_run))
+        return true;
+    for (SplitRole role = 0; role < SPLIT_COUNT; role++)
+        if (realpath(corpus_path(request, role), real_data) && strcmp(real_data, real_run) == 0)
+            return error_usage(error,
+                               "%s is both the data and the run folder, so the run's own files "
+                               "would be read as data. Use a --run_dir of its own, such as %s/run.",
+                               run_dir, run_dir);
+    return true;
 }
 
 bool request_find_data(Settings *request, Error *error) {

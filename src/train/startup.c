@@ -268,6 +268,8 @@ bool session_start(Session *session, Error *error) {
     for (size_t end = strlen(session->run_dir); end > 1 && session->run_dir[end - 1] == '/';)
         session->run_dir[--end] = '\0';
     reporter_set_name(session->reporter, path_name(session->run_dir));
+    if (!request_check_apart(&session->request, session->run_dir, error))
+        return false;
 
     SafetensorsFile file = {0};
     bool found = false;

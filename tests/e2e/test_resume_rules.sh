@@ -182,4 +182,17 @@ test_a_run_folder_is_not_taken_for_a_text() {
     assert_missing runs
 }
 
+test_a_run_may_live_inside_its_corpus_but_not_be_it() {
+    mkdir texts
+    make_text texts/one.txt
+    local flags=("${RUN[@]:1}")
+    expect 2 "$PARXL" train texts "${flags[@]}" --run_dir=./texts/
+    assert_contains stderr 'both the data and the run folder'
+    expect 2 "$PARXL" train texts/one.txt "${flags[@]}" --valid_file=texts --run_dir=texts
+    assert_equal "$(ls -A texts)" one.txt
+    expect 0 "$PARXL" train texts "${flags[@]}" --run_dir=texts/run --stop_at_step=5
+    expect 0 "$PARXL" train texts "${flags[@]}" --run_dir=texts/run
+    assert_contains stdout 'from step 5'
+}
+
 run_tests "$@"

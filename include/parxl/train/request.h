@@ -12,6 +12,8 @@
 /* The same command always gives the same folder. None is named after a TEXT that is itself a run.
  */
 bool request_run_dir(char run_dir[PATH_SIZE], const Settings *request, Error *error);
+/* Refuses a run folder that is also a folder of the data: such a run could never resume. */
+bool request_check_apart(const Settings *request, const char *run_dir, Error *error);
 /* For a new run without TEXT: adds those of the original script's paths that exist. If that leaves
  * no training data, the error shows how to start. */
 bool request_find_data(Settings *request, Error *error);
