@@ -52,6 +52,7 @@ static void show_past(RunView *view, const RunView *logged, const Status *before
     status->grad_norm = rows->grad_norm;
     status->last_validation = rows->last_validation;
     status->best_validation = rows->best_validation;
+    status->best_fingerprint = rows->best_fingerprint;
     status->tokens_per_second =
         before->tokens_per_second > 0 ? before->tokens_per_second : rows->tokens_per_second;
     status->elapsed_seconds += fmax(fmax(rows->elapsed_seconds, before->elapsed_seconds), 0);
@@ -101,5 +102,5 @@ bool live_validation(const Live *live, RunView *view, const Row *row, double sec
     row_apply(view, row);
     view->status.validation_seconds = seconds_taken;
     estimate(live, &view->status);
-    return view->status.best_validation.step == row->step;
+    return !row->requested && view->status.best_validation.step == row->step;
 }

@@ -113,12 +113,12 @@ static void draw_panel(Figure *figure, const Panel *panel, const History *histor
 }
 
 static void draw_legend(Figure *figure, const Timeline *validation) {
-    double best = NAN;
+    double lowest = NAN;
     for (int i = 0; i < validation->count; i++)
-        best = fmin(best, validation->buckets[i].series[SERIES_LOSS].min);
+        lowest = fmin(lowest, validation->buckets[i].series[SERIES_LOSS].min);
     char label[96];
-    snprintf(label, sizeof label, "validation (best: loss %#.4g, perplexity %.4g)", best,
-             exp(best));
+    snprintf(label, sizeof label, "validation (lowest: loss %#.4g, perplexity %.4g)", lowest,
+             exp(lowest));
     const LegendEntry entries[] = {
         {"training", KEY_LINE, TRAINING},
         {"range of single steps", KEY_PATCH, colour_mix(WHITE, TRAINING, BAND_OPACITY)},

@@ -21,6 +21,7 @@ struct Reporter {
     bool is_attached;
     Place place;
     int64_t log_frequency, plot_frequency;
+    uint32_t valid_fingerprint;
     Live live;
     double row_steps, row_seconds; /* this process's part of the next train row */
     double evaluation_began;       /* in elapsed seconds; NaN outside one */
@@ -149,6 +150,7 @@ void reporter_attach(Reporter *reporter, const ReportPlan *plan) {
     reporter->is_attached = true;
     reporter->log_frequency = settings->log_frequency;
     reporter->plot_frequency = settings->plot_frequency;
+    reporter->valid_fingerprint = plan->valid_fingerprint;
     snprintf(reporter->place.path, sizeof reporter->place.path, "%s", plan->folder);
     place_claim(&reporter->place);
 
@@ -253,8 +255,9 @@ static void announce_score(Reporter *reporter, const Row *row, bool is_best) {
                   row->kind == ROW_VALID ? "validation" : "test", row->loss, row->perplexity);
     if (!isnan(row->argmax_perplexity))
         buffer_printf(&text, " (most likely blocks %.2f)", row->argmax_perplexity);
-    reporter_event(reporter, NOTICE_INFO, "%s%s", buffer_text(&text),
-                   is_best ? ", the best so far" : "");
+    if (is_best || row->requested)
+        buffer_printf(&text, is_best ? ", the best so far" : ", on request");
+    reporter_event(reporter, NOTICE_INFO, "%s", buffer_text(&text));
     buffer_free(&text);
 }
 
@@ -270,17 +273,19 @@ static bool show_validation(Reporter *reporter, const Row *row) {
 void reporter_score(Reporter *reporter, ScoredSplit split, const ScoreReport *score) {
     Status status;
     monitor_copy_status(reporter->monitor, &status);
-    Row row = start_row(reporter, split == SCORED_VALID ? ROW_VALID : ROW_TEST, &status);
+    Row row = start_row(reporter, split == SCORED_TEST ? ROW_TEST : ROW_VALID, &status);
+    row.requested = split == SCORED_ON_REQUEST;
+    row.valid_fingerprint = reporter->valid_fingerprint;
     row.loss = score->loss;
     row.perplexity = exp(score->loss);
     row.bits_per_byte = score->bits_per_byte;
     row.argmax_perplexity = score->argmax_perplexity;
     row.tokens = score->tokens;
     log_row(reporter, &row, &status);
-    announce_score(reporter, &row, split == SCORED_VALID && show_validation(reporter, &row));
+    announce_score(reporter, &row, row.kind == ROW_VALID && show_validation(reporter, &row));
     reporter->evaluation_began = NAN;
     /* The curves were drawn before this step's validation; no later step may come to add it. */
-    if (split == SCORED_VALID && is_due(&status, reporter->plot_frequency))
+    if (row.kind == ROW_VALID && is_due(&status, reporter->plot_frequency))
         draw_overviews(reporter, &status);
 }
 

@@ -23,6 +23,7 @@ static const Field TRAIN_FIELDS[] = {
 /* A fixed stack has no use for the last. */
 static const Field SCORE_FIELDS[] = {ROW(REAL, bits_per_byte), ROW(COUNT, tokens),
                                      ROW(REAL, argmax_perplexity)};
+static const Field VALID_FIELDS[] = {ROW(FLAG, requested), ROW(COUNT, valid_fingerprint)};
 
 void row_format(Buffer *line, const Row *row) {
     cJSON *object = cJSON_CreateObject();
@@ -34,6 +35,8 @@ void row_format(Buffer *line, const Row *row) {
     else
         ok = ok && fields_write(object, row, SCORE_FIELDS,
                                 COUNT_OF(SCORE_FIELDS) - (isnan(row->argmax_perplexity) ? 1 : 0));
+    if (row->kind == ROW_VALID)
+        ok = ok && fields_write(object, row, VALID_FIELDS, COUNT_OF(VALID_FIELDS));
     fields_print(line, object, ok);
 }
 
@@ -61,6 +64,7 @@ bool row_parse(Row *row, const char *line) {
     fields_read(row, object, COMMON_FIELDS, COUNT_OF(COMMON_FIELDS));
     fields_read(row, object, TRAIN_FIELDS, COUNT_OF(TRAIN_FIELDS));
     fields_read(row, object, SCORE_FIELDS, COUNT_OF(SCORE_FIELDS));
+    fields_read(row, object, VALID_FIELDS, COUNT_OF(VALID_FIELDS));
     row->blocks = fields_read_mixture(row->mixture, object);
     cJSON_Delete(object);
     return row->kind != ROW_KINDS && row->step >= 0;
@@ -95,12 +99,17 @@ static void apply_training(RunView *view, const Row *row) {
     status_set_mixture(status, row->mixture, row->blocks);
 }
 
+/* The best is the one that the trainer keeps as best.safetensors. */
 static void apply_validation(RunView *view, const Row *row) {
     Status *status = &view->status;
     history_add_validation(&view->history, row->step, row->loss);
     status->last_validation = (Validation){row->step, row->loss};
-    if (status->best_validation.step < 0 || row->loss < status->best_validation.loss)
+    if (row->requested)
+        return;
+    if (status->best_validation.step < 0 || row->loss < status->best_validation.loss ||
+        row->valid_fingerprint != status->best_fingerprint)
         status->best_validation = status->last_validation;
+    status->best_fingerprint = row->valid_fingerprint;
 }
 
 void row_apply(RunView *view, const Row *row) {

@@ -48,7 +48,8 @@ static bool evaluate(Session *session, Score *score, SplitRole role) {
         return end(session, ENDING_DIVERGED);
     *score = (Score){session->position.step, report};
     session->saving.is_stale = true;
-    reporter_score(session->reporter, role == SPLIT_TEST ? SCORED_TEST : SCORED_VALID, &report);
+    ScoredSplit validation = score == &session->latest ? SCORED_ON_REQUEST : SCORED_VALID;
+    reporter_score(session->reporter, role == SPLIT_TEST ? SCORED_TEST : validation, &report);
     return true;
 }
 

@@ -155,6 +155,7 @@ static void begin(Session *session, const char *mark) {
                         .total_steps = session->total_steps,
                         .steps_per_epoch = session->steps_per_epoch,
                         .tokens_per_step = (int64_t)settings->batch_size * settings->seq_len,
+                        .valid_fingerprint = session->best.fingerprint,
                         .parameters = (int64_t)session->model->parameters,
                         .threads = engine_threads(session->engine),
                         .ranks = world_size(),

@@ -18,6 +18,32 @@ test_each_row_has_its_line_and_the_log_has_every_line() {
     assert_json run/status.json '.version == 1 and .state == "finished" and .step == 25'
 }
 
+test_the_best_that_is_shown_is_the_one_that_is_kept() {
+    make_text text.txt
+    start trainer "${TRAIN[@]}" --total_steps=10000000 --validation_frequency=10000000
+    wait_until has_text trainer.out 'saved checkpoint'
+    kill -USR2 "$PID"
+    wait_until has_text trainer.out ', on request'
+    kill -TERM "$PID"
+    finish "$PID" 143
+    assert_lacks trainer.out 'best so far'
+    expect 0 "$PARXL" watch run --once
+    assert_matches stdout 'valid [0-9.]+ +best - '
+}
+
+test_another_validation_text_has_its_own_best() {
+    make_text text.txt
+    seq 300 >harder.txt
+    local flags=(--total_steps=60 --validation_frequency=20)
+    expect 0 "${TRAIN[@]}" "${flags[@]}" --valid_file=text.txt --stop_at_step=41
+    expect 0 "${TRAIN[@]}" "${flags[@]}" --valid_file=harder.txt
+    assert_matches stdout '^step 60: validation .* the best so far$'
+    jq -s 'map(select(.kind == "valid").loss)' run/metrics.jsonl >losses
+    assert_json losses 'length == 3 and .[2] > .[1]'
+    expect 0 "$PARXL" watch run --once
+    assert_matches stdout 'valid ([0-9.]+) +best \1 '
+}
+
 test_a_closed_pipe_ends_nothing() {
     make_text text.txt
     "${TRAIN[@]}" --total_steps=300 --log_frequency=1 | true

@@ -53,6 +53,7 @@ typedef struct {
     int64_t step;             /* of the checkpoint that was restored, else 0 */
     const char *mark;         /* that checkpoint's; NULL on a fresh start */
     int64_t total_steps, steps_per_epoch, tokens_per_step;
+    uint32_t valid_fingerprint; /* validations compare only where it is the same */
     int64_t parameters;
     int threads, ranks;
     const char *backend;
@@ -78,7 +79,8 @@ typedef struct {
  * I/O and allocates nothing. */
 void reporter_step(Reporter *reporter, const StepReport *report);
 
-typedef enum { SCORED_VALID, SCORED_TEST } ScoredSplit;
+/* A validation on request is logged and charted like the others, but is never the best. */
+typedef enum { SCORED_VALID, SCORED_ON_REQUEST, SCORED_TEST } ScoredSplit;
 
 typedef struct {
     double loss;

@@ -27,6 +27,9 @@ typedef struct {
     /* An evaluation's. */
     double bits_per_byte, argmax_perplexity;
     int64_t tokens;
+    /* A validation's. */
+    bool requested;
+    int64_t valid_fingerprint;
 } Row;
 
 void row_format(Buffer *line, const Row *row);

@@ -46,6 +46,7 @@ typedef struct {
     double validation_seconds; /* that the last one took */
 
     Validation last_validation, best_validation;
+    int64_t best_fingerprint; /* of the text and settings that gave the best */
     int64_t checkpoint_step, next_checkpoint_step;
     double checkpoint_time; /* as clock_wall_seconds() */
 
