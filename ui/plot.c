@@ -122,6 +122,14 @@ static double smoothed(const Plot *plot, int run, int index) {
     return sum / weights;
 }
 
+/* Over all the dots since the last reading, whose steps it stands for. */
+static void draw_band(const Plot *plot, Dot last, Dot dot, int64_t step, Spread reading) {
+    int low = dot_at(plot, step, reading.min).y, high = dot_at(plot, step, reading.max).y;
+    bool is_wide = last.x >= 0 && reading.min < reading.max;
+    for (int x = is_wide ? MIN(last.x + 1, dot.x) : dot.x; x <= dot.x; x++)
+        draw_line(plot, (Dot){x, MAX(low, dot.y)}, (Dot){x, MIN(high, dot.y)}, INK_FAINT);
+}
+
 /* Returns where the line ends; x is -1 if there is none. */
 static Dot draw_curve(const Plot *plot, int run) {
     Style style = (Style)(INK_RUN + run) | STYLE_BOLD;
@@ -132,11 +140,8 @@ static Dot draw_curve(const Plot *plot, int run) {
             continue;
         int64_t step = timeline_of(plot, run)->buckets[i].last_step;
         Dot dot = dot_at(plot, step, smoothed(plot, run, i));
-        Dot low = dot_at(plot, step, reading.min), high = dot_at(plot, step, reading.max);
-        if (run == plot->scene->selected) {
-            draw_line(plot, low, dot, INK_FAINT);
-            draw_line(plot, dot, high, INK_FAINT);
-        }
+        if (run == plot->scene->selected)
+            draw_band(plot, last, dot, step, reading);
         draw_line(plot, last.x < 0 ? dot : last, dot, style);
         last = dot;
     }

@@ -200,6 +200,17 @@ static void one_spike_in_a_million_steps_shows(void **state) {
     assert_int_equal(rows_with_dots(), 1);
 }
 
+static void the_band_has_no_gaps_between_few_readings(void **state) {
+    (void)state;
+    plan(&run, 2);
+    for (int64_t step = 250; step <= 1000; step += 250) {
+        Bucket reading = {.first_step = 1, .last_step = step};
+        reading.series[SERIES_LOSS] = (Spread){1, 9, 2};
+        history_add(&run.history, &reading);
+    }
+    assert_shows("⣿⣿⣿⣿⣿⣿⣿⣿⣿⣿⣿⣿⣿⣿⣿⣿⣿⣿⣿⣿");
+}
+
 static void a_point_sits_by_its_label(void **state) {
     (void)state;
     plan(&run, 2);
@@ -327,6 +338,7 @@ int main(void) {
         cmocka_unit_test_setup(everything_fits_80_by_24, set_up),
         cmocka_unit_test(every_block_shows_up_to_64),
         cmocka_unit_test_setup(one_spike_in_a_million_steps_shows, set_up),
+        cmocka_unit_test_setup(the_band_has_no_gaps_between_few_readings, set_up),
         cmocka_unit_test_setup(a_point_sits_by_its_label, set_up),
         cmocka_unit_test_setup(a_scrolled_log_keeps_its_place, set_up),
         cmocka_unit_test_setup(keys_make_their_requests, set_up),
