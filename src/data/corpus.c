@@ -201,6 +201,7 @@ static bool encode_source(Opening *opening, SplitRole role, Error *error) {
     if (content->id.size == 0)
         return true;
     const EncodeJob job = {content,
+                           opening->sources[role].label,
                            opening->vocabulary,
                            holds_out(opening, role),
                            opening->spec->settings->threads,

@@ -15,7 +15,7 @@ enum { ESCAPE_SIZE = 6 }; /* a backslash, a u and four digits */
 enum { SNIFFED_LINES = 4 };
 
 typedef enum { LIKE_NOTHING, LIKE_OBJECT, LIKE_RECORD } Likeness;
-typedef enum { FORM_UNKNOWN, FORM_PLAIN, FORM_JSON_LINES } Form;
+typedef enum { FORM_UNKNOWN, FORM_PLAIN, FORM_JSON_LINES, FORM_SIDE_FILE } Form;
 
 typedef struct {
     const char *path;
@@ -147,13 +147,17 @@ static Likeness sniff_lines(Document *document, const char *line, const char *en
 }
 
 /* JSON Lines open with an object, and one of their first lines has a `text`. The name only settles
- * whether something that falls short of this is a mistake, or a plain text. */
+ * what something that falls short of this is: a mistake, a plain text, or a side file of a folder,
+ * such as its metadata.json. */
 static Form recognise(Document *document, const char *text, size_t size) {
     const char *end = text + size, *name = path_name(document->path);
     Likeness likeness = sniff_lines(document, text, end);
     bool opens_object = opens_with(text, end, "{\"");
     bool resembles = likeness != LIKE_NOTHING || opens_with(text, end, "[{\"");
     bool is_named = strstr(name, ".json") || strstr(name, ".ndjson");
+    if (document->reading->has_many_files && path_has_suffix(name, ".json") &&
+        likeness != LIKE_RECORD && (opens_with(text, end, "{") || opens_with(text, end, "[")))
+        return FORM_SIDE_FILE;
     if ((opens_object && likeness == LIKE_RECORD) || (is_named && (opens_object || resembles)))
         return FORM_JSON_LINES;
     if (resembles && reading_may_notice(document->reading))
@@ -170,7 +174,8 @@ static bool take_block(void *context, const char *text, size_t size, Error *erro
         document->form = recognise(document, text, size);
     if (document->form == FORM_JSON_LINES)
         return lines_take(&document->lines, text, size, error);
-    return document->sink.take(document->sink.context, text, size, error);
+    return document->form == FORM_SIDE_FILE ||
+           document->sink.take(document->sink.context, text, size, error);
 }
 
 bool document_read(const char *path, TextSink sink, Reading *reading, Error *error) {
@@ -178,6 +183,11 @@ bool document_read(const char *path, TextSink sink, Reading *reading, Error *err
     document.lines = (Lines){.label = input_label(path), .sink = {take_json_line, &document}};
     bool ok = decode_file(path, (TextSink){take_block, &document}, reading, error);
     ok = lines_finish(&document.lines, ok, error);
+    if (document.form == FORM_SIDE_FILE && reading_may_notice(reading))
+        progress_notice(reading->progress, NOTICE_WARNING,
+                        "skipped %s, which is JSON but not an object with a \"text\" field on "
+                        "each line",
+                        path);
     buffer_free(&document.line);
     return ok;
 }

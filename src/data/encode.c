@@ -108,7 +108,20 @@ static bool encode_parts(Encoder *encoder, TokenFile *file, Error *error) {
            token_writer_finish(&encoder->writer, file, job->content, error);
 }
 
+/* No records were written with a vocabulary that parxl learned, so their ids would mean nothing. */
+static bool check_records(const EncodeJob *job, Error *error) {
+    SchemeId scheme = job->vocabulary->id;
+    return job->content->id.rows == 0 || (scheme != SCHEME_WORDS && scheme != SCHEME_SUBWORDS) ||
+           error_usage(error,
+                       "%s holds TFRecords, but this model's tokenizer was learned from text and "
+                       "did not write their ids. Give the text instead, or train with their "
+                       "--sp_model_prefix.",
+                       job->label);
+}
+
 bool encode_content(TokenFile *file, const EncodeJob *job, Error *error) {
+    if (!check_records(job, error))
+        return false;
     Encoder *encoder = memory_array(1, sizeof *encoder);
     if (!encoder)
         return error_out_of_memory(error, "encoding");

@@ -29,6 +29,7 @@ static const struct {
     {AT(0, "7z\xBC\xAF\x27\x1C"), {"a 7z archive", UNPACK}},
     {AT(0, "Rar!\x1A\7"), {"a RAR archive", UNPACK}},
     {AT(0, "\xD0\xCF\x11\xE0"), {"a Word or Excel file", EXPORT}},
+    {AT(0, "{\\rtf1"), {"an RTF document", "Save it as plain text."}},
     {AT(0, "PAR1\x15"), {"a Parquet file", EXPORT}},
     {AT(0, "ARROW1\0"), {"an Arrow file", EXPORT}},
     {AT(0, "SQLite format 3\0"), {"an SQLite database", EXPORT}},

@@ -7,6 +7,7 @@
 #include "parxl/data/split_names.h"
 #include "parxl/data/tfrecord.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -59,7 +60,9 @@ static bool add_entry(Source *source, const char *folder, const char *name, int 
     if (!path_format(path, error, "%s%s%s", folder, path_has_suffix(folder, "/") ? "" : "/", name))
         return false;
     if (stat(path, &info) != 0)
-        return error_from_errno(error, "read", path);
+        return errno == ENOENT && lstat(path, &info) == 0
+                   ? error_set(error, "%s is a link to nothing. Mend or remove it.", path)
+                   : error_from_errno(error, "read", path);
     if (S_ISREG(info.st_mode))
         return add_file(source, path, &info, error);
     if (depth > 0 && lstat(path, &info) != 0)
@@ -167,13 +170,14 @@ static bool take_joined(void *context, const char *text, size_t size, Error *err
 }
 
 bool source_read_text(const Source *source, TextSink sink, const Progress *progress, Error *error) {
-    Reading reading = {.progress = progress, .total = source->bytes};
+    Reading reading = {
+        .progress = progress, .total = source->bytes, .has_many_files = source->count > 1};
     Joiner joiner = {.sink = sink, .ends_line = true};
     for (const char *path = NULL; (path = source_next(source, path));) {
         joiner.starts_file = true;
         if (document_read(path, (TextSink){take_joined, &joiner}, &reading, error))
             continue;
-        if (!reading.met_binary || source->count == 1)
+        if (!reading.met_binary || !reading.has_many_files)
             return false;
         if (reading_may_notice(&reading))
             progress_notice(progress, NOTICE_INFO, "skipped %s, which is not text", path);
@@ -184,8 +188,8 @@ bool source_read_text(const Source *source, TextSink sink, const Progress *progr
 bool source_fail_empty(const Source *source, Error *error) {
     if (source->is_folder && source->count != 1)
         return error_set(error,
-                         "%s holds no text: it is empty, or its files are empty or binary. "
-                         "Name a folder of text files.",
+                         "%s holds no text: it is empty, or its files are empty, binary, or JSON "
+                         "without \"text\" lines. Name a folder of text files.",
                          source->label);
     return error_set(error, "%s is empty. Give a text that has something in it.", source->label);
 }

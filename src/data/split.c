@@ -18,6 +18,7 @@ static bool encode_path(LoneSplit *lone, const char *path, int threads, const Pr
     Source source = {0};
     Content content = {0};
     const EncodeJob job = {.content = &content,
+                           .label = source.label,
                            .vocabulary = lone->split.tokenizer->vocabulary,
                            .threads = threads,
                            .progress = progress};

@@ -23,6 +23,13 @@ test_every_form_of_a_text_scores_the_same() {
     done
 }
 
+test_one_line_of_100_megabytes() {
+    head -c 100000000 < <(yes 'so many words' | tr '\n' ' ') >line.txt
+    train 0 run line.txt --tokenizer=word --num_eval_steps=1 --threads=2
+    # 14 bytes make 3 words, and the last 5% begin at the space at byte 94,999,998.
+    assert_matches stdout '^data: 20,357,143 tokens'
+}
+
 test_bad_texts_leave_nothing() {
     mkdir texts texts/folder
     : >texts/empty

@@ -2,9 +2,12 @@
  */
 #include "support_data.h"
 
+#include "parxl/base/checksum.h"
 #include "parxl/base/memory.h"
+#include "parxl/data/tfrecord.h"
 
 #include <math.h>
+#include <stdio.h>
 
 enum { FIRST = ' ', ROOM = 256 };
 
@@ -178,7 +181,9 @@ static void test_bad_records_name_their_place(void **state) {
     } cases[] = {{3, 2, 0, "is 3 x 2, but those before it are 2 x 3"},
                  {2, 3, 95, "id 100, outside the vocabulary of 100"},
                  {2, 3, -1, "id -1"},
-                 {2, 1, 0, "shape 2 x 1"}};
+                 {2, 1, 0, "shape 2 x 1"},
+                 {MAX_ROWS + 1, 2, 0, "shape 65537 x 2"},
+                 {1, MAX_LENGTH + 2, 0, "shape 1 x 65538"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         buffer_truncate(&file, first);
         append_record(&file, cases[i].rows, cases[i].width, cases[i].first);
@@ -187,7 +192,29 @@ static void test_bad_records_name_their_place(void **state) {
     buffer_truncate(&file, first);
     append_framed(&file, "\n\0", 2);
     assert_records_refused(&file, file.size, "no feature \"batch\"");
+    buffer_truncate(&file, first);
+    uint64_t length = (uint64_t)TFRECORD_MAX_SIZE + 1;
+    buffer_append(&file, &length, sizeof length);
+    buffer_append(&file, &(uint32_t){crc32c_masked(&length, sizeof length)}, sizeof(uint32_t));
+    assert_records_refused(&file, file.size, "limit of 268 MB");
     buffer_free(&file);
+}
+
+static void test_records_do_not_fit_a_learned_tokenizer(void **state) {
+    (void)state;
+    Buffer file = {0};
+    append_record(&file, 2, 3, 0);
+    ScratchPath records = scratch_file("foreign.tfrecords", file.data, file.size);
+    buffer_free(&file);
+    Settings *settings = data_settings(prose_file("prose", 4000, 1).text);
+    settings->tokenizer = TOKENIZER_WORD;
+    Corpus *corpus = open_corpus(settings);
+    Error error;
+    assert_null(split_open(records.text, corpus_tokenizer(corpus), 1, NULL, &error));
+    assert_contains(error.message, "foreign.tfrecords holds TFRecords");
+    corpus_free(corpus);
+    snprintf(settings->valid_directory, PATH_SIZE, "%s", records.text);
+    assert_corpus_refused(settings, "foreign.tfrecords", "--sp_model_prefix");
 }
 
 int main(void) {
@@ -197,6 +224,7 @@ int main(void) {
         cmocka_unit_test(test_tensorflow_record),
         cmocka_unit_test(test_shards_in_natural_order),
         cmocka_unit_test(test_bad_records_name_their_place),
+        cmocka_unit_test(test_records_do_not_fit_a_learned_tokenizer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,6 +4,7 @@
 #include "parxl/base/memory.h"
 #include "parxl/base/random.h"
 #include "parxl/data/decode.h"
+#include "parxl/data/lines.h"
 
 #include <iconv.h>
 #include <stdio.h>
@@ -164,6 +165,7 @@ static void test_binary_files_are_named(void **state) {
     (void)state;
     assert_refused("paper.txt", BYTES("%PDF-1.7\n1 0 obj\n"), "PDF");
     assert_refused("book.txt", BYTES("PK\3\4\24\0"), "zip");
+    assert_refused("letter.txt", BYTES("{\\rtf1\\ansi Dear all}"), "RTF");
     assert_refused("empty.txt", BYTES("\xEF\xBB\xBF"), "is empty");
     char bytes[2000];
     for (size_t i = 0; i < sizeof bytes; i++)
@@ -180,14 +182,44 @@ static void test_folder_in_natural_order(void **state) {
     scratch_text("many/2.txt", "two");
     scratch_text("many/3.txt", "");
     scratch_text("many/4.pdf", "%PDF-1.4");
+    scratch_text("many/5.json", "{\"text\":\"five\"}\n");
+    scratch_text("many/metadata.json", "{\n  \"licence\": \"none\"\n}\n");
     scratch_text("many/.hidden", "no\n");
     scratch_text("many/night-train.txt", "night\n");
     scratch_text("many/runs/x/parxl.lock", "no\n");
     scratch_text("many/sub/a.jsonl", "{\"text\":\"deep\"}\n");
     scratch_text("many/test-of-time.txt", "time\n");
     assert_int_equal(symlink("..", scratch_path("many/sub/loop").text), 0);
-    assert_path_reads(scratch_path("many").text, "two\nten\nnight\ndeep\ntime\n");
+    assert_path_reads(scratch_path("many").text, "two\nfive\nten\nnight\ndeep\ntime\n");
     assert_contains(heard.notices, "4.pdf");
+    assert_contains(heard.notices, "metadata.json");
+    assert_int_equal(symlink("nowhere", scratch_path("many/lost.txt").text), 0);
+    Error error;
+    assert_false(read_lines(scratch_path("many").text, &error));
+    assert_contains(error.message, "lost.txt is a link to nothing");
+}
+
+static bool measure_line(void *longest, const char *line, size_t size, Error *error) {
+    (void)line, (void)error;
+    *(size_t *)longest = MAX(*(size_t *)longest, size);
+    return true;
+}
+
+static void test_a_held_line_has_a_limit(void **state) {
+    (void)state;
+    enum { PIECE = LINES_MAX_SIZE / 200 };
+    static char piece[PIECE];
+    memset(piece, 'a', PIECE);
+    size_t longest = 0;
+    Lines held = {.label = "huge.jsonl", .sink = {measure_line, &longest}};
+    Error error;
+    assert_ok(lines_take(&held, BYTES("short\n"), &error), error);
+    for (int i = 0; i < LINES_MAX_SIZE / PIECE; i++)
+        assert_ok(lines_take(&held, piece, PIECE, &error), error);
+    assert_false(lines_take(&held, BYTES("a\n"), &error));
+    assert_contains(error.message, "huge.jsonl, line 2, is longer than the limit of 200 MB");
+    assert_ok(lines_finish(&held, true, &error), error);
+    assert_int_equal(longest, LINES_MAX_SIZE);
 }
 
 static void test_load_has_a_limit_and_keeps_json(void **state) {
@@ -212,6 +244,7 @@ int main(void) {
         cmocka_unit_test(test_json_lines),
         cmocka_unit_test(test_binary_files_are_named),
         cmocka_unit_test(test_folder_in_natural_order),
+        cmocka_unit_test(test_a_held_line_has_a_limit),
         cmocka_unit_test(test_load_has_a_limit_and_keeps_json),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

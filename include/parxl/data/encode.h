@@ -6,6 +6,7 @@
 
 typedef struct {
     const Content *content;
+    const char *label; /* the content, for messages */
     const Vocabulary *vocabulary;
     bool holds_out;   /* the content's last 5% become PART_HELD_OUT */
     int threads;      /* 0 for every core; the result does not depend on it */

@@ -13,6 +13,7 @@ typedef struct {
     const Progress *progress; /* or NULL */
     double done, total;       /* bytes as stored; the total is 0 if unknown */
     int notices;              /* how many there have been about single files */
+    bool has_many_files;      /* so that one which holds no text is skipped */
     bool met_binary;          /* the last failure was a file that is no text at all */
 } Reading;
 
