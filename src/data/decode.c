@@ -223,8 +223,8 @@ static bool decode_blocks(Decoder *decoder, Input *input, TextSink sink, Error *
 static void give_notices(const Decoder *decoder) {
     Reading *reading = decoder->reading;
     if (decoder->legacy_bytes && reading_may_notice(reading))
-        progress_notice(reading->progress, NOTICE_INFO, "%s is not UTF-8; read it as Windows-1252",
-                        decoder->label);
+        progress_notice(reading->progress, NOTICE_WARNING,
+                        "%s is not UTF-8; read it as Windows-1252", decoder->label);
     if (decoder->replaced && reading_may_notice(reading))
         progress_notice(reading->progress, NOTICE_WARNING,
                         "%s: replaced %s stray byte%s with U+FFFD, the first at byte %s",

@@ -18,16 +18,19 @@
 /* A longer gap between two ticks means that the process or the machine was suspended. */
 #define LONGEST_TICK_SECONDS 5.0
 
+enum { MAX_UNPRINTED_WARNINGS = 8 };
+
 struct Herald {
     Monitor *monitor;
     Printer *printer;
-    atomic_bool is_headless;
     double clock_read_at; /* under the monitor's lock */
 
     pthread_t thread;
     pthread_cond_t closing;
     pthread_mutex_t lock; /* over all below; taken before the monitor's */
-    bool is_closing, is_attached, has_told_of_lost_lines;
+    bool is_headless, is_closing, is_attached, has_told_of_lost_lines;
+    Buffer unprinted; /* the first warnings that only the dashboard has shown */
+    int unprinted_count;
     Place place;
     Journal log;
     double progress_at, published_at;
@@ -47,32 +50,36 @@ double herald_elapsed(Herald *herald) {
     return elapsed;
 }
 
-static void queue_line(Herald *herald, const char *prefix, const char *text, size_t length) {
+static void queue_line(Herald *herald, bool is_warning, const char *text, size_t length) {
     Buffer line = {0};
     log_line_stamp(&line, clock_wall_seconds());
     size_t stamp = line.size;
-    buffer_printf(&line, "%s%.*s", prefix, (int)length, text);
+    buffer_printf(&line, "%s%.*s", is_warning ? WARNING_PREFIX : "", (int)length, text);
     if (!line.failed) {
         utf8_make_safe(line.data, UTF8_ONE_LINE);
         buffer_truncate(&line, strlen(line.data));
     }
     buffer_append(&line, "\n", 1);
     journal_add(&herald->log, &line);
-    if (!line.failed && herald->is_headless)
+    if (!line.failed && herald->is_headless) {
         printer_write(herald->printer, line.data + stamp, line.size - stamp);
+    } else if (!line.failed && is_warning && herald->unprinted_count < MAX_UNPRINTED_WARNINGS) {
+        herald->unprinted_count++;
+        buffer_append(&herald->unprinted, line.data + stamp, line.size - stamp);
+    }
     buffer_free(&line);
 }
 
 static void queue_event(Herald *herald, NoticeLevel level, const char *text) {
     event_log_add(&monitor_lock(herald->monitor)->events, clock_wall_seconds(), level, text);
     monitor_unlock(herald->monitor);
-    queue_line(herald, level == NOTICE_WARNING ? WARNING_PREFIX : "", text, strlen(text));
+    queue_line(herald, level == NOTICE_WARNING, text, strlen(text));
 }
 
 static void queue_progress(Herald *herald, const Status *status, double now) {
     Buffer line = {0};
     log_line_progress(&line, status);
-    queue_line(herald, "", buffer_text(&line), line.size);
+    queue_line(herald, false, buffer_text(&line), line.size);
     buffer_free(&line);
     herald->progress_at = now;
 }
@@ -220,13 +227,20 @@ void herald_free(Herald *herald) {
     pthread_cond_destroy(&herald->closing);
     pthread_mutex_destroy(&herald->lock);
     printer_free(herald->printer);
+    buffer_free(&herald->unprinted);
     journal_free(&herald->log);
     place_release(&herald->place);
     free(herald);
 }
 
 void herald_set_headless(Herald *herald, bool headless) {
+    enter(herald);
     herald->is_headless = headless;
+    if (headless) {
+        printer_write(herald->printer, herald->unprinted.data, herald->unprinted.size);
+        buffer_truncate(&herald->unprinted, 0);
+    }
+    leave(herald);
 }
 
 void herald_claim(Herald *herald, const char *run_folder) {
@@ -247,7 +261,7 @@ void herald_print(Herald *herald, const char *text) {
     enter(herald);
     for (size_t length; *text; text += length + (text[length] == '\n')) {
         length = strcspn(text, "\n");
-        queue_line(herald, "", text, length);
+        queue_line(herald, false, text, length);
     }
     leave(herald);
 }

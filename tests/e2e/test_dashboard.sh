@@ -40,6 +40,18 @@ assert_restored() {
     assert_equal "$(terminal_modes)" "$MODES"
 }
 
+test_a_warning_outlives_the_screen() {
+    make_text text.txt
+    printf 'caf\xE9\n' >>text.txt
+    term_start 200 24 "$PARXL" train text.txt "${ENDLESS[@]}"
+    term_wait "whole run"
+    term_keys q
+    term_finish 0
+    term_screen -S - >screen
+    assert_matches screen '^warning: .* read it as Windows-1252'
+    assert_equal "$(grep -c Windows-1252 run/training.log)" 1
+}
+
 test_every_key() {
     start_training
     press p paused

@@ -23,7 +23,8 @@ Reporter *reporter_create(Monitor *monitor, int output, bool headless, Error *er
 /* Writes status.json a last time, and gives `output` a moment to take the last lines. */
 void reporter_free(Reporter *reporter);
 
-/* For when the dashboard is gone: after a hang-up, or before the summary. */
+/* For when the dashboard is gone: after a hang-up, or before the summary. The first warnings that
+ * it showed are then printed, since they may have scrolled past unread. */
 void reporter_set_headless(Reporter *reporter, bool headless);
 void reporter_set_name(Reporter *reporter, const char *name);
 
