@@ -120,6 +120,12 @@ static void draw_gauge(Pen pen, const Gauge *gauge, const Status *status) {
     pen_right(&pen, INK_PLAIN, gauge->remark);
 }
 
+/* A run may end before its last epoch does. */
+static double epoch_fraction(const Status *status) {
+    int64_t to_the_end = status->epoch_step + status->total_steps - status->step;
+    return (double)status->epoch_step / (double)MAX(MIN(status->steps_per_epoch, to_the_end), 1);
+}
+
 static void draw_gauges(Canvas *canvas, Rect area, const Status *status) {
     Gauge run = {"Run",
                  "step",
@@ -127,12 +133,7 @@ static void draw_gauges(Canvas *canvas, Rect area, const Status *status) {
                  status->step,
                  status->total_steps,
                  ""};
-    Gauge epoch = {"Epoch",
-                   "epoch",
-                   (double)status->epoch_step / (double)MAX(status->steps_per_epoch, 1),
-                   status->epoch,
-                   status->epochs,
-                   ""};
+    Gauge epoch = {"Epoch", "epoch", epoch_fraction(status), status->epoch, status->epochs, ""};
     if (!is_alive(status))
         snprintf(run.remark, sizeof run.remark, "ran %s",
                  format_duration(status->elapsed_seconds).text);

@@ -81,7 +81,7 @@ bool gallery_flush(Gallery *gallery, const Place *place, const History *logged, 
     bool ok = write_mixtures(gallery, place, error);
     Buffer png = {0};
     if (gallery->owes_curves) {
-        plot_curves(&png, logged);
+        plot_curves(&png, logged, is_supernet);
         gallery->owes_curves = !write_overview(place, FOLDER "/" CURVES, &png, error);
     }
     if (gallery->owes_search) {

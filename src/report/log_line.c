@@ -76,11 +76,16 @@ static bool is_progress(const char *text) {
     return after(text, PHASE_PREFIX) || (step && step[strspn(step, "0123456789")] == '/');
 }
 
+/* The summary's figures and advice would push a finished run's events out of sight. */
+static bool is_summary_detail(const char *text) {
+    return !*text || *text == ' ' || text[strlen(text) - 1] == ':';
+}
+
 void log_line_read(EventLog *events, const char *line) {
     if (!has_stamp(line))
         return;
     const char *text = line + strlen(STAMP_SHAPE), *warning = after(text, WARNING_PREFIX);
-    if (*text && !is_progress(text))
+    if (warning || !(is_progress(text) || is_summary_detail(text)))
         event_log_add(events, time_of(line), warning ? NOTICE_WARNING : NOTICE_INFO,
                       warning ? warning : text);
 }

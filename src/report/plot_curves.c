@@ -127,7 +127,7 @@ static void draw_legend(Figure *figure, const Timeline *validation) {
     figure_legend(figure, (Point){PLOT_WIDTH / 2.0, 76}, entries, validation->count ? 3 : 2);
 }
 
-void plot_curves(Buffer *png, const History *history) {
+void plot_curves(Buffer *png, const History *history, bool is_supernet) {
     Figure *figure = figure_create(png);
     if (!figure)
         return;
@@ -138,6 +138,9 @@ void plot_curves(Buffer *png, const History *history) {
     figure_title(figure, title);
     draw_legend(figure, &history->validation);
     for (size_t i = 0; i < COUNT_OF(PANELS); i++)
-        draw_panel(figure, &PANELS[i], history, last_step);
+        if (is_supernet || PANELS[i].series != SERIES_TAU)
+            draw_panel(figure, &PANELS[i], history, last_step);
+        else
+            figure_note(figure, PANELS[i].box, "a fixed stack has no tau");
     figure_finish(png, figure);
 }

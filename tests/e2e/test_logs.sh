@@ -42,6 +42,7 @@ test_another_validation_text_has_its_own_best() {
     assert_json losses 'length == 3 and .[2] > .[1]'
     expect 0 "$PARXL" watch run --once
     assert_matches stdout 'valid ([0-9.]+) +best \1 '
+    assert_contains stdout 'Finished run at step 60'
 }
 
 test_a_closed_pipe_ends_nothing() {

@@ -211,6 +211,15 @@ static void the_band_has_no_gaps_between_few_readings(void **state) {
     assert_shows("⣿⣿⣿⣿⣿⣿⣿⣿⣿⣿⣿⣿⣿⣿⣿⣿⣿⣿⣿⣿");
 }
 
+static void a_short_last_epoch_ends_with_the_run(void **state) {
+    (void)state;
+    plan(&run, 2);
+    status_set_step(&run.status, 1800);
+    assert_shows(" 50%  epoch 3 / 3");
+    status_set_step(&run.status, 2000);
+    assert_shows("100%  epoch 3 / 3");
+}
+
 static void a_point_sits_by_its_label(void **state) {
     (void)state;
     plan(&run, 2);
@@ -339,6 +348,7 @@ int main(void) {
         cmocka_unit_test(every_block_shows_up_to_64),
         cmocka_unit_test_setup(one_spike_in_a_million_steps_shows, set_up),
         cmocka_unit_test_setup(the_band_has_no_gaps_between_few_readings, set_up),
+        cmocka_unit_test_setup(a_short_last_epoch_ends_with_the_run, set_up),
         cmocka_unit_test_setup(a_point_sits_by_its_label, set_up),
         cmocka_unit_test_setup(a_scrolled_log_keeps_its_place, set_up),
         cmocka_unit_test_setup(keys_make_their_requests, set_up),

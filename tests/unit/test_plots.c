@@ -123,8 +123,20 @@ static void draw_losses(const double *losses, int count) {
         history_add(&view.history, &reading);
     }
     Buffer png = {0};
-    plot_curves(&png, &view.history);
+    plot_curves(&png, &view.history, true);
     decode(&png);
+}
+
+static void a_fixed_stack_has_no_curve_of_tau(void **state) {
+    (void)state;
+    const Box tau_panel = {704, 500, 1172, 728};
+    view_clear(&view);
+    draw_losses((const double[]){5, 4, 3}, 3);
+    assert_true(find(TRAINING_BLUE, tau_panel).count > 0);
+    Buffer png = {0};
+    plot_curves(&png, &view.history, false);
+    decode(&png);
+    assert_int_equal(find(TRAINING_BLUE, tau_panel).count, 0);
 }
 
 static void a_falling_loss_runs_from_top_left_to_bottom_right(void **state) {
@@ -219,6 +231,7 @@ int main(void) {
         cmocka_unit_test(the_heat_map_puts_each_block_in_its_place),
         cmocka_unit_test(the_heat_map_fits_any_depth),
         cmocka_unit_test(areas_in_the_search_plot_follow_the_weights),
+        cmocka_unit_test(a_fixed_stack_has_no_curve_of_tau),
         cmocka_unit_test(a_falling_loss_runs_from_top_left_to_bottom_right),
         cmocka_unit_test(a_single_point_and_a_constant_curve_show),
         cmocka_unit_test(nothing_and_nonsense_can_be_drawn),

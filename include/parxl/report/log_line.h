@@ -14,7 +14,8 @@
 void log_line_progress(Buffer *line, const Status *status);
 /* The local time that starts a line of the file, with its offset from UTC. */
 void log_line_stamp(Buffer *line, double time);
-/* Adds the event that a line of the file tells of; progress lines and foreign ones tell of none. */
+/* Adds the event that a line of the file tells of; progress lines, the summary's details and
+ * foreign lines tell of none. */
 void log_line_read(EventLog *events, const char *line);
 
 #endif
