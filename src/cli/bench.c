@@ -4,6 +4,7 @@
 #include "parxl/base/buffer.h"
 #include "parxl/base/format.h"
 #include "parxl/cli/console.h"
+#include "parxl/config/option.h"
 #include "parxl/kernels/backend.h"
 #include "parxl/train/benchmark.h"
 #include "parxl/train/engine.h"
@@ -37,8 +38,9 @@ static void write_json(Buffer *out, const Benchmark *b) {
 }
 
 static void write_text(Buffer *out, const Benchmark *b, const Settings *settings) {
-    buffer_printf(out, "%s parameters, batches of %d x %d, ",
-                  format_short((double)b->parameters).text, settings->batch_size,
+    buffer_printf(out, "%s parameters, a vocabulary of %s, cutoffs %s\nBatches of %d x %d, ",
+                  format_short((double)b->parameters).text, format_count(settings->vocab_size).text,
+                  option_text(settings, OPTION_cutoffs).text, settings->batch_size,
                   settings->seq_len);
     if (world_size() > 1)
         buffer_printf(out, "%d ranks of ", world_size());

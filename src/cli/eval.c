@@ -45,7 +45,7 @@ static void append_plain_score(Buffer *text, const ScoreReport *score) {
     buffer_printf(text, "loss           %.4f nats a token\n", score->loss);
     buffer_printf(text, "perplexity     %.2f", exp(score->loss));
     if (!isnan(score->argmax_perplexity))
-        buffer_printf(text, " (most likely blocks alone: %.2f)", score->argmax_perplexity);
+        buffer_printf(text, " (likeliest blocks: %.2f)", score->argmax_perplexity);
     if (!isnan(score->bits_per_byte))
         buffer_printf(text, "\nbits per byte  %.4f", score->bits_per_byte);
     buffer_printf(text, "\ntokens         %s\n", format_count(score->tokens).text);

@@ -121,10 +121,6 @@ void engine_state_changed(Engine *engine) {
     engine_do_restore(engine);
 }
 
-void engine_dismiss(void) {
-    give((Order){.kind = ORDER_DISMISS});
-}
-
 /* Returns the order that ended the engine's life. */
 static OrderKind serve(Engine *engine) {
     for (;;) {
@@ -152,7 +148,7 @@ static void note_signal(int number) {
         atomic_store(&is_asked_to_stop, 1);
 }
 
-void engine_follow(void) {
+static void follow(void) {
     static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
     struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART};
     for (size_t i = 0; i < COUNT_OF(signals); i++)
@@ -181,9 +177,9 @@ int engine_share_command(int (*lead)(const Settings *request), const Settings *r
     int code = 0;
     if (world_rank() == 0) {
         code = lead(request);
-        engine_dismiss();
+        give((Order){.kind = ORDER_DISMISS});
     } else {
-        engine_follow();
+        follow();
     }
     world_finish();
     return code;

@@ -3,6 +3,7 @@
 #include "parxl/base/checksum.h"
 #include "parxl/base/memory.h"
 #include "parxl/config/option.h"
+#include "parxl/train/recipe.h"
 #include "parxl/train/request.h"
 
 #include <string.h>
@@ -52,6 +53,7 @@ static void describe(Legacy *legacy, OptionId flag, const ModelFile *file) {
 
 static void start_from_search(Settings *settings, const Settings *request, const Settings *search) {
     *settings = *search;
+    recipe_settle(settings);
     bool has_same_data = option_equal(request, search, OPTION_text) &&
                          option_equal(request, search, OPTION_train_directory);
     for (OptionId id = 0; id < OPTION_COUNT; id++) {

@@ -3,24 +3,48 @@
 #include "parxl/base/memory.h"
 #include "parxl/train/schedule.h"
 
+#include <math.h>
+
 enum {
     TOKEN_BUDGET = 3000000,
     MOST_EPOCHS = 8, /* more would mostly teach a short text by heart */
     FEWEST_ROWS = 4,
-    QUICK_EPOCH_STEPS = 16, /* `quick` trades rows for updates until an epoch has this many */
 };
+
+/* `quick` trades rows for updates: down to `rows`, until an epoch has `steps`. */
+static const struct { int rows, steps; } QUICK_TRADES[] = {{16, 128}, {FEWEST_ROWS, 16}};
+
+/* `quick` keeps a short text from being learned by heart. With its learning rate, this decay over
+ * the steps of an epoch makes the weights forget in about two epochs. */
+static const double QUICK_EPOCH_DECAY = 64, QUICK_MOST_DECAY = 1;
+static const double QUICK_DROPOUT = 0.1, QUICK_EPOCHS_WITHOUT_DROPOUT = 5;
 
 int recipe_fewest_rows(const Settings *settings) {
     bool is_fixed = settings->given[OPTION_batch_size] || settings->train_directory[0];
     return is_fixed ? settings->batch_size : MIN(settings->batch_size, FEWEST_ROWS);
 }
 
-void recipe_fit(Settings *settings, const Split *training) {
-    int fewest_rows = recipe_fewest_rows(settings);
-    int64_t fewest_steps = settings->preset == PRESET_QUICK ? QUICK_EPOCH_STEPS : 1;
-    while (settings->batch_size > fewest_rows &&
-           split_epoch_steps(training, settings) < fewest_steps)
+static void trade_rows(Settings *settings, const Split *training, int rows, int steps) {
+    int fewest_rows = MAX(rows, recipe_fewest_rows(settings));
+    while (settings->batch_size > fewest_rows && split_epoch_steps(training, settings) < steps)
         settings->batch_size = MAX(fewest_rows, settings->batch_size / 2);
+}
+
+static void regularise(Settings *settings, double steps_per_epoch, double total_steps) {
+    if (!settings->given[OPTION_dropout_rate] &&
+        total_steps > QUICK_EPOCHS_WITHOUT_DROPOUT * steps_per_epoch)
+        settings->dropout_rate = QUICK_DROPOUT;
+    /* Rounded to read well in config.json. The other optimizers were not tuned with it. */
+    if (!settings->given[OPTION_weight_decay] && settings->opt_name == OPTIMIZER_MUON)
+        settings->weight_decay =
+            fmin(QUICK_MOST_DECAY, round(1000 * QUICK_EPOCH_DECAY / steps_per_epoch) / 1000);
+}
+
+void recipe_fit(Settings *settings, const Split *training) {
+    bool is_quick = settings->preset == PRESET_QUICK;
+    for (size_t i = 0; is_quick && i < COUNT_OF(QUICK_TRADES); i++)
+        trade_rows(settings, training, QUICK_TRADES[i].rows, QUICK_TRADES[i].steps);
+    trade_rows(settings, training, FEWEST_ROWS, 1);
 
     int64_t steps_per_epoch = split_epoch_steps(training, settings);
     if (!settings->epochs) {
@@ -34,4 +58,10 @@ void recipe_fit(Settings *settings, const Split *training) {
         settings->warmup_steps = MIN(settings->warmup_steps, total_steps / 10);
     if (!settings->given[OPTION_arch_freeze_steps])
         settings->arch_freeze_steps = MIN(settings->arch_freeze_steps, total_steps / 4);
+    if (is_quick)
+        regularise(settings, (double)steps_per_epoch, (double)total_steps);
+}
+
+void recipe_settle(Settings *settings) {
+    settings->given[OPTION_dropout_rate] = settings->given[OPTION_weight_decay] = true;
 }

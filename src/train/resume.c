@@ -3,6 +3,7 @@
 #include "parxl/base/format.h"
 #include "parxl/config/json.h"
 #include "parxl/config/option.h"
+#include "parxl/train/recipe.h"
 #include "parxl/train/request.h"
 #include "parxl/train/schedule.h"
 
@@ -107,7 +108,8 @@ bool resume_settings(Session *session, const ModelFile *checkpoint, const Snapsh
 
     *settings = *stored;
     /* These are settled for good: neither resolving nor the recipe may choose them anew. */
-    settings->given[OPTION_batch_size] = settings->given[OPTION_weight_decay] = true;
+    recipe_settle(settings);
+    settings->given[OPTION_batch_size] = true;
     settings->given[OPTION_warmup_steps] = settings->given[OPTION_arch_freeze_steps] = true;
     settings_overlay(settings, &layer);
     remember(asked, &session->request);

@@ -115,8 +115,9 @@ static void announce_plan(const Session *session) {
     reporter_notice(reporter, NOTICE_INFO, "data: %s tokens to train on; a %s vocabulary of %s",
                     format_count(tokens).text, option_text(settings, OPTION_tokenizer).text,
                     format_count(settings->vocab_size).text);
-    reporter_notice(reporter, NOTICE_INFO, "model: %s parameters; %d blocks%s%s; cutoffs %s",
+    reporter_notice(reporter, NOTICE_INFO, "model: %s parameters; %d block%s%s%s; cutoffs %s",
                     format_count((int64_t)model->parameters).text, model->blocks,
+                    model->blocks == 1 ? "" : "s",
                     model->is_supernet ? " to search over"
                     : model->blocks    ? ", "
                                        : "",

@@ -36,7 +36,7 @@ static void append_command(Buffer *text, const char *before, const char *path, c
 static void append_score(Buffer *text, const char *label, const ScoreReport *score) {
     buffer_printf(text, LABEL "perplexity %.2f", label, exp(score->loss));
     if (!isnan(score->argmax_perplexity))
-        buffer_printf(text, " (most likely blocks alone: %.2f)", score->argmax_perplexity);
+        buffer_printf(text, " (likeliest blocks: %.2f)", score->argmax_perplexity);
     if (!isnan(score->bits_per_byte))
         buffer_printf(text, ", %.3f bits a byte", score->bits_per_byte);
     buffer_printf(text, "\n");

@@ -16,7 +16,7 @@ test_a_run_learns_and_leaves_its_files() {
     assert_json runs/text/metrics.jsonl 'map(select(.kind == "valid"))
         | length == 2 and .[1].step == 2 * .[0].step and .[1].loss < .[0].loss and .[1].loss < 1.8' -s
     assert_json runs/text/metrics.jsonl 'last | .kind == "test" and .argmax_perplexity > 1' -s
-    assert_matches stdout 'Validation +perplexity [0-9.]+ \(most likely blocks alone: '
+    assert_matches stdout 'Validation +perplexity [0-9.]+ \(likeliest blocks: '
     assert_matches stdout 'Architecture +[sf-]{2}, at [0-9]+% of the cost of sf$'
     assert_matches stdout 'Sample +.'
     assert_lacks stdout $'\e'

@@ -42,17 +42,23 @@ static int64_t fit(size_t tokens) {
     return steps;
 }
 
-static void test_longer_texts_get_fewer_epochs(void **state) {
+static void test_longer_texts_get_fewer_epochs_and_less_regularisation(void **state) {
     (void)state;
     static const struct {
         size_t tokens;
-        int epochs;
-    } CASES[] = {{100000, 8}, {1000000, 3}, {7000000, 1}};
+        int epochs, rows;
+        double dropout_rate, weight_decay;
+    } CASES[] = {{30000, 8, 16, 0.1, 1},
+                 {200000, 8, 32, 0.1, 0.328},
+                 {1000000, 3, 64, 0, 0.131},
+                 {7000000, 1, 64, 0, 0.019}};
     for (size_t i = 0; i < sizeof CASES / sizeof *CASES; i++) {
         start_with(PRESET_QUICK);
         fit(CASES[i].tokens);
         assert_int_equal(settings.epochs, CASES[i].epochs);
-        assert_int_equal(settings.batch_size, 64);
+        assert_int_equal(settings.batch_size, CASES[i].rows);
+        assert_true(settings.dropout_rate == CASES[i].dropout_rate);
+        assert_true(settings.weight_decay == CASES[i].weight_decay);
     }
 }
 
@@ -68,8 +74,8 @@ static void test_a_short_run_shortens_warm_up_and_freeze(void **state) {
 static void test_a_short_text_gets_fewer_rows(void **state) {
     (void)state;
     start_with(PRESET_QUICK);
-    assert_true(fit(10000) >= 16);
-    assert_int_equal(settings.batch_size, 16);
+    assert_true(fit(5000) >= 16);
+    assert_int_equal(settings.batch_size, 8);
 
     start_with(PRESET_BASE);
     assert_int_equal(fit(10000), 4);
@@ -80,11 +86,13 @@ static void test_a_short_text_gets_fewer_rows(void **state) {
 static void test_what_was_given_stays(void **state) {
     (void)state;
     start_with(PRESET_QUICK);
-    settings.epochs = 2;
+    settings.epochs = 20;
+    recipe_settle(&settings);
     settings.given[OPTION_batch_size] = true;
     settings.given[OPTION_warmup_steps] = settings.given[OPTION_arch_freeze_steps] = true;
     fit(10000);
-    assert_int_equal(settings.epochs, 2);
+    assert_int_equal(settings.epochs, 20);
+    assert_true(settings.dropout_rate == 0 && settings.weight_decay == 0);
     assert_int_equal(settings.batch_size, 64);
     assert_int_equal(settings.warmup_steps, 20);
     assert_int_equal(settings.arch_freeze_steps, 300);
@@ -92,7 +100,7 @@ static void test_what_was_given_stays(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_longer_texts_get_fewer_epochs),
+        cmocka_unit_test(test_longer_texts_get_fewer_epochs_and_less_regularisation),
         cmocka_unit_test(test_a_short_run_shortens_warm_up_and_freeze),
         cmocka_unit_test(test_a_short_text_gets_fewer_rows),
         cmocka_unit_test(test_what_was_given_stays),

@@ -1,5 +1,6 @@
 /* Runs batches through a model on every thread of every rank. Rank 0 calls these functions, from
- * one thread at a time; the other ranks sit in engine_follow() and do their share of each call. */
+ * one thread at a time; the other ranks sit in engine_share_command() and do their share of each
+ * call. */
 #ifndef PARXL_TRAIN_ENGINE_H
 #define PARXL_TRAIN_ENGINE_H
 
@@ -76,10 +77,6 @@ typedef struct {
 const StateTensor *engine_state(Engine *engine, int *count);
 void engine_state_changed(Engine *engine);
 
-/* Serves rank 0 until it calls engine_dismiss(). A failure ends the whole job, with a message. */
-void engine_follow(void);
-/* Rank 0 calls this once on every way out, with or without an engine having been made. */
-void engine_dismiss(void);
 /* Starts the world and runs a command in it: `lead` on rank 0, while the other ranks serve its
  * engine calls. Returns this rank's exit code. A rank that fails ends the job, with a message. */
 int engine_share_command(int (*lead)(const Settings *request), const Settings *request);

@@ -8,7 +8,9 @@
 /* The least that recipe_fit() may make of batch_size: a text must fill one such batch. */
 int recipe_fewest_rows(const Settings *settings);
 /* Chooses epochs if it is automatic. Lowers batch_size, warmup_steps and arch_freeze_steps to suit
- * the run, unless they are marked given. */
+ * the run, and sets `quick`'s dropout_rate and weight_decay, unless they are marked given. */
 void recipe_fit(Settings *settings, const Split *training);
+/* Marks dropout_rate and weight_decay given, in settings that come from an earlier run. */
+void recipe_settle(Settings *settings);
 
 #endif

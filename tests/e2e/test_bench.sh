@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# parxl bench: its figures agree with each other and with the model. No speed is asserted.
+# shellcheck disable=SC2016 # The dollars in single quotes are jq's.
+# shellcheck source=tests/e2e/lib_resume.sh
+source "$(dirname "$0")/lib_resume.sh"
+
+SHAPE=(--preset=base --d_model=16 --num_heads=2 --d_ffn=32 --batch_size=4 --seq_len=8 --mem_len=8
+    --vocab_size=100 --cutoffs=none --architecture=sf --threads=1 --steps=5)
+
+test_bench_counts_the_work_of_the_model() {
+    expect 0 "$PARXL" bench "${SHAPE[@]}" --json
+    # Attention 2*256 + 2*256*2 + 3*16*16, feed-forward 2*16*32, softmax 1600: 4,928 multiply-adds.
+    assert_json stdout '(.gflops * 1e9 / .tokens_per_second / (6 * 4928) - 1 | fabs) < 0.01'
+    assert_json stdout '(.tokens_per_second * .step_seconds / 32 - 1 | fabs) < 0.01'
+    assert_json stdout '(.sgemm_share * .sgemm_gflops / .gflops - 1 | fabs) < 0.01'
+    assert_json stdout '.steps == 5 and .threads == 1 and .peak_memory_bytes > 4 * .parameters'
+    assert_json stdout '(.parts | length) == 6 and (.parts | min) > 0 and (.parts | add) < 1.001'
+}
+
+test_bench_prints_a_table_with_automatic_cutoffs() {
+    expect 0 "$PARXL" bench "${SHAPE[@]}" --vocab_size=4000 --cutoffs=auto
+    assert_matches stdout 'a vocabulary of 4,000, cutoffs [0-9]+'
+    assert_matches stdout 'Speed +[0-9,]+ tokens a second'
+    assert_matches stdout '%  feed-forward'
+}
+
+test_bench_refuses_what_cannot_run() {
+    expect 2 "$PARXL" bench "${SHAPE[@]}" --num_heads=3
+    assert_matches stderr num_heads
+    expect 1 "$PARXL" bench "${SHAPE[@]}" --d_model=65536 --d_ffn=262144 '--architecture=(sf)x128'
+    assert_matches stderr 'needs about .* of memory'
+    expect 1 "$PARXL" bench "${SHAPE[@]}" --max_lr=1e37 --warmup_steps=0
+    assert_matches stderr 'no longer finite'
+}
+
+run_tests "$@"
