@@ -129,24 +129,33 @@ static void sum_over_ranks(const Updater *u) {
     }
 }
 
-/* Untied embeddings have a gradient only in the batch's rows, so those alone are sent, written and
- * later cleared. Returns their squared norm. */
-static double scatter_embeddings(Updater *u, const Batch *batch) {
+/* Untied embeddings have a gradient only in the batch's rows, so those alone are cleared, sent and
+ * written. Like sum_embedding_table(), it returns the squared norm. */
+static double sum_embedding_rows(Updater *u, const Batch *batch) {
     size_t d = u->model->settings.d_model, tokens = (size_t)batch->rows * batch->length;
-    const float *rows = u->gradients[0] + u->model->layout->embeddings;
+    float *table = u->gradients[0] + u->model->layout->embeddings;
+    for (size_t i = 0; i < tokens; i++)
+        memset(table + u->scattered[i] * d, 0, d * sizeof(float));
+    memcpy(u->scattered, batch->inputs, tokens * sizeof(int32_t));
     world_exchange(u->d_embedded, batch->rows, batch->length * d * sizeof(float));
     embeddings_backward(u->gradients[0], u->model, batch->inputs, u->d_embedded, tokens);
     double squares = 0;
     for (size_t i = 0; i < tokens; i++)
-        squares += kernels->dot(rows + batch->inputs[i] * d, u->d_embedded + i * d, d);
+        squares += kernels->dot(table + batch->inputs[i] * d, u->d_embedded + i * d, d);
     return fabs(squares);
 }
 
-static void clear_embeddings(Updater *u) {
-    size_t d = u->model->settings.d_model;
-    float *rows = u->gradients[0] + u->model->layout->embeddings;
-    for (size_t i = 0; i < u->scattered_count; i++)
-        memset(rows + u->scattered[i] * d, 0, d * sizeof(float));
+/* For a batch of more tokens than the vocabulary has. */
+static double sum_embedding_table(const Updater *u, const Batch *batch) {
+    size_t d = u->model->settings.d_model, size = u->model->settings.vocab_size * d;
+    float *table = u->gradients[0] + u->model->layout->embeddings;
+    Share rows = world_share(batch->rows);
+    size_t first = (size_t)rows.first * batch->length;
+    memset(table, 0, size * sizeof(float));
+    embeddings_backward(u->gradients[0], u->model, batch->inputs + first, u->d_embedded + first * d,
+                        (size_t)rows.count * batch->length);
+    world_sum(table, size);
+    return kernels->dot(table, table, size);
 }
 
 double updater_sum(Updater *u, Pool *pool, const Route *route, const Batch *batch) {
@@ -164,13 +173,10 @@ double updater_sum(Updater *u, Pool *pool, const Route *route, const Batch *batc
     pool_run(pool, take_jobs, &(Queue){u, sum_job, 0});
     for (int i = 0; i < u->job_count; i++)
         squares += u->jobs[i].squares;
-    if (!u->model->settings.tie_embeddings) {
-        clear_embeddings(u);
-        squares += scatter_embeddings(u, batch);
-        u->scattered_count = (size_t)batch->rows * batch->length;
-        memcpy(u->scattered, batch->inputs, u->scattered_count * sizeof(int32_t));
-    }
-    return squares;
+    if (u->model->settings.tie_embeddings)
+        return squares;
+    bool is_sparse = (int64_t)batch->rows * batch->length <= u->model->settings.vocab_size;
+    return squares + (is_sparse ? sum_embedding_rows(u, batch) : sum_embedding_table(u, batch));
 }
 
 void updater_apply(Updater *u, Pool *pool, const StepPlan *plan, double norm) {

@@ -186,9 +186,10 @@ term_resize() { term resize-window -x "$1" -y "$2"; }
 term_screen() { term capture-pane -p "$@"; }
 term_shows() { [[ $(term_screen) == *"$1"* ]]; }
 term_wait() { wait_until term_shows "$1"; }
-# tmux sometimes misses a command's SIGCHLD; the end of another child makes it look again.
+# tmux sometimes misses a command's SIGCHLD; the end of another child makes it look again. It may
+# miss that one too, so nothing waits for it.
 term_has_status() {
-    [[ -n $(term run-shell true \; display -p '#{pane_dead_status}#{pane_dead_signal}') ]]
+    [[ -n $(term run-shell -b true \; display -p '#{pane_dead_status}#{pane_dead_signal}') ]]
 }
 
 # term_finish CODE: waits for the command to end with that exit code.

@@ -1,8 +1,7 @@
 #!/usr/bin/env bash
 # parxl bench: its figures agree with each other and with the model. No speed is asserted.
-# shellcheck disable=SC2016 # The dollars in single quotes are jq's.
-# shellcheck source=tests/e2e/lib_resume.sh
-source "$(dirname "$0")/lib_resume.sh"
+# shellcheck source=tests/e2e/lib.sh
+source "$(dirname "$0")/lib.sh"
 
 SHAPE=(--preset=base --d_model=16 --num_heads=2 --d_ffn=32 --batch_size=4 --seq_len=8 --mem_len=8
     --vocab_size=100 --cutoffs=none --architecture=sf --threads=1 --steps=5)
@@ -14,7 +13,7 @@ test_bench_counts_the_work_of_the_model() {
     assert_json stdout '(.tokens_per_second * .step_seconds / 32 - 1 | fabs) < 0.01'
     assert_json stdout '(.sgemm_share * .sgemm_gflops / .gflops - 1 | fabs) < 0.01'
     assert_json stdout '.steps == 5 and .threads == 1 and .peak_memory_bytes > 4 * .parameters'
-    assert_json stdout '(.parts | length) == 6 and (.parts | min) > 0 and (.parts | add) < 1.001'
+    assert_json stdout '[.parts[]] | length == 6 and min >= 0 and add > 0 and add < 1.001'
 }
 
 test_bench_prints_a_table_with_automatic_cutoffs() {

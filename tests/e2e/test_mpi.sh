@@ -86,6 +86,15 @@ test_two_and_three_ranks_learn_like_one_process() {
     assert_same_scores three/metrics.jsonl one/metrics.jsonl
 }
 
+test_a_batch_larger_than_the_vocabulary_sums_the_whole_embedding_table() {
+    prepare
+    make_text text.txt 12000
+    local flags=("${NOISY[@]}" --seq_len=40 --total_steps=6)
+    expect 0 "$PARXL" train "${flags[@]}" --run_dir=one
+    on_ranks 3 train "${flags[@]}" --run_dir=three
+    assert_same_scores three/metrics.jsonl one/metrics.jsonl
+}
+
 test_ranks_with_threads_and_a_teacher_learn_like_one_process() {
     prepare
     expect 0 "$PARXL" train "${NOISY[@]}" --run_dir=teacher --d_model=12

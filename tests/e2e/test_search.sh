@@ -22,9 +22,11 @@ make_echoes() {
 test_the_search_chooses_attention_and_drops_blocks_as_they_cost_more() {
     make_echoes text.txt
     local weight blocks=() letters
+    # The recipe is spelled out, so that tuning the preset does not decide so small a search.
     for weight in 0 0.4 100; do
         expect 0 "$PARXL" train text.txt --run_dir="cost$weight" "${TINY[@]}" "${QUIET[@]}" \
-            --total_steps=600 --batch_size=8 --num_layers=4 --arch_lr=0.05 \
+            --total_steps=600 --batch_size=16 --num_layers=4 --arch_lr=0.05 --max_lr=0.006 \
+            --muon_lr=0.01 --weight_decay=0 --dropout_rate=0 --skip_threshold=0 \
             --arch_freeze_steps=200 --cost_weight=$weight
         letters=$(architecture_of "cost$weight")
         blocks+=("${letters//-/}")

@@ -22,7 +22,6 @@ typedef struct {
     float **gradients;  /* a worker each; the first also takes the sum, and untied embeddings' */
     float *d_embedded;  /* (batch_size * seq_len, D) */
     int32_t *scattered; /* the ids whose rows of untied embeddings hold a gradient */
-    size_t scattered_count;
     float *slots[OPTIMIZER_SLOTS];
     int64_t arch_updates;
     UpdateJob *jobs;
