@@ -9,7 +9,7 @@
 #include <stdatomic.h>
 
 /* Frames come fast for a moment after the start and after a key, while the user is looking. */
-static const double TICK_SECONDS = 0.05, FRAME_SECONDS = 0.25, LIVELY_SECONDS = 1;
+static const double TICK_SECONDS = 0.05, FRAME_SECONDS = 0.5, LIVELY_SECONDS = 1;
 
 static atomic_bool detached;
 

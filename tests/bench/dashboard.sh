@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Alternates training under the dashboard, in tmux, with --no-ui, and prints each run's median speed.
-# Usage: dashboard.sh TEXT [FLAG...]. PARXL is the binary and ROUNDS (3) the number of pairs.
+# Usage: dashboard.sh TEXT [FLAG...]. PARXL is the binary and ROUNDS (9) the number of pairs.
 set -euo pipefail
 
 scratch=$(mktemp -d)
@@ -12,7 +12,7 @@ speed() {
     jq -s 'map(.tokens_per_second) | sort | .[length / 2 | floor] | round' "$scratch/run/metrics.jsonl"
 }
 
-for ((round = 0; round < ${ROUNDS:-3}; round++)); do
+for ((round = 0; round < ${ROUNDS:-9}; round++)); do
     "${train[@]}" --no-ui >/dev/null
     headless=$(speed)
     term=(tmux -u -f /dev/null -S "$scratch/tmux$round")
