@@ -34,6 +34,8 @@ static void locate_parts(TokenFile *file) {
 static bool fits(const TokenFooter *footer, size_t body_size) {
     const ContentId *content = &footer->content;
     bool is_text = content->rows == 0;
+    if (is_text && content->width != 0)
+        return false;
     if (!is_text && (content->rows < 1 || content->rows > MAX_ROWS || content->width < 2 ||
                      content->width > MAX_LENGTH + 1))
         return false;
