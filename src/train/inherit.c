@@ -56,6 +56,12 @@ static void start_from_search(Settings *settings, const Settings *request, const
     recipe_settle(settings);
     bool has_same_data = option_equal(request, search, OPTION_text) &&
                          option_equal(request, search, OPTION_train_directory);
+    settings->given[OPTION_batch_size] = has_same_data;
+    /* A decay suits the optimizer that it was chosen for. */
+    if (request->given[OPTION_opt_name] && request->opt_name != search->opt_name) {
+        settings->weight_decay = 0;
+        settings->given[OPTION_weight_decay] = false;
+    }
     for (OptionId id = 0; id < OPTION_COUNT; id++) {
         bool stays = has_same_data && OPTIONS[id].group == GROUP_DATA;
         if (OPTIONS[id].type == TYPE_PATH && !stays)

@@ -42,6 +42,14 @@ train_parent() {
     expect 0 "$PARXL" train text.txt "${TINY[@]}" "${QUIET[@]}" --total_steps=150 "$@"
 }
 
+test_a_derived_run_keeps_the_recipe_of_its_search() {
+    train_parent --batch_size=32 --dropout_rate=0.25 --weight_decay=0.5 --total_steps=2
+    expect 0 "$PARXL" train text.txt --derive_from=runs/text --run_dir=same
+    assert_json same/config.json '[.batch_size, .dropout_rate, .weight_decay] == [32, 0.25, 0.5]'
+    expect 0 "$PARXL" train text.txt --derive_from=runs/text --run_dir=other --opt_name=adamw
+    assert_json other/config.json '.weight_decay == 0.004'
+}
+
 test_a_derived_stack_starts_as_the_most_likely_blocks() {
     train_parent --num_layers=4 --arch_lr=0.05 --cost_weight=0.3 --cutoffs=12
     local letters argmax
