@@ -209,8 +209,10 @@ static bool carry_on(Session *session, const ModelFile *checkpoint, Error *error
 }
 
 static bool start_weights(Session *session, const ModelFile *parent, Error *error) {
+    if (parent)
+        return model_inherit(session->model, parent->model, error);
     model_initialize(session->model, corpus_token_counts(session->corpus));
-    return !parent || model_inherit(session->model, parent->model, error);
+    return true;
 }
 
 /* A teacher is read at every resume, and a parent may be the only copy of days of training. */

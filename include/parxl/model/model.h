@@ -55,8 +55,9 @@ void model_free(Model *model);
 /* Seeded starting weights. `token_counts` (vocab_size, by the model's ids) starts the softmax
  * biases at the log frequencies, and may be NULL. */
 void model_initialize(Model *model, const uint64_t *token_counts);
-/* Copies every weight that `source` has a counterpart of. A fixed stack takes, from a supernet, the
- * most likely branches in order, so it must have that supernet's architecture. */
+/* Copies every weight from `source`, and fails if one has no counterpart there. A fixed stack
+ * takes, from a supernet, the most likely branches in order, so it must have that supernet's
+ * architecture. */
 bool model_inherit(Model *model, const Model *source, Error *error);
 
 const Tensor *model_find(const Model *model, const char *name); /* or NULL */
