@@ -45,6 +45,17 @@ bool path_has_suffix(const char *path, const char *suffix) {
     return length >= suffix_length && strcmp(path + length - suffix_length, suffix) == 0;
 }
 
+bool path_leads_to(const char *path, int fd) {
+    struct stat named, opened;
+    return stat(path, &named) == 0 && fstat(fd, &opened) == 0 && named.st_dev == opened.st_dev &&
+           named.st_ino == opened.st_ino;
+}
+
+void path_trim_slashes(char *path) {
+    for (size_t end = strlen(path); end > 1 && path[end - 1] == '/';)
+        path[--end] = '\0';
+}
+
 bool folder_create(const char *path, Error *error) {
     char partial[PATH_SIZE];
     if (!path_format(partial, error, "%s/", path))

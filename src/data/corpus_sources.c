@@ -83,8 +83,7 @@ void corpus_name(char *name, size_t size, const Settings *settings) {
                    strncmp(given, "/proc/self/fd/", 14) == 0;
     char path[PATH_SIZE];
     snprintf(path, sizeof path, "%s", is_pipe ? "stdin" : given);
-    for (size_t length = strlen(path); length > 0 && path[length - 1] == '/'; length--)
-        path[length - 1] = '\0';
+    path_trim_slashes(path);
     if (strspn(path_name(path), ".") == strlen(path_name(path)) && !realpath(given, path))
         path[0] = '\0';
     char *stem = path + (path_name(path) - path);

@@ -63,9 +63,8 @@ static void show_past(RunView *view, const RunView *logged, const Status *before
 
 void live_start(Live *live, RunView *view, const ReportPlan *plan, const RunView *logged,
                 const Status *before) {
-    int64_t frequency = plan->settings->validation_frequency;
     *live = (Live){.tokens_per_step = plan->tokens_per_step,
-                   .validation_period = frequency > 0 ? frequency : MAX(plan->steps_per_epoch, 1)};
+                   .validation_period = plan->validation_period};
     show_past(view, logged, before, plan->step);
     show_plan(&view->status, plan);
     history_add_mixture(&view->history, plan->step, plan->mixture, plan->blocks);

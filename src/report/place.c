@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 void place_claim(Place *place) {
@@ -17,9 +16,7 @@ void place_release(Place *place) {
 }
 
 bool place_prepare(const Place *place, char path[PATH_SIZE], const char *name, Error *error) {
-    struct stat ours, there;
-    if (fstat(place->fd, &ours) != 0 || stat(place->path, &there) != 0 ||
-        ours.st_dev != there.st_dev || ours.st_ino != there.st_ino)
+    if (!path_leads_to(place->path, place->fd))
         return error_set(error, "the run folder %s was moved or removed.", place->path);
     int folder_length = (int)(path_name(name) - name);
     if (folder_length > 0 &&

@@ -37,10 +37,9 @@ static const struct {
 };
 
 bool owned_folder_name(char run_dir[PATH_SIZE], const char *given, Error *error) {
-    size_t length = strlen(given);
-    while (length > 1 && given[length - 1] == '/')
-        length--;
-    return path_format(run_dir, error, "%.*s", (int)length, given);
+    bool fits = path_format(run_dir, error, "%s", given);
+    path_trim_slashes(run_dir);
+    return fits;
 }
 
 /* How much of the name one character of a pattern takes; 0 if it does not suit. */

@@ -37,12 +37,6 @@ bool run_folder_holder(pid_t *pid, const char *path) {
     return locked;
 }
 
-static bool leads_to(const char *path, int fd) {
-    struct stat named, opened;
-    return stat(path, &named) == 0 && fstat(fd, &opened) == 0 && named.st_dev == opened.st_dev &&
-           named.st_ino == opened.st_ino;
-}
-
 static bool refuse_second_trainer(const char *run_dir, pid_t pid, Error *error) {
     if (pid)
         error_set(error, "process %ld", (long)pid);
@@ -69,7 +63,7 @@ static int take_lock(const char *run_dir, Error *error) {
         }
         bool taken = fcntl(fd, F_SETLK, &WHOLE_FILE) == 0;
         int cause = errno;
-        if (taken && leads_to(path, fd))
+        if (taken && path_leads_to(path, fd))
             return fd;
         bool held = !taken && is_locked_by_other(&pid, fd);
         close(fd);
@@ -175,7 +169,7 @@ void run_folder_undo(RunFolder *folder) {
     Error ignored;
     char lock[PATH_SIZE];
     if (folder->is_open && folder->is_new && !owned_has_tensors(folder->path) &&
-        lock_path(lock, folder->path, &ignored) && leads_to(lock, folder->lock) &&
+        lock_path(lock, folder->path, &ignored) && path_leads_to(lock, folder->lock) &&
         owned_clear(folder->path, &ignored)) {
         unlink(lock);
         remove_made_folders(folder);
@@ -195,7 +189,7 @@ bool run_folder_hold(RunFolder *folder, Error *error) {
     char path[PATH_SIZE];
     if (!lock_path(path, folder->path, error))
         return false;
-    if (leads_to(path, folder->lock))
+    if (path_leads_to(path, folder->lock))
         return true;
     if (path_exists(path))
         return error_set(error,

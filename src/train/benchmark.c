@@ -167,11 +167,9 @@ static bool time_sgemm(Benchmark *result, const Engine *engine, Error *error) {
 }
 
 static bool measure(Benchmark *result, Model *model, const Settings *s, Error *error) {
-    size_t tokens = (size_t)s->batch_size * s->seq_len;
-    int32_t *ids = memory_array(tokens, 2 * sizeof *ids);
-    if (!ids)
-        return error_out_of_memory(error, "a batch");
-    Batch batch = {s->batch_size, s->seq_len, ids, ids + tokens, false};
+    Batch batch;
+    if (!batch_create(&batch, s->batch_size, s->seq_len, error))
+        return false;
     model_initialize(model, NULL);
     Engine *engine = engine_create(&(EngineSpec){s, model, NULL, true}, error);
     bool ok = engine && time_steps(result, engine, &batch, error);
@@ -180,15 +178,14 @@ static bool measure(Benchmark *result, Model *model, const Settings *s, Error *e
     result->threads = engine ? engine->threads : 0;
     ok = ok && time_sgemm(result, engine, error);
     engine_free(engine);
-    free(ids);
+    batch_free(&batch);
     return ok;
 }
 
 bool benchmark_run(Benchmark *result, Settings *settings, Error *error) {
-    Model *model = resolve(settings, error) ? model_describe(settings, error) : NULL;
-    bool fits = model && engine_check(&(EngineSpec){settings, model, NULL, true}, error);
-    model_free(model);
-    model = fits ? model_create(settings, error) : NULL;
+    if (!resolve(settings, error) || !engine_check_training(settings, NULL, error))
+        return false;
+    Model *model = model_create(settings, error);
     bool ok = model && measure(result, model, settings, error);
     model_free(model);
     return ok;

@@ -73,6 +73,13 @@ bool engine_check(const EngineSpec *spec, Error *error) {
                      : "Lower --eval_mem_len, --eval_batch_size or --threads.");
 }
 
+bool engine_check_training(const Settings *settings, const Model *teacher, Error *error) {
+    Model *outline = model_describe(settings, error);
+    bool fits = outline && engine_check(&(EngineSpec){settings, outline, teacher, true}, error);
+    model_free(outline);
+    return fits;
+}
+
 static StateTensor *add_state(Engine *engine, void *data, const char *stem, const char *name,
                               const char *ending) {
     StateTensor *state = &engine->state[engine->state_count++];

@@ -8,23 +8,19 @@
 #include <string.h>
 
 bool evaluator_create(Evaluator *evaluator, Engine *engine, const EngineSpec *spec, Error *error) {
-    size_t rows = (size_t)spec->settings->eval_batch_size;
-    size_t row_bytes = (size_t)spec->settings->seq_len * sizeof(int32_t);
+    int rows = spec->settings->eval_batch_size;
     *evaluator = (Evaluator){
         .engine = engine,
         .settings = spec->settings,
         .is_supernet = spec->model->is_supernet,
-        .batch = {.inputs = memory_array(rows, row_bytes),
-                  .targets = memory_array(rows, row_bytes)},
-        .row_losses = memory_array(rows, sizeof(double)),
+        .row_losses = memory_array((size_t)rows, sizeof(double)),
     };
-    return (evaluator->batch.inputs && evaluator->batch.targets && evaluator->row_losses) ||
-           error_out_of_memory(error, "an evaluation batch");
+    return (evaluator->row_losses || error_out_of_memory(error, "an evaluation")) &&
+           batch_create(&evaluator->batch, rows, spec->settings->seq_len, error);
 }
 
 void evaluator_free(Evaluator *evaluator) {
-    free(evaluator->batch.inputs);
-    free(evaluator->batch.targets);
+    batch_free(&evaluator->batch);
     free(evaluator->row_losses);
 }
 

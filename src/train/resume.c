@@ -1,184 +1,45 @@
 #include "parxl/train/resume.h"
 
-#include "parxl/base/format.h"
-#include "parxl/config/json.h"
-#include "parxl/config/option.h"
-#include "parxl/train/recipe.h"
-#include "parxl/train/request.h"
-#include "parxl/train/schedule.h"
+#include "parxl/train/assembly.h"
+#include "parxl/train/resume_rules.h"
+#include "parxl/train/saving.h"
+#include "parxl/train/snapshot.h"
 
+#include <math.h>
 #include <string.h>
 
-#define WAYS_OUT                                                                                   \
-    "start a new run with another --model_name or --run_dir, or start this one afresh with "       \
-    "--skip_restore."
-
-static OptionText shown(const Settings *settings, OptionId id) {
-    OptionText text = option_text(settings, id);
-    return text.text[0] ? text : (OptionText){"(none)"};
-}
-
-static bool refuse_change(const Session *session, const Settings *stored, const Settings *wanted,
-                          OptionId id, Error *error) {
-    return error_usage(error,
-                       "the run in %s has %s=%s, and cannot carry on with %s=%s. Leave that flag "
-                       "out, " WAYS_OUT,
-                       session->run_dir, OPTIONS[id].name, shown(stored, id).text, OPTIONS[id].name,
-                       shown(wanted, id).text);
-}
-
-/* A flag that is given as it was before means what it came to then: "auto" a certain number, a
- * vocabulary size the smaller one that the text gave. */
-static void settle_repeated(Settings *layer, const Settings *asked, const Settings *stored) {
-    for (OptionId id = 0; id < OPTION_COUNT; id++) {
-        if (!layer->given[id] || !asked->given[id] || !option_equal(layer, asked, id))
-            continue;
-        option_copy(layer, stored, id);
-        layer->given[id] = OPTIONS[id].resume != RESUME_REFUSED;
-    }
-    request_drop_automatic(layer);
-}
-
-/* What cannot change keeps the words that first asked for it, so the first command stays valid. */
-static void remember(Settings *asked, const Settings *request) {
-    Settings earlier = *asked;
-    settings_overlay(asked, request);
-    for (OptionId id = 0; id < OPTION_COUNT; id++) {
-        if (OPTIONS[id].resume == RESUME_REFUSED && earlier.given[id]) {
-            option_copy(asked, &earlier, id);
-            asked->given[id] = true;
-        }
-    }
-}
-
-/* A run's origin is not read again, so the flag cannot change it. */
-static bool settle_origin(Session *session, Settings *layer, const Settings *stored, OptionId id,
-                          Error *error) {
-    if (layer->given[id] && !option_equal(layer, stored, id)) {
-        if (!option_text(stored, id).text[0])
-            return refuse_change(session, stored, layer, id, error);
-        reporter_notice(session->reporter, NOTICE_WARNING,
-                        "--%s=%s is not read: this run began from %s. Use --model_name for a new "
-                        "run.",
-                        OPTIONS[id].name, shown(layer, id).text, shown(stored, id).text);
-    }
-    layer->given[id] = false;
-    return true;
-}
-
-static bool has_same_name(const Settings *stored, const Settings *wanted, OptionId id) {
-    return strcmp(path_name(shown(stored, id).text), path_name(shown(wanted, id).text)) == 0;
-}
-
-/* The token cache stands in for data that is gone, but not for a name that is mistyped. */
-static bool check_new_data(const Settings *stored, const Settings *wanted, Error *error) {
-    for (OptionId id = 0; id < OPTION_COUNT; id++) {
-        OptionText path = option_text(wanted, id);
-        if (OPTIONS[id].type == TYPE_PATH && OPTIONS[id].group == GROUP_DATA &&
-            id != OPTION_sp_model_prefix && path.text[0] && strcmp(path.text, "-") != 0 &&
-            !has_same_name(stored, wanted, id) && !path_exists(path.text))
-            return error_from_errno(error, "read", path.text);
-    }
-    return true;
-}
-
-static bool check_survivable(const Session *session, const Settings *stored, Error *error) {
-    const Settings *wanted = &session->settings;
-    /* Blame a flag that was given before one that only follows from it. */
-    for (int pass = 0; pass < 2; pass++)
-        for (OptionId id = 0; id < OPTION_COUNT; id++)
-            if (OPTIONS[id].resume == RESUME_REFUSED && (pass || session->request.given[id]) &&
-                !option_equal(stored, wanted, id))
-                return refuse_change(session, stored, wanted, id, error);
-    return !stored->teacher[0] == !wanted->teacher[0] ||
-           refuse_change(session, stored, wanted, OPTION_teacher, error);
-}
-
-bool resume_settings(Session *session, const ModelFile *checkpoint, const SnapshotNotes *notes,
-                     Error *error) {
-    const Settings *stored = &checkpoint->settings;
-    Settings *settings = &session->settings, *asked = &session->asked;
-    if (!settings_from_json(asked, notes->asked_json, SETTINGS_GIVEN, checkpoint->file.path, error))
-        return false;
-    Settings layer = session->request;
-    settle_repeated(&layer, asked, stored);
-    if (!settle_origin(session, &layer, stored, OPTION_init_checkpoint, error) ||
-        !settle_origin(session, &layer, stored, OPTION_derive_from, error))
-        return false;
-
-    *settings = *stored;
-    /* These are settled for good: neither resolving nor the recipe may choose them anew. */
-    recipe_settle(settings);
-    settings->given[OPTION_batch_size] = true;
-    settings->given[OPTION_warmup_steps] = settings->given[OPTION_arch_freeze_steps] = true;
-    settings_overlay(settings, &layer);
-    remember(asked, &session->request);
-    /* A refusal explains more than the complaint that the same change may draw from resolving. */
-    bool is_resolved = settings_resolve(settings, error);
-    return check_survivable(session, stored, error) && is_resolved &&
-           check_new_data(stored, settings, error);
-}
-
-/* A file that only moved is no change. Where it matters, the content has been compared. */
-static bool is_change(const Settings *stored, const Settings *wanted, OptionId id) {
-    if (OPTIONS[id].type != TYPE_PATH)
-        return true;
-    return id != OPTION_text && id != OPTION_train_directory && id != OPTION_sp_model_prefix &&
-           id != OPTION_teacher && !has_same_name(stored, wanted, id);
-}
-
-static void list_changes(Buffer *list, const Settings *stored, const Settings *wanted) {
-    for (OptionId id = option_next_difference(stored, wanted, 0); id < OPTION_COUNT;
-         id = option_next_difference(stored, wanted, id + 1))
-        if (is_change(stored, wanted, id))
-            buffer_printf(list, "%s%s %s -> %s", list->size ? ", " : "", OPTIONS[id].name,
-                          shown(stored, id).text, shown(wanted, id).text);
-}
-
-bool resume_position(Session *session, const ModelFile *checkpoint, const SnapshotNotes *notes,
-                     Error *error) {
+static void restore_best(Session *session, const SnapshotNotes *notes) {
     Position *position = &session->position;
-    *position = notes->position;
-    session->latest = position->valid;
-    list_changes(&session->changes, &checkpoint->settings, &session->settings);
-    char model[PATH_SIZE];
-    if (!path_format(model, error, "%s/" RUN_MODEL_FILE, session->folder.path))
+    snapshot_read_best(session);
+    if (notes->valid_fingerprint != session->best.fingerprint)
+        position->valid.step = session->latest.step = NO_STEP;
+    /* The checkpoint may have been written where the best model could not be. */
+    if (position->valid.step == position->step)
+        saving_offer_best(session);
+}
+
+bool resume_run(Session *session, const ModelFile *checkpoint, Error *error) {
+    SnapshotNotes notes;
+    if (!snapshot_read_notes(&notes, checkpoint, error) ||
+        !resume_settings(session, checkpoint, &notes, error) ||
+        !assembly_read_data(session, checkpoint->tokenizer, notes.data_fingerprint, error) ||
+        !resume_position(session, checkpoint, &notes, error))
+        return false;
+    if (session->ending == ENDING_ALREADY_FINISHED)
+        return true;
+    if (!progress_advance(&session->progress, PHASE_RESTORING, NAN, error) ||
+        !assembly_load_teacher(session, session->settings.teacher, error) ||
+        !resume_check_teacher(session, &notes, error) || !assembly_create_model(session, error) ||
+        !assembly_create_engine(session, error) ||
+        !snapshot_read_tensors(session, checkpoint, error))
         return false;
 
-    if (position->is_finished && session->total_steps <= position->step && path_exists(model)) {
-        session->ending = ENDING_ALREADY_FINISHED;
-        return true;
-    }
-    position->is_finished = false;
-    if (session->total_steps < position->step)
-        return error_usage(error,
-                           "the run in %s is at step %s, and these flags would end it at step %s. "
-                           "Give more --epochs or --total_steps, " WAYS_OUT,
-                           session->run_dir, format_count(position->step).text,
-                           format_count(session->total_steps).text);
+    assembly_begin(session, notes.report_mark);
+    resume_announce(session, &checkpoint->settings);
+    saving_note_checkpoint(session);
+    restore_best(session, &notes);
+    session->saving.is_stale = session->saving.is_urgent =
+        strcmp(checkpoint->config_json, session->config_json.data) != 0 ||
+        strcmp(notes.asked_json, session->asked_json.data) != 0;
     return true;
-}
-
-bool resume_check_teacher(const Session *session, const SnapshotNotes *notes, Error *error) {
-    return !session->teacher || session->teacher_fingerprint == notes->teacher_fingerprint ||
-           error_usage(error,
-                       "the run in %s learned from a teacher with the checksum %08x, but %s has "
-                       "changed to %08x. Name the first one with --teacher, " WAYS_OUT,
-                       session->run_dir, notes->teacher_fingerprint, session->teacher->file.path,
-                       session->teacher_fingerprint);
-}
-
-void resume_announce(const Session *session, const Settings *stored) {
-    int64_t step = session->position.step;
-    reporter_notice(session->reporter, NOTICE_INFO, "resuming %s from step %s", session->run_dir,
-                    format_count(step).text);
-    if (!session->changes.size)
-        return;
-    StepPlan before =
-        schedule_plan(stored, step, schedule_total_steps(stored, session->steps_per_epoch));
-    StepPlan after = schedule_plan(&session->settings, step, session->total_steps);
-    reporter_notice(session->reporter, NOTICE_INFO, "changed: %s", session->changes.data);
-    reporter_notice(session->reporter, NOTICE_INFO,
-                    "at the next step: lr %.3g -> %.3g, tau %.3g -> %.3g", before.lr, after.lr,
-                    before.tau, after.tau);
 }

@@ -6,6 +6,10 @@ int64_t schedule_total_steps(const Settings *settings, int64_t steps_per_epoch) 
     return settings->total_steps ? settings->total_steps : settings->epochs * steps_per_epoch;
 }
 
+int64_t schedule_validation_period(const Settings *settings, int64_t steps_per_epoch) {
+    return settings->validation_frequency ? settings->validation_frequency : steps_per_epoch;
+}
+
 /* The share of max_lr that is left when the fraction `done` of the steps after warm-up is made. */
 static double decay(ScheduleKind schedule, double done) {
     switch (schedule) {

@@ -25,8 +25,7 @@ Session *session_create(const Settings *request, Reporter *reporter, Requests *r
 void session_free(Session *session) {
     if (!session)
         return;
-    free(session->batch.inputs);
-    free(session->batch.targets);
+    batch_free(&session->batch);
     evaluator_free(&session->evaluator);
     engine_free(session->engine);
     model_free(session->best.unsaved);
@@ -43,8 +42,8 @@ void session_free(Session *session) {
     free(session);
 }
 
-const float *session_mixture(Session *session) {
-    for (int block = 0; block < session->model->blocks; block++)
-        model_mixture(session->mixture[block], session->model, block);
-    return (const float *)session->mixture;
+bool session_end(Session *session, Ending ending) {
+    if (session->ending == ENDING_NONE)
+        session->ending = ending;
+    return false;
 }

@@ -48,6 +48,7 @@ void pretend_attach(Pretend *run, const PretendCheckpoint *from) {
         .total_steps = run->total_steps,
         .steps_per_epoch = PRETEND_EPOCH,
         .tokens_per_step = PRETEND_TOKENS,
+        .validation_period = PRETEND_EPOCH,
         .parameters = 1234,
         .threads = 2,
         .ranks = 1,

@@ -20,6 +20,10 @@ const char *path_name(const char *path);
 bool path_exists(const char *path);
 bool path_is_folder(const char *path);
 bool path_has_suffix(const char *path, const char *suffix);
+/* Whether the path names the very file or folder that is open as `fd`. */
+bool path_leads_to(const char *path, int fd);
+/* Drops the slashes at the end, but for a first one. */
+void path_trim_slashes(char *path);
 
 /* Makes the folder and its parents. */
 bool folder_create(const char *path, Error *error);

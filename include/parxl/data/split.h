@@ -1,6 +1,6 @@
 /* The tokens of one text or TFRecord folder, mapped from a file, and the batches made of them.
- * Making a batch allocates nothing: the caller points batch->inputs and batch->targets at arrays of
- * batch_size x seq_len for training, and of eval_batch_size x seq_len for evaluation. */
+ * Filling a batch allocates nothing: it needs room for batch_size x seq_len for training, and for
+ * eval_batch_size x seq_len for evaluation. */
 #ifndef PARXL_DATA_SPLIT_H
 #define PARXL_DATA_SPLIT_H
 

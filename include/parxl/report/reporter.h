@@ -49,11 +49,12 @@ typedef struct {
 
 typedef struct {
     const char *folder;       /* exists, and is locked by this process */
-    const Settings *settings; /* for the log, plot and validation frequencies */
+    const Settings *settings; /* for the log and plot frequencies */
     const char *config_json;  /* the text of config.json */
     int64_t step;             /* of the checkpoint that was restored, else 0 */
     const char *mark;         /* that checkpoint's; NULL on a fresh start */
     int64_t total_steps, steps_per_epoch, tokens_per_step;
+    int64_t validation_period;  /* in steps */
     uint32_t valid_fingerprint; /* validations compare only where it is the same */
     int64_t parameters;
     int threads, ranks;

@@ -28,6 +28,8 @@ typedef struct {
 size_t engine_memory_needed(const EngineSpec *spec);
 /* Refuses what will not fit in memory, with the estimate, and more ranks than rows. */
 bool engine_check(const EngineSpec *spec, Error *error);
+/* The same for training a model that is yet to be made. `teacher` may be NULL. */
+bool engine_check_training(const Settings *settings, const Model *teacher, Error *error);
 
 /* Allocates all that steps need, and sends the weights to the other ranks. The model takes over the
  * spec's settings, which must give it the shape that it has. */

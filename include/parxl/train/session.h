@@ -1,9 +1,9 @@
 /* One invocation of `parxl train`, as the files of src/train share it:
  *
- *     startup.c   builds it, with request.c, inherit.c, resume.c and recipe.c
- *     loop.c      trains, validates and serves requests
- *     saving.c    decides when to write, and snapshot.c what
- *     summary.c   says how it went
+ *     startup.c    finds the run, and leaves it to new_run.c or resume.c, which use assembly.c
+ *     loop.c       trains, with scoring.c for evaluations and serving.c for requests
+ *     saving.c     decides when to write, snapshot.c what, and ending.c what comes last
+ *     narration.c  says how it is going, and summary.c how it went
  */
 #ifndef PARXL_TRAIN_SESSION_H
 #define PARXL_TRAIN_SESSION_H
@@ -111,8 +111,8 @@ Session *session_create(const Settings *request, Reporter *reporter, Requests *r
 /* Free the reporter first. A run that never began leaves no folder behind. */
 void session_free(Session *session);
 
-/* Brings session->mixture up to date with the weights, and returns it. */
-const float *session_mixture(Session *session);
+/* Sets `ending`, unless there is one already. Returns false, for `return session_end(...)`. */
+bool session_end(Session *session, Ending ending);
 
 /* Gets ready for the first step, from the newest checkpoint if there is one. For a run that is
  * already finished it sets `ending` instead, and changes nothing. */
