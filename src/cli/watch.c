@@ -19,7 +19,7 @@ typedef struct {
 static volatile sig_atomic_t ending_signal;
 
 static bool check_folder(const char *folder, Error *error) {
-    static const char *const signs[] = {RUN_LOCK_FILE, RUN_CONFIG_FILE, "metrics.jsonl"};
+    static const char *const signs[] = {RUN_LOCK_FILE, RUN_CONFIG_FILE, RUN_METRICS_FILE};
     char path[PATH_SIZE];
     if (access(folder, R_OK) != 0)
         return error_from_errno(error, "watch", folder);

@@ -4,6 +4,7 @@
 
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"
+#include "parxl/base/run_files.h"
 #include "parxl/data/corpus_sources.h"
 #include "parxl/data/cutoffs.h"
 #include "parxl/data/encode.h"
@@ -269,7 +270,7 @@ static bool for_each_source(Opening *opening, bool (*stage)(Opening *, SplitRole
 }
 
 static bool open_stages(Opening *opening, Error *error) {
-    static const char *const names[SPLIT_COUNT] = {CORPUS_CACHE_FILES};
+    static const char *const names[SPLIT_COUNT] = {RUN_CACHE_FILES};
     const CorpusSpec *spec = opening->spec;
     for (int role = 0; role < SPLIT_COUNT; role++)
         if (!path_format(opening->corpus->cache_paths[role], error, "%s/%s", spec->cache_folder,

@@ -3,6 +3,7 @@
 #include "parxl/base/checksum.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/random.h"
+#include "parxl/base/run_files.h"
 #include "parxl/data/document.h"
 #include "parxl/data/split_names.h"
 #include "parxl/data/tfrecord.h"
@@ -36,17 +37,6 @@ static bool add_file(Source *source, const char *path, const struct stat *info, 
     return true;
 }
 
-/* `parxl train .` makes runs/ inside its own corpus. */
-static bool is_run_folder(const char *folder) {
-    static const char *const marks[] = {"parxl.lock", CORPUS_CACHE_FILES};
-    char path[PATH_SIZE];
-    Error too_long;
-    for (size_t i = 0; i < COUNT_OF(marks); i++)
-        if (path_format(path, &too_long, "%s/%s", folder, marks[i]) && path_exists(path))
-            return true;
-    return false;
-}
-
 static bool add_folder(Source *source, const char *folder, int depth, Error *error);
 
 /* Links to files count. Links to folders may loop, so only a split's own name may be one. */
@@ -67,7 +57,8 @@ static bool add_entry(Source *source, const char *folder, const char *name, int 
         return add_file(source, path, &info, error);
     if (depth > 0 && lstat(path, &info) != 0)
         return error_from_errno(error, "read", path);
-    return !S_ISDIR(info.st_mode) || is_run_folder(path) ||
+    /* `parxl train .` makes runs/ inside its own corpus. */
+    return !S_ISDIR(info.st_mode) || run_files_are_in(path) ||
            add_folder(source, path, depth + 1, error);
 }
 

@@ -2,6 +2,7 @@
 
 #include "parxl/base/clock.h"
 #include "parxl/base/memory.h"
+#include "parxl/base/run_files.h"
 #include "parxl/report/plots.h"
 #include "parxl/report/tensorboard.h"
 
@@ -12,29 +13,18 @@
 #include <string.h>
 #include <unistd.h>
 
-#define EVENTS_PREFIX "events.out.tfevents."
-
-/* The number in the name of one of our event files, else -1. */
-static int64_t serial_of(const char *name) {
-    if (strncmp(name, EVENTS_PREFIX, strlen(EVENTS_PREFIX)) != 0)
-        return -1;
-    const char *number = name + strlen(EVENTS_PREFIX);
-    size_t digits = strspn(number, "0123456789");
-    bool is_ours = digits > 0 && digits < 16 && strcmp(number + digits, ".parxl") == 0;
-    return is_ours ? strtoll(number, NULL, 10) : -1;
-}
-
 /* The highest serial in the folder, or -1. */
 static int64_t survey(const Place *place, RowKind kind, bool removes) {
     char folder[PATH_SIZE], path[PATH_SIZE];
     FolderList list;
     Error unused;
-    if (!path_format(folder, &unused, "%s/logs/%s", place->path, ROW_KIND_NAMES[kind]) ||
+    if (!path_format(folder, &unused, "%s/" RUN_EVENTS_FOLDER "/%s", place->path,
+                     ROW_KIND_NAMES[kind]) ||
         !folder_list(&list, folder, &unused))
         return -1;
     int64_t highest = -1;
     for (size_t i = 0; i < list.count; i++) {
-        int64_t serial = serial_of(list.names[i]);
+        int64_t serial = run_file_number(RUN_EVENTS_PATTERN, list.names[i]);
         highest = MAX(highest, serial);
         if (serial >= 0 && removes && path_format(path, &unused, "%s/%s", folder, list.names[i]))
             unlink(path);
@@ -62,8 +52,8 @@ void board_open(Board *board, const Place *place, const int64_t next_step[ROW_KI
         Journal *file = &board->files[kind];
         int64_t highest = survey(place, kind, is_fresh);
         /* Readers go by name, so the new file must sort last even if the clock was set back. */
-        snprintf(file->name, sizeof file->name, "logs/%s/" EVENTS_PREFIX "%010" PRId64 ".parxl",
-                 ROW_KIND_NAMES[kind], MAX((int64_t)now, highest + 1));
+        snprintf(file->name, sizeof file->name, RUN_EVENTS_FOLDER "/%s/%s", ROW_KIND_NAMES[kind],
+                 run_file_name(RUN_EVENTS_PATTERN, MAX((int64_t)now, highest + 1)).text);
         tensorboard_start(&file->header, (Stamp){now, next_step[kind]});
         file->is_due = highest >= 0 && !is_fresh;
         board->next_step[kind] = next_step[kind];

@@ -1,6 +1,7 @@
 #include "parxl/report/follower.h"
 
 #include "parxl/base/memory.h"
+#include "parxl/base/run_files.h"
 #include "parxl/config/json.h"
 #include "parxl/report/log_line.h"
 #include "parxl/report/row.h"
@@ -29,9 +30,9 @@ Follower *follower_create(const char *run_folder, Error *error) {
         return NULL;
     }
     if (!path_format(follower->folder, error, "%s", run_folder) ||
-        !path_format(follower->metrics_path, error, "%s/" METRICS_FILE, run_folder) ||
-        !path_format(follower->log_path, error, "%s/" LOG_FILE, run_folder) ||
-        !path_format(follower->config_path, error, "%s/config.json", run_folder)) {
+        !path_format(follower->metrics_path, error, "%s/" RUN_METRICS_FILE, run_folder) ||
+        !path_format(follower->log_path, error, "%s/" RUN_LOG_FILE, run_folder) ||
+        !path_format(follower->config_path, error, "%s/" RUN_CONFIG_FILE, run_folder)) {
         free(follower);
         return NULL;
     }

@@ -1,5 +1,6 @@
 #include "parxl/report/gallery.h"
 
+#include "parxl/base/run_files.h"
 #include "parxl/report/plots.h"
 
 #include <inttypes.h>
@@ -8,34 +9,22 @@
 #include <string.h>
 #include <unistd.h>
 
-#define FOLDER "plots"
-#define CURVES "curves.png"
-#define SEARCH "search.png"
-
-/* The step in the name of a mixture plot, else -1. */
-static int64_t step_of(const char *name) {
-    if (strncmp(name, "step", 4) != 0)
-        return -1;
-    size_t digits = strspn(name + 4, "0123456789");
-    bool is_ours =
-        (digits == 1 || (digits > 1 && name[4] != '0')) && strcmp(name + 4 + digits, ".png") == 0;
-    return is_ours ? strtoll(name + 4, NULL, 10) : -1;
-}
-
 void gallery_rewind(Gallery *gallery, const Place *place, int64_t step, bool has_rows) {
     char path[PATH_SIZE];
     FolderList list;
     Error unused;
-    if (!path_format(path, &unused, "%s/" FOLDER, place->path) ||
+    if (!path_format(path, &unused, "%s/" RUN_PLOTS_FOLDER, place->path) ||
         !folder_list(&list, path, &unused))
         return;
     for (size_t i = 0; i < list.count; i++) {
         const char *name = list.names[i];
-        bool is_curves = strcmp(name, CURVES) == 0, is_search = strcmp(name, SEARCH) == 0;
+        bool is_curves = strcmp(name, RUN_CURVES_PLOT) == 0,
+             is_search = strcmp(name, RUN_SEARCH_PLOT) == 0;
         gallery->owes_curves |= is_curves && has_rows;
         gallery->owes_search |= is_search && has_rows;
-        if ((step_of(name) > step || ((is_curves || is_search) && !has_rows)) &&
-            path_format(path, &unused, "%s/" FOLDER "/%s", place->path, name))
+        if ((run_file_number(RUN_MIXTURE_PATTERN, name) > step ||
+             ((is_curves || is_search) && !has_rows)) &&
+            path_format(path, &unused, "%s/" RUN_PLOTS_FOLDER "/%s", place->path, name))
             unlink(path);
     }
     folder_list_free(&list);
@@ -60,8 +49,9 @@ void gallery_add_mixture(Gallery *gallery, Board *board, const Status *status) {
 static bool write_mixtures(Gallery *gallery, const Place *place, Error *error) {
     bool ok = true;
     while (ok && gallery->owed_count > 0) {
-        char name[64];
-        snprintf(name, sizeof name, FOLDER "/step%" PRId64 ".png", gallery->owed[0].step);
+        char name[2 * sizeof(RunFileName)];
+        snprintf(name, sizeof name, RUN_PLOTS_FOLDER "/%s",
+                 run_file_name(RUN_MIXTURE_PATTERN, gallery->owed[0].step).text);
         ok = place_replace(place, name, &gallery->owed[0].png, FILE_DURABLE, error);
         if (ok || gallery->owed[0].png.failed)
             drop_oldest(gallery);
@@ -82,11 +72,13 @@ bool gallery_flush(Gallery *gallery, const Place *place, const History *logged, 
     Buffer png = {0};
     if (gallery->owes_curves) {
         plot_curves(&png, logged, is_supernet);
-        gallery->owes_curves = !write_overview(place, FOLDER "/" CURVES, &png, error);
+        gallery->owes_curves =
+            !write_overview(place, RUN_PLOTS_FOLDER "/" RUN_CURVES_PLOT, &png, error);
     }
     if (gallery->owes_search) {
         plot_search(&png, &logged->mixtures, is_supernet);
-        gallery->owes_search = !write_overview(place, FOLDER "/" SEARCH, &png, error);
+        gallery->owes_search =
+            !write_overview(place, RUN_PLOTS_FOLDER "/" RUN_SEARCH_PLOT, &png, error);
     }
     return ok && !gallery->owes_curves && !gallery->owes_search;
 }

@@ -1,6 +1,7 @@
 #include "parxl/report/herald.h"
 
 #include "parxl/base/clock.h"
+#include "parxl/base/run_files.h"
 #include "parxl/base/thread.h"
 #include "parxl/report/journal.h"
 #include "parxl/report/log_line.h"
@@ -115,7 +116,7 @@ static void write_status(Herald *herald, double now) {
     Error error;
     monitor_copy(herald->monitor, &herald->copy);
     status_file_format(&text, &herald->copy);
-    bool ok = place_replace(&herald->place, STATUS_FILE, &text, FILE_VOLATILE, &error);
+    bool ok = place_replace(&herald->place, RUN_STATUS_FILE, &text, FILE_VOLATILE, &error);
     note_outcome(herald, OUTLET_STATUS, ok ? NULL : &error);
     buffer_free(&text);
 }
@@ -148,7 +149,7 @@ static void tick(Herald *herald, double now) {
     if (!herald->has_told_of_lost_lines && printer_has_lost_lines(herald->printer)) {
         herald->has_told_of_lost_lines = true;
         queue_event(herald, NOTICE_WARNING,
-                    "the output is closed or not being read. " LOG_FILE " has every line.");
+                    "the output is closed or not being read. " RUN_LOG_FILE " has every line.");
     }
     if (now - herald->published_at >= STATUS_PERIOD_SECONDS)
         write_status(herald, now);
@@ -200,7 +201,7 @@ Herald *herald_create(Monitor *monitor, int output, bool headless, Error *error)
     herald->is_headless = headless;
     herald->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     herald->place.fd = -1;
-    herald->log = (Journal){.name = LOG_FILE};
+    herald->log = (Journal){.name = RUN_LOG_FILE};
     herald->clock_read_at = herald->progress_at = clock_seconds();
     tzset();
     herald->printer = printer_create(output, error);

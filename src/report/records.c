@@ -1,5 +1,6 @@
 #include "parxl/report/records.h"
 
+#include "parxl/base/run_files.h"
 #include "parxl/report/tail.h"
 
 #include <inttypes.h>
@@ -115,8 +116,8 @@ bool records_rewind(Records *records, const Place *place, const ReportPlan *plan
 
     Rewind metrics = {records, &records->metrics, plan->step, .rows = mark.metrics_rows};
     Rewind table = {records, &records->table, plan->step, .rows = mark.table_rows};
-    bool ok = rewind_file(&metrics, place, METRICS_FILE, rewind_metrics_line, error);
-    ok = rewind_file(&table, place, TABLE_FILE, rewind_table_line, error) && ok;
+    bool ok = rewind_file(&metrics, place, RUN_METRICS_FILE, rewind_metrics_line, error);
+    ok = rewind_file(&table, place, RUN_TABLE_FILE, rewind_table_line, error) && ok;
 
     /* A step's training is always logged before its checkpoint; its evaluations may be to come. */
     metrics.has_kind[ROW_TRAIN] = !is_fresh;

@@ -2,6 +2,7 @@
 
 #include "parxl/base/clock.h"
 #include "parxl/base/format.h"
+#include "parxl/base/run_files.h"
 #include "parxl/report/gallery.h"
 #include "parxl/report/herald.h"
 #include "parxl/report/live.h"
@@ -223,8 +224,9 @@ void reporter_plot(Reporter *reporter) {
     gallery_add_mixture(&reporter->gallery, &reporter->records.board, &status);
     flush_records(reporter, FILE_VOLATILE);
     if (draw_overviews(reporter, &status))
-        reporter_event(reporter, NOTICE_INFO, "wrote plots/step%lld.png, curves.png and search.png",
-                       (long long)status.step);
+        reporter_event(reporter, NOTICE_INFO,
+                       "wrote " RUN_PLOTS_FOLDER "/%s, " RUN_CURVES_PLOT " and " RUN_SEARCH_PLOT,
+                       run_file_name(RUN_MIXTURE_PATTERN, status.step).text);
 }
 
 static bool is_due(const Status *status, int64_t frequency) {

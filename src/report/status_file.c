@@ -1,6 +1,7 @@
 #include "parxl/report/status_file.h"
 
 #include "parxl/base/memory.h"
+#include "parxl/base/run_files.h"
 #include "parxl/report/fields.h"
 #include "parxl/report/requests.h"
 #include "parxl/report/tail.h"
@@ -116,7 +117,7 @@ bool status_file_read(RunView *view, const char *run_folder) {
     char path[PATH_SIZE];
     Buffer text = {0};
     Error unused;
-    bool is_there = path_format(path, &unused, "%s/" STATUS_FILE, run_folder) &&
+    bool is_there = path_format(path, &unused, "%s/" RUN_STATUS_FILE, run_folder) &&
                     tail_read_whole(&text, path, STATUS_SIZE_LIMIT);
     cJSON *object = is_there ? cJSON_Parse(text.data) : NULL;
     bool ok = read_object(view, object);

@@ -11,27 +11,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define NAME_PREFIX "step-"
-#define NAME_STEM NAME_PREFIX "%0*" PRId64
-
 static bool folder_path(char path[PATH_SIZE], const char *run_dir, Error *error) {
     return path_format(path, error, "%s/" RUN_CHECKPOINTS_FOLDER, run_dir);
 }
 
 bool checkpoint_path(char path[PATH_SIZE], const char *run_dir, int64_t step, Error *error) {
-    return path_format(path, error, "%s/" RUN_CHECKPOINTS_FOLDER "/" NAME_STEM ".safetensors",
-                       run_dir, STEP_DIGITS, step);
-}
-
-/* Negative unless we would spell the name exactly so. */
-static int64_t step_of(const char *name) {
-    Error ignored;
-    char ours[PATH_SIZE];
-    if (strncmp(name, NAME_PREFIX, strlen(NAME_PREFIX)) != 0)
-        return -1;
-    int64_t step = strtoll(name + strlen(NAME_PREFIX), NULL, 10);
-    return checkpoint_path(ours, "", step, &ignored) && strcmp(path_name(ours), name) == 0 ? step
-                                                                                           : -1;
+    return path_format(path, error, "%s/" RUN_CHECKPOINTS_FOLDER "/%s", run_dir,
+                       run_file_name(RUN_CHECKPOINT_PATTERN, step).text);
 }
 
 bool checkpoint_list(CheckpointList *list, const char *run_dir, Error *error) {
@@ -48,7 +34,7 @@ bool checkpoint_list(CheckpointList *list, const char *run_dir, Error *error) {
         return false;
     list->steps = memory_array(names.count, sizeof *list->steps);
     for (size_t i = 0; list->steps && i < names.count; i++) {
-        int64_t step = step_of(names.names[i]);
+        int64_t step = run_file_number(RUN_CHECKPOINT_PATTERN, names.names[i]);
         if (step >= 0)
             list->steps[list->count++] = step;
     }
@@ -103,11 +89,12 @@ static bool has_content(const char *path, const FileMap *content) {
 static bool choose_kept_name(char kept[PATH_SIZE], const char *kept_folder, int64_t step,
                              const FileMap *content, Error *error) {
     struct stat info;
-    bool ok =
-        path_format(kept, error, "%s/" NAME_STEM ".safetensors", kept_folder, STEP_DIGITS, step);
+    RunFileName name = run_file_name(RUN_CHECKPOINT_PATTERN, step);
+    int stem = (int)strcspn(name.text, ".");
+    bool ok = path_format(kept, error, "%s/%s", kept_folder, name.text);
     for (int copy = 2; ok && lstat(kept, &info) == 0 && !has_content(kept, content); copy++)
-        ok = path_format(kept, error, "%s/" NAME_STEM "-%d.safetensors", kept_folder, STEP_DIGITS,
-                         step, copy);
+        ok = path_format(kept, error, "%s/%.*s-%d%s", kept_folder, stem, name.text, copy,
+                         name.text + stem);
     return ok;
 }
 

@@ -13,27 +13,24 @@
 
 #define CLEARING_MARKER "parxl.clearing"
 #define SPOOL_FILE ".parxl-??????"
-#define EVENT_FILE "events.out.tfevents.*.parxl"
 
 enum { MAX_PATTERNS = 12 };
 
-/* In a pattern, # stands for a number, @ for one padded with zeros to STEP_DIGITS, and * for any
- * digits. A folder comes before the one that holds it. */
+/* A folder comes before the one that holds it. */
 static const struct {
     const char *folder;
     const char *patterns[MAX_PATTERNS];
 } PLACES[] = {
-    {"/" RUN_CHECKPOINTS_FOLDER, {"step-@.safetensors", "step-@.safetensors" DAMAGED_SUFFIX}},
+    {"/" RUN_CHECKPOINTS_FOLDER, {RUN_CHECKPOINT_PATTERN, RUN_CHECKPOINT_PATTERN DAMAGED_SUFFIX}},
     {"/" RUN_KEPT_FOLDER, {NULL}},
-    {"/plots", {"step#.png", "curves.png", "search.png"}},
-    {"/logs/train", {EVENT_FILE}},
-    {"/logs/valid", {EVENT_FILE}},
-    {"/logs/test", {EVENT_FILE}},
-    {"/logs", {NULL}},
+    {"/" RUN_PLOTS_FOLDER, {RUN_MIXTURE_PATTERN, RUN_CURVES_PLOT, RUN_SEARCH_PLOT}},
+    {"/" RUN_EVENTS_FOLDER "/train", {RUN_EVENTS_PATTERN}},
+    {"/" RUN_EVENTS_FOLDER "/valid", {RUN_EVENTS_PATTERN}},
+    {"/" RUN_EVENTS_FOLDER "/test", {RUN_EVENTS_PATTERN}},
+    {"/" RUN_EVENTS_FOLDER, {NULL}},
     {"",
-     {RUN_CONFIG_FILE, RUN_BEST_FILE, RUN_MODEL_FILE, "training.log", "metrics.jsonl",
-      "checkpoint_metrics.tsv", "status.json", "tokens-train.cache", "tokens-valid.cache",
-      "tokens-test.cache"}},
+     {RUN_CONFIG_FILE, RUN_BEST_FILE, RUN_MODEL_FILE, RUN_LOG_FILE, RUN_METRICS_FILE,
+      RUN_TABLE_FILE, RUN_STATUS_FILE, RUN_CACHE_FILES}},
 };
 
 bool owned_folder_name(char run_dir[PATH_SIZE], const char *given, Error *error) {
@@ -42,27 +39,9 @@ bool owned_folder_name(char run_dir[PATH_SIZE], const char *given, Error *error)
     return fits;
 }
 
-/* How much of the name one character of a pattern takes; 0 if it does not suit. */
-static size_t match_length(const char *name, char symbol) {
-    if (!strchr("#@*", symbol))
-        return *name == symbol;
-    size_t digits = strspn(name, "0123456789"), width = symbol == '@' ? STEP_DIGITS : 1;
-    return symbol == '*' || digits == width || (digits > width && *name != '0') ? digits : 0;
-}
-
-static bool matches(const char *name, const char *pattern) {
-    for (; *pattern; pattern++) {
-        size_t length = match_length(name, *pattern);
-        if (!length)
-            return false;
-        name += length;
-    }
-    return !*name;
-}
-
 static bool matches_any(const char *name, const char *const patterns[MAX_PATTERNS]) {
     for (int i = 0; i < MAX_PATTERNS && patterns[i]; i++)
-        if (matches(name, patterns[i]))
+        if (run_file_number(patterns[i], name) >= 0)
             return true;
     return false;
 }

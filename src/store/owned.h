@@ -9,8 +9,6 @@
 
 #define DAMAGED_SUFFIX ".damaged"
 
-enum { STEP_DIGITS = 9 }; /* at least, in a checkpoint's name */
-
 /* A run folder's path as messages show it: without trailing slashes. */
 bool owned_folder_name(char run_dir[PATH_SIZE], const char *given, Error *error);
 

@@ -1,10 +1,10 @@
 #include "parxl/train/request.h"
 
 #include "parxl/base/memory.h"
+#include "parxl/base/run_files.h"
 #include "parxl/config/option.h"
 #include "parxl/data/corpus.h"
 #include "parxl/data/corpus_sources.h"
-#include "parxl/store/run_folder.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -29,8 +29,7 @@ static bool name_after_data(char run_dir[PATH_SIZE], const Settings *request, Er
 
 /* The other commands take a run as their word, so people try that here too. */
 static bool check_text_is_no_run(const char *text, Error *error) {
-    char lock[PATH_SIZE];
-    return !text[0] || !path_format(lock, error, "%s/" RUN_LOCK_FILE, text) || !path_exists(lock) ||
+    return !text[0] || !run_files_are_in(text) ||
            error_usage(error,
                        "%s is a run folder, not a text. To carry on: parxl train --run_dir=%s",
                        text, text);

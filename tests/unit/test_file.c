@@ -3,6 +3,7 @@
 
 #include "parxl/base/machine.h"
 #include "parxl/base/memory.h"
+#include "parxl/base/run_files.h"
 
 #include <math.h>
 #include <signal.h>
@@ -28,6 +29,37 @@ static void test_a_path_is_never_cut_short(void **state) {
     assert_true(path_has_suffix(path, ".txt") && !path_has_suffix("txt", ".txt"));
     assert_false(path_format(path, &error, "%*s", PATH_SIZE, "a"));
     assert_contains(error.message, "Use a shorter one");
+}
+
+static void test_only_the_names_that_a_run_writes_have_a_number(void **state) {
+    (void)state;
+    static const struct {
+        const char *pattern, *name;
+        int64_t number;
+    } CASES[] = {
+        {RUN_CHECKPOINT_PATTERN, "step-000001000.safetensors", 1000},
+        {RUN_CHECKPOINT_PATTERN, "step-1000000000000.safetensors", 1000000000000},
+        {RUN_CHECKPOINT_PATTERN, "step-1000.safetensors", -1},
+        {RUN_CHECKPOINT_PATTERN, "step-0000001000.safetensors", -1},
+        {RUN_CHECKPOINT_PATTERN, "step-000001000.safetensors.bak", -1},
+        {RUN_CHECKPOINT_PATTERN, "step--00001000.safetensors", -1},
+        {RUN_MIXTURE_PATTERN, "step0.png", 0},
+        {RUN_MIXTURE_PATTERN, "step07.png", -1},
+        {RUN_MIXTURE_PATTERN, "step+7.png", -1},
+        {RUN_MIXTURE_PATTERN, "step.png", -1},
+        {RUN_MIXTURE_PATTERN, "ste", -1},
+        {RUN_MIXTURE_PATTERN, "step9223372036854775807.png", -1},
+        {RUN_EVENTS_PATTERN, "events.out.tfevents.1700000000.parxl", 1700000000},
+        {RUN_EVENTS_PATTERN, "events.out.tfevents.1700000000.host.v2", -1},
+        {RUN_CONFIG_FILE, "config.json", 0},
+        {RUN_CONFIG_FILE, "config.json1", -1},
+    };
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        assert_int_equal(run_file_number(CASES[i].pattern, CASES[i].name), CASES[i].number);
+        if (CASES[i].number >= 0)
+            assert_string_equal(run_file_name(CASES[i].pattern, CASES[i].number).text,
+                                CASES[i].name);
+    }
 }
 
 static void test_folders_are_made_and_listed_in_natural_order(void **state) {
@@ -155,6 +187,7 @@ static void test_the_machine_has_room_for_this_process(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_path_is_never_cut_short),
+        cmocka_unit_test(test_only_the_names_that_a_run_writes_have_a_number),
         cmocka_unit_test(test_folders_are_made_and_listed_in_natural_order),
         cmocka_unit_test(test_reading_refuses_what_it_cannot_take),
         cmocka_unit_test(test_a_file_is_replaced_all_at_once),

@@ -53,10 +53,10 @@ static void make_run(const char *folder) {
                                         "plots/step1000.png",
                                         "plots/curves.png",
                                         "plots/search.png",
-                                        "logs/train/events.out.tfevents.17.parxl",
-                                        "logs/valid/events.out.tfevents.17.parxl",
-                                        "logs/test/events.out.tfevents.17.parxl",
-                                        CORPUS_CACHE_FILES};
+                                        "logs/train/events.out.tfevents.1700000000.parxl",
+                                        "logs/valid/events.out.tfevents.1700000000.parxl",
+                                        "logs/test/events.out.tfevents.1700000000.parxl",
+                                        RUN_CACHE_FILES};
     make_files(folder, names, COUNT_OF(names));
 }
 

@@ -18,9 +18,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* The token cache is these files in the run folder, and no others. */
-#define CORPUS_CACHE_FILES "tokens-train.cache", "tokens-valid.cache", "tokens-test.cache"
-
 typedef enum { SPLIT_TRAIN, SPLIT_VALID, SPLIT_TEST, SPLIT_COUNT } SplitRole;
 
 typedef struct Corpus Corpus;

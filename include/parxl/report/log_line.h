@@ -7,7 +7,6 @@
 
 #include <stdbool.h>
 
-#define LOG_FILE "training.log"
 #define WARNING_PREFIX "warning: "
 
 /* Where the run is: the figures while it trains, else the phase and how far that has got. */

@@ -8,8 +8,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define METRICS_FILE "metrics.jsonl"
-#define TABLE_FILE "checkpoint_metrics.tsv"
 #define TABLE_HEADER "step\tepoch\tloss\tperplexity\tbits_per_byte\targmax_perplexity\ttokens\n"
 
 typedef enum { ROW_TRAIN, ROW_VALID, ROW_TEST, ROW_KINDS } RowKind;

@@ -7,8 +7,6 @@
 
 #include <stdbool.h>
 
-#define STATUS_FILE "status.json"
-
 /* The view's status and sample. */
 void status_file_format(Buffer *text, const RunView *view);
 /* Lays the folder's file over the view's status and sample; validations come from the rows alone.

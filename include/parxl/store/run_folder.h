@@ -4,17 +4,11 @@
 
 #include "parxl/base/error.h"
 #include "parxl/base/file.h"
+#include "parxl/base/run_files.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
-
-#define RUN_CONFIG_FILE "config.json"
-#define RUN_BEST_FILE "best.safetensors"
-#define RUN_MODEL_FILE "model.safetensors"
-#define RUN_LOCK_FILE "parxl.lock"
-#define RUN_CHECKPOINTS_FOLDER "checkpoints"
-#define RUN_KEPT_FOLDER "kept"
 
 /* Held by one trainer. Zeroed, it is closed. */
 typedef struct {

@@ -1,0 +1,41 @@
+#include "parxl/base/run_files.h"
+
+#include "parxl/base/file.h"
+#include "parxl/base/memory.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+RunFileName run_file_name(const char *pattern, int64_t number) {
+    int before = (int)strcspn(pattern, "#"), digits = (int)strspn(pattern + before, "#");
+    RunFileName name;
+    if (digits == 0)
+        snprintf(name.text, sizeof name.text, "%s", pattern);
+    else
+        snprintf(name.text, sizeof name.text, "%.*s%0*" PRId64 "%s", before, pattern, digits,
+                 number, pattern + before + digits);
+    return name;
+}
+
+int64_t run_file_number(const char *pattern, const char *name) {
+    size_t before = strcspn(pattern, "#");
+    if (strncmp(name, pattern, before) != 0)
+        return -1;
+    int64_t number = strtoll(name + before, NULL, 10);
+    /* The largest is left out, so that a caller may add 1. */
+    bool is_ours =
+        number >= 0 && number < INT64_MAX && strcmp(run_file_name(pattern, number).text, name) == 0;
+    return is_ours ? number : -1;
+}
+
+bool run_files_are_in(const char *folder) {
+    static const char *const MARKS[] = {RUN_LOCK_FILE, RUN_CACHE_FILES};
+    char path[PATH_SIZE];
+    Error too_long;
+    for (size_t i = 0; i < COUNT_OF(MARKS); i++)
+        if (path_format(path, &too_long, "%s/%s", folder, MARKS[i]) && path_exists(path))
+            return true;
+    return false;
+}
