@@ -193,6 +193,9 @@ lint-c: $(TIDY_CHECKS)
 lint-format:
 	@clang-format --dry-run --Werror $(call code,*.[ch]) $(call code,*.cc)
 
+lint-includes:
+	@scripts/check-includes.sh
+
 lint-shell:
 	@shellcheck --external-sources --source-path=SCRIPTDIR $(call code,*.sh) .ci/run assets/manual/*.bash
 
@@ -203,7 +206,7 @@ lint-python:
 
 lint:
 	@$(SETUP) build $(NEEDS) test lint
-	@$(MAKE) $(AGAIN) -k lint-format lint-shell lint-python lint-c
+	@$(MAKE) $(AGAIN) -k lint-format lint-includes lint-shell lint-python lint-c
 
 # Shipping
 
@@ -223,6 +226,7 @@ deb:
 	@scripts/make-deb.sh $(BUILD)
 
 .PHONY: all have-libraries clean run test-programs test test-unit test-e2e fuzzers fuzz coverage \
-	bench check-interop lint-c lint-format lint-shell lint-python lint docs install uninstall deb
+	bench check-interop lint-c lint-format lint-includes lint-shell lint-python lint docs install \
+	uninstall deb
 .DELETE_ON_ERROR:
 -include $(wildcard $(BUILD)/ui/*.d $(BUILD)/src/*/*.d $(BUILD)/tests/*/*.d)

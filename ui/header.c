@@ -1,4 +1,4 @@
-/* The top of the screen: a run's state, progress and figures, or a table of several runs. */
+/* The top of the screen: a run's state, progress and figures. */
 #include "panels.h"
 
 #include "parxl/base/memory.h"
@@ -14,14 +14,6 @@ static bool is_pending(const Status *status, Request request) {
 
 static bool is_alive(const Status *status) {
     return !run_state_is_end(status->state);
-}
-
-static Style state_style(const Status *status) {
-    static const Ink inks[RUN_STATE_COUNT] = {
-        [RUN_RUNNING] = INK_GOOD,    [RUN_PAUSED] = INK_WARNING, [RUN_FINISHED] = INK_ACCENT,
-        [RUN_STOPPED] = INK_WARNING, [RUN_FAILED] = INK_BAD,     [RUN_DEAD] = INK_BAD,
-    };
-    return inks[status->state];
 }
 
 void draw_phase_bar(Pen *pen, int width, const Scene *scene) {
@@ -146,15 +138,6 @@ static void draw_gauges(Canvas *canvas, Rect area, const Status *status) {
     draw_gauge(pen_at(canvas, area, 1), &epoch, status);
 }
 
-static Formatted validation_perplexity(Validation validation) {
-    return metric_format(METRIC_PERPLEXITY, metric_from_series(METRIC_PERPLEXITY, validation.loss));
-}
-
-static Formatted format_elapsed(const Status *status) {
-    return isnan(status->elapsed_seconds) ? (Formatted){"-"}
-                                          : format_duration(status->elapsed_seconds);
-}
-
 typedef struct {
     const char *name, *short_name;
     Formatted value;
@@ -170,12 +153,12 @@ static void draw_figures(Pen pen, const Status *status) {
     const Figure figures[] = {
         figure_of(METRIC_LOSS, status),
         figure_of(METRIC_PERPLEXITY, status),
-        {"validation", "valid", validation_perplexity(status->last_validation), INK_VALID},
-        {"best", "best", validation_perplexity(status->best_validation), INK_VALID},
+        {"validation", "valid", metric_format_validation(status->last_validation), INK_VALID},
+        {"best", "best", metric_format_validation(status->best_validation), INK_VALID},
         figure_of(METRIC_LR, status),
         figure_of(METRIC_TAU, status),
         figure_of(METRIC_GRADIENT, status),
-        {"elapsed", "elapsed", format_elapsed(status), INK_PLAIN},
+        {"elapsed", "elapsed", metric_format_elapsed(status), INK_PLAIN},
     };
     bool roomy = pen_room(&pen) >= 120;
     for (size_t i = 0; i < COUNT_OF(figures); i++) {
@@ -186,55 +169,6 @@ static void draw_figures(Pen pen, const Status *status) {
             return;
         pen_printf(&pen, INK_MUTED, "%s ", name);
         pen_text(&pen, figure->style | STYLE_BOLD, figure->value.text);
-    }
-}
-
-enum { TABLE_COLUMNS = 6 };
-
-/* Leaves the pen where the architecture goes. */
-static void draw_table_row(Pen *pen, int name_width, const char *name, Style name_style,
-                           const char *const cells[TABLE_COLUMNS], const Style styles[2]) {
-    static const int widths[TABLE_COLUMNS] = {10, 10, 8, 10, 9, 9};
-    Pen part = pen_take(pen, name_width);
-    pen_text(&part, name_style, name);
-    for (int i = 0; i < TABLE_COLUMNS; i++) {
-        part = pen_take(pen, widths[i]);
-        pen_right(&part, styles[i > 0], cells[i]);
-    }
-    pen_take(pen, 2);
-}
-
-/* It is also the charts' legend. */
-static void draw_table(Canvas *canvas, Rect area, const Scene *scene) {
-    int name_width = 3;
-    for (int i = 0; i < scene->run_count; i++)
-        name_width = MAX(name_width, text_width(canvas, scene->runs[i]->status.name));
-    name_width = MIN(name_width, MAX(area.width - 68, 12));
-    Pen pen = pen_at(canvas, area, 0);
-    pen_take(&pen, 4);
-    draw_table_row(&pen, name_width, "run", INK_MUTED,
-                   (const char *[]){"state", "step", "loss", "best ppl", "tok/s", "time"},
-                   (Style[]){INK_MUTED, INK_MUTED});
-    pen_text(&pen, INK_MUTED, "blocks");
-    for (int i = 0; i < scene->run_count; i++) {
-        const Status *status = &scene->runs[i]->status;
-        Style style = (Style)(INK_RUN + i) | STYLE_BOLD;
-        pen = pen_at(canvas, area, 1 + i);
-        pen_text(&pen, INK_PLAIN, i == scene->selected ? "▸ " : "  ");
-        pen_printf(&pen, style | STYLE_REVERSE, "%d", i + 1);
-        pen_take(&pen, 1);
-        const Formatted cells[] = {
-            format_count(status->step),
-            metric_format(METRIC_LOSS, status->loss),
-            validation_perplexity(status->best_validation),
-            metric_format(METRIC_SPEED, status->tokens_per_second),
-            format_elapsed(status),
-        };
-        draw_table_row(&pen, name_width, status->name, style,
-                       (const char *[]){run_state_name(status->state), cells[0].text, cells[1].text,
-                                        cells[2].text, cells[3].text, cells[4].text},
-                       (Style[]){state_style(status), INK_PLAIN});
-        pen_text(&pen, INK_PLAIN, status->architecture);
     }
 }
 
@@ -252,7 +186,7 @@ void draw_header(Canvas *canvas, Rect area, const Scene *scene) {
         pen_printf(&pen, INK_WARNING, " %s", status->warning);
     }
     if (scene->run_count > 1) {
-        draw_table(canvas, area, scene);
+        draw_run_table(canvas, area, scene);
     } else {
         draw_gauges(canvas, area, status);
         draw_figures(pen_at(canvas, area, 2), status);

@@ -1,4 +1,4 @@
-/* The figures that have a chart: their names, where they come from and how they are written. */
+/* A run's figures: their names, where they come from and how they are written. */
 #include "panels.h"
 
 #include <math.h>
@@ -40,4 +40,21 @@ Formatted metric_format(Metric metric, double value) {
     else
         snprintf(out.text, sizeof out.text, "%.*f", decimals[metric] - (fabs(value) >= 100), value);
     return out;
+}
+
+Style state_style(const Status *status) {
+    const Ink inks[RUN_STATE_COUNT] = {
+        [RUN_RUNNING] = INK_GOOD,    [RUN_PAUSED] = INK_WARNING, [RUN_FINISHED] = INK_ACCENT,
+        [RUN_STOPPED] = INK_WARNING, [RUN_FAILED] = INK_BAD,     [RUN_DEAD] = INK_BAD,
+    };
+    return inks[status->state];
+}
+
+Formatted metric_format_validation(Validation validation) {
+    return metric_format(METRIC_PERPLEXITY, metric_from_series(METRIC_PERPLEXITY, validation.loss));
+}
+
+Formatted metric_format_elapsed(const Status *status) {
+    return isnan(status->elapsed_seconds) ? (Formatted){"-"}
+                                          : format_duration(status->elapsed_seconds);
 }

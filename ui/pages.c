@@ -57,7 +57,7 @@ static int draw_sample(Canvas *canvas, Rect area, int row, const Scene *scene) {
 static const struct {
     const char *title;
     int width;
-    Content *draw;
+    Scrollable *draw;
 } PAGES[PAGE_COUNT] = {
     [PAGE_HELP] = {"Keys", 72, draw_help},
     [PAGE_SETTINGS] = {"Settings", 116, draw_settings},

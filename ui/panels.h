@@ -39,11 +39,16 @@ double metric_from_series(Metric metric, double reading);
 double metric_now(Metric metric, const Status *status);
 /* "-" for a missing value. */
 Formatted metric_format(Metric metric, double value);
+/* As a perplexity. */
+Formatted metric_format_validation(Validation validation);
+Formatted metric_format_elapsed(const Status *status);
+Style state_style(const Status *status);
 
-/* header.c */
+/* header.c, run_table.c */
 
 int header_rows(const Scene *scene);
 void draw_header(Canvas *canvas, Rect area, const Scene *scene);
+void draw_run_table(Canvas *canvas, Rect area, const Scene *scene);
 /* The phase's bar. Work of unknown length gets a piece that moves. */
 void draw_phase_bar(Pen *pen, int width, const Scene *scene);
 
@@ -65,9 +70,9 @@ void draw_search(Canvas *canvas, Rect area, const Scene *scene);
 void draw_events(Canvas *canvas, Rect area, Scene *scene);
 
 /* Content that may scroll. Its first line goes to `row`, and it returns its number of lines. */
-typedef int Content(Canvas *canvas, Rect area, int row, const Scene *scene);
+typedef int Scrollable(Canvas *canvas, Rect area, int row, const Scene *scene);
 
-Content draw_block_table; /* mixture.c */
+Scrollable draw_block_table; /* mixture.c */
 
 /* pages.c */
 

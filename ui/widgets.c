@@ -4,7 +4,6 @@
 #include "parxl/base/memory.h"
 
 #include <math.h>
-#include <stdio.h>
 
 double clamp_fraction(double fraction) {
     return fmin(fmax(fraction, 0), 1);

@@ -1,6 +1,7 @@
 #include "parxl/base/buffer.h"
 
 #include "parxl/base/memory.h"
+#include "parxl/base/utf8.h"
 
 #include <stdarg.h>
 #include <stdint.h>
@@ -47,6 +48,16 @@ void buffer_printf(Buffer *buffer, const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(added, (size_t)length + 1, format, arguments);
     va_end(arguments);
+}
+
+void buffer_append_line(Buffer *buffer, const char *text, size_t size) {
+    size_t start = buffer->size;
+    buffer_append(buffer, text, size);
+    if (buffer->failed)
+        return;
+    utf8_make_safe(buffer->data + start, UTF8_ONE_LINE);
+    buffer->size = start + strlen(buffer->data + start);
+    buffer_append(buffer, "\n", 1);
 }
 
 void buffer_truncate(Buffer *buffer, size_t size) {

@@ -14,13 +14,13 @@
 
 static const struct {
     const char *key, *label;
-} PARTS[PART_COUNT] = {
-    [PART_ATTENTION] = {"attention", "attention"},
-    [PART_FEED_FORWARD] = {"feed_forward", "feed-forward"},
-    [PART_SOFTMAX] = {"softmax", "softmax and loss"},
-    [PART_OTHER] = {"other", "norms, mixing, waiting"},
-    [PART_SUM] = {"gradient_sum", "summing gradients"},
-    [PART_UPDATE] = {"update", "update"},
+} PARTS[BENCH_PARTS] = {
+    [BENCH_ATTENTION] = {"attention", "attention"},
+    [BENCH_FEED_FORWARD] = {"feed_forward", "feed-forward"},
+    [BENCH_SOFTMAX] = {"softmax", "softmax and loss"},
+    [BENCH_OTHER] = {"other", "norms, mixing, waiting"},
+    [BENCH_SUM] = {"gradient_sum", "summing gradients"},
+    [BENCH_UPDATE] = {"update", "update"},
 };
 
 static void write_json(Buffer *out, const Benchmark *b) {
@@ -32,7 +32,7 @@ static void write_json(Buffer *out, const Benchmark *b) {
                   b->tokens_per_second, b->step_seconds, b->flops / 1e9, b->sgemm_flops / 1e9,
                   b->flops / b->sgemm_flops, b->peak_memory, b->parameters, b->steps, b->threads,
                   world_size(), backend_description());
-    for (int part = 0; part < PART_COUNT; part++)
+    for (int part = 0; part < BENCH_PARTS; part++)
         buffer_printf(out, "%c\"%s\":%.4f", part ? ',' : '{', PARTS[part].key, b->shares[part]);
     buffer_printf(out, "}}\n");
 }
@@ -52,7 +52,7 @@ static void write_text(Buffer *out, const Benchmark *b, const Settings *settings
     buffer_printf(out, "Arithmetic   %.1f GFLOP/s, %.0f%% of sgemm's %.1f\n", b->flops / 1e9,
                   100 * b->flops / b->sgemm_flops, b->sgemm_flops / 1e9);
     buffer_printf(out, "Peak memory  %s\n\n", format_bytes((double)b->peak_memory).text);
-    for (int part = 0; part < PART_COUNT; part++)
+    for (int part = 0; part < BENCH_PARTS; part++)
         buffer_printf(out, "%5.1f%%  %s\n", 100 * b->shares[part], PARTS[part].label);
 }
 
@@ -68,17 +68,15 @@ static bool bench(const Settings *request, Error *error) {
         write_json(&out, &result);
     else
         write_text(&out, &result, &settings);
-    bool ok = out.failed ? error_out_of_memory(error, "the report")
-                         : console_write(out.data, out.size, error);
-    buffer_free(&out);
-    return ok;
+    return console_print(&out, error);
 }
 
-static int lead(const Settings *request) {
+static int lead(const void *context) {
+    const Invocation *invocation = context;
     Error error;
-    return bench(request, &error) ? 0 : error_report(&error);
+    return console_exit(&(Console){0}, bench(&invocation->request, &error), &error);
 }
 
 int command_bench(const Invocation *invocation) {
-    return engine_share_command(lead, &invocation->request);
+    return engine_share_command(lead, invocation);
 }

@@ -59,6 +59,13 @@ bool console_write(const char *bytes, size_t size, Error *error) {
     return error_from_errno(error, "write", "standard output");
 }
 
+bool console_print(Buffer *text, Error *error) {
+    bool ok = text->failed ? error_out_of_memory(error, "the output")
+                           : console_write(text->data, text->size, error);
+    buffer_free(text);
+    return ok;
+}
+
 int console_exit(Console *console, bool ok, const Error *error) {
     console_clear(console);
     return ok || error->kind == ERROR_INTERRUPTED ? 0 : error_report(error);

@@ -3,7 +3,6 @@
 
 #include "parxl/base/buffer.h"
 #include "parxl/base/format.h"
-#include "parxl/base/utf8.h"
 #include "parxl/cli/console.h"
 #include "parxl/train/evaluation.h"
 #include "parxl/train/line_scores.h"
@@ -52,12 +51,8 @@ static void append_plain_score(Buffer *text, const ScoreReport *score) {
 }
 
 static bool flush_output(Job *job, Error *error) {
-    if (job->output.failed)
-        return error_out_of_memory(error, "the scores");
     console_clear(&job->console);
-    bool ok = console_write(job->output.data, job->output.size, error);
-    buffer_truncate(&job->output, 0);
-    return ok;
+    return console_print(&job->output, error);
 }
 
 static bool print_line(void *context, const LineScore *line, Error *error) {
@@ -70,13 +65,7 @@ static bool print_line(void *context, const LineScore *line, Error *error) {
     }
     buffer_printf(output, "%.4f\t%.2f\t%" PRId64 "\t", line->score.loss, exp(line->score.loss),
                   line->score.tokens);
-    size_t text_start = output->size;
-    buffer_printf(output, "%s", line->text);
-    if (!output->failed) {
-        utf8_make_safe(output->data + text_start, UTF8_ONE_LINE);
-        buffer_truncate(output, strlen(output->data));
-    }
-    buffer_printf(output, "\n");
+    buffer_append_line(output, line->text, strlen(line->text));
     return flush_output(job, error);
 }
 
@@ -113,19 +102,18 @@ static bool prepare(Job *job, const Settings *request, const char *text, Error *
     return job->engine && evaluator_create(&job->evaluator, job->engine, &spec, error);
 }
 
-static const char *const *words; /* MODEL and TEXT */
-
-static int lead(const Settings *request) {
+static int lead(const void *context) {
+    const Invocation *invocation = context;
+    const Settings *request = &invocation->request;
     Job job = {0};
     Error error;
-    const char *text = words[1];
+    const char *text = invocation->words[1];
     job.progress = console_progress(&job.console);
-    job.file = model_file_load(words[0], &job.progress, &error);
+    job.file = model_file_load(invocation->words[0], &job.progress, &error);
     bool ok = job.file && prepare(&job, request, text, &error) &&
               (job.split ? print_whole(&job, &error)
                          : line_scores(&job.evaluator, job.file->tokenizer, text,
                                        (LineSink){print_line, &job}, &job.progress, &error));
-    buffer_free(&job.output);
     evaluator_free(&job.evaluator);
     engine_free(job.engine);
     split_free(job.split);
@@ -134,6 +122,5 @@ static int lead(const Settings *request) {
 }
 
 int command_eval(const Invocation *invocation) {
-    words = invocation->words;
-    return engine_share_command(lead, &invocation->request);
+    return engine_share_command(lead, invocation);
 }

@@ -27,13 +27,13 @@ static bool generate(const ModelFile *file, const Settings *request, Error *erro
            (ends_line || console_write("\n", 1, error));
 }
 
-static const char *model_path;
-
-static int lead(const Settings *request) {
+static int lead(const void *context) {
+    const Invocation *invocation = context;
+    const Settings *request = &invocation->request;
     Console console;
     Progress progress = console_progress(&console);
     Error error;
-    ModelFile *file = model_file_load(model_path, &progress, &error);
+    ModelFile *file = model_file_load(invocation->words[0], &progress, &error);
     console_clear(&console);
     bool ok = file && generate(file, request, &error);
     model_file_free(file);
@@ -42,6 +42,5 @@ static int lead(const Settings *request) {
 
 /* Under mpirun one rank writes, and the others wait for it. */
 int command_generate(const Invocation *invocation) {
-    model_path = invocation->words[0];
-    return engine_share_command(lead, &invocation->request);
+    return engine_share_command(lead, invocation);
 }

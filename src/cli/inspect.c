@@ -8,6 +8,7 @@
 #include "parxl/config/json.h"
 #include "parxl/config/option.h"
 #include "parxl/report/blocks.h"
+#include "parxl/report/fields.h"
 #include "parxl/train/model_file.h"
 
 #include <cJSON.h>
@@ -50,13 +51,13 @@ static void add_summary(Buffer *out, const ModelFile *file, const char *letters)
 
 static void add_mixture(Buffer *out, const Model *model, const char *letters) {
     buffer_printf(out, "\nBlock");
-    for (int kind = 0; kind < BLOCK_KINDS; kind++)
+    for (int kind = 0; kind < BRANCH_COUNT; kind++)
         buffer_printf(out, "  %12s", BLOCK_STYLES[kind].name);
     for (int block = 0; block < model->blocks; block++) {
         float mixture[BRANCH_COUNT];
         model_mixture(mixture, model, block);
         buffer_printf(out, "\n%3d %c", block + 1, letters[block]);
-        for (int kind = 0; kind < BLOCK_KINDS; kind++)
+        for (int kind = 0; kind < BRANCH_COUNT; kind++)
             buffer_printf(out, "  %12.3f", (double)mixture[kind]);
     }
     buffer_printf(out, "\n");
@@ -127,13 +128,7 @@ static void add_json(Buffer *out, const ModelFile *file, const char *letters) {
               cJSON_AddStringToObject(object, "architecture", letters) &&
               add_json_mixture(object, file->model) && !config.failed &&
               cJSON_AddRawToObject(object, "config", config.data);
-    char *json = ok ? cJSON_PrintUnformatted(object) : NULL;
-    if (json)
-        buffer_printf(out, "%s\n", json);
-    else
-        out->failed = true;
-    cJSON_free(json);
-    cJSON_Delete(object);
+    fields_print(out, object, ok);
     buffer_free(&config);
 }
 
@@ -142,10 +137,7 @@ static bool print_report(const ModelFile *file, bool as_json, Error *error) {
     model_architecture(letters, file->model);
     Buffer out = {0};
     (as_json ? add_json : add_text)(&out, file, letters);
-    bool ok = out.failed ? error_out_of_memory(error, "the report")
-                         : console_write(out.data, out.size, error);
-    buffer_free(&out);
-    return ok;
+    return console_print(&out, error);
 }
 
 int command_inspect(const Invocation *invocation) {

@@ -5,6 +5,7 @@
 #include "parxl/cli/console.h"
 #include "parxl/cli/flags.h"
 #include "parxl/cli/help.h"
+#include "parxl/cli/manual.h"
 #include "parxl/config/spelling.h"
 #include "parxl/data/text.h"
 #include "parxl/kernels/backend.h"
@@ -24,10 +25,7 @@ static int (*const RUNNERS[COMMAND_COUNT])(const Invocation *) = {
 /* Prints the text, frees it, and returns the exit code. */
 static int print(Buffer *text) {
     Error error;
-    bool ok = text->failed ? error_out_of_memory(&error, "the help")
-                           : console_write(text->data, text->size, &error);
-    buffer_free(text);
-    return console_exit(&(Console){0}, ok, &error);
+    return console_exit(&(Console){0}, console_print(text, &error), &error);
 }
 
 static int refuse_command(const char *word) {

@@ -1,5 +1,5 @@
-/* The man page, the flag reference and the shells' completions: each a template from
- * assets/manual, with the tables of commands and options written in at its mark. */
+#include "parxl/cli/manual.h"
+
 #include "parxl/base/memory.h"
 #include "parxl/cli/help.h"
 #include "parxl/config/spelling.h"

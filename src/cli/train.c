@@ -11,8 +11,6 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-enum { EXIT_BY_SIGNAL = 128 };
-
 /* Most errors show this soon, and then the screen need not flash. */
 static const double DASHBOARD_DELAY_SECONDS = 0.05;
 
@@ -122,7 +120,9 @@ static int train(Job *job, const Settings *request) {
     return number && !is_finished ? EXIT_BY_SIGNAL + number : 0;
 }
 
-static int lead(const Settings *request) {
+static int lead(const void *context) {
+    const Invocation *invocation = context;
+    const Settings *request = &invocation->request;
     Job job = {0};
     job.monitor = monitor_create(&job.error);
     if (job.monitor)
@@ -139,5 +139,5 @@ static int lead(const Settings *request) {
 }
 
 int command_train(const Invocation *invocation) {
-    return engine_share_command(lead, &invocation->request);
+    return engine_share_command(lead, invocation);
 }

@@ -1,6 +1,7 @@
 /* parxl watch: the dashboard, fed from run folders. It writes nothing into them. */
 #include "parxl/base/memory.h"
 #include "parxl/cli/commands.h"
+#include "parxl/cli/console.h"
 #include "parxl/report/follower.h"
 #include "parxl/store/run_folder.h"
 #include "parxl/ui/dashboard.h"
@@ -99,9 +100,7 @@ static bool print(const Watch *watch, Scene *scene, bool ascii, Error *error) {
     while (!follow(watch))
         continue;
     Buffer text = {0};
-    bool ok = dashboard_print(&text, scene, ascii, error);
-    if (ok && !file_write_all(STDOUT_FILENO, text.data, text.size) && errno != EPIPE)
-        ok = error_from_errno(error, "write to", "standard output");
+    bool ok = dashboard_print(&text, scene, ascii, error) && console_print(&text, error);
     buffer_free(&text);
     return ok;
 }
@@ -116,7 +115,6 @@ int command_watch(const Invocation *invocation) {
               (once ? print(&watch, &scene, ascii, &error) : show(&watch, &scene, ascii, &error));
     for (int i = 0; i < watch.count; i++)
         follower_free(watch.followers[i]);
-    if (!ok)
-        return error_report(&error);
-    return ending_signal ? 128 + ending_signal : 0;
+    return ok && ending_signal ? EXIT_BY_SIGNAL + ending_signal
+                               : console_exit(&(Console){0}, ok, &error);
 }

@@ -1,5 +1,8 @@
 #include "parxl/config/pattern.h"
 
+#include "parxl/config/branch.h"
+#include "parxl/config/spelling.h"
+
 #include <string.h>
 
 typedef struct {
@@ -50,13 +53,12 @@ static bool repeat(Expansion *expansion, int start) {
 }
 
 static bool add_letter(Expansion *expansion) {
-    static const char TYPED[] = "sSfF-", MEANT[] = "ssff-";
-    const char *typed = strchr(TYPED, *expansion->at);
-    if (!typed)
+    const char *letter = strchr(BRANCH_LETTERS, spelling_lower(*expansion->at));
+    if (!letter)
         return refuse(expansion, "there is no such block");
     if (expansion->count == MAX_BLOCKS)
         return refuse_length(expansion);
-    expansion->letters[expansion->count++] = MEANT[typed - TYPED];
+    expansion->letters[expansion->count++] = *letter;
     expansion->at++;
     return repeat(expansion, expansion->count - 1);
 }

@@ -7,12 +7,12 @@
 
 enum { LONGEST_WORD = 48 };
 
-static int lower(char letter) {
+int spelling_lower(char letter) {
     return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
 }
 
 bool spelling_equal(const char *a, const char *b) {
-    for (; *a && lower(*a) == lower(*b); a++)
+    for (; *a && spelling_lower(*a) == spelling_lower(*b); a++)
         b++;
     return *a == *b;
 }
@@ -26,7 +26,7 @@ static int edit_distance(const char *a, int a_length, const char *b, int b_lengt
                 cost[i][j] = i + j;
                 continue;
             }
-            int best = cost[i - 1][j - 1] + (lower(a[i - 1]) != b[j - 1]);
+            int best = cost[i - 1][j - 1] + (spelling_lower(a[i - 1]) != b[j - 1]);
             best = MIN(best, MIN(cost[i - 1][j], cost[i][j - 1]) + 1);
             if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
                 best = MIN(best, cost[i - 2][j - 2] + 1);

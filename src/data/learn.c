@@ -52,17 +52,17 @@ bool learn_check_given(const Vocabulary *inherited, const Settings *settings, Er
 
 Vocabulary *learn_from_text(const Settings *settings, const char *text, size_t size,
                             const Progress *progress, Error *error) {
-    const Lesson lesson = {text, size, settings->lowercase, settings->vocab_size, progress};
+    const TrainingText training = {text, size, settings->lowercase, settings->vocab_size, progress};
     Buffer payload = {0};
     SchemeId id = SCHEME_BYTES;
     bool ok = true;
     if (settings->tokenizer == TOKENIZER_WORD) {
         id = SCHEME_WORDS;
-        ok = words_learn(&payload, &lesson, error);
+        ok = words_learn(&payload, &training, error);
     } else if (settings->tokenizer == TOKENIZER_SENTENCEPIECE) {
 #ifdef PARXL_SENTENCEPIECE
         id = SCHEME_SUBWORDS;
-        ok = subwords_learn(&payload, &lesson, error);
+        ok = subwords_learn(&payload, &training, error);
 #else
         progress_notice(progress, NOTICE_WARNING,
                         "this parxl was built without SentencePiece, so it uses byte tokens; "
@@ -91,22 +91,22 @@ static bool count_chunk(WordTable *table, const char *text, size_t size, WordCut
     return !is_full || word_table_rank(table, table->count / 2);
 }
 
-bool learn_count_words(WordTable *table, const Lesson *lesson, WordCutter cut, size_t budget,
-                       Error *error) {
-    double share = MIN((double)budget / (double)lesson->size, 1);
+bool learn_count_words(WordTable *table, const TrainingText *training, WordCutter cut,
+                       size_t budget, Error *error) {
+    double share = MIN((double)budget / (double)training->size, 1);
     Buffer lowered = {0};
     bool ok = true;
-    for (size_t at = 0, counted = 0; ok && at < lesson->size;) {
-        const char *chunk = lesson->text + at;
-        size_t size = vocabulary_chunk(chunk, lesson->size - at);
+    for (size_t at = 0, counted = 0; ok && at < training->size;) {
+        const char *chunk = training->text + at;
+        size_t size = vocabulary_chunk(chunk, training->size - at);
         bool is_due = (double)counted <= share * (double)at;
         at += size;
         if (!is_due)
             continue;
         counted += size;
-        ok = progress_advance(lesson->progress, PHASE_TOKENIZER, (double)at / (double)lesson->size,
-                              error) &&
-             (!lesson->lowercase || lowercase_text(&lowered, &chunk, &size, error)) &&
+        ok = progress_advance(training->progress, PHASE_TOKENIZER,
+                              (double)at / (double)training->size, error) &&
+             (!training->lowercase || lowercase_text(&lowered, &chunk, &size, error)) &&
              (count_chunk(table, chunk, size, cut) || error_out_of_memory(error, "the words"));
     }
     buffer_free(&lowered);

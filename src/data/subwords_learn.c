@@ -49,13 +49,13 @@ static bool choose_words(WordTable *words, WordTable *letters, size_t budget) {
 
 /* Returns the vocabulary's size, or 0 if memory is short. The letters that get no piece, because
  * they are rare or there is no room, are dropped from the table: they will be spelled in bytes. */
-static int choose_letters(WordTable *letters, const Lesson *lesson) {
+static int choose_letters(WordTable *letters, const TrainingText *training) {
     size_t common = 0;
     for (size_t i = 0; i < letters->count; i++)
         common += letters->words[i].count >= MIN_LETTER_COUNT;
-    double merges = MIN(MERGES_A_ROOT_BYTE * sqrt((double)lesson->size), MAX_AUTOMATIC_MERGES);
-    int size = lesson->vocab_size ? lesson->vocab_size
-                                  : ROUND_UP(MIN_SIZE + (int)common + (int)merges, SIZE_STEP);
+    double merges = MIN(MERGES_A_ROOT_BYTE * sqrt((double)training->size), MAX_AUTOMATIC_MERGES);
+    int size = training->vocab_size ? training->vocab_size
+                                    : ROUND_UP(MIN_SIZE + (int)common + (int)merges, SIZE_STEP);
     size_t room = (size_t)(size - FIXED_PIECES) * 7 / 8;
     return word_table_rank(letters, MIN(common, room)) ? size : 0;
 }
@@ -76,10 +76,10 @@ static void write_word(Buffer *lines, const WordTable *words, const Word *word,
     }
 }
 
-static bool train(Buffer *payload, WordTable *words, const Lesson *lesson, Error *error) {
+static bool train(Buffer *payload, WordTable *words, const TrainingText *training, Error *error) {
     WordTable letters = {0};
-    size_t budget = MAX(SHOWN_BYTES, (size_t)lesson->vocab_size * SHOWN_BYTES_A_PIECE);
-    int size = choose_words(words, &letters, budget) ? choose_letters(&letters, lesson) : 0;
+    size_t budget = MAX(SHOWN_BYTES, (size_t)training->vocab_size * SHOWN_BYTES_A_PIECE);
+    int size = choose_words(words, &letters, budget) ? choose_letters(&letters, training) : 0;
     Buffer lines = {0};
     buffer_printf(&lines, " \t1\n"); /* the space needs a piece even if the sample has none */
     for (size_t i = 0; size && i < words->count; i++)
@@ -93,16 +93,16 @@ static bool train(Buffer *payload, WordTable *words, const Lesson *lesson, Error
     return ok;
 }
 
-bool subwords_learn(Buffer *payload, const Lesson *lesson, Error *error) {
-    if (lesson->vocab_size && lesson->vocab_size < MIN_SIZE)
+bool subwords_learn(Buffer *payload, const TrainingText *training, Error *error) {
+    if (training->vocab_size && training->vocab_size < MIN_SIZE)
         return error_usage(error,
                            "--vocab_size=%d is too small: the bytes alone take %d tokens. Use %d "
                            "or more, or --tokenizer=byte.",
-                           lesson->vocab_size, BYTE_VALUES, MIN_SIZE);
+                           training->vocab_size, BYTE_VALUES, MIN_SIZE);
     WordTable words = {0};
-    bool ok = learn_count_words(&words, lesson, subwords_cut, SAMPLE_BYTES, error) &&
-              progress_advance(lesson->progress, PHASE_TOKENIZER, NAN, error) &&
-              train(payload, &words, lesson, error);
+    bool ok = learn_count_words(&words, training, subwords_cut, SAMPLE_BYTES, error) &&
+              progress_advance(training->progress, PHASE_TOKENIZER, NAN, error) &&
+              train(payload, &words, training, error);
     word_table_free(&words);
     return ok;
 }

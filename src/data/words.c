@@ -31,15 +31,15 @@ static bool is_reserved(const char *word, size_t size) {
     return false;
 }
 
-bool words_learn(Buffer *payload, const Lesson *lesson, Error *error) {
-    int size = lesson->vocab_size ? lesson->vocab_size : AUTOMATIC_SIZE, ids = RESERVED_IDS;
+bool words_learn(Buffer *payload, const TrainingText *training, Error *error) {
+    int size = training->vocab_size ? training->vocab_size : AUTOMATIC_SIZE, ids = RESERVED_IDS;
     if (size <= RESERVED_IDS)
         return error_usage(error,
                            "--vocab_size=%d leaves no room for a word beside <eos> and <unk>. "
                            "Raise it, or leave it out.",
                            size);
     WordTable table = {0};
-    bool ok = learn_count_words(&table, lesson, cut_word, lesson->size, error) &&
+    bool ok = learn_count_words(&table, training, cut_word, training->size, error) &&
               (word_table_rank(&table, (size_t)size) || error_out_of_memory(error, "the words"));
     for (size_t i = 0; ok && i < table.count && ids < size; i++) {
         const char *word = word_table_text(&table, &table.words[i]);

@@ -59,12 +59,17 @@ void model_initialize(Model *model, const uint64_t *token_counts) {
 
 bool model_inherit(Model *model, const Model *source, Error *error) {
     /* The source's block behind each of ours. */
-    int origins[MAX_BLOCKS] = {0};
+    int origins[MAX_BLOCKS] = {0}, kept = 0;
     char letters[MAX_BLOCKS + 1];
     model_architecture(letters, source);
-    for (int from = 0, to = 0; from < source->blocks; from++)
+    for (int from = 0; from < source->blocks; from++)
         if (model->is_supernet || letters[from] != '-')
-            origins[to++] = from;
+            origins[kept++] = from;
+    if (kept != model->blocks)
+        return error_usage(error,
+                           "the model to start from has %d blocks to pass on, not %d. Leave out "
+                           "the flags that change its shape.",
+                           kept, model->blocks);
     for (int i = 0; i < model->tensor_count; i++) {
         const Tensor *tensor = &model->tensors[i];
         char name[sizeof tensor->name + 16];

@@ -5,8 +5,6 @@
 
 #include <math.h>
 
-static const char LETTERS[] = "sf-";
-
 static Branch strongest(const BlockRoute *route) {
     Branch best = BRANCH_ATTENTION;
     for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
@@ -104,7 +102,7 @@ void route_backward(float *gradient, const Model *model, const Route *route, int
 
 void route_cost_backward(float *gradient, const Model *model) {
     const Settings *s = &model->settings;
-    double whole = model->blocks * model_architecture_cost(s, LETTERS), costs[BRANCH_COUNT];
+    double whole = model->blocks * model_architecture_cost(s, BRANCH_LETTERS), costs[BRANCH_COUNT];
     for (int block = 0; model->is_supernet && block < model->blocks; block++) {
         for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
             costs[branch] = s->cost_weight * model_branch_cost(s, branch) / whole;
@@ -122,7 +120,7 @@ void model_mixture(float mixture[BRANCH_COUNT], const Model *model, int block) {
 void model_architecture(char *letters, const Model *model) {
     for (int block = 0; block < model->blocks; block++) {
         BlockRoute route = noiseless(model, block);
-        letters[block] = LETTERS[strongest(&route)];
+        letters[block] = BRANCH_LETTERS[strongest(&route)];
     }
     letters[model->blocks] = '\0';
 }
@@ -138,6 +136,6 @@ double model_architecture_cost(const Settings *settings, const char *letters) {
     double cost = 0;
     for (; *letters; letters++)
         for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
-            cost += *letters == LETTERS[branch] ? model_branch_cost(settings, branch) : 0;
+            cost += *letters == BRANCH_LETTERS[branch] ? model_branch_cost(settings, branch) : 0;
     return cost;
 }

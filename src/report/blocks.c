@@ -1,14 +1,14 @@
 #include "parxl/report/blocks.h"
 
-const BlockStyle BLOCK_STYLES[BLOCK_KINDS] = {
-    {"attention", 's', 0x0072B2, 32, 4},
-    {"feed-forward", 'f', 0xE69F00, 178, 3},
-    {"identity", '-', 0x009E73, 36, 2},
+const BlockStyle BLOCK_STYLES[BRANCH_COUNT] = {
+    {"attention", 0x0072B2, 32, 4},
+    {"feed-forward", 0xE69F00, 178, 3},
+    {"identity", 0x009E73, 36, 2},
 };
 
-int block_winner(const float weights[BLOCK_KINDS]) {
+int block_winner(const float weights[BRANCH_COUNT]) {
     int winner = 0;
-    for (int kind = 1; kind < BLOCK_KINDS; kind++)
+    for (int kind = 1; kind < BRANCH_COUNT; kind++)
         if (weights[kind] > weights[winner])
             winner = kind;
     return winner;

@@ -6,7 +6,6 @@
 #include "parxl/report/plots.h"
 #include "parxl/report/tensorboard.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -70,10 +69,10 @@ static void add_training(Buffer *records, Stamp stamp, const Row *row, const Sta
     tensorboard_scalar(records, stamp, "progress/epoch", (double)row->epoch);
     tensorboard_scalar(records, stamp, "progress/overall_progress",
                        (double)row->step / (double)status->total_steps);
-    for (int i = 0; status->is_supernet && i < row->blocks * BLOCK_KINDS; i++) {
+    for (int i = 0; status->is_supernet && i < row->blocks * BRANCH_COUNT; i++) {
         char tag[64];
-        snprintf(tag, sizeof tag, "mixture/block_%d/%s", i / BLOCK_KINDS + 1,
-                 BLOCK_STYLES[i % BLOCK_KINDS].name);
+        snprintf(tag, sizeof tag, "mixture/block_%d/%s", i / BRANCH_COUNT + 1,
+                 BLOCK_STYLES[i % BRANCH_COUNT].name);
         tensorboard_scalar(records, stamp, tag, row->mixture[i]);
     }
 }

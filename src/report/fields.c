@@ -4,7 +4,6 @@
 
 #include <math.h>
 #include <stdint.h>
-#include <string.h>
 
 static bool write_field(cJSON *object, const Field *field, const void *value) {
     switch (field->type) {
@@ -31,11 +30,11 @@ bool fields_write(cJSON *object, const void *source, const Field *fields, size_t
 bool fields_write_mixture(cJSON *object, const float *mixture, int blocks) {
     cJSON *list = cJSON_AddArrayToObject(object, "mixture");
     for (int block = 0; list && block < blocks; block++) {
-        double weights[BLOCK_KINDS];
+        double weights[BRANCH_COUNT];
         /* Further digits would only spell out a float's binary fraction. */
-        for (int kind = 0; kind < BLOCK_KINDS; kind++)
+        for (int kind = 0; kind < BRANCH_COUNT; kind++)
             weights[kind] = round(*mixture++ * 1e8) / 1e8;
-        if (!cJSON_AddItemToArray(list, cJSON_CreateDoubleArray(weights, BLOCK_KINDS)))
+        if (!cJSON_AddItemToArray(list, cJSON_CreateDoubleArray(weights, BRANCH_COUNT)))
             return false;
     }
     return list;
@@ -70,13 +69,13 @@ void fields_read(void *target, const cJSON *object, const Field *fields, size_t 
                    cJSON_GetObjectItemCaseSensitive(object, fields[i].key));
 }
 
-int fields_read_mixture(float mixture[MAX_BLOCKS * BLOCK_KINDS], const cJSON *object) {
+int fields_read_mixture(float mixture[MAX_BLOCKS * BRANCH_COUNT], const cJSON *object) {
     const cJSON *list = cJSON_GetObjectItemCaseSensitive(object, "mixture");
     int blocks = cJSON_GetArraySize(list);
     if (!cJSON_IsArray(list) || blocks > MAX_BLOCKS)
         return 0;
     for (const cJSON *block = list->child; block; block = block->next) {
-        if (cJSON_GetArraySize(block) != BLOCK_KINDS)
+        if (cJSON_GetArraySize(block) != BRANCH_COUNT)
             return 0;
         for (const cJSON *item = block->child; item; item = item->next) {
             double weight = cJSON_GetNumberValue(item);

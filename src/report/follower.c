@@ -5,6 +5,7 @@
 #include "parxl/config/json.h"
 #include "parxl/report/log_line.h"
 #include "parxl/report/row.h"
+#include "parxl/report/settings_text.h"
 #include "parxl/report/status_file.h"
 #include "parxl/report/tail.h"
 

@@ -3,7 +3,6 @@
 #include "parxl/base/run_files.h"
 #include "parxl/report/plots.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

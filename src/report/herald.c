@@ -5,6 +5,7 @@
 #include "parxl/base/thread.h"
 #include "parxl/report/journal.h"
 #include "parxl/report/log_line.h"
+#include "parxl/report/place.h"
 #include "parxl/report/printer.h"
 #include "parxl/report/status_file.h"
 
@@ -55,12 +56,8 @@ static void queue_line(Herald *herald, bool is_warning, const char *text, size_t
     Buffer line = {0};
     log_line_stamp(&line, clock_wall_seconds());
     size_t stamp = line.size;
-    buffer_printf(&line, "%s%.*s", is_warning ? WARNING_PREFIX : "", (int)length, text);
-    if (!line.failed) {
-        utf8_make_safe(line.data, UTF8_ONE_LINE);
-        buffer_truncate(&line, strlen(line.data));
-    }
-    buffer_append(&line, "\n", 1);
+    buffer_printf(&line, "%s", is_warning ? WARNING_PREFIX : "");
+    buffer_append_line(&line, text, length);
     journal_add(&herald->log, &line);
     if (!line.failed && herald->is_headless) {
         printer_write(herald->printer, line.data + stamp, line.size - stamp);

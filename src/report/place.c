@@ -1,7 +1,6 @@
 #include "parxl/report/place.h"
 
 #include <fcntl.h>
-#include <string.h>
 #include <unistd.h>
 
 void place_claim(Place *place) {

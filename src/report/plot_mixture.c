@@ -22,8 +22,8 @@ static Grid grid_for(int blocks) {
     grid.gap = grid.bands <= 4 ? 34 : 23;
     double width = MAP_AREA.right - MAP_AREA.left, height = MAP_AREA.bottom - MAP_AREA.top;
     grid.cell_width = fmin(floor(width / grid.columns), WIDEST_CELL);
-    grid.cell_height = fmin(floor((height / grid.bands - grid.gap) / BLOCK_KINDS), TALLEST_CELL);
-    grid.band_height = BLOCK_KINDS * grid.cell_height + grid.gap;
+    grid.cell_height = fmin(floor((height / grid.bands - grid.gap) / BRANCH_COUNT), TALLEST_CELL);
+    grid.band_height = BRANCH_COUNT * grid.cell_height + grid.gap;
     double left = MAP_AREA.left + floor((width - grid.columns * grid.cell_width) / 2);
     double top = MAP_AREA.top + floor((height - grid.bands * grid.band_height) / 2);
     grid.box = (Box){left, top, left + grid.columns * grid.cell_width,
@@ -67,7 +67,7 @@ static void draw_cell(Figure *figure, Box cell, int kind, double weight, bool wi
 
 static void draw_block(Figure *figure, const Grid *grid, int block, const float *weights) {
     Box cell = {0};
-    for (int kind = 0; kind < BLOCK_KINDS; kind++) {
+    for (int kind = 0; kind < BRANCH_COUNT; kind++) {
         cell = cell_of(grid, block, kind);
         draw_cell(figure, cell, kind, weights[kind], kind == block_winner(weights));
         if (block % grid->columns == 0)
@@ -84,9 +84,9 @@ static void draw_block(Figure *figure, const Grid *grid, int block, const float 
 /* A colour bar with a strip for each kind. */
 static void draw_key(Figure *figure, const Grid *grid) {
     double left = KEY_LEFT - (MAP_AREA.right - grid->box.right);
-    Box bar = {left, grid->box.top + 1, left + BLOCK_KINDS * KEY_STRIP, grid->box.bottom - 1};
+    Box bar = {left, grid->box.top + 1, left + BRANCH_COUNT * KEY_STRIP, grid->box.bottom - 1};
     int height = (int)(bar.bottom - bar.top);
-    for (int kind = 0; kind < BLOCK_KINDS; kind++) {
+    for (int kind = 0; kind < BRANCH_COUNT; kind++) {
         double x = left + kind * KEY_STRIP;
         for (int row = 0; row < height; row++)
             raster_fill(&figure->raster, (Box){x, bar.top + row, x + KEY_STRIP, bar.top + row + 1},

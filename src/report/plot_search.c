@@ -10,10 +10,10 @@
 static const Box AREA = {96, 104, 1168, 728};
 enum { MOST_ROOMY_PANELS = 20, MOST_PANELS = 64 };
 
-typedef void (*Painter)(Raster *raster, Box sliver, const float weights[BLOCK_KINDS]);
+typedef void (*Painter)(Raster *raster, Box sliver, const float weights[BRANCH_COUNT]);
 
 /* The block's weights in the middle of a pixel column, between the snapshots on either side. */
-static void weights_at(float weights[BLOCK_KINDS], const MixtureHistory *mixtures, int block,
+static void weights_at(float weights[BRANCH_COUNT], const MixtureHistory *mixtures, int block,
                        const Axes *axes, int column) {
     double position = (column + 0.5) / (axes->box.right - axes->box.left);
     double step = axes->x.low + position * (axes->x.high - axes->x.low);
@@ -26,14 +26,14 @@ static void weights_at(float weights[BLOCK_KINDS], const MixtureHistory *mixture
     double share = span > 0 ? (step - (double)mixtures->steps[before]) / span : 0;
     const float *from = mixtures->weights[before * mixtures->blocks + block];
     const float *to = mixtures->weights[after * mixtures->blocks + block];
-    for (int kind = 0; kind < BLOCK_KINDS; kind++)
+    for (int kind = 0; kind < BRANCH_COUNT; kind++)
         weights[kind] = (float)(from[kind] + share * (to[kind] - from[kind]));
 }
 
 /* From the top down, each kind over the one before, so that no white shows between them. */
-static void draw_stack(Raster *raster, Box sliver, const float weights[BLOCK_KINDS]) {
+static void draw_stack(Raster *raster, Box sliver, const float weights[BRANCH_COUNT]) {
     double height = sliver.bottom - sliver.top, bottom = sliver.bottom;
-    for (int kind = BLOCK_KINDS - 1; kind >= 0; kind--) {
+    for (int kind = BRANCH_COUNT - 1; kind >= 0; kind--) {
         double next_top = fmin(sliver.top + weights[kind] * height, bottom);
         sliver.bottom = kind == 0 ? bottom : fmin(ceil(next_top), bottom);
         raster_fill(raster, sliver, BLOCK_STYLES[kind].rgb, 1);
@@ -42,7 +42,7 @@ static void draw_stack(Raster *raster, Box sliver, const float weights[BLOCK_KIN
 }
 
 /* Too thin to stack: the most likely kind, paler as it is less sure. */
-static void draw_winner(Raster *raster, Box sliver, const float weights[BLOCK_KINDS]) {
+static void draw_winner(Raster *raster, Box sliver, const float weights[BRANCH_COUNT]) {
     int kind = block_winner(weights);
     raster_fill(raster, sliver, BLOCK_STYLES[kind].rgb, 1.35 * weights[kind] - 0.35);
 }
@@ -51,7 +51,7 @@ static void draw_block(Figure *figure, const Axes *axes, const MixtureHistory *m
                        Painter paint) {
     const Box *box = &axes->box;
     for (int column = 0; column < (int)(box->right - box->left); column++) {
-        float weights[BLOCK_KINDS];
+        float weights[BRANCH_COUNT];
         weights_at(weights, mixtures, block, axes, column);
         paint(&figure->raster,
               (Box){box->left + column, box->top, box->left + column + 1, box->bottom}, weights);
@@ -124,11 +124,11 @@ void plot_search(Buffer *png, const MixtureHistory *mixtures, bool is_supernet) 
     if (mixtures->count == 0) {
         figure_note(figure, (Box){0, 0, PLOT_WIDTH, PLOT_HEIGHT}, "no mixture has been logged");
     } else {
-        LegendEntry legend[BLOCK_KINDS];
-        for (int kind = 0; kind < BLOCK_KINDS; kind++)
+        LegendEntry legend[BRANCH_COUNT];
+        for (int kind = 0; kind < BRANCH_COUNT; kind++)
             legend[kind] =
                 (LegendEntry){BLOCK_STYLES[kind].name, KEY_PATCH, BLOCK_STYLES[kind].rgb};
-        figure_legend(figure, (Point){PLOT_WIDTH / 2.0, 76}, legend, BLOCK_KINDS);
+        figure_legend(figure, (Point){PLOT_WIDTH / 2.0, 76}, legend, BRANCH_COUNT);
         if (has_panels)
             draw_panels(figure, mixtures);
         else

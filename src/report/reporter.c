@@ -7,6 +7,7 @@
 #include "parxl/report/herald.h"
 #include "parxl/report/live.h"
 #include "parxl/report/records.h"
+#include "parxl/report/settings_text.h"
 #include "parxl/report/status_file.h"
 
 #include <math.h>

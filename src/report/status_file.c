@@ -107,7 +107,7 @@ static bool read_object(RunView *view, const cJSON *object) {
             status->phase = phase;
     fields_read(view, object, FIELDS, COUNT_OF(FIELDS));
     status->pending = read_pending(object);
-    float mixture[MAX_BLOCKS * BLOCK_KINDS];
+    float mixture[MAX_BLOCKS * BRANCH_COUNT];
     status_set_mixture(status, mixture, fields_read_mixture(mixture, object));
     keep_in_range(status);
     return true;
@@ -124,24 +124,4 @@ bool status_file_read(RunView *view, const char *run_folder) {
     cJSON_Delete(object);
     buffer_free(&text);
     return ok;
-}
-
-void settings_text_from_json(char text[SETTINGS_TEXT_SIZE], const char *json) {
-    enum { LINE_SIZE = 400 };
-    cJSON *object = cJSON_Parse(json);
-    size_t used = 0;
-    for (const cJSON *item = cJSON_IsObject(object) ? object->child : NULL;
-         item && used + LINE_SIZE < SETTINGS_TEXT_SIZE; item = item->next) {
-        char *printed = cJSON_IsString(item) ? NULL : cJSON_PrintUnformatted(item);
-        const char *value = printed ? printed : cJSON_GetStringValue(item);
-        Buffer line = {0};
-        buffer_printf(&line, "%s = %s", item->string, value ? value : "");
-        view_copy_text(text + used, LINE_SIZE, buffer_text(&line), UTF8_ONE_LINE);
-        used += strlen(text + used);
-        text[used++] = '\n';
-        buffer_free(&line);
-        cJSON_free(printed);
-    }
-    text[used] = '\0';
-    cJSON_Delete(object);
 }

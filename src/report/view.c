@@ -27,9 +27,9 @@ void status_set_step(Status *status, int64_t step) {
 
 void status_set_mixture(Status *status, const float *mixture, int blocks) {
     status->blocks = blocks;
-    for (int block = 0; block < blocks; block++, mixture += BLOCK_KINDS) {
+    for (int block = 0; block < blocks; block++, mixture += BRANCH_COUNT) {
         memcpy(status->mixture[block], mixture, sizeof status->mixture[block]);
-        status->architecture[block] = BLOCK_STYLES[block_winner(mixture)].letter;
+        status->architecture[block] = BRANCH_LETTERS[block_winner(mixture)];
     }
     status->architecture[blocks] = '\0';
 }

@@ -2,7 +2,7 @@
 
 #include "format.h"
 #include "parxl/base/memory.h"
-#include "parxl/store/run_folder.h"
+#include "parxl/base/run_files.h"
 #include "parxl/store/safetensors.h"
 
 #include <fnmatch.h>

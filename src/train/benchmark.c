@@ -71,18 +71,18 @@ static double forward_multiply_adds(const Model *model, const Route *route, cons
 }
 
 /* Seconds so far, with the workers' averaged. */
-static void read_parts(double parts[PART_COUNT], const Engine *engine) {
+static void read_parts(double parts[BENCH_PARTS], const Engine *engine) {
     const Crew *crew = &engine->learner;
-    parts[PART_ATTENTION] = parts[PART_FEED_FORWARD] = parts[PART_SOFTMAX] = 0;
+    parts[BENCH_ATTENTION] = parts[BENCH_FEED_FORWARD] = parts[BENCH_SOFTMAX] = 0;
     for (const Pass *pass = crew->passes; pass < crew->passes + crew->workers; pass++) {
-        parts[PART_ATTENTION] += pass->branch_seconds[BRANCH_ATTENTION] / crew->workers;
-        parts[PART_FEED_FORWARD] += pass->branch_seconds[BRANCH_FEED_FORWARD] / crew->workers;
-        parts[PART_SOFTMAX] += pass->softmax_seconds / crew->workers;
+        parts[BENCH_ATTENTION] += pass->branch_seconds[BRANCH_ATTENTION] / crew->workers;
+        parts[BENCH_FEED_FORWARD] += pass->branch_seconds[BRANCH_FEED_FORWARD] / crew->workers;
+        parts[BENCH_SOFTMAX] += pass->softmax_seconds / crew->workers;
     }
-    parts[PART_OTHER] = engine->times.passes - parts[PART_ATTENTION] - parts[PART_FEED_FORWARD] -
-                        parts[PART_SOFTMAX];
-    parts[PART_SUM] = engine->times.sum;
-    parts[PART_UPDATE] = engine->times.update;
+    parts[BENCH_OTHER] = engine->times.passes - parts[BENCH_ATTENTION] - parts[BENCH_FEED_FORWARD] -
+                         parts[BENCH_SOFTMAX];
+    parts[BENCH_SUM] = engine->times.sum;
+    parts[BENCH_UPDATE] = engine->times.update;
 }
 
 static int compare_seconds(const void *a, const void *b) {
@@ -109,7 +109,7 @@ static double time_step(Engine *engine, Batch *batch, int64_t step, Error *error
 static bool time_steps(Benchmark *result, Engine *engine, Batch *batch, Error *error) {
     const Model *model = engine->model;
     int64_t wanted = model->settings.steps, steps = 0;
-    double times[KEPT_TIMES], before[PART_COUNT], total = 0, work = 0;
+    double times[KEPT_TIMES], before[BENCH_PARTS], total = 0, work = 0;
     for (int step = 0; step < WARM_UP_STEPS; step++)
         if (time_step(engine, batch, step, error) < 0)
             return false;
@@ -122,7 +122,7 @@ static bool time_steps(Benchmark *result, Engine *engine, Batch *batch, Error *e
         work += forward_multiply_adds(model, &engine->learner.route, batch);
     } while (wanted ? steps < wanted : steps < FEWEST_STEPS || total < USUAL_SECONDS);
     read_parts(result->shares, engine);
-    for (int part = 0; part < PART_COUNT; part++)
+    for (int part = 0; part < BENCH_PARTS; part++)
         result->shares[part] = (result->shares[part] - before[part]) / total;
     size_t kept = MIN(steps, KEPT_TIMES);
     qsort(times, kept, sizeof *times, compare_seconds);

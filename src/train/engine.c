@@ -170,13 +170,13 @@ static void follow(void) {
     }
 }
 
-int engine_share_command(int (*lead)(const Settings *request), const Settings *request) {
+int engine_share_command(int (*lead)(const void *context), const void *context) {
     Error error;
     if (!world_start(&error))
         return error_report(&error);
     int code = 0;
     if (world_rank() == 0) {
-        code = lead(request);
+        code = lead(context);
         give((Order){.kind = ORDER_DISMISS});
     } else {
         follow();

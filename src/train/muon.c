@@ -1,6 +1,6 @@
 /* Muon (Jordan et al. 2024): the momentum is made nearly orthogonal by five Newton-Schulz rounds.
  * A tall matrix is multiplied from the other side instead of being turned. */
-#include "parxl/train/optimizer.h"
+#include "parxl/train/muon.h"
 
 #include "parxl/base/memory.h"
 

@@ -1,6 +1,6 @@
 #include "parxl/train/sample.h"
 
-#include "parxl/train/text_stream.h"
+#include "parxl/base/text_stream.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,6 @@
 #include "parxl/train/saving.h"
 
 #include "parxl/base/clock.h"
-#include "parxl/base/format.h"
 #include "parxl/base/memory.h"
 #include "parxl/store/checkpoints.h"
 #include "parxl/train/snapshot.h"

@@ -2,6 +2,7 @@
 
 #include "parxl/model/layout.h"
 #include "parxl/model/pass.h"
+#include "parxl/train/muon.h"
 #include "parxl/train/world.h"
 
 #include <float.h>

@@ -11,8 +11,8 @@ double pretend_loss(int64_t step) {
 
 void pretend_mixture(float *mixture, int blocks, int64_t step) {
     float lead = 0.6F * (float)step / (float)(step + 10);
-    for (int i = 0; i < blocks * BLOCK_KINDS; i++) {
-        bool wins = i % BLOCK_KINDS == i / BLOCK_KINDS % BLOCK_KINDS;
+    for (int i = 0; i < blocks * BRANCH_COUNT; i++) {
+        bool wins = i % BRANCH_COUNT == i / BRANCH_COUNT % BRANCH_COUNT;
         mixture[i] = 1.0F / 3 + (wins ? lead : -lead / 2);
     }
 }
@@ -34,7 +34,7 @@ void pretend_attach(Pretend *run, const PretendCheckpoint *from) {
     settings.plot_frequency = run->plot_frequency;
     run->step = from ? from->step : 0;
     run->is_validated = !from || from->is_validated;
-    float mixture[PRETEND_BLOCKS * BLOCK_KINDS];
+    float mixture[PRETEND_BLOCKS * BRANCH_COUNT];
     pretend_mixture(mixture, PRETEND_BLOCKS, run->step);
     ScratchPath folder = scratch_path(run->name);
     Error error;
@@ -68,7 +68,7 @@ void pretend_start(Pretend *run, const PretendCheckpoint *from) {
 
 void pretend_step(Pretend *run) {
     int64_t step = ++run->step;
-    float mixture[PRETEND_BLOCKS * BLOCK_KINDS];
+    float mixture[PRETEND_BLOCKS * BRANCH_COUNT];
     pretend_mixture(mixture, PRETEND_BLOCKS, step);
     reporter_step(run->reporter,
                   &(StepReport){step, pretend_loss(step), 1e-3 * (double)step, pretend_tau(step),
@@ -182,7 +182,7 @@ static void assert_status_is_sound(const Status *status) {
     assert_in_range(status->blocks, 0, MAX_BLOCKS);
     assert_int_equal(strspn(status->architecture, "sf-"), status->blocks);
     for (int block = 0; block < status->blocks; block++)
-        for (int kind = 0; kind < BLOCK_KINDS; kind++)
+        for (int kind = 0; kind < BRANCH_COUNT; kind++)
             assert_true(status->mixture[block][kind] >= 0 && status->mixture[block][kind] <= 1);
     assert_text_is_safe(status->name, sizeof status->name, UTF8_ONE_LINE);
     assert_text_is_safe(status->backend, sizeof status->backend, UTF8_ONE_LINE);

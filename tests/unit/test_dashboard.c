@@ -66,9 +66,9 @@ static void add_reading(RunView *view, int64_t step, double value) {
 
 /* The blocks lean to s, f and - in turn. */
 static void plan(RunView *view, int blocks) {
-    float mixture[MAX_BLOCKS * BLOCK_KINDS];
-    for (int i = 0; i < blocks * BLOCK_KINDS; i++)
-        mixture[i] = i % BLOCK_KINDS == i / BLOCK_KINDS % BLOCK_KINDS ? 0.8f : 0.1f;
+    float mixture[MAX_BLOCKS * BRANCH_COUNT];
+    for (int i = 0; i < blocks * BRANCH_COUNT; i++)
+        mixture[i] = i % BRANCH_COUNT == i / BRANCH_COUNT % BRANCH_COUNT ? 0.8f : 0.1f;
     view->status.total_steps = 2000;
     view->status.steps_per_epoch = 800;
     view->status.is_supernet = true;

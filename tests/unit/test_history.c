@@ -67,7 +67,7 @@ static void thinned_validations_are_still_true_points(void **state) {
 static void thinned_mixtures_keep_the_first_and_the_newest(void **state) {
     (void)state;
     static const int depths[] = {1, 64, 65, MAX_BLOCKS};
-    float mixture[MAX_BLOCKS * BLOCK_KINDS];
+    float mixture[MAX_BLOCKS * BRANCH_COUNT];
     for (int i = 0; i < 4; i++) {
         view_clear(&view);
         int blocks = depths[i];

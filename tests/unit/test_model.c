@@ -139,6 +139,20 @@ static void test_an_heir_of_another_shape_is_refused(void **state) {
     model_free(source);
 }
 
+static void test_an_heir_of_another_depth_is_refused(void **state) {
+    (void)state;
+    static const char *const HEIRS[] = {"architecture=sfs", "architecture=s", "num_layers=4"};
+    Model *source = decided_supernet("s-f");
+    for (size_t i = 0; i < COUNT_OF(HEIRS); i++) {
+        Error error;
+        Model *heir = tiny_model("cutoffs=9 %s", HEIRS[i]);
+        assert_false(model_inherit(heir, source, &error));
+        assert_contains(error.message, "blocks to pass on");
+        model_free(heir);
+    }
+    model_free(source);
+}
+
 static void test_a_new_model_starts_at_the_token_frequencies(void **state) {
     (void)state;
     uint64_t counts[23], total = 0;
@@ -201,6 +215,7 @@ int main(void) {
         cmocka_unit_test(test_memory_reaches_as_far_as_it_should),
         cmocka_unit_test(test_an_heir_scores_like_its_source),
         cmocka_unit_test(test_an_heir_of_another_shape_is_refused),
+        cmocka_unit_test(test_an_heir_of_another_depth_is_refused),
         cmocka_unit_test(test_a_new_model_starts_at_the_token_frequencies),
         cmocka_unit_test(test_the_seed_decides_the_starting_weights),
         cmocka_unit_test(test_the_noise_picks_branches_by_their_probabilities),

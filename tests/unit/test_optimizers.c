@@ -1,6 +1,7 @@
 /* The optimizers against updates recorded from Keras, and Muon against plain loops in double. */
 #include "support_model.h"
 
+#include "parxl/train/muon.h"
 #include "parxl/train/optimizer.h"
 
 #include <cJSON.h>

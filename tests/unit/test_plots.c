@@ -65,8 +65,8 @@ static void the_heat_map_puts_each_block_in_its_place(void **state) {
     Buffer png = {0};
     plot_mixture(&png, &view.status);
     decode(&png);
-    Box cells[BLOCK_KINDS];
-    for (int kind = 0; kind < BLOCK_KINDS; kind++)
+    Box cells[BRANCH_COUNT];
+    for (int kind = 0; kind < BRANCH_COUNT; kind++)
         cells[kind] = find(BLOCK_STYLES[kind].rgb, (Box){0, 100, 1060, 800}).bounds;
     assert_true(cells[1].right < cells[2].left && cells[2].right < cells[0].left);
     assert_true(cells[0].bottom < cells[1].top && cells[1].bottom < cells[2].top);
@@ -76,9 +76,9 @@ static void the_heat_map_puts_each_block_in_its_place(void **state) {
 static void the_heat_map_fits_any_depth(void **state) {
     (void)state;
     for (size_t i = 0; i < COUNT_OF(DEPTHS); i++) {
-        float mixture[MAX_BLOCKS * BLOCK_KINDS] = {0};
+        float mixture[MAX_BLOCKS * BRANCH_COUNT] = {0};
         for (int block = 0; block < DEPTHS[i]; block++)
-            mixture[block * BLOCK_KINDS + (block == DEPTHS[i] - 1 ? 2 : 0)] = 1;
+            mixture[block * BRANCH_COUNT + (block == DEPTHS[i] - 1 ? 2 : 0)] = 1;
         view_clear(&view);
         view.status = (Status){.is_supernet = true, .step = 1000000000, .tau = 0.1};
         status_set_mixture(&view.status, mixture, DEPTHS[i]);
@@ -94,8 +94,8 @@ static void areas_in_the_search_plot_follow_the_weights(void **state) {
     for (size_t i = 0; i < COUNT_OF(DEPTHS); i++) {
         int blocks = DEPTHS[i];
         bool is_stacked = blocks <= 64;
-        float mixture[MAX_BLOCKS * BLOCK_KINDS] = {0};
-        for (int at = 0; at < blocks * BLOCK_KINDS; at += BLOCK_KINDS) {
+        float mixture[MAX_BLOCKS * BRANCH_COUNT] = {0};
+        for (int at = 0; at < blocks * BRANCH_COUNT; at += BRANCH_COUNT) {
             mixture[at] = is_stacked ? 0.75F : (float)(at % 4 != 0);
             mixture[at + 1] = 1 - mixture[at];
         }

@@ -184,7 +184,7 @@ static void time_left_counts_validations_and_not_a_suspension(void **state) {
     assert_true(status->validation_seconds > 0.01);
     assert_within(status->seconds_left, 5940 * 0.5 + 990 * status->validation_seconds, 0.01);
 
-    float mixture[PRETEND_BLOCKS * BLOCK_KINDS] = {0};
+    float mixture[PRETEND_BLOCKS * BRANCH_COUNT] = {0};
     reporter_step(run.reporter, &(StepReport){61, .seconds = 3600, .mixture = mixture});
     assert_true(pretend_view(&run)->status.tokens_per_second > 100);
     pretend_free(&run);

@@ -2,8 +2,8 @@
 
 #include "parxl/base/memory.h"
 #include "parxl/base/random.h"
+#include "parxl/base/text_stream.h"
 #include "parxl/base/utf8.h"
-#include "parxl/train/text_stream.h"
 
 #define UNKNOWN "\xEF\xBF\xBD"
 

@@ -18,6 +18,8 @@ typedef struct {
 char *buffer_extend(Buffer *buffer, size_t size);
 void buffer_append(Buffer *buffer, const void *bytes, size_t size);
 void buffer_printf(Buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
+/* Appends the text as one line that is safe to print, and a newline. */
+void buffer_append_line(Buffer *buffer, const char *text, size_t size);
 /* Keeps at most the first `size` bytes. */
 void buffer_truncate(Buffer *buffer, size_t size);
 /* The content as a string; never NULL. */

@@ -5,15 +5,14 @@
 
 #include <stdint.h>
 
-/* Resumed runs depend on these values: add at the end only. */
+/* Resumed runs and seeded samples depend on these values, so none may change. */
 typedef enum {
-    RANDOM_WEIGHTS,
-    RANDOM_GUMBEL,
-    RANDOM_DROPOUT,
-    RANDOM_EPOCH_SHIFT,
-    RANDOM_TEXT_SAMPLE,
-    RANDOM_GENERATION,
-    RANDOM_BENCH,
+    RANDOM_WEIGHTS = 0,
+    RANDOM_GUMBEL = 1,
+    RANDOM_DROPOUT = 2,
+    RANDOM_EPOCH_SHIFT = 3,
+    RANDOM_GENERATION = 5,
+    RANDOM_BENCH = 6,
 } RandomPurpose;
 
 uint64_t random_key(uint64_t seed, RandomPurpose purpose, uint64_t step);

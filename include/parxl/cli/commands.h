@@ -14,6 +14,8 @@ typedef struct {
     int word_count;
 } Invocation;
 
+enum { EXIT_BY_SIGNAL = 128 }; /* plus the signal's number */
+
 int command_train(const Invocation *invocation);    /* [TEXT], which is also in request.text */
 int command_watch(const Invocation *invocation);    /* RUN... */
 int command_eval(const Invocation *invocation);     /* MODEL TEXT */

@@ -2,6 +2,7 @@
 #ifndef PARXL_CLI_CONSOLE_H
 #define PARXL_CLI_CONSOLE_H
 
+#include "parxl/base/buffer.h"
 #include "parxl/base/error.h"
 #include "parxl/base/progress.h"
 
@@ -22,6 +23,9 @@ void console_clear(Console *console);
 
 /* Writes to stdout at once. A reader that has gone, as `head` does, gives ERROR_INTERRUPTED. */
 bool console_write(const char *bytes, size_t size, Error *error);
+/* The same for a whole text, which it frees. */
+bool console_print(Buffer *text, Error *error);
+
 /* The exit code; reports the error unless all went well or the reader had enough. */
 int console_exit(Console *console, bool ok, const Error *error);
 

@@ -20,7 +20,4 @@ void help_flag_form(Buffer *out, OptionId id);
 /* Its help, its choices where the form leaves them out, and its values under the presets. */
 void help_flag_details(Buffer *out, OptionId id);
 
-/* Appends the file of that name (man, markdown, bash or zsh); false if there is none. */
-bool manual_write(Buffer *out, const char *name);
-
 #endif

@@ -6,6 +6,8 @@
 
 #include <stdbool.h>
 
+/* Changes ASCII letters alone. */
+int spelling_lower(char letter);
 /* Equal but for the case of ASCII letters. */
 bool spelling_equal(const char *a, const char *b);
 /* Of the NULL-terminated `known` words, the one that `typed` most likely means, or NULL. */

@@ -11,19 +11,19 @@ typedef struct {
     bool lowercase;
     int vocab_size; /* the most tokens; 0 suits the text */
     const Progress *progress;
-} Lesson;
+} TrainingText;
 
 /* The model of --sp_model_prefix. */
 Vocabulary *learn_given(const Settings *settings, Error *error);
 /* Refuses an --sp_model_prefix that names another model than an inherited one. It may be gone. */
 bool learn_check_given(const Vocabulary *inherited, const Settings *settings, Error *error);
-/* The kind that --tokenizer names. `text` is as in a Lesson. */
+/* The kind that --tokenizer names. `text` is as in a TrainingText. */
 Vocabulary *learn_from_text(const Settings *settings, const char *text, size_t size,
                             const Progress *progress, Error *error);
 
 /* Each appends its scheme's payload. */
-bool words_learn(Buffer *payload, const Lesson *lesson, Error *error);
-bool subwords_learn(Buffer *payload, const Lesson *lesson, Error *error);
+bool words_learn(Buffer *payload, const TrainingText *training, Error *error);
+bool subwords_learn(Buffer *payload, const TrainingText *training, Error *error);
 
 /* The length of the first word of a text, as the scheme cuts it. *counts says whether it is learned
  * from, unlike white space or a control. */
@@ -31,7 +31,7 @@ typedef size_t (*WordCutter)(const char *text, size_t size, bool *counts);
 
 /* Counts the words of at most `budget` bytes, taken evenly from all over the text. Memory is
  * bounded: when the table is full, its rarer half is forgotten. */
-bool learn_count_words(WordTable *table, const Lesson *lesson, WordCutter cut, size_t budget,
-                       Error *error);
+bool learn_count_words(WordTable *table, const TrainingText *training, WordCutter cut,
+                       size_t budget, Error *error);
 
 #endif

@@ -4,13 +4,12 @@
 #define PARXL_MODEL_MODEL_H
 
 #include "parxl/base/error.h"
+#include "parxl/config/branch.h"
 #include "parxl/config/settings.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-
-typedef enum { BRANCH_ATTENTION, BRANCH_FEED_FORWARD, BRANCH_IDENTITY, BRANCH_COUNT } Branch;
 
 /* Decides how a tensor is started, decayed and updated. */
 typedef enum {

@@ -2,22 +2,20 @@
 #ifndef PARXL_REPORT_BLOCKS_H
 #define PARXL_REPORT_BLOCKS_H
 
-#include <stdint.h>
+#include "parxl/config/branch.h"
 
-/* Attention, feed-forward, identity: the order of a block's mixture weights. */
-enum { BLOCK_KINDS = 3 };
+#include <stdint.h>
 
 typedef struct {
     const char *name;
-    char letter;
     uint32_t rgb; /* 0xRRGGBB, from Okabe and Ito's colour-blind-safe palette */
     short xterm;  /* a near one of a terminal's 256 colours */
     short ansi;   /* a near one of its 8 */
 } BlockStyle;
 
-extern const BlockStyle BLOCK_STYLES[BLOCK_KINDS];
+extern const BlockStyle BLOCK_STYLES[BRANCH_COUNT];
 
 /* The most likely kind; the first of equals. */
-int block_winner(const float weights[BLOCK_KINDS]);
+int block_winner(const float weights[BRANCH_COUNT]);
 
 #endif

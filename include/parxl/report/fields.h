@@ -3,8 +3,8 @@
 #define PARXL_REPORT_FIELDS_H
 
 #include "parxl/base/buffer.h"
-#include "parxl/config/settings.h"
-#include "parxl/report/blocks.h"
+#include "parxl/config/branch.h"
+#include "parxl/config/option_table.h"
 
 #include <cJSON.h>
 #include <stdbool.h>
@@ -35,8 +35,8 @@ void fields_print(Buffer *text, cJSON *object, bool is_whole);
 
 /* A value that is missing, of another type or out of range leaves its field as it was. */
 void fields_read(void *target, const cJSON *object, const Field *fields, size_t count);
-/* Returns the number of blocks: 0 unless each has BLOCK_KINDS weights in [0, 1]. */
-int fields_read_mixture(float mixture[MAX_BLOCKS * BLOCK_KINDS], const cJSON *object);
+/* Returns the number of blocks: 0 unless each has BRANCH_COUNT weights in [0, 1]. */
+int fields_read_mixture(float mixture[MAX_BLOCKS * BRANCH_COUNT], const cJSON *object);
 /* Never NULL. */
 const char *fields_read_string(const cJSON *object, const char *key);
 

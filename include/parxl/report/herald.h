@@ -4,8 +4,8 @@
 #ifndef PARXL_REPORT_HERALD_H
 #define PARXL_REPORT_HERALD_H
 
+#include "parxl/base/error.h"
 #include "parxl/report/monitor.h"
-#include "parxl/report/place.h"
 
 #include <stdbool.h>
 
@@ -15,7 +15,7 @@ typedef struct Herald Herald;
 enum { HERALD_SILENCE_SECONDS = 20 };
 
 /* What can fail and recover apart from the rest. */
-typedef enum { OUTLET_RECORDS, OUTLET_PLOTS, OUTLET_LOG, OUTLET_STATUS, OUTLET_COUNT } Outlet;
+typedef enum { OUTLET_RECORDS, OUTLET_PLOTS, OUTLET_LOG, OUTLET_STATUS } Outlet;
 
 Herald *herald_create(Monitor *monitor, int output, bool headless, Error *error);
 void herald_free(Herald *herald);

@@ -2,7 +2,7 @@
 #ifndef PARXL_REPORT_HISTORY_H
 #define PARXL_REPORT_HISTORY_H
 
-#include "parxl/report/blocks.h"
+#include "parxl/config/branch.h"
 
 #include <stdint.h>
 
@@ -41,7 +41,7 @@ typedef struct {
     int count, blocks;
     int64_t width;
     int64_t steps[MIXTURE_SNAPSHOTS];
-    float weights[MIXTURE_POOL][BLOCK_KINDS]; /* snapshot i, block b: [i * blocks + b] */
+    float weights[MIXTURE_POOL][BRANCH_COUNT]; /* snapshot i, block b: [i * blocks + b] */
 } MixtureHistory;
 
 typedef struct {
@@ -60,7 +60,7 @@ int64_t timeline_last_step(const Timeline *timeline);
 /* Steps are >= 0 and should rise. What the history already covers only widens its extremes. */
 void history_add(History *history, const Bucket *reading);
 void history_add_validation(History *history, int64_t step, double loss);
-/* `mixture` holds BLOCK_KINDS weights for each block. */
+/* `mixture` holds BRANCH_COUNT weights for each block. */
 void history_add_mixture(History *history, int64_t step, const float *mixture, int blocks);
 
 #endif

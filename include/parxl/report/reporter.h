@@ -61,7 +61,7 @@ typedef struct {
     const char *backend;
     int blocks;
     bool is_supernet;
-    const float *mixture; /* BLOCK_KINDS weights a block, at `step` */
+    const float *mixture; /* BRANCH_COUNT weights a block, at `step` */
     double tau;           /* that of update `step`; at step 0, the first one's */
 } ReportPlan;
 
@@ -73,7 +73,7 @@ typedef struct {
     int64_t step; /* updates made, this one included */
     double loss, lr, tau, grad_norm;
     double seconds;       /* that this step took */
-    const float *mixture; /* BLOCK_KINDS weights a block, after the update */
+    const float *mixture; /* BRANCH_COUNT weights a block, after the update */
 } StepReport;
 
 /* Call after every update, before that step's evaluation and checkpoint. It writes the train row

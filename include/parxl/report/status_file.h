@@ -1,4 +1,4 @@
-/* status.json, by which a run is watched from outside, and the settings as people read them. */
+/* status.json, by which a run is watched from outside. */
 #ifndef PARXL_REPORT_STATUS_FILE_H
 #define PARXL_REPORT_STATUS_FILE_H
 
@@ -12,8 +12,5 @@ void status_file_format(Buffer *text, const RunView *view);
 /* Lays the folder's file over the view's status and sample; validations come from the rows alone.
  * False, with the view untouched, if there is no such file that can be read. */
 bool status_file_read(RunView *view, const char *run_folder);
-
-/* A "name = value" line for each key of a config.json. */
-void settings_text_from_json(char text[SETTINGS_TEXT_SIZE], const char *json);
 
 #endif

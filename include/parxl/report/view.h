@@ -52,7 +52,7 @@ typedef struct {
 
     int blocks;
     bool is_supernet; /* false: a fixed stack, whose weights are 0 or 1 and whose tau is idle */
-    float mixture[MAX_BLOCKS][BLOCK_KINDS];
+    float mixture[MAX_BLOCKS][BRANCH_COUNT];
     char architecture[MAX_BLOCKS + 1]; /* the most likely letters */
 
     int64_t parameters, threads, ranks; /* 0 until planned */

@@ -8,13 +8,13 @@
 #include <stddef.h>
 
 typedef enum {
-    PART_ATTENTION,
-    PART_FEED_FORWARD,
-    PART_SOFTMAX,
-    PART_OTHER, /* embeddings, norms, dropout, mixing, and waiting for the slowest worker */
-    PART_SUM,   /* over workers and ranks, with the norm */
-    PART_UPDATE,
-    PART_COUNT
+    BENCH_ATTENTION,
+    BENCH_FEED_FORWARD,
+    BENCH_SOFTMAX,
+    BENCH_OTHER, /* embeddings, norms, dropout, mixing, and waiting for the slowest worker */
+    BENCH_SUM,   /* over workers and ranks, with the norm */
+    BENCH_UPDATE,
+    BENCH_PARTS
 } BenchPart;
 
 typedef struct {
@@ -25,7 +25,7 @@ typedef struct {
     double tokens_per_second;
     double flops; /* a second, of the forward and backward products of the branches that ran */
     double sgemm_flops; /* a second, of large products on as many threads */
-    double shares[PART_COUNT];
+    double shares[BENCH_PARTS];
 } Benchmark;
 
 /* Resolves what `settings` leaves automatic. */

@@ -81,6 +81,6 @@ void engine_state_changed(Engine *engine);
 
 /* Starts the world and runs a command in it: `lead` on rank 0, while the other ranks serve its
  * engine calls. Returns this rank's exit code. A rank that fails ends the job, with a message. */
-int engine_share_command(int (*lead)(const Settings *request), const Settings *request);
+int engine_share_command(int (*lead)(const void *context), const void *context);
 
 #endif

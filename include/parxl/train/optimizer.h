@@ -1,4 +1,4 @@
-/* The optimizers, by Keras's rules, and Muon. */
+/* The optimizers' slots and coefficients, by Keras's rules. */
 #ifndef PARXL_TRAIN_OPTIMIZER_H
 #define PARXL_TRAIN_OPTIMIZER_H
 
@@ -20,10 +20,5 @@ OptimizerTraits optimizer_traits(OptimizerKind kind, TensorRole role);
 /* The coefficients of update number `t`, from 1, for a tensor of this role. The caller adds the
  * arrays and the gradient's scale, which starts as 1. */
 Update optimizer_update(const Settings *settings, const Tensor *tensor, double lr, int64_t t);
-
-/* Floats of scratch that muon_apply() needs for this matrix. */
-size_t muon_scratch_size(const Tensor *tensor);
-/* The update of a whole matrix under RULE_MUON. */
-void muon_apply(Update update, const Tensor *tensor, float *scratch);
 
 #endif

@@ -4,6 +4,7 @@
 #define PARXL_UI_CANVAS_H
 
 #include "parxl/base/buffer.h"
+#include "parxl/config/branch.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -22,8 +23,8 @@ typedef enum {
     INK_WARNING,
     INK_BAD,
     INK_VALID,
-    INK_BLOCK,               /* plus the block type */
-    INK_RUN = INK_BLOCK + 3, /* plus the run's place among those compared */
+    INK_BLOCK,                          /* plus the block type */
+    INK_RUN = INK_BLOCK + BRANCH_COUNT, /* plus the run's place among those compared */
     INK_COUNT = INK_RUN + 8,
 } Ink;
 

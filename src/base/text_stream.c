@@ -1,4 +1,4 @@
-#include "parxl/train/text_stream.h"
+#include "parxl/base/text_stream.h"
 
 #include "parxl/base/utf8.h"
 

@@ -1,7 +1,7 @@
 /* Turns bytes that arrive in pieces into text that is safe to print: whole UTF-8 characters, and no
  * controls but newline and tab. Anything else becomes U+FFFD. */
-#ifndef PARXL_TRAIN_TEXT_STREAM_H
-#define PARXL_TRAIN_TEXT_STREAM_H
+#ifndef PARXL_BASE_TEXT_STREAM_H
+#define PARXL_BASE_TEXT_STREAM_H
 
 #include "parxl/base/buffer.h"
 
