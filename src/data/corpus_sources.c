@@ -17,7 +17,7 @@ const char *corpus_path(const Settings *settings, SplitRole role) {
     return texts[role][0] ? texts[role] : records[role];
 }
 
-static bool has_gone(const Settings *settings, SplitRole role) {
+bool corpus_has_gone(const Settings *settings, SplitRole role) {
     static const OptionId options[] = {OPTION_text, OPTION_valid_file, OPTION_test_file};
     const char *path = corpus_path(settings, role);
     bool is_given = settings->given[options[role]];
@@ -36,7 +36,7 @@ bool corpus_find_sources(Source sources[SPLIT_COUNT], const Settings *settings,
         if (!path[0])
             continue;
         source_free(&sources[role]);
-        if (is_gone && has_gone(settings, role))
+        if (is_gone && corpus_has_gone(settings, role))
             is_gone[role] = true;
         else if (role == SPLIT_TRAIN ? !source_find_splits(sources, path, progress, error)
                                      : !source_find(&sources[role], path, role, progress, error))

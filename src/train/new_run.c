@@ -71,12 +71,13 @@ static bool start_from(Session *session, const ModelFile *parent, Error *error) 
 
 bool new_run_start(Session *session, Error *error) {
     Settings *request = &session->request;
-    if (!request_find_data(request, error) || !request_anchor_paths(request, error) ||
-        !assembly_load_teacher(session, request->teacher, error))
-        return false;
     const char *origin = request->derive_from[0] ? request->derive_from : request->init_checkpoint;
     ModelFile *parent = origin[0] ? model_file_load(origin, &session->progress, error) : NULL;
-    bool ok = (parent || !origin[0]) && start_from(session, parent, error);
+    const Settings *search = parent && request->derive_from[0] ? &parent->settings : NULL;
+    bool ok = (parent || !origin[0]) && request_find_data(request, search, error) &&
+              request_anchor_paths(request, error) &&
+              assembly_load_teacher(session, request->teacher, error) &&
+              start_from(session, parent, error);
     model_file_free(parent);
     return ok;
 }

@@ -5,6 +5,7 @@
 #include "parxl/config/option.h"
 #include "parxl/data/corpus.h"
 #include "parxl/data/corpus_sources.h"
+#include "parxl/data/input.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -27,6 +28,12 @@ static bool name_after_data(char run_dir[PATH_SIZE], const Settings *request, Er
                        request->teacher[0] ? "-student" : "");
 }
 
+static bool name_after(char run_dir[PATH_SIZE], const Settings *request, OptionId id,
+                       const char *path, Error *error) {
+    Settings named = *request;
+    return settings_set(&named, id, path, error) && name_after_data(run_dir, &named, error);
+}
+
 /* The other commands take a run as their word, so people try that here too. */
 static bool check_text_is_no_run(const char *text, Error *error) {
     return !text[0] || !run_files_are_in(text) ||
@@ -40,11 +47,16 @@ bool request_run_dir(char run_dir[PATH_SIZE], const Settings *request, Error *er
         return path_format(run_dir, error, "%s", request->run_dir);
     if (request->model_name[0])
         return path_format(run_dir, error, "runs/%s", request->model_name);
-    Settings named = *request;
-    return check_text_is_no_run(request->text, error) &&
-           (names_data(request) ||
-            settings_set(&named, OPTION_train_directory, ORIGINAL_RECORDS "train", error)) &&
-           name_after_data(run_dir, &named, error);
+    if (names_data(request))
+        return check_text_is_no_run(request->text, error) &&
+               name_after_data(run_dir, request, error);
+
+    /* The original script's data, or a run that was begun on it, comes before a search's. */
+    if (!name_after(run_dir, request, OPTION_train_directory, ORIGINAL_RECORDS "train", error))
+        return false;
+    return !request->derive_from[0] || path_exists(ORIGINAL_RECORDS "train") ||
+           path_exists(run_dir) ||
+           name_after(run_dir, request, OPTION_text, request->derive_from, error);
 }
 
 bool request_check_apart(const Settings *request, const char *run_dir, Error *error) {
@@ -60,7 +72,21 @@ bool request_check_apart(const Settings *request, const char *run_dir, Error *er
     return true;
 }
 
-bool request_find_data(Settings *request, Error *error) {
+static bool take_data_of(Settings *request, const Settings *search, Error *error) {
+    const char *data = corpus_path(search, SPLIT_TRAIN);
+    if (corpus_has_gone(search, SPLIT_TRAIN))
+        return error_usage(error,
+                           "%s was trained on %s, which cannot be read again. Name the text: parxl "
+                           "train TEXT --derive_from=%s",
+                           request->derive_from, input_label(data), request->derive_from);
+    return settings_set(request, search->text[0] ? OPTION_text : OPTION_train_directory, data,
+                        error);
+}
+
+bool request_find_data(Settings *request, const Settings *search, Error *error) {
+    if (search && !names_data(request) && !path_exists(ORIGINAL_RECORDS "train") &&
+        !take_data_of(request, search, error))
+        return false;
     if (request->text[0])
         return true;
     const struct {

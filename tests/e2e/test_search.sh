@@ -70,6 +70,29 @@ test_a_derived_stack_starts_as_the_most_likely_blocks() {
     assert_same_file whole/model.safetensors runs/text-derived/model.safetensors
 }
 
+test_a_derived_run_without_a_text_takes_that_of_its_search() {
+    make_text other.txt 500 9
+    train_parent --valid_file=other.txt --model_name=wide --total_steps=2
+    expect 0 "$PARXL" train text.txt --derive_from=runs/wide --total_steps=6
+    mkdir elsewhere && cd elsewhere || return
+    expect 0 "$PARXL" train --derive_from=../runs/wide/ --total_steps=6 --stop_at_step=3
+    expect 0 "$PARXL" train --derive_from=../runs/wide/
+    assert_contains stdout 'resuming runs/wide-derived from step 3'
+    assert_json runs/wide-derived/config.json '.valid_file | endswith("/other.txt")'
+    assert_equal "$(last_loss runs/wide-derived)" "$(last_loss ../runs/text-derived)"
+}
+
+test_a_derived_run_asks_for_a_text_that_cannot_be_read_again() {
+    train_parent --total_steps=2
+    expect 0 "$PARXL" train - "${TINY[@]}" --total_steps=2 <text.txt
+    expect 2 "$PARXL" train --derive_from=runs/stdin <text.txt
+    assert_contains stderr 'trained on standard input, which cannot be read again'
+    rm text.txt
+    expect 2 "$PARXL" train --derive_from=runs/text
+    assert_matches stderr '/text.txt, which cannot .* parxl train TEXT --derive_from=runs/text$'
+    assert_equal "$(echo runs/*)" 'runs/stdin runs/text'
+}
+
 test_fine_tuning_starts_from_the_weights_and_the_tokenizer() {
     train_parent --tokenizer=word
     make_text other.txt 3000 9

@@ -129,6 +129,24 @@ test_without_text_the_original_scripts_folders_are_used() {
     assert_json stdout '.tokens == 12 and .bits_per_byte == null'
 }
 
+test_the_original_scripts_folders_come_before_the_data_of_a_search() {
+    local records=data/wikitext2_bsz32_seqlen32_tfrecords
+    make_records own_train 5
+    make_records own_valid 2
+    expect 0 "$PARXL" --train_directory=own_train --valid_directory=own_valid --d_model=16 \
+        --d_ffn=16 --num_layers=1 --epochs=1 --run_dir=search
+    expect 0 "$PARXL" --derive_from=search
+    assert_json runs/search-derived/config.json '.train_directory | endswith("/own_train")'
+
+    make_records ${records}_train 5
+    make_records ${records}_valid 2
+    expect 0 "$PARXL" --derive_from=search --stop_at_step=2
+    assert_json runs/*-original-derived/config.json '.train_directory | endswith("records_train")'
+    mv data moved
+    expect 0 "$PARXL" --derive_from=search
+    assert_matches stdout 'resuming runs/.*-original-derived from step 2'
+}
+
 test_a_model_without_blocks_or_memory() {
     make_text text.txt
     expect 0 "$PARXL" train text.txt "${TINY[@]}" --total_steps=3 --num_layers=0 --mem_len=0

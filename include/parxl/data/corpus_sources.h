@@ -6,6 +6,8 @@
 
 /* The path given for the role, as text or as TFRecords; empty if there is none. */
 const char *corpus_path(const Settings *settings, SplitRole role);
+/* Whether that path no longer exists, or is a pipe that this command line did not give. */
+bool corpus_has_gone(const Settings *settings, SplitRole role);
 
 /* Fills the zeroed sources; a split that nothing stands for keeps an empty label. With `is_gone`,
  * a path that no longer exists is no error: it leaves its sources so, and is marked there. Free
