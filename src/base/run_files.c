@@ -39,3 +39,10 @@ bool run_files_are_in(const char *folder) {
             return true;
     return false;
 }
+
+bool run_check_bare_name(const char *name, Error *error) {
+    char folder[PATH_SIZE];
+    return path_exists(name) || !path_format(folder, error, RUNS_FOLDER "/%s", name) ||
+           !run_files_are_in(folder) ||
+           error_set(error, "%s does not exist. Did you mean %s?", name, folder);
+}

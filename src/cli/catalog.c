@@ -5,6 +5,7 @@
 
 #define ABOUT_MODEL                                                                                \
     "MODEL is a checkpoint, a model file, or a run's folder, which means its best model."
+#define ONE_TEXT "For several texts, name a folder that holds them."
 
 const Command COMMANDS[COMMAND_COUNT] = {
     [COMMAND_TRAIN] =
@@ -13,6 +14,7 @@ const Command COMMANDS[COMMAND_COUNT] = {
             .mask = FOR_TRAIN,
             .words = "[TEXT]",
             .max_words = 1,
+            .surplus_advice = ONE_TEXT,
             .summary = "train a model, or carry on where this run stopped",
             .details =
                 "TEXT is a file, a folder with train, valid and test files, or any folder of "
@@ -41,6 +43,7 @@ const Command COMMANDS[COMMAND_COUNT] = {
             .words = "MODEL TEXT",
             .min_words = 2,
             .max_words = 2,
+            .surplus_advice = ONE_TEXT,
             .summary = "measure loss, perplexity and bits per byte on a text",
             .details = ABOUT_MODEL " TEXT is a file, a folder of texts, or a folder of TFRecords.",
             .examples = {"parxl eval runs/book other.txt",
@@ -53,6 +56,7 @@ const Command COMMANDS[COMMAND_COUNT] = {
             .words = "MODEL",
             .min_words = 1,
             .max_words = 1,
+            .surplus_advice = "A prompt goes in quotes: --prompt='Once upon a time'",
             .summary = "continue a text",
             .details = ABOUT_MODEL,
             .examples = {"parxl generate runs/book --prompt='Once upon a time'",

@@ -3,6 +3,7 @@
 
 #include "parxl/base/buffer.h"
 #include "parxl/base/format.h"
+#include "parxl/base/run_files.h"
 #include "parxl/cli/console.h"
 #include "parxl/train/evaluation.h"
 #include "parxl/train/line_scores.h"
@@ -102,6 +103,14 @@ static bool prepare(Job *job, const Settings *request, const char *text, Error *
     return job->engine && evaluator_create(&job->evaluator, job->engine, &spec, error);
 }
 
+static bool check_text_is_no_run(const char *text, Error *error) {
+    return !run_files_are_in(text) ||
+           error_set(error,
+                     "%s is a run folder, not a text. The model comes first: parxl eval MODEL "
+                     "TEXT. To compare runs: parxl watch RUN RUN",
+                     text);
+}
+
 static int lead(const void *context) {
     const Invocation *invocation = context;
     const Settings *request = &invocation->request;
@@ -109,7 +118,8 @@ static int lead(const void *context) {
     Error error;
     const char *text = invocation->words[1];
     job.progress = console_progress(&job.console);
-    job.file = model_file_load(invocation->words[0], &job.progress, &error);
+    if (check_text_is_no_run(text, &error))
+        job.file = model_file_load(invocation->words[0], &job.progress, &error);
     bool ok = job.file && prepare(&job, request, text, &error) &&
               (job.split ? print_whole(&job, &error)
                          : line_scores(&job.evaluator, job.file->tokenizer, text,

@@ -185,19 +185,22 @@ static bool check_unknown(const Parser *parser) {
 }
 
 static bool check_words(const Invocation *invocation, const Command *command, Error *error) {
-    const char *problem = NULL, *word = "";
+    const char *problem = NULL, *word = "", *advice = NULL;
     for (int i = 0; i < invocation->word_count && !problem; i++) {
         word = invocation->words[i];
-        if ((!strncmp(word, "\u2013", 3) || !strncmp(word, "\u2014", 3)) && !path_exists(word))
+        if ((!strncmp(word, "\u2013", 3) || !strncmp(word, "\u2014", 3)) && !path_exists(word)) {
             problem = "starts with a typographic dash. Type two hyphens, --, before a flag";
-        else if (!*word)
+        } else if (!*word) {
             problem = "is an empty name";
-        else if (i >= command->max_words)
+        } else if (i >= command->max_words) {
             problem = "is one word too many";
+            advice = command->surplus_advice;
+        }
     }
     if (problem)
-        return error_usage(error, "\"%s\" %s. Usage: parxl %s %s%s[flags]", word, problem,
-                           command->name, command->words, command->max_words ? " " : "");
+        return error_usage(error, "\"%s\" %s. Usage: parxl %s %s%s[flags]%s%s", word, problem,
+                           command->name, command->words, command->max_words ? " " : "",
+                           advice ? "\n" : "", advice ? advice : "");
     if (invocation->word_count < command->min_words)
         return error_usage(error, "%s needs %s, as in: %s", command->name, command->words,
                            command->examples[0]);

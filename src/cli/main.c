@@ -1,5 +1,6 @@
 /* Finds the command, parses its flags and runs it. */
 #include "parxl/base/file.h"
+#include "parxl/base/memory.h"
 #include "parxl/cli/catalog.h"
 #include "parxl/cli/commands.h"
 #include "parxl/cli/console.h"
@@ -28,14 +29,31 @@ static int print(Buffer *text) {
     return console_exit(&(Console){0}, console_print(text, &error), &error);
 }
 
+/* The command line for a task that sounds like a command of its own, or NULL. */
+static const char *way_to(const char *task) {
+    static const char *const WAYS[][2] = {
+        {"resume", "parxl train --run_dir=RUN"},
+        {"continue", "parxl train --run_dir=RUN"},
+        {"derive", "parxl train --derive_from=RUN"},
+        {"finetune", "parxl train TEXT --init_checkpoint=MODEL"},
+        {"sample", "parxl generate MODEL"},
+    };
+    for (size_t i = 0; i < COUNT_OF(WAYS); i++)
+        if (strcmp(task, WAYS[i][0]) == 0)
+            return WAYS[i][1];
+    return NULL;
+}
+
 static int refuse_command(const char *word) {
     const char *names[COMMAND_COUNT + 2] = {[COMMAND_COUNT] = "help"};
     for (CommandId id = 0; id < COMMAND_COUNT; id++)
         names[id] = COMMANDS[id].name;
-    const char *nearest = spelling_nearest(word, names);
+    const char *nearest = spelling_nearest(word, names), *way = way_to(word);
     Error error;
     if (path_exists(word))
         error_usage(&error, "%s is not a command. To train on it: parxl train %s", word, word);
+    else if (way)
+        error_usage(&error, "unknown command \"%s\". To %s: %s", word, word, way);
     else if (nearest)
         error_usage(&error, "unknown command \"%s\". Did you mean %s?", word, nearest);
     else

@@ -22,6 +22,8 @@ static volatile sig_atomic_t ending_signal;
 static bool check_folder(const char *folder, Error *error) {
     static const char *const signs[] = {RUN_LOCK_FILE, RUN_CONFIG_FILE, RUN_METRICS_FILE};
     char path[PATH_SIZE];
+    if (!run_check_bare_name(folder, error))
+        return false;
     if (access(folder, R_OK) != 0)
         return error_from_errno(error, "watch", folder);
     for (size_t i = 0; i < COUNT_OF(signs); i++)

@@ -158,10 +158,14 @@ bool checkpoint_open_model(SafetensorsFile *file, const char *model, const Progr
     char run_dir[PATH_SIZE];
     if (path_is_folder(model))
         return owned_folder_name(run_dir, model, error) && open_run(file, run_dir, progress, error);
+    if (!run_check_bare_name(model, error))
+        return false;
     if (safetensors_open(file, model, error))
         return true;
     if (error->kind == ERROR_DAMAGED)
-        error_set_kind(error, ERROR_DAMAGED, "%s Use another checkpoint or a backup.",
-                       error->message);
+        error_set_kind(error, ERROR_DAMAGED, "%s %s", error->message,
+                       path_has_suffix(model, ".safetensors")
+                           ? "Use another checkpoint or a backup."
+                           : "Name a run folder, or a .safetensors file from one.");
     return false;
 }

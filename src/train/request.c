@@ -22,7 +22,7 @@ static bool name_after_data(char run_dir[PATH_SIZE], const Settings *request, Er
     corpus_name(name, sizeof name, request);
     PresetKind preset = settings_choose_preset(request);
     bool is_default = preset == PRESET_QUICK;
-    return path_format(run_dir, error, "runs/%s%s%s%s%s", name, is_default ? "" : "-",
+    return path_format(run_dir, error, RUNS_FOLDER "/%s%s%s%s%s", name, is_default ? "" : "-",
                        is_default ? "" : option_choices(OPTION_preset)[preset],
                        request->derive_from[0] ? "-derived" : "",
                        request->teacher[0] ? "-student" : "");
@@ -46,7 +46,7 @@ bool request_run_dir(char run_dir[PATH_SIZE], const Settings *request, Error *er
     if (request->run_dir[0])
         return path_format(run_dir, error, "%s", request->run_dir);
     if (request->model_name[0])
-        return path_format(run_dir, error, "runs/%s", request->model_name);
+        return path_format(run_dir, error, RUNS_FOLDER "/%s", request->model_name);
     if (names_data(request))
         return check_text_is_no_run(request->text, error) &&
                name_after_data(run_dir, request, error);

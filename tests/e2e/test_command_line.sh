@@ -41,6 +41,9 @@ test_wrong_usage_is_explained_before_a_run_folder_is_made() {
     refused "parxl train book.txt"
     refused "Did you mean generate?" genrate
     refused "parxl train text.txt" text.txt
+    refused "To resume: parxl train --run_dir=RUN" resume runs/text
+    refused "name a folder that holds them" train text.txt more.txt
+    refused "--prompt=" generate model Once upon a time
     refused "the command comes first" --json inspect model
     refused "Did you mean --num_heads?" "${train[@]}" --num_head=2
     refused "--max_lr=fast" "${train[@]}" --max_lr=fast

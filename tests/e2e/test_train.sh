@@ -36,6 +36,11 @@ test_the_summary_gives_commands_that_can_be_pasted() {
     assert_missing hit
     assert_file "my $name/checkpoints/step-000000008.safetensors"
     assert_file "my $name-derived/model.safetensors"
+
+    expect 0 "$PARXL" train "$name.txt" "${TINY[@]}" --total_steps=4
+    line=$(grep -E '^  parxl train --derive_from=' stdout)
+    expect 0 bash -c "\"\$PARXL\" ${line#  parxl }"
+    assert_file "runs/$name-derived/model.safetensors"
 }
 
 test_frequencies() {

@@ -61,6 +61,22 @@ test_lines_are_scored_on_their_own() {
 
 sample() { "$PARXL" generate run --tokens=120 "$@"; }
 
+test_a_name_in_the_wrong_place_is_explained() {
+    make_text text.txt
+    expect 0 "$PARXL" train text.txt "${TINY[@]}" --total_steps=1
+    local command
+    for command in generate inspect watch; do
+        expect 1 "$PARXL" $command text
+        assert_contains stderr 'text does not exist. Did you mean runs/text?'
+        expect 1 "$PARXL" $command other
+        assert_contains stderr 'No such file'
+    done
+    expect 1 "$PARXL" generate text.txt
+    assert_contains stderr 'Name a run folder'
+    expect 1 "$PARXL" eval text.txt runs/text
+    assert_contains stderr 'runs/text is a run folder, not a text. The model comes first'
+}
+
 test_generate() {
     train_model
     assert_equal "$(sample --seed=3)" "$(sample --seed=3)"

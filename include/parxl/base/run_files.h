@@ -3,8 +3,12 @@
 #ifndef PARXL_BASE_RUN_FILES_H
 #define PARXL_BASE_RUN_FILES_H
 
+#include "parxl/base/error.h"
+
 #include <stdbool.h>
 #include <stdint.h>
+
+#define RUNS_FOLDER "runs" /* holds the runs that have no --run_dir */
 
 #define RUN_LOCK_FILE "parxl.lock"
 #define RUN_CONFIG_FILE "config.json"
@@ -41,5 +45,7 @@ int64_t run_file_number(const char *pattern, const char *name);
 
 /* Whether a trainer has left its lock or its token cache in the folder. */
 bool run_files_are_in(const char *folder);
+/* Fails, with the right path, if `name` leads nowhere but is that of a run in RUNS_FOLDER. */
+bool run_check_bare_name(const char *name, Error *error);
 
 #endif

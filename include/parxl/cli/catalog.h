@@ -23,6 +23,7 @@ typedef struct {
     unsigned mask;     /* its bit in Option.commands */
     const char *words; /* as the usage line shows them */
     int min_words, max_words;
+    const char *surplus_advice; /* for a word too many, or NULL */
     const char *summary, *details;
     const char *examples[4];     /* ends with NULL */
     const char *chief_flags[10]; /* ends with NULL; if it is empty, all flags fit the short help */
