@@ -1,6 +1,5 @@
 #include "parxl/base/run_files.h"
 
-#include "parxl/base/file.h"
 #include "parxl/base/memory.h"
 
 #include <inttypes.h>
@@ -45,4 +44,37 @@ bool run_check_bare_name(const char *name, Error *error) {
     return path_exists(name) || !path_format(folder, error, RUNS_FOLDER "/%s", name) ||
            !run_files_are_in(folder) ||
            error_set(error, "%s does not exist. Did you mean %s?", name, folder);
+}
+
+/* Leaves the folder that holds the path's last part. */
+static void go_up(char *path) {
+    char *name = path + (path_name(path) - path);
+    if (name == path)
+        *name++ = '.';
+    *name = '\0';
+    path_trim_slashes(path);
+}
+
+bool run_stem_of_model(char stem[PATH_SIZE], const char *model, Error *error) {
+    static const char SUFFIX[] = ".safetensors";
+    if (!path_format(stem, error, "%s", model))
+        return false;
+    path_trim_slashes(stem);
+    const char *name = path_name(stem);
+    bool is_checkpoint = run_file_number(RUN_CHECKPOINT_PATTERN, name) >= 0;
+    if (is_checkpoint || strcmp(name, RUN_BEST_FILE) == 0 || strcmp(name, RUN_MODEL_FILE) == 0)
+        go_up(stem);
+    else if (path_has_suffix(name, SUFFIX))
+        stem[strlen(stem) - strlen(SUFFIX)] = '\0';
+    name = path_name(stem);
+    if (is_checkpoint &&
+        (strcmp(name, RUN_CHECKPOINTS_FOLDER) == 0 || strcmp(name, RUN_KEPT_FOLDER) == 0))
+        go_up(stem);
+
+    name = path_name(stem);
+    if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0)
+        return true;
+    char real[PATH_SIZE];
+    return realpath(stem, real) ? path_format(stem, error, "%s", real)
+                                : error_from_errno(error, "read", model);
 }

@@ -24,7 +24,8 @@ bool corpus_has_gone(const Settings *settings, SplitRole role) {
     /* A pipe from an earlier command line has no writer now, and its number may be reused. */
     if (strcmp(path, "-") == 0)
         return !is_given || isatty(STDIN_FILENO);
-    return path[0] && (!path_exists(path) || (!is_given && strncmp(path, "/dev/", 5) == 0));
+    bool is_device = strncmp(path, "/dev/", 5) == 0 && strncmp(path, "/dev/shm/", 9) != 0;
+    return path[0] && (!path_exists(path) || (!is_given && is_device));
 }
 
 bool corpus_find_sources(Source sources[SPLIT_COUNT], const Settings *settings,

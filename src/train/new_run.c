@@ -74,9 +74,8 @@ bool new_run_start(Session *session, Error *error) {
     const char *origin = request->derive_from[0] ? request->derive_from : request->init_checkpoint;
     ModelFile *parent = origin[0] ? model_file_load(origin, &session->progress, error) : NULL;
     const Settings *search = parent && request->derive_from[0] ? &parent->settings : NULL;
-    bool ok = (parent || !origin[0]) && request_find_data(request, search, error) &&
-              request_anchor_paths(request, error) &&
-              assembly_load_teacher(session, request->teacher, error) &&
+    bool ok = (parent || !origin[0]) && assembly_load_teacher(session, request->teacher, error) &&
+              request_find_data(request, search, error) && request_anchor_paths(request, error) &&
               start_from(session, parent, error);
     model_file_free(parent);
     return ok;

@@ -9,6 +9,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #define ORIGINAL_RECORDS "data/wikitext2_bsz32_seqlen32_tfrecords_"
 #define ORIGINAL_TOKENIZER "tokenizer/wiki2_12k"
@@ -17,21 +18,28 @@ static bool names_data(const Settings *request) {
     return request->text[0] || request->train_directory[0];
 }
 
-static bool name_after_data(char run_dir[PATH_SIZE], const Settings *request, Error *error) {
-    char name[128];
-    corpus_name(name, sizeof name, request);
+/* Adds to `stem` what sets this run apart from the others on its data. */
+static bool add_endings(char run_dir[PATH_SIZE], const char *stem, const Settings *request,
+                        Error *error) {
     PresetKind preset = settings_choose_preset(request);
     bool is_default = preset == PRESET_QUICK;
-    return path_format(run_dir, error, RUNS_FOLDER "/%s%s%s%s%s", name, is_default ? "" : "-",
+    return path_format(run_dir, error, "%s%s%s%s%s", stem, is_default ? "" : "-",
                        is_default ? "" : option_choices(OPTION_preset)[preset],
                        request->derive_from[0] ? "-derived" : "",
                        request->teacher[0] ? "-student" : "");
 }
 
-static bool name_after(char run_dir[PATH_SIZE], const Settings *request, OptionId id,
-                       const char *path, Error *error) {
-    Settings named = *request;
-    return settings_set(&named, id, path, error) && name_after_data(run_dir, &named, error);
+static bool name_after_data(char run_dir[PATH_SIZE], const Settings *request, Error *error) {
+    char name[128], stem[PATH_SIZE];
+    corpus_name(name, sizeof name, request);
+    return path_format(stem, error, RUNS_FOLDER "/%s", name) &&
+           add_endings(run_dir, stem, request, error);
+}
+
+static bool name_after_search(char run_dir[PATH_SIZE], const Settings *request, Error *error) {
+    char stem[PATH_SIZE];
+    return run_stem_of_model(stem, request->derive_from, error) &&
+           add_endings(run_dir, stem, request, error);
 }
 
 /* The other commands take a run as their word, so people try that here too. */
@@ -52,11 +60,12 @@ bool request_run_dir(char run_dir[PATH_SIZE], const Settings *request, Error *er
                name_after_data(run_dir, request, error);
 
     /* The original script's data, or a run that was begun on it, comes before a search's. */
-    if (!name_after(run_dir, request, OPTION_train_directory, ORIGINAL_RECORDS "train", error))
+    Settings original = *request;
+    if (!settings_set(&original, OPTION_train_directory, ORIGINAL_RECORDS "train", error) ||
+        !name_after_data(run_dir, &original, error))
         return false;
     return !request->derive_from[0] || path_exists(ORIGINAL_RECORDS "train") ||
-           path_exists(run_dir) ||
-           name_after(run_dir, request, OPTION_text, request->derive_from, error);
+           path_exists(run_dir) || name_after_search(run_dir, request, error);
 }
 
 bool request_check_apart(const Settings *request, const char *run_dir, Error *error) {
@@ -72,15 +81,32 @@ bool request_check_apart(const Settings *request, const char *run_dir, Error *er
     return true;
 }
 
+static bool can_be_read_again(const Settings *search) {
+    struct stat info;
+    return !corpus_has_gone(search, SPLIT_TRAIN) &&
+           stat(corpus_path(search, SPLIT_TRAIN), &info) == 0 && !S_ISFIFO(info.st_mode);
+}
+
+/* The held-out splits come too, so that the two runs' scores can be compared. */
 static bool take_data_of(Settings *request, const Settings *search, Error *error) {
-    const char *data = corpus_path(search, SPLIT_TRAIN);
-    if (corpus_has_gone(search, SPLIT_TRAIN))
+    static const OptionId TEXTS[] = {OPTION_text, OPTION_valid_file, OPTION_test_file};
+    static const OptionId RECORDS[] = {OPTION_train_directory, OPTION_valid_directory,
+                                       OPTION_test_directory};
+    if (!can_be_read_again(search))
         return error_usage(error,
                            "%s was trained on %s, which cannot be read again. Name the text: parxl "
                            "train TEXT --derive_from=%s",
-                           request->derive_from, input_label(data), request->derive_from);
-    return settings_set(request, search->text[0] ? OPTION_text : OPTION_train_directory, data,
-                        error);
+                           request->derive_from, input_label(corpus_path(search, SPLIT_TRAIN)),
+                           request->derive_from);
+    for (SplitRole role = 0; role < SPLIT_COUNT; role++) {
+        OptionId text = TEXTS[role], records = RECORDS[role];
+        bool is_open = role == SPLIT_TRAIN || !(request->given[text] || request->given[records]);
+        const char *path = corpus_path(search, role);
+        if (is_open && path[0] &&
+            !settings_set(request, option_text(search, text).text[0] ? text : records, path, error))
+            return false;
+    }
+    return true;
 }
 
 bool request_find_data(Settings *request, const Settings *search, Error *error) {

@@ -4,7 +4,6 @@
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"
 #include "parxl/report/blocks.h"
-#include "parxl/train/request.h"
 #include "parxl/train/sample.h"
 
 #include <math.h>
@@ -118,26 +117,9 @@ static void append_sample(Buffer *text, const Session *session) {
     buffer_free(&sample);
 }
 
-/* Whether --derive_from alone would train on this run's data, in the folder beside it. */
-static bool derives_unaided(const Session *session) {
-    Settings request;
-    settings_default(&request);
-    char chosen[PATH_SIZE], beside[PATH_SIZE];
-    Error ignored;
-    return settings_set(&request, OPTION_derive_from, session->run_dir, &ignored) &&
-           request_run_dir(chosen, &request, &ignored) &&
-           path_format(beside, &ignored, "%s-derived", session->run_dir) &&
-           strcmp(chosen, beside) == 0;
-}
-
 static void append_derive_command(Buffer *text, const Session *session) {
     const Settings *settings = &session->settings;
-    bool has_text_gone = settings->text[0] && !path_exists(settings->text);
-    if (!has_text_gone && derives_unaided(session)) {
-        append_command(text, "  parxl train --derive_from=", session->run_dir, "\n");
-        return;
-    }
-    if (has_text_gone)
+    if (settings->text[0] && !path_exists(settings->text))
         buffer_printf(text, "  parxl train TEXT");
     else if (settings->text[0])
         append_command(text, "  parxl train ", settings->text, "");

@@ -77,20 +77,43 @@ test_a_derived_run_without_a_text_takes_that_of_its_search() {
     mkdir elsewhere && cd elsewhere || return
     expect 0 "$PARXL" train --derive_from=../runs/wide/ --total_steps=6 --stop_at_step=3
     expect 0 "$PARXL" train --derive_from=../runs/wide/
-    assert_contains stdout 'resuming runs/wide-derived from step 3'
-    assert_json runs/wide-derived/config.json '.valid_file | endswith("/other.txt")'
-    assert_equal "$(last_loss runs/wide-derived)" "$(last_loss ../runs/text-derived)"
+    assert_contains stdout 'resuming ../runs/wide-derived from step 3'
+    assert_equal "$(last_loss ../runs/wide-derived)" "$(last_loss ../runs/text-derived)"
+
+    expect 0 "$PARXL" train --derive_from=../runs/wide --preset=quick --total_steps=1 --run_dir=new
+    assert_json new/config.json '.valid_file | endswith("/other.txt")'
+    expect 0 "$PARXL" train --derive_from=../runs/wide --valid_file=../text.txt --run_dir=own
+    assert_json own/config.json '.valid_file | endswith("/text.txt")'
+}
+
+test_a_derived_run_without_a_text_lies_beside_its_search() {
+    train_parent --run_dir=a/run --total_steps=2
+    cp -r a b && cp -r a c && cp -r a d && cp a/run/best.safetensors lone.safetensors
+    local model
+    for model in a/run/model.safetensors b/run/checkpoints/step-000000002.safetensors c/run/. \
+        lone.safetensors; do
+        expect 0 "$PARXL" train --derive_from=$model
+    done
+    (cd d/run && expect 0 "$PARXL" train --derive_from=best.safetensors)
+    assert_equal "$(echo ./*/*-derived ./*-derived)" "$(echo ./{a,b,c,d}/run-derived ./lone-derived)"
 }
 
 test_a_derived_run_asks_for_a_text_that_cannot_be_read_again() {
     train_parent --total_steps=2
-    expect 0 "$PARXL" train - "${TINY[@]}" --total_steps=2 <text.txt
-    expect 2 "$PARXL" train --derive_from=runs/stdin <text.txt
-    assert_contains stderr 'trained on standard input, which cannot be read again'
+    mkfifo pipe
+    cat text.txt >pipe &
+    local text
+    for text in pipe - /dev/stdin; do
+        rm -rf piped
+        expect 0 "$PARXL" train $text "${TINY[@]}" --total_steps=2 --run_dir=piped <text.txt
+        expect 2 "$PARXL" train --derive_from=piped <text.txt
+        assert_matches stderr "trained on (standard input|.*$text), which cannot be read again"
+    done
     rm text.txt
     expect 2 "$PARXL" train --derive_from=runs/text
     assert_matches stderr '/text.txt, which cannot .* parxl train TEXT --derive_from=runs/text$'
-    assert_equal "$(echo runs/*)" 'runs/stdin runs/text'
+    assert_missing piped-derived
+    assert_missing runs/text-derived
 }
 
 test_fine_tuning_starts_from_the_weights_and_the_tokenizer() {

@@ -36,11 +36,6 @@ test_the_summary_gives_commands_that_can_be_pasted() {
     assert_missing hit
     assert_file "my $name/checkpoints/step-000000008.safetensors"
     assert_file "my $name-derived/model.safetensors"
-
-    expect 0 "$PARXL" train "$name.txt" "${TINY[@]}" --total_steps=4
-    line=$(grep -E '^  parxl train --derive_from=' stdout)
-    expect 0 bash -c "\"\$PARXL\" ${line#  parxl }"
-    assert_file "runs/$name-derived/model.safetensors"
 }
 
 test_frequencies() {
@@ -141,7 +136,7 @@ test_the_original_scripts_folders_come_before_the_data_of_a_search() {
     expect 0 "$PARXL" --train_directory=own_train --valid_directory=own_valid --d_model=16 \
         --d_ffn=16 --num_layers=1 --epochs=1 --run_dir=search
     expect 0 "$PARXL" --derive_from=search
-    assert_json runs/search-derived/config.json '.train_directory | endswith("/own_train")'
+    assert_json search-derived/config.json '.train_directory | endswith("/own_train")'
 
     make_records ${records}_train 5
     make_records ${records}_valid 2

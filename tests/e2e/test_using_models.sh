@@ -71,6 +71,8 @@ test_a_name_in_the_wrong_place_is_explained() {
         expect 1 "$PARXL" $command other
         assert_contains stderr 'No such file'
     done
+    expect 1 "$PARXL" train text.txt --teacher=text
+    assert_contains stderr 'Did you mean runs/text?'
     expect 1 "$PARXL" generate text.txt
     assert_contains stderr 'Name a run folder'
     expect 1 "$PARXL" eval text.txt runs/text

@@ -4,6 +4,7 @@
 #define PARXL_BASE_RUN_FILES_H
 
 #include "parxl/base/error.h"
+#include "parxl/base/file.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -47,5 +48,8 @@ int64_t run_file_number(const char *pattern, const char *name);
 bool run_files_are_in(const char *folder);
 /* Fails, with the right path, if `name` leads nowhere but is that of a run in RUNS_FOLDER. */
 bool run_check_bare_name(const char *name, Error *error);
+/* The run folder that a MODEL is or lies in, or else its file without the extension. It goes by
+ * the names alone, so the answer outlasts the model. */
+bool run_stem_of_model(char stem[PATH_SIZE], const char *model, Error *error);
 
 #endif

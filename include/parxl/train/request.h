@@ -9,7 +9,7 @@
 
 #include <stdbool.h>
 
-/* Named after the data or, where a derived run names none, after its search. None is named after a
+/* Named after the data or, where a derived run names none, beside its search. None is named after a
  * TEXT that is itself a run. */
 bool request_run_dir(char run_dir[PATH_SIZE], const Settings *request, Error *error);
 /* Refuses a run folder that is also a folder of the data: such a run could never resume. */
