@@ -59,7 +59,8 @@ static void write_text(Buffer *out, const Benchmark *b, const Settings *settings
 static bool bench(const Settings *request, Error *error) {
     Settings settings;
     Benchmark result;
-    settings_preset(&settings, settings_choose_preset(request));
+    if (!settings_preset(&settings, settings_choose_preset(request), error))
+        return false;
     settings_overlay(&settings, request);
     if (!benchmark_run(&result, &settings, error))
         return false;

@@ -60,14 +60,15 @@ void help_flag_form(Buffer *out, OptionId id) {
 
 static void write_defaults(Buffer *out, OptionId id) {
     Settings usual, other;
-    settings_preset(&usual, PRESET_QUICK);
+    Error error;
+    out->failed |= !settings_preset(&usual, PRESET_QUICK, &error);
     OptionText value = option_text(&usual, id);
     if (!value.text[0] ||
         (OPTIONS[id].type == TYPE_BOOL && OPTIONS[id].resume == RESUME_INVOCATION))
         return;
     buffer_printf(out, " (default %s", value.text);
     for (PresetKind preset = 0; preset < PRESET_COUNT && id != OPTION_preset; preset++) {
-        settings_preset(&other, preset);
+        out->failed |= !settings_preset(&other, preset, &error);
         if (!option_equal(&usual, &other, id))
             buffer_printf(out, "; %s %s", option_choices(OPTION_preset)[preset],
                           option_text(&other, id).text);

@@ -5,6 +5,7 @@
 #include "parxl/config/option.h"
 
 #include <cJSON.h>
+#include <errno.h>
 #include <math.h>
 #include <string.h>
 
@@ -132,7 +133,12 @@ static bool check_text(const char *json, size_t size, Error *error) {
 
 static cJSON *parse_object(const char *json, size_t size, Error *error) {
     const char *end = json;
+    errno = 0;
     cJSON *object = cJSON_ParseWithLengthOpts(json, size, &end, false);
+    if (!object && errno == ENOMEM) {
+        error_out_of_memory(error, "the settings");
+        return NULL;
+    }
     while (object && end < json + size && (unsigned char)*end <= ' ')
         end++;
     if (cJSON_IsObject(object) && end == json + size)

@@ -20,17 +20,13 @@ static const unsigned char ORIGINAL[] = {
 #include "original.json.inc"
     0};
 
-/* The table and the presets are compiled in, so a failure to read them is our own mistake. */
-static void insist(bool ok, const Error *error) {
-    if (!ok) {
-        error_report(error);
-        abort();
-    }
-}
-
+/* The table is compiled in and is read without allocating, so a failure is our own mistake. */
 static void reset(Settings *settings, OptionId id) {
     Error error;
-    insist(settings_set(settings, id, OPTIONS[id].fallback, &error), &error);
+    if (!settings_set(settings, id, OPTIONS[id].fallback, &error)) {
+        error_report(&error);
+        abort();
+    }
     settings->given[id] = false;
 }
 
@@ -40,13 +36,14 @@ void settings_default(Settings *settings) {
         reset(settings, id);
 }
 
-void settings_preset(Settings *settings, PresetKind preset) {
+bool settings_preset(Settings *settings, PresetKind preset, Error *error) {
     static const unsigned char *const FILES[PRESET_COUNT] = {QUICK, BASE, ORIGINAL};
     const char *json = (const char *)FILES[preset];
-    Error error;
     settings_default(settings);
-    insist(settings_apply_config(settings, json, strlen(json), "the preset", &error), &error);
+    if (!settings_apply_config(settings, json, strlen(json), "the preset", error))
+        return error_set(error, "%s", error->message); /* no fault of the command line's */
     memset(settings->given, 0, sizeof settings->given);
+    return true;
 }
 
 PresetKind settings_choose_preset(const Settings *request) {

@@ -107,8 +107,8 @@ bool inherit_settings(Settings *settings, const Settings *request, const ModelFi
     bool derives = parent && request->derive_from[0];
     if (derives && !request->given[OPTION_preset])
         start_from_search(settings, request, &parent->settings);
-    else
-        settings_preset(settings, settings_choose_preset(request));
+    else if (!settings_preset(settings, settings_choose_preset(request), error))
+        return false;
 
     Legacy legacies[2];
     describe(&legacies[0], OPTION_teacher, teacher);

@@ -56,9 +56,11 @@ assert_as_unbroken() {
     assert_equal "$(find "$1" -name '*.parxl-tmp')" ""
 }
 
-# Builds faults.c, which says what its variables do. Then: "${FAULTY[@]}" VARIABLE=value COMMAND...
+# build_faults [NAME]: builds faults.c or NAME.c, which says what its variables do.
+# Then: "${FAULTY[@]}" VARIABLE=value COMMAND...
+# shellcheck disable=SC2120
 build_faults() {
-    cc -shared -fPIC -Wall -Wextra -Werror "$ROOT/tests/e2e/faults.c" -o faults.so -ldl
+    cc -shared -fPIC -Wall -Wextra -Werror "$ROOT/tests/e2e/${1:-faults}.c" -o faults.so -ldl
     FAULTY=(env LD_PRELOAD="$PWD/faults.so" ASAN_OPTIONS="$ASAN_OPTIONS:verify_asan_link_order=0")
 }
 

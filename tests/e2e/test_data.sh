@@ -16,6 +16,7 @@ test_every_form_of_a_text_scores_the_same() {
     sed 's/$/\r/' plain.txt | iconv -f UTF-8 -t UTF-16 >forms/utf16
     tr '\n' '\r' <plain.txt | iconv -f UTF-8 -t WINDOWS-1252 >'forms/old mac.pdf'
     jq -Rc '{text: .}' plain.txt | gzip >forms/packed
+    head -c 512 /dev/zero | cat forms/packed - >'forms/padded as on a tape'
     split -l 7 -d plain.txt forms/folder/part
     for form in forms/* -; do
         expect 0 "$PARXL" eval run "$form" --json <plain.txt
@@ -46,6 +47,27 @@ test_bad_texts_leave_nothing() {
         assert_contains stderr "${case#*:}"
         assert_missing runs
     done
+}
+
+test_an_empty_validation_text_or_a_terminal_is_refused() {
+    make_text text.txt
+    train 1 run text.txt --valid_file=- </dev/null
+    assert_matches stderr 'standard input.*empty'
+    term_start 100 10 "$PARXL" train - --no-ui
+    term_finish 1
+    term_screen -S - >screen
+    assert_contains screen 'standard input is a terminal'
+    assert_missing runs
+}
+
+test_many_skipped_files_get_a_few_notes() {
+    mkdir texts
+    make_text texts/text.txt
+    local i
+    for i in {1..30}; do echo '%PDF-1.7' >"texts/paper$i"; done
+    train 0 run texts
+    assert_contains stdout 'further notes on files are left out'
+    assert_equal "$(grep -c 'skipped.*paper' stdout)" 5
 }
 
 test_a_piped_run_resumes_from_its_cache() {

@@ -69,6 +69,14 @@ test_a_newer_format_is_refused_as_such() {
     assert_contains stderr "Upgrade parxl"
 }
 
+test_a_model_file_in_the_place_of_a_checkpoint_is_refused() {
+    make_unbroken
+    cp unbroken/model.safetensors "$(checkpoint unbroken $LAST_STEP)"
+    expect 1 "${TRAIN[@]}" --run_dir=unbroken --epochs=3
+    assert_matches stderr 'step-000000010.safetensors .* --init_checkpoint'
+    assert_same_file unbroken/model.safetensors "$(checkpoint unbroken $LAST_STEP)"
+}
+
 test_a_second_trainer_is_refused_until_the_first_is_dead() {
     make_corpus
     TRAIN+=(--run_dir=run --total_steps=100000000 --checkpoint_frequency=0 --plot_frequency=0)

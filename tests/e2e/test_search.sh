@@ -116,6 +116,18 @@ test_a_derived_run_asks_for_a_text_that_cannot_be_read_again() {
     assert_missing runs/text-derived
 }
 
+test_models_that_do_not_belong_to_the_run_are_named() {
+    train_parent --total_steps=2
+    train_parent --total_steps=2 --tokenizer=word --run_dir=words
+    expect 2 "$PARXL" train text.txt --derive_from=runs/text --teacher=words
+    assert_matches stderr 'teacher words/.* and runs/text/.* have different tokenizers'
+
+    expect 0 "$PARXL" train text.txt --derive_from=runs/text --stop_at_step=1
+    expect 0 "$PARXL" train text.txt --derive_from=words
+    assert_matches stdout 'warning: --derive_from=.*words is not read: this run began from .*runs/text'
+    assert_json runs/text-derived/config.json '.tokenizer == "byte"'
+}
+
 test_fine_tuning_starts_from_the_weights_and_the_tokenizer() {
     train_parent --tokenizer=word
     make_text other.txt 3000 9

@@ -61,6 +61,20 @@ test_lines_are_scored_on_their_own() {
 
 sample() { "$PARXL" generate run --tokens=120 "$@"; }
 
+test_a_slow_eval_shows_its_phase_on_a_terminal_and_then_clears_it() {
+    train_model --total_steps=1
+    mkfifo slow
+    exec 3<>slow
+    term_start 80 10 "$PARXL" eval run slow 3>&-
+    term_wait reading
+    cat valid.txt >&3
+    exec 3>&-
+    term_finish 0
+    term_screen -S - >screen
+    assert_matches screen '^loss +[0-9]'
+    assert_lacks screen reading
+}
+
 test_a_name_in_the_wrong_place_is_explained() {
     make_text text.txt
     expect 0 "$PARXL" train text.txt "${TINY[@]}" --total_steps=1

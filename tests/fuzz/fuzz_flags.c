@@ -30,7 +30,8 @@ static void parse_as(CommandId command, const char *const *arguments) {
         const Invocation *invocation = &line.invocation;
         assert(invocation->word_count >= COMMANDS[command].min_words &&
                invocation->word_count <= COMMANDS[command].max_words);
-        settings_preset(&settings, settings_choose_preset(&invocation->request));
+        ok = settings_preset(&settings, settings_choose_preset(&invocation->request), &error);
+        assert(ok);
         settings_overlay(&settings, &invocation->request);
         ok = settings_resolve(&settings, &error);
         assert(!ok || settings.proj_dims.count == settings.cutoffs.count);

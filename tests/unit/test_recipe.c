@@ -8,7 +8,8 @@
 static Settings settings;
 
 static void start_with(PresetKind preset) {
-    settings_preset(&settings, preset);
+    Error error;
+    assert_ok(settings_preset(&settings, preset, &error), error);
     settings.tokenizer = TOKENIZER_BYTE;
     settings.batch_size = 64;
     settings.seq_len = 32;

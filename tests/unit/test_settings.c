@@ -26,7 +26,7 @@ static void overlay(const char *pairs) {
 }
 
 static bool resolve(PresetKind preset, const char *pairs) {
-    settings_preset(&settings, preset);
+    assert_ok(settings_preset(&settings, preset, &error), error);
     overlay(pairs);
     return settings_resolve(&settings, &error);
 }
@@ -155,7 +155,7 @@ static void patterns_are_spelled_out(void **state) {
 
 static void presets_hold_the_published_settings(void **state) {
     (void)state;
-    settings_preset(&settings, PRESET_ORIGINAL);
+    assert_ok(settings_preset(&settings, PRESET_ORIGINAL, &error), error);
     layer = settings;
     give(&layer, "preset=original d_model=256 num_heads=8 d_ffn=1024 num_layers=12 mem_len=32 "
                  "dropout_rate=0.1 cutoffs=none proj_factor=4 straight_through=false max_lr=1e-4 "
@@ -165,7 +165,7 @@ static void presets_hold_the_published_settings(void **state) {
     assert_int_equal(option_next_difference(&settings, &layer, 0), OPTION_COUNT);
     give(&layer, "preset=base d_model=128 num_heads=4 d_ffn=512 num_layers=6 mem_len=16 "
                  "cutoffs=250,2500 tau_start=1 tau_end=0.1");
-    settings_preset(&settings, PRESET_BASE);
+    assert_ok(settings_preset(&settings, PRESET_BASE, &error), error);
     assert_int_equal(option_next_difference(&settings, &layer, 0), OPTION_COUNT);
 
     assert_ok(resolve(PRESET_QUICK, ""), error);

@@ -31,7 +31,7 @@ static void round_trip(SettingsSelection selection) {
 
 static void any_real_and_any_path_come_back_exactly(void **state) {
     (void)state;
-    settings_preset(&settings, PRESET_BASE);
+    assert_ok(settings_preset(&settings, PRESET_BASE, &error), error);
     for (uint64_t key = 0; key < 300; key++) {
         settings.max_lr = exp(20 * (random_uniform(key, 0) - 0.9));
         settings.seed = (int64_t)(random_at(key, 1) >> 11);

@@ -76,8 +76,8 @@ typedef struct {
 
 /* The table's defaults, with nothing given. */
 void settings_default(Settings *settings);
-/* The same under a preset's values. */
-void settings_preset(Settings *settings, PresetKind preset);
+/* The same under a preset's values. It fails only for lack of memory. */
+bool settings_preset(Settings *settings, PresetKind preset, Error *error);
 /* The preset that `request` gives; else `original` if it has a train_directory; else `quick`. */
 PresetKind settings_choose_preset(const Settings *request);
 
