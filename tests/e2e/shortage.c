@@ -27,12 +27,23 @@ static bool is_in_program(const void *address) {
            caller.dli_fbase == program.dli_fbase;
 }
 
+/* A coverage build writes its counts at exit, with code that does not check its allocations. */
+static atomic_bool is_exiting;
+
+static void note_exit(void) {
+    is_exiting = true;
+}
+
 static bool is_refused(const char *function, const void *caller) {
     static atomic_long requests;
     const char *at = getenv("SHORTAGE_AT"), *log = getenv("SHORTAGE_LOG");
     const char *call = getenv("SHORTAGE_CALL");
-    if (!at || !log || (call && !strstr(function, call)) || !is_in_program(caller) ||
-        ++requests != strtol(at, NULL, 10))
+    if (!at || !log || is_exiting || (call && !strstr(function, call)) || !is_in_program(caller))
+        return false;
+    long number = ++requests;
+    if (number == 1 && atexit(note_exit) != 0)
+        abort();
+    if (number != strtol(at, NULL, 10))
         return false;
     int fd = open(log, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     if (fd < 0 || write(fd, function, strlen(function)) < 0 || close(fd) != 0)
