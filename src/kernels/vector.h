@@ -11,7 +11,13 @@
 #include <string.h>
 
 #define INLINE static inline __attribute__((always_inline))
+/* For a loop whose count is a constant once its function is inlined. Given a number, clang unrolls
+ * before it inlines, and a tile's sums then live in memory instead of registers. */
+#ifdef __clang__
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#else
 #define UNROLLED _Pragma("GCC unroll 16")
+#endif
 
 typedef float Vec __attribute__((vector_size(LANES * 4)));
 typedef int32_t Mask __attribute__((vector_size(LANES * 4)));
