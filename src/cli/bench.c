@@ -75,7 +75,7 @@ static bool bench(const Settings *request, Error *error) {
 static int lead(const void *context) {
     const Invocation *invocation = context;
     Error error;
-    return console_exit(&(Console){0}, bench(&invocation->request, &error), &error);
+    return bench(&invocation->request, &error) ? 0 : error_report(&error);
 }
 
 int command_bench(const Invocation *invocation) {

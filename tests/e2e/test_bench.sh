@@ -32,4 +32,13 @@ test_bench_refuses_what_cannot_run() {
     assert_matches stderr 'no longer finite'
 }
 
+test_a_report_that_nobody_reads_is_a_failure() {
+    mkfifo gone
+    exec 3<>gone
+    exec 4>gone 3<&-
+    expect 1 bash -c '"$@" >&4' - "$PARXL" bench --steps=1 --d_model=16 --d_ffn=16 --num_layers=1 \
+        --vocab_size=300
+    assert_contains stderr 'standard output was closed'
+}
+
 run_tests "$@"
