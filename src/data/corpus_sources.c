@@ -10,6 +10,12 @@
 
 enum { MAX_NAME_SIZE = 200, MAX_EXTENSION_SIZE = 7 };
 
+const SplitOptions SPLIT_OPTIONS[SPLIT_COUNT] = {
+    [SPLIT_TRAIN] = {OPTION_text, OPTION_train_directory},
+    [SPLIT_VALID] = {OPTION_valid_file, OPTION_valid_directory},
+    [SPLIT_TEST] = {OPTION_test_file, OPTION_test_directory},
+};
+
 const char *corpus_path(const Settings *settings, SplitRole role) {
     const char *const texts[] = {settings->text, settings->valid_file, settings->test_file};
     const char *const records[] = {settings->train_directory, settings->valid_directory,
@@ -18,9 +24,8 @@ const char *corpus_path(const Settings *settings, SplitRole role) {
 }
 
 bool corpus_has_gone(const Settings *settings, SplitRole role) {
-    static const OptionId options[] = {OPTION_text, OPTION_valid_file, OPTION_test_file};
     const char *path = corpus_path(settings, role);
-    bool is_given = settings->given[options[role]];
+    bool is_given = settings->given[SPLIT_OPTIONS[role].text];
     /* A pipe from an earlier command line has no writer now, and its number may be reused. */
     if (strcmp(path, "-") == 0)
         return !is_given || isatty(STDIN_FILENO);

@@ -89,9 +89,6 @@ static bool can_be_read_again(const Settings *search) {
 
 /* The held-out splits come too, so that the two runs' scores can be compared. */
 static bool take_data_of(Settings *request, const Settings *search, Error *error) {
-    static const OptionId TEXTS[] = {OPTION_text, OPTION_valid_file, OPTION_test_file};
-    static const OptionId RECORDS[] = {OPTION_train_directory, OPTION_valid_directory,
-                                       OPTION_test_directory};
     if (!can_be_read_again(search))
         return error_usage(error,
                            "%s was trained on %s, which cannot be read again. Name the text: parxl "
@@ -99,7 +96,7 @@ static bool take_data_of(Settings *request, const Settings *search, Error *error
                            request->derive_from, input_label(corpus_path(search, SPLIT_TRAIN)),
                            request->derive_from);
     for (SplitRole role = 0; role < SPLIT_COUNT; role++) {
-        OptionId text = TEXTS[role], records = RECORDS[role];
+        OptionId text = SPLIT_OPTIONS[role].text, records = SPLIT_OPTIONS[role].records;
         bool is_open = role == SPLIT_TRAIN || !(request->given[text] || request->given[records]);
         const char *path = corpus_path(search, role);
         if (is_open && path[0] &&

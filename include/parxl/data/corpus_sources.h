@@ -4,6 +4,13 @@
 
 #include "parxl/data/source.h"
 
+/* The two options that can name a split: as text, or as TFRecords. */
+typedef struct {
+    OptionId text, records;
+} SplitOptions;
+
+extern const SplitOptions SPLIT_OPTIONS[SPLIT_COUNT];
+
 /* The path given for the role, as text or as TFRecords; empty if there is none. */
 const char *corpus_path(const Settings *settings, SplitRole role);
 /* Whether that path no longer exists, or is a pipe that this command line did not give. */
