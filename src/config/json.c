@@ -55,12 +55,29 @@ static void write_value(Buffer *json, const Settings *settings, OptionId id) {
         buffer_printf(json, "%s", value.text);
 }
 
+static bool is_selected(const Settings *settings, OptionId id, SettingsSelection selection) {
+    const Option *option = &OPTIONS[id];
+    if (option->resume == RESUME_INVOCATION)
+        return false;
+    if (selection == SETTINGS_GIVEN)
+        return settings->given[id];
+    return selection == SETTINGS_ALL || option->format_version == 1 ||
+           strcmp(option_text(settings, id).text, option->fallback) != 0;
+}
+
+int settings_format_version(const Settings *settings) {
+    int version = 1;
+    for (OptionId id = 0; id < OPTION_COUNT; id++)
+        if (is_selected(settings, id, SETTINGS_NEEDED))
+            version = MAX(version, OPTIONS[id].format_version);
+    return version;
+}
+
 void settings_to_json(Buffer *json, const Settings *settings, SettingsSelection selection) {
     const char *separator = "";
     buffer_printf(json, "{");
     for (OptionId id = 0; id < OPTION_COUNT; id++) {
-        if (OPTIONS[id].resume == RESUME_INVOCATION ||
-            (selection == SETTINGS_GIVEN && !settings->given[id]))
+        if (!is_selected(settings, id, selection))
             continue;
         buffer_printf(json, "%s\n  \"%s\": ", separator, OPTIONS[id].name);
         write_value(json, settings, id);
@@ -211,15 +228,20 @@ static bool refuse_key(const char *key, Error *error) {
     return error_usage(error, "unknown key \"%.60s\". parxl train --helpfull lists the keys.", key);
 }
 
-static bool apply_object(Settings *settings, const char *json, size_t size, bool is_stored,
+typedef enum { FROM_USER, FROM_MODEL, FROM_ASKED } Writer;
+
+static bool apply_object(Settings *settings, const char *json, size_t size, Writer writer,
                          Error *error) {
     cJSON *object = parse_object(json, size, error);
     bool ok = object != NULL, is_seen[OPTION_COUNT] = {0};
     for (const cJSON *item = ok ? object->child : NULL; ok && item; item = item->next) {
         OptionId id = option_find(item->string);
-        if (is_stored && (id == OPTION_COUNT || OPTIONS[id].resume == RESUME_INVOCATION))
+        bool is_stored = id != OPTION_COUNT && OPTIONS[id].resume != RESUME_INVOCATION;
+        if (writer == FROM_ASKED && !is_stored)
             continue;
-        if (id == OPTION_COUNT || id == OPTION_config) {
+        if (writer == FROM_MODEL && !is_stored) {
+            ok = error_set_kind(error, ERROR_TOO_NEW, "\"%.60s\"", item->string);
+        } else if (id == OPTION_COUNT || id == OPTION_config) {
             ok = refuse_key(item->string, error);
         } else if (is_seen[id]) {
             ok = error_usage(error, "\"%s\" stands twice. Remove one.", item->string);
@@ -234,17 +256,25 @@ static bool apply_object(Settings *settings, const char *json, size_t size, bool
 
 bool settings_from_json(Settings *settings, const char *json, SettingsSelection selection,
                         const char *name, Error *error) {
+    Writer writer = selection == SETTINGS_GIVEN ? FROM_ASKED : FROM_MODEL;
     settings_default(settings);
-    if (!apply_object(settings, json, strlen(json), true, error))
-        return error_set_kind(error, ERROR_DAMAGED, "the settings in %s cannot be read: %s", name,
-                              error->message);
-    if (selection == SETTINGS_ALL)
-        memset(settings->given, 0, sizeof settings->given);
-    return true;
+    if (apply_object(settings, json, strlen(json), writer, error)) {
+        if (writer == FROM_MODEL)
+            memset(settings->given, 0, sizeof settings->given);
+        return true;
+    }
+    if (error->kind == ERROR_TOO_NEW)
+        return error_set_kind(
+            error, ERROR_TOO_NEW,
+            "%s needs the option %s, which this parxl does not know. Upgrade parxl.", name,
+            error->message);
+    return error_set_kind(error, ERROR_DAMAGED, "the settings in %s cannot be read: %s", name,
+                          error->message);
 }
 
 bool settings_apply_config(Settings *settings, const char *json, size_t size, const char *name,
                            Error *error) {
-    return (check_text(json, size, error) && apply_object(settings, json, size, false, error)) ||
+    return (check_text(json, size, error) &&
+            apply_object(settings, json, size, FROM_USER, error)) ||
            error_usage(error, "%s: %s", name, error->message);
 }

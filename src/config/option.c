@@ -9,7 +9,14 @@
 #include <string.h>
 
 /* The traits of a row. */
-enum { INVOCATION = 1 << 0, FIXED = 1 << 1, POSITIVE = 1 << 2, TOKENS = 1 << 3, SHAPE = 1 << 4 };
+enum {
+    INVOCATION = 1 << 0,
+    FIXED = 1 << 1,
+    POSITIVE = 1 << 2,
+    TOKENS = 1 << 3,
+    SHAPE = 1 << 4,
+    FORMAT_2 = 1 << 5,
+};
 
 #define HAS(traits, trait) (((traits) & (trait)) != 0)
 #define OPTION_ROW(kind, flag, default_text, least, most, section, takers, traits, meaning)        \
@@ -27,6 +34,7 @@ enum { INVOCATION = 1 << 0, FIXED = 1 << 1, POSITIVE = 1 << 2, TOKENS = 1 << 3, 
      .is_positive = HAS(traits, POSITIVE),                                                         \
      .defines_tokens = HAS(traits, TOKENS),                                                        \
      .defines_shape = HAS(traits, SHAPE),                                                          \
+     .format_version = HAS(traits, FORMAT_2) ? 2 : 1,                                              \
      .offset = offsetof(Settings, flag),                                                           \
      .size = sizeof(Setting_##kind)},
 

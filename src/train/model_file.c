@@ -62,9 +62,8 @@ static bool read_step(ModelFile *file, Error *error) {
 
 static bool read_settings(ModelFile *file, Error *error) {
     Settings *settings = &file->settings;
-    file->config_json = model_file_text(file, "config", error);
-    if (!file->config_json ||
-        !settings_from_json(settings, file->config_json, SETTINGS_ALL, file->file.path, error))
+    const char *json = model_file_text(file, "config", error);
+    if (!json || !settings_from_json(settings, json, SETTINGS_NEEDED, file->file.path, error))
         return false;
     /* Resolving checks them. The mark keeps it from replacing a weight decay of 0. */
     settings->given[OPTION_weight_decay] = true;
@@ -149,16 +148,20 @@ static StoredTensor filled(StoredTensor vector, const void *data, size_t length)
 bool model_file_content(ModelFileContent *content, const ModelFileSpec *spec, Error *error) {
     const Model *model = spec->model;
     const SafetensorsContent *extra = &spec->extra;
+    Buffer config = {0};
+    settings_to_json(&config, spec->settings, SETTINGS_NEEDED);
     const MetadataEntry own[] = {
-        {"kind", spec->kind}, {"step", content->step}, {"config", spec->config_json}};
+        {"kind", spec->kind}, {"step", content->step}, {"config", config.data}};
     size_t tensor_count = (size_t)model->tensor_count + extra->tensor_count + 2;
     size_t metadata_count = COUNT_OF(own) + extra->metadata_count;
     StoredTensor *tensors = memory_array(tensor_count, sizeof *tensors);
     MetadataEntry *metadata = memory_array(metadata_count, sizeof *metadata);
-    *content = (ModelFileContent){.content = {tensors, tensor_count, metadata, metadata_count},
+    *content = (ModelFileContent){.content = {tensors, tensor_count, metadata, metadata_count,
+                                              settings_format_version(spec->settings)},
                                   .tensors = tensors,
-                                  .metadata = metadata};
-    if (!tensors || !metadata)
+                                  .metadata = metadata,
+                                  .config = config};
+    if (!tensors || !metadata || config.failed)
         return error_out_of_memory(error, "a model file's header");
 
     for (int i = 0; i < model->tensor_count; i++)
@@ -178,6 +181,7 @@ bool model_file_content(ModelFileContent *content, const ModelFileSpec *spec, Er
 void model_file_content_free(ModelFileContent *content) {
     free(content->tensors);
     free(content->metadata);
+    buffer_free(&content->config);
 }
 
 bool model_file_write(const char *path, const ModelFileSpec *spec, Error *error) {

@@ -1,5 +1,6 @@
 #include "parxl/train/resume.h"
 
+#include "parxl/config/option.h"
 #include "parxl/train/assembly.h"
 #include "parxl/train/resume_rules.h"
 #include "parxl/train/saving.h"
@@ -39,7 +40,7 @@ bool resume_run(Session *session, const ModelFile *checkpoint, Error *error) {
     saving_note_checkpoint(session);
     restore_best(session, &notes);
     session->saving.is_stale = session->saving.is_urgent =
-        strcmp(checkpoint->config_json, session->config_json.data) != 0 ||
+        option_next_difference(&checkpoint->settings, &session->settings, 0) < OPTION_COUNT ||
         strcmp(notes.asked_json, session->asked_json.data) != 0;
     return true;
 }

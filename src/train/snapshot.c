@@ -72,7 +72,7 @@ bool snapshot_is_finite(Session *session) {
 static ModelFileSpec file_spec(const Session *session, const char *kind) {
     return (ModelFileSpec){.kind = kind,
                            .step = session->position.step,
-                           .config_json = buffer_text(&session->config_json),
+                           .settings = &session->settings,
                            .model = session->model,
                            .tokenizer = corpus_tokenizer(session->corpus)};
 }
@@ -96,7 +96,7 @@ static bool write_with_state(Session *session, const StoredTensor *tensors, size
         {"finished", position->is_finished ? "1" : "0"},
     };
     ModelFileSpec spec = file_spec(session, KIND_CHECKPOINT);
-    spec.extra = (SafetensorsContent){tensors, count, notes, COUNT_OF(notes)};
+    spec.extra = (SafetensorsContent){tensors, count, notes, .metadata_count = COUNT_OF(notes)};
     ModelFileContent content;
     bool ok = model_file_content(&content, &spec, error) &&
               checkpoint_save(&session->folder, position->step, &content.content,

@@ -16,9 +16,9 @@ crc32c() {
 }
 
 # A sound file without tensors, as docs/checkpoints.md describes it.
-write_version_2() {
+write_version_9() {
     printf '\110\0\0\0\0\0\0\0{"__metadata__":{"checksum":"crc32c:' >front
-    printf '%-28s' '","format_version":"2"}}' >back
+    printf '%-28s' '","format_version":"9"}}' >back
     { cat front && crc32c front back && cat back; } >"$1"
 }
 
@@ -62,8 +62,8 @@ test_without_a_good_checkpoint_it_refuses_every_time() {
 test_a_newer_format_is_refused_as_such() {
     make_corpus
     expect 0 "${TRAIN[@]}" --run_dir=run --stop_at_step=1
-    write_version_2 "$(checkpoint run 2)"
-    assert_refused "format version 2, which is newer"
+    write_version_9 "$(checkpoint run 2)"
+    assert_refused "format version 9, which is newer"
     assert_lacks stderr damaged
     expect 1 "$PARXL" inspect run
     assert_contains stderr "Upgrade parxl"

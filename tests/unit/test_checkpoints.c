@@ -141,7 +141,7 @@ static void only_damage_is_passed_over(void **state) {
     (void)state;
     save_three();
     flip_bit(scratch_path(IN_RUN(3)).text, SOME_BIT);
-    scratch_safetensors(IN_RUN(2), OUR_HEADER("2") "}}", 0);
+    scratch_safetensors(IN_RUN(2), OUR_HEADER("9") "}}", 0);
     assert_refuses_twice(ERROR_TOO_NEW, "Upgrade");
     scratch_safetensors(IN_RUN(2), FOREIGN_HEADER, 8);
     assert_refuses_twice(ERROR_FAILED, "did not write");
@@ -225,7 +225,7 @@ static void a_model_is_the_best_else_the_newest(void **state) {
     assert_contains(buffer_text(&warnings), "best.safetensors is damaged");
     assert_false(checkpoint_open_model(&file, best.text, NULL, &error));
     assert_int_equal(error.kind, ERROR_DAMAGED);
-    scratch_safetensors("run/best.safetensors", OUR_HEADER("2") "}}", 0);
+    scratch_safetensors("run/best.safetensors", OUR_HEADER("9") "}}", 0);
     assert_false(checkpoint_open_model(&file, folder.path, NULL, &error));
     assert_int_equal(error.kind, ERROR_TOO_NEW);
 }

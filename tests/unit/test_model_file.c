@@ -71,9 +71,17 @@ static void nonsense_in_the_metadata_is_refused(void **state) {
     assert_refused("config", "{}", "\"config\"");
 }
 
+static void an_unknown_option_is_refused(void **state) {
+    (void)state;
+    assert_null(load_changed("config", "{\"vocab_size\": 256, \"positions\": \"rotary\"}"));
+    assert_int_equal(error.kind, ERROR_TOO_NEW);
+    assert_contains(error.message, "changed.safetensors needs the option \"positions\"");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_sound_change_loads),
+        cmocka_unit_test(an_unknown_option_is_refused),
         cmocka_unit_test(every_missing_part_is_named),
         cmocka_unit_test(nonsense_in_the_metadata_is_refused),
     };

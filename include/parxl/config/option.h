@@ -66,6 +66,7 @@ typedef struct {
     bool is_positive;    /* min itself, 0, is not allowed */
     bool defines_tokens; /* passed on by a teacher, init_checkpoint and derive_from */
     bool defines_shape;  /* passed on by init_checkpoint and derive_from */
+    int format_version;  /* the first that can hold a value other than the default */
     size_t offset, size; /* of the field in Settings */
 } Option;
 

@@ -5,7 +5,11 @@
  *
  * The defaults are the `original` preset's, and what a stored run gets for an option that is newer
  * than it, so a released default never changes. For a list, min and max bound each element. An AUTO
- * option stores the word "auto" as its min. */
+ * option stores the word "auto" as its min.
+ *
+ * A stored option that release 1.0 lacks has the trait FORMAT_2, and a default that does what that
+ * release did. A model file names it only if it has another value, and is then of format version 2,
+ * which 1.0 refuses. */
 #ifndef PARXL_CONFIG_OPTION_TABLE_H
 #define PARXL_CONFIG_OPTION_TABLE_H
 

@@ -23,7 +23,6 @@
 typedef struct {
     SafetensorsFile file; /* file.path says which file was read */
     const char *kind;
-    const char *config_json; /* as in config.json */
     int64_t step;
     Settings settings; /* resolved, with nothing marked given */
     Tokenizer *tokenizer;
@@ -46,7 +45,7 @@ bool model_file_numbers(const ModelFile *file, const char *key, double *numbers,
 typedef struct {
     const char *kind;
     int64_t step;
-    const char *config_json;
+    const Settings *settings;
     const Model *model;
     const Tokenizer *tokenizer;
     SafetensorsContent extra; /* tensors and metadata to store beside them */
@@ -58,6 +57,7 @@ typedef struct {
     StoredTensor *tensors;
     MetadataEntry *metadata;
     char step[24];
+    Buffer config;
 } ModelFileContent;
 
 /* Call model_file_content_free() whatever the result. */
