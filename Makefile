@@ -58,6 +58,8 @@ ifneq ($(filter x86_64%,$(shell $(CC) -dumpmachine 2>/dev/null)),)
 $(BUILD)/src/kernels/path_avx2.%: ISA := -mavx2 -mfma
 $(BUILD)/src/kernels/path_avx512.%: ISA := -mavx512f -mavx512dq -mavx512vl -mfma
 endif
+# Tests may include the headers that lie beside the sources, by their whole paths.
+$(BUILD)/tests/%: REACH := -I.
 $(BUILD)/src/kernels/%.o: TUNING := -ffp-contract=fast -fno-math-errno
 # No parser reaches the unrolled vector loops, and clang takes minutes to instrument them.
 $(BUILD)/src/kernels/path_%.o: SANITIZE_fuzzer :=
@@ -99,8 +101,8 @@ announce = $(if $(filter 1,$(V)),,@echo '  $(1) $@';)
 
 $(BUILD)/%.o: %.c $(BUILD)/flags.stamp | $(EMBEDDED)
 	@mkdir -p $(@D)
-	$(call announce,CC ) $(CC) -std=c11 $(COMMON) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) $(ISA) $(TUNING) \
-		-MMD -MP -c $< -o $@
+	$(call announce,CC ) $(CC) -std=c11 $(COMMON) $(INCLUDES) $(REACH) $(CPPFLAGS) $(CFLAGS) $(ISA) \
+		$(TUNING) -MMD -MP -c $< -o $@
 
 # UBSan's vptr check needs a C++ runtime, which linking with CC does not bring.
 $(BUILD)/%.o: %.cc $(BUILD)/flags.stamp
@@ -183,7 +185,7 @@ TIDY_CHECKS := $(patsubst %,$(BUILD)/%.tidy,$(basename $(call code,*.c) $(CXX_SO
 TYPED_PYTHON = $(filter-out tests/%,$(call code,*.py))
 
 $(BUILD)/%.tidy: %.c have-libraries | $(EMBEDDED)
-	@scripts/run-quietly.sh $< clang-tidy --quiet $< -- -std=c11 $(INCLUDES) $(ISA)
+	@scripts/run-quietly.sh $< clang-tidy --quiet $< -- -std=c11 $(INCLUDES) $(REACH) $(ISA)
 
 $(BUILD)/%.tidy: %.cc have-libraries
 	@scripts/run-quietly.sh $< clang-tidy --quiet $< -- -std=c++17 $(INCLUDES)

@@ -1,18 +1,20 @@
 #!/usr/bin/env bash
 # check-includes.sh: fails where an include points up or sideways among the layers of
-# docs/architecture.md, or where an outside library is known to a second file.
+# docs/architecture.md, where an outside library is known to a second file, or where a header in
+# include/ serves its own module alone.
 set -euo pipefail
 
 grep -rn '^#include' include src ui | awk -F '[:"<>]' '
     BEGIN {
-        count = split("base;kernels config;report store data model;ui train;cli", layers, ";")
+        count = split("base;kernels config;text status store model;tokenizer plot;data report;" \
+            "engine;infer;ui train;cli", layers, ";")
         for (i = 1; i <= count; i++)
             for (j = split(layers[i], modules, " "); j > 0; j--) height[modules[j]] = i
         home["curses|^term[.]h"] = "ui/terminal.c"
         home["cblas"] = "src/kernels/blas.c"
-        home["^mpi[.]h"] = "src/train/world.c"
-        home["^sentencepiece"] = "src/data/sentencepiece.cc"
-        home["^png[.]h"] = "src/report/raster.c"
+        home["^mpi[.]h"] = "src/engine/ranks.c"
+        home["^sentencepiece"] = "src/tokenizer/sentencepiece.cc"
+        home["^png[.]h"] = "src/plot/raster.c"
     }
     function refuse(reason) {
         print $1 ":" $2 ": includes " $4 ", " reason
@@ -25,7 +27,16 @@ grep -rn '^#include' include src ui | awk -F '[:"<>]' '
         split($4, path, "/")
         if (path[1] == "parxl" && path[2] != own && height[path[2]] >= height[own])
             refuse("which is not below " own)
+        if (path[1] == "parxl" && !("include/" $4 in is_shared)) is_shared["include/" $4] = 0
+        if (path[1] == "parxl" && (path[2] != own || $1 ~ /^include/)) is_shared["include/" $4] = 1
         for (library in home)
             if ($4 ~ library && $1 != home[library]) refuse("which belongs to " home[library])
     }
-    END { exit failed }'
+    END {
+        for (header in is_shared)
+            if (!is_shared[header]) {
+                print header ": no other module uses it, so it belongs beside its source"
+                failed = 1
+            }
+        exit failed
+    }'

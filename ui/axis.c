@@ -1,7 +1,7 @@
 #include "axis.h"
 
 #include "parxl/base/memory.h"
-#include "parxl/report/scale.h"
+#include "parxl/plot/scale.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,10 +1,10 @@
 /* The dashboard's loop: wait for a key or the next frame's time, act, draw. */
 #include "parxl/ui/dashboard.h"
 
+#include "keys.h"
 #include "parxl/base/clock.h"
-#include "parxl/ui/keys.h"
-#include "parxl/ui/terminal.h"
-#include "parxl/ui/tty.h"
+#include "terminal.h"
+#include "tty.h"
 
 #include <stdatomic.h>
 

@@ -2,7 +2,7 @@
 #include "panels.h"
 
 #include "parxl/base/memory.h"
-#include "parxl/report/requests.h"
+#include "parxl/status/requests.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "parxl/ui/keys.h"
+#include "keys.h"
 
 #include "parxl/base/memory.h"
 

@@ -1,4 +1,4 @@
-#include "parxl/ui/layout.h"
+#include "layout.h"
 
 #include "parxl/base/memory.h"
 

@@ -1,8 +1,8 @@
 /* What a key lays over the panels: help, settings, every block, and the sample. */
 #include "panels.h"
 
+#include "keys.h"
 #include "parxl/base/memory.h"
-#include "parxl/ui/keys.h"
 
 #include <string.h>
 

@@ -2,8 +2,8 @@
 #ifndef PARXL_UI_PANELS_H
 #define PARXL_UI_PANELS_H
 
+#include "layout.h"
 #include "parxl/base/format.h"
-#include "parxl/ui/layout.h"
 #include "parxl/ui/scene.h"
 
 /* widgets.c */

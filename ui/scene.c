@@ -1,7 +1,7 @@
 #include "parxl/ui/scene.h"
 
+#include "keys.h"
 #include "panels.h"
-#include "parxl/ui/keys.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,12 +1,12 @@
 /* The only file that knows ncurses. Curses waits for ever on a terminal that has stopped reading,
  * so it is given a file in memory to write to, and tty.c passes the bytes on as they are taken. */
 #define _GNU_SOURCE /* memfd_create */
-#include "parxl/ui/terminal.h"
+#include "terminal.h"
 
+#include "keys.h"
 #include "parxl/base/memory.h"
-#include "parxl/report/blocks.h"
-#include "parxl/ui/keys.h"
-#include "parxl/ui/tty.h"
+#include "parxl/status/blocks.h"
+#include "tty.h"
 
 #include <curses.h>
 #include <langinfo.h>

@@ -1,4 +1,4 @@
-#include "parxl/ui/tty.h"
+#include "tty.h"
 
 #include "parxl/base/memory.h"
 

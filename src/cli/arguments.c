@@ -1,4 +1,4 @@
-#include "parxl/cli/arguments.h"
+#include "arguments.h"
 
 #include "parxl/config/json.h"
 

@@ -1,14 +1,14 @@
 /* `parxl bench`: training speed, and where the time goes. */
-#include "parxl/cli/commands.h"
+#include "commands.h"
 
+#include "console.h"
 #include "parxl/base/buffer.h"
 #include "parxl/base/format.h"
-#include "parxl/cli/console.h"
 #include "parxl/config/option.h"
+#include "parxl/engine/benchmark.h"
+#include "parxl/engine/engine.h"
+#include "parxl/engine/ranks.h"
 #include "parxl/kernels/backend.h"
-#include "parxl/train/benchmark.h"
-#include "parxl/train/engine.h"
-#include "parxl/train/world.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "parxl/cli/catalog.h"
+#include "catalog.h"
 
 #include <limits.h>
 #include <string.h>

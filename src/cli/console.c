@@ -1,9 +1,9 @@
-#include "parxl/cli/console.h"
+#include "console.h"
 
 #include "parxl/base/clock.h"
 #include "parxl/base/file.h"
 #include "parxl/base/utf8.h"
-#include "parxl/report/view.h"
+#include "parxl/status/view.h"
 
 #include <errno.h>
 #include <math.h>

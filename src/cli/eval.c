@@ -1,13 +1,13 @@
 /* `parxl eval`: a model's loss on a text, as a whole or line by line. */
-#include "parxl/cli/commands.h"
+#include "commands.h"
 
+#include "console.h"
 #include "parxl/base/buffer.h"
 #include "parxl/base/format.h"
 #include "parxl/base/run_files.h"
-#include "parxl/cli/console.h"
-#include "parxl/train/evaluation.h"
-#include "parxl/train/line_scores.h"
-#include "parxl/train/model_file.h"
+#include "parxl/engine/evaluation.h"
+#include "parxl/infer/line_scores.h"
+#include "parxl/infer/model_file.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "parxl/cli/flags.h"
+#include "flags.h"
 
 #include "parxl/base/memory.h"
 #include "parxl/config/json.h"

@@ -1,11 +1,11 @@
 /* `parxl generate`: continues a text, a token at a time. */
-#include "parxl/cli/commands.h"
+#include "commands.h"
 
+#include "console.h"
 #include "parxl/base/clock.h"
-#include "parxl/cli/console.h"
-#include "parxl/train/engine.h"
-#include "parxl/train/model_file.h"
-#include "parxl/train/sample.h"
+#include "parxl/engine/engine.h"
+#include "parxl/infer/model_file.h"
+#include "parxl/infer/sample_text.h"
 
 static bool print(void *context, const char *text, size_t size, Error *error) {
     bool *ends_line = context;

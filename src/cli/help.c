@@ -1,4 +1,4 @@
-#include "parxl/cli/help.h"
+#include "help.h"
 
 #include "parxl/config/spelling.h"
 #include "parxl/kernels/backend.h"

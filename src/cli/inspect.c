@@ -1,15 +1,15 @@
 /* parxl inspect: checks a model file or a checkpoint, and shows what is in it. */
-#include "parxl/cli/commands.h"
+#include "commands.h"
 
+#include "console.h"
 #include "parxl/base/buffer.h"
 #include "parxl/base/format.h"
 #include "parxl/base/utf8.h"
-#include "parxl/cli/console.h"
 #include "parxl/config/json.h"
 #include "parxl/config/option.h"
-#include "parxl/report/blocks.h"
-#include "parxl/report/fields.h"
-#include "parxl/train/model_file.h"
+#include "parxl/infer/model_file.h"
+#include "parxl/status/blocks.h"
+#include "parxl/status/json_fields.h"
 
 #include <cJSON.h>
 #include <stdio.h>

@@ -1,15 +1,15 @@
 /* Finds the command, parses its flags and runs it. */
+#include "catalog.h"
+#include "commands.h"
+#include "console.h"
+#include "flags.h"
+#include "help.h"
+#include "manual.h"
 #include "parxl/base/file.h"
 #include "parxl/base/memory.h"
-#include "parxl/cli/catalog.h"
-#include "parxl/cli/commands.h"
-#include "parxl/cli/console.h"
-#include "parxl/cli/flags.h"
-#include "parxl/cli/help.h"
-#include "parxl/cli/manual.h"
 #include "parxl/config/spelling.h"
-#include "parxl/data/text.h"
 #include "parxl/kernels/backend.h"
+#include "parxl/text/text.h"
 
 #include <fcntl.h>
 #include <locale.h>

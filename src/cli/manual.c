@@ -1,7 +1,7 @@
-#include "parxl/cli/manual.h"
+#include "manual.h"
 
+#include "help.h"
 #include "parxl/base/memory.h"
-#include "parxl/cli/help.h"
 #include "parxl/config/spelling.h"
 
 #include <string.h>

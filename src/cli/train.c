@@ -1,10 +1,10 @@
 /* `parxl train`: signals, and the training thread beside the dashboard. */
-#include "parxl/cli/commands.h"
+#include "commands.h"
 
 #include "parxl/base/clock.h"
 #include "parxl/base/thread.h"
+#include "parxl/engine/ranks.h"
 #include "parxl/train/session.h"
-#include "parxl/train/world.h"
 #include "parxl/ui/dashboard.h"
 
 #include <signal.h>

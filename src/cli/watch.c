@@ -1,8 +1,8 @@
 /* parxl watch: the dashboard, fed from run folders. It writes nothing into them. */
+#include "commands.h"
+#include "console.h"
 #include "parxl/base/memory.h"
-#include "parxl/cli/commands.h"
-#include "parxl/cli/console.h"
-#include "parxl/report/follower.h"
+#include "parxl/status/follower.h"
 #include "parxl/store/run_folder.h"
 #include "parxl/ui/dashboard.h"
 

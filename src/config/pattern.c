@@ -1,4 +1,4 @@
-#include "parxl/config/pattern.h"
+#include "pattern.h"
 
 #include "parxl/config/branch.h"
 #include "parxl/config/spelling.h"

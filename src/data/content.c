@@ -1,10 +1,10 @@
-#include "parxl/data/content.h"
+#include "content.h"
 
 #include "parxl/base/checksum.h"
 #include "parxl/base/memory.h"
-#include "parxl/data/boundary.h"
-#include "parxl/data/spool.h"
-#include "parxl/data/tfrecord.h"
+#include "parxl/text/boundary.h"
+#include "parxl/text/tfrecord.h"
+#include "spool.h"
 
 enum {
     HOLD_OUT_DIVISOR = 20,

@@ -2,16 +2,16 @@
  * where the source looks unchanged; read the others; settle the vocabulary; encode what is new. */
 #include "parxl/data/corpus.h"
 
+#include "encode.h"
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/run_files.h"
 #include "parxl/data/corpus_sources.h"
 #include "parxl/data/cutoffs.h"
-#include "parxl/data/encode.h"
-#include "parxl/data/id_order.h"
-#include "parxl/data/input.h"
-#include "parxl/data/learn.h"
-#include "parxl/data/split_view.h"
+#include "parxl/text/input.h"
+#include "parxl/tokenizer/id_order.h"
+#include "parxl/tokenizer/learn.h"
+#include "split_view.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "parxl/data/corpus_sources.h"
 
 #include "parxl/base/utf8.h"
-#include "parxl/data/boundary.h"
+#include "parxl/text/boundary.h"
 
 #include <stdio.h>
 #include <stdlib.h>

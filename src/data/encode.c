@@ -1,5 +1,5 @@
 /* In each round the workers encode a few chunks each, then the caller writes them out in order. */
-#include "parxl/data/encode.h"
+#include "encode.h"
 
 #include "parxl/base/machine.h"
 #include "parxl/base/memory.h"

@@ -1,8 +1,8 @@
-#include "parxl/data/split_view.h"
+#include "split_view.h"
 
 #include "parxl/base/memory.h"
 #include "parxl/base/random.h"
-#include "parxl/data/id_order.h"
+#include "parxl/tokenizer/id_order.h"
 
 #include <assert.h>
 #include <stdlib.h>

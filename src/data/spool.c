@@ -1,4 +1,4 @@
-#include "parxl/data/spool.h"
+#include "spool.h"
 
 #include "parxl/base/checksum.h"
 

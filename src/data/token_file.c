@@ -1,4 +1,4 @@
-#include "parxl/data/token_file.h"
+#include "token_file.h"
 
 #include "parxl/base/checksum.h"
 #include "parxl/base/memory.h"

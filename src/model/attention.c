@@ -1,7 +1,7 @@
 #include "parxl/model/attention.h"
 
-#include "parxl/model/linear.h"
-#include "parxl/model/norm.h"
+#include "linear.h"
+#include "norm.h"
 
 #include <string.h>
 

@@ -1,11 +1,11 @@
 /* With r a branch's residue, the branch gives x + r(norm(x)) under pre-norm and norm(x + r(x))
  * under post-norm. Only x and r are kept: a norm is cheaper to repeat than to fetch from memory. */
-#include "parxl/model/block.h"
+#include "block.h"
 
+#include "dropout.h"
+#include "feed_forward.h"
+#include "norm.h"
 #include "parxl/base/clock.h"
-#include "parxl/model/dropout.h"
-#include "parxl/model/feed_forward.h"
-#include "parxl/model/norm.h"
 
 #include <string.h>
 

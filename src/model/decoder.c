@@ -1,8 +1,8 @@
 #include "parxl/model/decoder.h"
 
-#include "parxl/model/feed_forward.h"
-#include "parxl/model/linear.h"
-#include "parxl/model/norm.h"
+#include "feed_forward.h"
+#include "linear.h"
+#include "norm.h"
 
 #include <math.h>
 #include <string.h>

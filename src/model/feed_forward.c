@@ -1,7 +1,7 @@
-#include "parxl/model/feed_forward.h"
+#include "feed_forward.h"
 
+#include "linear.h"
 #include "parxl/model/layout.h"
-#include "parxl/model/linear.h"
 
 typedef struct {
     Linear up, down;

@@ -2,8 +2,8 @@
  * last of them sees, which leaves out most of the masked half. */
 #include "parxl/model/heads.h"
 
+#include "linear.h"
 #include "parxl/model/layout.h"
-#include "parxl/model/linear.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "parxl/model/linear.h"
+#include "linear.h"
 
 #include "parxl/base/memory.h"
 

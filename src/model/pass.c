@@ -1,10 +1,10 @@
 #include "parxl/model/pass.h"
 
+#include "block.h"
+#include "dropout.h"
+#include "linear.h"
+#include "norm.h"
 #include "parxl/base/clock.h"
-#include "parxl/model/block.h"
-#include "parxl/model/dropout.h"
-#include "parxl/model/linear.h"
-#include "parxl/model/norm.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "parxl/model/positions.h"
 
+#include "linear.h"
 #include "parxl/model/layout.h"
-#include "parxl/model/linear.h"
 
 #include <math.h>
 

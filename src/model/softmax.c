@@ -2,8 +2,8 @@
  * a time, and each tile is summed, and later turned into its gradient, while it is in cache. */
 #include "parxl/model/softmax.h"
 
+#include "linear.h"
 #include "parxl/model/layout.h"
-#include "parxl/model/linear.h"
 
 #include <math.h>
 #include <string.h>

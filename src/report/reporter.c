@@ -1,14 +1,14 @@
 #include "parxl/report/reporter.h"
 
+#include "live_status.h"
+#include "metrics_log.h"
 #include "parxl/base/clock.h"
 #include "parxl/base/format.h"
 #include "parxl/base/run_files.h"
-#include "parxl/report/gallery.h"
-#include "parxl/report/herald.h"
-#include "parxl/report/live.h"
-#include "parxl/report/records.h"
-#include "parxl/report/settings_text.h"
-#include "parxl/report/status_file.h"
+#include "parxl/status/settings_text.h"
+#include "parxl/status/status_file.h"
+#include "plot_files.h"
+#include "text_log.h"
 
 #include <math.h>
 #include <stdarg.h>

@@ -1,7 +1,7 @@
 /* Names, saves, prunes and keeps checkpoints. restore.c chooses one to read. */
 #include "parxl/store/checkpoints.h"
 
-#include "owned.h"
+#include "owned_files.h"
 #include "parxl/base/memory.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
  * holder and ends it with the process, so nothing is written and nothing goes stale. */
 #include "parxl/store/run_folder.h"
 
-#include "owned.h"
+#include "owned_files.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* The tensors of an open file: checked against its data once, then found by name. */
 #include "parxl/store/safetensors.h"
 
-#include "format.h"
 #include "parxl/base/memory.h"
+#include "safetensors_format.h"
 
 #include <cJSON.h>
 #include <inttypes.h>

@@ -2,8 +2,8 @@
  * before the checksum is right. */
 #include "parxl/store/safetensors.h"
 
-#include "format.h"
 #include "parxl/base/format.h"
+#include "safetensors_format.h"
 
 #include <cJSON.h>
 #include <ctype.h>

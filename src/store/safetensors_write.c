@@ -2,10 +2,10 @@
  * needs none to keep each one aligned. */
 #include "parxl/store/safetensors.h"
 
-#include "format.h"
 #include "parxl/base/checksum.h"
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"
+#include "safetensors_format.h"
 
 #include <cJSON.h>
 #include <stdio.h>

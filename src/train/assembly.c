@@ -1,11 +1,11 @@
-#include "parxl/train/assembly.h"
+#include "assembly.h"
 
+#include "inherit.h"
 #include "parxl/base/clock.h"
 #include "parxl/config/json.h"
-#include "parxl/train/inherit.h"
-#include "parxl/train/narration.h"
-#include "parxl/train/recipe.h"
-#include "parxl/train/schedule.h"
+#include "parxl/engine/schedule.h"
+#include "recipe.h"
+#include "reporting.h"
 
 bool assembly_load_teacher(Session *session, const char *path, Error *error) {
     if (!path[0])

@@ -1,8 +1,8 @@
-#include "parxl/train/ending.h"
+#include "ending.h"
 
 #include "parxl/base/format.h"
 #include "parxl/store/checkpoints.h"
-#include "parxl/train/saving.h"
+#include "saving.h"
 
 static bool explain_divergence(const Session *session, Error *error) {
     char last_good[PATH_SIZE] = "none";

@@ -1,10 +1,10 @@
-#include "parxl/train/inherit.h"
+#include "inherit.h"
 
 #include "parxl/base/checksum.h"
 #include "parxl/base/memory.h"
 #include "parxl/config/option.h"
-#include "parxl/train/recipe.h"
-#include "parxl/train/request.h"
+#include "recipe.h"
+#include "run_paths.h"
 
 #include <string.h>
 

@@ -3,13 +3,13 @@
  * is an `ending`. */
 #include "parxl/train/session.h"
 
+#include "ending.h"
 #include "parxl/base/clock.h"
-#include "parxl/train/ending.h"
-#include "parxl/train/narration.h"
-#include "parxl/train/saving.h"
-#include "parxl/train/schedule.h"
-#include "parxl/train/scoring.h"
-#include "parxl/train/serving.h"
+#include "parxl/engine/schedule.h"
+#include "reporting.h"
+#include "requests.h"
+#include "saving.h"
+#include "scoring.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
-#include "parxl/train/new_run.h"
+#include "new_run.h"
 
-#include "parxl/train/assembly.h"
-#include "parxl/train/inherit.h"
-#include "parxl/train/request.h"
+#include "assembly.h"
+#include "inherit.h"
+#include "run_paths.h"
 
 /* Another process may have made the folder since we looked for it. */
 static bool make_folder(Session *session, Error *error) {

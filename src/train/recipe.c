@@ -1,7 +1,7 @@
-#include "parxl/train/recipe.h"
+#include "recipe.h"
 
 #include "parxl/base/memory.h"
-#include "parxl/train/schedule.h"
+#include "parxl/engine/schedule.h"
 
 #include <math.h>
 

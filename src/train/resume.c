@@ -1,10 +1,10 @@
-#include "parxl/train/resume.h"
+#include "resume.h"
 
+#include "assembly.h"
+#include "checkpoint_state.h"
 #include "parxl/config/option.h"
-#include "parxl/train/assembly.h"
-#include "parxl/train/resume_rules.h"
-#include "parxl/train/saving.h"
-#include "parxl/train/snapshot.h"
+#include "resume_rules.h"
+#include "saving.h"
 
 #include <math.h>
 #include <string.h>

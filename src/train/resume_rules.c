@@ -1,11 +1,11 @@
-#include "parxl/train/resume_rules.h"
+#include "resume_rules.h"
 
 #include "parxl/base/format.h"
 #include "parxl/config/json.h"
 #include "parxl/config/option.h"
-#include "parxl/train/recipe.h"
-#include "parxl/train/request.h"
-#include "parxl/train/schedule.h"
+#include "parxl/engine/schedule.h"
+#include "recipe.h"
+#include "run_paths.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
-#include "parxl/train/saving.h"
+#include "saving.h"
 
+#include "checkpoint_state.h"
 #include "parxl/base/clock.h"
 #include "parxl/base/memory.h"
 #include "parxl/store/checkpoints.h"
-#include "parxl/train/snapshot.h"
 
 #include <math.h>
 #include <string.h>

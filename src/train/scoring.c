@@ -1,7 +1,7 @@
-#include "parxl/train/scoring.h"
+#include "scoring.h"
 
-#include "parxl/train/saving.h"
-#include "parxl/train/schedule.h"
+#include "parxl/engine/schedule.h"
+#include "saving.h"
 
 #include <math.h>
 

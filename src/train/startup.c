@@ -1,10 +1,10 @@
 /* From a command line to its run: a new one, or the one in its folder. */
 #include "parxl/train/session.h"
 
+#include "new_run.h"
 #include "parxl/store/checkpoints.h"
-#include "parxl/train/new_run.h"
-#include "parxl/train/request.h"
-#include "parxl/train/resume.h"
+#include "resume.h"
+#include "run_paths.h"
 
 bool session_start(Session *session, Error *error) {
     if (!request_run_dir(session->run_dir, &session->request, error))

@@ -3,8 +3,8 @@
 
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"
-#include "parxl/report/blocks.h"
-#include "parxl/train/sample.h"
+#include "parxl/infer/sample_text.h"
+#include "parxl/status/blocks.h"
 
 #include <math.h>
 #include <string.h>

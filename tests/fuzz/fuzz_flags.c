@@ -1,6 +1,6 @@
 /* Any command line is refused or read. The input is parts between form feeds: the arguments, one a
  * line, then the files named 1, 2 and so on. */
-#include "parxl/cli/flags.h"
+#include "src/cli/flags.h"
 
 #include <assert.h>
 #include <stdint.h>

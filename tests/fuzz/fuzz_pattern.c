@@ -1,6 +1,6 @@
 /* Any pattern is refused or spelled out, and the letters spell themselves. */
 #include "parxl/base/buffer.h"
-#include "parxl/config/pattern.h"
+#include "src/config/pattern.h"
 
 #include <assert.h>
 #include <stdint.h>

@@ -1,7 +1,7 @@
 /* The input is metrics.jsonl, status.json, training.log and config.json, with a form feed between
  * them. They are followed as they grow, and as they shrink again. */
-#include "../unit/support_report.h"
-#include "parxl/report/follower.h"
+#include "parxl/status/follower.h"
+#include "tests/unit/support_report.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
 /* The input is a header, a newline and the data. It is opened as it is, then as a file with the
  * header's size in front and the right checksum, which no mutation would ever find. */
-#include "../../src/store/format.h"
 #include "parxl/base/memory.h"
 #include "parxl/store/safetensors.h"
+#include "src/store/safetensors_format.h"
 
 #include <stdio.h>
 #include <stdlib.h>

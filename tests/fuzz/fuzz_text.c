@@ -1,9 +1,9 @@
 /* Any file is refused, or gives sound UTF-8 without CR or NUL, which a trained tokenizer gives back
  * unchanged. */
-#include "../unit/support_data.h"
+#include "tests/unit/support_data.h"
 
 #include "parxl/base/utf8.h"
-#include "parxl/data/text.h"
+#include "parxl/text/text.h"
 
 #include <stdlib.h>
 

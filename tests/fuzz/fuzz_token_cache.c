@@ -1,10 +1,10 @@
 /* The input is a token file for a vocabulary of 3 ids, with its checksums made right. One that
  * loads must give batches of ids in range. */
-#include "../unit/support.h"
+#include "tests/unit/support.h"
 
 #include "parxl/base/checksum.h"
-#include "parxl/data/id_order.h"
-#include "parxl/data/split_view.h"
+#include "parxl/tokenizer/id_order.h"
+#include "src/data/split_view.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,5 @@
 /* The input is a checkpoint's tokenizer blob. One that loads must encode and decode. */
-#include "parxl/data/id_order.h"
+#include "parxl/tokenizer/id_order.h"
 
 #include <stdlib.h>
 

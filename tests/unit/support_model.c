@@ -2,7 +2,7 @@
 
 #include "parxl/base/random.h"
 #include "parxl/config/option.h"
-#include "parxl/train/engine_parts.h"
+#include "src/engine/engine_parts.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -5,8 +5,8 @@
 #include "support.h"
 
 #include "parxl/base/memory.h"
+#include "parxl/engine/engine.h"
 #include "parxl/kernels/kernels.h"
-#include "parxl/train/engine.h"
 
 /* The relative error allowed between float32 and an exact result. */
 #define TOLERANCE 1e-4

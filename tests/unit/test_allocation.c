@@ -2,8 +2,8 @@
  * without one, the functions below stand in front of glibc's. */
 #include "support_model.h"
 
-#include "parxl/model/generator.h"
-#include "parxl/train/engine_parts.h"
+#include "parxl/infer/sampler.h"
+#include "src/engine/engine_parts.h"
 
 #include <stdatomic.h>
 

@@ -4,7 +4,7 @@
 
 #include "parxl/base/checksum.h"
 #include "parxl/base/memory.h"
-#include "parxl/data/tfrecord.h"
+#include "parxl/text/tfrecord.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -3,8 +3,8 @@
 
 #include "parxl/base/memory.h"
 #include "parxl/base/random.h"
-#include "parxl/ui/keys.h"
-#include "parxl/ui/layout.h"
+#include "ui/keys.h"
+#include "ui/layout.h"
 
 #include <locale.h>
 #include <math.h>

@@ -2,7 +2,7 @@
 #include "support.h"
 
 #include "parxl/base/memory.h"
-#include "parxl/cli/flags.h"
+#include "src/cli/flags.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 #include "support_report.h"
 
-#include "parxl/report/follower.h"
-#include "parxl/report/log_line.h"
+#include "parxl/status/follower.h"
+#include "parxl/status/log_line.h"
 
 #include <math.h>
 #include <stdlib.h>

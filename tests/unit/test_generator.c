@@ -1,7 +1,7 @@
 /* The generator's probabilities against evaluation's, and its draws against its probabilities. */
 #include "support_model.h"
 
-#include "parxl/model/generator.h"
+#include "parxl/infer/sampler.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #include "support.h"
 
 #include "parxl/base/memory.h"
-#include "parxl/train/model_file.h"
+#include "parxl/infer/model_file.h"
 
 #include <stdlib.h>
 

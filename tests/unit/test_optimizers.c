@@ -1,8 +1,8 @@
 /* The optimizers against updates recorded from Keras, and Muon against plain loops in double. */
 #include "support_model.h"
 
-#include "parxl/train/muon.h"
-#include "parxl/train/optimizer.h"
+#include "src/engine/muon.h"
+#include "src/engine/optimizer.h"
 
 #include <cJSON.h>
 #include <math.h>

@@ -2,9 +2,9 @@
 
 #include "parxl/base/memory.h"
 #include "parxl/base/random.h"
-#include "parxl/report/font.h"
-#include "parxl/report/plots.h"
-#include "parxl/report/scale.h"
+#include "parxl/plot/plots.h"
+#include "parxl/plot/scale.h"
+#include "src/plot/font.h"
 
 #include <float.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 #include "support.h"
 
 #include "parxl/data/corpus.h"
-#include "parxl/train/recipe.h"
+#include "src/train/recipe.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 #include "support_report.h"
 
 #include "parxl/base/clock.h"
-#include "parxl/report/herald.h"
+#include "src/report/text_log.h"
 
 #include <cJSON.h>
 #include <fcntl.h>

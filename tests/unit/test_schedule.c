@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "parxl/train/schedule.h"
+#include "parxl/engine/schedule.h"
 
 #include <math.h>
 

@@ -3,7 +3,7 @@
 
 #include "parxl/base/memory.h"
 #include "parxl/config/option.h"
-#include "parxl/config/pattern.h"
+#include "src/config/pattern.h"
 
 #include <stdio.h>
 

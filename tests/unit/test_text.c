@@ -3,8 +3,8 @@
 
 #include "parxl/base/memory.h"
 #include "parxl/base/random.h"
-#include "parxl/data/decode.h"
-#include "parxl/data/lines.h"
+#include "src/text/decode.h"
+#include "src/text/lines.h"
 
 #include <iconv.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 #include "support_data.h"
 
 #include "parxl/base/utf8.h"
-#include "parxl/data/id_order.h"
-#include "parxl/data/sentencepiece.h"
+#include "parxl/tokenizer/id_order.h"
+#include "src/tokenizer/sentencepiece.h"
 
 #include <stdio.h>
 #include <stdlib.h>

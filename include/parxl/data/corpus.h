@@ -12,13 +12,12 @@
 #include "parxl/base/progress.h"
 #include "parxl/config/settings.h"
 #include "parxl/data/split.h"
-#include "parxl/data/tokenizer.h"
+#include "parxl/text/split_role.h"
+#include "parxl/tokenizer/tokenizer.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-
-typedef enum { SPLIT_TRAIN, SPLIT_VALID, SPLIT_TEST, SPLIT_COUNT } SplitRole;
 
 typedef struct Corpus Corpus;
 

@@ -2,7 +2,8 @@
 #ifndef PARXL_DATA_CORPUS_SOURCES_H
 #define PARXL_DATA_CORPUS_SOURCES_H
 
-#include "parxl/data/source.h"
+#include "parxl/config/settings.h"
+#include "parxl/text/source_files.h"
 
 /* The two options that can name a split: as text, or as TFRecords. */
 typedef struct {

@@ -8,7 +8,7 @@
 #include "parxl/base/progress.h"
 #include "parxl/config/settings.h"
 #include "parxl/data/batch.h"
-#include "parxl/data/tokenizer.h"
+#include "parxl/tokenizer/tokenizer.h"
 
 #include <stdint.h>
 

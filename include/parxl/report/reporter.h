@@ -10,7 +10,7 @@
 #include "parxl/base/error.h"
 #include "parxl/base/progress.h"
 #include "parxl/config/settings.h"
-#include "parxl/report/monitor.h"
+#include "parxl/status/monitor.h"
 
 #include <stdbool.h>
 #include <stdint.h>

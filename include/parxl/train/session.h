@@ -12,12 +12,12 @@
 #include "parxl/base/error.h"
 #include "parxl/config/settings.h"
 #include "parxl/data/corpus.h"
+#include "parxl/engine/engine.h"
+#include "parxl/engine/evaluation.h"
+#include "parxl/infer/model_file.h"
 #include "parxl/report/reporter.h"
-#include "parxl/report/requests.h"
+#include "parxl/status/requests.h"
 #include "parxl/store/run_folder.h"
-#include "parxl/train/engine.h"
-#include "parxl/train/evaluation.h"
-#include "parxl/train/model_file.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -4,7 +4,7 @@
 #define PARXL_UI_DASHBOARD_H
 
 #include "parxl/base/error.h"
-#include "parxl/report/monitor.h"
+#include "parxl/status/monitor.h"
 #include "parxl/ui/scene.h"
 
 #include <stdbool.h>

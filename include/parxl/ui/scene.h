@@ -2,8 +2,8 @@
 #ifndef PARXL_UI_SCENE_H
 #define PARXL_UI_SCENE_H
 
-#include "parxl/report/requests.h"
-#include "parxl/report/view.h"
+#include "parxl/status/requests.h"
+#include "parxl/status/view.h"
 #include "parxl/ui/canvas.h"
 
 #include <stdbool.h>

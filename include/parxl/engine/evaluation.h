@@ -1,0 +1,34 @@
+/* Scores a whole split with an engine. */
+#ifndef PARXL_ENGINE_EVALUATION_H
+#define PARXL_ENGINE_EVALUATION_H
+
+#include "parxl/base/error.h"
+#include "parxl/base/progress.h"
+#include "parxl/data/split.h"
+#include "parxl/engine/engine.h"
+#include "parxl/report/reporter.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Zeroed, it may be freed. */
+typedef struct {
+    Engine *engine; /* borrowed, like the settings */
+    const Settings *settings;
+    bool is_supernet;
+    Batch batch;        /* room for eval_batch_size x seq_len */
+    double *row_losses; /* eval_batch_size */
+} Evaluator;
+
+/* `spec` is the one that the engine was made from. */
+bool evaluator_create(Evaluator *evaluator, Engine *engine, const EngineSpec *spec, Error *error);
+void evaluator_free(Evaluator *evaluator);
+
+/* Tells `progress` before each batch. It fails only when that interrupts it, and then leaves
+ * `score` alone. */
+bool evaluator_score(Evaluator *evaluator, ScoreReport *score, const Split *split,
+                     const Progress *progress, Error *error);
+/* Equal for two evaluations whose losses can be compared: the same targets, cut the same way. */
+uint32_t evaluator_fingerprint(Evaluator *evaluator, const Split *split);
+
+#endif

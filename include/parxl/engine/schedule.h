@@ -1,0 +1,16 @@
+/* The learning rate, tau and the start of the search, as functions of the step alone. */
+#ifndef PARXL_ENGINE_SCHEDULE_H
+#define PARXL_ENGINE_SCHEDULE_H
+
+#include "parxl/config/settings.h"
+#include "parxl/engine/engine.h"
+
+#include <stdint.h>
+
+int64_t schedule_total_steps(const Settings *settings, int64_t steps_per_epoch);
+/* Steps from one scheduled validation to the next. */
+int64_t schedule_validation_period(const Settings *settings, int64_t steps_per_epoch);
+/* For the update that follows `step` updates, where 0 <= step <= total_steps. */
+StepPlan schedule_plan(const Settings *settings, int64_t step, int64_t total_steps);
+
+#endif

@@ -1,0 +1,68 @@
+/* A model in a file that stands alone: weights, settings and tokenizer. A checkpoint is such a file
+ * with more in it. */
+#ifndef PARXL_INFER_MODEL_FILE_H
+#define PARXL_INFER_MODEL_FILE_H
+
+#include "parxl/base/error.h"
+#include "parxl/base/progress.h"
+#include "parxl/config/settings.h"
+#include "parxl/model/model.h"
+#include "parxl/store/safetensors.h"
+#include "parxl/tokenizer/tokenizer.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The values of the metadata `kind`. */
+#define KIND_CHECKPOINT "checkpoint"
+#define KIND_BEST "best"
+#define KIND_FINAL "final"
+
+/* It owns all that it points to. */
+typedef struct {
+    SafetensorsFile file; /* file.path says which file was read */
+    const char *kind;
+    int64_t step;
+    Settings settings; /* resolved, with nothing marked given */
+    Tokenizer *tokenizer;
+    Model *model; /* NULL after model_file_adopt() */
+} ModelFile;
+
+/* Loads what a user names as MODEL: a file or a run folder. `progress` may be NULL. */
+ModelFile *model_file_load(const char *model, const Progress *progress, Error *error);
+/* Reads all but the weights from an open file, which it takes over, also when it fails. */
+ModelFile *model_file_adopt(SafetensorsFile *file, Error *error);
+void model_file_free(ModelFile *file);
+
+/* Overwrites the weights of a model of the file's shape. */
+bool model_file_read_weights(const ModelFile *file, Model *model, Error *error);
+/* Both fail with ERROR_DAMAGED unless the metadata has the key. Numbers are parted by spaces. */
+const char *model_file_text(const ModelFile *file, const char *key, Error *error);
+bool model_file_numbers(const ModelFile *file, const char *key, double *numbers, int count,
+                        Error *error);
+
+typedef struct {
+    const char *kind;
+    int64_t step;
+    const Settings *settings;
+    const Model *model;
+    const Tokenizer *tokenizer;
+    SafetensorsContent extra; /* tensors and metadata to store beside them */
+} ModelFileSpec;
+
+/* What the store writes for a spec. It borrows from the spec, and may not be moved. */
+typedef struct {
+    SafetensorsContent content;
+    StoredTensor *tensors;
+    MetadataEntry *metadata;
+    char step[24];
+    Buffer config;
+} ModelFileContent;
+
+/* Call model_file_content_free() whatever the result. */
+bool model_file_content(ModelFileContent *content, const ModelFileSpec *spec, Error *error);
+void model_file_content_free(ModelFileContent *content);
+bool model_file_write(const char *path, const ModelFileSpec *spec, Error *error);
+
+#endif

@@ -1,0 +1,66 @@
+/* A run's curves in bounded memory. Plain data: zeroed it is empty, and assignment copies it. */
+#ifndef PARXL_STATUS_HISTORY_H
+#define PARXL_STATUS_HISTORY_H
+
+#include "parxl/config/branch.h"
+
+#include <stdint.h>
+
+/* Perplexity is exp() of the loss. */
+typedef enum {
+    SERIES_LOSS,
+    SERIES_LR,
+    SERIES_TAU,
+    SERIES_GRAD_NORM,
+    SERIES_SPEED,
+    SERIES_COUNT
+} Series;
+
+/* All three are finite, or all three are NaN: no reading. */
+typedef struct {
+    double min, max, mean;
+} Spread;
+
+/* The steps from first_step to last_step. Merging keeps the extremes, so one spike always shows. */
+typedef struct {
+    int64_t first_step, last_step;
+    Spread series[SERIES_COUNT];
+} Bucket;
+
+enum { TIMELINE_BUCKETS = 512, MIXTURE_SNAPSHOTS = 256, MIXTURE_POOL = 64 * 256 };
+
+/* Buckets in order of step, oldest first. */
+typedef struct {
+    int count;
+    int64_t width; /* steps that share a bucket; doubles whenever the timeline is full */
+    Bucket buckets[TIMELINE_BUCKETS];
+} Timeline;
+
+/* Evenly thinned snapshots, oldest first; the last is always the newest. */
+typedef struct {
+    int count, blocks;
+    int64_t width;
+    int64_t steps[MIXTURE_SNAPSHOTS];
+    float weights[MIXTURE_POOL][BRANCH_COUNT]; /* snapshot i, block b: [i * blocks + b] */
+} MixtureHistory;
+
+typedef struct {
+    Timeline whole;      /* the whole run */
+    Timeline recent;     /* the last 384 to 512 readings, unmerged */
+    Timeline validation; /* SERIES_LOSS alone; draw `mean` at `last_step` */
+    MixtureHistory mixtures;
+} History;
+
+/* One reading; a missing one if the value is not finite. */
+Spread spread_of(double value);
+
+/* -1 if it is empty. */
+int64_t timeline_last_step(const Timeline *timeline);
+
+/* Steps are >= 0 and should rise. What the history already covers only widens its extremes. */
+void history_add(History *history, const Bucket *reading);
+void history_add_validation(History *history, int64_t step, double loss);
+/* `mixture` holds BRANCH_COUNT weights for each block. */
+void history_add_mixture(History *history, int64_t step, const float *mixture, int blocks);
+
+#endif

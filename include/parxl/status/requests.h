@@ -1,0 +1,34 @@
+/* What keys and signals ask of the training thread. Lock-free: every function may be called from
+ * any thread and from a signal handler. Zeroed, it holds no request. */
+#ifndef PARXL_STATUS_REQUESTS_H
+#define PARXL_STATUS_REQUESTS_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+typedef enum {
+    REQUEST_CHECKPOINT,
+    REQUEST_EVALUATE,
+    REQUEST_PLOTS,
+    REQUEST_SAMPLE,
+    REQUEST_PAUSE, /* a switch: each post turns it over; test it with requests_has() */
+    REQUEST_STOP,  /* stays once posted; test it with requests_has() */
+    REQUEST_COUNT
+} Request;
+
+typedef struct {
+    atomic_uint posted;
+    atomic_int signal;
+} Requests;
+
+void requests_post(Requests *requests, Request request);
+/* Posts REQUEST_STOP on behalf of a signal. */
+void requests_post_stop_signal(Requests *requests, int signal_number);
+
+bool requests_has(const Requests *requests, Request request);
+/* True once for any number of posts since the last take. */
+bool requests_take(Requests *requests, Request request);
+/* The first signal that asked to stop, or 0. */
+int requests_stop_signal(const Requests *requests);
+
+#endif

@@ -1,0 +1,113 @@
+/* All that a dashboard shows of one run, as plain data that assignment copies. Every string in it
+ * is valid UTF-8 without control characters. A figure that is not known is NaN, a step -1. */
+#ifndef PARXL_STATUS_VIEW_H
+#define PARXL_STATUS_VIEW_H
+
+#include "parxl/base/progress.h"
+#include "parxl/base/utf8.h"
+#include "parxl/config/settings.h"
+#include "parxl/status/blocks.h"
+#include "parxl/status/history.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef enum {
+    RUN_RUNNING,
+    RUN_PAUSED,
+    RUN_FINISHED,
+    RUN_STOPPED, /* saved and ended early */
+    RUN_FAILED,
+    RUN_DEAD, /* it ended without saying so */
+    RUN_STATE_COUNT
+} RunState;
+
+typedef struct {
+    int64_t step;
+    double loss; /* perplexity is exp() of it */
+} Validation;
+
+enum { STATUS_NAME_SIZE = 128, MESSAGE_SIZE = 512 };
+
+typedef struct {
+    char name[STATUS_NAME_SIZE];
+    RunState state;
+    Phase phase;
+    double phase_fraction; /* in [0, 1], or NaN */
+
+    int64_t step, total_steps;           /* updates made; both 0 until the run is planned */
+    int64_t epoch, epochs;               /* the last update's epoch, from 1; 0 until planned */
+    int64_t epoch_step, steps_per_epoch; /* updates made in that epoch */
+
+    double loss, perplexity; /* smoothed over the last few steps */
+    double lr, tau, grad_norm, tokens_per_second;
+    double elapsed_seconds; /* over all of the run's starts, without pauses */
+    double seconds_left;
+    double validation_seconds; /* that the last one took */
+
+    Validation last_validation, best_validation;
+    int64_t best_fingerprint; /* of the text and settings that gave the best */
+    int64_t checkpoint_step, next_checkpoint_step;
+    double checkpoint_time; /* as clock_wall_seconds() */
+
+    int blocks;
+    bool is_supernet; /* false: a fixed stack, whose weights are 0 or 1 and whose tau is idle */
+    float mixture[MAX_BLOCKS][BRANCH_COUNT];
+    char architecture[MAX_BLOCKS + 1]; /* the most likely letters */
+
+    int64_t parameters, threads, ranks; /* 0 until planned */
+    char backend[STATUS_NAME_SIZE];
+    int64_t pid;
+    char host[STATUS_NAME_SIZE];
+
+    char warning[MESSAGE_SIZE]; /* stands until its cause is gone; else empty */
+    unsigned pending;           /* 1U << Request, for each that is posted and not yet taken up */
+} Status;
+
+typedef struct {
+    double time; /* as clock_wall_seconds() */
+    NoticeLevel level;
+    char text[MESSAGE_SIZE]; /* one line, which names its step where it has one */
+} Event;
+
+enum { EVENT_LOG_SIZE = 256, SETTINGS_TEXT_SIZE = 8192, SAMPLE_SIZE = 4096 };
+
+/* The newest events. */
+typedef struct {
+    int64_t total; /* ever added */
+    Event ring[EVENT_LOG_SIZE];
+} EventLog;
+
+/* Half a megabyte: keep it off the stack. */
+typedef struct {
+    Status status;
+    History history;
+    EventLog events;
+    char settings[SETTINGS_TEXT_SIZE]; /* "name = value\n" for each; empty until known */
+    char sample[SAMPLE_SIZE];          /* the latest generated text; may hold newlines and tabs */
+    int64_t sample_step;
+    int64_t samples; /* made so far: a change means a new one */
+} RunView;
+
+/* A run of which nothing is known yet: running, in PHASE_STARTING. */
+void view_clear(RunView *view);
+
+/* Sets the step, and the epoch and position that follow from it. */
+void status_set_step(Status *status, int64_t step);
+/* Sets the blocks, their weights and their letters. */
+void status_set_mixture(Status *status, const float *mixture, int blocks);
+/* Copies as much of the text as fits in whole characters, and makes it safe. */
+void view_copy_text(char *target, size_t size, const char *text, Utf8Lines lines);
+
+int event_log_count(const EventLog *log);
+/* 0 is the oldest that is kept. */
+const Event *event_log_at(const EventLog *log, int index);
+/* Makes the text safe, and cuts it to fit. */
+void event_log_add(EventLog *log, double time, NoticeLevel level, const char *text);
+
+/* Finished, stopped, failed or dead. */
+bool run_state_is_end(RunState state);
+const char *run_state_name(RunState state); /* "running" */
+const char *phase_name(Phase phase);        /* "training the tokenizer" */
+
+#endif

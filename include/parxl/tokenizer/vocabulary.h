@@ -1,0 +1,82 @@
+/* Text to a tokenizer's own ids, before they are put in order of frequency. One blob holds all that
+ * defines a vocabulary: a header, then what its scheme has learned. */
+#ifndef PARXL_TOKENIZER_VOCABULARY_H
+#define PARXL_TOKENIZER_VOCABULARY_H
+
+#include "parxl/base/buffer.h"
+#include "parxl/base/progress.h"
+#include "parxl/config/settings.h"
+
+#include <stdint.h>
+
+/* Files store these numbers. */
+typedef enum {
+    SCHEME_BYTES,
+    SCHEME_WORDS,
+    SCHEME_SUBWORDS, /* a lossless SentencePiece model that parxl trained */
+    SCHEME_GIVEN,    /* any SentencePiece model, used line by line */
+    SCHEME_IDS,      /* TFRecords that came without their tokenizer */
+    SCHEME_COUNT
+} SchemeId;
+
+enum {
+    BYTE_VALUES = 256,
+    VOCABULARY_CHUNK = 1 << 18, /* the most bytes that are encoded in one piece */
+};
+
+typedef struct Scheme Scheme;
+
+typedef struct {
+    SchemeId id;
+    const Scheme *scheme;
+    bool lowercase;
+    int size;
+    Buffer blob;
+    uint32_t crc;     /* of the blob */
+    int32_t line_end; /* the id of a newline or <eos>, or -1 */
+    Buffer texts;     /* each id's bytes, end to end */
+    Buffer text_ends; /* a size_t for each id */
+    void *state;      /* the scheme's */
+} Vocabulary;
+
+/* What one thread needs for encoding. Zeroed, it is ready. */
+typedef struct {
+    Buffer lowered;
+    bool remembers; /* set it if there is much to encode: words are then worked out only once */
+    void *memo;
+} Workspace;
+
+struct Scheme {
+    TokenizerKind kind; /* as the settings call it */
+    bool spaces_words;  /* a token's leading space is not part of the text at a line's start */
+    /* Sets size, line_end, texts and state from what follows the blob's header. */
+    bool (*load)(Vocabulary *vocabulary, const char *payload, size_t size, Error *error);
+    /* Appends int32_t ids. The caller checks ids->failed. */
+    bool (*encode)(const Vocabulary *vocabulary, Workspace *workspace, Buffer *ids,
+                   const char *text, size_t size, Error *error);
+    void (*unload)(void *state);
+};
+
+extern const Scheme WORDS_SCHEME, SUBWORDS_SCHEME, GIVEN_SCHEME;
+
+/* `size` counts for SCHEME_IDS alone. Errors name `origin`. */
+Vocabulary *vocabulary_create(SchemeId id, bool lowercase, int size, const Buffer *payload,
+                              const char *origin, Error *error);
+Vocabulary *vocabulary_load(const void *blob, size_t size, const char *origin, Error *error);
+/* What follows the blob's header. */
+const char *vocabulary_payload(const Vocabulary *vocabulary, size_t *size);
+void vocabulary_free(Vocabulary *vocabulary);
+
+/* For a scheme's load(): gives the next id the bytes appended to `texts` since the last call. */
+void vocabulary_end_text(Vocabulary *vocabulary);
+/* The bytes of an id; not for SCHEME_IDS. */
+const char *vocabulary_text(const Vocabulary *vocabulary, int32_t id, size_t *size);
+
+/* How much of the text to encode first, so that the ids do not depend on who encodes the rest. */
+size_t vocabulary_chunk(const char *text, size_t size);
+/* Appends the int32_t ids of any amount of text. */
+bool vocabulary_encode(const Vocabulary *vocabulary, Workspace *workspace, Buffer *ids,
+                       const char *text, size_t size, Error *error);
+void workspace_free(Workspace *workspace);
+
+#endif

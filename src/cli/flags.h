@@ -1,0 +1,28 @@
+/* The command line, in absl's syntax, with flag files and --config. docs/flags.md has the rules. */
+#ifndef PARXL_CLI_FLAGS_H
+#define PARXL_CLI_FLAGS_H
+
+#include "arguments.h"
+#include "catalog.h"
+#include "commands.h"
+#include "parxl/base/buffer.h"
+#include "parxl/base/error.h"
+
+#include <stdbool.h>
+
+typedef enum { WANTS_COMMAND, WANTS_HELP, WANTS_FULL_HELP, WANTS_VERSION } Wish;
+
+typedef struct {
+    Wish wish;
+    Invocation invocation; /* for WANTS_COMMAND; after a failure it may have no words */
+    Arguments arguments;   /* owns the words that came from flag files */
+    Buffer words;          /* the list of words */
+} CommandLine;
+
+/* `arguments` follow the command's name, end with NULL, and are borrowed. Free the line after a
+ * failure too. Every failure is ERROR_USAGE. */
+bool flags_parse(CommandLine *line, CommandId command, const char *const *arguments,
+                 const ArgumentContext *context, Error *error);
+void flags_free(CommandLine *line);
+
+#endif

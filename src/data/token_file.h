@@ -1,0 +1,66 @@
+/* One source's tokens as a mapped file: nameless when it is made, and part of the token cache once
+ * it is saved. In order, with each part padded to 8 bytes:
+ *
+ *     ids           the vocabulary's own, in 1, 2 or 4 bytes; the held-out ones come last
+ *     counts        a uint64_t for each id of the vocabulary, without the held-out tokens
+ *     shard starts  an int64_t for each file of records
+ *     footer
+ *
+ * The bytes before the footer depend on the content and the vocabulary alone. */
+#ifndef PARXL_DATA_TOKEN_FILE_H
+#define PARXL_DATA_TOKEN_FILE_H
+
+#include "content.h"
+#include "parxl/tokenizer/vocabulary.h"
+#include "spool.h"
+
+#include <stdint.h>
+
+typedef enum { PART_KEPT, PART_HELD_OUT, PART_COUNT } Part;
+
+typedef struct {
+    char magic[8]; /* with the version: a cache from another release is just stale */
+    ContentId content;
+    uint64_t stamp; /* the source's, when it was last seen to have this content */
+    int64_t tokens[PART_COUNT], text_bytes[PART_COUNT];
+    uint32_t vocabulary_crc, vocabulary_size;
+    uint32_t holds_out, unused;
+    uint32_t body_crc;
+    uint32_t crc; /* of the footer up to here */
+} TokenFooter;
+
+/* Zeroed, it is closed. */
+typedef struct {
+    FileMap map;
+    TokenFooter footer;
+    int id_size;
+    const uint64_t *counts;
+    const int64_t *shard_starts;
+    bool is_saved;
+} TokenFile;
+
+/* False if there is no sound file made with this vocabulary. Its ids may still be out of range, if
+ * somebody has forged the checksums. */
+bool token_file_load(TokenFile *file, const char *path, const Vocabulary *vocabulary);
+/* Writes it durably, with the footer as it is now, and maps it from there. */
+bool token_file_save(TokenFile *file, const char *path, Error *error);
+void token_file_close(TokenFile *file);
+uint32_t token_file_id(const TokenFile *file, int64_t index);
+
+typedef struct {
+    Spool spool;
+    TokenFooter footer; /* the caller fills in text_bytes */
+    uint64_t *counts;
+    Buffer narrowed;
+} TokenWriter;
+
+/* token_writer_close() must follow, also after a failure. `near` is as for spool_open(). */
+bool token_writer_open(TokenWriter *writer, const Vocabulary *vocabulary, const char *near,
+                       Error *error);
+bool token_writer_append(TokenWriter *writer, Part part, const int32_t *ids, size_t count,
+                         Error *error);
+bool token_writer_finish(TokenWriter *writer, TokenFile *file, const Content *content,
+                         Error *error);
+void token_writer_close(TokenWriter *writer);
+
+#endif

@@ -1,0 +1,192 @@
+#include "parxl/engine/benchmark.h"
+
+#include "engine_parts.h"
+#include "parxl/base/clock.h"
+#include "parxl/base/machine.h"
+#include "parxl/base/random.h"
+#include "parxl/data/cutoffs.h"
+#include "parxl/engine/ranks.h"
+#include "parxl/engine/schedule.h"
+#include "parxl/model/layout.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    USUAL_VOCABULARY = 12000,
+    WARM_UP_STEPS = 3,
+    FEWEST_STEPS = 5,
+    KEPT_TIMES = 4096, /* the median is that of the last so many steps */
+    SGEMM_SIDE = 768,
+    SGEMM_ROUNDS = 12,
+};
+
+static const double USUAL_SECONDS = 4;
+
+/* The share of WikiText-2's tokens among the commonest part of its 12,000 pieces. */
+static const struct {
+    double ids, tokens;
+} USAGE[] = {{0, 0}, {250 / 12000.0, 0.685}, {2500 / 12000.0, 0.903}, {1, 1}};
+
+static int32_t draw_token(uint64_t key, uint64_t index, int vocabulary) {
+    double at = random_uniform(key, index);
+    size_t i = 1;
+    while (at > USAGE[i].tokens)
+        i++;
+    double low = 1 + USAGE[i - 1].ids * vocabulary, high = 1 + USAGE[i].ids * vocabulary;
+    double way = (at - USAGE[i - 1].tokens) / (USAGE[i].tokens - USAGE[i - 1].tokens);
+    return MIN(vocabulary - 1, (int32_t)(low * pow(high / low, way) - 1));
+}
+
+static bool resolve(Settings *s, Error *error) {
+    s->vocab_size = s->vocab_size ? s->vocab_size : USUAL_VOCABULARY;
+    if (!settings_resolve(s, error))
+        return false;
+    if (s->cutoffs.is_auto) {
+        uint64_t *counts = memory_array(s->vocab_size, sizeof *counts);
+        if (!counts)
+            return error_out_of_memory(error, "the token counts");
+        for (uint64_t i = 0; i < 1000000; i++)
+            counts[draw_token(0, i, s->vocab_size)]++;
+        s->cutoffs = cutoffs_choose(counts, s);
+        free(counts);
+    }
+    return settings_resolve(s, error);
+}
+
+static double forward_multiply_adds(const Model *model, const Route *route, const Batch *batch) {
+    const Settings *s = &model->settings;
+    const ModelLayout *layout = model->layout;
+    size_t tokens = (size_t)batch->rows * batch->length;
+    double each = (double)(layout->clusters[0].size + layout->tails) * s->d_model, in_tails = 0;
+    for (int block = 0; block < model->blocks; block++)
+        for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
+            each += route->blocks[block].runs[branch] ? model_branch_cost(s, branch) : 0;
+    for (const ClusterLayout *at = layout->clusters + 1; at <= layout->clusters + layout->tails;
+         at++)
+        for (size_t i = 0; i < tokens; i++)
+            if (batch->targets[i] >= at->first && batch->targets[i] < at->first + at->size)
+                in_tails += (double)at->width * (at->size + (at->is_projected ? s->d_model : 0));
+    return each * (double)tokens + in_tails;
+}
+
+/* Seconds so far, with the workers' averaged. */
+static void read_parts(double parts[BENCH_PARTS], const Engine *engine) {
+    const Crew *crew = &engine->learner;
+    parts[BENCH_ATTENTION] = parts[BENCH_FEED_FORWARD] = parts[BENCH_SOFTMAX] = 0;
+    for (const Pass *pass = crew->passes; pass < crew->passes + crew->workers; pass++) {
+        parts[BENCH_ATTENTION] += pass->branch_seconds[BRANCH_ATTENTION] / crew->workers;
+        parts[BENCH_FEED_FORWARD] += pass->branch_seconds[BRANCH_FEED_FORWARD] / crew->workers;
+        parts[BENCH_SOFTMAX] += pass->softmax_seconds / crew->workers;
+    }
+    parts[BENCH_OTHER] = engine->times.passes - parts[BENCH_ATTENTION] - parts[BENCH_FEED_FORWARD] -
+                         parts[BENCH_SOFTMAX];
+    parts[BENCH_SUM] = engine->times.sum;
+    parts[BENCH_UPDATE] = engine->times.update;
+}
+
+static int compare_seconds(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* Returns the seconds it took, or a negative number. */
+static double time_step(Engine *engine, Batch *batch, int64_t step, Error *error) {
+    const Settings *s = &engine->model->settings;
+    uint64_t key = random_key(s->seed, RANDOM_BENCH, step);
+    for (size_t i = 0; i < (size_t)batch->rows * batch->length; i++) {
+        batch->inputs[i] = draw_token(key, i, s->vocab_size);
+        batch->targets[i] = draw_token(key, i + 1, s->vocab_size);
+    }
+    StepPlan plan = schedule_plan(s, step, (int64_t)MAX_STEPS);
+    StepResult result;
+    double start = clock_seconds();
+    if (engine_step(engine, batch, &plan, &result))
+        return clock_seconds() - start;
+    error_set(error, "the loss is no longer finite. Lower --max_lr.");
+    return -1;
+}
+
+static bool time_steps(Benchmark *result, Engine *engine, Batch *batch, Error *error) {
+    const Model *model = engine->model;
+    int64_t wanted = model->settings.steps, steps = 0;
+    double times[KEPT_TIMES], before[BENCH_PARTS], total = 0, work = 0;
+    for (int step = 0; step < WARM_UP_STEPS; step++)
+        if (time_step(engine, batch, step, error) < 0)
+            return false;
+    read_parts(before, engine);
+    do {
+        double seconds = time_step(engine, batch, WARM_UP_STEPS + steps, error);
+        if (seconds < 0)
+            return false;
+        total += times[steps++ % KEPT_TIMES] = seconds;
+        work += forward_multiply_adds(model, &engine->learner.route, batch);
+    } while (wanted ? steps < wanted : steps < FEWEST_STEPS || total < USUAL_SECONDS);
+    read_parts(result->shares, engine);
+    for (int part = 0; part < BENCH_PARTS; part++)
+        result->shares[part] = (result->shares[part] - before[part]) / total;
+    size_t kept = MIN(steps, KEPT_TIMES);
+    qsort(times, kept, sizeof *times, compare_seconds);
+    result->steps = steps;
+    result->step_seconds = (times[kept / 2] + times[(kept - 1) / 2]) / 2;
+    result->tokens_per_second = (double)batch->rows * batch->length / result->step_seconds;
+    /* The backward pass costs twice the forward one, and a multiply-add is two operations. */
+    result->flops = 6 * work / (double)steps / result->step_seconds;
+    return true;
+}
+
+static void run_sgemm(void *matrices, int thread) {
+    size_t size = (size_t)SGEMM_SIDE * SGEMM_SIDE;
+    const float *factor = matrices;
+    blas_multiply(&(Product){.c = (float *)matrices + (thread + 1) * size,
+                             .a = factor,
+                             .b = factor,
+                             .m = SGEMM_SIDE,
+                             .n = SGEMM_SIDE,
+                             .k = SGEMM_SIDE,
+                             .ldc = SGEMM_SIDE,
+                             .lda = SGEMM_SIDE,
+                             .ldb = SGEMM_SIDE});
+}
+
+static bool time_sgemm(Benchmark *result, const Engine *engine, Error *error) {
+    size_t size = (size_t)SGEMM_SIDE * SGEMM_SIDE;
+    float *matrices = memory_array(engine->threads + 1, size * sizeof(float));
+    if (!matrices)
+        return error_out_of_memory(error, "timing sgemm");
+    for (size_t i = 0; i < size; i++)
+        matrices[i] = (float)random_uniform(0, i);
+    double best = INFINITY;
+    for (int round = 0; round < SGEMM_ROUNDS; round++) {
+        double start = clock_seconds();
+        pool_run(engine->pool, run_sgemm, matrices);
+        best = fmin(best, clock_seconds() - start);
+    }
+    result->sgemm_flops = 2.0 * (double)size * SGEMM_SIDE * engine->threads * world_size() / best;
+    free(matrices);
+    return true;
+}
+
+static bool measure(Benchmark *result, Model *model, const Settings *s, Error *error) {
+    Batch batch;
+    if (!batch_create(&batch, s->batch_size, s->seq_len, error))
+        return false;
+    model_initialize(model, NULL);
+    Engine *engine = engine_create(&(EngineSpec){s, model, NULL, true}, error);
+    bool ok = engine && time_steps(result, engine, &batch, error);
+    result->peak_memory = machine_peak_memory();
+    result->parameters = model->parameters;
+    result->threads = engine ? engine->threads : 0;
+    ok = ok && time_sgemm(result, engine, error);
+    engine_free(engine);
+    batch_free(&batch);
+    return ok;
+}
+
+bool benchmark_run(Benchmark *result, Settings *settings, Error *error) {
+    if (!resolve(settings, error) || !engine_check_training(settings, NULL, error))
+        return false;
+    Model *model = model_create(settings, error);
+    bool ok = model && measure(result, model, settings, error);
+    model_free(model);
+    return ok;
+}

@@ -1,0 +1,186 @@
+/* Rank 0 announces each call as an order, with its data, and then every rank does its share. Only
+ * rank 0 decides anything, so all ranks stop, pause and fail at the same step. */
+#include "parxl/engine/engine.h"
+
+#include "engine_parts.h"
+#include "parxl/engine/ranks.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+typedef enum {
+    ORDER_CREATE,
+    ORDER_FREE,
+    ORDER_STEP,
+    ORDER_SCORE,
+    ORDER_GATHER,
+    ORDER_RESTORE,
+    ORDER_DISMISS
+} OrderKind;
+
+typedef struct {
+    OrderKind kind;
+    bool trains, has_teacher, starts_rows;
+    int rows, length;
+    StepPlan plan;
+    ScoreMode mode;
+} Order;
+
+static atomic_int is_asked_to_stop; /* a follower got SIGINT or SIGTERM */
+
+static void give(Order order) {
+    world_announce(&order, sizeof order);
+}
+
+static void broadcast_tokens(const Batch *batch) {
+    size_t bytes = (size_t)batch->rows * batch->length * sizeof(int32_t);
+    world_broadcast(batch->inputs, bytes);
+    world_broadcast(batch->targets, bytes);
+}
+
+static void give_batch(Order order, const Batch *batch) {
+    order.rows = batch->rows;
+    order.length = batch->length;
+    order.starts_rows = batch->starts_rows;
+    give(order);
+    broadcast_tokens(batch);
+}
+
+static const Batch *receive_batch(Engine *engine, const Order *order) {
+    engine->received.rows = order->rows;
+    engine->received.length = order->length;
+    engine->received.starts_rows = order->starts_rows;
+    broadcast_tokens(&engine->received);
+    return &engine->received;
+}
+
+static void send_model(const Model *model) {
+    world_broadcast((void *)&model->settings, sizeof model->settings);
+    world_broadcast(model->weights, model->size * sizeof(float));
+}
+
+static Model *receive_model(void) {
+    Settings settings;
+    Error error;
+    world_broadcast(&settings, sizeof settings);
+    Model *model = model_create(&settings, &error);
+    if (!model)
+        world_abort(&error);
+    world_broadcast(model->weights, model->size * sizeof(float));
+    return model;
+}
+
+/* A signal to any rank stops the job as if rank 0 had got it. */
+static void pass_on_signals(void) {
+    double is_asked = atomic_exchange(&is_asked_to_stop, 0);
+    world_max(&is_asked, 1);
+    if (is_asked > 0 && world_rank() == 0)
+        kill(getpid(), SIGTERM);
+}
+
+Engine *engine_create(const EngineSpec *spec, Error *error) {
+    Engine *engine = engine_do_create(spec, error);
+    if (!engine)
+        return NULL;
+    give((Order){ORDER_CREATE, .trains = spec->trains, .has_teacher = spec->teacher != NULL});
+    send_model(spec->model);
+    if (spec->teacher)
+        send_model(spec->teacher);
+    return engine;
+}
+
+void engine_free(Engine *engine) {
+    if (engine)
+        give((Order){.kind = ORDER_FREE});
+    engine_do_free(engine);
+}
+
+bool engine_step(Engine *engine, const Batch *batch, const StepPlan *plan, StepResult *result) {
+    give_batch((Order){ORDER_STEP, .plan = *plan}, batch);
+    pass_on_signals();
+    return engine_do_step(engine, batch, plan, result);
+}
+
+void engine_score(Engine *engine, const Batch *batch, ScoreMode mode, double *row_losses) {
+    give_batch((Order){ORDER_SCORE, .mode = mode}, batch);
+    engine_do_score(engine, batch, mode);
+    for (int row = 0; row < batch->rows; row++)
+        row_losses[row] += engine->scorer.row_losses[row];
+}
+
+const StateTensor *engine_state(Engine *engine, int *count) {
+    give((Order){.kind = ORDER_GATHER});
+    engine_do_gather(engine);
+    *count = engine->state_count;
+    return engine->state;
+}
+
+void engine_state_changed(Engine *engine) {
+    give((Order){.kind = ORDER_RESTORE});
+    engine_do_restore(engine);
+}
+
+/* Returns the order that ended the engine's life. */
+static OrderKind serve(Engine *engine) {
+    for (;;) {
+        Order order;
+        StepResult result;
+        world_announce(&order, sizeof order);
+        if (order.kind == ORDER_STEP) {
+            const Batch *batch = receive_batch(engine, &order);
+            pass_on_signals();
+            engine_do_step(engine, batch, &order.plan, &result);
+        } else if (order.kind == ORDER_SCORE) {
+            engine_do_score(engine, receive_batch(engine, &order), order.mode);
+        } else if (order.kind == ORDER_GATHER) {
+            engine_do_gather(engine);
+        } else if (order.kind == ORDER_RESTORE) {
+            engine_do_restore(engine);
+        } else {
+            return order.kind;
+        }
+    }
+}
+
+static void note_signal(int number) {
+    if (number == SIGINT || number == SIGTERM)
+        atomic_store(&is_asked_to_stop, 1);
+}
+
+static void follow(void) {
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
+    struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART};
+    for (size_t i = 0; i < COUNT_OF(signals); i++)
+        sigaction(signals[i], &action, NULL);
+    for (Order order = {.kind = ORDER_FREE}; order.kind != ORDER_DISMISS;) {
+        world_announce(&order, sizeof order);
+        if (order.kind != ORDER_CREATE)
+            continue;
+        Error error;
+        Model *model = receive_model(), *teacher = order.has_teacher ? receive_model() : NULL;
+        Engine *engine =
+            engine_do_create(&(EngineSpec){&model->settings, model, teacher, order.trains}, &error);
+        if (!engine)
+            world_abort(&error);
+        order.kind = serve(engine);
+        engine_do_free(engine);
+        model_free(teacher);
+        model_free(model);
+    }
+}
+
+int engine_share_command(int (*lead)(const void *context), const void *context) {
+    Error error;
+    if (!world_start(&error))
+        return error_report(&error);
+    int code = 0;
+    if (world_rank() == 0) {
+        code = lead(context);
+        give((Order){.kind = ORDER_DISMISS});
+    } else {
+        follow();
+    }
+    world_finish();
+    return code;
+}

@@ -1,0 +1,155 @@
+/* Sizes and allocates an engine, and names the state that a checkpoint must hold. */
+#include "engine_parts.h"
+
+#include "parxl/base/format.h"
+#include "parxl/base/machine.h"
+#include "parxl/engine/ranks.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Fewer tokens than this are not worth a worker's private gradients. */
+enum { WORKER_TOKENS = 128, OTHER_STATE = 5 };
+
+static int threads_for(const Settings *settings) {
+    return settings->threads > 0 ? settings->threads : world_cores();
+}
+
+static void lay_out_training(Engine *engine, const EngineSpec *spec) {
+    const Settings *s = spec->settings;
+    int64_t rows = MAX(1, world_share(s->batch_size).count);
+    int workers = (int)MIN(MIN(engine->threads, rows), MAX(1, rows * s->seq_len / WORKER_TOKENS));
+    PassShape shape = {s->batch_size, s->seq_len, s->mem_len, .trains = true};
+    int passes = s->gradient_accumulation_steps;
+    crew_lay_out(&engine->learner, &engine->arena, spec->model, shape, workers, passes);
+    if (spec->teacher) {
+        shape = (PassShape){s->batch_size, s->seq_len, s->mem_len, .teaches = true};
+        crew_lay_out(&engine->teacher, &engine->arena, spec->teacher, shape, workers, passes);
+    }
+    updater_lay_out(&engine->updater, &engine->arena, spec->model, workers, engine->threads);
+    engine->state = arena_take(&engine->arena,
+                               (size_t)spec->model->tensor_count * OPTIMIZER_SLOTS + OTHER_STATE,
+                               sizeof(StateTensor));
+}
+
+static void lay_out(Engine *engine, const EngineSpec *spec) {
+    const Settings *s = spec->settings;
+    PassShape scored = {s->eval_batch_size, s->seq_len, s->eval_mem_len, .trains = false};
+    size_t received = world_rank() ? (size_t)MAX(s->batch_size, scored.rows) * s->seq_len : 0;
+    engine->model = spec->model;
+    engine->threads = threads_for(s);
+    crew_lay_out(&engine->scorer, &engine->arena, spec->model, scored,
+                 MIN(engine->threads, scored.rows), 1);
+    if (spec->trains)
+        lay_out_training(engine, spec);
+    engine->received.inputs = arena_take(&engine->arena, received, sizeof(int32_t));
+    engine->received.targets = arena_take(&engine->arena, received, sizeof(int32_t));
+}
+
+size_t engine_memory_needed(const EngineSpec *spec) {
+    Engine engine = {0};
+    lay_out(&engine, spec);
+    arena_take(&engine.arena, spec->model->size, sizeof(float));
+    arena_take(&engine.arena, spec->teacher ? spec->teacher->size : 0, sizeof(float));
+    return engine.arena.used;
+}
+
+bool engine_check(const EngineSpec *spec, Error *error) {
+    if (spec->trains && world_size() > spec->settings->batch_size)
+        return error_usage(error,
+                           "%d ranks cannot share a batch of %d rows. Start fewer ranks, or raise "
+                           "--batch_size.",
+                           world_size(), spec->settings->batch_size);
+    size_t needed = engine_memory_needed(spec), there = machine_memory();
+    if (needed <= there / (size_t)world_neighbours())
+        return true;
+    return error_set(
+        error, "this model (%s parameters) needs about %s of memory, and there is %s. %s",
+        format_short((double)spec->model->parameters).text,
+        format_bytes((double)needed * world_neighbours()).text, format_bytes((double)there).text,
+        spec->trains ? "Lower --d_model, --d_ffn, --num_layers, --seq_len, --mem_len "
+                       "or --threads, or raise --gradient_accumulation_steps."
+                     : "Lower --eval_mem_len, --eval_batch_size or --threads.");
+}
+
+bool engine_check_training(const Settings *settings, const Model *teacher, Error *error) {
+    Model *outline = model_describe(settings, error);
+    bool fits = outline && engine_check(&(EngineSpec){settings, outline, teacher, true}, error);
+    model_free(outline);
+    return fits;
+}
+
+static StateTensor *add_state(Engine *engine, void *data, const char *stem, const char *name,
+                              const char *ending) {
+    StateTensor *state = &engine->state[engine->state_count++];
+    snprintf(state->name, sizeof state->name, "%s.%s%s", stem, name, ending);
+    state->data = data;
+    return state;
+}
+
+static void add_memory(Engine *engine, Crew *crew, const char *name, int rows) {
+    StateTensor *state = add_state(engine, crew->memory, "state", name, "");
+    int64_t shape[] = {rows, crew->model->blocks, crew->shape.memory,
+                       crew->model->settings.d_model};
+    memcpy(state->shape, shape, sizeof shape);
+    state->rank = COUNT_OF(shape);
+    add_state(engine, &crew->remembered, "state", name, "_length")->is_int64 = true;
+}
+
+static void list_state(Engine *engine) {
+    const Model *model = engine->model;
+    Updater *updater = &engine->updater;
+    for (const Tensor *t = model->tensors; t < model->tensors + model->tensor_count; t++) {
+        OptimizerTraits traits = optimizer_traits(model->settings.opt_name, t->role);
+        for (int i = 0; i < OPTIMIZER_SLOTS && traits.slots[i]; i++) {
+            char ending[16];
+            snprintf(ending, sizeof ending, ".%s", traits.slots[i]);
+            StateTensor *state =
+                add_state(engine, updater->slots[i] + t->offset, "optimizer", t->name, ending);
+            state->rank = t->rank;
+            state->shape[0] = t->rows;
+            state->shape[t->rank - 1] = t->columns;
+        }
+    }
+    add_state(engine, &updater->arch_updates, "optimizer", "arch_updates", "")->is_int64 = true;
+    add_memory(engine, &engine->learner, "memory", model->settings.batch_size);
+    if (engine->teacher.model)
+        add_memory(engine, &engine->teacher, "teacher_memory", model->settings.batch_size);
+}
+
+Engine *engine_do_create(const EngineSpec *spec, Error *error) {
+    /* The layers read their settings from the model. */
+    spec->model->settings = *spec->settings;
+    if (!engine_check(spec, error))
+        return NULL;
+    Engine *engine = memory_array(1, sizeof *engine);
+    if (engine)
+        lay_out(engine, spec);
+    if (!engine || !arena_commit(&engine->arena)) {
+        free(engine);
+        error_out_of_memory(error, "the activations and the optimizer");
+        return NULL;
+    }
+    lay_out(engine, spec);
+    if (spec->trains)
+        list_state(engine);
+    engine->pool = pool_create(engine->threads, error);
+    if (!engine->pool) {
+        engine_do_free(engine);
+        return NULL;
+    }
+    return engine;
+}
+
+void engine_do_free(Engine *engine) {
+    if (engine) {
+        pool_free(engine->pool);
+        free(engine->arena.base);
+    }
+    free(engine);
+}
+
+int engine_threads(const Engine *engine) {
+    return engine->threads;
+}

@@ -1,0 +1,191 @@
+/* The only file that knows MPI. Its errors are left fatal: the library then names the rank and ends
+ * the job, and the same command resumes. */
+#include "parxl/engine/ranks.h"
+
+#include "parxl/base/clock.h"
+#include "parxl/base/machine.h"
+#include "parxl/base/memory.h"
+
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static int rank, size = 1, neighbours = 1; /* the ranks on this host, with this one */
+
+/* How many copies the launcher started, by Open MPI's, MPICH's or Slurm's word; 0 without one. */
+static long launched_copies(void) {
+    static const char *const names[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *value = getenv(names[i]);
+        long copies = value ? strtol(value, NULL, 10) : 0;
+        /* An interactive shell under srun is one task, and has a real terminal. */
+        if (copies > (i == 0 ? 0 : 1))
+            return copies;
+    }
+    return 0;
+}
+
+bool world_is_launched(void) {
+    return launched_copies() > 0;
+}
+
+int world_rank(void) {
+    return rank;
+}
+
+int world_size(void) {
+    return size;
+}
+
+int world_neighbours(void) {
+    return neighbours;
+}
+
+int world_cores(void) {
+    return MAX(1, MIN(machine_cores(), machine_host_cores() / neighbours));
+}
+
+void world_check_binding(const Progress *progress) {
+    int used = world_cores() * neighbours, there = machine_host_cores();
+    if (world_is_launched() && machine_cores() < there / neighbours)
+        progress_notice(progress, NOTICE_WARNING,
+                        "the launcher's binding leaves parxl %d of this host's %d cores. To use "
+                        "them all, give mpirun --bind-to none, or srun --cpus-per-task.",
+                        used, there);
+}
+
+Share share_of(int total, int part, int parts) {
+    int first = (int)((int64_t)total * part / parts);
+    return (Share){first, (int)((int64_t)total * (part + 1) / parts) - first};
+}
+
+Share world_share(int total) {
+    return share_of(total, rank, size);
+}
+
+#ifdef PARXL_MPI
+#define OMPI_SKIP_MPICXX
+#include <mpi.h>
+
+enum { MESSAGE_LIMIT = 1 << 28 }; /* MPI counts in int */
+
+static bool is_started;
+
+bool world_start(Error *error) {
+    if (launched_copies() < 2)
+        return true;
+    int provided = MPI_THREAD_SINGLE;
+    MPI_Comm host;
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &provided);
+    is_started = true;
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+    MPI_Comm_size(host, &neighbours);
+    MPI_Comm_free(&host);
+    if (provided >= MPI_THREAD_SERIALIZED && size == launched_copies())
+        return true;
+    world_finish();
+    return error_set(error,
+                     "%ld copies were started, but MPI joined %d of them or cannot be called from "
+                     "a thread. Start parxl with Open MPI's mpirun, or srun --mpi=pmix.",
+                     launched_copies(), size);
+}
+
+void world_finish(void) {
+    if (is_started)
+        MPI_Finalize();
+    is_started = false;
+}
+
+void world_broadcast(void *bytes, size_t total) {
+    for (size_t done = 0; size > 1 && done < total; done += MESSAGE_LIMIT)
+        MPI_Bcast((char *)bytes + done, (int)MIN(total - done, MESSAGE_LIMIT), MPI_BYTE, 0,
+                  MPI_COMM_WORLD);
+}
+
+void world_announce(void *bytes, size_t total) {
+    if (size == 1)
+        return;
+    MPI_Request request;
+    MPI_Ibcast(bytes, (int)total, MPI_BYTE, 0, MPI_COMM_WORLD, &request);
+    double start = clock_seconds();
+    for (int has_come = 0; rank > 0 && !has_come;) {
+        double waited = clock_seconds() - start;
+        if (waited > 0.005)
+            clock_sleep(MIN(waited / 20, 0.02));
+        MPI_Request_get_status(request, &has_come, MPI_STATUS_IGNORE);
+    }
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+void world_sum(float *values, size_t count) {
+    for (size_t done = 0; size > 1 && done < count; done += MESSAGE_LIMIT)
+        MPI_Allreduce(MPI_IN_PLACE, values + done, (int)MIN(count - done, MESSAGE_LIMIT), MPI_FLOAT,
+                      MPI_SUM, MPI_COMM_WORLD);
+}
+
+void world_max(double *values, int count) {
+    if (size > 1)
+        MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+}
+
+void world_exchange(void *items, int count, size_t item_size) {
+    if (size == 1 || item_size == 0)
+        return;
+    int counts[size], firsts[size];
+    for (int part = 0; part < size; part++) {
+        counts[part] = share_of(count, part, size).count;
+        firsts[part] = share_of(count, part, size).first;
+    }
+    /* In words, so that an item may have up to 8 GB. */
+    MPI_Datatype item;
+    MPI_Type_contiguous((int)(item_size / sizeof(uint32_t)), MPI_UINT32_T, &item);
+    MPI_Type_commit(&item);
+    MPI_Allgatherv(MPI_IN_PLACE, 0, item, items, counts, firsts, item, MPI_COMM_WORLD);
+    MPI_Type_free(&item);
+}
+
+_Noreturn void world_abort(const Error *error) {
+    fprintf(stderr, "parxl: rank %d: %s\n", rank, error->message);
+    if (is_started)
+        MPI_Abort(MPI_COMM_WORLD, 1);
+    _exit(1);
+}
+#else
+bool world_start(Error *error) {
+    return launched_copies() < 2 ||
+           error_set(error,
+                     "this parxl was built without MPI, so the %ld copies that were started would "
+                     "each train alone. Build it with `make MPI=1`, or start one copy.",
+                     launched_copies());
+}
+
+void world_finish(void) {
+}
+
+void world_broadcast(void *bytes, size_t total) {
+    (void)bytes, (void)total;
+}
+
+void world_announce(void *bytes, size_t total) {
+    (void)bytes, (void)total;
+}
+
+void world_sum(float *values, size_t count) {
+    (void)values, (void)count;
+}
+
+void world_max(double *values, int count) {
+    (void)values, (void)count;
+}
+
+void world_exchange(void *items, int count, size_t item_size) {
+    (void)items, (void)count, (void)item_size;
+}
+
+_Noreturn void world_abort(const Error *error) {
+    _exit(error_report(error));
+}
+#endif

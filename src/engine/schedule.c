@@ -1,0 +1,45 @@
+#include "parxl/engine/schedule.h"
+
+#include <math.h>
+
+int64_t schedule_total_steps(const Settings *settings, int64_t steps_per_epoch) {
+    return settings->total_steps ? settings->total_steps : settings->epochs * steps_per_epoch;
+}
+
+int64_t schedule_validation_period(const Settings *settings, int64_t steps_per_epoch) {
+    return settings->validation_frequency ? settings->validation_frequency : steps_per_epoch;
+}
+
+/* The share of max_lr that is left when the fraction `done` of the steps after warm-up is made. */
+static double decay(ScheduleKind schedule, double done) {
+    switch (schedule) {
+    case SCHEDULE_COSINE:
+        return (1 + cos(M_PI * done)) / 2;
+    case SCHEDULE_LINEAR:
+        return 1 - done;
+    case SCHEDULE_TRAPEZOID:
+        return fmin(1, 2 * (1 - done));
+    default:
+        return 1;
+    }
+}
+
+static double learning_rate(const Settings *settings, double step, double total) {
+    double warmup = (double)settings->warmup_steps;
+    if (settings->schedule == SCHEDULE_TRANSFORMER)
+        return (step < warmup ? (step + 1) * pow(warmup, -1.5) : 1 / sqrt(step + 1)) /
+               sqrt(settings->d_model);
+    if (step < warmup)
+        return settings->max_lr * (step + 1) / warmup;
+    return settings->max_lr * decay(settings->schedule, (step - warmup) / fmax(1, total - warmup));
+}
+
+StepPlan schedule_plan(const Settings *settings, int64_t step, int64_t total_steps) {
+    double done = (double)step / (double)total_steps;
+    return (StepPlan){
+        .step = step,
+        .lr = learning_rate(settings, (double)step, (double)total_steps),
+        .tau = settings->tau_start * pow(settings->tau_end / settings->tau_start, done),
+        .searches = step >= settings->arch_freeze_steps,
+    };
+}

@@ -1,0 +1,189 @@
+#include "updater.h"
+
+#include "muon.h"
+#include "parxl/engine/ranks.h"
+#include "parxl/model/layout.h"
+#include "parxl/model/pass.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdatomic.h>
+#include <string.h>
+
+enum { JOB_FLOATS = 1 << 15, CACHED_FLOATS = 1 << 11 };
+
+static const double LOWEST_TAU = 0.05;
+
+static OptimizerTraits traits_of(const Model *model, const Tensor *tensor) {
+    return optimizer_traits(model->settings.opt_name, tensor->role);
+}
+
+/* In the order of the weights. Muon needs a matrix whole. */
+static void list_jobs(Updater *u) {
+    const Model *model = u->model;
+    u->job_count = 0;
+    for (const Tensor *t = model->tensors; t < model->tensors + model->tensor_count; t++) {
+        size_t size = ROUND_UP(tensor_size(t), KERNEL_LANES);
+        size_t stride = traits_of(model, t).rule == RULE_MUON ? size : JOB_FLOATS;
+        for (size_t at = 0; u->jobs && at < size; at += stride)
+            u->jobs[u->job_count++] = (UpdateJob){t, t->offset + at, MIN(stride, size - at), 0};
+        if (traits_of(model, t).rule == RULE_MUON)
+            u->scratch_size = MAX(u->scratch_size, muon_scratch_size(t));
+    }
+}
+
+void updater_lay_out(Updater *u, Arena *arena, Model *model, int workers, int threads) {
+    const Settings *s = &model->settings;
+    OptimizerTraits traits = optimizer_traits(s->opt_name, ROLE_BIAS);
+    u->model = model;
+    u->workers = workers;
+    u->gradients = arena_take(arena, workers, sizeof(float *));
+    for (int i = 0; i < workers; i++) {
+        float *own = arena_take(arena, i ? model->layout->dense_size : model->size, sizeof(float));
+        if (u->gradients)
+            u->gradients[i] = own;
+    }
+    u->d_embedded =
+        arena_take(arena, (size_t)s->batch_size * s->seq_len, s->d_model * sizeof(float));
+    u->scattered = arena_take(arena, (size_t)s->batch_size * s->seq_len, sizeof(int32_t));
+    for (int i = 0; i < OPTIMIZER_SLOTS; i++)
+        u->slots[i] = traits.slots[i] ? arena_take(arena, model->size, sizeof(float)) : NULL;
+    for (size_t i = 0; u->slots[0] && i < model->size; i++)
+        u->slots[0][i] = traits.first_start;
+    u->jobs = arena_take(arena, model->tensor_count + model->size / JOB_FLOATS, sizeof(UpdateJob));
+    list_jobs(u);
+    u->scratch = arena_take(arena, threads, u->scratch_size * sizeof(float));
+}
+
+/* A skipped branch has no gradient, and keeps its weights and its moments. */
+static bool has_gradient(const Updater *u, const UpdateJob *job) {
+    const Tensor *t = job->tensor;
+    return t->branch == BRANCH_IDENTITY || u->route->blocks[t->block].runs[t->branch];
+}
+
+static bool is_summed(const Updater *u, const UpdateJob *job) {
+    return has_gradient(u, job) && job->offset < u->model->layout->dense_size;
+}
+
+static void sum_job(Updater *u, UpdateJob *job, int thread) {
+    (void)thread;
+    job->squares = 0;
+    for (size_t done = 0; is_summed(u, job) && done < job->count; done += CACHED_FLOATS) {
+        size_t at = job->offset + done, count = MIN(CACHED_FLOATS, job->count - done);
+        float *sum = u->gradients[0] + at;
+        for (int i = 1; i < u->addends; i++)
+            kernels->combine(sum, 1, sum, 1, u->gradients[i] + at, count);
+        job->squares += kernels->dot(sum, sum, count);
+    }
+}
+
+static bool is_architecture(const Tensor *tensor) {
+    return tensor->role == ROLE_ARCH_LOGITS || tensor->role == ROLE_LOG_TAU;
+}
+
+static void update_job(Updater *u, UpdateJob *job, int thread) {
+    const Settings *s = &u->model->settings;
+    const Tensor *tensor = job->tensor;
+    double lr = u->plan->lr;
+    if (is_architecture(tensor))
+        lr *= u->plan->searches ? s->arch_lr / s->max_lr : 0;
+    /* At a rate of 0 nothing should move, but ftrl would divide by it. */
+    if (!has_gradient(u, job) || (float)lr < FLT_MIN)
+        return;
+    Update update = optimizer_update(s, tensor, lr,
+                                     is_architecture(tensor) ? u->arch_updates : u->plan->step + 1);
+    update.weights = u->model->weights + job->offset;
+    update.first = u->slots[0] ? u->slots[0] + job->offset : NULL;
+    update.second = u->slots[1] ? u->slots[1] + job->offset : NULL;
+    update.gradient = u->gradients[0] + job->offset;
+    update.count = job->count;
+    update.gradient_scale = u->gradient_scale;
+    if (update.rule == RULE_MUON)
+        muon_apply(update, tensor, u->scratch + thread * u->scratch_size);
+    else
+        kernels->update(&update);
+    if (tensor->role == ROLE_LOG_TAU)
+        update.weights[0] = fmaxf(update.weights[0], (float)log(LOWEST_TAU));
+}
+
+typedef struct {
+    Updater *updater;
+    void (*run)(Updater *, UpdateJob *, int thread);
+    atomic_int next;
+} Queue;
+
+static void take_jobs(void *context, int thread) {
+    Queue *queue = context;
+    unsigned long mode = kernels_enter();
+    for (int i; (i = atomic_fetch_add(&queue->next, 1)) < queue->updater->job_count;)
+        queue->run(queue->updater, &queue->updater->jobs[i], thread);
+    kernels_leave(mode);
+}
+
+/* One message for each run of neighbouring tensors that have a gradient. */
+static void sum_over_ranks(const Updater *u) {
+    for (int first = 0, end = 0; first < u->job_count; first = ++end) {
+        size_t count = 0;
+        while (end < u->job_count && is_summed(u, &u->jobs[end]))
+            count += u->jobs[end++].count;
+        world_sum(u->gradients[0] + u->jobs[first].offset, count);
+    }
+}
+
+/* Untied embeddings have a gradient only in the batch's rows, so those alone are cleared, sent and
+ * written. Like sum_embedding_table(), it returns the squared norm. */
+static double sum_embedding_rows(Updater *u, const Batch *batch) {
+    size_t d = u->model->settings.d_model, tokens = (size_t)batch->rows * batch->length;
+    float *table = u->gradients[0] + u->model->layout->embeddings;
+    for (size_t i = 0; i < tokens; i++)
+        memset(table + u->scattered[i] * d, 0, d * sizeof(float));
+    memcpy(u->scattered, batch->inputs, tokens * sizeof(int32_t));
+    world_exchange(u->d_embedded, batch->rows, batch->length * d * sizeof(float));
+    embeddings_backward(u->gradients[0], u->model, batch->inputs, u->d_embedded, tokens);
+    double squares = 0;
+    for (size_t i = 0; i < tokens; i++)
+        squares += kernels->dot(table + batch->inputs[i] * d, u->d_embedded + i * d, d);
+    return fabs(squares);
+}
+
+/* For a batch of more tokens than the vocabulary has. */
+static double sum_embedding_table(const Updater *u, const Batch *batch) {
+    size_t d = u->model->settings.d_model, size = u->model->settings.vocab_size * d;
+    float *table = u->gradients[0] + u->model->layout->embeddings;
+    Share rows = world_share(batch->rows);
+    size_t first = (size_t)rows.first * batch->length;
+    memset(table, 0, size * sizeof(float));
+    embeddings_backward(u->gradients[0], u->model, batch->inputs + first, u->d_embedded + first * d,
+                        (size_t)rows.count * batch->length);
+    world_sum(table, size);
+    return kernels->dot(table, table, size);
+}
+
+double updater_sum(Updater *u, Pool *pool, const Route *route, const Batch *batch) {
+    double squares = 0;
+    u->route = route;
+    u->addends = u->workers;
+    if (world_rank() == 0)
+        route_cost_backward(u->gradients[0], u->model);
+    if (world_size() > 1) {
+        if (u->addends > 1)
+            pool_run(pool, take_jobs, &(Queue){u, sum_job, 0});
+        sum_over_ranks(u);
+        u->addends = 1;
+    }
+    pool_run(pool, take_jobs, &(Queue){u, sum_job, 0});
+    for (int i = 0; i < u->job_count; i++)
+        squares += u->jobs[i].squares;
+    if (u->model->settings.tie_embeddings)
+        return squares;
+    bool is_sparse = (int64_t)batch->rows * batch->length <= u->model->settings.vocab_size;
+    return squares + (is_sparse ? sum_embedding_rows(u, batch) : sum_embedding_table(u, batch));
+}
+
+void updater_apply(Updater *u, Pool *pool, const StepPlan *plan, double norm) {
+    double limit = u->model->settings.global_clipnorm;
+    u->plan = plan;
+    u->gradient_scale = limit > 0 && norm > limit ? (float)(limit / norm) : 1;
+    u->arch_updates += plan->searches;
+    pool_run(pool, take_jobs, &(Queue){u, update_job, 0});
+}

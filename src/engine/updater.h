@@ -1,0 +1,44 @@
+/* From the workers' gradients to new weights: sum, norm, clip and update, shared out in jobs whose
+ * results do not depend on who takes them. */
+#ifndef PARXL_ENGINE_UPDATER_H
+#define PARXL_ENGINE_UPDATER_H
+
+#include "optimizer.h"
+#include "parxl/base/memory.h"
+#include "parxl/base/pool.h"
+#include "parxl/engine/engine.h"
+#include "parxl/model/route.h"
+
+/* A stretch of one tensor. */
+typedef struct {
+    const Tensor *tensor;
+    size_t offset, count;
+    double squares;
+} UpdateJob;
+
+typedef struct {
+    Model *model;
+    int workers;
+    float **gradients;  /* a worker each; the first also takes the sum, and untied embeddings' */
+    float *d_embedded;  /* (batch_size * seq_len, D) */
+    int32_t *scattered; /* the ids whose rows of untied embeddings hold a gradient */
+    float *slots[OPTIMIZER_SLOTS];
+    int64_t arch_updates;
+    UpdateJob *jobs;
+    int job_count;
+    float *scratch; /* scratch_size floats for each thread */
+    size_t scratch_size;
+    /* The step in hand. */
+    const Route *route;
+    const StepPlan *plan;
+    int addends;
+    float gradient_scale;
+} Updater;
+
+void updater_lay_out(Updater *updater, Arena *arena, Model *model, int workers, int threads);
+
+/* Sums the gradients of all workers and ranks into the first, and returns the squared norm. */
+double updater_sum(Updater *updater, Pool *pool, const Route *route, const Batch *batch);
+void updater_apply(Updater *updater, Pool *pool, const StepPlan *plan, double norm);
+
+#endif

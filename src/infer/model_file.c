@@ -1,0 +1,193 @@
+#include "parxl/infer/model_file.h"
+
+#include "parxl/base/memory.h"
+#include "parxl/config/json.h"
+#include "parxl/store/checkpoints.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const StoredTensor TOKENIZER_ORDER = {"tokenizer.order", DTYPE_I32, 1, {ANY_LENGTH}, NULL};
+static const StoredTensor TOKENIZER_BLOB = {"tokenizer.model", DTYPE_U8, 1, {ANY_LENGTH}, NULL};
+
+static StoredTensor stored_weights(const Model *model, const Tensor *tensor) {
+    return (StoredTensor){
+        .name = tensor->name,
+        .dtype = DTYPE_F32,
+        .rank = tensor->rank,
+        .shape = {tensor->rank == 2 ? tensor->rows : tensor->columns, tensor->columns},
+        .data = model->weights + tensor->offset,
+    };
+}
+
+static bool refuse_metadata(const ModelFile *file, const char *key, Error *error) {
+    return error_set_kind(error, ERROR_DAMAGED,
+                          "%s has no valid \"%s\" in its metadata. Use another copy of the file.",
+                          file->file.path, key);
+}
+
+const char *model_file_text(const ModelFile *file, const char *key, Error *error) {
+    const char *text = safetensors_metadata(&file->file, key);
+    if (!text)
+        refuse_metadata(file, key, error);
+    return text;
+}
+
+bool model_file_numbers(const ModelFile *file, const char *key, double *numbers, int count,
+                        Error *error) {
+    const char *text = model_file_text(file, key, error);
+    if (!text)
+        return false;
+    for (int i = 0; i < count; i++) {
+        char *end = NULL;
+        numbers[i] = strtod(text, &end);
+        if (end == text)
+            return refuse_metadata(file, key, error);
+        text = end;
+    }
+    return true;
+}
+
+static bool read_step(ModelFile *file, Error *error) {
+    double step = 0;
+    if (!model_file_numbers(file, "step", &step, 1, error))
+        return false;
+    if (!(step >= 0 && step <= MAX_SEED))
+        return refuse_metadata(file, "step", error);
+    file->step = (int64_t)step;
+    return true;
+}
+
+static bool read_settings(ModelFile *file, Error *error) {
+    Settings *settings = &file->settings;
+    const char *json = model_file_text(file, "config", error);
+    if (!json || !settings_from_json(settings, json, SETTINGS_NEEDED, file->file.path, error))
+        return false;
+    /* Resolving checks them. The mark keeps it from replacing a weight decay of 0. */
+    settings->given[OPTION_weight_decay] = true;
+    bool is_sound =
+        settings_resolve(settings, error) && settings->vocab_size > 0 && !settings->cutoffs.is_auto;
+    settings->given[OPTION_weight_decay] = false;
+    return is_sound || refuse_metadata(file, "config", error);
+}
+
+static bool read_tokenizer(ModelFile *file, Error *error) {
+    StoredTensor wanted = TOKENIZER_ORDER;
+    wanted.shape[0] = file->settings.vocab_size;
+    const StoredTensor *order = safetensors_require(&file->file, &wanted, error);
+    const StoredTensor *blob =
+        order ? safetensors_require(&file->file, &TOKENIZER_BLOB, error) : NULL;
+    if (!blob)
+        return false;
+    TokenizerPieces pieces = {order->data, stored_tensor_elements(order), blob->data,
+                              stored_tensor_elements(blob)};
+    file->tokenizer = tokenizer_import(pieces, file->file.path, error);
+    return file->tokenizer != NULL;
+}
+
+ModelFile *model_file_adopt(SafetensorsFile *file, Error *error) {
+    ModelFile *result = memory_array(1, sizeof *result);
+    if (!result) {
+        error_out_of_memory(error, file->path);
+        safetensors_close(file);
+        return NULL;
+    }
+    result->file = *file;
+    *file = (SafetensorsFile){0};
+    result->kind = model_file_text(result, "kind", error);
+    if (result->kind && read_step(result, error) && read_settings(result, error) &&
+        read_tokenizer(result, error))
+        return result;
+    model_file_free(result);
+    return NULL;
+}
+
+bool model_file_read_weights(const ModelFile *file, Model *model, Error *error) {
+    for (int i = 0; i < model->tensor_count; i++) {
+        const Tensor *tensor = &model->tensors[i];
+        StoredTensor wanted = stored_weights(model, tensor);
+        const StoredTensor *found = safetensors_require(&file->file, &wanted, error);
+        if (!found)
+            return false;
+        memcpy(model->weights + tensor->offset, found->data, stored_tensor_bytes(found));
+    }
+    return true;
+}
+
+ModelFile *model_file_load(const char *model, const Progress *progress, Error *error) {
+    SafetensorsFile opened = {0};
+    if (!checkpoint_open_model(&opened, model, progress, error))
+        return NULL;
+    ModelFile *file = model_file_adopt(&opened, error);
+    if (!file)
+        return NULL;
+    file->model = model_create(&file->settings, error);
+    if (file->model && model_file_read_weights(file, file->model, error))
+        return file;
+    model_file_free(file);
+    return NULL;
+}
+
+void model_file_free(ModelFile *file) {
+    if (!file)
+        return;
+    model_free(file->model);
+    tokenizer_free(file->tokenizer);
+    safetensors_close(&file->file);
+    free(file);
+}
+
+static StoredTensor filled(StoredTensor vector, const void *data, size_t length) {
+    vector.shape[0] = (int64_t)length;
+    vector.data = data;
+    return vector;
+}
+
+bool model_file_content(ModelFileContent *content, const ModelFileSpec *spec, Error *error) {
+    const Model *model = spec->model;
+    const SafetensorsContent *extra = &spec->extra;
+    Buffer config = {0};
+    settings_to_json(&config, spec->settings, SETTINGS_NEEDED);
+    const MetadataEntry own[] = {
+        {"kind", spec->kind}, {"step", content->step}, {"config", config.data}};
+    size_t tensor_count = (size_t)model->tensor_count + extra->tensor_count + 2;
+    size_t metadata_count = COUNT_OF(own) + extra->metadata_count;
+    StoredTensor *tensors = memory_array(tensor_count, sizeof *tensors);
+    MetadataEntry *metadata = memory_array(metadata_count, sizeof *metadata);
+    *content = (ModelFileContent){.content = {tensors, tensor_count, metadata, metadata_count,
+                                              settings_format_version(spec->settings)},
+                                  .tensors = tensors,
+                                  .metadata = metadata,
+                                  .config = config};
+    if (!tensors || !metadata || config.failed)
+        return error_out_of_memory(error, "a model file's header");
+
+    for (int i = 0; i < model->tensor_count; i++)
+        *tensors++ = stored_weights(model, &model->tensors[i]);
+    for (size_t i = 0; i < extra->tensor_count; i++)
+        *tensors++ = extra->tensors[i];
+    TokenizerPieces pieces = tokenizer_export(spec->tokenizer);
+    tensors[0] = filled(TOKENIZER_ORDER, pieces.order, pieces.order_count);
+    tensors[1] = filled(TOKENIZER_BLOB, pieces.blob, pieces.blob_size);
+
+    snprintf(content->step, sizeof content->step, "%" PRId64, spec->step);
+    for (size_t i = 0; i < metadata_count; i++)
+        metadata[i] = i < COUNT_OF(own) ? own[i] : extra->metadata[i - COUNT_OF(own)];
+    return true;
+}
+
+void model_file_content_free(ModelFileContent *content) {
+    free(content->tensors);
+    free(content->metadata);
+    buffer_free(&content->config);
+}
+
+bool model_file_write(const char *path, const ModelFileSpec *spec, Error *error) {
+    ModelFileContent content;
+    bool ok = model_file_content(&content, spec, error) &&
+              safetensors_write(path, &content.content, error);
+    model_file_content_free(&content);
+    return ok;
+}

@@ -1,0 +1,57 @@
+/* What the plots have in common: the page, type sizes, axes and legends. */
+#ifndef PARXL_PLOT_FIGURE_H
+#define PARXL_PLOT_FIGURE_H
+
+#include "font.h"
+#include "parxl/base/error.h"
+#include "parxl/plot/scale.h"
+#include "raster.h"
+
+#include <stdbool.h>
+
+enum { INK = 0x1A1A1A, FAINT_INK = 0x5C5C5C };
+enum { TITLE_SIZE = 26, LABEL_SIZE = 19, TICK_SIZE = 16 };
+
+typedef struct {
+    Raster raster;
+    Font font;
+} Figure;
+
+/* A white page; NULL, with `png` failed, if memory is short. */
+Figure *figure_create(Buffer *png);
+/* Encodes the figure and frees it. */
+void figure_finish(Buffer *png, Figure *figure);
+
+void figure_text(Figure *figure, Point at, TextStyle style, const char *format, ...) PRINTF_LIKE(4);
+void figure_title(Figure *figure, const char *title);
+/* Says, in the middle of the box, why it is empty. */
+void figure_note(Figure *figure, Box box, const char *note);
+/* Centred, and running up if asked. */
+void figure_label(Figure *figure, Point at, const char *label, bool runs_up);
+
+typedef struct {
+    Box box; /* on whole pixels */
+    Scale x, y;
+} Axes;
+
+Point axes_point(const Axes *axes, double x, double y);
+/* Before the data. */
+void axes_draw_grid(Figure *figure, const Axes *axes);
+/* After it: the frame and the ticks, with their labels where asked. */
+void axes_draw_frame(Figure *figure, const Axes *axes, bool labels_x, bool labels_y);
+
+typedef enum { KEY_LINE, KEY_MARKER, KEY_PATCH } KeyShape;
+
+typedef struct {
+    const char *label;
+    KeyShape shape;
+    Colour colour;
+} LegendEntry;
+
+enum { MARKER_SIZE = 9 };
+#define LINE_WIDTH 2.4
+
+/* In one row, centred on `at`. */
+void figure_legend(Figure *figure, Point at, const LegendEntry *entries, int count);
+
+#endif

@@ -1,0 +1,139 @@
+/* plots/step<N>.png: a heat map of block kinds by blocks. A deep stack wraps into several bands. */
+#include "parxl/plot/plots.h"
+
+#include "figure.h"
+#include "parxl/base/memory.h"
+
+#include <math.h>
+#include <stdio.h>
+
+static const Box MAP_AREA = {160, 112, 1052, 748};
+enum { TALLEST_CELL = 184, WIDEST_CELL = 300, KEY_LEFT = 1072, KEY_STRIP = 12 };
+
+typedef struct {
+    int columns, bands;
+    double cell_width, cell_height, band_height, gap; /* the gap holds a band's block numbers */
+    Box box;
+} Grid;
+
+static Grid grid_for(int blocks) {
+    Grid grid = {.bands = CEIL_DIV(blocks, blocks <= 96 ? 16 : 32)};
+    grid.columns = CEIL_DIV(blocks, grid.bands);
+    grid.gap = grid.bands <= 4 ? 34 : 23;
+    double width = MAP_AREA.right - MAP_AREA.left, height = MAP_AREA.bottom - MAP_AREA.top;
+    grid.cell_width = fmin(floor(width / grid.columns), WIDEST_CELL);
+    grid.cell_height = fmin(floor((height / grid.bands - grid.gap) / BRANCH_COUNT), TALLEST_CELL);
+    grid.band_height = BRANCH_COUNT * grid.cell_height + grid.gap;
+    double left = MAP_AREA.left + floor((width - grid.columns * grid.cell_width) / 2);
+    double top = MAP_AREA.top + floor((height - grid.bands * grid.band_height) / 2);
+    grid.box = (Box){left, top, left + grid.columns * grid.cell_width,
+                     top + grid.bands * grid.band_height - grid.gap};
+    return grid;
+}
+
+static Box cell_of(const Grid *grid, int block, int kind) {
+    int band = block / grid->columns;
+    double left = grid->box.left + block % grid->columns * grid->cell_width;
+    double top = grid->box.top + band * grid->band_height + kind * grid->cell_height;
+    return (Box){left, top, left + grid->cell_width, top + grid->cell_height};
+}
+
+static Colour shade(int kind, double weight) {
+    return colour_mix(0xF4F4F4, BLOCK_STYLES[kind].rgb, weight);
+}
+
+static Colour ink_on(Colour ground) {
+    double light = 0.299 * (ground >> 16) + 0.587 * (ground >> 8 & 0xFF) + 0.114 * (ground & 0xFF);
+    return light < 130 ? WHITE : INK;
+}
+
+static void draw_cell(Figure *figure, Box cell, int kind, double weight, bool wins) {
+    Box inside = {cell.left + 1, cell.top + 1, cell.right - 1, cell.bottom - 1};
+    double width = cell.right - cell.left, height = cell.bottom - cell.top;
+    Colour ground = shade(kind, weight);
+    raster_fill(&figure->raster, inside, ground, 1);
+    if (wins)
+        raster_frame(&figure->raster, inside, height > 100 ? 3 : height > 30 ? 2 : 1, INK);
+
+    char text[16];
+    snprintf(text, sizeof text, "%.2f", weight);
+    bool is_narrow = width < 44;
+    const char *label = !is_narrow ? text : text[0] == '0' ? text + 1 : "1";
+    double size = fmin(fmin(width * (is_narrow ? 0.46 : 0.31), height * 0.68), 26);
+    figure_text(figure, (Point){cell.left + width / 2, cell.top + height / 2},
+                (TextStyle){size, ink_on(ground), ALIGN_CENTRE, .is_bold = wins && !is_narrow},
+                "%s", label);
+}
+
+static void draw_block(Figure *figure, const Grid *grid, int block, const float *weights) {
+    Box cell = {0};
+    for (int kind = 0; kind < BRANCH_COUNT; kind++) {
+        cell = cell_of(grid, block, kind);
+        draw_cell(figure, cell, kind, weights[kind], kind == block_winner(weights));
+        if (block % grid->columns == 0)
+            figure_text(
+                figure, (Point){cell.left - 10, (cell.top + cell.bottom) / 2},
+                (TextStyle){fmin(LABEL_SIZE, 0.75 * grid->cell_height), INK, .align = ALIGN_RIGHT},
+                "%s", BLOCK_STYLES[kind].name);
+    }
+    double size = fmin(fmin(TICK_SIZE + 1, 0.42 * grid->cell_width), 0.6 * grid->gap);
+    figure_text(figure, (Point){(cell.left + cell.right) / 2, cell.bottom + 0.8 * size},
+                (TextStyle){size, INK, .align = ALIGN_CENTRE}, "%d", block + 1);
+}
+
+/* A colour bar with a strip for each kind. */
+static void draw_key(Figure *figure, const Grid *grid) {
+    double left = KEY_LEFT - (MAP_AREA.right - grid->box.right);
+    Box bar = {left, grid->box.top + 1, left + BRANCH_COUNT * KEY_STRIP, grid->box.bottom - 1};
+    int height = (int)(bar.bottom - bar.top);
+    for (int kind = 0; kind < BRANCH_COUNT; kind++) {
+        double x = left + kind * KEY_STRIP;
+        for (int row = 0; row < height; row++)
+            raster_fill(&figure->raster, (Box){x, bar.top + row, x + KEY_STRIP, bar.top + row + 1},
+                        shade(kind, 1 - (row + 0.5) / height), 1);
+    }
+    raster_frame(&figure->raster, bar, 1, INK);
+    for (int fifths = 0; fifths <= 5; fifths++) {
+        double y = round(bar.bottom - 1 - fifths * (height - 1) / 5.0);
+        raster_fill(&figure->raster, (Box){bar.right, y, bar.right + 6, y + 1}, INK, 1);
+        figure_text(figure, (Point){bar.right + 10, y + 0.5},
+                    (TextStyle){TICK_SIZE, INK, .align = ALIGN_LEFT}, "%.1f", fifths / 5.0);
+    }
+    figure_label(figure, (Point){bar.right + 58, (bar.top + bar.bottom) / 2}, "probability", true);
+}
+
+static void draw_headings(Figure *figure, const Status *status) {
+    enum { MOST_LETTERS = 64 };
+    char title[128];
+    Formatted step = format_count(status->step);
+    if (status->is_supernet)
+        snprintf(title, sizeof title, "Layer mixture at step %s, tau = %#.3g", step.text,
+                 status->tau);
+    else
+        snprintf(title, sizeof title, "Fixed stack at step %s", step.text);
+    figure_title(figure, title);
+    if (status->blocks > 0)
+        figure_text(figure, (Point){PLOT_WIDTH / 2.0, 76},
+                    (TextStyle){LABEL_SIZE, FAINT_INK, .align = ALIGN_CENTRE}, "%s%s%s",
+                    status->is_supernet ? "the most likely blocks are framed" : "architecture",
+                    status->blocks <= MOST_LETTERS ? ":  " : "",
+                    status->blocks <= MOST_LETTERS ? status->architecture : "");
+}
+
+void plot_mixture(Buffer *png, const Status *status) {
+    Figure *figure = figure_create(png);
+    if (!figure)
+        return;
+    draw_headings(figure, status);
+    if (status->blocks == 0) {
+        figure_note(figure, (Box){0, 0, PLOT_WIDTH, PLOT_HEIGHT}, "this model has no blocks");
+    } else {
+        Grid grid = grid_for(status->blocks);
+        for (int block = 0; block < status->blocks; block++)
+            draw_block(figure, &grid, block, status->mixture[block]);
+        draw_key(figure, &grid);
+        figure_label(figure, (Point){(grid.box.left + grid.box.right) / 2, grid.box.bottom + 48},
+                     "block, from input to output", false);
+    }
+    figure_finish(png, figure);
+}

@@ -1,0 +1,105 @@
+#include "live_status.h"
+
+#include "parxl/base/memory.h"
+
+#include <math.h>
+
+/* The loss is a mean over about this many steps, and the speed over about this long. */
+enum { SMOOTHING_STEPS = 16 };
+#define PACE_SECONDS 10.0
+
+static void add_to_pace(Live *live, double step_seconds) {
+    /* A step that spans a suspension says nothing of the speed. */
+    if (live->steps > 0)
+        step_seconds = fmin(step_seconds, 1 + 10 * live->seconds / live->steps);
+    double kept = fmax(exp(-step_seconds / PACE_SECONDS), 0.75);
+    live->seconds = kept * live->seconds + step_seconds;
+    live->steps = kept * live->steps + 1;
+}
+
+/* Before the first step it goes by the speed that the last start left in the status. */
+static void estimate(const Live *live, Status *status) {
+    double tokens = (double)live->tokens_per_step;
+    if (live->seconds > 0)
+        status->tokens_per_second = tokens * live->steps / live->seconds;
+    int64_t steps = status->total_steps - status->step, period = live->validation_period;
+    int64_t validations = CEIL_DIV(status->total_steps, period) - status->step / period;
+    double training = (double)steps * tokens / status->tokens_per_second;
+    double validating = (double)validations * fmax(status->validation_seconds, 0);
+    status->seconds_left = steps > 0 ? training + validating : 0;
+}
+
+static void show_plan(Status *status, const ReportPlan *plan) {
+    status->total_steps = plan->total_steps;
+    status->steps_per_epoch = plan->steps_per_epoch;
+    status_set_step(status, plan->step);
+    status_set_mixture(status, plan->mixture, plan->blocks);
+    status->is_supernet = plan->is_supernet;
+    status->tau = plan->tau;
+    status->parameters = plan->parameters;
+    status->threads = plan->threads;
+    status->ranks = plan->ranks;
+    view_copy_text(status->backend, sizeof status->backend, plan->backend, UTF8_ONE_LINE);
+}
+
+static void show_past(RunView *view, const RunView *logged, const Status *before, int64_t step) {
+    Status *status = &view->status;
+    const Status *rows = &logged->status;
+    view->history = logged->history;
+    status->loss = rows->loss;
+    status->perplexity = rows->perplexity;
+    status->lr = rows->lr;
+    status->grad_norm = rows->grad_norm;
+    status->last_validation = rows->last_validation;
+    status->best_validation = rows->best_validation;
+    status->best_fingerprint = rows->best_fingerprint;
+    status->tokens_per_second =
+        before->tokens_per_second > 0 ? before->tokens_per_second : rows->tokens_per_second;
+    status->elapsed_seconds += fmax(fmax(rows->elapsed_seconds, before->elapsed_seconds), 0);
+    status->validation_seconds = before->validation_seconds;
+    if (before->checkpoint_step == step)
+        status->checkpoint_time = before->checkpoint_time;
+}
+
+void live_start(Live *live, RunView *view, const ReportPlan *plan, const RunView *logged,
+                const Status *before) {
+    *live = (Live){.tokens_per_step = plan->tokens_per_step,
+                   .validation_period = plan->validation_period};
+    show_past(view, logged, before, plan->step);
+    show_plan(&view->status, plan);
+    history_add_mixture(&view->history, plan->step, plan->mixture, plan->blocks);
+    estimate(live, &view->status);
+}
+
+void live_step(Live *live, RunView *view, const StepReport *report) {
+    Status *status = &view->status;
+    status->phase = PHASE_TRAINING;
+    status->phase_fraction = NAN;
+    status_set_step(status, report->step);
+    status_set_mixture(status, report->mixture, status->blocks);
+    live->smoothed_steps = MIN(live->smoothed_steps + 1, SMOOTHING_STEPS);
+    double earlier = live->smoothed_steps > 1 ? status->loss : report->loss;
+    status->loss = earlier + (report->loss - earlier) / live->smoothed_steps;
+    status->perplexity = exp(status->loss);
+    status->lr = report->lr;
+    status->tau = report->tau;
+    status->grad_norm = report->grad_norm;
+    add_to_pace(live, report->seconds);
+    estimate(live, status);
+
+    Bucket reading = {.first_step = report->step, .last_step = report->step};
+    reading.series[SERIES_LOSS] = spread_of(report->loss);
+    reading.series[SERIES_LR] = spread_of(report->lr);
+    reading.series[SERIES_TAU] = spread_of(report->tau);
+    reading.series[SERIES_GRAD_NORM] = spread_of(report->grad_norm);
+    reading.series[SERIES_SPEED] = spread_of((double)live->tokens_per_step / report->seconds);
+    history_add(&view->history, &reading);
+    history_add_mixture(&view->history, report->step, report->mixture, status->blocks);
+}
+
+bool live_validation(const Live *live, RunView *view, const Row *row, double seconds_taken) {
+    row_apply(view, row);
+    view->status.validation_seconds = seconds_taken;
+    estimate(live, &view->status);
+    return !row->requested && view->status.best_validation.step == row->step;
+}

@@ -1,0 +1,188 @@
+#include "metrics_log.h"
+
+#include "parxl/base/run_files.h"
+#include "parxl/status/tail.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A mark is this word and then numbers: the rows of the mark's step in each file, and the tally,
+ * in hexadecimal so that its sums come back to the bit. */
+#define MARK_VERSION "v1"
+enum { MARK_NUMBERS = 8 };
+
+typedef struct {
+    int64_t metrics_rows, table_rows;
+    Tally tally;
+} Mark;
+
+static int64_t rows_at(const RowFile *file, int64_t step) {
+    return file->last_step == step ? file->rows_at_last_step : 0;
+}
+
+static void count_row(RowFile *file, int64_t step) {
+    file->rows_at_last_step = rows_at(file, step) + 1;
+    file->last_step = step;
+}
+
+ReportMark records_mark(const Records *records, int64_t step) {
+    const Tally *tally = &records->tally;
+    ReportMark mark;
+    snprintf(mark.text, sizeof mark.text,
+             MARK_VERSION " %" PRId64 " %" PRId64 " %" PRId64 " %a %a %a %a %a",
+             rows_at(&records->metrics, step), rows_at(&records->table, step), tally->steps,
+             tally->loss_sum, tally->loss_min, tally->loss_max, tally->grad_norm_sum,
+             tally->grad_norm_max);
+    return mark;
+}
+
+/* Without a mark that we can read, all of the step's rows stay and the means start anew. */
+static Mark parse_mark(const char *text) {
+    Mark unknown = {.metrics_rows = INT64_MAX, .table_rows = INT64_MAX};
+    if (strncmp(text, MARK_VERSION " ", strlen(MARK_VERSION " ")) != 0)
+        return unknown;
+    text += strlen(MARK_VERSION);
+    double numbers[MARK_NUMBERS];
+    for (int i = 0; i < MARK_NUMBERS; i++) {
+        char *end;
+        numbers[i] = strtod(text, &end);
+        bool is_count = i < 3;
+        if (end == text || (is_count && !(numbers[i] >= 0 && numbers[i] <= 1e15)))
+            return unknown;
+        text = end;
+    }
+    return (Mark){
+        (int64_t)numbers[0],
+        (int64_t)numbers[1],
+        {(int64_t)numbers[2], numbers[3], numbers[4], numbers[5], numbers[6], numbers[7]}};
+}
+
+typedef struct {
+    Records *records;
+    RowFile *file;
+    int64_t step, rows;       /* the mark's */
+    int64_t end;              /* of the last row that stays */
+    bool has_kind[ROW_KINDS]; /* among the rows of the mark's step */
+} Rewind;
+
+static bool keep_row(Rewind *rewind, int64_t step, int64_t end) {
+    if (step > rewind->step ||
+        (step == rewind->step && rows_at(rewind->file, step) >= rewind->rows))
+        return false;
+    count_row(rewind->file, step);
+    rewind->end = end;
+    return true;
+}
+
+static bool rewind_metrics_line(void *context, const char *line, int64_t end) {
+    Rewind *rewind = context;
+    Row row;
+    if (!row_parse(&row, line))
+        return true;
+    if (!keep_row(rewind, row.step, end))
+        return false;
+    rewind->has_kind[row.kind] |= row.step == rewind->step;
+    row_apply(&rewind->records->logged, &row);
+    return true;
+}
+
+static bool rewind_table_line(void *context, const char *line, int64_t end) {
+    int64_t step = row_parse_table_step(line);
+    return step < 0 || keep_row(context, step, end);
+}
+
+static bool rewind_file(Rewind *rewind, const Place *place, const char *name, LineHandler handler,
+                        Error *error) {
+    Journal *journal = &rewind->file->journal;
+    snprintf(journal->name, sizeof journal->name, "%s", name);
+    char path[PATH_SIZE];
+    if (!place_prepare(place, path, name, error) ||
+        tail_read(&(Tail){0}, path, INT64_MAX, handler, rewind, error) == TAIL_FAILED)
+        return false;
+    journal_cut(journal, rewind->end);
+    return true;
+}
+
+bool records_rewind(Records *records, const Place *place, const ReportPlan *plan,
+                    const char *settings_text, Error *error) {
+    bool is_fresh = plan->step == 0 && !plan->mark;
+    Mark mark = is_fresh ? (Mark){0} : parse_mark(plan->mark ? plan->mark : "");
+    records->tally = mark.tally;
+    view_clear(&records->logged);
+    buffer_printf(&records->table.journal.header, TABLE_HEADER);
+
+    Rewind metrics = {records, &records->metrics, plan->step, .rows = mark.metrics_rows};
+    Rewind table = {records, &records->table, plan->step, .rows = mark.table_rows};
+    bool ok = rewind_file(&metrics, place, RUN_METRICS_FILE, rewind_metrics_line, error);
+    ok = rewind_file(&table, place, RUN_TABLE_FILE, rewind_table_line, error) && ok;
+
+    /* A step's training is always logged before its checkpoint; its evaluations may be to come. */
+    metrics.has_kind[ROW_TRAIN] = !is_fresh;
+    int64_t next_step[ROW_KINDS];
+    for (RowKind kind = 0; kind < ROW_KINDS; kind++)
+        next_step[kind] = plan->step + metrics.has_kind[kind];
+    board_open(&records->board, place, next_step, is_fresh, settings_text);
+    return ok;
+}
+
+void records_tally(Records *records, const StepReport *report) {
+    Tally *tally = &records->tally;
+    if (tally->steps++ == 0)
+        tally->loss_min = tally->loss_max = report->loss;
+    tally->loss_sum += report->loss;
+    tally->loss_min = fmin(tally->loss_min, report->loss);
+    tally->loss_max = fmax(tally->loss_max, report->loss);
+    tally->grad_norm_sum += report->grad_norm;
+    tally->grad_norm_max = fmax(tally->grad_norm_max, report->grad_norm);
+}
+
+void records_take_tally(Records *records, Row *row) {
+    const Tally *tally = &records->tally;
+    row->loss = tally->loss_sum / (double)tally->steps;
+    row->perplexity = exp(row->loss);
+    row->loss_min = tally->loss_min;
+    row->loss_max = tally->loss_max;
+    row->grad_norm = tally->grad_norm_sum / (double)tally->steps;
+    row->grad_norm_max = tally->grad_norm_max;
+    records->tally = (Tally){0};
+}
+
+static void add_line(RowFile *file, int64_t step, Buffer *line) {
+    journal_add(&file->journal, line);
+    count_row(file, step);
+    buffer_free(line);
+}
+
+void records_add(Records *records, const Row *row, const Status *status) {
+    Buffer line = {0};
+    row_format(&line, row);
+    /* Read back, so that the plots see the very numbers that a resumed run would find. */
+    Row as_logged;
+    if (row_parse(&as_logged, buffer_text(&line)))
+        row_apply(&records->logged, &as_logged);
+    add_line(&records->metrics, row->step, &line);
+    if (row->kind == ROW_VALID) {
+        row_format_table(&line, row);
+        add_line(&records->table, row->step, &line);
+    }
+    board_add_row(&records->board, row, status);
+}
+
+bool records_flush(Records *records, const Place *place, FileDurability durability, Error *error) {
+    /* Each is tried, and the failure that is reported is the one that matters most. */
+    bool ok = true;
+    for (RowKind kind = 0; kind < ROW_KINDS; kind++)
+        ok = journal_flush(&records->board.files[kind], place, durability, error) && ok;
+    ok = journal_flush(&records->table.journal, place, durability, error) && ok;
+    return journal_flush(&records->metrics.journal, place, durability, error) && ok;
+}
+
+void records_free(Records *records) {
+    journal_free(&records->metrics.journal);
+    journal_free(&records->table.journal);
+    for (RowKind kind = 0; kind < ROW_KINDS; kind++)
+        journal_free(&records->board.files[kind]);
+}

@@ -1,0 +1,51 @@
+/* The rows that a run logs, in metrics.jsonl, checkpoint_metrics.tsv and TensorBoard, and the mark
+ * that a resume takes them back to. */
+#ifndef PARXL_REPORT_METRICS_LOG_H
+#define PARXL_REPORT_METRICS_LOG_H
+
+#include "growing_file.h"
+#include "parxl/report/reporter.h"
+#include "parxl/status/row.h"
+#include "tensorboard_log.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The steps since the last train row. */
+typedef struct {
+    int64_t steps;
+    double loss_sum, loss_min, loss_max, grad_norm_sum, grad_norm_max;
+} Tally;
+
+/* A file's rows are in order of step, but a checkpoint may come between two rows of one step. So a
+ * mark counts the rows of its own step. Unlike an offset, that holds in an edited file too. */
+typedef struct {
+    Journal journal;
+    int64_t last_step, rows_at_last_step;
+} RowFile;
+
+/* Zeroed, it is ready for records_rewind(). */
+typedef struct {
+    RowFile metrics, table;
+    Board board;
+    Tally tally;
+    RunView
+        logged; /* what a reader of metrics.jsonl sees, and all that the curves are drawn from */
+} Records;
+
+/* Drops the rows past the plan's mark, and reads the others into `logged`. False if a file could
+ * not be read: then it is left as it is, and the records still work. */
+bool records_rewind(Records *records, const Place *place, const ReportPlan *plan,
+                    const char *settings_text, Error *error);
+ReportMark records_mark(const Records *records, int64_t step);
+
+void records_tally(Records *records, const StepReport *report);
+/* Moves the tally's means and extremes into the row. */
+void records_take_tally(Records *records, Row *row);
+
+/* The row is written by the next flush. */
+void records_add(Records *records, const Row *row, const Status *status);
+bool records_flush(Records *records, const Place *place, FileDurability durability, Error *error);
+void records_free(Records *records);
+
+#endif

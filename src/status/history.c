@@ -1,0 +1,143 @@
+#include "parxl/status/history.h"
+
+#include "parxl/base/memory.h"
+
+#include <math.h>
+#include <stdbool.h>
+#include <string.h>
+
+typedef void (*Merge)(Bucket *earlier, const Bucket *later);
+
+Spread spread_of(double value) {
+    double reading = isfinite(value) ? value : NAN;
+    return (Spread){reading, reading, reading};
+}
+
+/* `share` is the other's part in the mean. */
+static void merge_spread(Spread *spread, const Spread *other, double share) {
+    if (isnan(spread->mean)) {
+        *spread = *other;
+    } else if (!isnan(other->mean)) {
+        spread->min = fmin(spread->min, other->min);
+        spread->max = fmax(spread->max, other->max);
+        double mean = spread->mean * (1 - share) + other->mean * share;
+        spread->mean = fmin(fmax(mean, spread->min), spread->max);
+    }
+}
+
+static void merge_series(Bucket *bucket, const Bucket *other, double share) {
+    for (int series = 0; series < SERIES_COUNT; series++)
+        merge_spread(&bucket->series[series], &other->series[series], share);
+}
+
+static void merge_by_steps(Bucket *earlier, const Bucket *later) {
+    double steps = (double)(later->last_step - later->first_step + 1);
+    double earlier_steps = (double)(earlier->last_step - earlier->first_step + 1);
+    merge_series(earlier, later, steps / (steps + earlier_steps));
+    earlier->last_step = later->last_step;
+}
+
+/* A validation is a point, so a bucket of them stands for its last. */
+static void merge_points(Bucket *earlier, const Bucket *later) {
+    merge_series(earlier, later, 1);
+    earlier->last_step = later->last_step;
+}
+
+static bool share_a_slot(int64_t step, int64_t other, int64_t width) {
+    return CEIL_DIV(step, width) == CEIL_DIV(other, width);
+}
+
+static void place(Timeline *timeline, Bucket reading, Merge merge) {
+    Bucket *last = timeline->count ? &timeline->buckets[timeline->count - 1] : NULL;
+    if (last && share_a_slot(last->last_step, reading.last_step, timeline->width))
+        merge(last, &reading);
+    else
+        timeline->buckets[timeline->count++] = reading;
+}
+
+static void append_merging(Timeline *timeline, const Bucket *reading, Merge merge) {
+    timeline->width = MAX(timeline->width, 1);
+    while (timeline->count == TIMELINE_BUCKETS) {
+        timeline->width *= 2;
+        timeline->count = 0;
+        for (int i = 0; i < TIMELINE_BUCKETS; i++)
+            place(timeline, timeline->buckets[i], merge);
+    }
+    place(timeline, *reading, merge);
+}
+
+static void append_sliding(Timeline *timeline, const Bucket *reading) {
+    enum { DROPPED = TIMELINE_BUCKETS / 4 };
+    timeline->width = 1;
+    if (timeline->count == TIMELINE_BUCKETS) {
+        timeline->count -= DROPPED;
+        memmove(timeline->buckets, timeline->buckets + DROPPED,
+                (size_t)timeline->count * sizeof(Bucket));
+    }
+    timeline->buckets[timeline->count++] = *reading;
+}
+
+int64_t timeline_last_step(const Timeline *timeline) {
+    return timeline->count ? timeline->buckets[timeline->count - 1].last_step : -1;
+}
+
+static void widen(Timeline *timeline, const Bucket *reading) {
+    int at = timeline->count - 1;
+    while (at >= 0 && timeline->buckets[at].first_step > reading->last_step)
+        at--;
+    if (at >= 0)
+        merge_series(&timeline->buckets[at], reading, 0);
+}
+
+void history_add(History *history, const Bucket *reading) {
+    int64_t covered = timeline_last_step(&history->whole);
+    if (reading->last_step <= covered) {
+        widen(&history->whole, reading);
+        widen(&history->recent, reading);
+        return;
+    }
+    Bucket fresh = *reading;
+    fresh.first_step = MIN(MAX(fresh.first_step, covered + 1), fresh.last_step);
+    append_merging(&history->whole, &fresh, merge_by_steps);
+    append_sliding(&history->recent, &fresh);
+}
+
+void history_add_validation(History *history, int64_t step, double loss) {
+    if (step < timeline_last_step(&history->validation) || !isfinite(loss))
+        return;
+    Bucket point = {.first_step = step, .last_step = step};
+    for (int series = 0; series < SERIES_COUNT; series++)
+        point.series[series] = spread_of(series == SERIES_LOSS ? loss : NAN);
+    append_merging(&history->validation, &point, merge_points);
+}
+
+/* A slot keeps its newest snapshot, but the very first stays, to show where the search began. */
+static void place_mixture(MixtureHistory *mixtures, int64_t step, const float *mixture) {
+    int at = mixtures->count;
+    if (at > 1 && share_a_slot(mixtures->steps[at - 1], step, mixtures->width))
+        at--;
+    size_t blocks = (size_t)mixtures->blocks;
+    memmove(mixtures->weights + (size_t)at * blocks, mixture, blocks * sizeof *mixtures->weights);
+    mixtures->steps[at] = step;
+    mixtures->count = at + 1;
+}
+
+void history_add_mixture(History *history, int64_t step, const float *mixture, int blocks) {
+    MixtureHistory *mixtures = &history->mixtures;
+    if (blocks != mixtures->blocks) {
+        mixtures->blocks = blocks;
+        mixtures->count = 0;
+        mixtures->width = 1;
+    }
+    if (blocks == 0 || (mixtures->count && step <= mixtures->steps[mixtures->count - 1]))
+        return;
+    int capacity = MIN(MIXTURE_SNAPSHOTS, MIXTURE_POOL / blocks);
+    while (mixtures->count == capacity) {
+        mixtures->width *= 2;
+        mixtures->count = 0;
+        for (int i = 0; i < capacity; i++)
+            place_mixture(mixtures, mixtures->steps[i],
+                          (const float *)(mixtures->weights + (size_t)i * (size_t)blocks));
+    }
+    place_mixture(mixtures, step, mixture);
+}

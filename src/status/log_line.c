@@ -1,0 +1,91 @@
+#include "parxl/status/log_line.h"
+
+#include "parxl/base/format.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+/* A digit stands for any digit, and the plus for either sign. */
+#define STAMP_SHAPE "0000-00-00 00:00:00 +0000  "
+#define PHASE_PREFIX "... "
+
+static void add_figures(Buffer *line, const Status *status) {
+    buffer_printf(line, "step %" PRId64 "/%" PRId64 "  epoch %" PRId64 "/%" PRId64, status->step,
+                  status->total_steps, status->epoch, status->epochs);
+    buffer_printf(line, "  loss %.4f", status->loss);
+    buffer_printf(line, status->perplexity < 1e7 ? "  perplexity %.2f" : "  perplexity %.3g",
+                  status->perplexity);
+    buffer_printf(line, "  lr %.2e  tau %.3f  %.0f tok/s  %s left", status->lr, status->tau,
+                  status->tokens_per_second, format_duration(status->seconds_left).text);
+}
+
+void log_line_progress(Buffer *line, const Status *status) {
+    if (status->phase == PHASE_TRAINING && !isnan(status->loss)) {
+        add_figures(line, status);
+        return;
+    }
+    buffer_printf(line, PHASE_PREFIX "%s", phase_name(status->phase));
+    if (!isnan(status->phase_fraction))
+        buffer_printf(line, ", %.0f%%", floor(100 * status->phase_fraction));
+    if (status->total_steps > 0)
+        buffer_printf(line, ", at step %" PRId64 "/%" PRId64, status->step, status->total_steps);
+}
+
+void log_line_stamp(Buffer *line, double time) {
+    char stamp[64];
+    struct tm local;
+    if (localtime_r(&(time_t){(time_t)time}, &local) &&
+        strftime(stamp, sizeof stamp, "%Y-%m-%d %H:%M:%S %z  ", &local))
+        buffer_printf(line, "%s", stamp);
+}
+
+static bool has_stamp(const char *line) {
+    for (const char *shape = STAMP_SHAPE; *shape; shape++, line++) {
+        bool fits = *shape == '0'   ? *line >= '0' && *line <= '9'
+                    : *shape == '+' ? *line == '+' || *line == '-'
+                                    : *line == *shape;
+        if (!fits)
+            return false;
+    }
+    return true;
+}
+
+static int64_t number_at(const char *stamp, int offset) {
+    return strtol(stamp + offset, NULL, 10);
+}
+
+/* POSIX has no inverse of gmtime(). Years start in March here, so that a leap day ends one. */
+static double time_of(const char *stamp) {
+    int64_t month = number_at(stamp, 5), year = number_at(stamp, 0) - (month <= 2);
+    int64_t day_of_year = (153 * ((month + 9) % 12) + 2) / 5 + number_at(stamp, 8) - 1;
+    int64_t days = 365 * year + year / 4 - year / 100 + year / 400 + day_of_year - 719468;
+    int64_t zone = number_at(stamp, 20);
+    int64_t hours = 24 * days + number_at(stamp, 11) - zone / 100;
+    return (double)(60 * (60 * hours + number_at(stamp, 14) - zone % 100) + number_at(stamp, 17));
+}
+
+static const char *after(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+static bool is_progress(const char *text) {
+    const char *step = after(text, "step ");
+    return after(text, PHASE_PREFIX) || (step && step[strspn(step, "0123456789")] == '/');
+}
+
+/* The summary's figures and advice would push a finished run's events out of sight. */
+static bool is_summary_detail(const char *text) {
+    return !*text || *text == ' ' || text[strlen(text) - 1] == ':';
+}
+
+void log_line_read(EventLog *events, const char *line) {
+    if (!has_stamp(line))
+        return;
+    const char *text = line + strlen(STAMP_SHAPE), *warning = after(text, WARNING_PREFIX);
+    if (warning || !(is_progress(text) || is_summary_detail(text)))
+        event_log_add(events, time_of(line), warning ? NOTICE_WARNING : NOTICE_INFO,
+                      warning ? warning : text);
+}

@@ -1,0 +1,122 @@
+#include "parxl/status/row.h"
+
+#include "parxl/base/memory.h"
+#include "parxl/status/json_fields.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char *const ROW_KIND_NAMES[ROW_KINDS] = {"train", "valid", "test"};
+
+#define ROW(type, member) FIELD(type, Row, #member, member)
+
+static const Field COMMON_FIELDS[] = {ROW(COUNT, step), ROW(REAL, seconds), ROW(REAL, loss),
+                                      ROW(REAL, perplexity)};
+static const Field TRAIN_FIELDS[] = {
+    ROW(COUNT, epoch),        ROW(REAL, lr),
+    ROW(REAL, tau),           ROW(REAL, grad_norm),
+    ROW(REAL, loss_min),      ROW(REAL, loss_max),
+    ROW(REAL, grad_norm_max), ROW(REAL, tokens_per_second),
+};
+/* A fixed stack has no use for the last. */
+static const Field SCORE_FIELDS[] = {ROW(REAL, bits_per_byte), ROW(COUNT, tokens),
+                                     ROW(REAL, argmax_perplexity)};
+static const Field VALID_FIELDS[] = {ROW(FLAG, requested), ROW(COUNT, valid_fingerprint)};
+
+void row_format(Buffer *line, const Row *row) {
+    cJSON *object = cJSON_CreateObject();
+    bool ok = cJSON_AddStringToObject(object, "kind", ROW_KIND_NAMES[row->kind]) &&
+              fields_write(object, row, COMMON_FIELDS, COUNT_OF(COMMON_FIELDS));
+    if (row->kind == ROW_TRAIN)
+        ok = ok && fields_write(object, row, TRAIN_FIELDS, COUNT_OF(TRAIN_FIELDS)) &&
+             fields_write_mixture(object, row->mixture, row->blocks);
+    else
+        ok = ok && fields_write(object, row, SCORE_FIELDS,
+                                COUNT_OF(SCORE_FIELDS) - (isnan(row->argmax_perplexity) ? 1 : 0));
+    if (row->kind == ROW_VALID)
+        ok = ok && fields_write(object, row, VALID_FIELDS, COUNT_OF(VALID_FIELDS));
+    fields_print(line, object, ok);
+}
+
+void row_format_table(Buffer *line, const Row *row) {
+    const double figures[] = {row->loss, row->perplexity, row->bits_per_byte,
+                              row->argmax_perplexity};
+    buffer_printf(line, "%" PRId64 "\t%" PRId64 "\t", row->step, row->epoch);
+    for (size_t i = 0; i < COUNT_OF(figures); i++) {
+        if (isfinite(figures[i]))
+            buffer_printf(line, "%.9g", figures[i]);
+        buffer_printf(line, "\t");
+    }
+    buffer_printf(line, "%" PRId64 "\n", row->tokens);
+}
+
+bool row_parse(Row *row, const char *line) {
+    *row = (Row){.kind = ROW_KINDS, .step = -1};
+    row->seconds = row->loss = row->perplexity = row->lr = row->tau = row->grad_norm = NAN;
+    row->tokens_per_second = row->loss_min = row->loss_max = row->grad_norm_max = NAN;
+    row->bits_per_byte = row->argmax_perplexity = NAN;
+    cJSON *object = cJSON_ParseWithOpts(line, NULL, true);
+    for (RowKind kind = 0; kind < ROW_KINDS; kind++)
+        if (strcmp(fields_read_string(object, "kind"), ROW_KIND_NAMES[kind]) == 0)
+            row->kind = kind;
+    fields_read(row, object, COMMON_FIELDS, COUNT_OF(COMMON_FIELDS));
+    fields_read(row, object, TRAIN_FIELDS, COUNT_OF(TRAIN_FIELDS));
+    fields_read(row, object, SCORE_FIELDS, COUNT_OF(SCORE_FIELDS));
+    fields_read(row, object, VALID_FIELDS, COUNT_OF(VALID_FIELDS));
+    row->blocks = fields_read_mixture(row->mixture, object);
+    cJSON_Delete(object);
+    return row->kind != ROW_KINDS && row->step >= 0;
+}
+
+int64_t row_parse_table_step(const char *line) {
+    size_t digits = strspn(line, "0123456789");
+    return digits > 0 && line[digits] == '\t' ? strtoll(line, NULL, 10) : -1;
+}
+
+static Spread spread_between(double min, double mean, double max) {
+    return isnan(mean) ? spread_of(mean) : (Spread){fmin(min, mean), fmax(max, mean), mean};
+}
+
+static void apply_training(RunView *view, const Row *row) {
+    Bucket reading = {.first_step = 1, .last_step = row->step};
+    reading.series[SERIES_LOSS] = spread_between(row->loss_min, row->loss, row->loss_max);
+    reading.series[SERIES_LR] = spread_of(row->lr);
+    reading.series[SERIES_TAU] = spread_of(row->tau);
+    reading.series[SERIES_GRAD_NORM] = spread_between(NAN, row->grad_norm, row->grad_norm_max);
+    reading.series[SERIES_SPEED] = spread_of(row->tokens_per_second);
+    history_add(&view->history, &reading);
+    history_add_mixture(&view->history, row->step, row->mixture, row->blocks);
+
+    Status *status = &view->status;
+    status->loss = row->loss;
+    status->perplexity = row->perplexity;
+    status->lr = row->lr;
+    status->tau = row->tau;
+    status->grad_norm = row->grad_norm;
+    status->tokens_per_second = row->tokens_per_second;
+    status_set_mixture(status, row->mixture, row->blocks);
+}
+
+/* The best is the one that the trainer keeps as best.safetensors. */
+static void apply_validation(RunView *view, const Row *row) {
+    Status *status = &view->status;
+    history_add_validation(&view->history, row->step, row->loss);
+    status->last_validation = (Validation){row->step, row->loss};
+    if (row->requested)
+        return;
+    if (status->best_validation.step < 0 || row->loss < status->best_validation.loss ||
+        row->valid_fingerprint != status->best_fingerprint)
+        status->best_validation = status->last_validation;
+    status->best_fingerprint = row->valid_fingerprint;
+}
+
+void row_apply(RunView *view, const Row *row) {
+    status_set_step(&view->status, row->step);
+    view->status.elapsed_seconds = fmax(view->status.elapsed_seconds, row->seconds);
+    if (row->kind == ROW_TRAIN)
+        apply_training(view, row);
+    else if (row->kind == ROW_VALID && isfinite(row->loss))
+        apply_validation(view, row);
+}

@@ -1,0 +1,127 @@
+#include "parxl/status/status_file.h"
+
+#include "parxl/base/memory.h"
+#include "parxl/base/run_files.h"
+#include "parxl/status/json_fields.h"
+#include "parxl/status/requests.h"
+#include "parxl/status/tail.h"
+
+#include <limits.h>
+#include <math.h>
+#include <string.h>
+
+enum { STATUS_VERSION = 1, STATUS_SIZE_LIMIT = 1 << 18 };
+
+#define STATUS(type, member) FIELD(type, RunView, #member, status.member)
+#define VIEW(type, member) FIELD(type, RunView, #member, member)
+
+static const Field FIELDS[] = {
+    STATUS(LINE, name),
+    STATUS(REAL, phase_fraction),
+    STATUS(COUNT, step),
+    STATUS(COUNT, total_steps),
+    STATUS(COUNT, steps_per_epoch),
+    STATUS(REAL, loss),
+    STATUS(REAL, perplexity),
+    STATUS(REAL, lr),
+    STATUS(REAL, tau),
+    STATUS(REAL, grad_norm),
+    STATUS(REAL, tokens_per_second),
+    STATUS(REAL, elapsed_seconds),
+    STATUS(REAL, seconds_left),
+    STATUS(REAL, validation_seconds),
+    STATUS(COUNT, checkpoint_step),
+    STATUS(COUNT, next_checkpoint_step),
+    STATUS(REAL, checkpoint_time),
+    STATUS(FLAG, is_supernet),
+    STATUS(COUNT, parameters),
+    STATUS(COUNT, threads),
+    STATUS(COUNT, ranks),
+    STATUS(LINE, backend),
+    STATUS(COUNT, pid),
+    STATUS(LINE, host),
+    STATUS(LINE, warning),
+    VIEW(TEXT, sample),
+    VIEW(COUNT, sample_step),
+    VIEW(COUNT, samples),
+};
+
+static const char *const REQUEST_NAMES[] = {"checkpoint", "evaluate", "plots",
+                                            "sample",     "pause",    "stop"};
+_Static_assert(COUNT_OF(REQUEST_NAMES) == REQUEST_COUNT, "a name for each request");
+
+static bool write_pending(cJSON *object, unsigned pending) {
+    cJSON *list = cJSON_AddArrayToObject(object, "pending");
+    for (Request request = 0; request < REQUEST_COUNT; request++)
+        if (pending >> request & 1)
+            cJSON_AddItemToArray(list, list ? cJSON_CreateString(REQUEST_NAMES[request]) : NULL);
+    return list;
+}
+
+void status_file_format(Buffer *text, const RunView *view) {
+    const Status *status = &view->status;
+    cJSON *object = cJSON_CreateObject();
+    fields_print(text, object,
+                 cJSON_AddNumberToObject(object, "version", STATUS_VERSION) &&
+                     cJSON_AddStringToObject(object, "state", run_state_name(status->state)) &&
+                     cJSON_AddStringToObject(object, "phase", phase_name(status->phase)) &&
+                     fields_write(object, view, FIELDS, COUNT_OF(FIELDS)) &&
+                     write_pending(object, status->pending) &&
+                     fields_write_mixture(object, (const float *)status->mixture, status->blocks));
+}
+
+static unsigned read_pending(const cJSON *object) {
+    unsigned pending = 0;
+    const cJSON *list = cJSON_GetObjectItemCaseSensitive(object, "pending");
+    for (const cJSON *item = list ? list->child : NULL; item; item = item->next)
+        for (Request request = 0; cJSON_IsString(item) && request < REQUEST_COUNT; request++)
+            if (strcmp(item->valuestring, REQUEST_NAMES[request]) == 0)
+                pending |= 1U << request;
+    return pending;
+}
+
+/* Whatever the file says, a dashboard can rely on the ranges that view.h gives. */
+static void keep_in_range(Status *status) {
+    if (!(status->phase_fraction >= 0 && status->phase_fraction <= 1))
+        status->phase_fraction = NAN;
+    if (!(status->checkpoint_time >= 0 && status->checkpoint_time < 1e12))
+        status->checkpoint_time = NAN;
+    if (status->pid > INT_MAX)
+        status->pid = 0;
+    if (status->total_steps > 0)
+        status->total_steps = MAX(status->total_steps, status->step);
+    status_set_step(status, status->step);
+}
+
+static bool read_object(RunView *view, const cJSON *object) {
+    Status *status = &view->status;
+    RunState state = 0;
+    while (state < RUN_STATE_COUNT &&
+           strcmp(fields_read_string(object, "state"), run_state_name(state)) != 0)
+        state++;
+    if (state == RUN_STATE_COUNT)
+        return false;
+    status->state = state;
+    for (Phase phase = 0; phase < PHASE_COUNT; phase++)
+        if (strcmp(fields_read_string(object, "phase"), phase_name(phase)) == 0)
+            status->phase = phase;
+    fields_read(view, object, FIELDS, COUNT_OF(FIELDS));
+    status->pending = read_pending(object);
+    float mixture[MAX_BLOCKS * BRANCH_COUNT];
+    status_set_mixture(status, mixture, fields_read_mixture(mixture, object));
+    keep_in_range(status);
+    return true;
+}
+
+bool status_file_read(RunView *view, const char *run_folder) {
+    char path[PATH_SIZE];
+    Buffer text = {0};
+    Error unused;
+    bool is_there = path_format(path, &unused, "%s/" RUN_STATUS_FILE, run_folder) &&
+                    tail_read_whole(&text, path, STATUS_SIZE_LIMIT);
+    cJSON *object = is_there ? cJSON_Parse(text.data) : NULL;
+    bool ok = read_object(view, object);
+    cJSON_Delete(object);
+    buffer_free(&text);
+    return ok;
+}

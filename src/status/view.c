@@ -1,0 +1,79 @@
+#include "parxl/status/view.h"
+
+#include "parxl/base/memory.h"
+
+#include <math.h>
+#include <string.h>
+
+void view_clear(RunView *view) {
+    memset(view, 0, sizeof *view);
+    Status *status = &view->status;
+    status->phase_fraction = status->loss = status->perplexity = status->lr = status->tau = NAN;
+    status->grad_norm = status->tokens_per_second = status->elapsed_seconds = NAN;
+    status->seconds_left = status->validation_seconds = status->checkpoint_time = NAN;
+    status->last_validation = status->best_validation = (Validation){-1, NAN};
+    status->checkpoint_step = status->next_checkpoint_step = view->sample_step = -1;
+}
+
+void status_set_step(Status *status, int64_t step) {
+    status->step = step;
+    int64_t length = status->steps_per_epoch;
+    if (length > 0) {
+        status->epochs = MAX(CEIL_DIV(status->total_steps, length), 1);
+        status->epoch = MAX(CEIL_DIV(step, length), 1);
+        status->epoch_step = step - (status->epoch - 1) * length;
+    }
+}
+
+void status_set_mixture(Status *status, const float *mixture, int blocks) {
+    status->blocks = blocks;
+    for (int block = 0; block < blocks; block++, mixture += BRANCH_COUNT) {
+        memcpy(status->mixture[block], mixture, sizeof status->mixture[block]);
+        status->architecture[block] = BRANCH_LETTERS[block_winner(mixture)];
+    }
+    status->architecture[blocks] = '\0';
+}
+
+void view_copy_text(char *target, size_t size, const char *text, Utf8Lines lines) {
+    size_t length = strnlen(text, size - 1);
+    for (int dropped = 0; dropped < 3 && length > 0 && (text[length] & 0xC0) == 0x80; dropped++)
+        length--;
+    memcpy(target, text, length);
+    target[length] = '\0';
+    utf8_make_safe(target, lines);
+}
+
+int event_log_count(const EventLog *log) {
+    return (int)MIN(log->total, EVENT_LOG_SIZE);
+}
+
+const Event *event_log_at(const EventLog *log, int index) {
+    return &log->ring[(log->total - event_log_count(log) + index) % EVENT_LOG_SIZE];
+}
+
+void event_log_add(EventLog *log, double time, NoticeLevel level, const char *text) {
+    Event *event = &log->ring[log->total++ % EVENT_LOG_SIZE];
+    event->time = time;
+    event->level = level;
+    view_copy_text(event->text, sizeof event->text, text, UTF8_ONE_LINE);
+}
+
+bool run_state_is_end(RunState state) {
+    return state != RUN_RUNNING && state != RUN_PAUSED;
+}
+
+/* status.json stores these names and the phases'. */
+const char *run_state_name(RunState state) {
+    static const char *const names[] = {"running", "paused", "finished",
+                                        "stopped", "failed", "dead"};
+    _Static_assert(COUNT_OF(names) == RUN_STATE_COUNT, "a name for each state");
+    return names[state];
+}
+
+const char *phase_name(Phase phase) {
+    static const char *const names[] = {"starting",   "reading",   "training the tokenizer",
+                                        "encoding",   "restoring", "training",
+                                        "evaluating", "saving",    "sampling"};
+    _Static_assert(COUNT_OF(names) == PHASE_COUNT, "a name for each phase");
+    return names[phase];
+}

@@ -1,0 +1,18 @@
+/* One file's characters as UTF-8 with LF line ends and no NUL. */
+#ifndef PARXL_TEXT_DECODE_H
+#define PARXL_TEXT_DECODE_H
+
+#include "parxl/text/input.h"
+#include "parxl/text/text.h"
+
+/* The file is judged in blocks of this many bytes, so a pipe and a file give the same text. */
+enum { DECODE_BLOCK = 1 << 20 };
+
+/* Hands the sink whole characters, a block at a time. A binary file fails before the first. */
+bool decode_file(const char *path, TextSink sink, Reading *reading, Error *error);
+
+/* Turns CRLF and CR into LF, in place, and returns the new size. `after_return` says whether the
+ * text before ended in CR, and is updated. */
+size_t decode_line_ends(char *text, size_t size, bool *after_return);
+
+#endif

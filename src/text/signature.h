@@ -1,0 +1,14 @@
+/* The binary formats that people mistake for text, known by their first bytes. */
+#ifndef PARXL_TEXT_SIGNATURE_H
+#define PARXL_TEXT_SIGNATURE_H
+
+#include <stddef.h>
+
+typedef struct {
+    const char *what, *remedy; /* "a PDF file", and a sentence */
+} BinaryFormat;
+
+/* NULL if the bytes start as none of them. */
+const BinaryFormat *signature_find(const char *bytes, size_t size);
+
+#endif

@@ -1,0 +1,186 @@
+#include "parxl/text/tfrecord.h"
+
+#include "parxl/base/checksum.h"
+#include "parxl/base/format.h"
+#include "parxl/base/memory.h"
+#include "parxl/config/option_table.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { LENGTH_SIZE = 8, CRC_SIZE = 4, HEADER_SIZE = LENGTH_SIZE + CRC_SIZE };
+enum { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_BYTES = 2, WIRE_FIXED32 = 5 };
+enum { DTYPE_INT32 = 3, DTYPE_INT64 = 9 };
+
+/* The field numbers of TensorFlow's messages. */
+enum {
+    EXAMPLE_FEATURES = 1,
+    FEATURES_ENTRY = 1,
+    ENTRY_KEY = 1,
+    ENTRY_VALUE = 2,
+    FEATURE_BYTES_LIST = 1,
+    BYTES_LIST_VALUE = 1,
+    TENSOR_DTYPE = 1,
+    TENSOR_SHAPE = 2,
+    TENSOR_CONTENT = 4,
+    SHAPE_DIM = 2,
+    DIM_SIZE = 1,
+};
+
+/* The unread part of a protobuf message. A field that is missing or malformed has at == NULL. */
+typedef struct {
+    const unsigned char *at;
+    size_t size;
+} Message;
+
+static uint64_t little_endian(const unsigned char *bytes, int size) {
+    uint64_t value = 0;
+    for (int i = size - 1; i >= 0; i--)
+        value = value << 8 | bytes[i];
+    return value;
+}
+
+static bool take_varint(Message *message, uint64_t *value) {
+    *value = 0;
+    for (int shift = 0; shift < 64 && message->size > 0; shift += 7) {
+        unsigned byte = *message->at++;
+        message->size--;
+        *value |= (uint64_t)(byte & 0x7F) << shift;
+        if (byte < 0x80)
+            return true;
+    }
+    return false;
+}
+
+/* Moves past the next field with this number and wire type, and returns its bytes. */
+static Message take_field(Message *message, uint64_t number, uint64_t wire) {
+    for (uint64_t key; take_varint(message, &key);) {
+        uint64_t type = key & 7, size = type == WIRE_FIXED64 ? 8 : 4;
+        if (type == WIRE_VARINT) {
+            Message after = *message;
+            if (!take_varint(&after, &size))
+                break;
+            size = message->size - after.size;
+        } else if (type == WIRE_BYTES ? !take_varint(message, &size)
+                                      : type != WIRE_FIXED64 && type != WIRE_FIXED32) {
+            break;
+        }
+        if (size > message->size)
+            break;
+        Message field = {message->at, (size_t)size};
+        message->at += size;
+        message->size -= (size_t)size;
+        if (key >> 3 == number && type == wire)
+            return field;
+    }
+    message->size = 0;
+    return (Message){0};
+}
+
+static Message child(Message message, uint64_t number) {
+    return take_field(&message, number, WIRE_BYTES);
+}
+
+static uint64_t integer(Message message, uint64_t number) {
+    Message field = take_field(&message, number, WIRE_VARINT);
+    uint64_t value;
+    return take_varint(&field, &value) ? value : 0;
+}
+
+static Message find_tensor(Message example) {
+    static const char name[] = "batch";
+    Message features = child(example, EXAMPLE_FEATURES);
+    for (Message entry; (entry = take_field(&features, FEATURES_ENTRY, WIRE_BYTES)).at;) {
+        Message key = child(entry, ENTRY_KEY);
+        if (key.size == sizeof name - 1 && memcmp(key.at, name, key.size) == 0)
+            return child(child(child(entry, ENTRY_VALUE), FEATURE_BYTES_LIST), BYTES_LIST_VALUE);
+    }
+    return (Message){0};
+}
+
+static bool parse_record(const RecordCursor *cursor, Message example, Record *record,
+                         Error *error) {
+    Message tensor = find_tensor(example), shape = child(tensor, TENSOR_SHAPE);
+    Message content = child(tensor, TENSOR_CONTENT);
+    uint64_t dtype = integer(tensor, TENSOR_DTYPE);
+    uint64_t rows = integer(take_field(&shape, SHAPE_DIM, WIRE_BYTES), DIM_SIZE);
+    uint64_t width = integer(take_field(&shape, SHAPE_DIM, WIRE_BYTES), DIM_SIZE);
+    if (!content.at || child(shape, SHAPE_DIM).at || (dtype != DTYPE_INT32 && dtype != DTYPE_INT64))
+        return tfrecord_fail(cursor, error,
+                             "has no feature \"batch\" with a matrix of integers. parxl reads the "
+                             "records of the original script; give it the text instead.");
+    if (rows < 1 || rows > MAX_ROWS || width < 2 || width > MAX_LENGTH + 1)
+        return tfrecord_fail(cursor, error,
+                             "has the shape %llu x %llu, outside 1 to %d rows of 2 to %d ids. "
+                             "Write the records again.",
+                             (unsigned long long)rows, (unsigned long long)width, MAX_ROWS,
+                             MAX_LENGTH + 1);
+    *record = (Record){(int)rows, (int)width, content.at, dtype == DTYPE_INT32 ? 4 : 8};
+    if (content.size != rows * width * (uint64_t)record->id_size)
+        return tfrecord_fail(cursor, error,
+                             "holds %zu bytes of ids, which do not fill its shape of %d x %d. "
+                             "Write the records again.",
+                             content.size, record->rows, record->width);
+    return true;
+}
+
+static bool has_crc(const unsigned char *bytes, size_t size) {
+    return crc32c_masked(bytes, size) == little_endian(bytes + size, CRC_SIZE);
+}
+
+bool tfrecord_next(RecordCursor *cursor, Record *record, Error *error) {
+    static const char remedy[] = "Copy or write the file again.";
+    cursor->start = cursor->end;
+    cursor->number++;
+    const unsigned char *header = cursor->file.data + cursor->start;
+    size_t left = cursor->file.size - cursor->start;
+    if (left < HEADER_SIZE)
+        return tfrecord_fail(cursor, error, "is truncated. %s", remedy);
+    if (!has_crc(header, LENGTH_SIZE))
+        return tfrecord_fail(cursor, error,
+                             "has a wrong CRC for its length, so the file is "
+                             "damaged, compressed or no TFRecord file. %s",
+                             remedy);
+    uint64_t length = little_endian(header, LENGTH_SIZE);
+    if (length > TFRECORD_MAX_SIZE)
+        return tfrecord_fail(cursor, error, "is larger than the limit of %s. Use smaller batches.",
+                             format_bytes(TFRECORD_MAX_SIZE).text);
+    if (left < HEADER_SIZE + length + CRC_SIZE)
+        return tfrecord_fail(cursor, error, "is truncated. %s", remedy);
+    Message example = {header + HEADER_SIZE, (size_t)length};
+    if (!has_crc(example.at, example.size))
+        return tfrecord_fail(cursor, error, "has a wrong CRC. %s", remedy);
+    cursor->end += HEADER_SIZE + example.size + CRC_SIZE;
+    return parse_record(cursor, example, record, error);
+}
+
+int64_t record_id(const Record *record, size_t index) {
+    uint64_t bits = little_endian(record->ids + index * (size_t)record->id_size, record->id_size);
+    return record->id_size == 4 ? (int32_t)bits : (int64_t)bits;
+}
+
+bool tfrecord_fail(const RecordCursor *cursor, Error *error, const char *problem, ...) {
+    va_list arguments;
+    va_start(arguments, problem);
+    vsnprintf(error->message, sizeof error->message, problem, arguments);
+    va_end(arguments);
+    return error_set_kind(error, ERROR_DAMAGED, "%s: record %s, at byte %s, %s", cursor->path,
+                          format_count(cursor->number).text,
+                          format_count((int64_t)cursor->start).text, error->message);
+}
+
+bool tfrecord_has_name(const char *path) {
+    return strstr(path_name(path), ".tfrecord") != NULL;
+}
+
+bool tfrecord_recognise(const char *path) {
+    FileMap file;
+    Error unreadable; /* reading it as text reports that */
+    if (!file_map(&file, path, &unreadable) || file.size == 0)
+        return false;
+    bool found = (file.size >= HEADER_SIZE && has_crc(file.data, LENGTH_SIZE)) ||
+                 (tfrecord_has_name(path) && memchr(file.data, 0, MIN(file.size, HEADER_SIZE)));
+    file_unmap(&file);
+    return found;
+}

@@ -1,0 +1,114 @@
+#include "parxl/tokenizer/learn.h"
+
+#include "lowercase.h"
+#include "parxl/base/format.h"
+#include "parxl/base/memory.h"
+
+#include <string.h>
+
+enum {
+    MAX_MODEL_BYTES = 64 * 1000 * 1000,
+    MAX_TABLE_WORDS = 1 << 22,
+    MAX_TABLE_BYTES = 1 << 27,
+};
+
+static bool given_path(char path[PATH_SIZE], const Settings *settings, Error *error) {
+    const char *prefix = settings->sp_model_prefix;
+    bool is_whole_name = path_has_suffix(prefix, ".model") && path_exists(prefix);
+    return path_format(path, error, "%s%s", prefix, is_whole_name ? "" : ".model");
+}
+
+Vocabulary *learn_given(const Settings *settings, Error *error) {
+    char path[PATH_SIZE];
+    Buffer model = {0};
+    Vocabulary *vocabulary = NULL;
+    if (given_path(path, settings, error) && file_read(&model, path, MAX_MODEL_BYTES, error))
+        vocabulary = vocabulary_create(SCHEME_GIVEN, settings->lowercase, 0, &model, path, error);
+    if (!vocabulary)
+        error_set_kind(error, error->kind, "--sp_model_prefix: %s", error->message);
+    buffer_free(&model);
+    return vocabulary;
+}
+
+bool learn_check_given(const Vocabulary *inherited, const Settings *settings, Error *error) {
+    char path[PATH_SIZE];
+    if (!given_path(path, settings, error))
+        return false;
+    if (!settings->sp_model_prefix[0] || !path_exists(path))
+        return true;
+    size_t size;
+    const char *payload = vocabulary_payload(inherited, &size);
+    Buffer model = {0};
+    bool ok = file_read(&model, path, MAX_MODEL_BYTES, error);
+    if (ok && (model.size != size || memcmp(buffer_text(&model), payload, size) != 0))
+        ok = error_usage(error,
+                         "--sp_model_prefix: %s is not the tokenizer (%s tokens) that the weights "
+                         "were trained with. Name that one, or start another run with "
+                         "--model_name, or afresh with --skip_restore.",
+                         path, format_count(inherited->size).text);
+    buffer_free(&model);
+    return ok;
+}
+
+Vocabulary *learn_from_text(const Settings *settings, const char *text, size_t size,
+                            const Progress *progress, Error *error) {
+    const TrainingText training = {text, size, settings->lowercase, settings->vocab_size, progress};
+    Buffer payload = {0};
+    SchemeId id = SCHEME_BYTES;
+    bool ok = true;
+    if (settings->tokenizer == TOKENIZER_WORD) {
+        id = SCHEME_WORDS;
+        ok = words_learn(&payload, &training, error);
+    } else if (settings->tokenizer == TOKENIZER_SENTENCEPIECE) {
+#ifdef PARXL_SENTENCEPIECE
+        id = SCHEME_SUBWORDS;
+        ok = subwords_learn(&payload, &training, error);
+#else
+        progress_notice(progress, NOTICE_WARNING,
+                        "this parxl was built without SentencePiece, so it uses byte tokens; "
+                        "--tokenizer=word works too");
+#endif
+    }
+    Vocabulary *vocabulary = NULL;
+    if (ok && payload.failed)
+        error_out_of_memory(error, "the tokenizer");
+    else if (ok)
+        vocabulary = vocabulary_create(id, settings->lowercase, 0, &payload, "this run", error);
+    buffer_free(&payload);
+    return vocabulary;
+}
+
+static bool count_chunk(WordTable *table, const char *text, size_t size, WordCutter cut) {
+    for (size_t at = 0; at < size;) {
+        bool counts;
+        size_t length = cut(text + at, size - at, &counts);
+        if (counts && !word_table_add(table, text + at, length, 1))
+            return false;
+        at += length;
+    }
+    bool is_full =
+        table->count > MAX_TABLE_WORDS - VOCABULARY_CHUNK || table->text.size > MAX_TABLE_BYTES;
+    return !is_full || word_table_rank(table, table->count / 2);
+}
+
+bool learn_count_words(WordTable *table, const TrainingText *training, WordCutter cut,
+                       size_t budget, Error *error) {
+    double share = MIN((double)budget / (double)training->size, 1);
+    Buffer lowered = {0};
+    bool ok = true;
+    for (size_t at = 0, counted = 0; ok && at < training->size;) {
+        const char *chunk = training->text + at;
+        size_t size = vocabulary_chunk(chunk, training->size - at);
+        bool is_due = (double)counted <= share * (double)at;
+        at += size;
+        if (!is_due)
+            continue;
+        counted += size;
+        ok = progress_advance(training->progress, PHASE_TOKENIZER,
+                              (double)at / (double)training->size, error) &&
+             (!training->lowercase || lowercase_text(&lowered, &chunk, &size, error)) &&
+             (count_chunk(table, chunk, size, cut) || error_out_of_memory(error, "the words"));
+    }
+    buffer_free(&lowered);
+    return ok;
+}

@@ -1,0 +1,122 @@
+/* The program's only C++. No exception leaves it. */
+extern "C" {
+#include "sentencepiece.h"
+}
+
+#include <sentencepiece_processor.h>
+#include <sentencepiece_trainer.h>
+
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <sstream>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+using sentencepiece::util::Status;
+
+struct SentencePiece {
+    sentencepiece::SentencePieceProcessor processor;
+};
+
+namespace {
+
+class LineIterator : public sentencepiece::SentenceIterator {
+  public:
+    explicit LineIterator(const char *text) : lines(text) {
+        std::getline(lines, line);
+    }
+    bool done() const override {
+        return lines.fail();
+    }
+    void Next() override {
+        std::getline(lines, line);
+    }
+    const std::string &value() const override {
+        return line;
+    }
+    Status status() const override {
+        return {};
+    }
+
+  private:
+    std::istringstream lines;
+    std::string line;
+};
+
+template <typename Call> bool guarded(Error *error, Call call) {
+    try {
+        const Status status = call();
+        return status.ok() || error_set(error, "%s", status.message());
+    } catch (const std::exception &exception) {
+        return error_set(error, "%s", exception.what());
+    }
+}
+
+} // namespace
+
+bool sentencepiece_train(Buffer *model, const char *counted_words, int size, Error *error) {
+    return guarded(error, [&] {
+        const std::unordered_map<std::string, std::string> options = {
+            {"model_type", "bpe"},
+            {"input_format", "tsv"},
+            {"vocab_size", std::to_string(size)},
+            {"hard_vocab_limit", "false"},
+            {"normalization_rule_name", "identity"},
+            {"remove_extra_whitespaces", "false"},
+            {"add_dummy_prefix", "false"},
+            {"allow_whitespace_only_pieces", "true"},
+            {"byte_fallback", "true"},
+            {"character_coverage", "1"},
+            {"bos_id", "-1"},
+            {"eos_id", "-1"},
+            /* The trainer blanks this name out of the text, and WikiText is full of "<unk>". */
+            {"unk_piece", "<never-used>"},
+            {"num_threads", "1"},
+            {"minloglevel", "2"},
+        };
+        LineIterator lines(counted_words);
+        std::string bytes;
+        Status status = sentencepiece::SentencePieceTrainer::Train(options, &lines, &bytes);
+        buffer_append(model, bytes.data(), bytes.size());
+        return status;
+    });
+}
+
+SentencePiece *sentencepiece_load(const char *model, size_t size, Error *error) {
+    std::unique_ptr<SentencePiece> loaded;
+    const bool ok = guarded(error, [&] {
+        loaded = std::make_unique<SentencePiece>();
+        return loaded->processor.LoadFromSerializedProto({model, size});
+    });
+    return ok ? loaded.release() : nullptr;
+}
+
+void sentencepiece_free(SentencePiece *model) {
+    delete model;
+}
+
+int sentencepiece_size(const SentencePiece *model) {
+    return model->processor.GetPieceSize();
+}
+
+Piece sentencepiece_piece(const SentencePiece *model, int id) {
+    const auto &processor = model->processor;
+    const PieceKind kind = processor.IsByte(id)      ? PIECE_BYTE
+                           : processor.IsUnknown(id) ? PIECE_UNKNOWN
+                           : processor.IsControl(id) ? PIECE_CONTROL
+                                                     : PIECE_TEXT;
+    return {kind, processor.IdToPiece(id).c_str()};
+}
+
+bool sentencepiece_encode(const SentencePiece *model, Buffer *ids, const char *text, size_t size,
+                          Error *error) {
+    static_assert(sizeof(int) == sizeof(int32_t));
+    return guarded(error, [&] {
+        std::vector<int> pieces;
+        Status status = model->processor.Encode({text, size}, &pieces);
+        buffer_append(ids, pieces.data(), pieces.size() * sizeof(int));
+        return status;
+    });
+}

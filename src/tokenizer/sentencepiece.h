@@ -1,0 +1,32 @@
+/* The SentencePiece library from C; only in a build with PARXL_SENTENCEPIECE. Errors hold the
+ * library's words alone. */
+#ifndef PARXL_TOKENIZER_SENTENCEPIECE_H
+#define PARXL_TOKENIZER_SENTENCEPIECE_H
+
+#include "parxl/base/buffer.h"
+#include "parxl/base/error.h"
+
+#include <stddef.h>
+
+typedef struct SentencePiece SentencePiece;
+
+typedef enum { PIECE_TEXT, PIECE_BYTE, PIECE_UNKNOWN, PIECE_CONTROL } PieceKind;
+
+typedef struct {
+    PieceKind kind;
+    const char *name; /* borrowed; "<0x0A>" for a byte */
+} Piece;
+
+/* Trains a lossless BPE model of at most `size` pieces on lines of "word<TAB>count". */
+bool sentencepiece_train(Buffer *model, const char *counted_words, int size, Error *error);
+SentencePiece *sentencepiece_load(const char *model, size_t size, Error *error);
+void sentencepiece_free(SentencePiece *model);
+
+int sentencepiece_size(const SentencePiece *model);
+/* `id` must be below the size. */
+Piece sentencepiece_piece(const SentencePiece *model, int id);
+/* Appends int32_t ids. Threads may share the model. */
+bool sentencepiece_encode(const SentencePiece *model, Buffer *ids, const char *text, size_t size,
+                          Error *error);
+
+#endif

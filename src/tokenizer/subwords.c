@@ -1,0 +1,181 @@
+/* Encoding with SentencePiece models. The payload of both schemes is the model file. */
+#include "subwords.h"
+
+#include "merge.h"
+#include "parxl/base/memory.h"
+#include "parxl/text/boundary.h"
+#include "parxl/tokenizer/vocabulary.h"
+#include "parxl/tokenizer/word_table.h"
+#include "sentencepiece.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#ifdef PARXL_SENTENCEPIECE
+
+#define SPACE_MARK "\xE2\x96\x81" /* U+2581, SentencePiece's stand-in for a space */
+#define UNKNOWN_MARK "\xE2\x96\x85"
+
+enum { MARK_SIZE = 3, MEMO_SETS = 1 << 16, MEMO_WAYS = 2 };
+
+typedef struct {
+    SentencePiece *model;
+    Merges merges; /* only for a model that parxl trained */
+} Subwords;
+
+/* A word and its ids, in one cache line. Most of a text is a few thousand words. */
+typedef struct {
+    unsigned char size, count;
+    char word[26];
+    int32_t ids[9];
+} Memo;
+
+static bool starts_with_mark(const char *text, size_t size) {
+    return *text == *SPACE_MARK && size >= MARK_SIZE &&
+           (memcmp(text, SPACE_MARK, MARK_SIZE) == 0 || memcmp(text, UNKNOWN_MARK, MARK_SIZE) == 0);
+}
+
+size_t subwords_cut(const char *text, size_t size, bool *counts) {
+    size_t limit = size <= MERGE_MAX_WORD ? size : MERGE_MAX_WORD, length = 0;
+    while (length < limit && text[length] == ' ')
+        length++;
+    while (length < limit && (unsigned char)text[length] > ' ' &&
+           !starts_with_mark(text + length, size - length))
+        length++;
+    *counts = length > 0;
+    if (length == 0)
+        return starts_with_mark(text, size) ? MARK_SIZE : 1;
+    return length == MERGE_MAX_WORD && length < size ? boundary_of_character(text, length) : length;
+}
+
+static void append_piece(Vocabulary *vocabulary, Piece piece) {
+    Subwords *subwords = vocabulary->state;
+    Buffer *texts = &vocabulary->texts;
+    if (piece.kind == PIECE_BYTE) {
+        const char *digits = strchr(piece.name, 'x');
+        unsigned char value = digits ? (unsigned char)strtoul(digits + 1, NULL, 16) : 0;
+        subwords->merges.byte_ids[value] = vocabulary->size;
+        buffer_append(texts, &value, 1);
+    } else if (piece.kind == PIECE_UNKNOWN) {
+        buffer_printf(texts, "<unk>");
+    }
+    for (const char *at = piece.name; piece.kind == PIECE_TEXT && *at;) {
+        bool is_space = strncmp(at, SPACE_MARK, MARK_SIZE) == 0;
+        buffer_append(texts, is_space ? " " : at, 1);
+        at += is_space ? MARK_SIZE : 1;
+    }
+    vocabulary_end_text(vocabulary);
+}
+
+static bool load_given(Vocabulary *vocabulary, const char *payload, size_t size, Error *error) {
+    Subwords *subwords = memory_array(1, sizeof *subwords);
+    vocabulary->state = subwords;
+    if (!subwords)
+        return error_set(error, "memory is short");
+    memset(subwords->merges.byte_ids, -1, sizeof subwords->merges.byte_ids);
+    subwords->model = sentencepiece_load(payload, size, error);
+    if (!subwords->model)
+        return error_set_kind(error, ERROR_DAMAGED,
+                              "SentencePiece cannot read its %zu bytes as a model", size);
+    for (int id = 0; id < sentencepiece_size(subwords->model); id++)
+        append_piece(vocabulary, sentencepiece_piece(subwords->model, id));
+    return true;
+}
+
+static bool load_own(Vocabulary *vocabulary, const char *payload, size_t size, Error *error) {
+    if (!load_given(vocabulary, payload, size, error))
+        return false;
+    Subwords *subwords = vocabulary->state;
+    if (vocabulary->texts.failed || vocabulary->text_ends.failed)
+        return error_set(error, "memory is short");
+    WordTable *pieces = &subwords->merges.pieces;
+    for (int id = 0; id < vocabulary->size; id++) {
+        size_t length;
+        const char *text = vocabulary_text(vocabulary, id, &length);
+        if (sentencepiece_piece(subwords->model, id).kind != PIECE_TEXT)
+            continue;
+        if (word_table_find(pieces, text, length) >= 0)
+            return error_set_kind(error, ERROR_DAMAGED, "piece %d is a repeat", id);
+        if (!word_table_add(pieces, text, length, (uint64_t)id))
+            return error_set(error, "memory is short");
+    }
+    for (int value = 0; value < BYTE_VALUES; value++)
+        if (subwords->merges.byte_ids[value] < 0)
+            return error_set_kind(error, ERROR_DAMAGED, "it has no token for the byte %d", value);
+    vocabulary->line_end = subwords->merges.byte_ids['\n'];
+    return true;
+}
+
+static bool encode_given(const Vocabulary *vocabulary, Workspace *workspace, Buffer *ids,
+                         const char *text, size_t size, Error *error) {
+    (void)workspace;
+    const Subwords *subwords = vocabulary->state;
+    for (size_t at = 0, length; at < size; at += length + 1) {
+        const char *newline = memchr(text + at, '\n', size - at);
+        length = newline ? (size_t)(newline - text) - at : size - at;
+        if (length > 0 && !sentencepiece_encode(subwords->model, ids, text + at, length, error))
+            return error_set(error, "SentencePiece cannot encode the text: %s. Check the model.",
+                             error->message);
+    }
+    return true;
+}
+
+/* A new word enters at a set's last way and moves up when it is met again, so that the many rare
+ * words push out each other and not the common ones. */
+static void encode_remembered(const Merges *merges, Memo *memo, Buffer *ids, const char *word,
+                              size_t size) {
+    Memo *set = memo + word_hash(word, size) % MEMO_SETS * MEMO_WAYS;
+    for (int way = 0; way < MEMO_WAYS; way++) {
+        if (set[way].size != size || memcmp(set[way].word, word, size) != 0)
+            continue;
+        buffer_append(ids, set[way].ids, set[way].count * sizeof(int32_t));
+        if (way > 0) {
+            Memo found = set[way];
+            set[way] = set[0];
+            set[0] = found;
+        }
+        return;
+    }
+    size_t before = ids->size;
+    merge_word(merges, ids, word, size);
+    size_t added = ids->size - before;
+    if (added > 0 && added <= sizeof set->ids) {
+        Memo *last = &set[MEMO_WAYS - 1];
+        last->size = (unsigned char)size;
+        last->count = (unsigned char)(added / sizeof(int32_t));
+        memcpy(last->word, word, size);
+        memcpy(last->ids, ids->data + before, added);
+    }
+}
+
+static bool encode_own(const Vocabulary *vocabulary, Workspace *workspace, Buffer *ids,
+                       const char *text, size_t size, Error *error) {
+    (void)error;
+    const Merges *merges = &((const Subwords *)vocabulary->state)->merges;
+    if (workspace->remembers && !workspace->memo)
+        workspace->memo = memory_array((size_t)MEMO_SETS * MEMO_WAYS, sizeof(Memo));
+    Memo *memo = workspace->memo; /* without memory for it, encoding is only slower */
+    for (size_t at = 0, length; at < size; at += length) {
+        bool is_word;
+        length = subwords_cut(text + at, size - at, &is_word);
+        if (!is_word)
+            merge_spell(merges, ids, text + at, length);
+        else if (memo && length <= sizeof memo->word)
+            encode_remembered(merges, memo, ids, text + at, length);
+        else
+            merge_word(merges, ids, text + at, length);
+    }
+    return true;
+}
+
+static void unload(void *state) {
+    Subwords *subwords = state;
+    sentencepiece_free(subwords->model);
+    word_table_free(&subwords->merges.pieces);
+    free(state);
+}
+
+const Scheme SUBWORDS_SCHEME = {TOKENIZER_SENTENCEPIECE, false, load_own, encode_own, unload};
+const Scheme GIVEN_SCHEME = {TOKENIZER_SENTENCEPIECE, true, load_given, encode_given, unload};
+
+#endif

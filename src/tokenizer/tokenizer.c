@@ -1,0 +1,155 @@
+#include "parxl/tokenizer/tokenizer.h"
+
+#include "parxl/base/memory.h"
+#include "parxl/tokenizer/id_order.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    uint64_t count;
+    int32_t id;
+} Frequency;
+
+/* The order is still to be filled in. */
+static Tokenizer *allocate(int size, Error *error) {
+    Tokenizer *tokenizer = memory_array(1, sizeof *tokenizer + 2 * (size_t)size * sizeof(int32_t));
+    if (!tokenizer) {
+        error_out_of_memory(error, "the tokenizer");
+        return NULL;
+    }
+    tokenizer->order = (int32_t *)(tokenizer + 1);
+    tokenizer->model_ids = tokenizer->order + size;
+    return tokenizer;
+}
+
+/* False unless the order has each id once. */
+static bool invert_order(Tokenizer *tokenizer, int size) {
+    memset(tokenizer->model_ids, -1, (size_t)size * sizeof(int32_t));
+    for (int32_t id = 0; id < size; id++) {
+        int32_t own = tokenizer->order[id];
+        if (own < 0 || own >= size || tokenizer->model_ids[own] >= 0)
+            return false;
+        tokenizer->model_ids[own] = id;
+    }
+    return true;
+}
+
+static int compare_frequencies(const void *left, const void *right) {
+    const Frequency *a = left, *b = right;
+    return a->count == b->count ? a->id - b->id : a->count > b->count ? -1 : 1;
+}
+
+Tokenizer *tokenizer_by_frequency(Vocabulary *vocabulary, const uint64_t *counts, Error *error) {
+    int size = vocabulary->size;
+    Frequency *frequencies = memory_array((size_t)size, sizeof *frequencies);
+    if (!frequencies) {
+        error_out_of_memory(error, "the tokenizer");
+        return NULL;
+    }
+    for (int32_t id = 0; id < size; id++)
+        frequencies[id] = (Frequency){counts[id], id};
+    qsort(frequencies, (size_t)size, sizeof *frequencies, compare_frequencies);
+    Tokenizer *tokenizer = allocate(size, error);
+    if (tokenizer) {
+        tokenizer->vocabulary = vocabulary;
+        for (int id = 0; id < size; id++)
+            tokenizer->order[id] = frequencies[id].id;
+        invert_order(tokenizer, size);
+    }
+    free(frequencies);
+    return tokenizer;
+}
+
+TokenizerPieces tokenizer_export(const Tokenizer *tokenizer) {
+    const Vocabulary *vocabulary = tokenizer->vocabulary;
+    return (TokenizerPieces){tokenizer->order, (size_t)vocabulary->size,
+                             (const unsigned char *)vocabulary->blob.data, vocabulary->blob.size};
+}
+
+static Tokenizer *fail_order(Vocabulary *vocabulary, const char *origin, Error *error) {
+    error_set_kind(error, ERROR_DAMAGED,
+                   "tokenizer.order in %s does not hold each of the %d ids once. Use a sound copy "
+                   "of the file.",
+                   origin, vocabulary->size);
+    vocabulary_free(vocabulary);
+    return NULL;
+}
+
+Tokenizer *tokenizer_import(TokenizerPieces pieces, const char *origin, Error *error) {
+    Vocabulary *vocabulary = vocabulary_load(pieces.blob, pieces.blob_size, origin, error);
+    if (!vocabulary)
+        return NULL;
+    if (pieces.order_count != (size_t)vocabulary->size)
+        return fail_order(vocabulary, origin, error);
+    Tokenizer *tokenizer = allocate(vocabulary->size, error);
+    if (!tokenizer) {
+        vocabulary_free(vocabulary);
+        return NULL;
+    }
+    tokenizer->vocabulary = vocabulary;
+    memcpy(tokenizer->order, (const void *)pieces.order, pieces.order_count * sizeof(int32_t));
+    if (invert_order(tokenizer, vocabulary->size))
+        return tokenizer;
+    free(tokenizer);
+    return fail_order(vocabulary, origin, error);
+}
+
+void tokenizer_free(Tokenizer *tokenizer) {
+    if (tokenizer)
+        vocabulary_free(tokenizer->vocabulary);
+    free(tokenizer);
+}
+
+int tokenizer_size(const Tokenizer *tokenizer) {
+    return tokenizer->vocabulary->size;
+}
+
+bool tokenizer_equal(const Tokenizer *a, const Tokenizer *b) {
+    TokenizerPieces left = tokenizer_export(a), right = tokenizer_export(b);
+    return left.blob_size == right.blob_size &&
+           memcmp(left.blob, right.blob, left.blob_size) == 0 &&
+           memcmp(left.order, right.order, left.order_count * sizeof(int32_t)) == 0;
+}
+
+bool tokenizer_knows_text(const Tokenizer *tokenizer) {
+    return tokenizer->vocabulary->id != SCHEME_IDS;
+}
+
+bool tokenizer_encode(const Tokenizer *tokenizer, TokenList *list, const char *text, size_t size,
+                      Error *error) {
+    Buffer ids = {(char *)list->ids, list->count * sizeof(int32_t), list->capacity, false};
+    Workspace workspace = {0};
+    bool ok = vocabulary_encode(tokenizer->vocabulary, &workspace, &ids, text, size, error);
+    workspace_free(&workspace);
+    list->ids = (int32_t *)(void *)ids.data;
+    list->capacity = ids.capacity;
+    for (; ok && list->count < ids.size / sizeof(int32_t); list->count++)
+        list->ids[list->count] = tokenizer->model_ids[list->ids[list->count]];
+    return ok;
+}
+
+int32_t tokenizer_start_id(const Tokenizer *tokenizer) {
+    const Vocabulary *vocabulary = tokenizer->vocabulary;
+    if (vocabulary->line_end >= 0)
+        return tokenizer->model_ids[vocabulary->line_end];
+    for (int32_t id = 0; tokenizer_knows_text(tokenizer) && id < vocabulary->size; id++) {
+        size_t size;
+        const char *text = vocabulary_text(vocabulary, tokenizer->order[id], &size);
+        if ((size == 1 || (size == 2 && text[0] == ' ')) && text[size - 1] == '.')
+            return id;
+    }
+    return 0;
+}
+
+void tokenizer_append_text(const Tokenizer *tokenizer, Buffer *text, int32_t id, bool starts_line) {
+    const Vocabulary *vocabulary = tokenizer->vocabulary;
+    if (!tokenizer_knows_text(tokenizer)) {
+        buffer_printf(text, "%s%d", starts_line ? "" : " ", tokenizer->order[id]);
+        return;
+    }
+    size_t size;
+    const char *bytes = vocabulary_text(vocabulary, tokenizer->order[id], &size);
+    size_t skipped = starts_line && vocabulary->scheme->spaces_words && size > 0 && *bytes == ' ';
+    buffer_append(text, bytes + skipped, size - skipped);
+}

@@ -1,0 +1,186 @@
+#include "parxl/tokenizer/vocabulary.h"
+
+#include "lowercase.h"
+#include "parxl/base/checksum.h"
+#include "parxl/base/memory.h"
+#include "parxl/text/boundary.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { BLOB_VERSION = 1 };
+
+/* Little-endian, as every number that parxl stores. */
+typedef struct {
+    char magic[8];
+    uint32_t version, scheme, lowercase, size;
+} BlobHeader;
+
+static const BlobHeader BLOB_START = {.magic = "parxltk", .version = BLOB_VERSION};
+
+static bool load_bytes(Vocabulary *vocabulary, const char *payload, size_t size, Error *error) {
+    (void)payload;
+    for (int value = 0; value < BYTE_VALUES; value++) {
+        buffer_append(&vocabulary->texts, &(unsigned char){(unsigned char)value}, 1);
+        vocabulary_end_text(vocabulary);
+    }
+    vocabulary->line_end = '\n';
+    return size == 0 || error_set_kind(error, ERROR_DAMAGED, "it is too long");
+}
+
+static bool encode_bytes(const Vocabulary *vocabulary, Workspace *workspace, Buffer *ids,
+                         const char *text, size_t size, Error *error) {
+    (void)vocabulary, (void)workspace, (void)error;
+    int32_t *added = (int32_t *)(void *)buffer_extend(ids, size * sizeof *added);
+    for (size_t i = 0; added && i < size; i++)
+        added[i] = (unsigned char)text[i];
+    return true;
+}
+
+static const Scheme BYTES_SCHEME = {TOKENIZER_BYTE, false, load_bytes, encode_bytes, NULL};
+static const Scheme IDS_SCHEME = {.kind = TOKENIZER_SENTENCEPIECE};
+
+static const Scheme *const SCHEMES[SCHEME_COUNT] = {
+    [SCHEME_BYTES] = &BYTES_SCHEME,       [SCHEME_WORDS] = &WORDS_SCHEME,
+    [SCHEME_IDS] = &IDS_SCHEME,
+#ifdef PARXL_SENTENCEPIECE
+    [SCHEME_SUBWORDS] = &SUBWORDS_SCHEME, [SCHEME_GIVEN] = &GIVEN_SCHEME,
+#endif
+};
+
+static bool fill(Vocabulary *vocabulary, BlobHeader header, const char *payload, size_t size,
+                 Error *error) {
+    if (header.scheme >= SCHEME_COUNT || header.lowercase > 1)
+        return error_set_kind(error, ERROR_DAMAGED, "its kind is unknown");
+    const Scheme *scheme = SCHEMES[header.scheme];
+    if (!scheme)
+        return error_set(error, "this parxl was built without SentencePiece. Install it (on "
+                                "Debian, libsentencepiece-dev), and build parxl again");
+    *vocabulary = (Vocabulary){.id = (SchemeId)header.scheme,
+                               .scheme = scheme,
+                               .lowercase = header.lowercase,
+                               .line_end = -1};
+    if (!scheme->load)
+        vocabulary->size = (int)MIN(header.size, MAX_VOCABULARY + 1);
+    else if (!scheme->load(vocabulary, payload, size, error))
+        return false;
+    if (vocabulary->size < 1 || vocabulary->size > MAX_VOCABULARY)
+        return error_set_kind(error, ERROR_DAMAGED, "it has no tokens, or too many");
+    header.size = (uint32_t)vocabulary->size;
+    buffer_append(&vocabulary->blob, &header, sizeof header);
+    buffer_append(&vocabulary->blob, payload, size);
+    if (vocabulary->blob.failed || vocabulary->texts.failed || vocabulary->text_ends.failed)
+        return error_set(error, "memory is short");
+    vocabulary->crc = crc32c(0, vocabulary->blob.data, vocabulary->blob.size);
+    return true;
+}
+
+/* The error holds the cause so far. */
+static Vocabulary *fail(Vocabulary *vocabulary, const char *origin, Error *error) {
+    vocabulary_free(vocabulary);
+    if (error->kind == ERROR_DAMAGED)
+        error_set_kind(error, ERROR_DAMAGED,
+                       "the tokenizer in %s is damaged: %s. Use a sound copy of the file.", origin,
+                       error->message);
+    else
+        error_set_kind(error, error->kind, "cannot load the tokenizer in %s: %s.", origin,
+                       error->message);
+    return NULL;
+}
+
+static Vocabulary *create(BlobHeader header, const char *payload, size_t size, const char *origin,
+                          Error *error) {
+    Vocabulary *vocabulary = memory_array(1, sizeof *vocabulary);
+    if (!vocabulary) {
+        error_out_of_memory(error, "the tokenizer");
+        return NULL;
+    }
+    return fill(vocabulary, header, payload, size, error) ? vocabulary
+                                                          : fail(vocabulary, origin, error);
+}
+
+Vocabulary *vocabulary_create(SchemeId id, bool lowercase, int size, const Buffer *payload,
+                              const char *origin, Error *error) {
+    BlobHeader header = BLOB_START;
+    header.scheme = id;
+    header.lowercase = lowercase;
+    header.size = (uint32_t)size;
+    return create(header, buffer_text(payload), payload->size, origin, error);
+}
+
+Vocabulary *vocabulary_load(const void *blob, size_t size, const char *origin, Error *error) {
+    BlobHeader header = {0};
+    if (size >= sizeof header)
+        memcpy(&header, blob, sizeof header);
+    if (memcmp(header.magic, BLOB_START.magic, sizeof header.magic) != 0 || header.version == 0) {
+        error_set_kind(error, ERROR_DAMAGED, "it has no header");
+        return fail(NULL, origin, error);
+    }
+    if (header.version > BLOB_VERSION) {
+        error_set_kind(error, ERROR_TOO_NEW, "it is of version %u, from a newer parxl. Upgrade",
+                       header.version);
+        return fail(NULL, origin, error);
+    }
+    Vocabulary *vocabulary =
+        create(header, (const char *)blob + sizeof header, size - sizeof header, origin, error);
+    if (!vocabulary || (uint32_t)vocabulary->size == header.size)
+        return vocabulary;
+    error_set_kind(error, ERROR_DAMAGED, "it has %d tokens, not %u", vocabulary->size, header.size);
+    return fail(vocabulary, origin, error);
+}
+
+const char *vocabulary_payload(const Vocabulary *vocabulary, size_t *size) {
+    *size = vocabulary->blob.size - sizeof(BlobHeader);
+    return vocabulary->blob.data + sizeof(BlobHeader);
+}
+
+void vocabulary_free(Vocabulary *vocabulary) {
+    if (!vocabulary)
+        return;
+    if (vocabulary->state)
+        vocabulary->scheme->unload(vocabulary->state);
+    buffer_free(&vocabulary->blob);
+    buffer_free(&vocabulary->texts);
+    buffer_free(&vocabulary->text_ends);
+    free(vocabulary);
+}
+
+void vocabulary_end_text(Vocabulary *vocabulary) {
+    buffer_append(&vocabulary->text_ends, &vocabulary->texts.size, sizeof(size_t));
+    vocabulary->size++;
+}
+
+const char *vocabulary_text(const Vocabulary *vocabulary, int32_t id, size_t *size) {
+    const size_t *ends = (const size_t *)(const void *)vocabulary->text_ends.data;
+    size_t start = id > 0 ? ends[id - 1] : 0;
+    *size = ends[id] - start;
+    return buffer_text(&vocabulary->texts) + start;
+}
+
+size_t vocabulary_chunk(const char *text, size_t size) {
+    return size <= VOCABULARY_CHUNK ? size : boundary_before(text, 0, VOCABULARY_CHUNK);
+}
+
+bool vocabulary_encode(const Vocabulary *vocabulary, Workspace *workspace, Buffer *ids,
+                       const char *text, size_t size, Error *error) {
+    if (!vocabulary->scheme->encode)
+        return error_set(error, "this model comes from TFRecords without their tokenizer, so it "
+                                "cannot read text. Give it TFRecords, or train it with "
+                                "--sp_model_prefix.");
+    for (size_t at = 0; at < size;) {
+        const char *chunk = text + at;
+        size_t length = vocabulary_chunk(chunk, size - at);
+        at += length;
+        if ((vocabulary->lowercase &&
+             !lowercase_text(&workspace->lowered, &chunk, &length, error)) ||
+            !vocabulary->scheme->encode(vocabulary, workspace, ids, chunk, length, error))
+            return false;
+    }
+    return !ids->failed || error_out_of_memory(error, "the tokens");
+}
+
+void workspace_free(Workspace *workspace) {
+    buffer_free(&workspace->lowered);
+    free(workspace->memo);
+    *workspace = (Workspace){0};
+}

@@ -1,0 +1,210 @@
+#include "checkpoint_state.h"
+
+#include "parxl/base/memory.h"
+#include "parxl/store/checkpoints.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { SCORE_NUMBERS = 5 };
+
+/* Numbers as model_file_numbers() reads them back, to the bit. */
+typedef struct {
+    char text[SCORE_NUMBERS * 32];
+} Numbers;
+
+static Numbers number_text(double number) {
+    Numbers out;
+    snprintf(out.text, sizeof out.text, "%.17g", number);
+    return out;
+}
+
+static Numbers score_text(const Score *score) {
+    const ScoreReport *report = &score->report;
+    Numbers out;
+    snprintf(out.text, sizeof out.text, "%.17g %.17g %.17g %.17g %.17g", (double)score->step,
+             (double)report->tokens, report->loss, report->bits_per_byte,
+             report->argmax_perplexity);
+    return out;
+}
+
+/* Any number will convert, whatever the file held. */
+static int64_t whole(double number) {
+    return (int64_t)fmax(NO_STEP, fmin(number, MAX_SEED));
+}
+
+static bool read_score(Score *score, const ModelFile *file, const char *key, Error *error) {
+    double numbers[SCORE_NUMBERS];
+    if (!model_file_numbers(file, key, numbers, SCORE_NUMBERS, error))
+        return false;
+    *score = (Score){whole(numbers[0]),
+                     {.tokens = whole(numbers[1]),
+                      .loss = numbers[2],
+                      .bits_per_byte = numbers[3],
+                      .argmax_perplexity = numbers[4]}};
+    return true;
+}
+
+static StoredTensor stored_state(const StateTensor *state) {
+    StoredTensor tensor = {.name = state->name,
+                           .dtype = state->is_int64 ? DTYPE_I64 : DTYPE_F32,
+                           .rank = state->rank,
+                           .data = state->data};
+    memcpy(tensor.shape, state->shape, sizeof state->shape);
+    return tensor;
+}
+
+bool snapshot_is_finite(Session *session) {
+    int count = 0;
+    const StateTensor *state = engine_state(session->engine, &count);
+    for (int i = 0; i < count; i++) {
+        StoredTensor tensor = stored_state(&state[i]);
+        size_t floats = state[i].is_int64 ? 0 : stored_tensor_elements(&tensor);
+        for (size_t at = 0; at < floats; at++)
+            if (!isfinite(((const float *)tensor.data)[at]))
+                return false;
+    }
+    return model_is_finite(session->model);
+}
+
+static ModelFileSpec file_spec(const Session *session, const char *kind) {
+    return (ModelFileSpec){.kind = kind,
+                           .step = session->position.step,
+                           .settings = &session->settings,
+                           .model = session->model,
+                           .tokenizer = corpus_tokenizer(session->corpus)};
+}
+
+static bool write_with_state(Session *session, const StoredTensor *tensors, size_t count,
+                             Error *error) {
+    const Position *position = &session->position;
+    ReportMark mark = reporter_mark(session->reporter);
+    Numbers tau = number_text(position->tau), teacher = number_text(session->teacher_fingerprint);
+    Numbers valid = score_text(&position->valid), test = score_text(&position->test);
+    Numbers validation = number_text(session->best.fingerprint);
+    const MetadataEntry notes[] = {
+        {"asked", buffer_text(&session->asked_json)},
+        {"data_fingerprint", corpus_fingerprint(session->corpus)},
+        {"teacher_fingerprint", teacher.text},
+        {"valid_fingerprint", validation.text},
+        {"report_mark", mark.text},
+        {"tau", tau.text},
+        {"valid_score", valid.text},
+        {"test_score", test.text},
+        {"finished", position->is_finished ? "1" : "0"},
+    };
+    ModelFileSpec spec = file_spec(session, KIND_CHECKPOINT);
+    spec.extra = (SafetensorsContent){tensors, count, notes, .metadata_count = COUNT_OF(notes)};
+    ModelFileContent content;
+    bool ok = model_file_content(&content, &spec, error) &&
+              checkpoint_save(&session->folder, position->step, &content.content,
+                              session->settings.keep_checkpoint_max, &session->progress, error);
+    model_file_content_free(&content);
+    return ok;
+}
+
+bool snapshot_write_checkpoint(Session *session, Error *error) {
+    int count = 0;
+    const StateTensor *state = engine_state(session->engine, &count);
+    StoredTensor *tensors = memory_array((size_t)count, sizeof *tensors);
+    if (!tensors)
+        return error_out_of_memory(error, "a checkpoint's header");
+    for (int i = 0; i < count; i++)
+        tensors[i] = stored_state(&state[i]);
+    bool ok = write_with_state(session, tensors, (size_t)count, error);
+    free(tensors);
+    return ok;
+}
+
+bool snapshot_read_notes(SnapshotNotes *notes, const ModelFile *checkpoint, Error *error) {
+    if (strcmp(checkpoint->kind, KIND_CHECKPOINT) != 0)
+        return error_set(error,
+                         "%s is a model file without the state of training. Move it away, and "
+                         "start from it with --init_checkpoint.",
+                         checkpoint->file.path);
+    Position *position = &notes->position;
+    double teacher = 0, validation = 0, finished = 0;
+    notes->asked_json = model_file_text(checkpoint, "asked", error);
+    notes->data_fingerprint = model_file_text(checkpoint, "data_fingerprint", error);
+    notes->report_mark = model_file_text(checkpoint, "report_mark", error);
+    bool ok = notes->asked_json && notes->data_fingerprint && notes->report_mark &&
+              model_file_numbers(checkpoint, "teacher_fingerprint", &teacher, 1, error) &&
+              model_file_numbers(checkpoint, "valid_fingerprint", &validation, 1, error) &&
+              model_file_numbers(checkpoint, "tau", &position->tau, 1, error) &&
+              model_file_numbers(checkpoint, "finished", &finished, 1, error) &&
+              read_score(&position->valid, checkpoint, "valid_score", error) &&
+              read_score(&position->test, checkpoint, "test_score", error);
+    notes->teacher_fingerprint = (uint32_t)whole(teacher);
+    notes->valid_fingerprint = (uint32_t)whole(validation);
+    position->step = checkpoint->step;
+    position->is_finished = finished == 1;
+    return ok;
+}
+
+bool snapshot_read_tensors(Session *session, const ModelFile *checkpoint, Error *error) {
+    int count = 0;
+    const StateTensor *state = engine_state(session->engine, &count);
+    for (int i = 0; i < count; i++) {
+        StoredTensor wanted = stored_state(&state[i]);
+        const StoredTensor *found = safetensors_require(&checkpoint->file, &wanted, error);
+        if (!found)
+            return false;
+        if (stored_tensor_bytes(found))
+            memcpy(state[i].data, found->data, stored_tensor_bytes(found));
+    }
+    if (!model_file_read_weights(checkpoint, session->model, error))
+        return false;
+    engine_state_changed(session->engine);
+    return true;
+}
+
+static bool write_model(const Session *session, const char *name, const ModelFileSpec *spec,
+                        Error *error) {
+    char path[PATH_SIZE];
+    return path_format(path, error, "%s/%s", session->folder.path, name) &&
+           model_file_write(path, spec, error);
+}
+
+bool snapshot_write_best(const Session *session, const Model *model, Error *error) {
+    const Best *best = &session->best;
+    Numbers loss = number_text(best->loss), fingerprint = number_text(best->fingerprint);
+    const MetadataEntry notes[] = {{"valid_loss", loss.text},
+                                   {"valid_fingerprint", fingerprint.text}};
+    ModelFileSpec spec = file_spec(session, KIND_BEST);
+    spec.step = best->step;
+    spec.model = model;
+    spec.extra = (SafetensorsContent){.metadata = notes, .metadata_count = COUNT_OF(notes)};
+    return write_model(session, RUN_BEST_FILE, &spec, error);
+}
+
+void snapshot_read_best(Session *session) {
+    Best *best = &session->best;
+    Error error;
+    char path[PATH_SIZE];
+    if (!path_format(path, &error, "%s/" RUN_BEST_FILE, session->folder.path) || !path_exists(path))
+        return;
+    double loss = 0, fingerprint = 0;
+    ModelFile *file = model_file_load(path, NULL, &error);
+    if (!file || !model_file_numbers(file, "valid_loss", &loss, 1, &error) ||
+        !model_file_numbers(file, "valid_fingerprint", &fingerprint, 1, &error)) {
+        reporter_notice(session->reporter, NOTICE_WARNING,
+                        "%s The next validation will replace it.", error.message);
+    } else if (fingerprint != best->fingerprint) {
+        reporter_notice(session->reporter, NOTICE_WARNING,
+                        "the validation text or its settings changed, so earlier scores do not "
+                        "compare. The next validation will replace %s.",
+                        path);
+    } else {
+        best->step = file->step;
+        best->loss = loss;
+        model_architecture(best->architecture, file->model);
+    }
+    model_file_free(file);
+}
+
+bool snapshot_write_final(const Session *session, Error *error) {
+    ModelFileSpec spec = file_spec(session, KIND_FINAL);
+    return write_model(session, RUN_MODEL_FILE, &spec, error);
+}

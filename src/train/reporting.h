@@ -1,0 +1,16 @@
+/* What a session tells its reporter of the plan and of each step. */
+#ifndef PARXL_TRAIN_REPORTING_H
+#define PARXL_TRAIN_REPORTING_H
+
+#include "parxl/engine/engine.h"
+#include "parxl/train/session.h"
+
+/* Attaches the reporter to the run folder, and announces the plan. `mark` is the restored
+ * checkpoint's, else NULL. */
+void narration_begin(Session *session, const char *mark);
+/* After an update that took `seconds`. Early in an invocation it also says how long the rest will
+ * take. */
+void narration_step(Session *session, const StepPlan *plan, const StepResult *result,
+                    double seconds);
+
+#endif
