@@ -13,7 +13,7 @@ grep -rn '^#include' include src ui | awk -F '[:"<>]' '
         home["curses|^term[.]h"] = "ui/terminal.c"
         home["cblas"] = "src/kernels/blas.c"
         home["^mpi[.]h"] = "src/engine/ranks.c"
-        home["^sentencepiece"] = "src/tokenizer/sentencepiece.cc"
+        home["^sentencepiece_"] = "src/tokenizer/sentencepiece.cc"
         home["^png[.]h"] = "src/plot/raster.c"
     }
     function refuse(reason) {

@@ -31,7 +31,7 @@ static void write_json(Buffer *out, const Benchmark *b) {
                   "\"backend\":\"%s\",\"parts\":",
                   b->tokens_per_second, b->step_seconds, b->flops / 1e9, b->sgemm_flops / 1e9,
                   b->flops / b->sgemm_flops, b->peak_memory, b->parameters, b->steps, b->threads,
-                  world_size(), backend_description());
+                  ranks_count(), backend_description());
     for (int part = 0; part < BENCH_PARTS; part++)
         buffer_printf(out, "%c\"%s\":%.4f", part ? ',' : '{', PARTS[part].key, b->shares[part]);
     buffer_printf(out, "}}\n");
@@ -42,8 +42,8 @@ static void write_text(Buffer *out, const Benchmark *b, const Settings *settings
                   format_short((double)b->parameters).text, format_count(settings->vocab_size).text,
                   option_text(settings, OPTION_cutoffs).text, settings->batch_size,
                   settings->seq_len);
-    if (world_size() > 1)
-        buffer_printf(out, "%d ranks of ", world_size());
+    if (ranks_count() > 1)
+        buffer_printf(out, "%d ranks of ", ranks_count());
     buffer_printf(out, "%d thread%s, %s\n\n", b->threads, b->threads == 1 ? "" : "s",
                   backend_description());
     buffer_printf(out, "Speed        %s tokens a second (%.1f ms a step, the median of %s)\n",
@@ -56,16 +56,16 @@ static void write_text(Buffer *out, const Benchmark *b, const Settings *settings
         buffer_printf(out, "%5.1f%%  %s\n", 100 * b->shares[part], PARTS[part].label);
 }
 
-static bool bench(const Settings *request, Error *error) {
+static bool bench(const Settings *flags, Error *error) {
     Settings settings;
     Benchmark result;
-    if (!settings_preset(&settings, settings_choose_preset(request), error))
+    if (!settings_preset(&settings, settings_choose_preset(flags), error))
         return false;
-    settings_overlay(&settings, request);
+    settings_overlay(&settings, flags);
     if (!benchmark_run(&result, &settings, error))
         return false;
     Buffer out = {0};
-    if (request->json)
+    if (flags->json)
         write_json(&out, &result);
     else
         write_text(&out, &result, &settings);
@@ -75,7 +75,7 @@ static bool bench(const Settings *request, Error *error) {
 static int lead(const void *context) {
     const Invocation *invocation = context;
     Error error;
-    return bench(&invocation->request, &error) ? 0 : error_report(&error);
+    return bench(&invocation->flags, &error) ? 0 : error_report(&error);
 }
 
 int command_bench(const Invocation *invocation) {

@@ -8,7 +8,7 @@
 typedef struct {
     /* The table's defaults under --config and the command line, whose options are marked given. No
      * preset is applied, and nothing is resolved: see settings_overlay(). */
-    Settings request;
+    Settings flags;
     /* The positional words, after the command's name; their number is already checked. */
     const char *const *words;
     int word_count;
@@ -16,7 +16,7 @@ typedef struct {
 
 enum { EXIT_BY_SIGNAL = 128 }; /* plus the signal's number */
 
-int command_train(const Invocation *invocation);    /* [TEXT], which is also in request.text */
+int command_train(const Invocation *invocation);    /* [TEXT], which is also in flags.text */
 int command_watch(const Invocation *invocation);    /* RUN... */
 int command_eval(const Invocation *invocation);     /* MODEL TEXT */
 int command_generate(const Invocation *invocation); /* MODEL */

@@ -32,7 +32,7 @@ static void append_json_number(Buffer *json, const char *key, double number) {
 }
 
 /* Ends an object that the caller has opened. */
-static void append_json_score(Buffer *json, const ScoreReport *score) {
+static void append_json_score(Buffer *json, const Score *score) {
     append_json_number(json, "loss", score->loss);
     append_json_number(json, "perplexity", exp(score->loss));
     append_json_number(json, "bits_per_byte", score->bits_per_byte);
@@ -41,7 +41,7 @@ static void append_json_score(Buffer *json, const ScoreReport *score) {
     buffer_printf(json, "\"tokens\": %" PRId64 "}\n", score->tokens);
 }
 
-static void append_plain_score(Buffer *text, const ScoreReport *score) {
+static void append_plain_score(Buffer *text, const Score *score) {
     buffer_printf(text, "loss           %.4f nats a token\n", score->loss);
     buffer_printf(text, "perplexity     %.2f", exp(score->loss));
     if (!isnan(score->argmax_perplexity))
@@ -71,7 +71,7 @@ static bool print_line(void *context, const LineScore *line, Error *error) {
 }
 
 static bool print_whole(Job *job, Error *error) {
-    ScoreReport score;
+    Score score;
     if (!evaluator_score(&job->evaluator, &score, job->split, &job->progress, error))
         return false;
     if (job->settings.json) {
@@ -84,11 +84,11 @@ static bool print_whole(Job *job, Error *error) {
 }
 
 /* The text is scored as the run's validation was, except that all of it is. */
-static bool prepare(Job *job, const Settings *request, const char *text, Error *error) {
+static bool prepare(Job *job, const Settings *flags, const char *text, Error *error) {
     Settings *settings = &job->settings;
     *settings = job->file->settings;
     settings->num_eval_steps = 0;
-    settings_overlay(settings, request);
+    settings_overlay(settings, flags);
     if (!settings_resolve(settings, error))
         return false;
     if (!settings->per_line) {
@@ -113,14 +113,14 @@ static bool check_text_is_no_run(const char *text, Error *error) {
 
 static int lead(const void *context) {
     const Invocation *invocation = context;
-    const Settings *request = &invocation->request;
+    const Settings *flags = &invocation->flags;
     Job job = {0};
     Error error;
     const char *text = invocation->words[1];
     job.progress = console_progress(&job.console);
     if (check_text_is_no_run(text, &error))
         job.file = model_file_load(invocation->words[0], &job.progress, &error);
-    bool ok = job.file && prepare(&job, request, text, &error) &&
+    bool ok = job.file && prepare(&job, flags, text, &error) &&
               (job.split ? print_whole(&job, &error)
                          : line_scores(&job.evaluator, job.file->tokenizer, text,
                                        (LineSink){print_line, &job}, &job.progress, &error));

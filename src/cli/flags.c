@@ -42,34 +42,34 @@ static int stray_boolean(const char *word) {
 }
 
 static bool set_boolean(Parser *parser, const Flag *flag, OptionId id, bool is_negated) {
-    Settings *request = &parser->line->invocation.request;
+    Settings *flags = &parser->line->invocation.flags;
     const char *name = OPTIONS[id].name;
     if (flag->value && is_negated)
         return error_usage(parser->error, "--%s takes no value. Write --no-%s, or --%s=false.",
                            flag->name, name, name);
     if (flag->value)
-        return settings_set(request, id, flag->value, parser->error);
+        return settings_set(flags, id, flag->value, parser->error);
     const char *word = arguments_peek(parser->arguments);
     int stray = stray_boolean(word);
     if (stray >= 0)
         return error_usage(parser->error,
                            "--%s %s: a boolean flag takes no word after it. Write --%s=%s.",
                            flag->name, word, name, stray != is_negated ? "true" : "false");
-    return settings_set(request, id, is_negated ? "false" : "true", parser->error);
+    return settings_set(flags, id, is_negated ? "false" : "true", parser->error);
 }
 
 /* Each use of a list's flag adds to the numbers before it. */
 static bool extend_list(Parser *parser, OptionId id, const char *value) {
-    Settings *request = &parser->line->invocation.request;
-    OptionText earlier = option_text(request, id);
-    bool had_numbers = ((const IntList *)option_field(request, id))->count > 0;
-    if (!settings_set(request, id, value, parser->error))
+    Settings *flags = &parser->line->invocation.flags;
+    OptionText earlier = option_text(flags, id);
+    bool had_numbers = ((const IntList *)option_field(flags, id))->count > 0;
+    if (!settings_set(flags, id, value, parser->error))
         return false;
-    if (!had_numbers || ((const IntList *)option_field(request, id))->count == 0)
+    if (!had_numbers || ((const IntList *)option_field(flags, id))->count == 0)
         return true;
     char both[2 * sizeof earlier.text];
-    snprintf(both, sizeof both, "%s,%s", earlier.text, option_text(request, id).text);
-    return settings_set(request, id, both, parser->error);
+    snprintf(both, sizeof both, "%s,%s", earlier.text, option_text(flags, id).text);
+    return settings_set(flags, id, both, parser->error);
 }
 
 /* The boolean that --nox, --no-x or --no_x turns off, or OPTION_COUNT. */
@@ -93,7 +93,7 @@ static bool apply_option(Parser *parser, Flag *flag) {
         return false;
     if (OPTIONS[id].type == TYPE_LIST)
         return extend_list(parser, id, flag->value);
-    return settings_set(&parser->line->invocation.request, id, flag->value, parser->error);
+    return settings_set(&parser->line->invocation.flags, id, flag->value, parser->error);
 }
 
 static bool apply_flag(Parser *parser, Flag *flag) {
@@ -208,23 +208,23 @@ static bool check_words(const Invocation *invocation, const Command *command, Er
 }
 
 /* Puts the config file's settings under those of the command line. */
-static bool underlay_config(Settings *request, const ArgumentContext *context, Error *error) {
+static bool underlay_config(Settings *flags, const ArgumentContext *context, Error *error) {
     Buffer json = {0};
     Settings merged;
     settings_default(&merged);
     bool ok =
-        context->load(&json, request->config, CONFIG_SIZE_LIMIT, error)
-            ? settings_apply_config(&merged, buffer_text(&json), json.size, request->config, error)
+        context->load(&json, flags->config, CONFIG_SIZE_LIMIT, error)
+            ? settings_apply_config(&merged, buffer_text(&json), json.size, flags->config, error)
             : error_usage(error, "--config: %s", error->message);
     buffer_free(&json);
-    settings_overlay(&merged, request);
-    *request = merged;
+    settings_overlay(&merged, flags);
+    *flags = merged;
     return ok;
 }
 
 static bool finish(const Parser *parser) {
     Invocation *invocation = &parser->line->invocation;
-    Settings *request = &invocation->request;
+    Settings *flags = &invocation->flags;
     if (parser->line->words.failed || parser->unknown.failed || parser->excused.failed)
         return error_out_of_memory(parser->error, "the command line");
     invocation->words = (const void *)parser->line->words.data;
@@ -233,16 +233,15 @@ static bool finish(const Parser *parser) {
         !check_words(invocation, &COMMANDS[parser->command], parser->error))
         return false;
     if (parser->command == COMMAND_TRAIN && invocation->word_count &&
-        !settings_set(request, OPTION_text, invocation->words[0], parser->error))
+        !settings_set(flags, OPTION_text, invocation->words[0], parser->error))
         return false;
-    return !request->config[0] ||
-           underlay_config(request, parser->arguments->context, parser->error);
+    return !flags->config[0] || underlay_config(flags, parser->arguments->context, parser->error);
 }
 
 bool flags_parse(CommandLine *line, CommandId command, const char *const *arguments,
                  const ArgumentContext *context, Error *error) {
     memset(line, 0, sizeof *line);
-    settings_default(&line->invocation.request);
+    settings_default(&line->invocation.flags);
     Parser parser = {
         .line = line, .command = command, .arguments = &line->arguments, .error = error};
     line->arguments = (Arguments){.command_line = arguments, .context = context};

@@ -13,14 +13,14 @@ static bool print(void *context, const char *text, size_t size, Error *error) {
     return console_write(text, size, error);
 }
 
-static bool generate(const ModelFile *file, const Settings *request, Error *error) {
-    double seed = request->given[OPTION_seed] ? (double)request->seed : clock_wall_seconds() * 1e6;
+static bool generate(const ModelFile *file, const Settings *flags, Error *error) {
+    double seed = flags->given[OPTION_seed] ? (double)flags->seed : clock_wall_seconds() * 1e6;
     SampleSpec spec = {
         .model = file->model,
         .tokenizer = file->tokenizer,
-        .prompt = request->prompt,
-        .tokens = request->tokens,
-        .sampling = {request->temperature, request->top_k, request->top_p, (uint64_t)seed},
+        .prompt = flags->prompt,
+        .tokens = flags->tokens,
+        .sampling = {flags->temperature, flags->top_k, flags->top_p, (uint64_t)seed},
     };
     bool ends_line = false;
     return sample_text(&spec, (TextSink){print, &ends_line}, error) &&
@@ -29,13 +29,13 @@ static bool generate(const ModelFile *file, const Settings *request, Error *erro
 
 static int lead(const void *context) {
     const Invocation *invocation = context;
-    const Settings *request = &invocation->request;
+    const Settings *flags = &invocation->flags;
     Console console;
     Progress progress = console_progress(&console);
     Error error;
     ModelFile *file = model_file_load(invocation->words[0], &progress, &error);
     console_clear(&console);
-    bool ok = file && generate(file, request, &error);
+    bool ok = file && generate(file, flags, &error);
     model_file_free(file);
     return console_exit(&console, ok, &error);
 }

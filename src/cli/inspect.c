@@ -145,7 +145,7 @@ int command_inspect(const Invocation *invocation) {
     Console console;
     Progress progress = console_progress(&console);
     ModelFile *file = model_file_load(invocation->words[0], &progress, &error);
-    bool ok = file && print_report(file, invocation->request.json, &error);
+    bool ok = file && print_report(file, invocation->flags.json, &error);
     model_file_free(file);
     return console_exit(&console, ok, &error);
 }

@@ -103,11 +103,11 @@ static void print_summary(const Job *job) {
 }
 
 /* Returns the exit code of a job that did not fail. */
-static int train(Job *job, const Settings *request) {
+static int train(Job *job, const Settings *flags) {
     Requests *requests = monitor_requests(job->monitor);
     catch_signals(requests);
-    bool wants_dashboard = request->ui && !world_is_launched() && dashboard_available();
-    if (!wants_dashboard || !run_beside_dashboard(job, request->ascii)) {
+    bool wants_dashboard = flags->ui && !ranks_is_launched() && dashboard_available();
+    if (!wants_dashboard || !run_beside_dashboard(job, flags->ascii)) {
         reporter_set_headless(job->reporter, true);
         run_job(job);
     }
@@ -122,16 +122,16 @@ static int train(Job *job, const Settings *request) {
 
 static int lead(const void *context) {
     const Invocation *invocation = context;
-    const Settings *request = &invocation->request;
+    const Settings *flags = &invocation->flags;
     Job job = {0};
     job.monitor = monitor_create(&job.error);
     if (job.monitor)
         job.reporter = reporter_create(job.monitor, STDOUT_FILENO, false, &job.error);
     if (job.reporter)
         job.session =
-            session_create(request, job.reporter, monitor_requests(job.monitor), &job.error);
+            session_create(flags, job.reporter, monitor_requests(job.monitor), &job.error);
     job.has_failed = !job.session;
-    int code = job.session ? train(&job, request) : 0;
+    int code = job.session ? train(&job, flags) : 0;
     reporter_free(job.reporter);
     session_free(job.session);
     monitor_free(job.monitor);

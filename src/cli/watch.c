@@ -108,8 +108,8 @@ static bool print(const Watch *watch, Scene *scene, bool ascii, Error *error) {
 }
 
 int command_watch(const Invocation *invocation) {
-    bool once = invocation->request.once || !dashboard_available();
-    bool ascii = invocation->request.ascii;
+    bool once = invocation->flags.once || !dashboard_available();
+    bool ascii = invocation->flags.ascii;
     Scene scene = scene_default(once ? SCENE_PRINTING : SCENE_WATCHING);
     Watch watch = {0};
     Error error;

@@ -46,10 +46,10 @@ bool settings_preset(Settings *settings, PresetKind preset, Error *error) {
     return true;
 }
 
-PresetKind settings_choose_preset(const Settings *request) {
-    if (request->given[OPTION_preset])
-        return request->preset;
-    return request->train_directory[0] ? PRESET_ORIGINAL : PRESET_QUICK;
+PresetKind settings_choose_preset(const Settings *flags) {
+    if (flags->given[OPTION_preset])
+        return flags->preset;
+    return flags->train_directory[0] ? PRESET_ORIGINAL : PRESET_QUICK;
 }
 
 static void derive_proj_dims(IntList *dims, const Settings *settings) {

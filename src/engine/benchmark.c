@@ -72,12 +72,12 @@ static double forward_multiply_adds(const Model *model, const Route *route, cons
 
 /* Seconds so far, with the workers' averaged. */
 static void read_parts(double parts[BENCH_PARTS], const Engine *engine) {
-    const Crew *crew = &engine->learner;
+    const Workers *team = &engine->learner;
     parts[BENCH_ATTENTION] = parts[BENCH_FEED_FORWARD] = parts[BENCH_SOFTMAX] = 0;
-    for (const Pass *pass = crew->passes; pass < crew->passes + crew->workers; pass++) {
-        parts[BENCH_ATTENTION] += pass->branch_seconds[BRANCH_ATTENTION] / crew->workers;
-        parts[BENCH_FEED_FORWARD] += pass->branch_seconds[BRANCH_FEED_FORWARD] / crew->workers;
-        parts[BENCH_SOFTMAX] += pass->softmax_seconds / crew->workers;
+    for (const Pass *pass = team->passes; pass < team->passes + team->workers; pass++) {
+        parts[BENCH_ATTENTION] += pass->branch_seconds[BRANCH_ATTENTION] / team->workers;
+        parts[BENCH_FEED_FORWARD] += pass->branch_seconds[BRANCH_FEED_FORWARD] / team->workers;
+        parts[BENCH_SOFTMAX] += pass->softmax_seconds / team->workers;
     }
     parts[BENCH_OTHER] = engine->times.passes - parts[BENCH_ATTENTION] - parts[BENCH_FEED_FORWARD] -
                          parts[BENCH_SOFTMAX];
@@ -161,7 +161,7 @@ static bool time_sgemm(Benchmark *result, const Engine *engine, Error *error) {
         pool_run(engine->pool, run_sgemm, matrices);
         best = fmin(best, clock_seconds() - start);
     }
-    result->sgemm_flops = 2.0 * (double)size * SGEMM_SIDE * engine->threads * world_size() / best;
+    result->sgemm_flops = 2.0 * (double)size * SGEMM_SIDE * engine->threads * ranks_count() / best;
     free(matrices);
     return true;
 }

@@ -30,13 +30,13 @@ typedef struct {
 static atomic_int is_asked_to_stop; /* a follower got SIGINT or SIGTERM */
 
 static void give(Order order) {
-    world_announce(&order, sizeof order);
+    ranks_announce(&order, sizeof order);
 }
 
 static void broadcast_tokens(const Batch *batch) {
     size_t bytes = (size_t)batch->rows * batch->length * sizeof(int32_t);
-    world_broadcast(batch->inputs, bytes);
-    world_broadcast(batch->targets, bytes);
+    ranks_broadcast(batch->inputs, bytes);
+    ranks_broadcast(batch->targets, bytes);
 }
 
 static void give_batch(Order order, const Batch *batch) {
@@ -56,26 +56,26 @@ static const Batch *receive_batch(Engine *engine, const Order *order) {
 }
 
 static void send_model(const Model *model) {
-    world_broadcast((void *)&model->settings, sizeof model->settings);
-    world_broadcast(model->weights, model->size * sizeof(float));
+    ranks_broadcast((void *)&model->settings, sizeof model->settings);
+    ranks_broadcast(model->weights, model->size * sizeof(float));
 }
 
 static Model *receive_model(void) {
     Settings settings;
     Error error;
-    world_broadcast(&settings, sizeof settings);
+    ranks_broadcast(&settings, sizeof settings);
     Model *model = model_create(&settings, &error);
     if (!model)
-        world_abort(&error);
-    world_broadcast(model->weights, model->size * sizeof(float));
+        ranks_abort(&error);
+    ranks_broadcast(model->weights, model->size * sizeof(float));
     return model;
 }
 
 /* A signal to any rank stops the job as if rank 0 had got it. */
 static void pass_on_signals(void) {
     double is_asked = atomic_exchange(&is_asked_to_stop, 0);
-    world_max(&is_asked, 1);
-    if (is_asked > 0 && world_rank() == 0)
+    ranks_max(&is_asked, 1);
+    if (is_asked > 0 && ranks_own() == 0)
         kill(getpid(), SIGTERM);
 }
 
@@ -126,7 +126,7 @@ static OrderKind serve(Engine *engine) {
     for (;;) {
         Order order;
         StepResult result;
-        world_announce(&order, sizeof order);
+        ranks_announce(&order, sizeof order);
         if (order.kind == ORDER_STEP) {
             const Batch *batch = receive_batch(engine, &order);
             pass_on_signals();
@@ -154,7 +154,7 @@ static void follow(void) {
     for (size_t i = 0; i < COUNT_OF(signals); i++)
         sigaction(signals[i], &action, NULL);
     for (Order order = {.kind = ORDER_FREE}; order.kind != ORDER_DISMISS;) {
-        world_announce(&order, sizeof order);
+        ranks_announce(&order, sizeof order);
         if (order.kind != ORDER_CREATE)
             continue;
         Error error;
@@ -162,7 +162,7 @@ static void follow(void) {
         Engine *engine =
             engine_do_create(&(EngineSpec){&model->settings, model, teacher, order.trains}, &error);
         if (!engine)
-            world_abort(&error);
+            ranks_abort(&error);
         order.kind = serve(engine);
         engine_do_free(engine);
         model_free(teacher);
@@ -172,15 +172,15 @@ static void follow(void) {
 
 int engine_share_command(int (*lead)(const void *context), const void *context) {
     Error error;
-    if (!world_start(&error))
+    if (!ranks_start(&error))
         return error_report(&error);
     int code = 0;
-    if (world_rank() == 0) {
+    if (ranks_own() == 0) {
         code = lead(context);
         give((Order){.kind = ORDER_DISMISS});
     } else {
         follow();
     }
-    world_finish();
+    ranks_finish();
     return code;
 }

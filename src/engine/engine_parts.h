@@ -17,7 +17,7 @@ struct Engine {
     Pool *pool;
     int threads;
     Model *model;
-    Crew scorer, learner, teacher; /* an unused one has no model */
+    Workers scorer, learner, teacher; /* an unused one has no model */
     Updater updater;
     Batch received; /* a follower's copy of the batch */
     StateTensor *state;

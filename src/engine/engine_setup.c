@@ -13,19 +13,19 @@
 enum { WORKER_TOKENS = 128, OTHER_STATE = 5 };
 
 static int threads_for(const Settings *settings) {
-    return settings->threads > 0 ? settings->threads : world_cores();
+    return settings->threads > 0 ? settings->threads : ranks_cores();
 }
 
 static void lay_out_training(Engine *engine, const EngineSpec *spec) {
     const Settings *s = spec->settings;
-    int64_t rows = MAX(1, world_share(s->batch_size).count);
+    int64_t rows = MAX(1, ranks_share(s->batch_size).count);
     int workers = (int)MIN(MIN(engine->threads, rows), MAX(1, rows * s->seq_len / WORKER_TOKENS));
     PassShape shape = {s->batch_size, s->seq_len, s->mem_len, .trains = true};
     int passes = s->gradient_accumulation_steps;
-    crew_lay_out(&engine->learner, &engine->arena, spec->model, shape, workers, passes);
+    workers_lay_out(&engine->learner, &engine->arena, spec->model, shape, workers, passes);
     if (spec->teacher) {
         shape = (PassShape){s->batch_size, s->seq_len, s->mem_len, .teaches = true};
-        crew_lay_out(&engine->teacher, &engine->arena, spec->teacher, shape, workers, passes);
+        workers_lay_out(&engine->teacher, &engine->arena, spec->teacher, shape, workers, passes);
     }
     updater_lay_out(&engine->updater, &engine->arena, spec->model, workers, engine->threads);
     engine->state = arena_take(&engine->arena,
@@ -36,11 +36,11 @@ static void lay_out_training(Engine *engine, const EngineSpec *spec) {
 static void lay_out(Engine *engine, const EngineSpec *spec) {
     const Settings *s = spec->settings;
     PassShape scored = {s->eval_batch_size, s->seq_len, s->eval_mem_len, .trains = false};
-    size_t received = world_rank() ? (size_t)MAX(s->batch_size, scored.rows) * s->seq_len : 0;
+    size_t received = ranks_own() ? (size_t)MAX(s->batch_size, scored.rows) * s->seq_len : 0;
     engine->model = spec->model;
     engine->threads = threads_for(s);
-    crew_lay_out(&engine->scorer, &engine->arena, spec->model, scored,
-                 MIN(engine->threads, scored.rows), 1);
+    workers_lay_out(&engine->scorer, &engine->arena, spec->model, scored,
+                    MIN(engine->threads, scored.rows), 1);
     if (spec->trains)
         lay_out_training(engine, spec);
     engine->received.inputs = arena_take(&engine->arena, received, sizeof(int32_t));
@@ -56,18 +56,18 @@ size_t engine_memory_needed(const EngineSpec *spec) {
 }
 
 bool engine_check(const EngineSpec *spec, Error *error) {
-    if (spec->trains && world_size() > spec->settings->batch_size)
+    if (spec->trains && ranks_count() > spec->settings->batch_size)
         return error_usage(error,
                            "%d ranks cannot share a batch of %d rows. Start fewer ranks, or raise "
                            "--batch_size.",
-                           world_size(), spec->settings->batch_size);
+                           ranks_count(), spec->settings->batch_size);
     size_t needed = engine_memory_needed(spec), there = machine_memory();
-    if (needed <= there / (size_t)world_neighbours())
+    if (needed <= there / (size_t)ranks_neighbours())
         return true;
     return error_set(
         error, "this model (%s parameters) needs about %s of memory, and there is %s. %s",
         format_short((double)spec->model->parameters).text,
-        format_bytes((double)needed * world_neighbours()).text, format_bytes((double)there).text,
+        format_bytes((double)needed * ranks_neighbours()).text, format_bytes((double)there).text,
         spec->trains ? "Lower --d_model, --d_ffn, --num_layers, --seq_len, --mem_len "
                        "or --threads, or raise --gradient_accumulation_steps."
                      : "Lower --eval_mem_len, --eval_batch_size or --threads.");
@@ -88,13 +88,13 @@ static StateTensor *add_state(Engine *engine, void *data, const char *stem, cons
     return state;
 }
 
-static void add_memory(Engine *engine, Crew *crew, const char *name, int rows) {
-    StateTensor *state = add_state(engine, crew->memory, "state", name, "");
-    int64_t shape[] = {rows, crew->model->blocks, crew->shape.memory,
-                       crew->model->settings.d_model};
+static void add_memory(Engine *engine, Workers *team, const char *name, int rows) {
+    StateTensor *state = add_state(engine, team->memory, "state", name, "");
+    int64_t shape[] = {rows, team->model->blocks, team->shape.memory,
+                       team->model->settings.d_model};
     memcpy(state->shape, shape, sizeof shape);
     state->rank = COUNT_OF(shape);
-    add_state(engine, &crew->remembered, "state", name, "_length")->is_int64 = true;
+    add_state(engine, &team->remembered, "state", name, "_length")->is_int64 = true;
 }
 
 static void list_state(Engine *engine) {

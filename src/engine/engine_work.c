@@ -13,11 +13,11 @@ static void charge(double *total, double *mark) {
     *mark = now;
 }
 
-static double mean_loss(const Crew *crew, const Batch *batch) {
+static double mean_loss(const Workers *team, const Batch *batch) {
     double sum = 0;
-    world_exchange(crew->row_losses, batch->rows, sizeof(double));
+    ranks_exchange(team->row_losses, batch->rows, sizeof(double));
     for (int row = 0; row < batch->rows; row++)
-        sum += crew->row_losses[row];
+        sum += team->row_losses[row];
     return sum / batch->rows / batch->length;
 }
 
@@ -31,12 +31,12 @@ static double mean_tau(const Route *route, const Model *model, double planned) {
 }
 
 bool engine_do_step(Engine *engine, const Batch *batch, const StepPlan *plan, StepResult *result) {
-    Crew *learner = &engine->learner, *teacher = engine->teacher.model ? &engine->teacher : NULL;
+    Workers *learner = &engine->learner, *teacher = engine->teacher.model ? &engine->teacher : NULL;
     double mark = clock_seconds();
     route_draw(&learner->route, engine->model, plan->step, plan->tau);
     if (teacher)
         route_mixture(&teacher->route, teacher->model);
-    crew_learn(learner, engine->pool, batch, plan->step, &engine->updater, teacher);
+    workers_learn(learner, engine->pool, batch, plan->step, &engine->updater, teacher);
     charge(&engine->times.passes, &mark);
 
     double norm = sqrt(updater_sum(&engine->updater, engine->pool, &learner->route, batch));
@@ -52,29 +52,29 @@ bool engine_do_step(Engine *engine, const Batch *batch, const StepPlan *plan, St
 }
 
 void engine_do_score(Engine *engine, const Batch *batch, ScoreMode mode) {
-    Crew *scorer = &engine->scorer;
+    Workers *scorer = &engine->scorer;
     (mode == SCORE_ARGMAX ? route_argmax : route_mixture)(&scorer->route, engine->model);
-    crew_score(scorer, engine->pool, batch);
-    world_exchange(scorer->row_losses, batch->rows, sizeof(double));
+    workers_score(scorer, engine->pool, batch);
+    ranks_exchange(scorer->row_losses, batch->rows, sizeof(double));
 }
 
 void engine_do_gather(Engine *engine) {
-    Crew *crews[] = {&engine->learner, &engine->teacher};
-    for (size_t i = 0; i < COUNT_OF(crews) && crews[i]->model; i++)
-        world_exchange(crews[i]->memory, engine->model->settings.batch_size,
-                       crew_row_memory(crews[i]) * sizeof(float));
+    Workers *teams[] = {&engine->learner, &engine->teacher};
+    for (size_t i = 0; i < COUNT_OF(teams) && teams[i]->model; i++)
+        ranks_exchange(teams[i]->memory, engine->model->settings.batch_size,
+                       workers_row_memory(teams[i]) * sizeof(float));
 }
 
 void engine_do_restore(Engine *engine) {
-    world_broadcast(engine->model->weights, engine->model->size * sizeof(float));
+    ranks_broadcast(engine->model->weights, engine->model->size * sizeof(float));
     for (const StateTensor *t = engine->state; t && t < engine->state + engine->state_count; t++) {
         size_t bytes = t->is_int64 ? sizeof(int64_t) : sizeof(float);
         for (int i = 0; i < t->rank; i++)
             bytes *= (size_t)t->shape[i];
-        world_broadcast(t->data, bytes);
+        ranks_broadcast(t->data, bytes);
     }
     /* These came from a file, and index memory. */
-    Crew *crews[] = {&engine->learner, &engine->teacher};
-    for (size_t i = 0; i < COUNT_OF(crews); i++)
-        crews[i]->remembered = MAX(0, MIN(crews[i]->remembered, crews[i]->shape.memory));
+    Workers *teams[] = {&engine->learner, &engine->teacher};
+    for (size_t i = 0; i < COUNT_OF(teams); i++)
+        teams[i]->remembered = MAX(0, MIN(teams[i]->remembered, teams[i]->shape.memory));
 }

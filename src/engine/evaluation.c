@@ -30,7 +30,7 @@ static int64_t batch_count(const Evaluator *evaluator, const Split *split) {
     return limit ? MIN(limit, all) : all;
 }
 
-static bool score_pass(Evaluator *evaluator, ScoreReport *score, const Split *split, ScoreMode mode,
+static bool score_pass(Evaluator *evaluator, Score *score, const Split *split, ScoreMode mode,
                        const Progress *progress, Error *error) {
     const Settings *settings = evaluator->settings;
     int64_t batches = batch_count(evaluator, split);
@@ -49,9 +49,9 @@ static bool score_pass(Evaluator *evaluator, ScoreReport *score, const Split *sp
     return true;
 }
 
-bool evaluator_score(Evaluator *evaluator, ScoreReport *score, const Split *split,
+bool evaluator_score(Evaluator *evaluator, Score *score, const Split *split,
                      const Progress *progress, Error *error) {
-    ScoreReport mixture = {0}, argmax = {0};
+    Score mixture = {0}, argmax = {0};
     if (!score_pass(evaluator, &mixture, split, SCORE_MIXTURE, progress, error) ||
         (evaluator->is_supernet &&
          !score_pass(evaluator, &argmax, split, SCORE_ARGMAX, progress, error)))

@@ -26,29 +26,29 @@ static long launched_copies(void) {
     return 0;
 }
 
-bool world_is_launched(void) {
+bool ranks_is_launched(void) {
     return launched_copies() > 0;
 }
 
-int world_rank(void) {
+int ranks_own(void) {
     return rank;
 }
 
-int world_size(void) {
+int ranks_count(void) {
     return size;
 }
 
-int world_neighbours(void) {
+int ranks_neighbours(void) {
     return neighbours;
 }
 
-int world_cores(void) {
+int ranks_cores(void) {
     return MAX(1, MIN(machine_cores(), machine_host_cores() / neighbours));
 }
 
-void world_check_binding(const Progress *progress) {
-    int used = world_cores() * neighbours, there = machine_host_cores();
-    if (world_is_launched() && machine_cores() < there / neighbours)
+void ranks_check_binding(const Progress *progress) {
+    int used = ranks_cores() * neighbours, there = machine_host_cores();
+    if (ranks_is_launched() && machine_cores() < there / neighbours)
         progress_notice(progress, NOTICE_WARNING,
                         "the launcher's binding leaves parxl %d of this host's %d cores. To use "
                         "them all, give mpirun --bind-to none, or srun --cpus-per-task.",
@@ -60,7 +60,7 @@ Share share_of(int total, int part, int parts) {
     return (Share){first, (int)((int64_t)total * (part + 1) / parts) - first};
 }
 
-Share world_share(int total) {
+Share ranks_share(int total) {
     return share_of(total, rank, size);
 }
 
@@ -72,7 +72,7 @@ enum { MESSAGE_LIMIT = 1 << 28 }; /* MPI counts in int */
 
 static bool is_started;
 
-bool world_start(Error *error) {
+bool ranks_start(Error *error) {
     if (launched_copies() < 2)
         return true;
     int provided = MPI_THREAD_SINGLE;
@@ -86,26 +86,26 @@ bool world_start(Error *error) {
     MPI_Comm_free(&host);
     if (provided >= MPI_THREAD_SERIALIZED && size == launched_copies())
         return true;
-    world_finish();
+    ranks_finish();
     return error_set(error,
                      "%ld copies were started, but MPI joined %d of them or cannot be called from "
                      "a thread. Start parxl with Open MPI's mpirun, or srun --mpi=pmix.",
                      launched_copies(), size);
 }
 
-void world_finish(void) {
+void ranks_finish(void) {
     if (is_started)
         MPI_Finalize();
     is_started = false;
 }
 
-void world_broadcast(void *bytes, size_t total) {
+void ranks_broadcast(void *bytes, size_t total) {
     for (size_t done = 0; size > 1 && done < total; done += MESSAGE_LIMIT)
         MPI_Bcast((char *)bytes + done, (int)MIN(total - done, MESSAGE_LIMIT), MPI_BYTE, 0,
                   MPI_COMM_WORLD);
 }
 
-void world_announce(void *bytes, size_t total) {
+void ranks_announce(void *bytes, size_t total) {
     if (size == 1)
         return;
     MPI_Request request;
@@ -120,18 +120,18 @@ void world_announce(void *bytes, size_t total) {
     MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
-void world_sum(float *values, size_t count) {
+void ranks_sum(float *values, size_t count) {
     for (size_t done = 0; size > 1 && done < count; done += MESSAGE_LIMIT)
         MPI_Allreduce(MPI_IN_PLACE, values + done, (int)MIN(count - done, MESSAGE_LIMIT), MPI_FLOAT,
                       MPI_SUM, MPI_COMM_WORLD);
 }
 
-void world_max(double *values, int count) {
+void ranks_max(double *values, int count) {
     if (size > 1)
         MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
 }
 
-void world_exchange(void *items, int count, size_t item_size) {
+void ranks_exchange(void *items, int count, size_t item_size) {
     if (size == 1 || item_size == 0)
         return;
     int counts[size], firsts[size];
@@ -147,14 +147,14 @@ void world_exchange(void *items, int count, size_t item_size) {
     MPI_Type_free(&item);
 }
 
-_Noreturn void world_abort(const Error *error) {
+_Noreturn void ranks_abort(const Error *error) {
     fprintf(stderr, "parxl: rank %d: %s\n", rank, error->message);
     if (is_started)
         MPI_Abort(MPI_COMM_WORLD, 1);
     _exit(1);
 }
 #else
-bool world_start(Error *error) {
+bool ranks_start(Error *error) {
     return launched_copies() < 2 ||
            error_set(error,
                      "this parxl was built without MPI, so the %ld copies that were started would "
@@ -162,30 +162,30 @@ bool world_start(Error *error) {
                      launched_copies());
 }
 
-void world_finish(void) {
+void ranks_finish(void) {
 }
 
-void world_broadcast(void *bytes, size_t total) {
+void ranks_broadcast(void *bytes, size_t total) {
     (void)bytes, (void)total;
 }
 
-void world_announce(void *bytes, size_t total) {
+void ranks_announce(void *bytes, size_t total) {
     (void)bytes, (void)total;
 }
 
-void world_sum(float *values, size_t count) {
+void ranks_sum(float *values, size_t count) {
     (void)values, (void)count;
 }
 
-void world_max(double *values, int count) {
+void ranks_max(double *values, int count) {
     (void)values, (void)count;
 }
 
-void world_exchange(void *items, int count, size_t item_size) {
+void ranks_exchange(void *items, int count, size_t item_size) {
     (void)items, (void)count, (void)item_size;
 }
 
-_Noreturn void world_abort(const Error *error) {
+_Noreturn void ranks_abort(const Error *error) {
     _exit(error_report(error));
 }
 #endif

@@ -126,7 +126,7 @@ static void sum_over_ranks(const Updater *u) {
         size_t count = 0;
         while (end < u->job_count && is_summed(u, &u->jobs[end]))
             count += u->jobs[end++].count;
-        world_sum(u->gradients[0] + u->jobs[first].offset, count);
+        ranks_sum(u->gradients[0] + u->jobs[first].offset, count);
     }
 }
 
@@ -138,7 +138,7 @@ static double sum_embedding_rows(Updater *u, const Batch *batch) {
     for (size_t i = 0; i < tokens; i++)
         memset(table + u->scattered[i] * d, 0, d * sizeof(float));
     memcpy(u->scattered, batch->inputs, tokens * sizeof(int32_t));
-    world_exchange(u->d_embedded, batch->rows, batch->length * d * sizeof(float));
+    ranks_exchange(u->d_embedded, batch->rows, batch->length * d * sizeof(float));
     embeddings_backward(u->gradients[0], u->model, batch->inputs, u->d_embedded, tokens);
     double squares = 0;
     for (size_t i = 0; i < tokens; i++)
@@ -150,12 +150,12 @@ static double sum_embedding_rows(Updater *u, const Batch *batch) {
 static double sum_embedding_table(const Updater *u, const Batch *batch) {
     size_t d = u->model->settings.d_model, size = u->model->settings.vocab_size * d;
     float *table = u->gradients[0] + u->model->layout->embeddings;
-    Share rows = world_share(batch->rows);
+    Share rows = ranks_share(batch->rows);
     size_t first = (size_t)rows.first * batch->length;
     memset(table, 0, size * sizeof(float));
     embeddings_backward(u->gradients[0], u->model, batch->inputs + first, u->d_embedded + first * d,
                         (size_t)rows.count * batch->length);
-    world_sum(table, size);
+    ranks_sum(table, size);
     return kernels->dot(table, table, size);
 }
 
@@ -163,9 +163,9 @@ double updater_sum(Updater *u, Pool *pool, const Route *route, const Batch *batc
     double squares = 0;
     u->route = route;
     u->addends = u->workers;
-    if (world_rank() == 0)
+    if (ranks_own() == 0)
         route_cost_backward(u->gradients[0], u->model);
-    if (world_size() > 1) {
+    if (ranks_count() > 1) {
         if (u->addends > 1)
             pool_run(pool, take_jobs, &(Queue){u, sum_job, 0});
         sum_over_ranks(u);

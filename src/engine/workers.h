@@ -9,9 +9,9 @@
 #include "parxl/model/pass.h"
 #include "updater.h"
 
-typedef struct Crew Crew;
+typedef struct Workers Workers;
 
-struct Crew {
+struct Workers {
     const Model *model;
     PassShape shape;
     int workers;
@@ -24,19 +24,19 @@ struct Crew {
     /* The batch in hand. */
     const Batch *batch;
     Updater *updater;
-    Crew *teacher;
+    Workers *teacher;
     uint64_t dropout_key;
 };
 
 /* `whole` describes the whole batch. Each worker takes its rows in at least `passes` passes. */
-void crew_lay_out(Crew *crew, Arena *arena, const Model *model, PassShape whole, int workers,
-                  int passes);
-size_t crew_row_memory(const Crew *crew); /* floats */
+void workers_lay_out(Workers *team, Arena *arena, const Model *model, PassShape whole, int workers,
+                     int passes);
+size_t workers_row_memory(const Workers *team); /* floats */
 
 /* Both fill this rank's row_losses. */
-void crew_score(Crew *crew, Pool *pool, const Batch *batch);
+void workers_score(Workers *team, Pool *pool, const Batch *batch);
 /* Leaves the gradients with the updater. A teacher has the same workers and passes; or is NULL. */
-void crew_learn(Crew *crew, Pool *pool, const Batch *batch, int64_t step, Updater *updater,
-                Crew *teacher);
+void workers_learn(Workers *team, Pool *pool, const Batch *batch, int64_t step, Updater *updater,
+                   Workers *teacher);
 
 #endif

@@ -28,13 +28,13 @@ static bool flush(Writer *writer, Error *error) {
     return ok;
 }
 
-static bool feed_prompt(Generator *generator, const SampleSpec *spec, Error *error) {
+static bool feed_prompt(Sampler *sampler, const SampleSpec *spec, Error *error) {
     TokenList prompt = {0};
     size_t size = strlen(spec->prompt);
     bool ok = !size || tokenizer_encode(spec->tokenizer, &prompt, spec->prompt, size, error);
-    generator_feed(generator, tokenizer_start_id(spec->tokenizer));
+    sampler_feed(sampler, tokenizer_start_id(spec->tokenizer));
     for (size_t i = 0; ok && i < prompt.count; i++)
-        generator_feed(generator, prompt.ids[i]);
+        sampler_feed(sampler, prompt.ids[i]);
     free(prompt.ids);
     return ok;
 }
@@ -42,21 +42,21 @@ static bool feed_prompt(Generator *generator, const SampleSpec *spec, Error *err
 bool sample_text(const SampleSpec *spec, TextSink sink, Error *error) {
     /* The model never saw a longer distance in training. */
     int window = spec->model->settings.mem_len + spec->model->settings.seq_len;
-    Generator *generator = generator_create(spec->model, window, error);
-    if (!generator)
+    Sampler *sampler = sampler_create(spec->model, window, error);
+    if (!sampler)
         return false;
     Writer writer = {.sink = sink, .starts_line = true};
     buffer_printf(&writer.raw, "%s", spec->prompt);
-    bool ok = feed_prompt(generator, spec, error) && flush(&writer, error);
+    bool ok = feed_prompt(sampler, spec, error) && flush(&writer, error);
     for (int64_t i = 0; ok && i < spec->tokens; i++) {
-        int32_t token = generator_sample(generator, &spec->sampling);
+        int32_t token = sampler_draw(sampler, &spec->sampling);
         tokenizer_append_text(spec->tokenizer, &writer.raw, token, writer.starts_line);
         ok = flush(&writer, error);
-        generator_feed(generator, token);
+        sampler_feed(sampler, token);
     }
     buffer_free(&writer.raw);
     buffer_free(&writer.safe);
-    generator_free(generator);
+    sampler_free(sampler);
     return ok;
 }
 

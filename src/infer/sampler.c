@@ -16,7 +16,7 @@ typedef struct {
     int32_t id;
 } Candidate;
 
-struct Generator {
+struct Sampler {
     Arena arena;
     Decoder decoder;
     const float *hidden;
@@ -27,7 +27,7 @@ struct Generator {
     Candidate *heap;
 };
 
-static void lay_out(Generator *g, const Model *model, int window) {
+static void lay_out(Sampler *g, const Model *model, int window) {
     size_t vocabulary = model->settings.vocab_size;
     decoder_lay_out(&g->decoder, &g->arena, model, window);
     g->log_probabilities = arena_take(&g->arena, vocabulary, sizeof(float));
@@ -36,35 +36,35 @@ static void lay_out(Generator *g, const Model *model, int window) {
     g->heap = arena_take(&g->arena, vocabulary, sizeof(Candidate));
 }
 
-Generator *generator_create(const Model *model, int window, Error *error) {
-    Generator *generator = memory_array(1, sizeof *generator);
-    if (generator)
-        lay_out(generator, model, window);
-    if (!generator || !arena_commit(&generator->arena)) {
-        free(generator);
+Sampler *sampler_create(const Model *model, int window, Error *error) {
+    Sampler *sampler = memory_array(1, sizeof *sampler);
+    if (sampler)
+        lay_out(sampler, model, window);
+    if (!sampler || !arena_commit(&sampler->arena)) {
+        free(sampler);
         error_out_of_memory(error, "generating text");
         return NULL;
     }
-    lay_out(generator, model, window);
-    return generator;
+    lay_out(sampler, model, window);
+    return sampler;
 }
 
-void generator_free(Generator *generator) {
-    if (generator)
-        free(generator->arena.base);
-    free(generator);
+void sampler_free(Sampler *sampler) {
+    if (sampler)
+        free(sampler->arena.base);
+    free(sampler);
 }
 
-void generator_feed(Generator *generator, int32_t token) {
+void sampler_feed(Sampler *sampler, int32_t token) {
     unsigned long mode = kernels_enter();
-    generator->hidden = decoder_feed(&generator->decoder, token);
-    generator->fed++;
-    generator->scored = 0;
+    sampler->hidden = decoder_feed(&sampler->decoder, token);
+    sampler->fed++;
+    sampler->scored = 0;
     kernels_leave(mode);
 }
 
 /* The head must be scored before any tail. */
-static const ClusterLayout *score_cluster(Generator *g, int cluster) {
+static const ClusterLayout *score_cluster(Sampler *g, int cluster) {
     const Model *model = g->decoder.model;
     const ClusterLayout *at = &model->layout->clusters[cluster];
     float *own = g->log_probabilities + at->first;
@@ -79,13 +79,13 @@ static const ClusterLayout *score_cluster(Generator *g, int cluster) {
     return at;
 }
 
-const float *generator_log_probabilities(Generator *generator) {
-    for (int cluster = 0; cluster <= generator->decoder.model->layout->tails; cluster++)
-        score_cluster(generator, cluster);
-    return generator->log_probabilities;
+const float *sampler_log_probabilities(Sampler *sampler) {
+    for (int cluster = 0; cluster <= sampler->decoder.model->layout->tails; cluster++)
+        score_cluster(sampler, cluster);
+    return sampler->log_probabilities;
 }
 
-static int32_t likeliest(Generator *g) {
+static int32_t likeliest(Sampler *g) {
     const float *scores = g->log_probabilities;
     int32_t best = 0;
     for (int cluster = 0; cluster <= g->decoder.model->layout->tails; cluster++) {
@@ -99,7 +99,7 @@ static int32_t likeliest(Generator *g) {
 }
 
 /* Fills the cluster's weights, (p / e^peak)^sharpness, and returns their sum. */
-static double weigh_cluster(Generator *g, int cluster, float peak, float sharpness) {
+static double weigh_cluster(Sampler *g, int cluster, float peak, float sharpness) {
     const ClusterLayout *at = score_cluster(g, cluster);
     float *weights = g->weights + at->first;
     double sum = 0;
@@ -113,7 +113,7 @@ static double weigh_cluster(Generator *g, int cluster, float peak, float sharpne
 
 /* Rejection sampling: up to temperature 1 a tail's weights sum to at most its gate's weight, which
  * stands in for them until a draw lands on it. */
-static int32_t draw_from_all(Generator *g, float peak, float sharpness, uint64_t key) {
+static int32_t draw_from_all(Sampler *g, float peak, float sharpness, uint64_t key) {
     const ModelLayout *layout = g->decoder.model->layout;
     double masses[MAX_CUTOFFS + 1] = {0};
     bool is_weighed[MAX_CUTOFFS + 1] = {0};
@@ -165,7 +165,7 @@ static double pop(Candidate *heap, int size) {
 }
 
 /* top_k first; then top_p, of what that leaves. */
-static int32_t draw_from_top(Generator *g, const Sampling *sampling, float peak, float sharpness,
+static int32_t draw_from_top(Sampler *g, const Sampling *sampling, float peak, float sharpness,
                              uint64_t key) {
     int size = g->decoder.model->settings.vocab_size, popped = 0, kept = 0;
     double total = 0, mass = 0;
@@ -189,16 +189,16 @@ static int32_t draw_from_top(Generator *g, const Sampling *sampling, float peak,
     return chosen->id;
 }
 
-int32_t generator_sample(Generator *generator, const Sampling *sampling) {
+int32_t sampler_draw(Sampler *sampler, const Sampling *sampling) {
     unsigned long mode = kernels_enter();
-    int32_t token = likeliest(generator);
+    int32_t token = likeliest(sampler);
     if (sampling->temperature > 0) {
-        uint64_t key = random_key(sampling->seed, RANDOM_GENERATION, generator->fed);
-        float peak = generator->log_probabilities[token];
+        uint64_t key = random_key(sampling->seed, RANDOM_GENERATION, sampler->fed);
+        float peak = sampler->log_probabilities[token];
         float sharpness = (float)fmin(1 / sampling->temperature, 1e30);
         token = sampling->top_k > 0 || sampling->top_p < 1
-                    ? draw_from_top(generator, sampling, peak, sharpness, key)
-                    : draw_from_all(generator, peak, sharpness, key);
+                    ? draw_from_top(sampler, sampling, peak, sharpness, key)
+                    : draw_from_all(sampler, peak, sharpness, key);
     }
     kernels_leave(mode);
     return token;

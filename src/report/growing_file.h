@@ -19,13 +19,14 @@ typedef struct {
     bool is_dirty;  /* written since the last durable flush */
     bool is_listed; /* its folder has been flushed since it was opened */
     int64_t kept;
-} Journal;
+} GrowingFile;
 
 /* Past 32 MB of waiting entries, or without memory, the entry is dropped. */
-void journal_add(Journal *journal, const Buffer *entry);
+void growing_file_add(GrowingFile *growing, const Buffer *entry);
 /* The next flush first shortens the file to `size` bytes. */
-void journal_cut(Journal *journal, int64_t size);
-bool journal_flush(Journal *journal, const Place *place, FileDurability durability, Error *error);
-void journal_free(Journal *journal);
+void growing_file_cut(GrowingFile *growing, int64_t size);
+bool growing_file_flush(GrowingFile *growing, const OutputFolder *destination,
+                        FileDurability durability, Error *error);
+void growing_file_free(GrowingFile *growing);
 
 #endif

@@ -8,7 +8,7 @@
 enum { SMOOTHING_STEPS = 16 };
 #define PACE_SECONDS 10.0
 
-static void add_to_pace(Live *live, double step_seconds) {
+static void add_to_pace(LiveStatus *live, double step_seconds) {
     /* A step that spans a suspension says nothing of the speed. */
     if (live->steps > 0)
         step_seconds = fmin(step_seconds, 1 + 10 * live->seconds / live->steps);
@@ -18,7 +18,7 @@ static void add_to_pace(Live *live, double step_seconds) {
 }
 
 /* Before the first step it goes by the speed that the last start left in the status. */
-static void estimate(const Live *live, Status *status) {
+static void estimate(const LiveStatus *live, Status *status) {
     double tokens = (double)live->tokens_per_step;
     if (live->seconds > 0)
         status->tokens_per_second = tokens * live->steps / live->seconds;
@@ -61,17 +61,17 @@ static void show_past(RunView *view, const RunView *logged, const Status *before
         status->checkpoint_time = before->checkpoint_time;
 }
 
-void live_start(Live *live, RunView *view, const ReportPlan *plan, const RunView *logged,
-                const Status *before) {
-    *live = (Live){.tokens_per_step = plan->tokens_per_step,
-                   .validation_period = plan->validation_period};
+void live_status_start(LiveStatus *live, RunView *view, const ReportPlan *plan,
+                       const RunView *logged, const Status *before) {
+    *live = (LiveStatus){.tokens_per_step = plan->tokens_per_step,
+                         .validation_period = plan->validation_period};
     show_past(view, logged, before, plan->step);
     show_plan(&view->status, plan);
     history_add_mixture(&view->history, plan->step, plan->mixture, plan->blocks);
     estimate(live, &view->status);
 }
 
-void live_step(Live *live, RunView *view, const StepReport *report) {
+void live_status_step(LiveStatus *live, RunView *view, const StepReport *report) {
     Status *status = &view->status;
     status->phase = PHASE_TRAINING;
     status->phase_fraction = NAN;
@@ -97,7 +97,8 @@ void live_step(Live *live, RunView *view, const StepReport *report) {
     history_add_mixture(&view->history, report->step, report->mixture, status->blocks);
 }
 
-bool live_validation(const Live *live, RunView *view, const Row *row, double seconds_taken) {
+bool live_status_validation(const LiveStatus *live, RunView *view, const Row *row,
+                            double seconds_taken) {
     row_apply(view, row);
     view->status.validation_seconds = seconds_taken;
     estimate(live, &view->status);

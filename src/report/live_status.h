@@ -15,14 +15,15 @@ typedef struct {
     int64_t validation_period; /* in steps */
     double seconds, steps;     /* sums in which older steps fade */
     int smoothed_steps;
-} Live;
+} LiveStatus;
 
 /* `logged` holds the rows up to the plan's step, and `before` the last start's status, which has
  * later times than they do. */
-void live_start(Live *live, RunView *view, const ReportPlan *plan, const RunView *logged,
-                const Status *before);
-void live_step(Live *live, RunView *view, const StepReport *report);
+void live_status_start(LiveStatus *live, RunView *view, const ReportPlan *plan,
+                       const RunView *logged, const Status *before);
+void live_status_step(LiveStatus *live, RunView *view, const StepReport *report);
 /* Returns whether it is the best so far. */
-bool live_validation(const Live *live, RunView *view, const Row *row, double seconds_taken);
+bool live_status_validation(const LiveStatus *live, RunView *view, const Row *row,
+                            double seconds_taken);
 
 #endif

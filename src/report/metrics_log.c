@@ -28,12 +28,12 @@ static void count_row(RowFile *file, int64_t step) {
     file->last_step = step;
 }
 
-ReportMark records_mark(const Records *records, int64_t step) {
-    const Tally *tally = &records->tally;
+ReportMark metrics_log_mark(const MetricsLog *metrics_log, int64_t step) {
+    const Tally *tally = &metrics_log->tally;
     ReportMark mark;
     snprintf(mark.text, sizeof mark.text,
              MARK_VERSION " %" PRId64 " %" PRId64 " %" PRId64 " %a %a %a %a %a",
-             rows_at(&records->metrics, step), rows_at(&records->table, step), tally->steps,
+             rows_at(&metrics_log->metrics, step), rows_at(&metrics_log->table, step), tally->steps,
              tally->loss_sum, tally->loss_min, tally->loss_max, tally->grad_norm_sum,
              tally->grad_norm_max);
     return mark;
@@ -61,7 +61,7 @@ static Mark parse_mark(const char *text) {
 }
 
 typedef struct {
-    Records *records;
+    MetricsLog *metrics_log;
     RowFile *file;
     int64_t step, rows;       /* the mark's */
     int64_t end;              /* of the last row that stays */
@@ -85,7 +85,7 @@ static bool rewind_metrics_line(void *context, const char *line, int64_t end) {
     if (!keep_row(rewind, row.step, end))
         return false;
     rewind->has_kind[row.kind] |= row.step == rewind->step;
-    row_apply(&rewind->records->logged, &row);
+    row_apply(&rewind->metrics_log->logged, &row);
     return true;
 }
 
@@ -94,42 +94,43 @@ static bool rewind_table_line(void *context, const char *line, int64_t end) {
     return step < 0 || keep_row(context, step, end);
 }
 
-static bool rewind_file(Rewind *rewind, const Place *place, const char *name, LineHandler handler,
-                        Error *error) {
-    Journal *journal = &rewind->file->journal;
-    snprintf(journal->name, sizeof journal->name, "%s", name);
+static bool rewind_file(Rewind *rewind, const OutputFolder *destination, const char *name,
+                        LineHandler handler, Error *error) {
+    GrowingFile *growing = &rewind->file->growing;
+    snprintf(growing->name, sizeof growing->name, "%s", name);
     char path[PATH_SIZE];
-    if (!place_prepare(place, path, name, error) ||
+    if (!output_folder_prepare(destination, path, name, error) ||
         tail_read(&(Tail){0}, path, INT64_MAX, handler, rewind, error) == TAIL_FAILED)
         return false;
-    journal_cut(journal, rewind->end);
+    growing_file_cut(growing, rewind->end);
     return true;
 }
 
-bool records_rewind(Records *records, const Place *place, const ReportPlan *plan,
-                    const char *settings_text, Error *error) {
+bool metrics_log_rewind(MetricsLog *metrics_log, const OutputFolder *destination,
+                        const ReportPlan *plan, const char *settings_text, Error *error) {
     bool is_fresh = plan->step == 0 && !plan->mark;
     Mark mark = is_fresh ? (Mark){0} : parse_mark(plan->mark ? plan->mark : "");
-    records->tally = mark.tally;
-    view_clear(&records->logged);
-    buffer_printf(&records->table.journal.header, TABLE_HEADER);
+    metrics_log->tally = mark.tally;
+    view_clear(&metrics_log->logged);
+    buffer_printf(&metrics_log->table.growing.header, TABLE_HEADER);
 
-    Rewind metrics = {records, &records->metrics, plan->step, .rows = mark.metrics_rows};
-    Rewind table = {records, &records->table, plan->step, .rows = mark.table_rows};
-    bool ok = rewind_file(&metrics, place, RUN_METRICS_FILE, rewind_metrics_line, error);
-    ok = rewind_file(&table, place, RUN_TABLE_FILE, rewind_table_line, error) && ok;
+    Rewind metrics = {metrics_log, &metrics_log->metrics, plan->step, .rows = mark.metrics_rows};
+    Rewind table = {metrics_log, &metrics_log->table, plan->step, .rows = mark.table_rows};
+    bool ok = rewind_file(&metrics, destination, RUN_METRICS_FILE, rewind_metrics_line, error);
+    ok = rewind_file(&table, destination, RUN_TABLE_FILE, rewind_table_line, error) && ok;
 
     /* A step's training is always logged before its checkpoint; its evaluations may be to come. */
     metrics.has_kind[ROW_TRAIN] = !is_fresh;
     int64_t next_step[ROW_KINDS];
     for (RowKind kind = 0; kind < ROW_KINDS; kind++)
         next_step[kind] = plan->step + metrics.has_kind[kind];
-    board_open(&records->board, place, next_step, is_fresh, settings_text);
+    tensorboard_log_open(&metrics_log->tensorboard, destination, next_step, is_fresh,
+                         settings_text);
     return ok;
 }
 
-void records_tally(Records *records, const StepReport *report) {
-    Tally *tally = &records->tally;
+void metrics_log_tally(MetricsLog *metrics_log, const StepReport *report) {
+    Tally *tally = &metrics_log->tally;
     if (tally->steps++ == 0)
         tally->loss_min = tally->loss_max = report->loss;
     tally->loss_sum += report->loss;
@@ -139,50 +140,53 @@ void records_tally(Records *records, const StepReport *report) {
     tally->grad_norm_max = fmax(tally->grad_norm_max, report->grad_norm);
 }
 
-void records_take_tally(Records *records, Row *row) {
-    const Tally *tally = &records->tally;
+void metrics_log_take_tally(MetricsLog *metrics_log, Row *row) {
+    const Tally *tally = &metrics_log->tally;
     row->loss = tally->loss_sum / (double)tally->steps;
     row->perplexity = exp(row->loss);
     row->loss_min = tally->loss_min;
     row->loss_max = tally->loss_max;
     row->grad_norm = tally->grad_norm_sum / (double)tally->steps;
     row->grad_norm_max = tally->grad_norm_max;
-    records->tally = (Tally){0};
+    metrics_log->tally = (Tally){0};
 }
 
 static void add_line(RowFile *file, int64_t step, Buffer *line) {
-    journal_add(&file->journal, line);
+    growing_file_add(&file->growing, line);
     count_row(file, step);
     buffer_free(line);
 }
 
-void records_add(Records *records, const Row *row, const Status *status) {
+void metrics_log_add(MetricsLog *metrics_log, const Row *row, const Status *status) {
     Buffer line = {0};
     row_format(&line, row);
     /* Read back, so that the plots see the very numbers that a resumed run would find. */
     Row as_logged;
     if (row_parse(&as_logged, buffer_text(&line)))
-        row_apply(&records->logged, &as_logged);
-    add_line(&records->metrics, row->step, &line);
+        row_apply(&metrics_log->logged, &as_logged);
+    add_line(&metrics_log->metrics, row->step, &line);
     if (row->kind == ROW_VALID) {
         row_format_table(&line, row);
-        add_line(&records->table, row->step, &line);
+        add_line(&metrics_log->table, row->step, &line);
     }
-    board_add_row(&records->board, row, status);
+    tensorboard_log_add_row(&metrics_log->tensorboard, row, status);
 }
 
-bool records_flush(Records *records, const Place *place, FileDurability durability, Error *error) {
+bool metrics_log_flush(MetricsLog *metrics_log, const OutputFolder *destination,
+                       FileDurability durability, Error *error) {
     /* Each is tried, and the failure that is reported is the one that matters most. */
     bool ok = true;
     for (RowKind kind = 0; kind < ROW_KINDS; kind++)
-        ok = journal_flush(&records->board.files[kind], place, durability, error) && ok;
-    ok = journal_flush(&records->table.journal, place, durability, error) && ok;
-    return journal_flush(&records->metrics.journal, place, durability, error) && ok;
+        ok = growing_file_flush(&metrics_log->tensorboard.files[kind], destination, durability,
+                                error) &&
+             ok;
+    ok = growing_file_flush(&metrics_log->table.growing, destination, durability, error) && ok;
+    return growing_file_flush(&metrics_log->metrics.growing, destination, durability, error) && ok;
 }
 
-void records_free(Records *records) {
-    journal_free(&records->metrics.journal);
-    journal_free(&records->table.journal);
+void metrics_log_free(MetricsLog *metrics_log) {
+    growing_file_free(&metrics_log->metrics.growing);
+    growing_file_free(&metrics_log->table.growing);
     for (RowKind kind = 0; kind < ROW_KINDS; kind++)
-        journal_free(&records->board.files[kind]);
+        growing_file_free(&metrics_log->tensorboard.files[kind]);
 }

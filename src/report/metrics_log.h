@@ -20,32 +20,33 @@ typedef struct {
 /* A file's rows are in order of step, but a checkpoint may come between two rows of one step. So a
  * mark counts the rows of its own step. Unlike an offset, that holds in an edited file too. */
 typedef struct {
-    Journal journal;
+    GrowingFile growing;
     int64_t last_step, rows_at_last_step;
 } RowFile;
 
-/* Zeroed, it is ready for records_rewind(). */
+/* Zeroed, it is ready for metrics_log_rewind(). */
 typedef struct {
     RowFile metrics, table;
-    Board board;
+    TensorboardLog tensorboard;
     Tally tally;
     RunView
         logged; /* what a reader of metrics.jsonl sees, and all that the curves are drawn from */
-} Records;
+} MetricsLog;
 
 /* Drops the rows past the plan's mark, and reads the others into `logged`. False if a file could
  * not be read: then it is left as it is, and the records still work. */
-bool records_rewind(Records *records, const Place *place, const ReportPlan *plan,
-                    const char *settings_text, Error *error);
-ReportMark records_mark(const Records *records, int64_t step);
+bool metrics_log_rewind(MetricsLog *metrics_log, const OutputFolder *destination,
+                        const ReportPlan *plan, const char *settings_text, Error *error);
+ReportMark metrics_log_mark(const MetricsLog *metrics_log, int64_t step);
 
-void records_tally(Records *records, const StepReport *report);
+void metrics_log_tally(MetricsLog *metrics_log, const StepReport *report);
 /* Moves the tally's means and extremes into the row. */
-void records_take_tally(Records *records, Row *row);
+void metrics_log_take_tally(MetricsLog *metrics_log, Row *row);
 
 /* The row is written by the next flush. */
-void records_add(Records *records, const Row *row, const Status *status);
-bool records_flush(Records *records, const Place *place, FileDurability durability, Error *error);
-void records_free(Records *records);
+void metrics_log_add(MetricsLog *metrics_log, const Row *row, const Status *status);
+bool metrics_log_flush(MetricsLog *metrics_log, const OutputFolder *destination,
+                       FileDurability durability, Error *error);
+void metrics_log_free(MetricsLog *metrics_log);
 
 #endif

@@ -10,17 +10,19 @@
 
 typedef struct {
     char path[PATH_SIZE];
-    int fd; /* keeps the folder's inode number from going to another; -1 before place_claim() */
-} Place;
+    int fd; /* keeps the folder's inode number from going to another; -1 before
+               output_folder_claim() */
+} OutputFolder;
 
 /* Takes whatever folder is at the path now for ours. */
-void place_claim(Place *place);
-void place_release(Place *place);
+void output_folder_claim(OutputFolder *destination);
+void output_folder_release(OutputFolder *destination);
 
 /* The path of a file that is about to be written, such as "plots/curves.png", with the folders on
  * its way made. */
-bool place_prepare(const Place *place, char path[PATH_SIZE], const char *name, Error *error);
-bool place_replace(const Place *place, const char *name, const Buffer *content,
-                   FileDurability durability, Error *error);
+bool output_folder_prepare(const OutputFolder *destination, char path[PATH_SIZE], const char *name,
+                           Error *error);
+bool output_folder_replace(const OutputFolder *destination, const char *name, const Buffer *content,
+                           FileDurability durability, Error *error);
 
 #endif

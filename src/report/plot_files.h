@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { GALLERY_BACKLOG = 16 };
+enum { PLOT_BACKLOG = 16 };
 
 typedef struct {
     int64_t step;
@@ -18,19 +18,20 @@ typedef struct {
 
 /* Zeroed, it owes nothing. */
 typedef struct {
-    MixturePicture owed[GALLERY_BACKLOG]; /* the newest, oldest first */
+    MixturePicture owed[PLOT_BACKLOG]; /* the newest, oldest first */
     int owed_count;
     bool owes_curves, owes_search;
-} Gallery;
+} PlotFiles;
 
 /* Removes the mixture plots past `step`. The other two are removed if no rows are left, else owed,
  * where they exist, since they may show steps that were abandoned. */
-void gallery_rewind(Gallery *gallery, const Place *place, int64_t step, bool has_rows);
+void plot_files_rewind(PlotFiles *plots, const OutputFolder *destination, int64_t step,
+                       bool has_rows);
 /* Draws the status's mixture, for the next flush and for TensorBoard. */
-void gallery_add_mixture(Gallery *gallery, Board *board, const Status *status);
+void plot_files_add_mixture(PlotFiles *plots, TensorboardLog *tensorboard, const Status *status);
 /* Writes what is owed. */
-bool gallery_flush(Gallery *gallery, const Place *place, const History *logged, bool is_supernet,
-                   Error *error);
-void gallery_free(Gallery *gallery);
+bool plot_files_flush(PlotFiles *plots, const OutputFolder *destination, const History *logged,
+                      bool is_supernet, Error *error);
+void plot_files_free(PlotFiles *plots);
 
 #endif

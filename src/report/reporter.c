@@ -19,18 +19,18 @@
 
 struct Reporter {
     Monitor *monitor;
-    Herald *herald;
+    TextLog *text_log;
     bool is_attached;
-    Place place;
+    OutputFolder destination;
     int64_t log_frequency, plot_frequency;
     uint32_t valid_fingerprint;
-    Live live;
+    LiveStatus live;
     double row_steps, row_seconds; /* this process's part of the next train row */
     double evaluation_began;       /* in elapsed seconds; NaN outside one */
     bool has_marked;               /* else the checkpoint at hand is the one that was restored */
     bool has_unplotted_rows;
-    Gallery gallery;
-    Records records;
+    PlotFiles plots;
+    MetricsLog metrics_log;
 };
 
 Reporter *reporter_create(Monitor *monitor, int output, bool headless, Error *error) {
@@ -48,10 +48,10 @@ Reporter *reporter_create(Monitor *monitor, int output, bool headless, Error *er
     monitor_unlock(monitor);
 
     reporter->monitor = monitor;
-    reporter->place.fd = -1;
+    reporter->destination.fd = -1;
     reporter->evaluation_began = NAN;
-    reporter->herald = herald_create(monitor, output, headless, error);
-    if (reporter->herald)
+    reporter->text_log = text_log_create(monitor, output, headless, error);
+    if (reporter->text_log)
         return reporter;
     free(reporter);
     return NULL;
@@ -60,15 +60,15 @@ Reporter *reporter_create(Monitor *monitor, int output, bool headless, Error *er
 void reporter_free(Reporter *reporter) {
     if (!reporter)
         return;
-    herald_free(reporter->herald);
-    records_free(&reporter->records);
-    gallery_free(&reporter->gallery);
-    place_release(&reporter->place);
+    text_log_free(reporter->text_log);
+    metrics_log_free(&reporter->metrics_log);
+    plot_files_free(&reporter->plots);
+    output_folder_release(&reporter->destination);
     free(reporter);
 }
 
 void reporter_set_headless(Reporter *reporter, bool headless) {
-    herald_set_headless(reporter->herald, headless);
+    text_log_set_headless(reporter->text_log, headless);
 }
 
 void reporter_set_name(Reporter *reporter, const char *name) {
@@ -79,7 +79,7 @@ void reporter_set_name(Reporter *reporter, const char *name) {
 
 void reporter_phase(Reporter *reporter, Phase phase, double fraction) {
     if (phase == PHASE_EVALUATING && isnan(reporter->evaluation_began))
-        reporter->evaluation_began = herald_elapsed(reporter->herald);
+        reporter->evaluation_began = text_log_elapsed(reporter->text_log);
     Status *status = &monitor_lock(reporter->monitor)->status;
     status->phase = phase;
     status->phase_fraction = isnan(fraction) ? NAN : fmin(fmax(fraction, 0), 1);
@@ -93,7 +93,7 @@ static bool advance(void *context, Phase phase, double fraction) {
 }
 
 static void notice(void *context, NoticeLevel level, const char *message) {
-    herald_event(((Reporter *)context)->herald, level, message);
+    text_log_event(((Reporter *)context)->text_log, level, message);
 }
 
 Progress reporter_progress(Reporter *reporter) {
@@ -106,7 +106,7 @@ announce(Reporter *reporter, NoticeLevel level, int64_t step, const char *format
     char text[4096] = "";
     int length = step < 0 ? 0 : snprintf(text, sizeof text, "step %s: ", format_count(step).text);
     vsnprintf(text + length, sizeof text - (size_t)length, format, values);
-    herald_event(reporter->herald, level, text);
+    text_log_event(reporter->text_log, level, text);
 }
 
 void reporter_notice(Reporter *reporter, NoticeLevel level, const char *format, ...) {
@@ -126,24 +126,24 @@ void reporter_event(Reporter *reporter, NoticeLevel level, const char *format, .
 }
 
 void reporter_print(Reporter *reporter, const char *text) {
-    herald_print(reporter->herald, text);
+    text_log_print(reporter->text_log, text);
 }
 
 void reporter_set_warning(Reporter *reporter, const char *text) {
-    herald_set_warning(reporter->herald, text);
+    text_log_set_warning(reporter->text_log, text);
 }
 
 static void flush_records(Reporter *reporter, FileDurability durability) {
     Error error;
-    bool ok = records_flush(&reporter->records, &reporter->place, durability, &error);
-    herald_outcome(reporter->herald, OUTLET_RECORDS, ok ? NULL : &error);
+    bool ok = metrics_log_flush(&reporter->metrics_log, &reporter->destination, durability, &error);
+    text_log_outcome(reporter->text_log, OUTLET_RECORDS, ok ? NULL : &error);
 }
 
 static bool flush_plots(Reporter *reporter, const Status *status) {
     Error error;
-    bool ok = gallery_flush(&reporter->gallery, &reporter->place, &reporter->records.logged.history,
-                            status->is_supernet, &error);
-    herald_outcome(reporter->herald, OUTLET_PLOTS, ok ? NULL : &error);
+    bool ok = plot_files_flush(&reporter->plots, &reporter->destination,
+                               &reporter->metrics_log.logged.history, status->is_supernet, &error);
+    text_log_outcome(reporter->text_log, OUTLET_PLOTS, ok ? NULL : &error);
     return ok;
 }
 
@@ -153,11 +153,11 @@ void reporter_attach(Reporter *reporter, const ReportPlan *plan) {
     reporter->log_frequency = settings->log_frequency;
     reporter->plot_frequency = settings->plot_frequency;
     reporter->valid_fingerprint = plan->valid_fingerprint;
-    snprintf(reporter->place.path, sizeof reporter->place.path, "%s", plan->folder);
-    place_claim(&reporter->place);
+    snprintf(reporter->destination.path, sizeof reporter->destination.path, "%s", plan->folder);
+    output_folder_claim(&reporter->destination);
 
     bool is_fresh = plan->step == 0 && !plan->mark;
-    RunView *logged = &reporter->records.logged;
+    RunView *logged = &reporter->metrics_log.logged;
     view_clear(logged);
     if (!is_fresh)
         status_file_read(logged, plan->folder);
@@ -166,38 +166,39 @@ void reporter_attach(Reporter *reporter, const ReportPlan *plan) {
     char settings_text[SETTINGS_TEXT_SIZE];
     settings_text_from_json(settings_text, plan->config_json);
     Error error;
-    if (!records_rewind(&reporter->records, &reporter->place, plan, settings_text, &error))
+    if (!metrics_log_rewind(&reporter->metrics_log, &reporter->destination, plan, settings_text,
+                            &error))
         reporter_notice(reporter, NOTICE_WARNING, "%s Its rows may repeat.", error.message);
-    gallery_rewind(&reporter->gallery, &reporter->place, is_fresh ? -1 : plan->step,
-                   logged->history.whole.count > 0);
+    plot_files_rewind(&reporter->plots, &reporter->destination, is_fresh ? -1 : plan->step,
+                      logged->history.whole.count > 0);
     reporter->has_unplotted_rows = logged->history.whole.count > 0;
 
     RunView *view = monitor_lock(reporter->monitor);
     memcpy(view->settings, settings_text, strlen(settings_text) + 1);
-    live_start(&reporter->live, view, plan, logged, &before);
+    live_status_start(&reporter->live, view, plan, logged, &before);
     Status status = view->status;
     monitor_unlock(reporter->monitor);
 
-    herald_claim(reporter->herald, plan->folder);
+    text_log_claim(reporter->text_log, plan->folder);
     flush_records(reporter, FILE_VOLATILE);
     flush_plots(reporter, &status);
-    herald_publish(reporter->herald);
+    text_log_publish(reporter->text_log);
 }
 
 static Row start_row(Reporter *reporter, RowKind kind, const Status *status) {
-    double seconds = round(herald_elapsed(reporter->herald) * 1000) / 1000;
+    double seconds = round(text_log_elapsed(reporter->text_log) * 1000) / 1000;
     return (Row){.kind = kind, .step = status->step, .epoch = status->epoch, .seconds = seconds};
 }
 
 static void log_row(Reporter *reporter, const Row *row, const Status *status) {
-    records_add(&reporter->records, row, status);
+    metrics_log_add(&reporter->metrics_log, row, status);
     flush_records(reporter, FILE_VOLATILE);
     reporter->has_unplotted_rows |= row->kind != ROW_TEST;
 }
 
 static void log_training(Reporter *reporter, Status *status) {
     Row row = start_row(reporter, ROW_TRAIN, status);
-    records_take_tally(&reporter->records, &row);
+    metrics_log_take_tally(&reporter->metrics_log, &row);
     row.lr = status->lr;
     row.tau = status->tau;
     double tokens = reporter->row_steps * (double)reporter->live.tokens_per_step;
@@ -210,11 +211,11 @@ static void log_training(Reporter *reporter, Status *status) {
     status->loss = row.loss;
     status->perplexity = row.perplexity;
     status->tokens_per_second = row.tokens_per_second;
-    herald_progress(reporter->herald, status);
+    text_log_progress(reporter->text_log, status);
 }
 
 static bool draw_overviews(Reporter *reporter, const Status *status) {
-    reporter->gallery.owes_curves = reporter->gallery.owes_search = true;
+    reporter->plots.owes_curves = reporter->plots.owes_search = true;
     reporter->has_unplotted_rows = false;
     return flush_plots(reporter, status);
 }
@@ -222,7 +223,7 @@ static bool draw_overviews(Reporter *reporter, const Status *status) {
 void reporter_plot(Reporter *reporter) {
     Status status;
     monitor_copy_status(reporter->monitor, &status);
-    gallery_add_mixture(&reporter->gallery, &reporter->records.board, &status);
+    plot_files_add_mixture(&reporter->plots, &reporter->metrics_log.tensorboard, &status);
     flush_records(reporter, FILE_VOLATILE);
     if (draw_overviews(reporter, &status))
         reporter_event(reporter, NOTICE_INFO,
@@ -236,13 +237,13 @@ static bool is_due(const Status *status, int64_t frequency) {
 }
 
 void reporter_step(Reporter *reporter, const StepReport *report) {
-    records_tally(&reporter->records, report);
+    metrics_log_tally(&reporter->metrics_log, report);
     reporter->row_steps++;
     reporter->row_seconds += report->seconds;
     reporter->evaluation_began = NAN;
 
     RunView *view = monitor_lock(reporter->monitor);
-    live_step(&reporter->live, view, report);
+    live_status_step(&reporter->live, view, report);
     Status status = view->status;
     monitor_unlock(reporter->monitor);
 
@@ -266,14 +267,14 @@ static void announce_score(Reporter *reporter, const Row *row, bool is_best) {
 
 /* Returns whether it is the best. */
 static bool show_validation(Reporter *reporter, const Row *row) {
-    double seconds_taken = herald_elapsed(reporter->herald) - reporter->evaluation_began;
-    bool is_best =
-        live_validation(&reporter->live, monitor_lock(reporter->monitor), row, seconds_taken);
+    double seconds_taken = text_log_elapsed(reporter->text_log) - reporter->evaluation_began;
+    bool is_best = live_status_validation(&reporter->live, monitor_lock(reporter->monitor), row,
+                                          seconds_taken);
     monitor_unlock(reporter->monitor);
     return is_best;
 }
 
-void reporter_score(Reporter *reporter, ScoredSplit split, const ScoreReport *score) {
+void reporter_score(Reporter *reporter, ScoredSplit split, const Score *score) {
     Status status;
     monitor_copy_status(reporter->monitor, &status);
     Row row = start_row(reporter, split == SCORED_TEST ? ROW_TEST : ROW_VALID, &status);
@@ -298,7 +299,7 @@ ReportMark reporter_mark(Reporter *reporter) {
     flush_plots(reporter, &status);
     flush_records(reporter, FILE_DURABLE);
     reporter->has_marked = true;
-    return records_mark(&reporter->records, status.step);
+    return metrics_log_mark(&reporter->metrics_log, status.step);
 }
 
 void reporter_checkpoint(Reporter *reporter, int64_t next_step) {
@@ -309,8 +310,8 @@ void reporter_checkpoint(Reporter *reporter, int64_t next_step) {
         status->checkpoint_time = clock_wall_seconds();
     monitor_unlock(reporter->monitor);
     /* A save proves that the folder is this run's, even one that had to be made again. */
-    place_claim(&reporter->place);
-    herald_claim(reporter->herald, reporter->place.path);
+    output_folder_claim(&reporter->destination);
+    text_log_claim(reporter->text_log, reporter->destination.path);
 }
 
 void reporter_sample(Reporter *reporter, const char *text) {
@@ -331,8 +332,8 @@ void reporter_set_state(Reporter *reporter, RunState state) {
             flush_plots(reporter, &status);
         flush_records(reporter, FILE_DURABLE);
     }
-    herald_elapsed(reporter->herald);
+    text_log_elapsed(reporter->text_log);
     monitor_lock(reporter->monitor)->status.state = state;
     monitor_unlock(reporter->monitor);
-    herald_publish(reporter->herald);
+    text_log_publish(reporter->text_log);
 }

@@ -8,14 +8,14 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-typedef struct Printer Printer;
+typedef struct StdoutQueue StdoutQueue;
 
-Printer *printer_create(int fd, Error *error);
+StdoutQueue *stdout_queue_create(int fd, Error *error);
 /* Waits for the queue to empty, unless the reader takes nothing for two seconds. */
-void printer_free(Printer *printer);
+void stdout_queue_free(StdoutQueue *output_queue);
 
-void printer_write(Printer *printer, const char *text, size_t size);
+void stdout_queue_write(StdoutQueue *output_queue, const char *text, size_t size);
 /* Whether anything has been dropped, or has failed to be written. */
-bool printer_has_lost_lines(Printer *printer);
+bool stdout_queue_has_lost_lines(StdoutQueue *output_queue);
 
 #endif

@@ -13,11 +13,11 @@
 #include <unistd.h>
 
 /* The highest serial in the folder, or -1. */
-static int64_t survey(const Place *place, RowKind kind, bool removes) {
+static int64_t survey(const OutputFolder *destination, RowKind kind, bool removes) {
     char folder[PATH_SIZE], path[PATH_SIZE];
     FolderList list;
     Error unused;
-    if (!path_format(folder, &unused, "%s/" RUN_EVENTS_FOLDER "/%s", place->path,
+    if (!path_format(folder, &unused, "%s/" RUN_EVENTS_FOLDER "/%s", destination->path,
                      ROW_KIND_NAMES[kind]) ||
         !folder_list(&list, folder, &unused))
         return -1;
@@ -32,33 +32,34 @@ static int64_t survey(const Place *place, RowKind kind, bool removes) {
     return highest;
 }
 
-static void add_settings(Journal *file, Stamp stamp, const char *text) {
+static void add_settings(GrowingFile *file, Stamp stamp, const char *text) {
     Buffer markdown = {0}, record = {0};
     for (size_t length; *text; text += length + (text[length] == '\n')) {
         length = strcspn(text, "\n");
         buffer_printf(&markdown, "    %.*s\n", (int)length, text);
     }
     tensorboard_text(&record, stamp, "settings", buffer_text(&markdown));
-    journal_add(file, &record);
+    growing_file_add(file, &record);
     buffer_free(&markdown);
     buffer_free(&record);
 }
 
-void board_open(Board *board, const Place *place, const int64_t next_step[ROW_KINDS], bool is_fresh,
-                const char *settings_text) {
+void tensorboard_log_open(TensorboardLog *tensorboard, const OutputFolder *destination,
+                          const int64_t next_step[ROW_KINDS], bool is_fresh,
+                          const char *settings_text) {
     double now = clock_wall_seconds();
     for (RowKind kind = 0; kind < ROW_KINDS; kind++) {
-        Journal *file = &board->files[kind];
-        int64_t highest = survey(place, kind, is_fresh);
+        GrowingFile *file = &tensorboard->files[kind];
+        int64_t highest = survey(destination, kind, is_fresh);
         /* Readers go by name, so the new file must sort last even if the clock was set back. */
         snprintf(file->name, sizeof file->name, RUN_EVENTS_FOLDER "/%s/%s", ROW_KIND_NAMES[kind],
                  run_file_name(RUN_EVENTS_PATTERN, MAX((int64_t)now, highest + 1)).text);
         tensorboard_start(&file->header, (Stamp){now, next_step[kind]});
         file->is_due = highest >= 0 && !is_fresh;
-        board->next_step[kind] = next_step[kind];
+        tensorboard->next_step[kind] = next_step[kind];
     }
-    board->next_image_step = next_step[ROW_TRAIN];
-    add_settings(&board->files[ROW_TRAIN], (Stamp){now, next_step[ROW_TRAIN]}, settings_text);
+    tensorboard->next_image_step = next_step[ROW_TRAIN];
+    add_settings(&tensorboard->files[ROW_TRAIN], (Stamp){now, next_step[ROW_TRAIN]}, settings_text);
 }
 
 static void add_training(Buffer *records, Stamp stamp, const Row *row, const Status *status) {
@@ -77,10 +78,10 @@ static void add_training(Buffer *records, Stamp stamp, const Row *row, const Sta
     }
 }
 
-void board_add_row(Board *board, const Row *row, const Status *status) {
-    if (row->step < board->next_step[row->kind])
+void tensorboard_log_add_row(TensorboardLog *tensorboard, const Row *row, const Status *status) {
+    if (row->step < tensorboard->next_step[row->kind])
         return;
-    board->next_step[row->kind] = row->step + 1;
+    tensorboard->next_step[row->kind] = row->step + 1;
     Stamp stamp = {clock_wall_seconds(), row->step};
     Buffer records = {0};
     tensorboard_scalar(&records, stamp, "loss", row->loss);
@@ -91,17 +92,17 @@ void board_add_row(Board *board, const Row *row, const Status *status) {
         tensorboard_scalar(&records, stamp, "bits_per_byte", row->bits_per_byte);
     if (row->kind != ROW_TRAIN && !isnan(row->argmax_perplexity))
         tensorboard_scalar(&records, stamp, "argmax_perplexity", row->argmax_perplexity);
-    journal_add(&board->files[row->kind], &records);
+    growing_file_add(&tensorboard->files[row->kind], &records);
     buffer_free(&records);
 }
 
-void board_add_plot(Board *board, int64_t step, const Buffer *png) {
-    if (step < board->next_image_step)
+void tensorboard_log_add_plot(TensorboardLog *tensorboard, int64_t step, const Buffer *png) {
+    if (step < tensorboard->next_image_step)
         return;
-    board->next_image_step = step + 1;
+    tensorboard->next_image_step = step + 1;
     Buffer record = {0};
     tensorboard_image(&record, (Stamp){clock_wall_seconds(), step}, "mixture_plot", png, PLOT_WIDTH,
                       PLOT_HEIGHT);
-    journal_add(&board->files[ROW_TRAIN], &record);
+    growing_file_add(&tensorboard->files[ROW_TRAIN], &record);
     buffer_free(&record);
 }

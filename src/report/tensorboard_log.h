@@ -10,16 +10,17 @@
 #include <stdint.h>
 
 typedef struct {
-    Journal files[ROW_KINDS];
+    GrowingFile files[ROW_KINDS];
     int64_t next_step[ROW_KINDS]; /* a curve takes one point a step */
     int64_t next_image_step;
-} Board;
+} TensorboardLog;
 
 /* Readers will drop what earlier starts logged from next_step[kind] on. A fresh run's earlier files
  * are removed instead. */
-void board_open(Board *board, const Place *place, const int64_t next_step[ROW_KINDS], bool is_fresh,
-                const char *settings_text);
-void board_add_row(Board *board, const Row *row, const Status *status);
-void board_add_plot(Board *board, int64_t step, const Buffer *png);
+void tensorboard_log_open(TensorboardLog *tensorboard, const OutputFolder *destination,
+                          const int64_t next_step[ROW_KINDS], bool is_fresh,
+                          const char *settings_text);
+void tensorboard_log_add_row(TensorboardLog *tensorboard, const Row *row, const Status *status);
+void tensorboard_log_add_plot(TensorboardLog *tensorboard, int64_t step, const Buffer *png);
 
 #endif

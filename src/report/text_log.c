@@ -22,9 +22,9 @@
 
 enum { MAX_UNPRINTED_WARNINGS = 8 };
 
-struct Herald {
+struct TextLog {
     Monitor *monitor;
-    Printer *printer;
+    StdoutQueue *output_queue;
     double clock_read_at; /* under the monitor's lock */
 
     pthread_t thread;
@@ -33,262 +33,264 @@ struct Herald {
     bool is_headless, is_closing, is_attached, has_told_of_lost_lines;
     Buffer unprinted; /* the first warnings that only the dashboard has shown */
     int unprinted_count;
-    Place place;
-    Journal log;
+    OutputFolder destination;
+    GrowingFile log;
     double progress_at, published_at;
     unsigned failing; /* 1U << Outlet */
     char trainer_warning[MESSAGE_SIZE], outlet_warning[MESSAGE_SIZE];
     RunView copy;
 };
 
-double herald_elapsed(Herald *herald) {
-    Status *status = &monitor_lock(herald->monitor)->status;
+double text_log_elapsed(TextLog *text_log) {
+    Status *status = &monitor_lock(text_log->monitor)->status;
     double now = clock_seconds();
     if (status->state == RUN_RUNNING)
-        status->elapsed_seconds += fmin(now - herald->clock_read_at, LONGEST_TICK_SECONDS);
-    herald->clock_read_at = now;
+        status->elapsed_seconds += fmin(now - text_log->clock_read_at, LONGEST_TICK_SECONDS);
+    text_log->clock_read_at = now;
     double elapsed = status->elapsed_seconds;
-    monitor_unlock(herald->monitor);
+    monitor_unlock(text_log->monitor);
     return elapsed;
 }
 
-static void queue_line(Herald *herald, bool is_warning, const char *text, size_t length) {
+static void queue_line(TextLog *text_log, bool is_warning, const char *text, size_t length) {
     Buffer line = {0};
     log_line_stamp(&line, clock_wall_seconds());
     size_t stamp = line.size;
     buffer_printf(&line, "%s", is_warning ? WARNING_PREFIX : "");
     buffer_append_line(&line, text, length);
-    journal_add(&herald->log, &line);
-    if (!line.failed && herald->is_headless) {
-        printer_write(herald->printer, line.data + stamp, line.size - stamp);
-    } else if (!line.failed && is_warning && herald->unprinted_count < MAX_UNPRINTED_WARNINGS) {
-        herald->unprinted_count++;
-        buffer_append(&herald->unprinted, line.data + stamp, line.size - stamp);
+    growing_file_add(&text_log->log, &line);
+    if (!line.failed && text_log->is_headless) {
+        stdout_queue_write(text_log->output_queue, line.data + stamp, line.size - stamp);
+    } else if (!line.failed && is_warning && text_log->unprinted_count < MAX_UNPRINTED_WARNINGS) {
+        text_log->unprinted_count++;
+        buffer_append(&text_log->unprinted, line.data + stamp, line.size - stamp);
     }
     buffer_free(&line);
 }
 
-static void queue_event(Herald *herald, NoticeLevel level, const char *text) {
-    event_log_add(&monitor_lock(herald->monitor)->events, clock_wall_seconds(), level, text);
-    monitor_unlock(herald->monitor);
-    queue_line(herald, level == NOTICE_WARNING, text, strlen(text));
+static void queue_event(TextLog *text_log, NoticeLevel level, const char *text) {
+    event_log_add(&monitor_lock(text_log->monitor)->events, clock_wall_seconds(), level, text);
+    monitor_unlock(text_log->monitor);
+    queue_line(text_log, level == NOTICE_WARNING, text, strlen(text));
 }
 
-static void queue_progress(Herald *herald, const Status *status, double now) {
+static void queue_progress(TextLog *text_log, const Status *status, double now) {
     Buffer line = {0};
     log_line_progress(&line, status);
-    queue_line(herald, false, buffer_text(&line), line.size);
+    queue_line(text_log, false, buffer_text(&line), line.size);
     buffer_free(&line);
-    herald->progress_at = now;
+    text_log->progress_at = now;
 }
 
-static void show_warning(Herald *herald) {
-    memcpy(monitor_lock(herald->monitor)->status.warning,
-           herald->trainer_warning[0] ? herald->trainer_warning : herald->outlet_warning,
+static void show_warning(TextLog *text_log) {
+    memcpy(monitor_lock(text_log->monitor)->status.warning,
+           text_log->trainer_warning[0] ? text_log->trainer_warning : text_log->outlet_warning,
            MESSAGE_SIZE);
-    monitor_unlock(herald->monitor);
+    monitor_unlock(text_log->monitor);
 }
 
-static void note_outcome(Herald *herald, Outlet outlet, const Error *error) {
-    unsigned before = herald->failing;
-    herald->failing = error ? before | 1U << outlet : before & ~(1U << outlet);
+static void note_outcome(TextLog *text_log, Outlet outlet, const Error *error) {
+    unsigned before = text_log->failing;
+    text_log->failing = error ? before | 1U << outlet : before & ~(1U << outlet);
     if (error && !before) {
         char text[sizeof error->message + 64];
         snprintf(text, sizeof text, "%s Training goes on, and will try again.", error->message);
-        view_copy_text(herald->outlet_warning, MESSAGE_SIZE, text, UTF8_ONE_LINE);
-        queue_event(herald, NOTICE_WARNING, text);
-        show_warning(herald);
-    } else if (before && !herald->failing) {
-        herald->outlet_warning[0] = '\0';
-        queue_event(herald, NOTICE_INFO, "the logs and plots can be written again");
-        show_warning(herald);
+        view_copy_text(text_log->outlet_warning, MESSAGE_SIZE, text, UTF8_ONE_LINE);
+        queue_event(text_log, NOTICE_WARNING, text);
+        show_warning(text_log);
+    } else if (before && !text_log->failing) {
+        text_log->outlet_warning[0] = '\0';
+        queue_event(text_log, NOTICE_INFO, "the logs and plots can be written again");
+        show_warning(text_log);
     }
 }
 
-static void write_status(Herald *herald, double now) {
-    herald->published_at = now;
-    if (!herald->is_attached)
+static void write_status(TextLog *text_log, double now) {
+    text_log->published_at = now;
+    if (!text_log->is_attached)
         return;
     Buffer text = {0};
     Error error;
-    monitor_copy(herald->monitor, &herald->copy);
-    status_file_format(&text, &herald->copy);
-    bool ok = place_replace(&herald->place, RUN_STATUS_FILE, &text, FILE_VOLATILE, &error);
-    note_outcome(herald, OUTLET_STATUS, ok ? NULL : &error);
+    monitor_copy(text_log->monitor, &text_log->copy);
+    status_file_format(&text, &text_log->copy);
+    bool ok = output_folder_replace(&text_log->destination, RUN_STATUS_FILE, &text, FILE_VOLATILE,
+                                    &error);
+    note_outcome(text_log, OUTLET_STATUS, ok ? NULL : &error);
     buffer_free(&text);
 }
 
-static void flush_log(Herald *herald) {
+static void flush_log(TextLog *text_log) {
     Error error;
-    if (herald->is_attached) {
-        bool ok = journal_flush(&herald->log, &herald->place, FILE_VOLATILE, &error);
-        note_outcome(herald, OUTLET_LOG, ok ? NULL : &error);
+    if (text_log->is_attached) {
+        bool ok = growing_file_flush(&text_log->log, &text_log->destination, FILE_VOLATILE, &error);
+        note_outcome(text_log, OUTLET_LOG, ok ? NULL : &error);
     }
 }
 
-static void enter(Herald *herald) {
-    pthread_mutex_lock(&herald->lock);
+static void enter(TextLog *text_log) {
+    pthread_mutex_lock(&text_log->lock);
 }
 
-static void leave(Herald *herald) {
-    flush_log(herald);
-    pthread_mutex_unlock(&herald->lock);
+static void leave(TextLog *text_log) {
+    flush_log(text_log);
+    pthread_mutex_unlock(&text_log->lock);
 }
 
-static void tick(Herald *herald, double now) {
-    herald_elapsed(herald);
-    Status *status = &herald->copy.status;
-    monitor_copy_status(herald->monitor, status);
+static void tick(TextLog *text_log, double now) {
+    text_log_elapsed(text_log);
+    Status *status = &text_log->copy.status;
+    monitor_copy_status(text_log->monitor, status);
     if (run_state_is_end(status->state))
         return;
-    if (status->state == RUN_RUNNING && now - herald->progress_at >= HERALD_SILENCE_SECONDS)
-        queue_progress(herald, status, now);
-    if (!herald->has_told_of_lost_lines && printer_has_lost_lines(herald->printer)) {
-        herald->has_told_of_lost_lines = true;
-        queue_event(herald, NOTICE_WARNING,
+    if (status->state == RUN_RUNNING && now - text_log->progress_at >= TEXT_LOG_SILENCE_SECONDS)
+        queue_progress(text_log, status, now);
+    if (!text_log->has_told_of_lost_lines && stdout_queue_has_lost_lines(text_log->output_queue)) {
+        text_log->has_told_of_lost_lines = true;
+        queue_event(text_log, NOTICE_WARNING,
                     "the output is closed or not being read. " RUN_LOG_FILE " has every line.");
     }
-    if (now - herald->published_at >= STATUS_PERIOD_SECONDS)
-        write_status(herald, now);
-    flush_log(herald);
+    if (now - text_log->published_at >= STATUS_PERIOD_SECONDS)
+        write_status(text_log, now);
+    flush_log(text_log);
 }
 
-void herald_tick(Herald *herald, double now) {
-    enter(herald);
-    tick(herald, now);
-    pthread_mutex_unlock(&herald->lock);
+void text_log_tick(TextLog *text_log, double now) {
+    enter(text_log);
+    tick(text_log, now);
+    pthread_mutex_unlock(&text_log->lock);
 }
 
 static void *keep_ticking(void *context) {
-    Herald *herald = context;
-    enter(herald);
-    while (!herald->is_closing) {
+    TextLog *text_log = context;
+    enter(text_log);
+    while (!text_log->is_closing) {
         struct timespec until;
         clock_gettime(CLOCK_MONOTONIC, &until);
         until.tv_nsec += TICK_NANOSECONDS;
         until.tv_sec += until.tv_nsec / 1000000000L;
         until.tv_nsec %= 1000000000L;
-        if (pthread_cond_timedwait(&herald->closing, &herald->lock, &until) != 0)
-            tick(herald, clock_seconds());
+        if (pthread_cond_timedwait(&text_log->closing, &text_log->lock, &until) != 0)
+            tick(text_log, clock_seconds());
     }
-    pthread_mutex_unlock(&herald->lock);
+    pthread_mutex_unlock(&text_log->lock);
     return NULL;
 }
 
-static int start_ticking(Herald *herald) {
+static int start_ticking(TextLog *text_log) {
     pthread_condattr_t attributes;
     int cause = pthread_condattr_init(&attributes);
     if (cause)
         return cause;
     cause = pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    cause = cause ? cause : pthread_cond_init(&herald->closing, &attributes);
+    cause = cause ? cause : pthread_cond_init(&text_log->closing, &attributes);
     pthread_condattr_destroy(&attributes);
-    if (!cause && (cause = thread_start(&herald->thread, keep_ticking, herald)) != 0)
-        pthread_cond_destroy(&herald->closing);
+    if (!cause && (cause = thread_start(&text_log->thread, keep_ticking, text_log)) != 0)
+        pthread_cond_destroy(&text_log->closing);
     return cause;
 }
 
-Herald *herald_create(Monitor *monitor, int output, bool headless, Error *error) {
-    Herald *herald = calloc(1, sizeof *herald);
-    if (!herald) {
+TextLog *text_log_create(Monitor *monitor, int output, bool headless, Error *error) {
+    TextLog *text_log = calloc(1, sizeof *text_log);
+    if (!text_log) {
         error_out_of_memory(error, "the log");
         return NULL;
     }
-    herald->monitor = monitor;
-    herald->is_headless = headless;
-    herald->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    herald->place.fd = -1;
-    herald->log = (Journal){.name = RUN_LOG_FILE};
-    herald->clock_read_at = herald->progress_at = clock_seconds();
+    text_log->monitor = monitor;
+    text_log->is_headless = headless;
+    text_log->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    text_log->destination.fd = -1;
+    text_log->log = (GrowingFile){.name = RUN_LOG_FILE};
+    text_log->clock_read_at = text_log->progress_at = clock_seconds();
     tzset();
-    herald->printer = printer_create(output, error);
-    int cause = herald->printer ? start_ticking(herald) : 0;
-    if (herald->printer && !cause)
-        return herald;
+    text_log->output_queue = stdout_queue_create(output, error);
+    int cause = text_log->output_queue ? start_ticking(text_log) : 0;
+    if (text_log->output_queue && !cause)
+        return text_log;
     if (cause)
         error_set(error, "cannot start a thread for the log: %s. Check ulimit -u.",
                   strerror(cause));
-    printer_free(herald->printer);
-    free(herald);
+    stdout_queue_free(text_log->output_queue);
+    free(text_log);
     return NULL;
 }
 
-void herald_free(Herald *herald) {
-    if (!herald)
+void text_log_free(TextLog *text_log) {
+    if (!text_log)
         return;
-    enter(herald);
-    herald->is_closing = true;
-    pthread_cond_signal(&herald->closing);
-    write_status(herald, clock_seconds());
-    leave(herald);
-    pthread_join(herald->thread, NULL);
-    pthread_cond_destroy(&herald->closing);
-    pthread_mutex_destroy(&herald->lock);
-    printer_free(herald->printer);
-    buffer_free(&herald->unprinted);
-    journal_free(&herald->log);
-    place_release(&herald->place);
-    free(herald);
+    enter(text_log);
+    text_log->is_closing = true;
+    pthread_cond_signal(&text_log->closing);
+    write_status(text_log, clock_seconds());
+    leave(text_log);
+    pthread_join(text_log->thread, NULL);
+    pthread_cond_destroy(&text_log->closing);
+    pthread_mutex_destroy(&text_log->lock);
+    stdout_queue_free(text_log->output_queue);
+    buffer_free(&text_log->unprinted);
+    growing_file_free(&text_log->log);
+    output_folder_release(&text_log->destination);
+    free(text_log);
 }
 
-void herald_set_headless(Herald *herald, bool headless) {
-    enter(herald);
-    herald->is_headless = headless;
+void text_log_set_headless(TextLog *text_log, bool headless) {
+    enter(text_log);
+    text_log->is_headless = headless;
     if (headless) {
-        printer_write(herald->printer, herald->unprinted.data, herald->unprinted.size);
-        buffer_truncate(&herald->unprinted, 0);
+        stdout_queue_write(text_log->output_queue, text_log->unprinted.data,
+                           text_log->unprinted.size);
+        buffer_truncate(&text_log->unprinted, 0);
     }
-    leave(herald);
+    leave(text_log);
 }
 
-void herald_claim(Herald *herald, const char *run_folder) {
-    enter(herald);
-    snprintf(herald->place.path, sizeof herald->place.path, "%s", run_folder);
-    place_claim(&herald->place);
-    herald->is_attached = true;
-    leave(herald);
+void text_log_claim(TextLog *text_log, const char *run_folder) {
+    enter(text_log);
+    snprintf(text_log->destination.path, sizeof text_log->destination.path, "%s", run_folder);
+    output_folder_claim(&text_log->destination);
+    text_log->is_attached = true;
+    leave(text_log);
 }
 
-void herald_event(Herald *herald, NoticeLevel level, const char *text) {
-    enter(herald);
-    queue_event(herald, level, text);
-    leave(herald);
+void text_log_event(TextLog *text_log, NoticeLevel level, const char *text) {
+    enter(text_log);
+    queue_event(text_log, level, text);
+    leave(text_log);
 }
 
-void herald_print(Herald *herald, const char *text) {
-    enter(herald);
+void text_log_print(TextLog *text_log, const char *text) {
+    enter(text_log);
     for (size_t length; *text; text += length + (text[length] == '\n')) {
         length = strcspn(text, "\n");
-        queue_line(herald, false, text, length);
+        queue_line(text_log, false, text, length);
     }
-    leave(herald);
+    leave(text_log);
 }
 
-void herald_progress(Herald *herald, const Status *status) {
-    enter(herald);
-    queue_progress(herald, status, clock_seconds());
-    leave(herald);
+void text_log_progress(TextLog *text_log, const Status *status) {
+    enter(text_log);
+    queue_progress(text_log, status, clock_seconds());
+    leave(text_log);
 }
 
-void herald_set_warning(Herald *herald, const char *text) {
+void text_log_set_warning(TextLog *text_log, const char *text) {
     char safe[MESSAGE_SIZE] = "";
     view_copy_text(safe, sizeof safe, text ? text : "", UTF8_ONE_LINE);
-    enter(herald);
-    if (text && strcmp(safe, herald->trainer_warning) != 0)
-        queue_event(herald, NOTICE_WARNING, text);
-    memcpy(herald->trainer_warning, safe, sizeof safe);
-    show_warning(herald);
-    leave(herald);
+    enter(text_log);
+    if (text && strcmp(safe, text_log->trainer_warning) != 0)
+        queue_event(text_log, NOTICE_WARNING, text);
+    memcpy(text_log->trainer_warning, safe, sizeof safe);
+    show_warning(text_log);
+    leave(text_log);
 }
 
-void herald_outcome(Herald *herald, Outlet outlet, const Error *error) {
-    enter(herald);
-    note_outcome(herald, outlet, error);
-    leave(herald);
+void text_log_outcome(TextLog *text_log, Outlet outlet, const Error *error) {
+    enter(text_log);
+    note_outcome(text_log, outlet, error);
+    leave(text_log);
 }
 
-void herald_publish(Herald *herald) {
-    enter(herald);
-    write_status(herald, clock_seconds());
-    leave(herald);
+void text_log_publish(TextLog *text_log) {
+    enter(text_log);
+    write_status(text_log, clock_seconds());
+    leave(text_log);
 }

@@ -67,9 +67,9 @@ bool assembly_create_engine(Session *session, Error *error) {
 
 void assembly_begin(Session *session, const char *mark) {
     session->has_begun = true;
-    session->first_step = session->position.step;
+    session->first_step = session->state.step;
     session->saving.time = clock_seconds();
-    narration_begin(session, mark);
+    reporting_begin(session, mark);
     Error error;
     if (!corpus_save(session->corpus, &error))
         reporter_notice(session->reporter, NOTICE_WARNING,

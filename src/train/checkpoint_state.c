@@ -21,8 +21,8 @@ static Numbers number_text(double number) {
     return out;
 }
 
-static Numbers score_text(const Score *score) {
-    const ScoreReport *report = &score->report;
+static Numbers score_text(const StepScore *score) {
+    const Score *report = &score->report;
     Numbers out;
     snprintf(out.text, sizeof out.text, "%.17g %.17g %.17g %.17g %.17g", (double)score->step,
              (double)report->tokens, report->loss, report->bits_per_byte,
@@ -35,15 +35,15 @@ static int64_t whole(double number) {
     return (int64_t)fmax(NO_STEP, fmin(number, MAX_SEED));
 }
 
-static bool read_score(Score *score, const ModelFile *file, const char *key, Error *error) {
+static bool read_score(StepScore *score, const ModelFile *file, const char *key, Error *error) {
     double numbers[SCORE_NUMBERS];
     if (!model_file_numbers(file, key, numbers, SCORE_NUMBERS, error))
         return false;
-    *score = (Score){whole(numbers[0]),
-                     {.tokens = whole(numbers[1]),
-                      .loss = numbers[2],
-                      .bits_per_byte = numbers[3],
-                      .argmax_perplexity = numbers[4]}};
+    *score = (StepScore){whole(numbers[0]),
+                         {.tokens = whole(numbers[1]),
+                          .loss = numbers[2],
+                          .bits_per_byte = numbers[3],
+                          .argmax_perplexity = numbers[4]}};
     return true;
 }
 
@@ -56,7 +56,7 @@ static StoredTensor stored_state(const StateTensor *state) {
     return tensor;
 }
 
-bool snapshot_is_finite(Session *session) {
+bool checkpoint_state_is_finite(Session *session) {
     int count = 0;
     const StateTensor *state = engine_state(session->engine, &count);
     for (int i = 0; i < count; i++) {
@@ -71,7 +71,7 @@ bool snapshot_is_finite(Session *session) {
 
 static ModelFileSpec file_spec(const Session *session, const char *kind) {
     return (ModelFileSpec){.kind = kind,
-                           .step = session->position.step,
+                           .step = session->state.step,
                            .settings = &session->settings,
                            .model = session->model,
                            .tokenizer = corpus_tokenizer(session->corpus)};
@@ -79,10 +79,10 @@ static ModelFileSpec file_spec(const Session *session, const char *kind) {
 
 static bool write_with_state(Session *session, const StoredTensor *tensors, size_t count,
                              Error *error) {
-    const Position *position = &session->position;
+    const TrainingState *state = &session->state;
     ReportMark mark = reporter_mark(session->reporter);
-    Numbers tau = number_text(position->tau), teacher = number_text(session->teacher_fingerprint);
-    Numbers valid = score_text(&position->valid), test = score_text(&position->test);
+    Numbers tau = number_text(state->tau), teacher = number_text(session->teacher_fingerprint);
+    Numbers valid = score_text(&state->valid), test = score_text(&state->test);
     Numbers validation = number_text(session->best.fingerprint);
     const MetadataEntry notes[] = {
         {"asked", buffer_text(&session->asked_json)},
@@ -93,19 +93,19 @@ static bool write_with_state(Session *session, const StoredTensor *tensors, size
         {"tau", tau.text},
         {"valid_score", valid.text},
         {"test_score", test.text},
-        {"finished", position->is_finished ? "1" : "0"},
+        {"finished", state->is_finished ? "1" : "0"},
     };
     ModelFileSpec spec = file_spec(session, KIND_CHECKPOINT);
     spec.extra = (SafetensorsContent){tensors, count, notes, .metadata_count = COUNT_OF(notes)};
     ModelFileContent content;
     bool ok = model_file_content(&content, &spec, error) &&
-              checkpoint_save(&session->folder, position->step, &content.content,
+              checkpoint_save(&session->folder, state->step, &content.content,
                               session->settings.keep_checkpoint_max, &session->progress, error);
     model_file_content_free(&content);
     return ok;
 }
 
-bool snapshot_write_checkpoint(Session *session, Error *error) {
+bool checkpoint_state_write_checkpoint(Session *session, Error *error) {
     int count = 0;
     const StateTensor *state = engine_state(session->engine, &count);
     StoredTensor *tensors = memory_array((size_t)count, sizeof *tensors);
@@ -118,13 +118,14 @@ bool snapshot_write_checkpoint(Session *session, Error *error) {
     return ok;
 }
 
-bool snapshot_read_notes(SnapshotNotes *notes, const ModelFile *checkpoint, Error *error) {
+bool checkpoint_state_read_notes(CheckpointNotes *notes, const ModelFile *checkpoint,
+                                 Error *error) {
     if (strcmp(checkpoint->kind, KIND_CHECKPOINT) != 0)
         return error_set(error,
                          "%s is a model file without the state of training. Move it away, and "
                          "start from it with --init_checkpoint.",
                          checkpoint->file.path);
-    Position *position = &notes->position;
+    TrainingState *state = &notes->state;
     double teacher = 0, validation = 0, finished = 0;
     notes->asked_json = model_file_text(checkpoint, "asked", error);
     notes->data_fingerprint = model_file_text(checkpoint, "data_fingerprint", error);
@@ -132,18 +133,18 @@ bool snapshot_read_notes(SnapshotNotes *notes, const ModelFile *checkpoint, Erro
     bool ok = notes->asked_json && notes->data_fingerprint && notes->report_mark &&
               model_file_numbers(checkpoint, "teacher_fingerprint", &teacher, 1, error) &&
               model_file_numbers(checkpoint, "valid_fingerprint", &validation, 1, error) &&
-              model_file_numbers(checkpoint, "tau", &position->tau, 1, error) &&
+              model_file_numbers(checkpoint, "tau", &state->tau, 1, error) &&
               model_file_numbers(checkpoint, "finished", &finished, 1, error) &&
-              read_score(&position->valid, checkpoint, "valid_score", error) &&
-              read_score(&position->test, checkpoint, "test_score", error);
+              read_score(&state->valid, checkpoint, "valid_score", error) &&
+              read_score(&state->test, checkpoint, "test_score", error);
     notes->teacher_fingerprint = (uint32_t)whole(teacher);
     notes->valid_fingerprint = (uint32_t)whole(validation);
-    position->step = checkpoint->step;
-    position->is_finished = finished == 1;
+    state->step = checkpoint->step;
+    state->is_finished = finished == 1;
     return ok;
 }
 
-bool snapshot_read_tensors(Session *session, const ModelFile *checkpoint, Error *error) {
+bool checkpoint_state_read_tensors(Session *session, const ModelFile *checkpoint, Error *error) {
     int count = 0;
     const StateTensor *state = engine_state(session->engine, &count);
     for (int i = 0; i < count; i++) {
@@ -167,7 +168,7 @@ static bool write_model(const Session *session, const char *name, const ModelFil
            model_file_write(path, spec, error);
 }
 
-bool snapshot_write_best(const Session *session, const Model *model, Error *error) {
+bool checkpoint_state_write_best(const Session *session, const Model *model, Error *error) {
     const Best *best = &session->best;
     Numbers loss = number_text(best->loss), fingerprint = number_text(best->fingerprint);
     const MetadataEntry notes[] = {{"valid_loss", loss.text},
@@ -179,7 +180,7 @@ bool snapshot_write_best(const Session *session, const Model *model, Error *erro
     return write_model(session, RUN_BEST_FILE, &spec, error);
 }
 
-void snapshot_read_best(Session *session) {
+void checkpoint_state_read_best(Session *session) {
     Best *best = &session->best;
     Error error;
     char path[PATH_SIZE];
@@ -204,7 +205,7 @@ void snapshot_read_best(Session *session) {
     model_file_free(file);
 }
 
-bool snapshot_write_final(const Session *session, Error *error) {
+bool checkpoint_state_write_final(const Session *session, Error *error) {
     ModelFileSpec spec = file_spec(session, KIND_FINAL);
     return write_model(session, RUN_MODEL_FILE, &spec, error);
 }

@@ -12,22 +12,22 @@
 
 /* What a checkpoint says beside its tensors. The strings are the file's. */
 typedef struct {
-    Position position;
+    TrainingState state;
     const char *asked_json, *data_fingerprint, *report_mark;
     uint32_t teacher_fingerprint, valid_fingerprint;
-} SnapshotNotes;
+} CheckpointNotes;
 
 /* Whether the weights and the engine's state are fit to be saved. */
-bool snapshot_is_finite(Session *session);
-bool snapshot_write_checkpoint(Session *session, Error *error);
-bool snapshot_read_notes(SnapshotNotes *notes, const ModelFile *checkpoint, Error *error);
+bool checkpoint_state_is_finite(Session *session);
+bool checkpoint_state_write_checkpoint(Session *session, Error *error);
+bool checkpoint_state_read_notes(CheckpointNotes *notes, const ModelFile *checkpoint, Error *error);
 /* Overwrites the weights and the engine's state. */
-bool snapshot_read_tensors(Session *session, const ModelFile *checkpoint, Error *error);
+bool checkpoint_state_read_tensors(Session *session, const ModelFile *checkpoint, Error *error);
 
 /* `model` has the weights that session->best describes. */
-bool snapshot_write_best(const Session *session, const Model *model, Error *error);
+bool checkpoint_state_write_best(const Session *session, const Model *model, Error *error);
 /* Takes session->best from the run's file, if that was scored as this session will score. */
-void snapshot_read_best(Session *session);
-bool snapshot_write_final(const Session *session, Error *error);
+void checkpoint_state_read_best(Session *session);
+bool checkpoint_state_write_final(const Session *session, Error *error);
 
 #endif

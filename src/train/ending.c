@@ -15,7 +15,7 @@ static bool explain_divergence(const Session *session, Error *error) {
                      "finite. None of that was saved.\nLast good checkpoint: %s\n"
                      "To carry on from there, run the command again with a lower --max_lr (now "
                      "%g)%s%s. Add --skip_restore to start afresh.",
-                     format_count(session->position.step).text, last_good, settings->max_lr,
+                     format_count(session->state.step).text, last_good, settings->max_lr,
                      settings->opt_name == OPTIMIZER_MUON ? " and --muon_lr" : "",
                      settings->global_clipnorm > 0 ? "" : ", or with --global_clipnorm=1");
 }
@@ -29,7 +29,7 @@ static bool save_finished_run(Session *session) {
         return false;
     }
     reporter_set_state(session->reporter, RUN_FINISHED);
-    session->position.is_finished = true;
+    session->state.is_finished = true;
     if (!requests_take(session->requests, REQUEST_CHECKPOINT))
         return saving_checkpoint(session);
     saving_keep_checkpoint(session);
@@ -52,5 +52,5 @@ bool ending_conclude(Session *session, Error *error) {
     if (session->ending == ENDING_DIVERGED)
         return explain_divergence(session, error);
     return error_set(error, "the last save, at step %s, failed: %s Then run the command again.",
-                     format_count(session->position.step).text, session->saving.failure.message);
+                     format_count(session->state.step).text, session->saving.failure.message);
 }

@@ -51,36 +51,36 @@ static void describe(Legacy *legacy, OptionId flag, const ModelFile *file) {
     }
 }
 
-static void start_from_search(Settings *settings, const Settings *request, const Settings *search) {
+static void start_from_search(Settings *settings, const Settings *flags, const Settings *search) {
     *settings = *search;
     recipe_settle(settings);
-    bool has_same_data = option_equal(request, search, OPTION_text) &&
-                         option_equal(request, search, OPTION_train_directory);
+    bool has_same_data = option_equal(flags, search, OPTION_text) &&
+                         option_equal(flags, search, OPTION_train_directory);
     settings->given[OPTION_batch_size] = has_same_data;
     /* A decay suits the optimizer that it was chosen for. */
-    if (request->given[OPTION_opt_name] && request->opt_name != search->opt_name) {
+    if (flags->given[OPTION_opt_name] && flags->opt_name != search->opt_name) {
         settings->weight_decay = 0;
         settings->given[OPTION_weight_decay] = false;
     }
     for (OptionId id = 0; id < OPTION_COUNT; id++) {
         bool stays = has_same_data && OPTIONS[id].group == GROUP_DATA;
         if (OPTIONS[id].type == TYPE_PATH && !stays)
-            option_copy(settings, request, id);
+            option_copy(settings, flags, id);
     }
 }
 
 /* Takes out what only repeats the flags that the model was trained with. */
-static void drop_repeated(Settings *request, const Legacy *legacy) {
+static void drop_repeated(Settings *flags, const Legacy *legacy) {
     if (!legacy->file)
         return;
-    request_drop_automatic(request);
+    flags_drop_automatic(flags);
     /* A tokenizer comes out smaller than was asked if its text has no more to give. */
-    if (request->vocab_size >= legacy->settings.vocab_size)
-        request->given[OPTION_vocab_size] = false;
+    if (flags->vocab_size >= legacy->settings.vocab_size)
+        flags->given[OPTION_vocab_size] = false;
     if (legacy->flag == OPTION_derive_from) {
-        drop_identity_blocks(request->architecture);
-        if (request->num_layers == legacy->file->settings.num_layers)
-            request->given[OPTION_num_layers] = false;
+        drop_identity_blocks(flags->architecture);
+        if (flags->num_layers == legacy->file->settings.num_layers)
+            flags->given[OPTION_num_layers] = false;
     }
 }
 
@@ -97,23 +97,23 @@ static bool check_agreement(const Settings *settings, const Legacy *legacy, Erro
     return true;
 }
 
-bool inherit_settings(Settings *settings, const Settings *request, const ModelFile *parent,
+bool inherit_settings(Settings *settings, const Settings *flags, const ModelFile *parent,
                       const ModelFile *teacher, Error *error) {
     if (parent && teacher && !tokenizer_equal(parent->tokenizer, teacher->tokenizer))
         return error_usage(error,
                            "the teacher %s and %s have different tokenizers. Use a teacher that "
                            "was trained with the same one.",
                            teacher->file.path, parent->file.path);
-    bool derives = parent && request->derive_from[0];
-    if (derives && !request->given[OPTION_preset])
-        start_from_search(settings, request, &parent->settings);
-    else if (!settings_preset(settings, settings_choose_preset(request), error))
+    bool derives = parent && flags->derive_from[0];
+    if (derives && !flags->given[OPTION_preset])
+        start_from_search(settings, flags, &parent->settings);
+    else if (!settings_preset(settings, settings_choose_preset(flags), error))
         return false;
 
     Legacy legacies[2];
     describe(&legacies[0], OPTION_teacher, teacher);
     describe(&legacies[1], derives ? OPTION_derive_from : OPTION_init_checkpoint, parent);
-    Settings layer = *request;
+    Settings layer = *flags;
     for (size_t i = 0; i < COUNT_OF(legacies); i++) {
         drop_repeated(&layer, &legacies[i]);
         for (OptionId id = 0; id < OPTION_COUNT; id++)

@@ -10,9 +10,9 @@
 #include <stdint.h>
 
 /* A new run's settings: the preset's, or those of the run that it is derived from; then what the
- * models pass on; then the request, which must agree with them. `parent` is the model of
+ * models pass on; then the flags, which must agree with them. `parent` is the model of
  * --init_checkpoint or --derive_from. It and `teacher` may be NULL. */
-bool inherit_settings(Settings *settings, const Settings *request, const ModelFile *parent,
+bool inherit_settings(Settings *settings, const Settings *flags, const ModelFile *parent,
                       const ModelFile *teacher, Error *error);
 /* Changes with any weight. */
 uint32_t inherit_fingerprint(const Model *model);

@@ -1,4 +1,4 @@
-/* The training loop. What is due is always worked out from session->position, so a run that was
+/* The training loop. What is due is always worked out from session->state, so a run that was
  * stopped or killed at any point picks up the work that is left. Its parts return false once there
  * is an `ending`. */
 #include "parxl/train/session.h"
@@ -15,27 +15,27 @@
 
 static bool update(Session *session) {
     const Settings *settings = &session->settings;
-    Position *position = &session->position;
+    TrainingState *state = &session->state;
     reporter_phase(session->reporter, PHASE_TRAINING, NAN);
     double began = clock_seconds();
 
-    StepPlan plan = schedule_plan(settings, position->step, session->total_steps);
-    split_training_batch(corpus_split(session->corpus, SPLIT_TRAIN), settings, position->step,
+    StepPlan plan = schedule_plan(settings, state->step, session->total_steps);
+    split_training_batch(corpus_split(session->corpus, SPLIT_TRAIN), settings, state->step,
                          &session->batch);
     StepResult result;
     bool is_finite = engine_step(session->engine, &session->batch, &plan, &result);
-    position->step++;
+    state->step++;
     if (!is_finite)
         return session_end(session, ENDING_DIVERGED);
 
-    position->tau = result.tau;
+    state->tau = result.tau;
     session->saving.is_stale = true;
-    narration_step(session, &plan, &result, clock_seconds() - began);
+    reporting_step(session, &plan, &result, clock_seconds() - began);
     return true;
 }
 
 static bool advance(Session *session) {
-    int64_t step = session->position.step, stop_at = session->settings.stop_at_step;
+    int64_t step = session->state.step, stop_at = session->settings.stop_at_step;
     Progress between = serving_between_batches(session);
 
     if (scoring_validation_is_due(session) && !scoring_validate(session, &between))

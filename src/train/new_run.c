@@ -32,7 +32,7 @@ static bool start_weights(Session *session, const ModelFile *parent, Error *erro
 
 /* A teacher is read at every resume, and a parent may be the only copy of days of training. */
 static bool check_spared(const Session *session, const ModelFile *source, Error *error) {
-    return !source || !session->request.skip_restore ||
+    return !source || !session->flags.skip_restore ||
            !run_folder_would_clear(&session->folder, source->file.path) ||
            error_usage(error,
                        "--skip_restore would remove %s, which this run is to learn from. Give the "
@@ -41,15 +41,15 @@ static bool check_spared(const Session *session, const ModelFile *source, Error 
 }
 
 static bool clear_the_way(Session *session, Error *error) {
-    return !session->request.skip_restore || run_folder_clear(&session->folder, error);
+    return !session->flags.skip_restore || run_folder_clear(&session->folder, error);
 }
 
 static bool start_from(Session *session, const ModelFile *parent, Error *error) {
     Settings *settings = &session->settings;
     const ModelFile *elder = parent ? parent : session->teacher;
-    session->asked = session->request;
+    session->asked = session->flags;
     if (!check_spared(session, parent, error) || !check_spared(session, session->teacher, error) ||
-        !inherit_settings(settings, &session->request, parent, session->teacher, error) ||
+        !inherit_settings(settings, &session->flags, parent, session->teacher, error) ||
         !corpus_check(settings, error) || !check_fit_early(session, error) ||
         !make_folder(session, error) ||
         !assembly_read_data(session, elder ? elder->tokenizer : NULL, NULL, error) ||
@@ -57,7 +57,7 @@ static bool start_from(Session *session, const ModelFile *parent, Error *error) 
         !assembly_create_engine(session, error) || !clear_the_way(session, error))
         return false;
 
-    session->position.tau = settings->tau_start;
+    session->state.tau = settings->tau_start;
     session->saving.is_stale = session->saving.is_urgent = true;
     assembly_begin(session, NULL);
     if (parent)
@@ -70,12 +70,12 @@ static bool start_from(Session *session, const ModelFile *parent, Error *error) 
 }
 
 bool new_run_start(Session *session, Error *error) {
-    Settings *request = &session->request;
-    const char *origin = request->derive_from[0] ? request->derive_from : request->init_checkpoint;
+    Settings *flags = &session->flags;
+    const char *origin = flags->derive_from[0] ? flags->derive_from : flags->init_checkpoint;
     ModelFile *parent = origin[0] ? model_file_load(origin, &session->progress, error) : NULL;
-    const Settings *search = parent && request->derive_from[0] ? &parent->settings : NULL;
-    bool ok = (parent || !origin[0]) && assembly_load_teacher(session, request->teacher, error) &&
-              request_find_data(request, search, error) && request_anchor_paths(request, error) &&
+    const Settings *search = parent && flags->derive_from[0] ? &parent->settings : NULL;
+    bool ok = (parent || !origin[0]) && assembly_load_teacher(session, flags->teacher, error) &&
+              flags_find_data(flags, search, error) && flags_anchor_paths(flags, error) &&
               start_from(session, parent, error);
     model_file_free(parent);
     return ok;

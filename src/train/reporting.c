@@ -38,9 +38,9 @@ static void announce_plan(const Session *session) {
     int threads = engine_threads(session->engine);
     reporter_notice(reporter, NOTICE_INFO, "machine: %d thread%s; %s", threads,
                     threads == 1 ? "" : "s", backend_description());
-    if (world_size() > 1)
-        reporter_notice(reporter, NOTICE_INFO, "MPI: %d ranks", world_size());
-    world_check_binding(&session->progress);
+    if (ranks_count() > 1)
+        reporter_notice(reporter, NOTICE_INFO, "MPI: %d ranks", ranks_count());
+    ranks_check_binding(&session->progress);
     if (settings->warmup_steps > session->total_steps)
         reporter_notice(reporter, NOTICE_WARNING,
                         "--warmup_steps=%s exceeds the run's %s steps, so the learning rate never "
@@ -49,7 +49,7 @@ static void announce_plan(const Session *session) {
                         format_count(session->total_steps).text);
 }
 
-void narration_begin(Session *session, const char *mark) {
+void reporting_begin(Session *session, const char *mark) {
     const Settings *settings = &session->settings;
     reporter_attach(
         session->reporter,
@@ -57,7 +57,7 @@ void narration_begin(Session *session, const char *mark) {
             .folder = session->folder.path,
             .settings = settings,
             .config_json = buffer_text(&session->config_json),
-            .step = session->position.step,
+            .step = session->state.step,
             .mark = mark,
             .total_steps = session->total_steps,
             .steps_per_epoch = session->steps_per_epoch,
@@ -66,18 +66,18 @@ void narration_begin(Session *session, const char *mark) {
             .valid_fingerprint = session->best.fingerprint,
             .parameters = (int64_t)session->model->parameters,
             .threads = engine_threads(session->engine),
-            .ranks = world_size(),
+            .ranks = ranks_count(),
             .backend = backend_description(),
             .blocks = session->model->blocks,
             .is_supernet = session->model->is_supernet,
             .mixture = current_mixture(session),
-            .tau = session->position.tau,
+            .tau = session->state.tau,
         });
     announce_plan(session);
 }
 
 static void announce_time(Session *session) {
-    int64_t step = session->position.step;
+    int64_t step = session->state.step;
     double seconds = session->step_seconds / (double)(step - session->first_step) *
                      (double)(session->total_steps - step);
     bool is_long = seconds > LONG_RUN_SECONDS;
@@ -87,9 +87,9 @@ static void announce_time(Session *session) {
                    is_long ? "; --total_steps plans a shorter run, and a stop loses nothing" : "");
 }
 
-void narration_step(Session *session, const StepPlan *plan, const StepResult *result,
+void reporting_step(Session *session, const StepPlan *plan, const StepResult *result,
                     double seconds) {
-    reporter_step(session->reporter, &(StepReport){.step = session->position.step,
+    reporter_step(session->reporter, &(StepReport){.step = session->state.step,
                                                    .loss = result->loss,
                                                    .lr = plan->lr,
                                                    .tau = result->tau,
@@ -99,6 +99,6 @@ void narration_step(Session *session, const StepPlan *plan, const StepResult *re
     bool is_announced = session->step_seconds >= ESTIMATE_AFTER_SECONDS;
     session->step_seconds += seconds;
     if (!is_announced && session->step_seconds >= ESTIMATE_AFTER_SECONDS &&
-        session->position.step < session->total_steps)
+        session->state.step < session->total_steps)
         announce_time(session);
 }

@@ -7,10 +7,10 @@
 
 /* Attaches the reporter to the run folder, and announces the plan. `mark` is the restored
  * checkpoint's, else NULL. */
-void narration_begin(Session *session, const char *mark);
+void reporting_begin(Session *session, const char *mark);
 /* After an update that took `seconds`. Early in an invocation it also says how long the rest will
  * take. */
-void narration_step(Session *session, const StepPlan *plan, const StepResult *result,
+void reporting_step(Session *session, const StepPlan *plan, const StepResult *result,
                     double seconds);
 
 #endif

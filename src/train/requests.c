@@ -24,7 +24,7 @@ static void show_sample(Session *session) {
 /* Every invocation makes a step before its time is up, so that slices of any length add up. */
 static bool is_out_of_time(const Session *session) {
     double limit = 60 * session->settings.max_minutes;
-    return limit > 0 && session->position.step > session->first_step &&
+    return limit > 0 && session->state.step > session->first_step &&
            clock_seconds() - session->start_time >= limit;
 }
 

@@ -9,19 +9,19 @@
 #include <math.h>
 #include <string.h>
 
-static void restore_best(Session *session, const SnapshotNotes *notes) {
-    Position *position = &session->position;
-    snapshot_read_best(session);
+static void restore_best(Session *session, const CheckpointNotes *notes) {
+    TrainingState *state = &session->state;
+    checkpoint_state_read_best(session);
     if (notes->valid_fingerprint != session->best.fingerprint)
-        position->valid.step = session->latest.step = NO_STEP;
+        state->valid.step = session->latest.step = NO_STEP;
     /* The checkpoint may have been written where the best model could not be. */
-    if (position->valid.step == position->step)
+    if (state->valid.step == state->step)
         saving_offer_best(session);
 }
 
 bool resume_run(Session *session, const ModelFile *checkpoint, Error *error) {
-    SnapshotNotes notes;
-    if (!snapshot_read_notes(&notes, checkpoint, error) ||
+    CheckpointNotes notes;
+    if (!checkpoint_state_read_notes(&notes, checkpoint, error) ||
         !resume_settings(session, checkpoint, &notes, error) ||
         !assembly_read_data(session, checkpoint->tokenizer, notes.data_fingerprint, error) ||
         !resume_position(session, checkpoint, &notes, error))
@@ -32,7 +32,7 @@ bool resume_run(Session *session, const ModelFile *checkpoint, Error *error) {
         !assembly_load_teacher(session, session->settings.teacher, error) ||
         !resume_check_teacher(session, &notes, error) || !assembly_create_model(session, error) ||
         !assembly_create_engine(session, error) ||
-        !snapshot_read_tensors(session, checkpoint, error))
+        !checkpoint_state_read_tensors(session, checkpoint, error))
         return false;
 
     assembly_begin(session, notes.report_mark);

@@ -36,13 +36,13 @@ static void settle_repeated(Settings *layer, const Settings *asked, const Settin
         option_copy(layer, stored, id);
         layer->given[id] = OPTIONS[id].resume != RESUME_REFUSED;
     }
-    request_drop_automatic(layer);
+    flags_drop_automatic(layer);
 }
 
 /* What cannot change keeps the words that first asked for it, so the first command stays valid. */
-static void remember(Settings *asked, const Settings *request) {
+static void remember(Settings *asked, const Settings *flags) {
     Settings earlier = *asked;
-    settings_overlay(asked, request);
+    settings_overlay(asked, flags);
     for (OptionId id = 0; id < OPTION_COUNT; id++) {
         if (OPTIONS[id].resume == RESUME_REFUSED && earlier.given[id]) {
             option_copy(asked, &earlier, id);
@@ -87,20 +87,20 @@ static bool check_survivable(const Session *session, const Settings *stored, Err
     /* Blame a flag that was given before one that only follows from it. */
     for (int pass = 0; pass < 2; pass++)
         for (OptionId id = 0; id < OPTION_COUNT; id++)
-            if (OPTIONS[id].resume == RESUME_REFUSED && (pass || session->request.given[id]) &&
+            if (OPTIONS[id].resume == RESUME_REFUSED && (pass || session->flags.given[id]) &&
                 !option_equal(stored, wanted, id))
                 return refuse_change(session, stored, wanted, id, error);
     return !stored->teacher[0] == !wanted->teacher[0] ||
            refuse_change(session, stored, wanted, OPTION_teacher, error);
 }
 
-bool resume_settings(Session *session, const ModelFile *checkpoint, const SnapshotNotes *notes,
+bool resume_settings(Session *session, const ModelFile *checkpoint, const CheckpointNotes *notes,
                      Error *error) {
     const Settings *stored = &checkpoint->settings;
     Settings *settings = &session->settings, *asked = &session->asked;
     if (!settings_from_json(asked, notes->asked_json, SETTINGS_GIVEN, checkpoint->file.path, error))
         return false;
-    Settings layer = session->request;
+    Settings layer = session->flags;
     settle_repeated(&layer, asked, stored);
     if (!settle_origin(session, &layer, stored, OPTION_init_checkpoint, error) ||
         !settle_origin(session, &layer, stored, OPTION_derive_from, error))
@@ -112,7 +112,7 @@ bool resume_settings(Session *session, const ModelFile *checkpoint, const Snapsh
     settings->given[OPTION_batch_size] = true;
     settings->given[OPTION_warmup_steps] = settings->given[OPTION_arch_freeze_steps] = true;
     settings_overlay(settings, &layer);
-    remember(asked, &session->request);
+    remember(asked, &session->flags);
     /* A refusal explains more than the complaint that the same change may draw from resolving. */
     bool is_resolved = settings_resolve(settings, error);
     return check_survivable(session, stored, error) && is_resolved &&
@@ -135,31 +135,31 @@ static void list_changes(Buffer *list, const Settings *stored, const Settings *w
                           shown(stored, id).text, shown(wanted, id).text);
 }
 
-bool resume_position(Session *session, const ModelFile *checkpoint, const SnapshotNotes *notes,
+bool resume_position(Session *session, const ModelFile *checkpoint, const CheckpointNotes *notes,
                      Error *error) {
-    Position *position = &session->position;
-    *position = notes->position;
-    session->latest = position->valid;
+    TrainingState *state = &session->state;
+    *state = notes->state;
+    session->latest = state->valid;
     list_changes(&session->changes, &checkpoint->settings, &session->settings);
     char model[PATH_SIZE];
     if (!path_format(model, error, "%s/" RUN_MODEL_FILE, session->folder.path))
         return false;
 
-    if (position->is_finished && session->total_steps <= position->step && path_exists(model)) {
+    if (state->is_finished && session->total_steps <= state->step && path_exists(model)) {
         session->ending = ENDING_ALREADY_FINISHED;
         return true;
     }
-    position->is_finished = false;
-    if (session->total_steps < position->step)
+    state->is_finished = false;
+    if (session->total_steps < state->step)
         return error_usage(error,
                            "the run in %s is at step %s, and these flags would end it at step %s. "
                            "Give more --epochs or --total_steps, " WAYS_OUT,
-                           session->run_dir, format_count(position->step).text,
+                           session->run_dir, format_count(state->step).text,
                            format_count(session->total_steps).text);
     return true;
 }
 
-bool resume_check_teacher(const Session *session, const SnapshotNotes *notes, Error *error) {
+bool resume_check_teacher(const Session *session, const CheckpointNotes *notes, Error *error) {
     return !session->teacher || session->teacher_fingerprint == notes->teacher_fingerprint ||
            error_usage(error,
                        "the run in %s learned from a teacher with the checksum %08x, but %s has "
@@ -169,7 +169,7 @@ bool resume_check_teacher(const Session *session, const SnapshotNotes *notes, Er
 }
 
 void resume_announce(const Session *session, const Settings *stored) {
-    int64_t step = session->position.step;
+    int64_t step = session->state.step;
     reporter_notice(session->reporter, NOTICE_INFO, "resuming %s from step %s", session->run_dir,
                     format_count(step).text);
     if (!session->changes.size)

@@ -9,16 +9,16 @@
 
 #include <stdbool.h>
 
-/* Sets session->settings and session->asked from the checkpoint's under the request. Refuses a
+/* Sets session->settings and session->asked from the checkpoint's under the flags. Refuses a
  * change that the saved state cannot survive. */
-bool resume_settings(Session *session, const ModelFile *checkpoint, const SnapshotNotes *notes,
+bool resume_settings(Session *session, const ModelFile *checkpoint, const CheckpointNotes *notes,
                      Error *error);
 /* Once total_steps is known: lists session->changes, and takes up the checkpoint's position. Sets
  * `ending` if the run is finished and gets no more steps. */
-bool resume_position(Session *session, const ModelFile *checkpoint, const SnapshotNotes *notes,
+bool resume_position(Session *session, const ModelFile *checkpoint, const CheckpointNotes *notes,
                      Error *error);
 /* Refuses a teacher other than the checkpoint's. */
-bool resume_check_teacher(const Session *session, const SnapshotNotes *notes, Error *error);
+bool resume_check_teacher(const Session *session, const CheckpointNotes *notes, Error *error);
 /* Logs where the run carries on, and what changes. `stored` are the checkpoint's settings. */
 void resume_announce(const Session *session, const Settings *stored);
 

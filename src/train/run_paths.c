@@ -14,32 +14,32 @@
 #define ORIGINAL_RECORDS "data/wikitext2_bsz32_seqlen32_tfrecords_"
 #define ORIGINAL_TOKENIZER "tokenizer/wiki2_12k"
 
-static bool names_data(const Settings *request) {
-    return request->text[0] || request->train_directory[0];
+static bool names_data(const Settings *flags) {
+    return flags->text[0] || flags->train_directory[0];
 }
 
 /* Adds to `stem` what sets this run apart from the others on its data. */
-static bool add_endings(char run_dir[PATH_SIZE], const char *stem, const Settings *request,
+static bool add_endings(char run_dir[PATH_SIZE], const char *stem, const Settings *flags,
                         Error *error) {
-    PresetKind preset = settings_choose_preset(request);
+    PresetKind preset = settings_choose_preset(flags);
     bool is_default = preset == PRESET_QUICK;
     return path_format(run_dir, error, "%s%s%s%s%s", stem, is_default ? "" : "-",
                        is_default ? "" : option_choices(OPTION_preset)[preset],
-                       request->derive_from[0] ? "-derived" : "",
-                       request->teacher[0] ? "-student" : "");
+                       flags->derive_from[0] ? "-derived" : "",
+                       flags->teacher[0] ? "-student" : "");
 }
 
-static bool name_after_data(char run_dir[PATH_SIZE], const Settings *request, Error *error) {
+static bool name_after_data(char run_dir[PATH_SIZE], const Settings *flags, Error *error) {
     char name[128], stem[PATH_SIZE];
-    corpus_name(name, sizeof name, request);
+    corpus_name(name, sizeof name, flags);
     return path_format(stem, error, RUNS_FOLDER "/%s", name) &&
-           add_endings(run_dir, stem, request, error);
+           add_endings(run_dir, stem, flags, error);
 }
 
-static bool name_after_search(char run_dir[PATH_SIZE], const Settings *request, Error *error) {
+static bool name_after_search(char run_dir[PATH_SIZE], const Settings *flags, Error *error) {
     char stem[PATH_SIZE];
-    return run_stem_of_model(stem, request->derive_from, error) &&
-           add_endings(run_dir, stem, request, error);
+    return run_stem_of_model(stem, flags->derive_from, error) &&
+           add_endings(run_dir, stem, flags, error);
 }
 
 /* The other commands take a run as their word, so people try that here too. */
@@ -50,30 +50,29 @@ static bool check_text_is_no_run(const char *text, Error *error) {
                        text, text);
 }
 
-bool request_run_dir(char run_dir[PATH_SIZE], const Settings *request, Error *error) {
-    if (request->run_dir[0])
-        return path_format(run_dir, error, "%s", request->run_dir);
-    if (request->model_name[0])
-        return path_format(run_dir, error, RUNS_FOLDER "/%s", request->model_name);
-    if (names_data(request))
-        return check_text_is_no_run(request->text, error) &&
-               name_after_data(run_dir, request, error);
+bool flags_run_dir(char run_dir[PATH_SIZE], const Settings *flags, Error *error) {
+    if (flags->run_dir[0])
+        return path_format(run_dir, error, "%s", flags->run_dir);
+    if (flags->model_name[0])
+        return path_format(run_dir, error, RUNS_FOLDER "/%s", flags->model_name);
+    if (names_data(flags))
+        return check_text_is_no_run(flags->text, error) && name_after_data(run_dir, flags, error);
 
     /* The original script's data, or a run that was begun on it, comes before a search's. */
-    Settings original = *request;
+    Settings original = *flags;
     if (!settings_set(&original, OPTION_train_directory, ORIGINAL_RECORDS "train", error) ||
         !name_after_data(run_dir, &original, error))
         return false;
-    return !request->derive_from[0] || path_exists(ORIGINAL_RECORDS "train") ||
-           path_exists(run_dir) || name_after_search(run_dir, request, error);
+    return !flags->derive_from[0] || path_exists(ORIGINAL_RECORDS "train") ||
+           path_exists(run_dir) || name_after_search(run_dir, flags, error);
 }
 
-bool request_check_apart(const Settings *request, const char *run_dir, Error *error) {
+bool flags_check_apart(const Settings *flags, const char *run_dir, Error *error) {
     char real_run[PATH_SIZE], real_data[PATH_SIZE];
     if (!path_is_folder(run_dir) || !realpath(run_dir, real_run))
         return true;
     for (SplitRole role = 0; role < SPLIT_COUNT; role++)
-        if (realpath(corpus_path(request, role), real_data) && strcmp(real_data, real_run) == 0)
+        if (realpath(corpus_path(flags, role), real_data) && strcmp(real_data, real_run) == 0)
             return error_usage(error,
                                "%s is both the data and the run folder, so the run's own files "
                                "would be read as data. Use a --run_dir of its own, such as %s/run.",
@@ -88,29 +87,29 @@ static bool can_be_read_again(const Settings *search) {
 }
 
 /* The held-out splits come too, so that the two runs' scores can be compared. */
-static bool take_data_of(Settings *request, const Settings *search, Error *error) {
+static bool take_data_of(Settings *flags, const Settings *search, Error *error) {
     if (!can_be_read_again(search))
         return error_usage(error,
                            "%s was trained on %s, which cannot be read again. Name the text: parxl "
                            "train TEXT --derive_from=%s",
-                           request->derive_from, input_label(corpus_path(search, SPLIT_TRAIN)),
-                           request->derive_from);
+                           flags->derive_from, input_label(corpus_path(search, SPLIT_TRAIN)),
+                           flags->derive_from);
     for (SplitRole role = 0; role < SPLIT_COUNT; role++) {
         OptionId text = SPLIT_OPTIONS[role].text, records = SPLIT_OPTIONS[role].records;
-        bool is_open = role == SPLIT_TRAIN || !(request->given[text] || request->given[records]);
+        bool is_open = role == SPLIT_TRAIN || !(flags->given[text] || flags->given[records]);
         const char *path = corpus_path(search, role);
         if (is_open && path[0] &&
-            !settings_set(request, option_text(search, text).text[0] ? text : records, path, error))
+            !settings_set(flags, option_text(search, text).text[0] ? text : records, path, error))
             return false;
     }
     return true;
 }
 
-bool request_find_data(Settings *request, const Settings *search, Error *error) {
-    if (search && !names_data(request) && !path_exists(ORIGINAL_RECORDS "train") &&
-        !take_data_of(request, search, error))
+bool flags_find_data(Settings *flags, const Settings *search, Error *error) {
+    if (search && !names_data(flags) && !path_exists(ORIGINAL_RECORDS "train") &&
+        !take_data_of(flags, search, error))
         return false;
-    if (request->text[0])
+    if (flags->text[0])
         return true;
     const struct {
         OptionId id, rival;
@@ -123,18 +122,18 @@ bool request_find_data(Settings *request, const Settings *search, Error *error) 
         {OPTION_sp_model_prefix, OPTION_tokenizer, ORIGINAL_TOKENIZER, ORIGINAL_TOKENIZER ".model"},
     };
     for (size_t i = 0; i < COUNT_OF(defaults); i++) {
-        bool is_open = !request->given[defaults[i].id] && !request->given[defaults[i].rival];
+        bool is_open = !flags->given[defaults[i].id] && !flags->given[defaults[i].rival];
         if (is_open && path_exists(defaults[i].file) &&
-            !settings_set(request, defaults[i].id, defaults[i].value, error))
+            !settings_set(flags, defaults[i].id, defaults[i].value, error))
             return false;
     }
-    if (!names_data(request) && request->skip_restore)
+    if (!names_data(flags) && flags->skip_restore)
         return error_usage(
             error,
             "--skip_restore discards the stored settings too, so there is no text "
             "to train on. Name one, or keep the settings with --config=RUN/" RUN_CONFIG_FILE ".");
-    const char *run = request->run_dir[0] ? request->run_dir : request->model_name;
-    return names_data(request) ||
+    const char *run = flags->run_dir[0] ? flags->run_dir : flags->model_name;
+    return names_data(flags) ||
            error_usage(error,
                        "there is no text to train on, and no run to carry on%s%s. To start:\n"
                        "  parxl train book.txt             a text file, or a folder of them\n"
@@ -161,19 +160,19 @@ static bool anchor(char path[PATH_SIZE], Error *error) {
     return ok && path_format(path, error, "%s", anchored);
 }
 
-bool request_anchor_paths(Settings *request, Error *error) {
+bool flags_anchor_paths(Settings *flags, Error *error) {
     for (OptionId id = 0; id < OPTION_COUNT; id++) {
         const Option *option = &OPTIONS[id];
         if (option->type == TYPE_PATH && option->resume != RESUME_INVOCATION &&
-            !anchor((char *)request + option->offset, error))
+            !anchor((char *)flags + option->offset, error))
             return false;
     }
     return true;
 }
 
-void request_drop_automatic(Settings *request) {
-    if (!request->vocab_size)
-        request->given[OPTION_vocab_size] = false;
-    if (request->cutoffs.is_auto)
-        request->given[OPTION_cutoffs] = false;
+void flags_drop_automatic(Settings *flags) {
+    if (!flags->vocab_size)
+        flags->given[OPTION_vocab_size] = false;
+    if (flags->cutoffs.is_auto)
+        flags->given[OPTION_cutoffs] = false;
 }

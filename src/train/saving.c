@@ -13,7 +13,7 @@ enum { EPOCH_END_SECONDS = 30, RETRY_SECONDS = 15 };
 bool saving_is_due(const Session *session) {
     const Saving *saving = &session->saving;
     const Settings *settings = &session->settings;
-    int64_t step = session->position.step;
+    int64_t step = session->state.step;
     double waited = clock_seconds() - saving->time;
     if (saving->is_urgent || (saving->has_failed && waited >= RETRY_SECONDS))
         return true;
@@ -35,7 +35,7 @@ static bool warn_of_failure(Session *session, const Error *error) {
 }
 
 static bool check_finite(Session *session) {
-    if (snapshot_is_finite(session))
+    if (checkpoint_state_is_finite(session))
         return true;
     session->ending = ENDING_DIVERGED;
     return false;
@@ -53,7 +53,7 @@ static bool write_config(Session *session, Error *error) {
 
 static bool write_unsaved_best(Session *session, Error *error) {
     Best *best = &session->best;
-    if (best->unsaved && !snapshot_write_best(session, best->unsaved, error))
+    if (best->unsaved && !checkpoint_state_write_best(session, best->unsaved, error))
         return false;
     model_free(best->unsaved);
     best->unsaved = NULL;
@@ -61,7 +61,7 @@ static bool write_unsaved_best(Session *session, Error *error) {
 }
 
 void saving_note_checkpoint(Session *session) {
-    int64_t step = session->position.step, every = session->settings.checkpoint_frequency;
+    int64_t step = session->state.step, every = session->settings.checkpoint_frequency;
     int64_t next = every ? MIN(ROUND_UP(step + 1, every), session->total_steps) : NO_STEP;
     session->saving.step = step;
     reporter_checkpoint(session->reporter, next > step ? next : NO_STEP);
@@ -73,7 +73,7 @@ bool saving_checkpoint(Session *session) {
     if (!check_finite(session))
         return false;
     saving->is_urgent = false;
-    saving->attempt_step = session->position.step;
+    saving->attempt_step = session->state.step;
     saving->time = clock_seconds();
     Error error;
     if (!run_folder_hold(&session->folder, &error))
@@ -81,8 +81,8 @@ bool saving_checkpoint(Session *session) {
 
     /* The checkpoint is worth writing without the others, but must not then say "finished". */
     bool has_others = write_config(session, &error) && write_unsaved_best(session, &error);
-    session->position.is_finished &= has_others;
-    if (!snapshot_write_checkpoint(session, &error))
+    session->state.is_finished &= has_others;
+    if (!checkpoint_state_write_checkpoint(session, &error))
         return warn_of_failure(session, &error);
     saving->time = clock_seconds();
     saving->is_stale = false;
@@ -102,7 +102,7 @@ void saving_keep_checkpoint(Session *session) {
         return;
     char kept[PATH_SIZE];
     Error error;
-    if (checkpoint_keep(kept, &session->folder, session->position.step, &error))
+    if (checkpoint_keep(kept, &session->folder, session->state.step, &error))
         reporter_event(session->reporter, NOTICE_INFO, "kept as %s", kept);
     else
         reporter_event(session->reporter, NOTICE_WARNING, "%s", error.message);
@@ -110,7 +110,7 @@ void saving_keep_checkpoint(Session *session) {
 
 void saving_offer_best(Session *session) {
     Best *best = &session->best;
-    const Score *score = &session->position.valid;
+    const StepScore *score = &session->state.valid;
     if ((best->step != NO_STEP && best->loss <= score->report.loss) || !check_finite(session))
         return;
     best->step = score->step;
@@ -122,7 +122,7 @@ void saving_offer_best(Session *session) {
     reporter_phase(session->reporter, PHASE_SAVING, NAN);
     Error error;
     if (run_folder_hold(&session->folder, &error) &&
-        snapshot_write_best(session, session->model, &error))
+        checkpoint_state_write_best(session, session->model, &error))
         return;
     best->unsaved = model_create(&session->settings, &error);
     if (best->unsaved)
@@ -136,7 +136,7 @@ void saving_offer_best(Session *session) {
 bool saving_final_model(Session *session) {
     reporter_phase(session->reporter, PHASE_SAVING, NAN);
     Error error;
-    return check_finite(session) &&
-           ((run_folder_hold(&session->folder, &error) && snapshot_write_final(session, &error)) ||
-            warn_of_failure(session, &error));
+    return check_finite(session) && ((run_folder_hold(&session->folder, &error) &&
+                                      checkpoint_state_write_final(session, &error)) ||
+                                     warn_of_failure(session, &error));
 }

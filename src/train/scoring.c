@@ -6,8 +6,8 @@
 #include <math.h>
 
 /* Records a score only if it is whole. */
-static bool evaluate(Session *session, Score *score, SplitRole role, const Progress *between) {
-    ScoreReport report;
+static bool evaluate(Session *session, StepScore *score, SplitRole role, const Progress *between) {
+    Score report;
     Error interruption;
     session->is_scoring = true;
     bool is_whole = evaluator_score(&session->evaluator, &report,
@@ -17,7 +17,7 @@ static bool evaluate(Session *session, Score *score, SplitRole role, const Progr
         return false;
     if (!isfinite(report.loss))
         return session_end(session, ENDING_DIVERGED);
-    *score = (Score){session->position.step, report};
+    *score = (StepScore){session->state.step, report};
     session->saving.is_stale = true;
     ScoredSplit validation = score == &session->latest ? SCORED_ON_REQUEST : SCORED_VALID;
     reporter_score(session->reporter, role == SPLIT_TEST ? SCORED_TEST : validation, &report);
@@ -25,22 +25,22 @@ static bool evaluate(Session *session, Score *score, SplitRole role, const Progr
 }
 
 bool scoring_validation_is_due(const Session *session) {
-    int64_t step = session->position.step;
+    int64_t step = session->state.step;
     int64_t period = schedule_validation_period(&session->settings, session->steps_per_epoch);
-    return step > 0 && session->position.valid.step != step &&
+    return step > 0 && session->state.valid.step != step &&
            (step == session->total_steps || step % period == 0);
 }
 
 bool scoring_validate(Session *session, const Progress *between) {
-    if (!evaluate(session, &session->position.valid, SPLIT_VALID, between))
+    if (!evaluate(session, &session->state.valid, SPLIT_VALID, between))
         return false;
-    session->latest = session->position.valid;
+    session->latest = session->state.valid;
     saving_offer_best(session);
     return session->ending == ENDING_NONE;
 }
 
 void scoring_validate_on_request(Session *session, const Progress *between) {
-    if (session->latest.step == session->position.step) {
+    if (session->latest.step == session->state.step) {
         reporter_event(session->reporter, NOTICE_INFO, "validation perplexity %.2f, as before",
                        exp(session->latest.report.loss));
         return;
@@ -51,7 +51,7 @@ void scoring_validate_on_request(Session *session, const Progress *between) {
 }
 
 bool scoring_test(Session *session, const Progress *between) {
-    Position *position = &session->position;
-    return !corpus_split(session->corpus, SPLIT_TEST) || position->test.step == position->step ||
-           evaluate(session, &position->test, SPLIT_TEST, between);
+    TrainingState *state = &session->state;
+    return !corpus_split(session->corpus, SPLIT_TEST) || state->test.step == state->step ||
+           evaluate(session, &state->test, SPLIT_TEST, between);
 }

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-Session *session_create(const Settings *request, Reporter *reporter, Requests *requests,
+Session *session_create(const Settings *flags, Reporter *reporter, Requests *requests,
                         Error *error) {
     Session *session = memory_array(1, sizeof *session);
     if (!session) {
@@ -16,8 +16,8 @@ Session *session_create(const Settings *request, Reporter *reporter, Requests *r
     session->requests = requests;
     session->progress = reporter_progress(reporter);
     session->start_time = clock_seconds();
-    session->request = *request;
-    session->position.valid.step = session->position.test.step = NO_STEP;
+    session->flags = *flags;
+    session->state.valid.step = session->state.test.step = NO_STEP;
     session->best.step = session->saving.step = session->latest.step = NO_STEP;
     return session;
 }

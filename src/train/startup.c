@@ -7,24 +7,24 @@
 #include "run_paths.h"
 
 bool session_start(Session *session, Error *error) {
-    if (!request_run_dir(session->run_dir, &session->request, error))
+    if (!flags_run_dir(session->run_dir, &session->flags, error))
         return false;
     path_trim_slashes(session->run_dir);
     reporter_set_name(session->reporter, path_name(session->run_dir));
-    if (!request_check_apart(&session->request, session->run_dir, error))
+    if (!flags_check_apart(&session->flags, session->run_dir, error))
         return false;
 
     SafetensorsFile file = {0};
     bool found = false;
     if (path_exists(session->run_dir) &&
         (!run_folder_open(&session->folder, session->run_dir, error) ||
-         (!session->request.skip_restore &&
+         (!session->flags.skip_restore &&
           !checkpoint_restore(&file, &found, &session->folder, &session->progress, error))))
         return false;
     if (!found)
         return new_run_start(session, error);
     ModelFile *checkpoint = model_file_adopt(&file, error);
-    bool ok = checkpoint && request_anchor_paths(&session->request, error) &&
+    bool ok = checkpoint && flags_anchor_paths(&session->flags, error) &&
               resume_run(session, checkpoint, error);
     model_file_free(checkpoint);
     return ok;

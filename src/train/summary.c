@@ -33,7 +33,7 @@ static void append_command(Buffer *text, const char *before, const char *path, c
     buffer_printf(text, "%s", after);
 }
 
-static void append_score(Buffer *text, const char *label, const ScoreReport *score) {
+static void append_score(Buffer *text, const char *label, const Score *score) {
     buffer_printf(text, LABEL "perplexity %.2f", label, exp(score->loss));
     if (!isnan(score->argmax_perplexity))
         buffer_printf(text, " (likeliest blocks: %.2f)", score->argmax_perplexity);
@@ -42,15 +42,15 @@ static void append_score(Buffer *text, const char *label, const ScoreReport *sco
     buffer_printf(text, "\n");
 }
 
-static void append_scores(Buffer *text, const Position *position) {
-    append_score(text, "Validation", &position->valid.report);
-    if (position->test.step == position->step)
-        append_score(text, "Test", &position->test.report);
+static void append_scores(Buffer *text, const TrainingState *state) {
+    append_score(text, "Validation", &state->valid.report);
+    if (state->test.step == state->step)
+        append_score(text, "Test", &state->test.report);
 }
 
 static void append_best(Buffer *text, const Session *session) {
     const Best *best = &session->best;
-    if (best->step == NO_STEP || best->step == session->position.step)
+    if (best->step == NO_STEP || best->step == session->state.step)
         return;
     buffer_printf(text, LABEL "perplexity %.2f at step %s%s%s; the commands below use it\n", "Best",
                   exp(best->loss), format_count(best->step).text,
@@ -138,7 +138,7 @@ static void append_next_steps(Buffer *text, const Session *session) {
     append_command(text, "  parxl generate ", run, knows_text ? " --prompt='The'\n" : "\n");
     append_command(text, "  parxl watch ", run, "\n");
     append_command(text, "  parxl train --run_dir=", run, "");
-    int64_t longer = 2 * session->position.step;
+    int64_t longer = 2 * session->state.step;
     if (settings->total_steps)
         buffer_printf(text, " --total_steps=%lld\n", (long long)longer);
     else
@@ -152,8 +152,8 @@ static void append_next_steps(Buffer *text, const Session *session) {
 
 static void summarize_finished(Buffer *text, const Session *session, double seconds) {
     buffer_printf(text, "\nFinished %s at step %s, after %s.\n", session->run_dir,
-                  format_count(session->position.step).text, format_duration(seconds).text);
-    append_scores(text, &session->position);
+                  format_count(session->state.step).text, format_duration(seconds).text);
+    append_scores(text, &session->state);
     append_best(text, session);
     append_architecture(text, session->model);
     append_sample(text, session);
@@ -162,13 +162,13 @@ static void summarize_finished(Buffer *text, const Session *session, double seco
 
 static void summarize_already_finished(Buffer *text, const Session *session) {
     buffer_printf(text, "%s is already finished, at step %s. Nothing was changed.\n",
-                  session->run_dir, format_count(session->position.step).text);
+                  session->run_dir, format_count(session->state.step).text);
     if (session->changes.size)
         buffer_printf(text,
                       "These flags add no steps and were not applied: %s.\n"
                       "To train with them, start a new run with --model_name.\n",
                       session->changes.data);
-    append_scores(text, &session->position);
+    append_scores(text, &session->state);
     if (!session->changes.size)
         append_next_steps(text, session);
 }
@@ -178,8 +178,7 @@ static void summarize_stopped(Buffer *text, const Session *session) {
                          : session->ending == ENDING_OUT_OF_TIME ? "by --max_minutes"
                                                                  : "on request";
     buffer_printf(text, "\nStopped %s at step %s of %s, and saved.\n", reason,
-                  format_count(session->position.step).text,
-                  format_count(session->total_steps).text);
+                  format_count(session->state.step).text, format_count(session->total_steps).text);
     if (session->latest.step != NO_STEP)
         buffer_printf(text, "Validation perplexity was %.2f at step %s.\n",
                       exp(session->latest.report.loss), format_count(session->latest.step).text);

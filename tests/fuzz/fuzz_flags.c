@@ -30,9 +30,9 @@ static void parse_as(CommandId command, const char *const *arguments) {
         const Invocation *invocation = &line.invocation;
         assert(invocation->word_count >= COMMANDS[command].min_words &&
                invocation->word_count <= COMMANDS[command].max_words);
-        ok = settings_preset(&settings, settings_choose_preset(&invocation->request), &error);
+        ok = settings_preset(&settings, settings_choose_preset(&invocation->flags), &error);
         assert(ok);
-        settings_overlay(&settings, &invocation->request);
+        settings_overlay(&settings, &invocation->flags);
         ok = settings_resolve(&settings, &error);
         assert(!ok || settings.proj_dims.count == settings.cutoffs.count);
     }

@@ -79,7 +79,7 @@ void pretend_step(Pretend *run) {
 void pretend_validate(Pretend *run) {
     reporter_phase(run->reporter, PHASE_EVALUATING, 0);
     reporter_score(run->reporter, SCORED_VALID,
-                   &(ScoreReport){pretend_loss(run->step) + 0.25, 1.5, 30, 777});
+                   &(Score){pretend_loss(run->step) + 0.25, 1.5, 30, 777});
     run->is_validated = true;
 }
 
@@ -100,7 +100,7 @@ PretendCheckpoint pretend_save(Pretend *run) {
 
 void pretend_finish(Pretend *run) {
     pretend_train(run, run->total_steps);
-    reporter_score(run->reporter, SCORED_TEST, &(ScoreReport){3, NAN, NAN, 555});
+    reporter_score(run->reporter, SCORED_TEST, &(Score){3, NAN, NAN, 555});
     reporter_set_state(run->reporter, RUN_FINISHED);
     pretend_free(run);
 }

@@ -68,15 +68,15 @@ static void test_generation_allocates_nothing(void **state) {
     (void)state;
     Error error;
     Model *model = draw_weights(tiny_model("cutoffs=9"), 1);
-    Generator *generator = generator_create(model, 4, &error);
-    assert_ok(generator, error);
+    Sampler *sampler = sampler_create(model, 4, &error);
+    assert_ok(sampler, error);
     long when_made = allocations;
     for (int32_t i = 0, token = 0; i < 30; i++) {
-        generator_feed(generator, token);
-        token = generator_sample(generator, &(Sampling){0.8, i % 2 * 5, 1, 0});
+        sampler_feed(sampler, token);
+        token = sampler_draw(sampler, &(Sampling){0.8, i % 2 * 5, 1, 0});
     }
     assert_int_equal(allocations, when_made);
-    generator_free(generator);
+    sampler_free(sampler);
     model_free(model);
 }
 

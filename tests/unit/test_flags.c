@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 static CommandLine line;
-static const Settings *const request = &line.invocation.request;
+static const Settings *const flags = &line.invocation.flags;
 static Error error;
 static int warnings;
 
@@ -41,15 +41,15 @@ static void every_form_of_a_flag_works(void **state) {
     (void)state;
     accept(TRAIN, "--d_model=8", "a.txt", "--d_ffn", "9", "-seq_len=10", "-mem-len", "11",
            "--model_name", "--odd", "--run_dir=a=b", "--seed=1", "--seed=2", "--teacher=");
-    assert_true(request->d_model == 8 && request->d_ffn == 9 && request->seq_len == 10 &&
-                request->mem_len == 11 && request->seed == 2);
-    assert_string_equal(request->model_name, "--odd");
-    assert_string_equal(request->run_dir, "a=b");
-    assert_string_equal(request->text, "a.txt");
-    assert_true(request->given[OPTION_text] && !request->given[OPTION_num_heads]);
+    assert_true(flags->d_model == 8 && flags->d_ffn == 9 && flags->seq_len == 10 &&
+                flags->mem_len == 11 && flags->seed == 2);
+    assert_string_equal(flags->model_name, "--odd");
+    assert_string_equal(flags->run_dir, "a=b");
+    assert_string_equal(flags->text, "a.txt");
+    assert_true(flags->given[OPTION_text] && !flags->given[OPTION_num_heads]);
 
     accept(EVAL, "--json", "-", "--", "--per_line");
-    assert_true(request->json && !request->per_line && line.invocation.word_count == 2);
+    assert_true(flags->json && !flags->per_line && line.invocation.word_count == 2);
     assert_string_equal(line.invocation.words[0], "-");
     assert_string_equal(line.invocation.words[1], "--per_line");
     refuse("--seed needs a value", TRAIN, "--seed");
@@ -61,7 +61,7 @@ static void booleans_take_no_second_word(void **state) {
     (void)state;
     for (size_t i = 0; i < COUNT_OF(OFF); i++) {
         accept(TRAIN, OFF[i], "--lowercase", "a.txt");
-        assert_true(!request->ui && request->lowercase);
+        assert_true(!flags->ui && flags->lowercase);
     }
     refuse("Write --straight_through=false", TRAIN, "--straight_through", "False");
     refuse("Write --ui=false", TRAIN, "--no-ui", "1");
@@ -73,12 +73,12 @@ static void booleans_take_no_second_word(void **state) {
 static void lists_grow_with_each_use(void **state) {
     (void)state;
     accept(TRAIN, "--cutoffs=2500", "--cutoffs", "250,9", "--proj_dims=8", "--proj_dims=64");
-    assert_string_equal(option_text(request, OPTION_cutoffs).text, "9,250,2500");
-    assert_string_equal(option_text(request, OPTION_proj_dims).text, "8,64");
+    assert_string_equal(option_text(flags, OPTION_cutoffs).text, "9,250,2500");
+    assert_string_equal(option_text(flags, OPTION_proj_dims).text, "8,64");
     accept(TRAIN, "--cutoffs=5", "--cutoffs=auto", "--cutoffs=7");
-    assert_string_equal(option_text(request, OPTION_cutoffs).text, "7");
+    assert_string_equal(option_text(flags, OPTION_cutoffs).text, "7");
     accept(TRAIN, "--cutoffs=5", "--cutoffs=none");
-    assert_int_equal(request->cutoffs.count, 0);
+    assert_int_equal(flags->cutoffs.count, 0);
 }
 
 static void unknown_flags_get_a_suggestion_or_an_excuse(void **state) {
@@ -115,9 +115,9 @@ static void flag_files_expand_in_place(void **state) {
     scratch_text("inner", "--d_model=8\n--run_dir=\"x\" # y\n--flagfile\nouter\n--seq_len=3\n");
     warnings = 0;
     accept(TRAIN, "--seed=1", "--flagfile", "outer", "--seq_len=4");
-    assert_true(request->seed == 2 && request->d_model == 8 && request->d_ffn == 7 &&
-                request->seq_len == 4);
-    assert_string_equal(request->run_dir, "\"x\" # y");
+    assert_true(flags->seed == 2 && flags->d_model == 8 && flags->d_ffn == 7 &&
+                flags->seq_len == 4);
+    assert_string_equal(flags->run_dir, "\"x\" # y");
     assert_string_equal(line.invocation.words[0], "a.txt");
     assert_int_equal(warnings, 1);
 
@@ -143,7 +143,7 @@ static void flag_files_are_limited(void **state) {
         scratch_text(name, i ? text : "");
     }
     accept(TRAIN, "--flagfile=chain15");
-    assert_int_equal(request->seed, 5);
+    assert_int_equal(flags->seed, 5);
     refuse("16 deep", TRAIN, "--flagfile=chain16");
     accept(TRAIN, "--flagfile=tree7");
     refuse("256 in all", TRAIN, "--flagfile=tree8");
@@ -154,10 +154,10 @@ static void the_command_line_wins_over_the_config(void **state) {
     scratch_text("c.json", "{\"seed\": 3, \"d_ffn\": 9, \"cutoffs\": [5], \"total_steps\": 7, "
                            "\"text\": \"old.txt\", \"ui\": false}");
     accept(TRAIN, "--seed=4", "--cutoffs=6", "--config=c.json", "--epochs=2", "new.txt");
-    assert_true(request->seed == 4 && request->d_ffn == 9 && request->given[OPTION_d_ffn]);
-    assert_true(!request->ui && !request->given[OPTION_total_steps]);
-    assert_string_equal(option_text(request, OPTION_cutoffs).text, "6");
-    assert_string_equal(request->text, "new.txt");
+    assert_true(flags->seed == 4 && flags->d_ffn == 9 && flags->given[OPTION_d_ffn]);
+    assert_true(!flags->ui && !flags->given[OPTION_total_steps]);
+    assert_string_equal(option_text(flags, OPTION_cutoffs).text, "6");
+    assert_string_equal(flags->text, "new.txt");
     refuse("--config: cannot", TRAIN, "--config=missing.json");
 }
 

@@ -1,4 +1,4 @@
-/* The generator's probabilities against evaluation's, and its draws against its probabilities. */
+/* The sampler's probabilities against evaluation's, and its draws against its probabilities. */
 #include "support_model.h"
 
 #include "parxl/infer/sampler.h"
@@ -8,11 +8,11 @@
 
 enum { TEXT = 64, VOCABULARY = 23 };
 
-static Generator *generator_for(const Model *model, int window) {
+static Sampler *sampler_for(const Model *model, int window) {
     Error error;
-    Generator *generator = generator_create(model, window, &error);
-    assert_ok(generator, error);
-    return generator;
+    Sampler *sampler = sampler_create(model, window, &error);
+    assert_ok(sampler, error);
+    return sampler;
 }
 
 static void assert_sums_to_one(const float *log_probabilities, int count) {
@@ -25,17 +25,17 @@ static void assert_sums_to_one(const float *log_probabilities, int count) {
 static void check_against_evaluation(const char *flags, int window, int length) {
     Model *model = draw_weights(tiny_model("%s", flags), 1);
     Engine *engine = engine_for(model, NULL);
-    Generator *generator = generator_for(model, window);
+    Sampler *sampler = sampler_for(model, window);
     int32_t text[TEXT];
     draw_text(text, TEXT, model);
     for (int i = 0; i < length; i++) {
-        generator_feed(generator, text[i]);
-        const float *log_probabilities = generator_log_probabilities(generator);
+        sampler_feed(sampler, text[i]);
+        const float *log_probabilities = sampler_log_probabilities(sampler);
         assert_sums_to_one(log_probabilities, model->settings.vocab_size);
         assert_close(-log_probabilities[text[i + 1]], loss_between(engine, model, text, i, i + 1),
                      flags);
     }
-    generator_free(generator);
+    sampler_free(sampler);
     engine_free(engine);
     model_free(model);
 }
@@ -49,7 +49,7 @@ static void test_probabilities_equal_evaluations(void **state) {
         EACH_PATH(check_against_evaluation(FLAGS[i], 38, 38))
 }
 
-/* In segments of one token, evaluation slides a window of mem_len + 1 just as the generator does.
+/* In segments of one token, evaluation slides a window of mem_len + 1 just as the sampler does.
  */
 static void test_probabilities_stay_right_past_the_window(void **state) {
     (void)state;
@@ -58,7 +58,7 @@ static void test_probabilities_stay_right_past_the_window(void **state) {
               check_against_evaluation("seq_len=1 mem_len=1 architecture=sss", 2, 19))
 }
 
-/* Evaluation takes these rows' logits in many tiles and two groups, and the generator all at once.
+/* Evaluation takes these rows' logits in many tiles and two groups, and the sampler all at once.
  */
 static void test_a_large_vocabulary_sums_to_one_and_is_scored_alike(void **state) {
     (void)state;
@@ -68,18 +68,18 @@ static void test_a_large_vocabulary_sums_to_one_and_is_scored_alike(void **state
                                            IDS, ROWS),
                                 1);
     Engine *engine = engine_for(model, NULL);
-    Generator *generator = generator_for(model, 1);
+    Sampler *sampler = sampler_for(model, 1);
     int32_t inputs[ROWS] = {0}, targets[ROWS];
     double losses[ROWS] = {0};
     for (int row = 0; row < ROWS; row++)
         targets[row] = IDS - 1 - row * (IDS / ROWS);
     engine_score(engine, &(Batch){ROWS, 1, inputs, targets, true}, SCORE_MIXTURE, losses);
-    generator_feed(generator, 0);
-    const float *log_probabilities = generator_log_probabilities(generator);
+    sampler_feed(sampler, 0);
+    const float *log_probabilities = sampler_log_probabilities(sampler);
     assert_sums_to_one(log_probabilities, IDS);
     for (int row = 0; row < ROWS; row++)
         assert_close(losses[row], -log_probabilities[targets[row]], "a row's loss");
-    generator_free(generator);
+    sampler_free(sampler);
     engine_free(engine);
     model_free(model);
 }
@@ -103,8 +103,8 @@ static void keep_top(double chances[VOCABULARY], int most, double share) {
         chances[id] = kept[id] / kept_total;
 }
 
-static void expected_chances(double chances[VOCABULARY], Generator *generator, Sampling sampling) {
-    const float *log_probabilities = generator_log_probabilities(generator);
+static void expected_chances(double chances[VOCABULARY], Sampler *sampler, Sampling sampling) {
+    const float *log_probabilities = sampler_log_probabilities(sampler);
     bool is_greedy = sampling.temperature < 1e-6;
     for (int id = 0; id < VOCABULARY; id++)
         chances[id] = exp(log_probabilities[id] / (is_greedy ? 1 : sampling.temperature));
@@ -115,22 +115,22 @@ static void expected_chances(double chances[VOCABULARY], Generator *generator, S
 /* Without blocks, feeding the same token again gives the same chances and a fresh draw. */
 static void check_draws(const Model *model, Sampling sampling) {
     enum { DRAWS = 12000 };
-    Generator *generator = generator_for(model, 1);
+    Sampler *sampler = sampler_for(model, 1);
     double counts[VOCABULARY] = {0}, chances[VOCABULARY];
     for (int i = 0; i < DRAWS; i++) {
-        generator_feed(generator, 3);
-        int32_t token = generator_sample(generator, &sampling);
+        sampler_feed(sampler, 3);
+        int32_t token = sampler_draw(sampler, &sampling);
         assert_in_range(token, 0, VOCABULARY - 1);
         counts[token]++;
     }
-    expected_chances(chances, generator, sampling);
+    expected_chances(chances, sampler, sampling);
     for (int id = 0; id < VOCABULARY; id++) {
         double mean = DRAWS * chances[id];
         if (fabs(counts[id] - mean) > 4.5 * sqrt(mean * (1 - chances[id])) + (mean > 0))
             fail_msg("temperature %g, top_k %d, top_p %g: id %d came %g times, not about %g",
                      sampling.temperature, sampling.top_k, sampling.top_p, id, counts[id], mean);
     }
-    generator_free(generator);
+    sampler_free(sampler);
 }
 
 static void test_draws_follow_the_distribution(void **state) {
@@ -151,12 +151,12 @@ static void test_draws_follow_the_distribution(void **state) {
 }
 
 static void sample_text(int32_t text[TEXT], const Model *model, uint64_t seed) {
-    Generator *generator = generator_for(model, 5);
+    Sampler *sampler = sampler_for(model, 5);
     for (int i = 0; i < TEXT; i++) {
-        generator_feed(generator, i ? text[i - 1] : 0);
-        text[i] = generator_sample(generator, &(Sampling){0.8, 0, 1, seed});
+        sampler_feed(sampler, i ? text[i - 1] : 0);
+        text[i] = sampler_draw(sampler, &(Sampling){0.8, 0, 1, seed});
     }
-    generator_free(generator);
+    sampler_free(sampler);
 }
 
 static void test_a_seed_repeats_a_sample(void **state) {

@@ -126,7 +126,7 @@ static void a_silent_run_says_where_it_is(void **state) {
     Error error;
     int fd = open_output("beats");
     Monitor *monitor = monitor_create(&error);
-    Herald *herald = herald_create(monitor, fd, true, &error);
+    TextLog *text_log = text_log_create(monitor, fd, true, &error);
     static const struct {
         RunState state;
         Phase phase;
@@ -143,9 +143,9 @@ static void a_silent_run_says_where_it_is(void **state) {
                                                  .phase_fraction = 0.456,
                                                  .step = i};
         monitor_unlock(monitor);
-        herald_tick(herald, start + moments[i].after_seconds);
+        text_log_tick(text_log, start + moments[i].after_seconds);
     }
-    herald_free(herald);
+    text_log_free(text_log);
     monitor_free(monitor);
     Buffer output = read_output(fd, "beats");
     assert_contains(output.data, "... encoding, 45%\nstep 3/0  epoch");

@@ -78,8 +78,8 @@ typedef struct {
 void settings_default(Settings *settings);
 /* The same under a preset's values. It fails only for lack of memory. */
 bool settings_preset(Settings *settings, PresetKind preset, Error *error);
-/* The preset that `request` gives; else `original` if it has a train_directory; else `quick`. */
-PresetKind settings_choose_preset(const Settings *request);
+/* The preset that `flags` gives; else `original` if it has a train_directory; else `quick`. */
+PresetKind settings_choose_preset(const Settings *flags);
 
 /* Sets an option from its text on a command line ("1e-3", "250,2500", "auto", "(sf)x3") and marks
  * it given. Checks the range, and sorts cutoffs. */
@@ -89,7 +89,7 @@ bool settings_set(Settings *settings, OptionId id, const char *text, Error *erro
  * that it stands in for, or that were derived from its old value, unless `layer` gives them too:
  * epochs resets total_steps, for one. docs/flags.md lists them.
  *
- * A new run is settings_preset(settings_choose_preset(request)), then this with the request. A
+ * A new run is settings_preset(settings_choose_preset(flags)), then this with the flags. A
  * resume starts from the stored settings instead. */
 void settings_overlay(Settings *settings, const Settings *layer);
 

@@ -26,7 +26,7 @@ void evaluator_free(Evaluator *evaluator);
 
 /* Tells `progress` before each batch. It fails only when that interrupts it, and then leaves
  * `score` alone. */
-bool evaluator_score(Evaluator *evaluator, ScoreReport *score, const Split *split,
+bool evaluator_score(Evaluator *evaluator, Score *score, const Split *split,
                      const Progress *progress, Error *error);
 /* Equal for two evaluations whose losses can be compared: the same targets, cut the same way. */
 uint32_t evaluator_fingerprint(Evaluator *evaluator, const Split *split);

@@ -9,19 +9,19 @@
 #include <stddef.h>
 
 /* Fails in a build without MPI that was started as one of several ranks. */
-bool world_start(Error *error);
-void world_finish(void);
+bool ranks_start(Error *error);
+void ranks_finish(void);
 
-int world_rank(void);
-int world_size(void);
+int ranks_own(void);
+int ranks_count(void);
 /* The ranks on this host, with this one. */
-int world_neighbours(void);
+int ranks_neighbours(void);
 /* Started by mpirun or srun, where stdout may look like a terminal and is none. */
-bool world_is_launched(void);
+bool ranks_is_launched(void);
 /* This rank's share of its host's cores. */
-int world_cores(void);
+int ranks_cores(void);
 /* Warns if the launcher's binding leaves cores of this host idle. */
-void world_check_binding(const Progress *progress);
+void ranks_check_binding(const Progress *progress);
 
 /* The share of `total` things that falls to one of `parts`, as even as can be. */
 typedef struct {
@@ -30,20 +30,20 @@ typedef struct {
 
 Share share_of(int total, int part, int parts);
 /* This rank's. */
-Share world_share(int total);
+Share ranks_share(int total);
 
 /* Every rank makes the calls below together. With one rank they do nothing. */
 
 /* From rank 0. */
-void world_broadcast(void *bytes, size_t total);
+void ranks_broadcast(void *bytes, size_t total);
 /* The same for a small message that may be long in coming: the others wait without spinning. */
-void world_announce(void *bytes, size_t total);
-void world_sum(float *values, size_t count);
-void world_max(double *values, int count);
-/* Each rank has filled its world_share() of the items, and gets all. */
-void world_exchange(void *items, int count, size_t item_size);
+void ranks_announce(void *bytes, size_t total);
+void ranks_sum(float *values, size_t count);
+void ranks_max(double *values, int count);
+/* Each rank has filled its ranks_share() of the items, and gets all. */
+void ranks_exchange(void *items, int count, size_t item_size);
 
 /* Ends every rank. */
-_Noreturn void world_abort(const Error *error);
+_Noreturn void ranks_abort(const Error *error);
 
 #endif

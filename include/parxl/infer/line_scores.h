@@ -15,7 +15,7 @@ typedef struct {
     const char *text; /* without its newline; not safe to print */
     /* The newline counts, if it is a token. The loss of a line without tokens is NaN, and so is
      * every argmax_perplexity. */
-    ScoreReport score;
+    Score score;
 } LineScore;
 
 /* Returning false, with the error set, ends the scoring. */

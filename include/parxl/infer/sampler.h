@@ -7,7 +7,7 @@
 
 #include <stdint.h>
 
-typedef struct Generator Generator;
+typedef struct Sampler Sampler;
 
 typedef struct {
     double temperature; /* 0 is greedy */
@@ -17,14 +17,14 @@ typedef struct {
 } Sampling;
 
 /* A token sees itself and the `window` - 1 before it. Borrows the model, whose weights must not
- * change while the generator lives. */
-Generator *generator_create(const Model *model, int window, Error *error);
-void generator_free(Generator *generator);
+ * change while the sampler lives. */
+Sampler *sampler_create(const Model *model, int window, Error *error);
+void sampler_free(Sampler *sampler);
 
-void generator_feed(Generator *generator, int32_t token);
+void sampler_feed(Sampler *sampler, int32_t token);
 /* Of every id coming next, after at least one token was fed; valid until the next call. */
-const float *generator_log_probabilities(Generator *generator);
+const float *sampler_log_probabilities(Sampler *sampler);
 /* Draws the next token, without feeding it. */
-int32_t generator_sample(Generator *generator, const Sampling *sampling);
+int32_t sampler_draw(Sampler *sampler, const Sampling *sampling);
 
 #endif

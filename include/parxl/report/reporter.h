@@ -89,10 +89,10 @@ typedef struct {
     double bits_per_byte;     /* NaN without text */
     double argmax_perplexity; /* NaN for a fixed stack */
     int64_t tokens;
-} ScoreReport;
+} Score;
 
 /* A whole evaluation at the present step: its rows and its event. */
-void reporter_score(Reporter *reporter, ScoredSplit split, const ScoreReport *score);
+void reporter_score(Reporter *reporter, ScoredSplit split, const Score *score);
 
 /* Flushes the logs durably. Call just before each checkpoint is written, and store the result. */
 ReportMark reporter_mark(Reporter *reporter);

@@ -26,16 +26,16 @@ enum { NO_STEP = -1 };
 
 typedef struct {
     int64_t step; /* NO_STEP: there is none yet */
-    ScoreReport report;
-} Score;
+    Score report;
+} StepScore;
 
 /* How far the run has come. The step alone gives the place in the data and all randomness. */
 typedef struct {
-    int64_t step;      /* updates made */
-    double tau;        /* of the last update */
-    Score valid, test; /* the latest that the schedule called for */
-    bool is_finished;  /* nothing is left to do, and model.safetensors is written */
-} Position;
+    int64_t step;          /* updates made */
+    double tau;            /* of the last update */
+    StepScore valid, test; /* the latest that the schedule called for */
+    bool is_finished;      /* nothing is left to do, and model.safetensors is written */
+} TrainingState;
 
 /* The best scheduled validation. best.safetensors is its only record, so they cannot disagree. */
 typedef struct {
@@ -73,7 +73,7 @@ typedef struct {
     Progress progress;
     double start_time; /* as clock_seconds() */
 
-    Settings request;  /* this command line */
+    Settings flags;    /* this command line */
     Settings asked;    /* what all of the run's command lines gave, in their own words */
     Settings settings; /* resolved */
     Buffer config_json, asked_json;
@@ -92,21 +92,21 @@ typedef struct {
     Batch batch;
     float mixture[MAX_BLOCKS][BRANCH_COUNT];
 
-    Position position;
+    TrainingState state;
     Best best;
     Saving saving;
     Ending ending;
 
     int64_t first_step;  /* where this invocation began */
     double step_seconds; /* spent in its steps */
-    Score latest;        /* validation, scheduled or requested */
+    StepScore latest;    /* validation, scheduled or requested */
     bool is_paused;
     bool is_scoring;      /* an evaluation is under way */
     bool is_score_wanted; /* and was asked for, so a pause does not hold it up */
     uint64_t samples;     /* drawn on request */
 } Session;
 
-Session *session_create(const Settings *request, Reporter *reporter, Requests *requests,
+Session *session_create(const Settings *flags, Reporter *reporter, Requests *requests,
                         Error *error);
 /* Free the reporter first. A run that never began leaves no folder behind. */
 void session_free(Session *session);
