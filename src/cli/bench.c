@@ -5,6 +5,7 @@
 #include "parxl/base/buffer.h"
 #include "parxl/base/format.h"
 #include "parxl/config/option.h"
+#include "parxl/config/preset.h"
 #include "parxl/engine/benchmark.h"
 #include "parxl/engine/engine.h"
 #include "parxl/engine/ranks.h"

@@ -14,7 +14,8 @@ static bool print(void *context, const char *text, size_t size, Error *error) {
 }
 
 static bool generate(const ModelFile *file, const Settings *flags, Error *error) {
-    double seed = flags->given[OPTION_seed] ? (double)flags->seed : clock_wall_seconds() * 1e6;
+    double seed =
+        settings_is_given(flags, OPTION_seed) ? (double)flags->seed : clock_wall_seconds() * 1e6;
     SampleSpec spec = {
         .model = file->model,
         .tokenizer = file->tokenizer,

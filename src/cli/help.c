@@ -1,5 +1,6 @@
 #include "help.h"
 
+#include "parxl/config/preset.h"
 #include "parxl/config/spelling.h"
 #include "parxl/kernels/backend.h"
 

@@ -60,7 +60,7 @@ static bool is_selected(const Settings *settings, OptionId id, SettingsSelection
     if (option->resume == RESUME_INVOCATION)
         return false;
     if (selection == SETTINGS_GIVEN)
-        return settings->given[id];
+        return settings_is_given(settings, id);
     return selection == SETTINGS_ALL || option->format_version == 1 ||
            strcmp(option_text(settings, id).text, option->fallback) != 0;
 }
@@ -228,18 +228,18 @@ static bool refuse_key(const char *key, Error *error) {
     return error_usage(error, "unknown key \"%.60s\". parxl train --helpfull lists the keys.", key);
 }
 
-typedef enum { FROM_USER, FROM_MODEL, FROM_ASKED } Writer;
-
-static bool apply_object(Settings *settings, const char *json, size_t size, Writer writer,
+/* What a run stores of its settings has ORIGIN_STORED, and what it stores of its flags ORIGIN_FLAG.
+ */
+static bool apply_object(Settings *settings, const char *json, size_t size, Origin origin,
                          Error *error) {
     cJSON *object = parse_object(json, size, error);
     bool ok = object != NULL, is_seen[OPTION_COUNT] = {0};
     for (const cJSON *item = ok ? object->child : NULL; ok && item; item = item->next) {
         OptionId id = option_find(item->string);
         bool is_stored = id != OPTION_COUNT && OPTIONS[id].resume != RESUME_INVOCATION;
-        if (writer == FROM_ASKED && !is_stored)
+        if (origin == ORIGIN_FLAG && !is_stored)
             continue;
-        if (writer == FROM_MODEL && !is_stored) {
+        if (origin == ORIGIN_STORED && !is_stored) {
             ok = error_set_kind(error, ERROR_TOO_NEW, "\"%.60s\"", item->string);
         } else if (id == OPTION_COUNT || id == OPTION_config) {
             ok = refuse_key(item->string, error);
@@ -247,6 +247,7 @@ static bool apply_object(Settings *settings, const char *json, size_t size, Writ
             ok = error_usage(error, "\"%s\" stands twice. Remove one.", item->string);
         } else {
             ok = apply_item(settings, item, id, error);
+            settings->origins[id] = origin;
             is_seen[id] = true;
         }
     }
@@ -256,13 +257,13 @@ static bool apply_object(Settings *settings, const char *json, size_t size, Writ
 
 bool settings_from_json(Settings *settings, const char *json, SettingsSelection selection,
                         const char *name, Error *error) {
-    Writer writer = selection == SETTINGS_GIVEN ? FROM_ASKED : FROM_MODEL;
+    Origin origin = selection == SETTINGS_GIVEN ? ORIGIN_FLAG : ORIGIN_STORED;
     settings_default(settings);
-    if (apply_object(settings, json, strlen(json), writer, error)) {
-        if (writer == FROM_MODEL)
-            memset(settings->given, 0, sizeof settings->given);
+    /* An option that the file lacks is as settled as the others: the run was made without it. */
+    for (OptionId id = 0; origin == ORIGIN_STORED && id < OPTION_COUNT; id++)
+        settings->origins[id] = ORIGIN_STORED;
+    if (apply_object(settings, json, strlen(json), origin, error))
         return true;
-    }
     if (error->kind == ERROR_TOO_NEW)
         return error_set_kind(
             error, ERROR_TOO_NEW,
@@ -275,6 +276,6 @@ bool settings_from_json(Settings *settings, const char *json, SettingsSelection 
 bool settings_apply_config(Settings *settings, const char *json, size_t size, const char *name,
                            Error *error) {
     return (check_text(json, size, error) &&
-            apply_object(settings, json, size, FROM_USER, error)) ||
+            apply_object(settings, json, size, ORIGIN_FILE, error)) ||
            error_usage(error, "%s: %s", name, error->message);
 }

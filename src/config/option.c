@@ -120,6 +120,7 @@ bool option_equal(const Settings *a, const Settings *b, OptionId id) {
 
 void option_copy(Settings *to, const Settings *from, OptionId id) {
     memmove(option_field(to, id), option_field(from, id), OPTIONS[id].size);
+    to->origins[id] = from->origins[id];
 }
 
 OptionId option_next_difference(const Settings *a, const Settings *b, OptionId start) {

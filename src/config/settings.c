@@ -2,23 +2,12 @@
 #include "parxl/config/settings.h"
 
 #include "parxl/base/memory.h"
-#include "parxl/config/json.h"
 #include "parxl/config/option.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 static const double KERAS_ADAMW_DECAY = 0.004;
-
-static const unsigned char QUICK[] = {
-#include "quick.json.inc"
-    0};
-static const unsigned char BASE[] = {
-#include "base.json.inc"
-    0};
-static const unsigned char ORIGINAL[] = {
-#include "original.json.inc"
-    0};
 
 /* The table is compiled in and is read without allocating, so a failure is our own mistake. */
 static void reset(Settings *settings, OptionId id) {
@@ -27,29 +16,13 @@ static void reset(Settings *settings, OptionId id) {
         error_report(&error);
         abort();
     }
-    settings->given[id] = false;
+    settings->origins[id] = ORIGIN_DEFAULT;
 }
 
 void settings_default(Settings *settings) {
     memset(settings, 0, sizeof *settings);
     for (OptionId id = 0; id < OPTION_COUNT; id++)
         reset(settings, id);
-}
-
-bool settings_preset(Settings *settings, PresetKind preset, Error *error) {
-    static const unsigned char *const FILES[PRESET_COUNT] = {QUICK, BASE, ORIGINAL};
-    const char *json = (const char *)FILES[preset];
-    settings_default(settings);
-    if (!settings_apply_config(settings, json, strlen(json), "the preset", error))
-        return error_set(error, "%s", error->message); /* no fault of the command line's */
-    memset(settings->given, 0, sizeof settings->given);
-    return true;
-}
-
-PresetKind settings_choose_preset(const Settings *flags) {
-    if (flags->given[OPTION_preset])
-        return flags->preset;
-    return flags->train_directory[0] ? PRESET_ORIGINAL : PRESET_QUICK;
 }
 
 static void derive_proj_dims(IntList *dims, const Settings *settings) {
@@ -68,12 +41,13 @@ static bool has_derived_proj_dims(const Settings *settings) {
 }
 
 static bool changes(const Settings *settings, const Settings *layer, OptionId id) {
-    return layer->given[id] && !option_equal(settings, layer, id);
+    return settings_is_given(layer, id) && !option_equal(settings, layer, id);
 }
 
 /* Values that only followed from one that `layer` changes. */
 static void reset_derived(Settings *settings, const Settings *layer) {
-    bool has_own_dims = settings->given[OPTION_proj_dims] && !has_derived_proj_dims(settings);
+    bool has_own_dims =
+        settings_is_given(settings, OPTION_proj_dims) && !has_derived_proj_dims(settings);
     if (changes(settings, layer, OPTION_proj_factor) ||
         (!has_own_dims &&
          (changes(settings, layer, OPTION_cutoffs) || changes(settings, layer, OPTION_d_model))))
@@ -102,7 +76,7 @@ static void reset_rivals(Settings *settings, const Settings *layer) {
         OptionId id = RIVALS[i].given;
         bool is_off =
             id == OPTION_clipvalue ? layer->clipvalue == 0 : option_text(layer, id).text[0] == '\0';
-        if (layer->given[id] && !is_off)
+        if (settings_is_given(layer, id) && !is_off)
             reset(settings, RIVALS[i].rival);
     }
 }
@@ -111,10 +85,8 @@ void settings_overlay(Settings *settings, const Settings *layer) {
     reset_derived(settings, layer);
     reset_rivals(settings, layer);
     for (OptionId id = 0; id < OPTION_COUNT; id++) {
-        if (layer->given[id]) {
+        if (settings_is_given(layer, id))
             option_copy(settings, layer, id);
-            settings->given[id] = true;
-        }
     }
 }
 
@@ -160,7 +132,7 @@ static bool resolve_cutoffs(Settings *settings, Error *error) {
                                cutoffs->values[i]);
     while (settings->vocab_size && cutoffs->count &&
            cutoffs->values[cutoffs->count - 1] >= settings->vocab_size) {
-        if (settings->given[OPTION_cutoffs])
+        if (settings_is_given(settings, OPTION_cutoffs))
             return error_usage(error,
                                "--cutoffs: %d is past the vocabulary, which has %d tokens. Use "
                                "smaller cutoffs, or --cutoffs=auto.",
@@ -174,13 +146,13 @@ static bool resolve_proj_dims(Settings *settings, Error *error) {
     IntList *dims = &settings->proj_dims;
     if (dims->count && dims->count == settings->cutoffs.count)
         return true;
-    if (dims->count && settings->given[OPTION_proj_dims])
+    if (dims->count && settings_is_given(settings, OPTION_proj_dims))
         return error_usage(error,
                            "--proj_dims=%s needs one cutoff for each width, but --cutoffs is %s. "
                            "Give as many of one as of the other, or use --proj_factor.",
                            option_text(settings, OPTION_proj_dims).text,
                            option_text(settings, OPTION_cutoffs).text);
-    settings->given[OPTION_proj_dims] = false;
+    settings->origins[OPTION_proj_dims] = ORIGIN_DEFAULT;
     derive_proj_dims(dims, settings);
     return true;
 }
@@ -194,7 +166,7 @@ bool settings_resolve(Settings *settings, Error *error) {
     if (settings->eval_mem_len < 0)
         settings->eval_mem_len = settings->mem_len;
     if (settings->opt_name == OPTIMIZER_ADAMW && settings->weight_decay == 0 &&
-        !settings->given[OPTION_weight_decay])
+        !settings_is_settled(settings, OPTION_weight_decay))
         settings->weight_decay = KERAS_ADAMW_DECAY;
     return check_sources(settings, error) && check_width(settings, error) &&
            resolve_cutoffs(settings, error) && resolve_proj_dims(settings, error);

@@ -179,6 +179,6 @@ bool settings_set(Settings *settings, OptionId id, const char *text, Error *erro
     if (!parse(option_field(settings, id), id, text, error))
         return error_usage(error, "--%s=%.*s%s: %s", OPTIONS[id].name, SHOWN, text,
                            strlen(text) > SHOWN ? "..." : "", error->message);
-    settings->given[id] = true;
+    settings->origins[id] = ORIGIN_FLAG;
     return true;
 }

@@ -188,7 +188,7 @@ static bool make_vocabulary(Opening *opening, Error *error) {
                              "that wrote the records (--sp_model_prefix).",
                              opening->sources[role].label, opening->contents[role].largest_id,
                              size);
-    if (settings->given[OPTION_vocab_size] && settings->vocab_size &&
+    if (settings_is_given(settings, OPTION_vocab_size) && settings->vocab_size &&
         settings->vocab_size != size && !opening->spec->fingerprint)
         progress_notice(opening->progress, NOTICE_INFO,
                         "the vocabulary has %s tokens, not the %s of --vocab_size",

@@ -25,7 +25,7 @@ const char *corpus_path(const Settings *settings, SplitRole role) {
 
 bool corpus_has_gone(const Settings *settings, SplitRole role) {
     const char *path = corpus_path(settings, role);
-    bool is_given = settings->given[SPLIT_OPTIONS[role].text];
+    bool is_given = settings_is_given(settings, SPLIT_OPTIONS[role].text);
     /* A pipe from an earlier command line has no writer now, and its number may be reused. */
     if (strcmp(path, "-") == 0)
         return !is_given || isatty(STDIN_FILENO);

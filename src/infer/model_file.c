@@ -65,11 +65,8 @@ static bool read_settings(ModelFile *file, Error *error) {
     const char *json = model_file_text(file, "config", error);
     if (!json || !settings_from_json(settings, json, SETTINGS_NEEDED, file->file.path, error))
         return false;
-    /* Resolving checks them. The mark keeps it from replacing a weight decay of 0. */
-    settings->given[OPTION_weight_decay] = true;
     bool is_sound =
         settings_resolve(settings, error) && settings->vocab_size > 0 && !settings->cutoffs.is_auto;
-    settings->given[OPTION_weight_decay] = false;
     return is_sound || refuse_metadata(file, "config", error);
 }
 

@@ -3,6 +3,7 @@
 #include "parxl/base/checksum.h"
 #include "parxl/base/memory.h"
 #include "parxl/config/option.h"
+#include "parxl/config/preset.h"
 #include "recipe.h"
 #include "run_paths.h"
 
@@ -53,15 +54,9 @@ static void describe(Legacy *legacy, OptionId flag, const ModelFile *file) {
 
 static void start_from_search(Settings *settings, const Settings *flags, const Settings *search) {
     *settings = *search;
-    recipe_settle(settings);
     bool has_same_data = option_equal(flags, search, OPTION_text) &&
                          option_equal(flags, search, OPTION_train_directory);
-    settings->given[OPTION_batch_size] = has_same_data;
-    /* A decay suits the optimizer that it was chosen for. */
-    if (flags->given[OPTION_opt_name] && flags->opt_name != search->opt_name) {
-        settings->weight_decay = 0;
-        settings->given[OPTION_weight_decay] = false;
-    }
+    recipe_reopen(settings, flags, has_same_data);
     for (OptionId id = 0; id < OPTION_COUNT; id++) {
         bool stays = has_same_data && OPTIONS[id].group == GROUP_DATA;
         if (OPTIONS[id].type == TYPE_PATH && !stays)
@@ -76,11 +71,11 @@ static void drop_repeated(Settings *flags, const Legacy *legacy) {
     flags_drop_automatic(flags);
     /* A tokenizer comes out smaller than was asked if its text has no more to give. */
     if (flags->vocab_size >= legacy->settings.vocab_size)
-        flags->given[OPTION_vocab_size] = false;
+        settings_withdraw(flags, OPTION_vocab_size);
     if (legacy->flag == OPTION_derive_from) {
         drop_identity_blocks(flags->architecture);
         if (flags->num_layers == legacy->file->settings.num_layers)
-            flags->given[OPTION_num_layers] = false;
+            settings_withdraw(flags, OPTION_num_layers);
     }
 }
 
@@ -105,7 +100,7 @@ bool inherit_settings(Settings *settings, const Settings *flags, const ModelFile
                            "was trained with the same one.",
                            teacher->file.path, parent->file.path);
     bool derives = parent && flags->derive_from[0];
-    if (derives && !flags->given[OPTION_preset])
+    if (derives && !settings_is_given(flags, OPTION_preset))
         start_from_search(settings, flags, &parent->settings);
     else if (!settings_preset(settings, settings_choose_preset(flags), error))
         return false;

@@ -20,22 +20,32 @@ static const double QUICK_EPOCH_DECAY = 64, QUICK_MOST_DECAY = 1;
 static const double QUICK_DROPOUT = 0.1, QUICK_EPOCHS_WITHOUT_DROPOUT = 5;
 
 int recipe_fewest_rows(const Settings *settings) {
-    bool is_fixed = settings->given[OPTION_batch_size] || settings->train_directory[0];
+    bool is_fixed =
+        settings_is_settled(settings, OPTION_batch_size) || settings->train_directory[0];
     return is_fixed ? settings->batch_size : MIN(settings->batch_size, FEWEST_ROWS);
+}
+
+/* Whether the recipe may choose the option, which then counts as fitted. */
+static bool fits(Settings *settings, OptionId id) {
+    if (settings_is_settled(settings, id))
+        return false;
+    settings->origins[id] = ORIGIN_FITTED;
+    return true;
 }
 
 static void trade_rows(Settings *settings, const Split *training, int rows, int steps) {
     int fewest_rows = MAX(rows, recipe_fewest_rows(settings));
-    while (settings->batch_size > fewest_rows && split_epoch_steps(training, settings) < steps)
+    while (settings->batch_size > fewest_rows && split_epoch_steps(training, settings) < steps &&
+           fits(settings, OPTION_batch_size))
         settings->batch_size = MAX(fewest_rows, settings->batch_size / 2);
 }
 
 static void regularise(Settings *settings, double steps_per_epoch, double total_steps) {
-    if (!settings->given[OPTION_dropout_rate] &&
-        total_steps > QUICK_EPOCHS_WITHOUT_DROPOUT * steps_per_epoch)
+    if (total_steps > QUICK_EPOCHS_WITHOUT_DROPOUT * steps_per_epoch &&
+        fits(settings, OPTION_dropout_rate))
         settings->dropout_rate = QUICK_DROPOUT;
     /* Rounded to read well in config.json. The other optimizers were not tuned with it. */
-    if (!settings->given[OPTION_weight_decay] && settings->opt_name == OPTIMIZER_MUON)
+    if (settings->opt_name == OPTIMIZER_MUON && fits(settings, OPTION_weight_decay))
         settings->weight_decay =
             fmin(QUICK_MOST_DECAY, round(1000 * QUICK_EPOCH_DECAY / steps_per_epoch) / 1000);
 }
@@ -54,14 +64,22 @@ void recipe_fit(Settings *settings, const Split *training) {
     }
 
     int64_t total_steps = schedule_total_steps(settings, steps_per_epoch);
-    if (!settings->given[OPTION_warmup_steps])
+    if (fits(settings, OPTION_warmup_steps))
         settings->warmup_steps = MIN(settings->warmup_steps, total_steps / 10);
-    if (!settings->given[OPTION_arch_freeze_steps])
+    if (fits(settings, OPTION_arch_freeze_steps))
         settings->arch_freeze_steps = MIN(settings->arch_freeze_steps, total_steps / 4);
     if (is_quick)
         regularise(settings, (double)steps_per_epoch, (double)total_steps);
 }
 
-void recipe_settle(Settings *settings) {
-    settings->given[OPTION_dropout_rate] = settings->given[OPTION_weight_decay] = true;
+void recipe_reopen(Settings *search, const Settings *flags, bool has_same_data) {
+    search->origins[OPTION_warmup_steps] = search->origins[OPTION_arch_freeze_steps] =
+        ORIGIN_FITTED;
+    if (!has_same_data)
+        search->origins[OPTION_batch_size] = ORIGIN_FITTED;
+    /* A decay suits the optimizer that it was chosen for. */
+    if (settings_is_given(flags, OPTION_opt_name) && flags->opt_name != search->opt_name) {
+        search->weight_decay = 0;
+        search->origins[OPTION_weight_decay] = ORIGIN_DEFAULT;
+    }
 }

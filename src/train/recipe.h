@@ -8,9 +8,9 @@
 /* The least that recipe_fit() may make of batch_size: a text must fill one such batch. */
 int recipe_fewest_rows(const Settings *settings);
 /* Chooses epochs if it is automatic. Lowers batch_size, warmup_steps and arch_freeze_steps to suit
- * the run, and sets `quick`'s dropout_rate and weight_decay, unless they are marked given. */
+ * the run, and sets `quick`'s dropout_rate and weight_decay, unless they are settled. */
 void recipe_fit(Settings *settings, const Split *training);
-/* Marks dropout_rate and weight_decay given, in settings that come from an earlier run. */
-void recipe_settle(Settings *settings);
+/* Leaves to recipe_fit() what a derived run should not keep of its search's stored settings. */
+void recipe_reopen(Settings *search, const Settings *flags, bool has_same_data);
 
 #endif

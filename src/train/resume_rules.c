@@ -4,7 +4,6 @@
 #include "parxl/config/json.h"
 #include "parxl/config/option.h"
 #include "parxl/engine/schedule.h"
-#include "recipe.h"
 #include "run_paths.h"
 
 #include <string.h>
@@ -31,10 +30,12 @@ static bool refuse_change(const Session *session, const Settings *stored, const 
  * vocabulary size the smaller one that the text gave. */
 static void settle_repeated(Settings *layer, const Settings *asked, const Settings *stored) {
     for (OptionId id = 0; id < OPTION_COUNT; id++) {
-        if (!layer->given[id] || !asked->given[id] || !option_equal(layer, asked, id))
+        if (!settings_is_given(layer, id) || !settings_is_given(asked, id) ||
+            !option_equal(layer, asked, id))
             continue;
+        Origin origin = OPTIONS[id].resume == RESUME_REFUSED ? ORIGIN_STORED : layer->origins[id];
         option_copy(layer, stored, id);
-        layer->given[id] = OPTIONS[id].resume != RESUME_REFUSED;
+        layer->origins[id] = origin;
     }
     flags_drop_automatic(layer);
 }
@@ -44,17 +45,15 @@ static void remember(Settings *asked, const Settings *flags) {
     Settings earlier = *asked;
     settings_overlay(asked, flags);
     for (OptionId id = 0; id < OPTION_COUNT; id++) {
-        if (OPTIONS[id].resume == RESUME_REFUSED && earlier.given[id]) {
+        if (OPTIONS[id].resume == RESUME_REFUSED && settings_is_given(&earlier, id))
             option_copy(asked, &earlier, id);
-            asked->given[id] = true;
-        }
     }
 }
 
 /* A run's origin is not read again, so the flag cannot change it. */
 static bool settle_origin(Session *session, Settings *layer, const Settings *stored, OptionId id,
                           Error *error) {
-    if (layer->given[id] && !option_equal(layer, stored, id)) {
+    if (settings_is_given(layer, id) && !option_equal(layer, stored, id)) {
         if (!option_text(stored, id).text[0])
             return refuse_change(session, stored, layer, id, error);
         reporter_notice(session->reporter, NOTICE_WARNING,
@@ -62,7 +61,7 @@ static bool settle_origin(Session *session, Settings *layer, const Settings *sto
                         "run.",
                         OPTIONS[id].name, shown(layer, id).text, shown(stored, id).text);
     }
-    layer->given[id] = false;
+    settings_withdraw(layer, id);
     return true;
 }
 
@@ -87,7 +86,8 @@ static bool check_survivable(const Session *session, const Settings *stored, Err
     /* Blame a flag that was given before one that only follows from it. */
     for (int pass = 0; pass < 2; pass++)
         for (OptionId id = 0; id < OPTION_COUNT; id++)
-            if (OPTIONS[id].resume == RESUME_REFUSED && (pass || session->flags.given[id]) &&
+            if (OPTIONS[id].resume == RESUME_REFUSED &&
+                (pass || settings_is_given(&session->flags, id)) &&
                 !option_equal(stored, wanted, id))
                 return refuse_change(session, stored, wanted, id, error);
     return !stored->teacher[0] == !wanted->teacher[0] ||
@@ -107,10 +107,6 @@ bool resume_settings(Session *session, const ModelFile *checkpoint, const Checkp
         return false;
 
     *settings = *stored;
-    /* These are settled for good: neither resolving nor the recipe may choose them anew. */
-    recipe_settle(settings);
-    settings->given[OPTION_batch_size] = true;
-    settings->given[OPTION_warmup_steps] = settings->given[OPTION_arch_freeze_steps] = true;
     settings_overlay(settings, &layer);
     remember(asked, &session->flags);
     /* A refusal explains more than the complaint that the same change may draw from resolving. */

@@ -3,6 +3,7 @@
 #include "parxl/base/memory.h"
 #include "parxl/base/run_files.h"
 #include "parxl/config/option.h"
+#include "parxl/config/preset.h"
 #include "parxl/data/corpus.h"
 #include "parxl/data/corpus_sources.h"
 #include "parxl/text/input.h"
@@ -96,7 +97,8 @@ static bool take_data_of(Settings *flags, const Settings *search, Error *error) 
                            flags->derive_from);
     for (SplitRole role = 0; role < SPLIT_COUNT; role++) {
         OptionId text = SPLIT_OPTIONS[role].text, records = SPLIT_OPTIONS[role].records;
-        bool is_open = role == SPLIT_TRAIN || !(flags->given[text] || flags->given[records]);
+        bool is_open = role == SPLIT_TRAIN ||
+                       !(settings_is_given(flags, text) || settings_is_given(flags, records));
         const char *path = corpus_path(search, role);
         if (is_open && path[0] &&
             !settings_set(flags, option_text(search, text).text[0] ? text : records, path, error))
@@ -122,7 +124,8 @@ bool flags_find_data(Settings *flags, const Settings *search, Error *error) {
         {OPTION_sp_model_prefix, OPTION_tokenizer, ORIGINAL_TOKENIZER, ORIGINAL_TOKENIZER ".model"},
     };
     for (size_t i = 0; i < COUNT_OF(defaults); i++) {
-        bool is_open = !flags->given[defaults[i].id] && !flags->given[defaults[i].rival];
+        bool is_open = !settings_is_given(flags, defaults[i].id) &&
+                       !settings_is_given(flags, defaults[i].rival);
         if (is_open && path_exists(defaults[i].file) &&
             !settings_set(flags, defaults[i].id, defaults[i].value, error))
             return false;
@@ -172,7 +175,7 @@ bool flags_anchor_paths(Settings *flags, Error *error) {
 
 void flags_drop_automatic(Settings *flags) {
     if (!flags->vocab_size)
-        flags->given[OPTION_vocab_size] = false;
+        settings_withdraw(flags, OPTION_vocab_size);
     if (flags->cutoffs.is_auto)
-        flags->given[OPTION_cutoffs] = false;
+        settings_withdraw(flags, OPTION_cutoffs);
 }

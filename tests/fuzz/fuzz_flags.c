@@ -2,6 +2,8 @@
  * line, then the files named 1, 2 and so on. */
 #include "src/cli/flags.h"
 
+#include "parxl/config/preset.h"
+
 #include <assert.h>
 #include <stdint.h>
 #include <string.h>

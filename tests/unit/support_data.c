@@ -97,7 +97,7 @@ Settings *data_settings(const char *text) {
     static Settings settings;
     settings_default(&settings);
     snprintf(settings.text, sizeof settings.text, "%s", text);
-    settings.given[OPTION_text] = true;
+    settings.origins[OPTION_text] = ORIGIN_FLAG;
     settings.tokenizer = TOKENIZER_BYTE;
     settings.batch_size = 2;
     settings.seq_len = 4;

@@ -46,7 +46,8 @@ static void every_form_of_a_flag_works(void **state) {
     assert_string_equal(flags->model_name, "--odd");
     assert_string_equal(flags->run_dir, "a=b");
     assert_string_equal(flags->text, "a.txt");
-    assert_true(flags->given[OPTION_text] && !flags->given[OPTION_num_heads]);
+    assert_true(settings_is_given(flags, OPTION_text) &&
+                !settings_is_given(flags, OPTION_num_heads));
 
     accept(EVAL, "--json", "-", "--", "--per_line");
     assert_true(flags->json && !flags->per_line && line.invocation.word_count == 2);
@@ -154,8 +155,8 @@ static void the_command_line_wins_over_the_config(void **state) {
     scratch_text("c.json", "{\"seed\": 3, \"d_ffn\": 9, \"cutoffs\": [5], \"total_steps\": 7, "
                            "\"text\": \"old.txt\", \"ui\": false}");
     accept(TRAIN, "--seed=4", "--cutoffs=6", "--config=c.json", "--epochs=2", "new.txt");
-    assert_true(flags->seed == 4 && flags->d_ffn == 9 && flags->given[OPTION_d_ffn]);
-    assert_true(!flags->ui && !flags->given[OPTION_total_steps]);
+    assert_true(flags->seed == 4 && flags->d_ffn == 9 && settings_is_given(flags, OPTION_d_ffn));
+    assert_true(!flags->ui && !settings_is_given(flags, OPTION_total_steps));
     assert_string_equal(option_text(flags, OPTION_cutoffs).text, "6");
     assert_string_equal(flags->text, "new.txt");
     refuse("--config: cannot", TRAIN, "--config=missing.json");

@@ -1,5 +1,6 @@
 #include "support.h"
 
+#include "parxl/config/preset.h"
 #include "parxl/data/corpus.h"
 #include "src/train/recipe.h"
 
@@ -88,9 +89,10 @@ static void test_what_was_given_stays(void **state) {
     (void)state;
     start_with(PRESET_QUICK);
     settings.epochs = 20;
-    recipe_settle(&settings);
-    settings.given[OPTION_batch_size] = true;
-    settings.given[OPTION_warmup_steps] = settings.given[OPTION_arch_freeze_steps] = true;
+    settings.origins[OPTION_dropout_rate] = settings.origins[OPTION_weight_decay] = ORIGIN_STORED;
+    settings.origins[OPTION_batch_size] = ORIGIN_FLAG;
+    settings.origins[OPTION_warmup_steps] = settings.origins[OPTION_arch_freeze_steps] =
+        ORIGIN_FLAG;
     fit(10000);
     assert_int_equal(settings.epochs, 20);
     assert_true(settings.dropout_rate == 0 && settings.weight_decay == 0);

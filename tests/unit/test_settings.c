@@ -3,6 +3,7 @@
 
 #include "parxl/base/memory.h"
 #include "parxl/config/option.h"
+#include "parxl/config/preset.h"
 #include "src/config/pattern.h"
 
 #include <stdio.h>
@@ -64,7 +65,7 @@ static void values_are_read_as_python_reads_them(void **state) {
         settings_default(&settings);
         assert_ok(settings_set(&settings, id, CASES[i][1], &error), error);
         assert_string_equal(option_text(&settings, id).text, CASES[i][2]);
-        assert_true(settings.given[id]);
+        assert_true(settings_is_given(&settings, id));
     }
 }
 
@@ -105,7 +106,7 @@ static void bad_values_are_refused_and_change_nothing(void **state) {
         assert_int_equal(error.kind, ERROR_USAGE);
         assert_contains(error.message, CASES[i][0]);
         assert_contains(error.message, CASES[i][2]);
-        assert_true(option_equal(&settings, &layer, id) && !settings.given[id]);
+        assert_true(option_equal(&settings, &layer, id) && !settings_is_given(&settings, id));
     }
 }
 
@@ -170,7 +171,8 @@ static void presets_hold_the_published_settings(void **state) {
 
     assert_ok(resolve(PRESET_QUICK, ""), error);
     assert_int_equal(settings.preset, PRESET_QUICK);
-    assert_null(memchr(settings.given, true, sizeof settings.given));
+    for (OptionId id = 0; id < OPTION_COUNT; id++)
+        assert_true(settings.origins[id] <= ORIGIN_PRESET);
 }
 
 static void records_select_the_original_preset(void **state) {

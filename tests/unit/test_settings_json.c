@@ -6,6 +6,7 @@
 #include "parxl/base/utf8.h"
 #include "parxl/config/json.h"
 #include "parxl/config/option.h"
+#include "parxl/config/preset.h"
 
 #include <cJSON.h>
 #include <math.h>
@@ -75,11 +76,11 @@ static void a_request_keeps_what_was_given(void **state) {
                     " \"proj_dims\": null, \"seq_len\": \"7\"}"),
               error);
     round_trip(SETTINGS_GIVEN);
-    assert_memory_equal(restored.given, settings.given, sizeof settings.given);
-    assert_true(restored.cutoffs.is_auto && restored.given[OPTION_d_model]);
+    assert_memory_equal(restored.origins, settings.origins, sizeof settings.origins);
+    assert_true(restored.cutoffs.is_auto && settings_is_given(&restored, OPTION_d_model));
     assert_true(restored.total_steps == 1000 && restored.seq_len == 7);
     round_trip(SETTINGS_ALL);
-    assert_false(restored.given[OPTION_d_model]);
+    assert_false(settings_is_given(&restored, OPTION_d_model));
 }
 
 /* The keys of release 1.0 are those of its fixture, so a later option cannot pass for one of them.

@@ -28,7 +28,7 @@ int settings_format_version(const Settings *settings);
  * other failure is ERROR_DAMAGED. `name` is the file to blame. */
 bool settings_from_json(Settings *settings, const char *json, SettingsSelection selection,
                         const char *name, Error *error);
-/* Sets, and marks given, the keys of a user's config file, given as UTF-8. An unknown key is
+/* Sets the keys of a user's config file, given as UTF-8. An unknown key is
  * ERROR_USAGE, like every other failure. */
 bool settings_apply_config(Settings *settings, const char *json, size_t size, const char *name,
                            Error *error);

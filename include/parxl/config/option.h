@@ -85,7 +85,7 @@ bool option_is_string(OptionId id);
 void *option_field(const Settings *settings, OptionId id);
 
 bool option_equal(const Settings *a, const Settings *b, OptionId id);
-/* The value alone: the `given` mark stays as it is. */
+/* The value and its origin. */
 void option_copy(Settings *to, const Settings *from, OptionId id);
 /* The first option from `start` on that is stored and differs; OPTION_COUNT if none does. */
 OptionId option_next_difference(const Settings *a, const Settings *b, OptionId start);

@@ -67,25 +67,45 @@ typedef ScheduleKind Setting_SCHEDULE;
 #define SETTINGS_ID(type, name, ...) OPTION_##name,
 typedef enum { OPTION_TABLE(SETTINGS_ID) OPTION_COUNT } OptionId;
 
+/* Where a value came from. A later one outranks an earlier. */
+typedef enum {
+    ORIGIN_DEFAULT,
+    ORIGIN_PRESET,
+    ORIGIN_FITTED, /* to the corpus, by the recipe */
+    ORIGIN_STORED, /* in a checkpoint, or in the model that the run inherits from */
+    ORIGIN_FILE,   /* --config */
+    ORIGIN_FLAG,
+} Origin;
+
 #define SETTINGS_FIELD(type, name, ...) Setting_##type name;
 typedef struct {
     OPTION_TABLE(SETTINGS_FIELD)
-    /* Set by --config or the command line, as in given[OPTION_warmup_steps]. */
-    bool given[OPTION_COUNT];
+    Origin origins[OPTION_COUNT];
 } Settings;
+
+/* The user chose it, in --config or on the command line. */
+static inline bool settings_is_given(const Settings *settings, OptionId id) {
+    return settings->origins[id] >= ORIGIN_FILE;
+}
+
+/* Given or stored: nothing may choose it anew. */
+static inline bool settings_is_settled(const Settings *settings, OptionId id) {
+    return settings->origins[id] >= ORIGIN_STORED;
+}
+
+/* Takes a flag out of a layer, so that settings_overlay() passes over it. */
+static inline void settings_withdraw(Settings *layer, OptionId id) {
+    layer->origins[id] = ORIGIN_DEFAULT;
+}
 
 /* The table's defaults, with nothing given. */
 void settings_default(Settings *settings);
-/* The same under a preset's values. It fails only for lack of memory. */
-bool settings_preset(Settings *settings, PresetKind preset, Error *error);
-/* The preset that `flags` gives; else `original` if it has a train_directory; else `quick`. */
-PresetKind settings_choose_preset(const Settings *flags);
 
-/* Sets an option from its text on a command line ("1e-3", "250,2500", "auto", "(sf)x3") and marks
- * it given. Checks the range, and sorts cutoffs. */
+/* Sets an option from its text on a command line ("1e-3", "250,2500", "auto", "(sf)x3") as a flag.
+ * Checks the range, and sorts cutoffs. */
 bool settings_set(Settings *settings, OptionId id, const char *text, Error *error);
 
-/* Copies over `settings` what `layer` marks given, with the marks. A given option also resets those
+/* Copies over `settings` what `layer` gives, with its origins. A given option also resets those
  * that it stands in for, or that were derived from its old value, unless `layer` gives them too:
  * epochs resets total_steps, for one. docs/flags.md lists them.
  *

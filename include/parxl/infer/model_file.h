@@ -24,7 +24,7 @@ typedef struct {
     SafetensorsFile file; /* file.path says which file was read */
     const char *kind;
     int64_t step;
-    Settings settings; /* resolved, with nothing marked given */
+    Settings settings; /* resolved, and all of ORIGIN_STORED */
     Tokenizer *tokenizer;
     Model *model; /* NULL after model_file_adopt() */
 } ModelFile;
