@@ -38,8 +38,8 @@ int draw_block_table(Canvas *canvas, Rect area, int row, const Scene *scene) {
     int numbers = number_width(status->blocks), column = (area.width - numbers) / BRANCH_COUNT;
     Pen pen = pen_at(canvas, area, row);
     pen_take(&pen, numbers);
-    for (int kind = 0; kind < BRANCH_COUNT; kind++) {
-        const char *name = BLOCK_STYLES[kind].name;
+    for (Branch kind = 0; kind < BRANCH_COUNT; kind++) {
+        const char *name = BRANCHES[kind].name;
         Pen part = pen_take(&pen, column);
         pen_printf(&part, kind_style(kind), " %s", (int)strlen(name) < column ? name : "feed-fwd");
     }
@@ -47,11 +47,11 @@ int draw_block_table(Canvas *canvas, Rect area, int row, const Scene *scene) {
         const float *weights = status->mixture[block];
         pen = pen_at(canvas, area, row + 1 + block);
         pen_printf(&pen, INK_MUTED, "%*d", numbers, block + 1);
-        for (int kind = 0; kind < BRANCH_COUNT; kind++) {
+        for (Branch kind = 0; kind < BRANCH_COUNT; kind++) {
             Pen part = pen_take(&pen, column);
             pen_take(&part, 1);
             draw_bar(&part, column - (column > 12 ? 6 : 5), weights[kind], kind_style(kind));
-            pen_printf(&part, kind == block_winner(weights) ? STYLE_BOLD : INK_MUTED, " %s",
+            pen_printf(&part, kind == branch_likeliest(weights) ? STYLE_BOLD : INK_MUTED, " %s",
                        weight_text(weights[kind]).text);
         }
     }
@@ -59,8 +59,8 @@ int draw_block_table(Canvas *canvas, Rect area, int row, const Scene *scene) {
 }
 
 static void draw_letter(Pen *pen, const Status *status, int block) {
-    int kind = block_winner(status->mixture[block]);
-    pen_repeat(pen, kind_style(kind) | STYLE_BOLD, (uint32_t)BRANCH_LETTERS[kind], 1);
+    int kind = branch_likeliest(status->mixture[block]);
+    pen_repeat(pen, kind_style(kind) | STYLE_BOLD, (uint32_t)BRANCHES[kind].letter, 1);
 }
 
 /* Spaced if there is room, on as many rows as it takes. */
@@ -85,8 +85,8 @@ enum { BAND_ROWS = 2 + BRANCH_COUNT, BAND_MARGIN = 2 };
 static void draw_band(Canvas *canvas, Rect area, const Status *status, int first, int count,
                       int column) {
     Rect margin = rect_cut_left(&area, BAND_MARGIN);
-    for (int kind = 0; kind < BRANCH_COUNT; kind++)
-        canvas_put(canvas, margin.x, margin.y + 1 + kind, (uint32_t)BRANCH_LETTERS[kind],
+    for (Branch kind = 0; kind < BRANCH_COUNT; kind++)
+        canvas_put(canvas, margin.x, margin.y + 1 + kind, (uint32_t)BRANCHES[kind].letter,
                    kind_style(kind));
     canvas_put(canvas, margin.x, margin.y + BAND_ROWS - 1, U'▸', INK_MUTED);
     for (int i = 0; i < count; i++) {
@@ -94,7 +94,7 @@ static void draw_band(Canvas *canvas, Rect area, const Status *status, int first
         Pen pen = pen_at(canvas, place, 0);
         if ((column > 3 || i % 4 == 0) && pen_room(&pen) >= number_width(first + i + 1))
             pen_printf(&pen, INK_MUTED, "%d", first + i + 1);
-        for (int kind = 0; kind < BRANCH_COUNT; kind++) {
+        for (Branch kind = 0; kind < BRANCH_COUNT; kind++) {
             pen = pen_at(canvas, place, 1 + kind);
             pen_repeat(&pen, kind_style(kind),
                        weight_glyph(canvas, status->mixture[first + i][kind]), MAX(column - 1, 1));
@@ -105,8 +105,8 @@ static void draw_band(Canvas *canvas, Rect area, const Status *status, int first
 }
 
 static void draw_kinds(Pen pen) {
-    for (int kind = 0; kind < BRANCH_COUNT; kind++)
-        pen_printf(&pen, kind_style(kind), "%s%s", kind ? "  " : "", BLOCK_STYLES[kind].name);
+    for (Branch kind = 0; kind < BRANCH_COUNT; kind++)
+        pen_printf(&pen, kind_style(kind), "%s%s", kind ? "  " : "", BRANCHES[kind].name);
 }
 
 /* False if it does not fit. */
@@ -163,9 +163,9 @@ void draw_search(Canvas *canvas, Rect area, const Scene *scene) {
         for (int i = 1, snapshot = 0; i <= columns; i++) {
             snapshot = snapshot_at(history, (double)last_step * i / columns, snapshot);
             const float *weights = history->weights[snapshot * history->blocks + block];
-            int kind = block_winner(weights);
+            int kind = branch_likeliest(weights);
             pen_repeat(&pen, kind_style(kind),
-                       canvas->ascii ? (uint32_t)BRANCH_LETTERS[kind]
+                       canvas->ascii ? (uint32_t)BRANCHES[kind].letter
                                      : weight_glyph(canvas, weights[kind]),
                        1);
         }

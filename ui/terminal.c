@@ -5,7 +5,7 @@
 
 #include "keys.h"
 #include "parxl/base/memory.h"
-#include "parxl/status/blocks.h"
+#include "parxl/config/branch.h"
 #include "tty.h"
 
 #include <curses.h>
@@ -52,7 +52,7 @@ static Colour ink_colour(int ink) {
         {138, NO_COLOUR},
     };
     if (ink >= INK_BLOCK && ink < INK_RUN)
-        return (Colour){BLOCK_STYLES[ink - INK_BLOCK].xterm, BLOCK_STYLES[ink - INK_BLOCK].ansi};
+        return (Colour){BRANCHES[ink - INK_BLOCK].xterm, BRANCHES[ink - INK_BLOCK].ansi};
     return colours[ink];
 }
 

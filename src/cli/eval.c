@@ -35,19 +35,21 @@ static void append_json_number(Buffer *json, const char *key, double number) {
 static void append_json_score(Buffer *json, const Score *score) {
     append_json_number(json, "loss", score->loss);
     append_json_number(json, "perplexity", exp(score->loss));
-    append_json_number(json, "bits_per_byte", score->bits_per_byte);
-    if (!isnan(score->argmax_perplexity))
-        append_json_number(json, "argmax_perplexity", score->argmax_perplexity);
+    append_json_number(json, "bits_per_byte", metrics_get(&score->metrics, BITS_PER_BYTE));
+    if (!isnan(metrics_get(&score->metrics, ARGMAX_PERPLEXITY)))
+        append_json_number(json, "argmax_perplexity",
+                           metrics_get(&score->metrics, ARGMAX_PERPLEXITY));
     buffer_printf(json, "\"tokens\": %" PRId64 "}\n", score->tokens);
 }
 
 static void append_plain_score(Buffer *text, const Score *score) {
     buffer_printf(text, "loss           %.4f nats a token\n", score->loss);
     buffer_printf(text, "perplexity     %.2f", exp(score->loss));
-    if (!isnan(score->argmax_perplexity))
-        buffer_printf(text, " (likeliest blocks: %.2f)", score->argmax_perplexity);
-    if (!isnan(score->bits_per_byte))
-        buffer_printf(text, "\nbits per byte  %.4f", score->bits_per_byte);
+    if (!isnan(metrics_get(&score->metrics, ARGMAX_PERPLEXITY)))
+        buffer_printf(text, " (likeliest blocks: %.2f)",
+                      metrics_get(&score->metrics, ARGMAX_PERPLEXITY));
+    if (!isnan(metrics_get(&score->metrics, BITS_PER_BYTE)))
+        buffer_printf(text, "\nbits per byte  %.4f", metrics_get(&score->metrics, BITS_PER_BYTE));
     buffer_printf(text, "\ntokens         %s\n", format_count(score->tokens).text);
 }
 

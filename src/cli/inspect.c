@@ -5,10 +5,10 @@
 #include "parxl/base/buffer.h"
 #include "parxl/base/format.h"
 #include "parxl/base/utf8.h"
+#include "parxl/config/branch.h"
 #include "parxl/config/json.h"
 #include "parxl/config/option.h"
 #include "parxl/infer/model_file.h"
-#include "parxl/status/blocks.h"
 #include "parxl/status/json_fields.h"
 
 #include <cJSON.h>
@@ -52,7 +52,7 @@ static void add_summary(Buffer *out, const ModelFile *file, const char *letters)
 static void add_mixture(Buffer *out, const Model *model, const char *letters) {
     buffer_printf(out, "\nBlock");
     for (int kind = 0; kind < BRANCH_COUNT; kind++)
-        buffer_printf(out, "  %12s", BLOCK_STYLES[kind].name);
+        buffer_printf(out, "  %12s", BRANCHES[kind].name);
     for (int block = 0; block < model->blocks; block++) {
         float mixture[BRANCH_COUNT];
         model_mixture(mixture, model, block);

@@ -13,10 +13,13 @@ typedef struct {
 } Expansion;
 
 static bool refuse(const Expansion *expansion, const char *cause) {
-    return error_usage(expansion->error,
-                       "%s at character %td. Use s (attention), f (feed-forward) and - (identity), "
-                       "as in sfsfff or '(sfff)x6(f)x8'.",
-                       cause, expansion->at - expansion->pattern + 1);
+    Buffer legend = {0};
+    branch_legend(&legend);
+    error_usage(expansion->error,
+                "%s at character %td. Use letters (%s), as in sfsfff or '(sfff)x6(f)x8'.", cause,
+                expansion->at - expansion->pattern + 1, buffer_text(&legend));
+    buffer_free(&legend);
+    return false;
 }
 
 static bool refuse_length(const Expansion *expansion) {
@@ -53,12 +56,12 @@ static bool repeat(Expansion *expansion, int start) {
 }
 
 static bool add_letter(Expansion *expansion) {
-    const char *letter = strchr(BRANCH_LETTERS, spelling_lower(*expansion->at));
-    if (!letter)
+    char letter = (char)spelling_lower(*expansion->at);
+    if (branch_of_letter(letter) == BRANCH_COUNT)
         return refuse(expansion, "there is no such block");
     if (expansion->count == MAX_BLOCKS)
         return refuse_length(expansion);
-    expansion->letters[expansion->count++] = *letter;
+    expansion->letters[expansion->count++] = letter;
     expansion->at++;
     return repeat(expansion, expansion->count - 1);
 }

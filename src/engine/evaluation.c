@@ -57,8 +57,9 @@ bool evaluator_score(Evaluator *evaluator, Score *score, const Split *split,
          !score_pass(evaluator, &argmax, split, SCORE_ARGMAX, progress, error)))
         return false;
     *score = mixture;
-    score->bits_per_byte = split_bits_per_byte(split, mixture.loss);
-    score->argmax_perplexity = evaluator->is_supernet ? exp(argmax.loss) : NAN;
+    metrics_set(&score->metrics, BITS_PER_BYTE, split_bits_per_byte(split, mixture.loss));
+    if (evaluator->is_supernet)
+        metrics_set(&score->metrics, ARGMAX_PERPLEXITY, exp(argmax.loss));
     return true;
 }
 

@@ -57,9 +57,9 @@ static bool score_group(Group *group, Error *error) {
         LineScore line = {++group->lines_done,
                           buffer_text(&row->text),
                           {.loss = nats / (double)MAX(row->tokens.count, 1),
-                           .bits_per_byte = nats / M_LN2 / (double)(row->text.size + 1),
-                           .argmax_perplexity = NAN,
                            .tokens = (int64_t)row->tokens.count}};
+        metrics_set(&line.score.metrics, BITS_PER_BYTE,
+                    nats / M_LN2 / (double)(row->text.size + 1));
         if (!group->sink.take(group->sink.context, &line, error))
             return false;
     }

@@ -102,7 +102,7 @@ void route_backward(float *gradient, const Model *model, const Route *route, int
 
 void route_cost_backward(float *gradient, const Model *model) {
     const Settings *s = &model->settings;
-    double whole = model->blocks * model_architecture_cost(s, BRANCH_LETTERS), costs[BRANCH_COUNT];
+    double whole = model->blocks * model_architecture_cost(s, "sf"), costs[BRANCH_COUNT];
     for (int block = 0; model->is_supernet && block < model->blocks; block++) {
         for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
             costs[branch] = s->cost_weight * model_branch_cost(s, branch) / whole;
@@ -120,7 +120,7 @@ void model_mixture(float mixture[BRANCH_COUNT], const Model *model, int block) {
 void model_architecture(char *letters, const Model *model) {
     for (int block = 0; block < model->blocks; block++) {
         BlockRoute route = noiseless(model, block);
-        letters[block] = BRANCH_LETTERS[strongest(&route)];
+        letters[block] = BRANCHES[strongest(&route)].letter;
     }
     letters[model->blocks] = '\0';
 }
@@ -136,6 +136,6 @@ double model_architecture_cost(const Settings *settings, const char *letters) {
     double cost = 0;
     for (; *letters; letters++)
         for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
-            cost += *letters == BRANCH_LETTERS[branch] ? model_branch_cost(settings, branch) : 0;
+            cost += *letters == BRANCHES[branch].letter ? model_branch_cost(settings, branch) : 0;
     return cost;
 }

@@ -39,7 +39,7 @@ static Box cell_of(const Grid *grid, int block, int kind) {
 }
 
 static Colour shade(int kind, double weight) {
-    return colour_mix(0xF4F4F4, BLOCK_STYLES[kind].rgb, weight);
+    return colour_mix(0xF4F4F4, BRANCHES[kind].rgb, weight);
 }
 
 static Colour ink_on(Colour ground) {
@@ -67,14 +67,14 @@ static void draw_cell(Figure *figure, Box cell, int kind, double weight, bool wi
 
 static void draw_block(Figure *figure, const Grid *grid, int block, const float *weights) {
     Box cell = {0};
-    for (int kind = 0; kind < BRANCH_COUNT; kind++) {
+    for (Branch kind = 0; kind < BRANCH_COUNT; kind++) {
         cell = cell_of(grid, block, kind);
-        draw_cell(figure, cell, kind, weights[kind], kind == block_winner(weights));
+        draw_cell(figure, cell, kind, weights[kind], kind == branch_likeliest(weights));
         if (block % grid->columns == 0)
             figure_text(
                 figure, (Point){cell.left - 10, (cell.top + cell.bottom) / 2},
                 (TextStyle){fmin(LABEL_SIZE, 0.75 * grid->cell_height), INK, .align = ALIGN_RIGHT},
-                "%s", BLOCK_STYLES[kind].name);
+                "%s", BRANCHES[kind].name);
     }
     double size = fmin(fmin(TICK_SIZE + 1, 0.42 * grid->cell_width), 0.6 * grid->gap);
     figure_text(figure, (Point){(cell.left + cell.right) / 2, cell.bottom + 0.8 * size},
@@ -86,7 +86,7 @@ static void draw_key(Figure *figure, const Grid *grid) {
     double left = KEY_LEFT - (MAP_AREA.right - grid->box.right);
     Box bar = {left, grid->box.top + 1, left + BRANCH_COUNT * KEY_STRIP, grid->box.bottom - 1};
     int height = (int)(bar.bottom - bar.top);
-    for (int kind = 0; kind < BRANCH_COUNT; kind++) {
+    for (Branch kind = 0; kind < BRANCH_COUNT; kind++) {
         double x = left + kind * KEY_STRIP;
         for (int row = 0; row < height; row++)
             raster_fill(&figure->raster, (Box){x, bar.top + row, x + KEY_STRIP, bar.top + row + 1},

@@ -26,7 +26,7 @@ static void weights_at(float weights[BRANCH_COUNT], const MixtureHistory *mixtur
     double share = span > 0 ? (step - (double)mixtures->steps[before]) / span : 0;
     const float *from = mixtures->weights[before * mixtures->blocks + block];
     const float *to = mixtures->weights[after * mixtures->blocks + block];
-    for (int kind = 0; kind < BRANCH_COUNT; kind++)
+    for (Branch kind = 0; kind < BRANCH_COUNT; kind++)
         weights[kind] = (float)(from[kind] + share * (to[kind] - from[kind]));
 }
 
@@ -36,15 +36,15 @@ static void draw_stack(Raster *raster, Box sliver, const float weights[BRANCH_CO
     for (int kind = BRANCH_COUNT - 1; kind >= 0; kind--) {
         double next_top = fmin(sliver.top + weights[kind] * height, bottom);
         sliver.bottom = kind == 0 ? bottom : fmin(ceil(next_top), bottom);
-        raster_fill(raster, sliver, BLOCK_STYLES[kind].rgb, 1);
+        raster_fill(raster, sliver, BRANCHES[kind].rgb, 1);
         sliver.top = next_top;
     }
 }
 
 /* Too thin to stack: the most likely kind, paler as it is less sure. */
 static void draw_winner(Raster *raster, Box sliver, const float weights[BRANCH_COUNT]) {
-    int kind = block_winner(weights);
-    raster_fill(raster, sliver, BLOCK_STYLES[kind].rgb, 1.35 * weights[kind] - 0.35);
+    int kind = branch_likeliest(weights);
+    raster_fill(raster, sliver, BRANCHES[kind].rgb, 1.35 * weights[kind] - 0.35);
 }
 
 static void draw_block(Figure *figure, const Axes *axes, const MixtureHistory *mixtures, int block,
@@ -66,8 +66,8 @@ static Scale steps_of(const MixtureHistory *mixtures, int intervals) {
 /* The block's number, and its most likely kind in the end, in as many words as fit. */
 static void draw_heading(Figure *figure, Box box, const MixtureHistory *mixtures, int block) {
     const float *last = mixtures->weights[(mixtures->count - 1) * mixtures->blocks + block];
-    int winner = block_winner(last);
-    const BlockStyle *kind = &BLOCK_STYLES[winner];
+    int winner = branch_likeliest(last);
+    const BranchInfo *kind = &BRANCHES[winner];
     double width = box.right - box.left, size = width > 230 ? TICK_SIZE : 14;
     Point at = {(box.left + box.right) / 2, box.top - 0.8 * size};
     TextStyle style = {size, INK, .align = ALIGN_CENTRE};
@@ -125,9 +125,8 @@ void plot_search(Buffer *png, const MixtureHistory *mixtures, bool is_supernet) 
         figure_note(figure, (Box){0, 0, PLOT_WIDTH, PLOT_HEIGHT}, "no mixture has been logged");
     } else {
         LegendEntry legend[BRANCH_COUNT];
-        for (int kind = 0; kind < BRANCH_COUNT; kind++)
-            legend[kind] =
-                (LegendEntry){BLOCK_STYLES[kind].name, KEY_PATCH, BLOCK_STYLES[kind].rgb};
+        for (Branch kind = 0; kind < BRANCH_COUNT; kind++)
+            legend[kind] = (LegendEntry){BRANCHES[kind].name, KEY_PATCH, BRANCHES[kind].rgb};
         figure_legend(figure, (Point){PLOT_WIDTH / 2.0, 76}, legend, BRANCH_COUNT);
         if (has_panels)
             draw_panels(figure, mixtures);

@@ -282,8 +282,8 @@ void reporter_score(Reporter *reporter, ScoredSplit split, const Score *score) {
     row.valid_fingerprint = reporter->valid_fingerprint;
     row.loss = score->loss;
     row.perplexity = exp(score->loss);
-    row.bits_per_byte = score->bits_per_byte;
-    row.argmax_perplexity = score->argmax_perplexity;
+    row.bits_per_byte = metrics_get(&score->metrics, BITS_PER_BYTE);
+    row.argmax_perplexity = metrics_get(&score->metrics, ARGMAX_PERPLEXITY);
     row.tokens = score->tokens;
     log_row(reporter, &row, &status);
     announce_score(reporter, &row, row.kind == ROW_VALID && show_validation(reporter, &row));

@@ -73,7 +73,7 @@ static void add_training(Buffer *records, Stamp stamp, const Row *row, const Sta
     for (int i = 0; status->is_supernet && i < row->blocks * BRANCH_COUNT; i++) {
         char tag[64];
         snprintf(tag, sizeof tag, "mixture/block_%d/%s", i / BRANCH_COUNT + 1,
-                 BLOCK_STYLES[i % BRANCH_COUNT].name);
+                 BRANCHES[i % BRANCH_COUNT].name);
         tensorboard_scalar(records, stamp, tag, row->mixture[i]);
     }
 }

@@ -114,7 +114,7 @@ static void read_settings(Follower *follower) {
 
 static bool has_mixed_block(const Status *status) {
     for (int block = 0; block < status->blocks; block++)
-        if (status->mixture[block][block_winner(status->mixture[block])] < 1)
+        if (status->mixture[block][branch_likeliest(status->mixture[block])] < 1)
             return true;
     return false;
 }

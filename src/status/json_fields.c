@@ -75,7 +75,8 @@ int fields_read_mixture(float mixture[MAX_BLOCKS * BRANCH_COUNT], const cJSON *o
     if (!cJSON_IsArray(list) || blocks > MAX_BLOCKS)
         return 0;
     for (const cJSON *block = list->child; block; block = block->next) {
-        if (cJSON_GetArraySize(block) != BRANCH_COUNT)
+        int weights = cJSON_GetArraySize(block);
+        if (weights < BRANCHES_SEARCHED || weights > BRANCH_COUNT)
             return 0;
         for (const cJSON *item = block->child; item; item = item->next) {
             double weight = cJSON_GetNumberValue(item);
@@ -83,6 +84,9 @@ int fields_read_mixture(float mixture[MAX_BLOCKS * BRANCH_COUNT], const cJSON *o
                 return 0;
             *mixture++ = (float)weight;
         }
+        /* The file is older than the table's last rows. */
+        for (; weights < BRANCH_COUNT; weights++)
+            *mixture++ = 0;
     }
     return blocks;
 }

@@ -29,7 +29,7 @@ void status_set_mixture(Status *status, const float *mixture, int blocks) {
     status->blocks = blocks;
     for (int block = 0; block < blocks; block++, mixture += BRANCH_COUNT) {
         memcpy(status->mixture[block], mixture, sizeof status->mixture[block]);
-        status->architecture[block] = BRANCH_LETTERS[block_winner(mixture)];
+        status->architecture[block] = BRANCHES[branch_likeliest(mixture)].letter;
     }
     status->architecture[blocks] = '\0';
 }

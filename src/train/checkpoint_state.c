@@ -23,10 +23,12 @@ static Numbers number_text(double number) {
 
 static Numbers score_text(const StepScore *score) {
     const Score *report = &score->report;
+    bool is_made = score->step != NO_STEP;
     Numbers out;
     snprintf(out.text, sizeof out.text, "%.17g %.17g %.17g %.17g %.17g", (double)score->step,
-             (double)report->tokens, report->loss, report->bits_per_byte,
-             report->argmax_perplexity);
+             (double)report->tokens, report->loss,
+             is_made ? metrics_get(&report->metrics, BITS_PER_BYTE) : 0,
+             is_made ? metrics_get(&report->metrics, ARGMAX_PERPLEXITY) : 0);
     return out;
 }
 
@@ -39,11 +41,10 @@ static bool read_score(StepScore *score, const ModelFile *file, const char *key,
     double numbers[SCORE_NUMBERS];
     if (!model_file_numbers(file, key, numbers, SCORE_NUMBERS, error))
         return false;
-    *score = (StepScore){whole(numbers[0]),
-                         {.tokens = whole(numbers[1]),
-                          .loss = numbers[2],
-                          .bits_per_byte = numbers[3],
-                          .argmax_perplexity = numbers[4]}};
+    *score = (StepScore){whole(numbers[0]), {.tokens = whole(numbers[1]), .loss = numbers[2]}};
+    metrics_set(&score->report.metrics, BITS_PER_BYTE, numbers[3]);
+    if (!isnan(numbers[4]))
+        metrics_set(&score->report.metrics, ARGMAX_PERPLEXITY, numbers[4]);
     return true;
 }
 

@@ -3,8 +3,8 @@
 
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"
+#include "parxl/config/branch.h"
 #include "parxl/infer/sample_text.h"
-#include "parxl/status/blocks.h"
 
 #include <math.h>
 #include <string.h>
@@ -35,10 +35,11 @@ static void append_command(Buffer *text, const char *before, const char *path, c
 
 static void append_score(Buffer *text, const char *label, const Score *score) {
     buffer_printf(text, LABEL "perplexity %.2f", label, exp(score->loss));
-    if (!isnan(score->argmax_perplexity))
-        buffer_printf(text, " (likeliest blocks: %.2f)", score->argmax_perplexity);
-    if (!isnan(score->bits_per_byte))
-        buffer_printf(text, ", %.3f bits a byte", score->bits_per_byte);
+    if (!isnan(metrics_get(&score->metrics, ARGMAX_PERPLEXITY)))
+        buffer_printf(text, " (likeliest blocks: %.2f)",
+                      metrics_get(&score->metrics, ARGMAX_PERPLEXITY));
+    if (!isnan(metrics_get(&score->metrics, BITS_PER_BYTE)))
+        buffer_printf(text, ", %.3f bits a byte", metrics_get(&score->metrics, BITS_PER_BYTE));
     buffer_printf(text, "\n");
 }
 
@@ -63,7 +64,7 @@ static int undecided_blocks(const Model *model) {
     for (int block = 0; block < model->blocks; block++) {
         float mixture[BRANCH_COUNT];
         model_mixture(mixture, model, block);
-        count += mixture[block_winner(mixture)] < DECIDED_WEIGHT;
+        count += mixture[branch_likeliest(mixture)] < DECIDED_WEIGHT;
     }
     return count;
 }
@@ -79,7 +80,9 @@ static void append_architecture(Buffer *text, const Model *model) {
                    model_architecture_cost(&model->settings, alternating);
     buffer_printf(text, LABEL "%s, at %.0f%% of the cost of %s\n", "Architecture", letters,
                   100 * share, alternating);
-    buffer_printf(text, LABEL "s: attention, f: feed-forward, -: identity\n", "");
+    buffer_printf(text, LABEL, "");
+    branch_legend(text);
+    buffer_printf(text, "\n");
     int undecided = undecided_blocks(model);
     if (undecided)
         buffer_printf(text,

@@ -72,14 +72,16 @@ void pretend_step(Pretend *run) {
     pretend_mixture(mixture, PRETEND_BLOCKS, step);
     reporter_step(run->reporter,
                   &(StepReport){step, pretend_loss(step), 1e-3 * (double)step, pretend_tau(step),
-                                (double)step / 7, PRETEND_STEP_SECONDS, mixture});
+                                (double)step / 7, PRETEND_STEP_SECONDS, .mixture = mixture});
     run->is_validated = false;
 }
 
 void pretend_validate(Pretend *run) {
     reporter_phase(run->reporter, PHASE_EVALUATING, 0);
     reporter_score(run->reporter, SCORED_VALID,
-                   &(Score){pretend_loss(run->step) + 0.25, 1.5, 30, 777});
+                   &(Score){pretend_loss(run->step) + 0.25,
+                            777,
+                            {2, {{BITS_PER_BYTE, 1.5}, {ARGMAX_PERPLEXITY, 30}}}});
     run->is_validated = true;
 }
 
@@ -100,7 +102,7 @@ PretendCheckpoint pretend_save(Pretend *run) {
 
 void pretend_finish(Pretend *run) {
     pretend_train(run, run->total_steps);
-    reporter_score(run->reporter, SCORED_TEST, &(Score){3, NAN, NAN, 555});
+    reporter_score(run->reporter, SCORED_TEST, &(Score){3, 555, {1, {{BITS_PER_BYTE, NAN}}}});
     reporter_set_state(run->reporter, RUN_FINISHED);
     pretend_free(run);
 }

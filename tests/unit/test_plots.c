@@ -67,7 +67,7 @@ static void the_heat_map_puts_each_block_in_its_place(void **state) {
     decode(&png);
     Box cells[BRANCH_COUNT];
     for (int kind = 0; kind < BRANCH_COUNT; kind++)
-        cells[kind] = find(BLOCK_STYLES[kind].rgb, (Box){0, 100, 1060, 800}).bounds;
+        cells[kind] = find(BRANCHES[kind].rgb, (Box){0, 100, 1060, 800}).bounds;
     assert_true(cells[1].right < cells[2].left && cells[2].right < cells[0].left);
     assert_true(cells[0].bottom < cells[1].top && cells[1].bottom < cells[2].top);
     assert_int_equal(colour_at((int)cells[0].left - 1, (int)cells[0].top + 20), 0x1A1A1A);
@@ -85,7 +85,7 @@ static void the_heat_map_fits_any_depth(void **state) {
         Buffer png = {0};
         plot_mixture(&png, &view.status);
         decode(&png);
-        assert_true(find(BLOCK_STYLES[2].rgb, BELOW_LEGEND).count > 150);
+        assert_true(find(BRANCHES[2].rgb, BELOW_LEGEND).count > 150);
     }
 }
 
@@ -105,11 +105,11 @@ static void areas_in_the_search_plot_follow_the_weights(void **state) {
         Buffer png = {0};
         plot_search(&png, &view.history.mixtures, true);
         decode(&png);
-        double attention = find(BLOCK_STYLES[0].rgb, BELOW_LEGEND).count;
-        double feed_forward = find(BLOCK_STYLES[1].rgb, BELOW_LEGEND).count;
+        double attention = find(BRANCHES[0].rgb, BELOW_LEGEND).count;
+        double feed_forward = find(BRANCHES[1].rgb, BELOW_LEGEND).count;
         assert_true(attention > 200000);
         assert_within(attention / (attention + feed_forward), 0.75, 0.05);
-        assert_int_equal(find(BLOCK_STYLES[2].rgb, BELOW_LEGEND).count, 0);
+        assert_int_equal(find(BRANCHES[2].rgb, BELOW_LEGEND).count, 0);
     }
 }
 

@@ -76,7 +76,8 @@ static void a_request_keeps_what_was_given(void **state) {
                     " \"proj_dims\": null, \"seq_len\": \"7\"}"),
               error);
     round_trip(SETTINGS_GIVEN);
-    assert_memory_equal(restored.origins, settings.origins, sizeof settings.origins);
+    for (OptionId id = 0; id < OPTION_COUNT; id++)
+        assert_int_equal(settings_is_given(&restored, id), settings_is_given(&settings, id));
     assert_true(restored.cutoffs.is_auto && settings_is_given(&restored, OPTION_d_model));
     assert_true(restored.total_steps == 1000 && restored.seq_len == 7);
     round_trip(SETTINGS_ALL);

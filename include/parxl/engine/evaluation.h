@@ -4,9 +4,9 @@
 
 #include "parxl/base/error.h"
 #include "parxl/base/progress.h"
+#include "parxl/base/score.h"
 #include "parxl/data/split.h"
 #include "parxl/engine/engine.h"
-#include "parxl/report/reporter.h"
 
 #include <stdbool.h>
 #include <stdint.h>

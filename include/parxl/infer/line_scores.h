@@ -13,8 +13,7 @@
 typedef struct {
     int64_t number;   /* from 1 */
     const char *text; /* without its newline; not safe to print */
-    /* The newline counts, if it is a token. The loss of a line without tokens is NaN, and so is
-     * every argmax_perplexity. */
+    /* The newline counts, if it is a token. The loss of a line without tokens is NaN. */
     Score score;
 } LineScore;
 

@@ -9,6 +9,7 @@
 
 #include "parxl/base/error.h"
 #include "parxl/base/progress.h"
+#include "parxl/base/score.h"
 #include "parxl/config/settings.h"
 #include "parxl/status/monitor.h"
 
@@ -74,6 +75,7 @@ typedef struct {
     double loss, lr, tau, grad_norm;
     double seconds;       /* that this step took */
     const float *mixture; /* BRANCH_COUNT weights a block, after the update */
+    Metrics metrics;      /* the objective's, each a mean over this step's targets */
 } StepReport;
 
 /* Call after every update, before that step's evaluation and checkpoint. It writes the train row
@@ -83,13 +85,6 @@ void reporter_step(Reporter *reporter, const StepReport *report);
 
 /* A validation on request is logged and charted like the others, but is never the best. */
 typedef enum { SCORED_VALID, SCORED_ON_REQUEST, SCORED_TEST } ScoredSplit;
-
-typedef struct {
-    double loss;
-    double bits_per_byte;     /* NaN without text */
-    double argmax_perplexity; /* NaN for a fixed stack */
-    int64_t tokens;
-} Score;
 
 /* A whole evaluation at the present step: its rows and its event. */
 void reporter_score(Reporter *reporter, ScoredSplit split, const Score *score);

@@ -5,8 +5,8 @@
 
 #include "parxl/base/progress.h"
 #include "parxl/base/utf8.h"
+#include "parxl/config/branch.h"
 #include "parxl/config/settings.h"
-#include "parxl/status/blocks.h"
 #include "parxl/status/history.h"
 
 #include <stdbool.h>

@@ -1,0 +1,36 @@
+/* How well a model did on some targets. An objective may add figures of its own, which the logs,
+ * the plots and the dashboard show by name. */
+#ifndef PARXL_BASE_SCORE_H
+#define PARXL_BASE_SCORE_H
+
+#include <stdint.h>
+
+enum { MAX_METRICS = 8 };
+
+typedef struct {
+    char name[32]; /* its key in JSON and its tag in TensorBoard */
+    double value;  /* NaN where it cannot be had */
+} NamedMetric;
+
+/* Zeroed, it has none. */
+typedef struct {
+    int count;
+    NamedMetric items[MAX_METRICS];
+} Metrics;
+
+/* The language model's. */
+#define BITS_PER_BYTE "bits_per_byte"         /* NaN without text */
+#define ARGMAX_PERPLEXITY "argmax_perplexity" /* in a search: of each block's likeliest branch */
+
+/* A new name goes last, unless there is no room. */
+void metrics_set(Metrics *metrics, const char *name, double value);
+/* NaN if there is none. */
+double metrics_get(const Metrics *metrics, const char *name);
+
+typedef struct {
+    double loss;    /* mean nats a target; its exp() is the perplexity */
+    int64_t tokens; /* the targets */
+    Metrics metrics;
+} Score;
+
+#endif
