@@ -3,7 +3,7 @@
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/utf8.h"
-#include "signature.h"
+#include "binary_formats.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -158,7 +158,7 @@ static bool looks_binary(const Transcoder *transcoder, const char *raw, size_t s
 /* Looks at the first block. Sets *start past a byte order mark. */
 static bool recognise(Transcoder *transcoder, size_t size, size_t *start, Error *error) {
     static const BinaryFormat unknown = {"a binary file", "Name a text file."};
-    const BinaryFormat *format = signature_find(transcoder->raw, size);
+    const BinaryFormat *format = binary_format_find(transcoder->raw, size);
     *start = detect_unit(transcoder, size);
     transcoder->offset = (int64_t)*start;
     if (!format && !looks_binary(transcoder, transcoder->raw + *start, size - *start))

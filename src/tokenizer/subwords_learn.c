@@ -1,11 +1,11 @@
 /* Training a lossless SentencePiece model. The trainer's time goes with the distinct words that it
  * is shown, so it gets the commonest of a sample, each once, with their counts. */
-#include "parxl/tokenizer/learn.h"
+#include "subwords.h"
 
 #include "parxl/base/memory.h"
 #include "parxl/base/utf8.h"
 #include "sentencepiece.h"
-#include "subwords.h"
+#include "parxl/tokenizer/vocabulary.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -100,7 +100,7 @@ bool subwords_learn(Buffer *payload, const TrainingText *training, Error *error)
                            "or more, or --tokenizer=byte.",
                            training->vocab_size, BYTE_VALUES, MIN_SIZE);
     WordTable words = {0};
-    bool ok = learn_count_words(&words, training, subwords_cut, SAMPLE_BYTES, error) &&
+    bool ok = word_table_count(&words, training, subwords_cut, SAMPLE_BYTES, error) &&
               progress_advance(training->progress, PHASE_TOKENIZER, NAN, error) &&
               train(payload, &words, training, error);
     word_table_free(&words);

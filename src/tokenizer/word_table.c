@@ -1,10 +1,14 @@
-#include "parxl/tokenizer/word_table.h"
+#include "word_table.h"
 
+#include "lowercase.h"
+#include "parxl/tokenizer/vocabulary.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/random.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+enum { MAX_TABLE_WORDS = 1 << 22, MAX_TABLE_BYTES = 1 << 27 };
 
 enum { FIRST_CAPACITY = 256 };
 
@@ -99,4 +103,39 @@ void word_table_free(WordTable *table) {
     free(table->words);
     free(table->slots);
     *table = (WordTable){0};
+}
+
+static bool count_chunk(WordTable *table, const char *text, size_t size, WordCutter cut) {
+    for (size_t at = 0; at < size;) {
+        bool counts;
+        size_t length = cut(text + at, size - at, &counts);
+        if (counts && !word_table_add(table, text + at, length, 1))
+            return false;
+        at += length;
+    }
+    bool is_full =
+        table->count > MAX_TABLE_WORDS - VOCABULARY_CHUNK || table->text.size > MAX_TABLE_BYTES;
+    return !is_full || word_table_rank(table, table->count / 2);
+}
+
+bool word_table_count(WordTable *table, const TrainingText *training, WordCutter cut,
+                       size_t budget, Error *error) {
+    double share = MIN((double)budget / (double)training->size, 1);
+    Buffer lowered = {0};
+    bool ok = true;
+    for (size_t at = 0, counted = 0; ok && at < training->size;) {
+        const char *chunk = training->text + at;
+        size_t size = vocabulary_chunk(chunk, training->size - at);
+        bool is_due = (double)counted <= share * (double)at;
+        at += size;
+        if (!is_due)
+            continue;
+        counted += size;
+        ok = progress_advance(training->progress, PHASE_TOKENIZER,
+                              (double)at / (double)training->size, error) &&
+             (!training->lowercase || lowercase_text(&lowered, &chunk, &size, error)) &&
+             (count_chunk(table, chunk, size, cut) || error_out_of_memory(error, "the words"));
+    }
+    buffer_free(&lowered);
+    return ok;
 }

@@ -1,8 +1,7 @@
-/* The word tokenizer of WikiText and the Penn Treebank: what lies between white space, an <eos> for
- * each line, and <unk> for the rest. Its payload is the words after those two, one a line. */
-#include "parxl/tokenizer/learn.h"
+#include "words.h"
 
 #include "parxl/base/memory.h"
+#include "parxl/tokenizer/vocabulary.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -39,7 +38,7 @@ bool words_learn(Buffer *payload, const TrainingText *training, Error *error) {
                            "Raise it, or leave it out.",
                            size);
     WordTable table = {0};
-    bool ok = learn_count_words(&table, training, cut_word, training->size, error) &&
+    bool ok = word_table_count(&table, training, cut_word, training->size, error) &&
               (word_table_rank(&table, (size_t)size) || error_out_of_memory(error, "the words"));
     for (size_t i = 0; ok && i < table.count && ids < size; i++) {
         const char *word = word_table_text(&table, &table.words[i]);

@@ -1,10 +1,11 @@
+/* Which files stand behind a TEXT, and which split each belongs to. */
 #include "parxl/text/source_files.h"
 
-#include "document.h"
 #include "parxl/base/checksum.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/random.h"
 #include "parxl/base/run_files.h"
+#include "parxl/text/input.h"
 #include "parxl/text/tfrecord.h"
 #include "split_names.h"
 
@@ -143,44 +144,4 @@ bool source_find(Source *source, const char *path, SplitRole role, const Progres
 void source_free(Source *source) {
     buffer_free(&source->paths);
     *source = (Source){0};
-}
-
-typedef struct {
-    TextSink sink;
-    bool ends_line, starts_file;
-} Joiner;
-
-static bool take_joined(void *context, const char *text, size_t size, Error *error) {
-    Joiner *joiner = context;
-    TextSink sink = joiner->sink;
-    if (joiner->starts_file && !joiner->ends_line && !sink.take(sink.context, "\n", 1, error))
-        return false;
-    joiner->starts_file = false;
-    joiner->ends_line = text[size - 1] == '\n';
-    return sink.take(sink.context, text, size, error);
-}
-
-bool source_read_text(const Source *source, TextSink sink, const Progress *progress, Error *error) {
-    Reading reading = {
-        .progress = progress, .total = source->bytes, .has_many_files = source->count > 1};
-    Joiner joiner = {.sink = sink, .ends_line = true};
-    for (const char *path = NULL; (path = source_next(source, path));) {
-        joiner.starts_file = true;
-        if (document_read(path, (TextSink){take_joined, &joiner}, &reading, error))
-            continue;
-        if (!reading.met_binary || !reading.has_many_files)
-            return false;
-        if (reading_may_notice(&reading))
-            progress_notice(progress, NOTICE_INFO, "skipped %s, which is not text", path);
-    }
-    return true;
-}
-
-bool source_fail_empty(const Source *source, Error *error) {
-    if (source->is_folder && source->count != 1)
-        return error_set(error,
-                         "%s holds no text: it is empty, or its files are empty, binary, or JSON "
-                         "without \"text\" lines. Name a folder of text files.",
-                         source->label);
-    return error_set(error, "%s is empty. Give a text that has something in it.", source->label);
 }

@@ -1,6 +1,6 @@
 /* The binary formats that people mistake for text, known by their first bytes. */
-#ifndef PARXL_TEXT_SIGNATURE_H
-#define PARXL_TEXT_SIGNATURE_H
+#ifndef PARXL_TEXT_BINARY_FORMATS_H
+#define PARXL_TEXT_BINARY_FORMATS_H
 
 #include <stddef.h>
 
@@ -9,6 +9,6 @@ typedef struct {
 } BinaryFormat;
 
 /* NULL if the bytes start as none of them. */
-const BinaryFormat *signature_find(const char *bytes, size_t size);
+const BinaryFormat *binary_format_find(const char *bytes, size_t size);
 
 #endif

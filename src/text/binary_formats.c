@@ -1,4 +1,4 @@
-#include "signature.h"
+#include "binary_formats.h"
 
 #include "parxl/base/memory.h"
 
@@ -40,7 +40,7 @@ static const struct {
     {AT(0, "\177ELF"), {"a program", OTHER}},
 };
 
-const BinaryFormat *signature_find(const char *bytes, size_t size) {
+const BinaryFormat *binary_format_find(const char *bytes, size_t size) {
     for (size_t i = 0; i < COUNT_OF(SIGNATURES); i++)
         if (size >= SIGNATURES[i].offset + SIGNATURES[i].length &&
             memcmp(bytes + SIGNATURES[i].offset, SIGNATURES[i].magic, SIGNATURES[i].length) == 0)

@@ -1,8 +1,10 @@
-/* A set of byte strings, numbered in the order they were added, each with a count. */
+/* A set of byte strings, numbered in the order they were added, each with a count; and the
+ * counting of a text's words, from which both kinds of vocabulary are learned. */
 #ifndef PARXL_TOKENIZER_WORD_TABLE_H
 #define PARXL_TOKENIZER_WORD_TABLE_H
 
 #include "parxl/base/buffer.h"
+#include "parxl/base/progress.h"
 
 #include <stdint.h>
 
@@ -30,5 +32,22 @@ const char *word_table_text(const WordTable *table, const Word *word);
  * is kept of the rare words is a fair sample. False if memory is short. */
 bool word_table_rank(WordTable *table, size_t limit);
 void word_table_free(WordTable *table);
+
+typedef struct {
+    const char *text; /* the training split, and nothing of the others */
+    size_t size;
+    bool lowercase;
+    int vocab_size; /* the most tokens; 0 suits the text */
+    const Progress *progress;
+} TrainingText;
+
+/* The length of the first word of a text, as the scheme cuts it. *counts says whether it is learned
+ * from, unlike white space or a control. */
+typedef size_t (*WordCutter)(const char *text, size_t size, bool *counts);
+
+/* Counts the words of at most `budget` bytes, taken evenly from all over the text. Memory is
+ * bounded: when the table is full, its rarer half is forgotten. */
+bool word_table_count(WordTable *table, const TrainingText *training, WordCutter cut,
+                       size_t budget, Error *error);
 
 #endif
