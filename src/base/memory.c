@@ -55,6 +55,11 @@ void *arena_take(Arena *arena, size_t count, size_t size) {
     return slice;
 }
 
+void *arena_keep(Arena *arena, const void *value, size_t size) {
+    void *kept = arena_take(arena, 1, size);
+    return kept ? memcpy(kept, value, size) : NULL;
+}
+
 void *arena_commit(Arena *arena) {
     arena->base = memory_array(arena->used, 1);
     arena->used = 0;

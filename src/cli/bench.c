@@ -4,38 +4,57 @@
 #include "console.h"
 #include "parxl/base/buffer.h"
 #include "parxl/base/format.h"
+#include "parxl/base/memory.h"
 #include "parxl/config/option.h"
 #include "parxl/config/preset.h"
 #include "parxl/engine/benchmark.h"
 #include "parxl/engine/engine.h"
 #include "parxl/engine/ranks.h"
 #include "parxl/kernels/backend.h"
+#include "parxl/status/json_fields.h"
 
-#include <inttypes.h>
-
-static const struct {
+typedef struct {
     const char *key, *label;
-} PARTS[BENCH_PARTS] = {
-    [BENCH_ATTENTION] = {"attention", "attention"},
-    [BENCH_FEED_FORWARD] = {"feed_forward", "feed-forward"},
-    [BENCH_SOFTMAX] = {"softmax", "softmax and loss"},
-    [BENCH_OTHER] = {"other", "norms, mixing, waiting"},
-    [BENCH_SUM] = {"gradient_sum", "summing gradients"},
-    [BENCH_UPDATE] = {"update", "update"},
-};
+} PartName;
+
+/* Identity takes no time, and has no key. */
+static PartName name_of(int part) {
+    static const PartName OTHERS[BENCH_PARTS] = {
+        [BENCH_SOFTMAX] = {"softmax", "softmax and loss"},
+        [BENCH_OTHER] = {"other", "norms, mixing, waiting"},
+        [BENCH_SUM] = {"gradient_sum", "summing gradients"},
+        [BENCH_UPDATE] = {"update", "update"},
+    };
+    bool is_branch = part < BRANCH_COUNT && part != BRANCH_IDENTITY;
+    return is_branch ? (PartName){BRANCHES[part].key, BRANCHES[part].name} : OTHERS[part];
+}
 
 static void write_json(Buffer *out, const Benchmark *b) {
-    buffer_printf(out,
-                  "{\"tokens_per_second\":%.1f,\"step_seconds\":%.6g,\"gflops\":%.4g,"
-                  "\"sgemm_gflops\":%.4g,\"sgemm_share\":%.4g,\"peak_memory_bytes\":%zu,"
-                  "\"parameters\":%zu,\"steps\":%" PRId64 ",\"threads\":%d,\"ranks\":%d,"
-                  "\"backend\":\"%s\",\"parts\":",
-                  b->tokens_per_second, b->step_seconds, b->flops / 1e9, b->sgemm_flops / 1e9,
-                  b->flops / b->sgemm_flops, b->peak_memory, b->parameters, b->steps, b->threads,
-                  ranks_count(), backend_description());
-    for (int part = 0; part < BENCH_PARTS; part++)
-        buffer_printf(out, "%c\"%s\":%.4f", part ? ',' : '{', PARTS[part].key, b->shares[part]);
-    buffer_printf(out, "}}\n");
+    const struct {
+        const char *key;
+        double value;
+    } figures[] = {
+        {"tokens_per_second", b->tokens_per_second},
+        {"step_seconds", b->step_seconds},
+        {"gflops", b->flops / 1e9},
+        {"sgemm_gflops", b->sgemm_flops / 1e9},
+        {"sgemm_share", b->flops / b->sgemm_flops},
+        {"peak_memory_bytes", (double)b->peak_memory},
+        {"parameters", (double)b->parameters},
+        {"steps", (double)b->steps},
+        {"threads", b->threads},
+        {"ranks", ranks_count()},
+    };
+    cJSON *object = cJSON_CreateObject();
+    bool ok = true;
+    for (size_t i = 0; ok && i < COUNT_OF(figures); i++)
+        ok = cJSON_AddNumberToObject(object, figures[i].key, figures[i].value);
+    ok = ok && cJSON_AddStringToObject(object, "backend", backend_description());
+    cJSON *parts = cJSON_AddObjectToObject(object, "parts");
+    for (int part = 0; ok && part < BENCH_PARTS; part++)
+        ok = !name_of(part).key ||
+             cJSON_AddNumberToObject(parts, name_of(part).key, b->shares[part]);
+    fields_print(out, object, ok);
 }
 
 static void write_text(Buffer *out, const Benchmark *b, const Settings *settings) {
@@ -54,7 +73,8 @@ static void write_text(Buffer *out, const Benchmark *b, const Settings *settings
                   100 * b->flops / b->sgemm_flops, b->sgemm_flops / 1e9);
     buffer_printf(out, "Peak memory  %s\n\n", format_bytes((double)b->peak_memory).text);
     for (int part = 0; part < BENCH_PARTS; part++)
-        buffer_printf(out, "%5.1f%%  %s\n", 100 * b->shares[part], PARTS[part].label);
+        if (name_of(part).key)
+            buffer_printf(out, "%5.1f%%  %s\n", 100 * b->shares[part], name_of(part).label);
 }
 
 static bool bench(const Settings *flags, Error *error) {

@@ -11,6 +11,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     USUAL_VOCABULARY = 12000,
@@ -55,7 +56,7 @@ static bool resolve(Settings *s, Error *error) {
 }
 
 static double forward_multiply_adds(const Model *model, const Route *route, const Batch *batch) {
-    const Settings *s = &model->settings;
+    const ModelShape *s = &model->shape;
     const ModelLayout *layout = model->layout;
     size_t tokens = (size_t)batch->rows * batch->length;
     double each = (double)(layout->clusters[0].size + layout->tails) * s->d_model, in_tails = 0;
@@ -73,14 +74,15 @@ static double forward_multiply_adds(const Model *model, const Route *route, cons
 /* Seconds so far, with the workers' averaged. */
 static void read_parts(double parts[BENCH_PARTS], const Engine *engine) {
     const Workers *team = &engine->learner;
-    parts[BENCH_ATTENTION] = parts[BENCH_FEED_FORWARD] = parts[BENCH_SOFTMAX] = 0;
+    memset(parts, 0, BENCH_PARTS * sizeof *parts);
     for (const Pass *pass = team->passes; pass < team->passes + team->workers; pass++) {
-        parts[BENCH_ATTENTION] += pass->branch_seconds[BRANCH_ATTENTION] / team->workers;
-        parts[BENCH_FEED_FORWARD] += pass->branch_seconds[BRANCH_FEED_FORWARD] / team->workers;
-        parts[BENCH_SOFTMAX] += pass->softmax_seconds / team->workers;
+        for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
+            parts[branch] += pass->trunk.branch_seconds[branch] / team->workers;
+        parts[BENCH_SOFTMAX] += pass->head_seconds / team->workers;
     }
-    parts[BENCH_OTHER] = engine->times.passes - parts[BENCH_ATTENTION] - parts[BENCH_FEED_FORWARD] -
-                         parts[BENCH_SOFTMAX];
+    parts[BENCH_OTHER] = engine->times.passes;
+    for (int part = 0; part <= BENCH_SOFTMAX; part++)
+        parts[BENCH_OTHER] -= parts[part];
     parts[BENCH_SUM] = engine->times.sum;
     parts[BENCH_UPDATE] = engine->times.update;
 }
@@ -91,7 +93,7 @@ static int compare_seconds(const void *a, const void *b) {
 
 /* Returns the seconds it took, or a negative number. */
 static double time_step(Engine *engine, Batch *batch, int64_t step, Error *error) {
-    const Settings *s = &engine->model->settings;
+    const Settings *s = &engine->settings;
     uint64_t key = random_key(s->seed, RANDOM_BENCH, step);
     for (size_t i = 0; i < (size_t)batch->rows * batch->length; i++) {
         batch->inputs[i] = draw_token(key, i, s->vocab_size);
@@ -108,7 +110,7 @@ static double time_step(Engine *engine, Batch *batch, int64_t step, Error *error
 
 static bool time_steps(Benchmark *result, Engine *engine, Batch *batch, Error *error) {
     const Model *model = engine->model;
-    int64_t wanted = model->settings.steps, steps = 0;
+    int64_t wanted = engine->settings.steps, steps = 0;
     double times[KEPT_TIMES], before[BENCH_PARTS], total = 0, work = 0;
     for (int step = 0; step < WARM_UP_STEPS; step++)
         if (time_step(engine, batch, step, error) < 0)
@@ -170,7 +172,7 @@ static bool measure(Benchmark *result, Model *model, const Settings *s, Error *e
     Batch batch;
     if (!batch_create(&batch, s->batch_size, s->seq_len, error))
         return false;
-    model_initialize(model, NULL);
+    model_initialize(model, s, NULL);
     Engine *engine = engine_create(&(EngineSpec){s, model, NULL, true}, error);
     bool ok = engine && time_steps(result, engine, &batch, error);
     result->peak_memory = machine_peak_memory();
@@ -185,7 +187,7 @@ static bool measure(Benchmark *result, Model *model, const Settings *s, Error *e
 bool benchmark_run(Benchmark *result, Settings *settings, Error *error) {
     if (!resolve(settings, error) || !engine_check_training(settings, NULL, error))
         return false;
-    Model *model = model_create(settings, error);
+    Model *model = model_create(model_shape(settings), error);
     bool ok = model && measure(result, model, settings, error);
     model_free(model);
     return ok;

@@ -7,6 +7,7 @@
 
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <unistd.h>
 
 typedef enum {
@@ -24,7 +25,7 @@ typedef struct {
     bool trains, has_teacher, starts_rows;
     int rows, length;
     StepPlan plan;
-    ScoreMode mode;
+    Setting_PATTERN stack; /* empty for the mixture */
 } Order;
 
 static atomic_int is_asked_to_stop; /* a follower got SIGINT or SIGTERM */
@@ -56,15 +57,15 @@ static const Batch *receive_batch(Engine *engine, const Order *order) {
 }
 
 static void send_model(const Model *model) {
-    ranks_broadcast((void *)&model->settings, sizeof model->settings);
+    ranks_broadcast((void *)&model->shape, sizeof model->shape);
     ranks_broadcast(model->weights, model->size * sizeof(float));
 }
 
 static Model *receive_model(void) {
-    Settings settings;
+    ModelShape shape;
     Error error;
-    ranks_broadcast(&settings, sizeof settings);
-    Model *model = model_create(&settings, &error);
+    ranks_broadcast(&shape, sizeof shape);
+    Model *model = model_create(shape, &error);
     if (!model)
         ranks_abort(&error);
     ranks_broadcast(model->weights, model->size * sizeof(float));
@@ -84,6 +85,7 @@ Engine *engine_create(const EngineSpec *spec, Error *error) {
     if (!engine)
         return NULL;
     give((Order){ORDER_CREATE, .trains = spec->trains, .has_teacher = spec->teacher != NULL});
+    ranks_broadcast(&engine->settings, sizeof engine->settings);
     send_model(spec->model);
     if (spec->teacher)
         send_model(spec->teacher);
@@ -102,11 +104,13 @@ bool engine_step(Engine *engine, const Batch *batch, const StepPlan *plan, StepR
     return engine_do_step(engine, batch, plan, result);
 }
 
-void engine_score(Engine *engine, const Batch *batch, ScoreMode mode, double *row_losses) {
-    give_batch((Order){ORDER_SCORE, .mode = mode}, batch);
-    engine_do_score(engine, batch, mode);
+void engine_score(Engine *engine, const Batch *batch, const char *stack, Totals *rows) {
+    Order order = {.kind = ORDER_SCORE};
+    snprintf(order.stack, sizeof order.stack, "%s", stack ? stack : "");
+    give_batch(order, batch);
+    engine_do_score(engine, batch, stack);
     for (int row = 0; row < batch->rows; row++)
-        row_losses[row] += engine->scorer.row_losses[row];
+        totals_add(&rows[row], &engine->scorer.rows[row]);
 }
 
 const StateTensor *engine_state(Engine *engine, int *count) {
@@ -132,7 +136,8 @@ static OrderKind serve(Engine *engine) {
             pass_on_signals();
             engine_do_step(engine, batch, &order.plan, &result);
         } else if (order.kind == ORDER_SCORE) {
-            engine_do_score(engine, receive_batch(engine, &order), order.mode);
+            engine_do_score(engine, receive_batch(engine, &order),
+                            order.stack[0] ? order.stack : NULL);
         } else if (order.kind == ORDER_GATHER) {
             engine_do_gather(engine);
         } else if (order.kind == ORDER_RESTORE) {
@@ -158,9 +163,11 @@ static void follow(void) {
         if (order.kind != ORDER_CREATE)
             continue;
         Error error;
+        Settings settings;
+        ranks_broadcast(&settings, sizeof settings);
         Model *model = receive_model(), *teacher = order.has_teacher ? receive_model() : NULL;
         Engine *engine =
-            engine_do_create(&(EngineSpec){&model->settings, model, teacher, order.trains}, &error);
+            engine_do_create(&(EngineSpec){&settings, model, teacher, order.trains}, &error);
         if (!engine)
             ranks_abort(&error);
         order.kind = serve(engine);

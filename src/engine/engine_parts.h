@@ -16,6 +16,7 @@ struct Engine {
     Arena arena;
     Pool *pool;
     int threads;
+    Settings settings;
     Model *model;
     Workers scorer, learner, teacher; /* an unused one has no model */
     Updater updater;
@@ -28,7 +29,7 @@ struct Engine {
 Engine *engine_do_create(const EngineSpec *spec, Error *error);
 void engine_do_free(Engine *engine);
 bool engine_do_step(Engine *engine, const Batch *batch, const StepPlan *plan, StepResult *result);
-void engine_do_score(Engine *engine, const Batch *batch, ScoreMode mode);
+void engine_do_score(Engine *engine, const Batch *batch, const char *stack);
 void engine_do_gather(Engine *engine);
 void engine_do_restore(Engine *engine);
 

@@ -17,29 +17,30 @@ static int threads_for(const Settings *settings) {
 }
 
 static void lay_out_training(Engine *engine, const EngineSpec *spec) {
-    const Settings *s = spec->settings;
+    const Settings *s = &engine->settings;
     int64_t rows = MAX(1, ranks_share(s->batch_size).count);
     int workers = (int)MIN(MIN(engine->threads, rows), MAX(1, rows * s->seq_len / WORKER_TOKENS));
     PassShape shape = {s->batch_size, s->seq_len, s->mem_len, .trains = true};
     int passes = s->gradient_accumulation_steps;
-    workers_lay_out(&engine->learner, &engine->arena, spec->model, shape, workers, passes);
+    workers_lay_out(&engine->learner, &engine->arena, spec->model, s, shape, workers, passes);
     if (spec->teacher) {
         shape = (PassShape){s->batch_size, s->seq_len, s->mem_len, .teaches = true};
-        workers_lay_out(&engine->teacher, &engine->arena, spec->teacher, shape, workers, passes);
+        workers_lay_out(&engine->teacher, &engine->arena, spec->teacher, s, shape, workers, passes);
     }
-    updater_lay_out(&engine->updater, &engine->arena, spec->model, workers, engine->threads);
+    updater_lay_out(&engine->updater, &engine->arena, spec->model, s, workers, engine->threads);
     engine->state = arena_take(&engine->arena,
                                (size_t)spec->model->tensor_count * OPTIMIZER_SLOTS + OTHER_STATE,
                                sizeof(StateTensor));
 }
 
 static void lay_out(Engine *engine, const EngineSpec *spec) {
-    const Settings *s = spec->settings;
+    engine->settings = *spec->settings;
+    const Settings *s = &engine->settings;
     PassShape scored = {s->eval_batch_size, s->seq_len, s->eval_mem_len, .trains = false};
     size_t received = ranks_own() ? (size_t)MAX(s->batch_size, scored.rows) * s->seq_len : 0;
     engine->model = spec->model;
     engine->threads = threads_for(s);
-    workers_lay_out(&engine->scorer, &engine->arena, spec->model, scored,
+    workers_lay_out(&engine->scorer, &engine->arena, spec->model, s, scored,
                     MIN(engine->threads, scored.rows), 1);
     if (spec->trains)
         lay_out_training(engine, spec);
@@ -74,7 +75,7 @@ bool engine_check(const EngineSpec *spec, Error *error) {
 }
 
 bool engine_check_training(const Settings *settings, const Model *teacher, Error *error) {
-    Model *outline = model_describe(settings, error);
+    Model *outline = model_describe(model_shape(settings), error);
     bool fits = outline && engine_check(&(EngineSpec){settings, outline, teacher, true}, error);
     model_free(outline);
     return fits;
@@ -90,8 +91,7 @@ static StateTensor *add_state(Engine *engine, void *data, const char *stem, cons
 
 static void add_memory(Engine *engine, Workers *team, const char *name, int rows) {
     StateTensor *state = add_state(engine, team->memory, "state", name, "");
-    int64_t shape[] = {rows, team->model->blocks, team->shape.memory,
-                       team->model->settings.d_model};
+    int64_t shape[] = {rows, team->model->blocks, team->shape.memory, team->model->shape.d_model};
     memcpy(state->shape, shape, sizeof shape);
     state->rank = COUNT_OF(shape);
     add_state(engine, &team->remembered, "state", name, "_length")->is_int64 = true;
@@ -101,7 +101,7 @@ static void list_state(Engine *engine) {
     const Model *model = engine->model;
     Updater *updater = &engine->updater;
     for (const Tensor *t = model->tensors; t < model->tensors + model->tensor_count; t++) {
-        OptimizerTraits traits = optimizer_traits(model->settings.opt_name, t->role);
+        OptimizerTraits traits = optimizer_traits(engine->settings.opt_name, t->role);
         for (int i = 0; i < OPTIMIZER_SLOTS && traits.slots[i]; i++) {
             char ending[16];
             snprintf(ending, sizeof ending, ".%s", traits.slots[i]);
@@ -113,14 +113,12 @@ static void list_state(Engine *engine) {
         }
     }
     add_state(engine, &updater->arch_updates, "optimizer", "arch_updates", "")->is_int64 = true;
-    add_memory(engine, &engine->learner, "memory", model->settings.batch_size);
+    add_memory(engine, &engine->learner, "memory", engine->settings.batch_size);
     if (engine->teacher.model)
-        add_memory(engine, &engine->teacher, "teacher_memory", model->settings.batch_size);
+        add_memory(engine, &engine->teacher, "teacher_memory", engine->settings.batch_size);
 }
 
 Engine *engine_do_create(const EngineSpec *spec, Error *error) {
-    /* The layers read their settings from the model. */
-    spec->model->settings = *spec->settings;
     if (!engine_check(spec, error))
         return NULL;
     Engine *engine = memory_array(1, sizeof *engine);
@@ -148,6 +146,10 @@ void engine_do_free(Engine *engine) {
         free(engine->arena.base);
     }
     free(engine);
+}
+
+const Model *engine_scored_model(const Engine *engine) {
+    return engine->scorer.model;
 }
 
 int engine_threads(const Engine *engine) {

@@ -13,16 +13,19 @@ static void charge(double *total, double *mark) {
     *mark = now;
 }
 
-static double mean_loss(const Workers *team, const Batch *batch) {
+/* The loss is divided in two steps, as stored runs' logs have it to the bit. */
+static void sum_up(StepResult *result, const Workers *team, const Batch *batch) {
+    ranks_exchange(team->rows, batch->rows, sizeof(Totals));
+    Score score = objective_score(objective_of(team->settings), team->rows, batch->rows);
     double sum = 0;
-    ranks_exchange(team->row_losses, batch->rows, sizeof(double));
     for (int row = 0; row < batch->rows; row++)
-        sum += team->row_losses[row];
-    return sum / batch->rows / batch->length;
+        sum += team->rows[row].loss;
+    result->loss = score.tokens ? sum / batch->rows / ((double)score.tokens / batch->rows) : 0;
+    result->metrics = score.metrics;
 }
 
 static double mean_tau(const Route *route, const Model *model, double planned) {
-    if (!model->is_supernet || !model->settings.tau_is_trainable)
+    if (!model->is_supernet || !model->shape.tau_is_trainable)
         return planned;
     double sum = 0;
     for (int block = 0; block < model->blocks; block++)
@@ -33,15 +36,16 @@ static double mean_tau(const Route *route, const Model *model, double planned) {
 bool engine_do_step(Engine *engine, const Batch *batch, const StepPlan *plan, StepResult *result) {
     Workers *learner = &engine->learner, *teacher = engine->teacher.model ? &engine->teacher : NULL;
     double mark = clock_seconds();
-    route_draw(&learner->route, engine->model, plan->step, plan->tau);
+    route_draw(&learner->route, engine->model, &engine->settings, plan->step, plan->tau);
     if (teacher)
         route_mixture(&teacher->route, teacher->model);
     workers_learn(learner, engine->pool, batch, plan->step, &engine->updater, teacher);
     charge(&engine->times.passes, &mark);
 
     double norm = sqrt(updater_sum(&engine->updater, engine->pool, &learner->route, batch));
-    *result = (StepResult){mean_loss(learner, batch), norm,
-                           mean_tau(&learner->route, engine->model, plan->tau)};
+    *result =
+        (StepResult){.grad_norm = norm, .tau = mean_tau(&learner->route, engine->model, plan->tau)};
+    sum_up(result, learner, batch);
     charge(&engine->times.sum, &mark);
     if (!isfinite(result->loss) || !isfinite(norm))
         return false;
@@ -51,17 +55,20 @@ bool engine_do_step(Engine *engine, const Batch *batch, const StepPlan *plan, St
     return true;
 }
 
-void engine_do_score(Engine *engine, const Batch *batch, ScoreMode mode) {
+void engine_do_score(Engine *engine, const Batch *batch, const char *stack) {
     Workers *scorer = &engine->scorer;
-    (mode == SCORE_ARGMAX ? route_argmax : route_mixture)(&scorer->route, engine->model);
+    if (stack)
+        route_stack(&scorer->route, scorer->model, stack);
+    else
+        route_mixture(&scorer->route, scorer->model);
     workers_score(scorer, engine->pool, batch);
-    ranks_exchange(scorer->row_losses, batch->rows, sizeof(double));
+    ranks_exchange(scorer->rows, batch->rows, sizeof(Totals));
 }
 
 void engine_do_gather(Engine *engine) {
     Workers *teams[] = {&engine->learner, &engine->teacher};
     for (size_t i = 0; i < COUNT_OF(teams) && teams[i]->model; i++)
-        ranks_exchange(teams[i]->memory, engine->model->settings.batch_size,
+        ranks_exchange(teams[i]->memory, engine->settings.batch_size,
                        workers_row_memory(teams[i]) * sizeof(float));
 }
 

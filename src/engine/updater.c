@@ -2,8 +2,7 @@
 
 #include "muon.h"
 #include "parxl/engine/ranks.h"
-#include "parxl/model/layout.h"
-#include "parxl/model/pass.h"
+#include "parxl/model/trunk.h"
 
 #include <float.h>
 #include <math.h>
@@ -14,8 +13,8 @@ enum { JOB_FLOATS = 1 << 15, CACHED_FLOATS = 1 << 11 };
 
 static const double LOWEST_TAU = 0.05;
 
-static OptimizerTraits traits_of(const Model *model, const Tensor *tensor) {
-    return optimizer_traits(model->settings.opt_name, tensor->role);
+static OptimizerTraits traits_of(const Updater *u, const Tensor *tensor) {
+    return optimizer_traits(u->settings->opt_name, tensor->role);
 }
 
 /* In the order of the weights. Muon needs a matrix whole. */
@@ -24,18 +23,19 @@ static void list_jobs(Updater *u) {
     u->job_count = 0;
     for (const Tensor *t = model->tensors; t < model->tensors + model->tensor_count; t++) {
         size_t size = ROUND_UP(tensor_size(t), KERNEL_LANES);
-        size_t stride = traits_of(model, t).rule == RULE_MUON ? size : JOB_FLOATS;
+        size_t stride = traits_of(u, t).rule == RULE_MUON ? size : JOB_FLOATS;
         for (size_t at = 0; u->jobs && at < size; at += stride)
             u->jobs[u->job_count++] = (UpdateJob){t, t->offset + at, MIN(stride, size - at), 0};
-        if (traits_of(model, t).rule == RULE_MUON)
+        if (traits_of(u, t).rule == RULE_MUON)
             u->scratch_size = MAX(u->scratch_size, muon_scratch_size(t));
     }
 }
 
-void updater_lay_out(Updater *u, Arena *arena, Model *model, int workers, int threads) {
-    const Settings *s = &model->settings;
+void updater_lay_out(Updater *u, Arena *arena, Model *model, const Settings *s, int workers,
+                     int threads) {
     OptimizerTraits traits = optimizer_traits(s->opt_name, ROLE_BIAS);
     u->model = model;
+    u->settings = s;
     u->workers = workers;
     u->gradients = arena_take(arena, workers, sizeof(float *));
     for (int i = 0; i < workers; i++) {
@@ -82,7 +82,7 @@ static bool is_architecture(const Tensor *tensor) {
 }
 
 static void update_job(Updater *u, UpdateJob *job, int thread) {
-    const Settings *s = &u->model->settings;
+    const Settings *s = u->settings;
     const Tensor *tensor = job->tensor;
     double lr = u->plan->lr;
     if (is_architecture(tensor))
@@ -133,7 +133,7 @@ static void sum_over_ranks(const Updater *u) {
 /* Untied embeddings have a gradient only in the batch's rows, so those alone are cleared, sent and
  * written. Like sum_embedding_table(), it returns the squared norm. */
 static double sum_embedding_rows(Updater *u, const Batch *batch) {
-    size_t d = u->model->settings.d_model, tokens = (size_t)batch->rows * batch->length;
+    size_t d = u->settings->d_model, tokens = (size_t)batch->rows * batch->length;
     float *table = u->gradients[0] + u->model->layout->embeddings;
     for (size_t i = 0; i < tokens; i++)
         memset(table + u->scattered[i] * d, 0, d * sizeof(float));
@@ -148,7 +148,7 @@ static double sum_embedding_rows(Updater *u, const Batch *batch) {
 
 /* For a batch of more tokens than the vocabulary has. */
 static double sum_embedding_table(const Updater *u, const Batch *batch) {
-    size_t d = u->model->settings.d_model, size = u->model->settings.vocab_size * d;
+    size_t d = u->settings->d_model, size = u->settings->vocab_size * d;
     float *table = u->gradients[0] + u->model->layout->embeddings;
     Share rows = ranks_share(batch->rows);
     size_t first = (size_t)rows.first * batch->length;
@@ -164,7 +164,7 @@ double updater_sum(Updater *u, Pool *pool, const Route *route, const Batch *batc
     u->route = route;
     u->addends = u->workers;
     if (ranks_own() == 0)
-        route_cost_backward(u->gradients[0], u->model);
+        route_cost_backward(u->gradients[0], u->model, u->settings->cost_weight);
     if (ranks_count() > 1) {
         if (u->addends > 1)
             pool_run(pool, take_jobs, &(Queue){u, sum_job, 0});
@@ -174,14 +174,14 @@ double updater_sum(Updater *u, Pool *pool, const Route *route, const Batch *batc
     pool_run(pool, take_jobs, &(Queue){u, sum_job, 0});
     for (int i = 0; i < u->job_count; i++)
         squares += u->jobs[i].squares;
-    if (u->model->settings.tie_embeddings)
+    if (u->settings->tie_embeddings)
         return squares;
-    bool is_sparse = (int64_t)batch->rows * batch->length <= u->model->settings.vocab_size;
+    bool is_sparse = (int64_t)batch->rows * batch->length <= u->settings->vocab_size;
     return squares + (is_sparse ? sum_embedding_rows(u, batch) : sum_embedding_table(u, batch));
 }
 
 void updater_apply(Updater *u, Pool *pool, const StepPlan *plan, double norm) {
-    double limit = u->model->settings.global_clipnorm;
+    double limit = u->settings->global_clipnorm;
     u->plan = plan;
     u->gradient_scale = limit > 0 && norm > limit ? (float)(limit / norm) : 1;
     u->arch_updates += plan->searches;

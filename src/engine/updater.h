@@ -18,6 +18,7 @@ typedef struct {
 
 typedef struct {
     Model *model;
+    const Settings *settings;
     int workers;
     float **gradients;  /* a worker each; the first also takes the sum, and untied embeddings' */
     float *d_embedded;  /* (batch_size * seq_len, D) */
@@ -35,7 +36,8 @@ typedef struct {
     float gradient_scale;
 } Updater;
 
-void updater_lay_out(Updater *updater, Arena *arena, Model *model, int workers, int threads);
+void updater_lay_out(Updater *updater, Arena *arena, Model *model, const Settings *settings,
+                     int workers, int threads);
 
 /* Sums the gradients of all workers and ranks into the first, and returns the squared norm. */
 double updater_sum(Updater *updater, Pool *pool, const Route *route, const Batch *batch);

@@ -3,37 +3,43 @@
 #include "parxl/base/random.h"
 #include "parxl/engine/ranks.h"
 
+#include <string.h>
+
 /* A pass this large uses the matrix products well; a larger one only falls out of the cache. */
 enum { PASS_TOKENS = 384 };
 
-void workers_lay_out(Workers *team, Arena *arena, const Model *model, PassShape whole, int workers,
-                     int passes) {
+void workers_lay_out(Workers *team, Arena *arena, const Model *model, const Settings *settings,
+                     PassShape whole, int workers, int passes) {
     int own_rows = CEIL_DIV(CEIL_DIV(whole.rows, ranks_count()), workers);
     int fitting = MAX(1, PASS_TOKENS / whole.length);
     team->model = model;
+    team->settings = settings;
     team->workers = workers;
     team->shape = whole;
     team->shape.rows = CEIL_DIV(own_rows, MAX(passes, CEIL_DIV(own_rows, fitting)));
     team->passes = arena_take(arena, workers, sizeof(Pass));
     for (int i = 0; i < workers; i++) {
-        Pass measured;
-        pass_lay_out(team->passes ? &team->passes[i] : &measured, arena, model, team->shape);
+        Pass measured = {0}, *pass = team->passes ? &team->passes[i] : &measured;
+        trunk_lay_out(&pass->trunk, arena, model, model->layout->stack, team->shape);
+        pass->head = objective_of(settings)->code->lay_out_head(arena, model, team->shape);
     }
-    positions_lay_out(&team->positions, arena, model, whole.length + whole.memory);
+    trunk_lay_out_prepared(team->prepared, arena, model, whole);
     team->memory = arena_take(arena, whole.rows, workers_row_memory(team) * sizeof(float));
-    team->row_losses = arena_take(arena, whole.rows, sizeof(double));
+    team->rows = arena_take(arena, whole.rows, sizeof(Totals));
 }
 
 size_t workers_row_memory(const Workers *team) {
-    return (size_t)team->model->blocks * team->shape.memory * team->model->settings.d_model;
+    return (size_t)team->model->blocks * team->shape.memory * team->model->shape.d_model;
 }
 
-static void project_positions(void *context, int thread) {
+static void prepare_branches(void *context, int thread) {
     Workers *team = context;
     unsigned long mode = kernels_enter();
     for (int block = 0, turn = 0; block < team->model->blocks; block++)
-        if (team->route.blocks[block].runs[BRANCH_ATTENTION] && turn++ % team->workers == thread)
-            positions_project(&team->positions, team->model, block);
+        for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
+            if (team->route.blocks[block].runs[branch] && BRANCH_CODES[branch]->prepare &&
+                turn++ % team->workers == thread)
+                BRANCH_CODES[branch]->prepare(team->prepared[branch], team->model, block);
     kernels_leave(mode);
 }
 
@@ -41,19 +47,19 @@ static void begin_batch(Workers *team, Pool *pool, const Batch *batch) {
     team->batch = batch;
     if (batch->starts_rows)
         team->remembered = 0;
-    pool_run(pool, project_positions, team);
+    pool_run(pool, prepare_branches, team);
 }
 
 static void end_batch(Workers *team) {
     team->remembered = MIN(team->remembered + team->batch->length, team->shape.memory);
 }
 
-static Segment forward(Workers *team, int worker, Share rows) {
+static Segment segment_of(const Workers *team, Share rows) {
     size_t first_token = (size_t)rows.first * team->batch->length;
-    Segment segment = {
+    return (Segment){
         .model = team->model,
         .route = &team->route,
-        .positions = &team->positions,
+        .prepared = team->prepared,
         .rows = rows.count,
         .length = team->batch->length,
         .first_row = rows.first,
@@ -61,25 +67,34 @@ static Segment forward(Workers *team, int worker, Share rows) {
         .targets = team->batch->targets + first_token,
         .memory = team->memory + rows.first * workers_row_memory(team),
         .remembered = (int)team->remembered,
-        .dropout_rate = team->shape.trains ? (float)team->model->settings.dropout_rate : 0,
+        .dropout_rate = team->shape.trains ? (float)team->settings->dropout_rate : 0,
         .dropout_key = team->dropout_key,
     };
-    pass_forward(&team->passes[worker], &segment);
-    return segment;
+}
+
+static void clear_vectors(float *gradient, const Model *model) {
+    for (const Tensor *t = model->tensors; t < model->tensors + model->tensor_count; t++)
+        if (!tensor_is_matrix(t))
+            memset(gradient + t->offset, 0, tensor_size(t) * sizeof(float));
 }
 
 static void learn(Workers *team, int worker, Share rows, bool is_first) {
-    const Settings *s = &team->model->settings;
+    const Settings *s = team->settings;
     Lesson lesson = {
+        .settings = s,
         .gradient = {team->updater->gradients[worker], .accumulate = !is_first},
         .d_embedded = team->updater->d_embedded + (size_t)rows.first * s->seq_len * s->d_model,
-        .batch_targets = (size_t)s->batch_size * s->seq_len,
+        .batch_targets = team->targets,
         .teacher = team->teacher ? &team->teacher->passes[worker] : NULL,
     };
-    if (team->teacher)
-        forward(team->teacher, worker, rows);
-    Segment segment = forward(team, worker, rows);
-    pass_backward(&team->passes[worker], &segment, &lesson, team->row_losses + rows.first);
+    if (team->teacher) {
+        Segment taught = segment_of(team->teacher, rows);
+        trunk_forward(&team->teacher->passes[worker].trunk, &taught);
+    }
+    if (is_first)
+        clear_vectors(lesson.gradient.values, team->model);
+    Segment segment = segment_of(team, rows);
+    objective_of(s)->code->run(&team->passes[worker], &segment, &lesson, team->rows + rows.first);
     if (s->tie_embeddings)
         embeddings_backward(lesson.gradient.values, team->model, segment.inputs, lesson.d_embedded,
                             (size_t)rows.count * s->seq_len);
@@ -98,8 +113,9 @@ static void run_passes(void *context, int worker) {
         if (team->shape.trains) {
             learn(team, worker, rows, i == 0);
         } else {
-            Segment segment = forward(team, worker, rows);
-            pass_score(&team->passes[worker], &segment, team->row_losses + rows.first);
+            Segment segment = segment_of(team, rows);
+            objective_of(team->settings)
+                ->code->run(&team->passes[worker], &segment, NULL, team->rows + rows.first);
         }
     }
     kernels_leave(mode);
@@ -115,7 +131,10 @@ void workers_learn(Workers *team, Pool *pool, const Batch *batch, int64_t step, 
                    Workers *teacher) {
     team->updater = updater;
     team->teacher = teacher;
-    team->dropout_key = random_key(team->model->settings.seed, RANDOM_DROPOUT, step);
+    team->targets = 0;
+    for (size_t i = 0; i < (size_t)batch->rows * batch->length; i++)
+        team->targets += batch->targets[i] != BATCH_NO_TARGET;
+    team->dropout_key = random_key(team->settings->seed, RANDOM_DROPOUT, step);
     if (teacher)
         begin_batch(teacher, pool, batch);
     workers_score(team, pool, batch);

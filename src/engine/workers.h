@@ -6,34 +6,36 @@
 #include "parxl/base/memory.h"
 #include "parxl/base/pool.h"
 #include "parxl/data/batch.h"
-#include "parxl/model/pass.h"
+#include "parxl/engine/objective.h"
 #include "updater.h"
 
 typedef struct Workers Workers;
 
 struct Workers {
     const Model *model;
+    const Settings *settings;
     PassShape shape;
     int workers;
     Pass *passes; /* a worker each */
     Route route;  /* the caller sets it before each batch */
-    Positions positions;
+    void *prepared[BRANCH_COUNT];
     float *memory;      /* (rows of the whole batch, blocks, M, D); a rank updates its own rows */
     int64_t remembered; /* filled positions */
-    double *row_losses; /* likewise */
+    Totals *rows;       /* likewise */
     /* The batch in hand. */
     const Batch *batch;
     Updater *updater;
     Workers *teacher;
+    size_t targets;
     uint64_t dropout_key;
 };
 
 /* `whole` describes the whole batch. Each worker takes its rows in at least `passes` passes. */
-void workers_lay_out(Workers *team, Arena *arena, const Model *model, PassShape whole, int workers,
-                     int passes);
+void workers_lay_out(Workers *team, Arena *arena, const Model *model, const Settings *settings,
+                     PassShape whole, int workers, int passes);
 size_t workers_row_memory(const Workers *team); /* floats */
 
-/* Both fill this rank's row_losses. */
+/* Both fill this rank's rows. */
 void workers_score(Workers *team, Pool *pool, const Batch *batch);
 /* Leaves the gradients with the updater. A teacher has the same workers and passes; or is NULL. */
 void workers_learn(Workers *team, Pool *pool, const Batch *batch, int64_t step, Updater *updater,

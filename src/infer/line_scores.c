@@ -45,15 +45,15 @@ static bool score_group(Group *group, Error *error) {
     size_t longest = 0;
     for (int row = 0; row < group->count; row++) {
         longest = MAX(longest, group->rows[row].tokens.count);
-        evaluator->row_losses[row] = 0;
+        evaluator->rows[row] = (Totals){0};
     }
     for (size_t start = 0; start < longest; start += (size_t)evaluator->settings->seq_len) {
         fill_batch(group, start, longest);
-        engine_score(evaluator->engine, &evaluator->batch, SCORE_MIXTURE, evaluator->row_losses);
+        engine_score(evaluator->engine, &evaluator->batch, NULL, evaluator->rows);
     }
     for (int index = 0; index < group->count; index++) {
         const Row *row = &group->rows[index];
-        double nats = row->tokens.count ? evaluator->row_losses[index] : NAN;
+        double nats = row->tokens.count ? evaluator->rows[index].loss : NAN;
         LineScore line = {++group->lines_done,
                           buffer_text(&row->text),
                           {.loss = nats / (double)MAX(row->tokens.count, 1),

@@ -120,7 +120,7 @@ ModelFile *model_file_load(const char *model, const Progress *progress, Error *e
     ModelFile *file = model_file_adopt(&opened, error);
     if (!file)
         return NULL;
-    file->model = model_create(&file->settings, error);
+    file->model = model_create(model_shape(&file->settings), error);
     if (file->model && model_file_read_weights(file, file->model, error))
         return file;
     model_file_free(file);

@@ -41,7 +41,7 @@ static bool feed_prompt(Sampler *sampler, const SampleSpec *spec, Error *error) 
 
 bool sample_text(const SampleSpec *spec, TextSink sink, Error *error) {
     /* The model never saw a longer distance in training. */
-    int window = spec->model->settings.mem_len + spec->model->settings.seq_len;
+    int window = spec->model->shape.mem_len + spec->model->shape.seq_len;
     Sampler *sampler = sampler_create(spec->model, window, error);
     if (!sampler)
         return false;
@@ -66,16 +66,15 @@ static bool gather(void *context, const char *text, size_t size, Error *error) {
     return !gathered->failed || error_out_of_memory(error, "a sample");
 }
 
-bool sample_preview(Buffer *text, const Model *model, const Tokenizer *tokenizer, uint64_t seed,
-                    Error *error) {
+bool sample_preview(Buffer *text, const Model *model, const Tokenizer *tokenizer, bool is_by_bytes,
+                    uint64_t seed, Error *error) {
     Settings defaults;
     settings_default(&defaults);
     SampleSpec spec = {
         .model = model,
         .tokenizer = tokenizer,
         .prompt = "",
-        .tokens =
-            model->settings.tokenizer == TOKENIZER_BYTE ? PREVIEW_BYTE_TOKENS : PREVIEW_TOKENS,
+        .tokens = is_by_bytes ? PREVIEW_BYTE_TOKENS : PREVIEW_TOKENS,
         .sampling = {defaults.temperature, defaults.top_k, defaults.top_p, seed},
     };
     return sample_text(&spec, (TextSink){gather, text}, error);

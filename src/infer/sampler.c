@@ -28,7 +28,7 @@ struct Sampler {
 };
 
 static void lay_out(Sampler *g, const Model *model, int window) {
-    size_t vocabulary = model->settings.vocab_size;
+    size_t vocabulary = model->shape.vocab_size;
     decoder_lay_out(&g->decoder, &g->arena, model, window);
     g->log_probabilities = arena_take(&g->arena, vocabulary, sizeof(float));
     g->weights = arena_take(&g->arena, vocabulary, sizeof(float));
@@ -167,7 +167,7 @@ static double pop(Candidate *heap, int size) {
 /* top_k first; then top_p, of what that leaves. */
 static int32_t draw_from_top(Sampler *g, const Sampling *sampling, float peak, float sharpness,
                              uint64_t key) {
-    int size = g->decoder.model->settings.vocab_size, popped = 0, kept = 0;
+    int size = g->decoder.model->shape.vocab_size, popped = 0, kept = 0;
     double total = 0, mass = 0;
     for (int i = 0; i <= g->decoder.model->layout->tails; i++)
         total += weigh_cluster(g, i, peak, sharpness);

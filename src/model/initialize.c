@@ -30,7 +30,7 @@ static double mass(const uint64_t *counts, int first, int size) {
 
 static void start_at_frequencies(Model *model, const uint64_t *counts) {
     const ModelLayout *layout = model->layout;
-    double total = mass(counts, 0, model->settings.vocab_size);
+    double total = mass(counts, 0, model->shape.vocab_size);
     for (int i = 0; i <= layout->tails; i++) {
         const ClusterLayout *cluster = &layout->clusters[i];
         double whole = i ? mass(counts, cluster->first, cluster->size) : total;
@@ -42,13 +42,13 @@ static void start_at_frequencies(Model *model, const uint64_t *counts) {
     }
 }
 
-void model_initialize(Model *model, const uint64_t *token_counts) {
+void model_initialize(Model *model, const Settings *settings, const uint64_t *token_counts) {
     for (int i = 0; i < model->tensor_count; i++) {
         const Tensor *tensor = &model->tensors[i];
-        uint64_t key = random_key(model->settings.seed, RANDOM_WEIGHTS, i);
+        uint64_t key = random_key(settings->seed, RANDOM_WEIGHTS, i);
         double deviation = starting_deviation(tensor);
-        double mean = tensor->role == ROLE_LOG_TAU ? log(model->settings.tau_start)
-                                                   : tensor->role == ROLE_GAIN;
+        double mean =
+            tensor->role == ROLE_LOG_TAU ? log(settings->tau_start) : tensor->role == ROLE_GAIN;
         for (size_t j = 0; j < tensor_size(tensor); j++)
             model->weights[tensor->offset + j] =
                 (float)(deviation > 0 ? deviation * random_normal(key, j) : mean);

@@ -3,26 +3,26 @@
 
 #include "parxl/base/memory.h"
 #include "parxl/kernels/kernels.h"
-#include "parxl/model/layout.h"
+#include "parxl/model/branch.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { TENSORS_A_BLOCK = 16, TENSORS_A_CLUSTER = 3, OTHER_TENSORS = 5, VECTOR = 0 };
-
 /* Where the next tensors belong. */
 typedef struct {
     Model *model;
-    char prefix[24];
+    char prefix[32];
     int block;
     Branch branch;
 } Scope;
 
+/* Without room for the tensors, it only counts them. */
 static size_t add(Scope *scope, const char *name, TensorRole role, int rows, int columns) {
     Model *model = scope->model;
-    Tensor *tensor = &model->tensors[model->tensor_count++];
+    Tensor counted, *tensor = model->tensors ? &model->tensors[model->tensor_count] : &counted;
+    model->tensor_count++;
     *tensor = (Tensor){.rank = rows == VECTOR ? 1 : 2,
                        .rows = MAX(rows, 1),
                        .columns = columns,
@@ -37,55 +37,60 @@ static size_t add(Scope *scope, const char *name, TensorRole role, int rows, int
 }
 
 static NormLayout add_norm(Scope *scope, const char *gain, const char *bias) {
-    int d = scope->model->settings.d_model;
+    int d = scope->model->shape.d_model;
     size_t first = add(scope, gain, ROLE_GAIN, VECTOR, d);
     return (NormLayout){first, add(scope, bias, ROLE_BIAS, VECTOR, d)};
 }
 
-static void add_attention(Scope *scope, BlockLayout *block) {
-    int d = scope->model->settings.d_model, heads = scope->model->settings.num_heads;
-    AttentionLayout *at = &block->attention;
-    scope->branch = BRANCH_ATTENTION;
-    block->norms[scope->branch] = add_norm(scope, "attn.norm.weight", "attn.norm.bias");
-    at->q = add(scope, "attn.q.weight", ROLE_BLOCK_MATRIX, d, d);
-    at->kv = add(scope, "attn.kv.weight", ROLE_BLOCK_MATRIX, 2 * d, d);
-    at->pos = add(scope, "attn.pos.weight", ROLE_BLOCK_MATRIX, d, d);
-    at->out = add(scope, "attn.out.weight", ROLE_BLOCK_MATRIX, d, d);
-    at->content_bias = add(scope, "attn.content_bias", ROLE_BIAS, heads, d / heads);
-    at->position_bias = add(scope, "attn.position_bias", ROLE_BIAS, heads, d / heads);
+static void add_branch(Scope scope, BlockLayout *block, Branch branch) {
+    const BranchCode *code = BRANCH_CODES[branch];
+    BranchLayout *at = &block->branches[branch];
+    BranchTensors tensors = code->tensors(&scope.model->shape);
+    scope.branch = branch;
+    size_t used = strlen(scope.prefix);
+    snprintf(scope.prefix + used, sizeof scope.prefix - used, "%s", code->prefix);
+    block->remembers |= code->remembers;
+    at->norm = add_norm(&scope, "norm.weight", "norm.bias");
+    for (int i = 0; i < MAX_BRANCH_TENSORS && tensors.list[i].name; i++)
+        at->tensors[i] = add(&scope, tensors.list[i].name, tensors.list[i].role,
+                             tensors.list[i].rows, tensors.list[i].columns);
 }
 
-static void add_feed_forward(Scope *scope, BlockLayout *block) {
-    int d = scope->model->settings.d_model, f = scope->model->settings.d_ffn;
-    FeedForwardLayout *at = &block->feed_forward;
-    scope->branch = BRANCH_FEED_FORWARD;
-    block->norms[scope->branch] = add_norm(scope, "ffn.norm.weight", "ffn.norm.bias");
-    at->up = add(scope, "ffn.up.weight", ROLE_BLOCK_MATRIX, f, d);
-    at->up_bias = add(scope, "ffn.up.bias", ROLE_BIAS, VECTOR, f);
-    at->down = add(scope, "ffn.down.weight", ROLE_BLOCK_MATRIX, d, f);
-    at->down_bias = add(scope, "ffn.down.bias", ROLE_BIAS, VECTOR, d);
-}
-
-/* `kind` is s, f, or ? for a stochastic block. */
-static void add_block(Model *model, char kind) {
-    Scope scope = {.model = model, .block = model->blocks++, .branch = BRANCH_IDENTITY};
-    BlockLayout *block = &model->layout->blocks[scope.block];
-    snprintf(scope.prefix, sizeof scope.prefix, "blocks.%d.", scope.block);
-    *block = (BlockLayout){.has = {kind != 'f', kind != 's', kind == '?'}};
-    if (kind == '?') {
-        model->is_supernet = true;
-        block->arch_logits = add(&scope, "arch_logits", ROLE_ARCH_LOGITS, VECTOR, BRANCH_COUNT);
-        if (model->settings.tau_is_trainable)
-            block->log_tau = add(&scope, "log_tau", ROLE_LOG_TAU, VECTOR, 1);
+/* Of one kind, or for BRANCH_COUNT of all that a search mixes. */
+static void add_block(Scope scope, StackLayout *stack, Branch kind) {
+    size_t used = strlen(scope.prefix);
+    snprintf(scope.prefix + used, sizeof scope.prefix - used, "blocks.%d.",
+             stack->end - stack->first);
+    scope.block = stack->end++;
+    BlockLayout *block = &scope.model->layout->blocks[scope.block];
+    *block = (BlockLayout){.is_mixed = kind == BRANCH_COUNT};
+    if (block->is_mixed)
+        block->arch_logits =
+            add(&scope, "arch_logits", ROLE_ARCH_LOGITS, VECTOR, BRANCHES_SEARCHED);
+    if (block->is_mixed && scope.model->shape.tau_is_trainable)
+        block->log_tau = add(&scope, "log_tau", ROLE_LOG_TAU, VECTOR, 1);
+    for (Branch branch = 0; branch < BRANCH_COUNT; branch++) {
+        block->has[branch] = block->is_mixed ? (int)branch < BRANCHES_SEARCHED : branch == kind;
+        if (block->has[branch] && branch_computes(branch))
+            add_branch(scope, block, branch);
     }
-    if (block->has[BRANCH_ATTENTION])
-        add_attention(&scope, block);
-    if (block->has[BRANCH_FEED_FORWARD])
-        add_feed_forward(&scope, block);
+}
+
+/* The letters' blocks, or without letters `mixed` blocks to search over, from block `first` on. */
+static StackLayout add_stack(Scope scope, int first, const char *letters, int mixed) {
+    StackLayout stack = {.first = first, .end = first};
+    for (const char *letter = letters; *letter; letter++)
+        if (branch_computes(branch_of_letter(*letter)))
+            add_block(scope, &stack, branch_of_letter(*letter));
+    for (int i = 0; !letters[0] && i < mixed; i++)
+        add_block(scope, &stack, BRANCH_COUNT);
+    if (scope.model->shape.norm == NORM_PRE)
+        stack.final_norm = add_norm(&scope, "final_norm.weight", "final_norm.bias");
+    return stack;
 }
 
 static void add_cluster(Model *model, int index) {
-    const Settings *s = &model->settings;
+    const ModelShape *s = &model->shape;
     Scope scope = {model, "softmax.head.", -1, BRANCH_IDENTITY};
     ClusterLayout *at = &model->layout->clusters[index];
     if (index > 0)
@@ -102,16 +107,14 @@ static void add_cluster(Model *model, int index) {
 }
 
 static void add_tensors(Model *model) {
-    const Settings *s = &model->settings;
+    const ModelShape *s = &model->shape;
     ModelLayout *layout = model->layout;
     Scope top = {model, "", -1, BRANCH_IDENTITY};
-    for (const char *kind = s->architecture; *kind; kind++)
-        if (*kind != '-')
-            add_block(model, *kind);
-    for (int i = 0; !s->architecture[0] && i < s->num_layers; i++)
-        add_block(model, '?');
-    if (s->norm == NORM_PRE)
-        layout->final_norm = add_norm(&top, "final_norm.weight", "final_norm.bias");
+    model->tensor_count = 0;
+    model->parameters = model->size = 0;
+    layout->stack = add_stack(top, 0, s->architecture, s->num_layers);
+    model->blocks = layout->stack.end;
+    model->is_supernet = layout->blocks[0].is_mixed;
     layout->tails = s->cutoffs.count;
     for (int i = 0; i <= layout->tails; i++)
         add_cluster(model, i);
@@ -127,8 +130,8 @@ static void add_tensors(Model *model) {
             layout->embeddings + (size_t)layout->clusters[i].first * s->d_model;
 }
 
-/* Settings may come from a file, so the layers' assumptions are checked here. */
-static bool is_resolved(const Settings *s) {
+/* A shape may come from a file, so the layers' assumptions are checked here. */
+static bool is_resolved(const ModelShape *s) {
     bool ok = s->vocab_size > 0 && s->d_model % 2 == 0 && s->d_model % s->num_heads == 0 &&
               !s->cutoffs.is_auto;
     for (int i = 0; i < s->cutoffs.count; i++) {
@@ -138,28 +141,47 @@ static bool is_resolved(const Settings *s) {
     return ok;
 }
 
-Model *model_describe(const Settings *settings, Error *error) {
-    if (!is_resolved(settings)) {
+ModelShape model_shape(const Settings *s) {
+    ModelShape shape = {s->vocab_size,
+                        s->d_model,
+                        s->num_heads,
+                        s->d_ffn,
+                        s->num_layers,
+                        s->seq_len,
+                        s->mem_len,
+                        s->norm,
+                        s->tie_embeddings,
+                        s->tau_is_trainable,
+                        s->cutoffs,
+                        s->proj_dims,
+                        ""};
+    memcpy(shape.architecture, s->architecture, sizeof shape.architecture);
+    return shape;
+}
+
+Model *model_describe(ModelShape shape, Error *error) {
+    if (!is_resolved(&shape)) {
         error_set(error, "vocab_size, cutoffs, proj_dims, d_model and num_heads do not describe a "
                          "model together. Check these settings.");
         return NULL;
     }
-    size_t blocks = MAX(strlen(settings->architecture), (size_t)settings->num_layers);
-    size_t tensors = blocks * TENSORS_A_BLOCK + (size_t)(MAX_CUTOFFS + 1) * TENSORS_A_CLUSTER;
     Model *model = memory_array(1, sizeof *model);
-    if (!model || !(model->layout = memory_array(1, sizeof *model->layout)) ||
-        !(model->tensors = memory_array(tensors + OTHER_TENSORS, sizeof(Tensor)))) {
+    if (model && (model->layout = memory_array(1, sizeof *model->layout))) {
+        model->shape = shape;
+        add_tensors(model);
+        model->tensors = memory_array(model->tensor_count, sizeof(Tensor));
+    }
+    if (!model || !model->tensors) {
         model_free(model);
         error_out_of_memory(error, "the model");
         return NULL;
     }
-    model->settings = *settings;
     add_tensors(model);
     return model;
 }
 
-Model *model_create(const Settings *settings, Error *error) {
-    Model *model = model_describe(settings, error);
+Model *model_create(ModelShape shape, Error *error) {
+    Model *model = model_describe(shape, error);
     if (model && !(model->weights = memory_array(model->size, sizeof(float)))) {
         model_free(model);
         error_out_of_memory(error, "the model's weights");

@@ -10,14 +10,14 @@
 static inline void norm_forward(float *out, const float *x, const Model *model, NormLayout at,
                                 int tokens) {
     kernels->norm(out, x, model->weights + at.gain, model->weights + at.bias, tokens,
-                  model->settings.d_model);
+                  model->shape.d_model);
 }
 
 /* Turns `d` from the output's gradient into x's. */
 static inline void norm_backward(float *d, Gradient gradient, const float *x, const Model *model,
                                  NormLayout at, int tokens) {
     kernels->norm_backward(d, gradient.values + at.gain, gradient.values + at.bias, x,
-                           model->weights + at.gain, tokens, model->settings.d_model);
+                           model->weights + at.gain, tokens, model->shape.d_model);
 }
 
 #endif

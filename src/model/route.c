@@ -1,12 +1,12 @@
 #include "parxl/model/route.h"
 
 #include "parxl/base/random.h"
-#include "parxl/model/layout.h"
+#include "parxl/model/branch.h"
 
 #include <math.h>
 
 static Branch strongest(const BlockRoute *route) {
-    Branch best = BRANCH_ATTENTION;
+    Branch best = 0;
     for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
         if (route->soft[branch] > route->soft[best])
             best = branch;
@@ -33,7 +33,7 @@ static BlockRoute noiseless(const Model *model, int block) {
     BlockRoute route = {.tau = 1};
     for (int i = 0; i < BRANCH_COUNT; i++) {
         route.runs[i] = at->has[i];
-        route.scores[i] = model->is_supernet ? model->weights[at->arch_logits + i] : 0;
+        route.scores[i] = at->is_mixed && at->has[i] ? model->weights[at->arch_logits + i] : 0;
     }
     weigh(&route);
     return route;
@@ -44,13 +44,11 @@ void route_mixture(Route *route, const Model *model) {
         route->blocks[block] = noiseless(model, block);
 }
 
-void route_argmax(Route *route, const Model *model) {
-    route_mixture(route, model);
-    for (BlockRoute *own = route->blocks; own < route->blocks + model->blocks; own++) {
-        Branch best = strongest(own);
-        for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
-            own->runs[branch] = branch == best;
-        weigh(own);
+void route_stack(Route *route, const Model *model, const char *letters) {
+    for (int block = 0; block < model->blocks; block++) {
+        route->blocks[block] = (BlockRoute){.tau = 1};
+        route->blocks[block].runs[branch_of_letter(letters[block])] = true;
+        weigh(&route->blocks[block]);
     }
 }
 
@@ -59,8 +57,7 @@ double route_noise(int64_t seed, int64_t step, int block, Branch branch) {
     return -log(-log(random_uniform(key, branch)));
 }
 
-void route_draw(Route *route, const Model *model, int64_t step, double tau) {
-    const Settings *s = &model->settings;
+void route_draw(Route *route, const Model *model, const Settings *s, int64_t step, double tau) {
     route_mixture(route, model);
     for (int block = 0; model->is_supernet && block < model->blocks; block++) {
         BlockRoute *own = &route->blocks[block];
@@ -71,8 +68,9 @@ void route_draw(Route *route, const Model *model, int64_t step, double tau) {
             own->scores[branch] /= own->tau;
         }
         weigh(own);
-        for (Branch branch = 0; branch < BRANCH_IDENTITY; branch++)
-            own->runs[branch] = !(own->soft[branch] < s->skip_threshold);
+        for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
+            own->runs[branch] &=
+                !(branch_computes(branch) && own->soft[branch] < s->skip_threshold);
         weigh(own);
         for (Branch branch = 0; s->straight_through && branch < BRANCH_COUNT; branch++)
             own->weights[branch] = (float)(branch == strongest(own));
@@ -84,7 +82,7 @@ static double weigh_backward(float *d_logits, const BlockRoute *route, const dou
     double mean = 0, d_log_tau = 0;
     for (int i = 0; i < BRANCH_COUNT; i++)
         mean += route->soft[i] * d_weights[i];
-    for (int i = 0; i < BRANCH_COUNT; i++) {
+    for (int i = 0; i < BRANCHES_SEARCHED; i++) {
         double d_score = route->soft[i] * (d_weights[i] - mean);
         d_logits[i] += (float)(d_score / route->tau);
         d_log_tau -= d_score * route->scores[i];
@@ -96,16 +94,23 @@ void route_backward(float *gradient, const Model *model, const Route *route, int
                     const double d_weights[BRANCH_COUNT]) {
     const BlockLayout *at = &model->layout->blocks[block];
     double d_log_tau = weigh_backward(gradient + at->arch_logits, &route->blocks[block], d_weights);
-    if (model->settings.tau_is_trainable)
+    if (model->shape.tau_is_trainable)
         gradient[at->log_tau] += (float)d_log_tau;
 }
 
-void route_cost_backward(float *gradient, const Model *model) {
-    const Settings *s = &model->settings;
-    double whole = model->blocks * model_architecture_cost(s, "sf"), costs[BRANCH_COUNT];
+double route_cost_share(const Model *model, double cost) {
+    double every_branch = 0;
+    for (int branch = 0; branch < BRANCHES_SEARCHED; branch++)
+        every_branch += model_branch_cost(&model->shape, branch);
+    return cost / (model->blocks * every_branch);
+}
+
+void route_cost_backward(float *gradient, const Model *model, double cost_weight) {
+    double costs[BRANCH_COUNT];
     for (int block = 0; model->is_supernet && block < model->blocks; block++) {
         for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
-            costs[branch] = s->cost_weight * model_branch_cost(s, branch) / whole;
+            costs[branch] =
+                route_cost_share(model, cost_weight * model_branch_cost(&model->shape, branch));
         BlockRoute mixture = noiseless(model, block);
         weigh_backward(gradient + model->layout->blocks[block].arch_logits, &mixture, costs);
     }
@@ -123,19 +128,4 @@ void model_architecture(char *letters, const Model *model) {
         letters[block] = BRANCHES[strongest(&route)].letter;
     }
     letters[model->blocks] = '\0';
-}
-
-double model_branch_cost(const Settings *settings, Branch branch) {
-    double d = settings->d_model, t = settings->seq_len, k = t + settings->mem_len;
-    if (branch == BRANCH_ATTENTION)
-        return 2 * d * d + 2 * d * d * k / t + 3 * d * k;
-    return branch == BRANCH_FEED_FORWARD ? 2 * d * settings->d_ffn : 0;
-}
-
-double model_architecture_cost(const Settings *settings, const char *letters) {
-    double cost = 0;
-    for (; *letters; letters++)
-        for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
-            cost += *letters == BRANCHES[branch].letter ? model_branch_cost(settings, branch) : 0;
-    return cost;
 }

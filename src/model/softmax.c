@@ -43,7 +43,7 @@ static int group_limit(int columns, int capacity) {
 }
 
 void softmax_lay_out(Softmax *softmax, Arena *arena, const Model *model, PassShape shape) {
-    size_t tokens = (size_t)shape.rows * shape.length, d = model->settings.d_model;
+    size_t tokens = (size_t)shape.rows * shape.length, d = model->shape.d_model;
     size_t widest = 0, logits = 0, backward = shape.trains ? sizeof(float) : 0;
     softmax->model = model;
     softmax->keeps_logits = shape.trains || shape.teaches;
@@ -81,13 +81,13 @@ static int label_in(const ModelLayout *layout, int cluster, int32_t target) {
 }
 
 static Linear projection(const Model *model, const ClusterLayout *at) {
-    return linear_layer(model, at->proj, at->width, model->settings.d_model);
+    return linear_layer(model, at->proj, at->width, model->shape.d_model);
 }
 
 static Group gather(const Softmax *softmax, const float *hidden, int cluster, const int *tokens,
                     const int *labels, int count) {
     const ModelLayout *layout = softmax->model->layout;
-    size_t d = softmax->model->settings.d_model;
+    size_t d = softmax->model->shape.d_model;
     Group group = {softmax,
                    &layout->clusters[cluster],
                    tokens,
@@ -190,7 +190,7 @@ static void logits_to_gradient(const Tile *tile, const Group *group, const Softm
 
 static void group_backward(const Group *group, const SoftmaxLesson *lesson, Gradient gradient) {
     const Softmax *softmax = group->softmax;
-    size_t d = softmax->model->settings.d_model;
+    size_t d = softmax->model->shape.d_model;
     float *d_x = group->at->is_projected ? softmax->d_projected : softmax->d_inputs;
     for (Tile tile = {0}; next_tile(&tile, group);) {
         logits_to_gradient(&tile, group, lesson);
@@ -236,7 +236,7 @@ void softmax_loss(float *losses, const Softmax *softmax, const float *hidden,
     const Model *model = softmax->model;
     memset(losses, 0, tokens * sizeof *losses);
     if (lesson)
-        memset(lesson->d_hidden, 0, (size_t)tokens * model->settings.d_model * sizeof(float));
+        memset(lesson->d_hidden, 0, (size_t)tokens * model->shape.d_model * sizeof(float));
     for (int cluster = 0; cluster <= model->layout->tails; cluster++) {
         int count = 0;
         for (int i = 0; i < tokens; i++) {

@@ -38,7 +38,7 @@ bool assembly_read_data(Session *session, const Tokenizer *tokenizer, const char
         return false;
     const Split *training = corpus_split(session->corpus, SPLIT_TRAIN);
     recipe_fit(settings, training);
-    session->steps_per_epoch = split_epoch_steps(training, settings);
+    session->steps_per_epoch = objective_of(settings)->epoch_steps(training, settings);
     session->total_steps = schedule_total_steps(settings, session->steps_per_epoch);
 
     settings_to_json(&session->config_json, settings, SETTINGS_ALL);
@@ -50,7 +50,7 @@ bool assembly_read_data(Session *session, const Tokenizer *tokenizer, const char
 bool assembly_create_model(Session *session, Error *error) {
     if (!assembly_check_fit(session, &session->settings, error))
         return false;
-    session->model = model_create(&session->settings, error);
+    session->model = model_create(model_shape(&session->settings), error);
     return session->model != NULL;
 }
 

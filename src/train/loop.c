@@ -20,8 +20,8 @@ static bool update(Session *session) {
     double began = clock_seconds();
 
     StepPlan plan = schedule_plan(settings, state->step, session->total_steps);
-    split_training_batch(corpus_split(session->corpus, SPLIT_TRAIN), settings, state->step,
-                         &session->batch);
+    objective_of(settings)->training_batch(corpus_split(session->corpus, SPLIT_TRAIN), settings,
+                                           state->step, &session->batch);
     StepResult result;
     bool is_finite = engine_step(session->engine, &session->batch, &plan, &result);
     state->step++;

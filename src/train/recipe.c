@@ -1,6 +1,7 @@
 #include "recipe.h"
 
 #include "parxl/base/memory.h"
+#include "parxl/engine/objective.h"
 #include "parxl/engine/schedule.h"
 
 #include <math.h>
@@ -35,7 +36,8 @@ static bool fits(Settings *settings, OptionId id) {
 
 static void trade_rows(Settings *settings, const Split *training, int rows, int steps) {
     int fewest_rows = MAX(rows, recipe_fewest_rows(settings));
-    while (settings->batch_size > fewest_rows && split_epoch_steps(training, settings) < steps &&
+    while (settings->batch_size > fewest_rows &&
+           objective_of(settings)->epoch_steps(training, settings) < steps &&
            fits(settings, OPTION_batch_size))
         settings->batch_size = MAX(fewest_rows, settings->batch_size / 2);
 }
@@ -56,7 +58,7 @@ void recipe_fit(Settings *settings, const Split *training) {
         trade_rows(settings, training, QUICK_TRADES[i].rows, QUICK_TRADES[i].steps);
     trade_rows(settings, training, FEWEST_ROWS, 1);
 
-    int64_t steps_per_epoch = split_epoch_steps(training, settings);
+    int64_t steps_per_epoch = objective_of(settings)->epoch_steps(training, settings);
     if (!settings->epochs) {
         int64_t epoch_tokens = steps_per_epoch * settings->batch_size * settings->seq_len;
         int64_t nearest = (TOKEN_BUDGET + epoch_tokens / 2) / epoch_tokens;

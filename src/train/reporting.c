@@ -95,6 +95,7 @@ void reporting_step(Session *session, const StepPlan *plan, const StepResult *re
                                                    .tau = result->tau,
                                                    .grad_norm = result->grad_norm,
                                                    .seconds = seconds,
+                                                   .metrics = result->metrics,
                                                    .mixture = current_mixture(session)});
     bool is_announced = session->step_seconds >= ESTIMATE_AFTER_SECONDS;
     session->step_seconds += seconds;

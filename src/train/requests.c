@@ -13,8 +13,8 @@ static void show_sample(Session *session) {
     reporter_phase(session->reporter, PHASE_SAMPLING, NAN);
     Buffer text = {0};
     Error error;
-    if (sample_preview(&text, session->model, corpus_tokenizer(session->corpus), ++session->samples,
-                       &error))
+    if (sample_preview(&text, session->model, corpus_tokenizer(session->corpus),
+                       session->settings.tokenizer == TOKENIZER_BYTE, ++session->samples, &error))
         reporter_sample(session->reporter, buffer_text(&text));
     else
         reporter_event(session->reporter, NOTICE_WARNING, "%s", error.message);

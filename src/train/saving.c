@@ -124,7 +124,7 @@ void saving_offer_best(Session *session) {
     if (run_folder_hold(&session->folder, &error) &&
         checkpoint_state_write_best(session, session->model, &error))
         return;
-    best->unsaved = model_create(&session->settings, &error);
+    best->unsaved = model_create(model_shape(&session->settings), &error);
     if (best->unsaved)
         memcpy(best->unsaved->weights, session->model->weights,
                session->model->size * sizeof(float));

@@ -76,8 +76,8 @@ static void append_architecture(Buffer *text, const Model *model) {
     model_architecture(letters, model);
     for (int block = 0; block < model->blocks; block++)
         alternating[block] = "sf"[block % 2];
-    double share = model_architecture_cost(&model->settings, letters) /
-                   model_architecture_cost(&model->settings, alternating);
+    double share = model_architecture_cost(&model->shape, letters) /
+                   model_architecture_cost(&model->shape, alternating);
     buffer_printf(text, LABEL "%s, at %.0f%% of the cost of %s\n", "Architecture", letters,
                   100 * share, alternating);
     buffer_printf(text, LABEL, "");
@@ -109,6 +109,7 @@ static void append_sample(Buffer *text, const Session *session) {
     Buffer sample = {0};
     Error error;
     if (!sample_preview(&sample, session->model, corpus_tokenizer(session->corpus),
+                        session->settings.tokenizer == TOKENIZER_BYTE,
                         (uint64_t)session->settings.seed, &error))
         buffer_printf(&sample, "%s", error.message);
     const char *rest = buffer_text(&sample);

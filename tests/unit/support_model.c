@@ -56,6 +56,21 @@ void assert_close(double actual, double expected, const char *what) {
     assert_floats_close(&(float){(float)actual}, &(float){(float)expected}, 1, what);
 }
 
+enum { REMEMBERED = 16 };
+static struct {
+    const Model *model;
+    Settings settings;
+} made[REMEMBERED];
+static size_t made_count;
+
+Settings *settings_of(const Model *model) {
+    size_t age = 1;
+    while (age < REMEMBERED && made[(made_count - age) % REMEMBERED].model != model)
+        age++;
+    assert_ptr_equal(made[(made_count - age) % REMEMBERED].model, model);
+    return &made[(made_count - age) % REMEMBERED].settings;
+}
+
 Model *tiny_model(const char *flags, ...) {
     static Settings settings;
     Error error;
@@ -73,8 +88,10 @@ Model *tiny_model(const char *flags, ...) {
         rest += strspn(rest, " ");
     }
     assert_ok(settings_resolve(&settings, &error), error);
-    Model *model = model_create(&settings, &error);
+    Model *model = model_create(model_shape(&settings), &error);
     assert_ok(model, error);
+    made[made_count % REMEMBERED].model = model;
+    made[made_count++ % REMEMBERED].settings = settings;
     return model;
 }
 
@@ -88,21 +105,19 @@ Model *draw_weights(Model *model, uint64_t seed) {
 }
 
 Engine *engine_for(Model *model, const Model *teacher) {
-    static Settings settings;
     Error error;
-    settings = model->settings;
-    Engine *engine = engine_create(&(EngineSpec){&settings, model, teacher, true}, &error);
+    Engine *engine = engine_create(&(EngineSpec){settings_of(model), model, teacher, true}, &error);
     assert_ok(engine, error);
     return engine;
 }
 
 void draw_text(int32_t *text, int length, const Model *model) {
     for (int i = 0; i < length; i++)
-        text[i] = (int32_t)(random_at(2, i) % model->settings.vocab_size);
+        text[i] = (int32_t)(random_at(2, i) % settings_of(model)->vocab_size);
 }
 
 Batch drawn_batch(const Model *model, int step) {
-    const Settings *s = &model->settings;
+    const Settings *s = settings_of(model);
     size_t tokens = (size_t)s->batch_size * s->seq_len;
     Batch batch = {s->batch_size, s->seq_len, zeroed(tokens, sizeof(int32_t)),
                    zeroed(tokens, sizeof(int32_t)), .starts_rows = step == 0};
@@ -131,8 +146,8 @@ StepResult step_on_drawn_batch(Engine *engine, const Model *model, int step, dou
 
 double loss_between(Engine *engine, const Model *model, const int32_t *text, int first, int end) {
     enum { LONGEST = 64 };
-    const int length = model->settings.seq_len;
-    double loss = 0;
+    const int length = settings_of(model)->seq_len;
+    Totals totals = {0};
     assert_in_range(length, 1, LONGEST);
     for (int start = 0; start < end; start += length) {
         int32_t inputs[LONGEST], targets[LONGEST];
@@ -140,10 +155,9 @@ double loss_between(Engine *engine, const Model *model, const int32_t *text, int
             inputs[i] = text[at];
             targets[i] = at >= first && at < end ? text[at + 1] : BATCH_NO_TARGET;
         }
-        engine_score(engine, &(Batch){1, length, inputs, targets, start == 0}, SCORE_MIXTURE,
-                     &loss);
+        engine_score(engine, &(Batch){1, length, inputs, targets, start == 0}, NULL, &totals);
     }
-    return loss;
+    return totals.loss;
 }
 
 const float *engine_gradient(const Engine *engine) {

@@ -32,6 +32,8 @@ void assert_close(double actual, double expected, const char *what);
 /* With zero weights. `flags` are name=value words, laid over a tiny supernet of awkward sizes that
  * has no dropout and learns by SGD on one thread. */
 Model *tiny_model(const char *flags, ...) PRINTF_LIKE(1);
+/* Those that one of the last few tiny models was made from. */
+Settings *settings_of(const Model *model);
 /* No weight is left at 0 or 1, where a mistake could hide. Returns the model. */
 Model *draw_weights(Model *model, uint64_t seed);
 /* One that trains. */

@@ -46,7 +46,7 @@ static void test_steps_allocate_nothing(void **state) {
     Model *model = draw_weights(tiny_model("%s", flags), 1);
     Model *teacher = draw_weights(tiny_model("%s", flags), 2);
     Batch batch = drawn_batch(model, 1);
-    double losses[8] = {0};
+    Totals losses[8] = {0};
     StepResult result;
     long at_first = allocations;
     Engine *engine = engine_for(model, teacher);
@@ -55,7 +55,7 @@ static void test_steps_allocate_nothing(void **state) {
     assert_true(when_made > at_first);
     for (int step = 0; step < 3; step++) {
         assert_true(engine_step(engine, &batch, &(StepPlan){step, 0.01, 1, true}, &result));
-        engine_score(engine, &batch, SCORE_MIXTURE, losses);
+        engine_score(engine, &batch, NULL, losses);
     }
     assert_int_equal(allocations, when_made);
     drawn_batch_free(&batch);

@@ -134,13 +134,13 @@ static void test_the_listed_state_is_all_that_a_resume_needs(void **state) {
     }
 }
 
-static void score(const Trainer *t, ScoreMode mode) {
-    double losses[16] = {0};
+static void score(const Trainer *t, const char *stack) {
+    Totals rows[16] = {0};
     Batch batch = drawn_batch(t->model, 7);
-    batch.rows = t->model->settings.eval_batch_size;
-    engine_score(t->engine, &batch, mode, losses);
+    batch.rows = settings_of(t->model)->eval_batch_size;
+    engine_score(t->engine, &batch, stack, rows);
     drawn_batch_free(&batch);
-    assert_true(losses[0] > 0);
+    assert_true(rows[0].loss > 0);
 }
 
 static void test_scoring_changes_nothing_in_training(void **state) {
@@ -148,7 +148,7 @@ static void test_scoring_changes_nothing_in_training(void **state) {
     Trainer plain = trainer(NOISY, "opt_name=adam", NULL);
     Trainer scored = trainer(NOISY, "opt_name=adam", NULL);
     for (int number = 0; number < STEPS; number++) {
-        score(&scored, number % 2 ? SCORE_ARGMAX : SCORE_MIXTURE);
+        score(&scored, number % 2 ? "fs" : NULL);
         assert_true(step(&plain, number).loss == step(&scored, number).loss);
     }
     assert_same_bits(&plain, &scored, "");
@@ -199,7 +199,7 @@ static void test_dropout_differs_by_row_step_and_seed(void **state) {
                             : i == 2 ? "seed=1"
                                      : "seed=0",
                             NULL);
-        Batch batch = {t.model->settings.batch_size, 20, zeros, zeros, true};
+        Batch batch = {settings_of(t.model)->batch_size, 20, zeros, zeros, true};
         StepResult result;
         assert_true(engine_step(t.engine, &batch, &(StepPlan){i == 3, 0, 1, true}, &result));
         losses[i] = result.loss;
@@ -212,9 +212,9 @@ static void test_a_model_too_large_is_refused_with_the_estimate(void **state) {
     (void)state;
     Error error;
     Model *small = tiny_model("threads=1");
-    Settings *s = &small->settings;
+    Settings *s = settings_of(small);
     s->d_model = s->seq_len = s->mem_len = s->batch_size = 1 << 16;
-    Model *huge = model_describe(s, &error);
+    Model *huge = model_describe(model_shape(s), &error);
     assert_ok(huge, error);
     assert_false(engine_check(&(EngineSpec){s, huge, NULL, true}, &error));
     assert_contains(error.message, "needs about");

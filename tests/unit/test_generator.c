@@ -31,7 +31,7 @@ static void check_against_evaluation(const char *flags, int window, int length) 
     for (int i = 0; i < length; i++) {
         sampler_feed(sampler, text[i]);
         const float *log_probabilities = sampler_log_probabilities(sampler);
-        assert_sums_to_one(log_probabilities, model->settings.vocab_size);
+        assert_sums_to_one(log_probabilities, settings_of(model)->vocab_size);
         assert_close(-log_probabilities[text[i + 1]], loss_between(engine, model, text, i, i + 1),
                      flags);
     }
@@ -70,15 +70,15 @@ static void test_a_large_vocabulary_sums_to_one_and_is_scored_alike(void **state
     Engine *engine = engine_for(model, NULL);
     Sampler *sampler = sampler_for(model, 1);
     int32_t inputs[ROWS] = {0}, targets[ROWS];
-    double losses[ROWS] = {0};
+    Totals losses[ROWS] = {0};
     for (int row = 0; row < ROWS; row++)
         targets[row] = IDS - 1 - row * (IDS / ROWS);
-    engine_score(engine, &(Batch){ROWS, 1, inputs, targets, true}, SCORE_MIXTURE, losses);
+    engine_score(engine, &(Batch){ROWS, 1, inputs, targets, true}, NULL, losses);
     sampler_feed(sampler, 0);
     const float *log_probabilities = sampler_log_probabilities(sampler);
     assert_sums_to_one(log_probabilities, IDS);
     for (int row = 0; row < ROWS; row++)
-        assert_close(losses[row], -log_probabilities[targets[row]], "a row's loss");
+        assert_close(losses[row].loss, -log_probabilities[targets[row]], "a row's loss");
     sampler_free(sampler);
     engine_free(engine);
     model_free(model);

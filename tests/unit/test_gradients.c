@@ -56,7 +56,7 @@ static Model *without_corners(Model *model) {
 
 static void test_gradients(void **state) {
     Model *model = without_corners(draw_weights(tiny_model("%s", (const char *)*state), 1));
-    const Settings *s = &model->settings;
+    const Settings *s = settings_of(model);
     Probe probe = {.model = model, .engine = engine_for(model, NULL)};
     step_on_drawn_batch(probe.engine, model, 0, 0);
     probe.memory = engine_state_named(probe.engine, "state.memory")->data;

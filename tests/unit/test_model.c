@@ -13,7 +13,7 @@ static double influence(Engine *engine, const Model *model, int changed, int pla
     int32_t text[TEXT];
     draw_text(text, TEXT, model);
     double before = loss_between(engine, model, text, place, place + 1);
-    text[changed] = (text[changed] + 1) % model->settings.vocab_size;
+    text[changed] = (text[changed] + 1) % settings_of(model)->vocab_size;
     return fabs(loss_between(engine, model, text, place, place + 1) - before);
 }
 
@@ -22,10 +22,10 @@ static void check_future(const char *flags) {
     Engine *engine = engine_for(model, NULL);
     int32_t text[TEXT], other[TEXT];
     draw_text(text, TEXT, model);
-    for (int place = 0; place < 2 * model->settings.seq_len; place++) {
+    for (int place = 0; place < 2 * settings_of(model)->seq_len; place++) {
         /* The next input is this place's target: check_total_probability() varies that one. */
         for (int i = 0; i < TEXT; i++)
-            other[i] = i <= place + 1 ? text[i] : (text[i] + 1) % model->settings.vocab_size;
+            other[i] = i <= place + 1 ? text[i] : (text[i] + 1) % settings_of(model)->vocab_size;
         assert_true(loss_between(engine, model, text, 0, place + 1) ==
                     loss_between(engine, model, other, 0, place + 1));
         assert_true(influence(engine, model, place, place + 1) > 0);
@@ -46,7 +46,7 @@ static void check_total_probability(const char *flags, int place) {
     int32_t text[TEXT];
     double total = 0;
     draw_text(text, TEXT, model);
-    for (text[place + 1] = 0; text[place + 1] < model->settings.vocab_size; text[place + 1]++)
+    for (text[place + 1] = 0; text[place + 1] < settings_of(model)->vocab_size; text[place + 1]++)
         total += exp(-loss_between(engine, model, text, place, place + 1));
     assert_true(fabs(total - 1) < 1e-5);
     engine_free(engine);
@@ -159,10 +159,11 @@ static void test_a_new_model_starts_at_the_token_frequencies(void **state) {
     for (int id = 0; id < 23; id++)
         total += counts[id] = id == 22 ? 0 : 100000000 / (id + 1);
     Model *model = tiny_model("cutoffs=5,12 tau_is_trainable=true tau_start=3");
-    model_initialize(model, counts);
+    model_initialize(model, settings_of(model), counts);
     assert_close(*weights_named(model, "blocks.1.log_tau"), log(3), "log_tau");
     /* With the hidden state at zero, only the biases speak. */
-    memset(weights_named(model, "final_norm.weight"), 0, model->settings.d_model * sizeof(float));
+    memset(weights_named(model, "final_norm.weight"), 0,
+           settings_of(model)->d_model * sizeof(float));
     Engine *engine = engine_for(model, NULL);
     for (int32_t id = 0; id < 23; id++)
         assert_close(loss_between(engine, model, (int32_t[8]){0, id}, 0, 1),
@@ -175,7 +176,7 @@ static void test_the_seed_decides_the_starting_weights(void **state) {
     (void)state;
     Model *models[] = {tiny_model("seed=1"), tiny_model("seed=1"), tiny_model("seed=2")};
     for (size_t i = 0; i < COUNT_OF(models); i++)
-        model_initialize(models[i], NULL);
+        model_initialize(models[i], settings_of(models[i]), NULL);
     assert_memory_equal(models[0]->weights, models[1]->weights, models[0]->size * sizeof(float));
     assert_memory_not_equal(models[0]->weights, models[2]->weights,
                             models[0]->size * sizeof(float));
@@ -196,7 +197,7 @@ static void test_the_noise_picks_branches_by_their_probabilities(void **state) {
     for (int i = 0; i < BRANCH_COUNT; i++)
         weights_named(model, "blocks.0.arch_logits")[i] = (float)log(CHANCES[i]);
     for (int step = 0; step < DRAWS; step++) {
-        route_draw(&route, model, step, 0.7);
+        route_draw(&route, model, settings_of(model), step, 0.7);
         for (int i = 0; i < BRANCH_COUNT; i++) {
             wins[i] += route.blocks[0].weights[i];
             agreed += route.blocks[0].weights[i] * route.blocks[1].weights[i];

@@ -24,12 +24,12 @@ static void check_keras(const cJSON *record, const char *name) {
     float weights[KERNEL_LANES] = {0}, gradient[KERNEL_LANES] = {0}, expected[ELEMENTS];
     float first[KERNEL_LANES], second[KERNEL_LANES] = {0};
     for (int i = 0; i < KERNEL_LANES; i++)
-        first[i] = optimizer_traits(model->settings.opt_name, tensor.role).first_start;
+        first[i] = optimizer_traits(settings_of(model)->opt_name, tensor.role).first_start;
     read_floats(weights, cJSON_GetObjectItem(record, "start"));
     for (int t = 1; t <= UPDATES; t++) {
         read_floats(gradient, cJSON_GetArrayItem(cJSON_GetObjectItem(record, "gradients"), t - 1));
         read_floats(expected, cJSON_GetArrayItem(after, t - 1));
-        Update update = optimizer_update(&model->settings, &tensor, lr, t);
+        Update update = optimizer_update(settings_of(model), &tensor, lr, t);
         update.weights = weights, update.first = first, update.second = second;
         update.gradient = gradient, update.count = KERNEL_LANES;
         kernels->update(&update);
@@ -67,7 +67,7 @@ static void test_nadam_in_a_long_run(void **state) {
             double now = BETAS[i] * (1 - pow(0.96, t) / 2);
             double next = BETAS[i] * (1 - pow(0.96, t + 1) / 2);
             product *= now;
-            Update update = optimizer_update(&model->settings, model->tensors, 1, t);
+            Update update = optimizer_update(settings_of(model), model->tensors, 1, t);
             assert_close(update.rate, next / (1 - product * next), "the momentum's rate");
             assert_close(update.rate_of_gradient, (1 - now) / (1 - product), "the gradient's rate");
         }
@@ -109,7 +109,7 @@ static void check_muon(const float *wide_gradient, double direction[SHORT_SIDE][
                            .rows = is_tall ? LONG_SIDE : SHORT_SIDE,
                            .columns = is_tall ? SHORT_SIDE : LONG_SIDE,
                            .role = ROLE_BLOCK_MATRIX};
-    Update update = optimizer_update(&model->settings, &tensor, 0.1, 1);
+    Update update = optimizer_update(settings_of(model), &tensor, 0.1, 1);
     update.count = ROUND_UP(SIZE, KERNEL_LANES);
     float *gradient = zero_floats(update.count), *expected = zero_floats(SIZE);
     float *scratch = zero_floats(muon_scratch_size(&tensor));

@@ -57,9 +57,9 @@ static Model *load_model(const Replay *r, const char *flags, const char *prefix)
 static Batch segment_of(Replay *r, const char *prefix, int number, bool starts_rows) {
     const StoredTensor *inputs = stored(r, prefix, "inputs");
     const int32_t *targets = stored(r, prefix, "targets")->data;
-    int width = (int)inputs->shape[1], first = number * r->model->settings.seq_len;
-    Batch batch = {(int)inputs->shape[0], MIN(r->model->settings.seq_len, width - first), r->inputs,
-                   r->targets, starts_rows};
+    int width = (int)inputs->shape[1], first = number * settings_of(r->model)->seq_len;
+    Batch batch = {(int)inputs->shape[0], MIN(settings_of(r->model)->seq_len, width - first),
+                   r->inputs, r->targets, starts_rows};
     assert_in_range(batch.rows * batch.length, 1, MOST_TOKENS);
     for (int i = 0; i < batch.rows * batch.length; i++) {
         int from = i / batch.length * width + first + i % batch.length;
@@ -83,7 +83,7 @@ static void check_gradients(const Replay *r, int step) {
 }
 
 static void check_memory(const Replay *r, int step) {
-    const Settings *s = &r->model->settings;
+    const Settings *s = settings_of(r->model);
     if (s->mem_len == 0 || r->model->blocks == 0)
         return;
     const StoredTensor *expected = stored(r, "memory.", (char[]){(char)('0' + step), '\0'});
@@ -101,8 +101,8 @@ static void check_memory(const Replay *r, int step) {
  * attn.pos.weight get a gradient that is mostly rounding. Adam blows that up to a full step, in
  * PyTorch's float32 as in ours. */
 static bool is_amplified_rounding(const Replay *r, const Tensor *t, size_t element) {
-    int d = r->model->settings.d_model, pair = (int)(element % d) - d / 2;
-    return r->model->settings.opt_name != OPTIMIZER_SGD && strstr(t->name, "attn.pos.weight") &&
+    int d = settings_of(r->model)->d_model, pair = (int)(element % d) - d / 2;
+    return settings_of(r->model)->opt_name != OPTIMIZER_SGD && strstr(t->name, "attn.pos.weight") &&
            pair >= d / 4 + 1;
 }
 
@@ -143,16 +143,16 @@ static void check_training(Replay *r) {
     check_updates(r);
 }
 
-static void check_scores(Replay *r, ScoreMode mode, const char *name) {
+static void check_scores(Replay *r, const char *stack, const char *name) {
     const StoredTensor *losses = stored(r, "scored.", name);
     const double *expected = losses->data;
     assert_in_range(losses->shape[1], 1, MOST_ROWS);
     for (int number = 0; number < losses->shape[0]; number++) {
-        double row_losses[MOST_ROWS] = {0};
+        Totals rows[MOST_ROWS] = {0};
         Batch batch = segment_of(r, "scored.", number, number == 0);
-        engine_score(r->engine, &batch, mode, row_losses);
+        engine_score(r->engine, &batch, stack, rows);
         for (int row = 0; row < batch.rows; row++)
-            assert_close(row_losses[row], *expected++, named("the loss scored by ", name).text);
+            assert_close(rows[row].loss, *expected++, named("the loss scored by ", name).text);
     }
 }
 
@@ -162,8 +162,10 @@ static void replay(Replay *r) {
     r->teacher = teacher ? load_model(r, teacher, "teacher.") : NULL;
     r->engine = engine_for(r->model, r->teacher);
     check_training(r);
-    check_scores(r, SCORE_MIXTURE, "mixture");
-    check_scores(r, SCORE_ARGMAX, "argmax");
+    check_scores(r, NULL, "mixture");
+    char likeliest[MAX_BLOCKS + 1];
+    model_architecture(likeliest, r->model);
+    check_scores(r, likeliest, "argmax");
     engine_free(r->engine);
     model_free(r->teacher);
     model_free(r->model);

@@ -22,6 +22,8 @@ typedef struct {
 } Arena;
 
 void *arena_take(Arena *arena, size_t count, size_t size);
+/* Takes room for a struct, and copies it there. */
+void *arena_keep(Arena *arena, const void *value, size_t size);
 /* Allocates what was measured and rewinds. Returns `base`: NULL if memory is short. */
 void *arena_commit(Arena *arena);
 

@@ -3,14 +3,14 @@
 #define PARXL_ENGINE_BENCHMARK_H
 
 #include "parxl/base/error.h"
+#include "parxl/config/branch.h"
 #include "parxl/config/settings.h"
 
 #include <stddef.h>
 
+/* The kinds of branch come first, by their own numbers. */
 typedef enum {
-    BENCH_ATTENTION,
-    BENCH_FEED_FORWARD,
-    BENCH_SOFTMAX,
+    BENCH_SOFTMAX = BRANCH_COUNT,
     BENCH_OTHER, /* embeddings, norms, dropout, mixing, and waiting for the slowest worker */
     BENCH_SUM,   /* over workers and ranks, with the norm */
     BENCH_UPDATE,

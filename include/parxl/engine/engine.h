@@ -7,7 +7,7 @@
 #include "parxl/base/error.h"
 #include "parxl/config/settings.h"
 #include "parxl/data/batch.h"
-#include "parxl/model/model.h"
+#include "parxl/engine/objective.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -31,8 +31,8 @@ bool engine_check(const EngineSpec *spec, Error *error);
 /* The same for training a model that is yet to be made. `teacher` may be NULL. */
 bool engine_check_training(const Settings *settings, const Model *teacher, Error *error);
 
-/* Allocates all that steps need, and sends the weights to the other ranks. The model takes over the
- * spec's settings, which must give it the shape that it has. */
+/* Allocates all that steps need, and sends the weights to the other ranks. It copies the settings.
+ */
 Engine *engine_create(const EngineSpec *spec, Error *error);
 void engine_free(Engine *engine);
 /* The threads in use on this rank. */
@@ -49,20 +49,20 @@ typedef struct {
     double loss;      /* mean nats a target, without the cost and distillation terms */
     double grad_norm; /* before clipping */
     double tau;       /* the plan's, or the blocks' mean when it is trainable */
+    Metrics metrics;
 } StepResult;
 
 /* One update. False if the loss or a gradient is not finite: then the weights and the optimizer are
  * as before, but the segment memory is not, so the state must not be saved. */
 bool engine_step(Engine *engine, const Batch *batch, const StepPlan *plan, StepResult *result);
 
-typedef enum {
-    SCORE_MIXTURE, /* softmax(arch_logits) */
-    SCORE_ARGMAX   /* each block's most likely branch alone */
-} ScoreMode;
+/* The weights that are scored, sampled from, and saved as the best and the final model. */
+const Model *engine_scored_model(const Engine *engine);
 
-/* Adds each row's summed loss in nats to row_losses (batch->rows). Scoring has a segment memory of
- * its own and changes nothing that training sees. */
-void engine_score(Engine *engine, const Batch *batch, ScoreMode mode, double *row_losses);
+/* Adds to each row's totals (batch->rows). `stack` is NULL for the mixture, or a supernet's
+ * branches to take alone, a letter a block. Scoring has a segment memory of its own and changes
+ * nothing that training sees. */
+void engine_score(Engine *engine, const Batch *batch, const char *stack, Totals *rows);
 
 /* A piece of what, beside the weights, must be saved for an exact resume. */
 typedef struct {

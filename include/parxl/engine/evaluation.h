@@ -15,9 +15,8 @@
 typedef struct {
     Engine *engine; /* borrowed, like the settings */
     const Settings *settings;
-    bool is_supernet;
-    Batch batch;        /* room for eval_batch_size x seq_len */
-    double *row_losses; /* eval_batch_size */
+    Batch batch;  /* room for eval_batch_size x seq_len */
+    Totals *rows; /* eval_batch_size */
 } Evaluator;
 
 /* `spec` is the one that the engine was made from. */

@@ -22,7 +22,7 @@ typedef struct {
 /* Hands the sink the prompt and then each token as it is drawn, as text that is safe to print. */
 bool sample_text(const SampleSpec *spec, TextSink sink, Error *error);
 /* Appends a few lines' worth, drawn as `parxl generate` does by default. */
-bool sample_preview(Buffer *text, const Model *model, const Tokenizer *tokenizer, uint64_t seed,
-                    Error *error);
+bool sample_preview(Buffer *text, const Model *model, const Tokenizer *tokenizer, bool is_by_bytes,
+                    uint64_t seed, Error *error);
 
 #endif

@@ -3,17 +3,14 @@
 #define PARXL_MODEL_DECODER_H
 
 #include "parxl/base/memory.h"
-#include "parxl/model/positions.h"
 #include "parxl/model/route.h"
 
 typedef struct {
     const Model *model;
     Route route;
-    Positions positions;   /* as many as the window */
-    float *kv[MAX_BLOCKS]; /* (2 * window, 2D), of which `cached` rows are filled */
-    int cached;
-    float *x, *next, *normed, *residue, *query, *biased, *mixed; /* (D) */
-    float *hidden, *scores;
+    void *caches[BRANCH_COUNT];
+    int64_t fed;
+    float *x, *next, *normed, *residue; /* (D) */
 } Decoder;
 
 /* Takes a zeroed Decoder. */

@@ -8,23 +8,26 @@ typedef struct {
     size_t gain, bias; /* (D) */
 } NormLayout;
 
-typedef struct {
-    size_t q, kv, pos, out;             /* (D, D), but kv (2D, D) */
-    size_t content_bias, position_bias; /* (H, D/H) */
-} AttentionLayout;
+enum { MAX_BRANCH_TENSORS = 8 };
 
 typedef struct {
-    size_t up, up_bias;     /* (F, D), (F) */
-    size_t down, down_bias; /* (D, F), (D) */
-} FeedForwardLayout;
+    NormLayout norm;
+    size_t tensors[MAX_BRANCH_TENSORS]; /* in the order of its BranchCode's */
+} BranchLayout;
 
 typedef struct {
-    bool has[BRANCH_COUNT]; /* all three in a stochastic block, else one */
-    NormLayout norms[BRANCH_IDENTITY];
-    AttentionLayout attention;
-    FeedForwardLayout feed_forward;
+    bool is_mixed;          /* it has the branches of a search, and weights to mix them by */
+    bool has[BRANCH_COUNT]; /* else just one */
+    bool remembers;         /* one of them reads the block's earlier inputs */
+    BranchLayout branches[BRANCH_COUNT];
     size_t arch_logits, log_tau;
 } BlockLayout;
+
+/* The blocks from `first` up to `end`, which one trunk runs through. */
+typedef struct {
+    int first, end;
+    NormLayout final_norm; /* under pre-norm */
+} StackLayout;
 
 /* The ids from `first` on that one softmax scores. Tied, `weight` points into the embeddings. */
 typedef struct {
@@ -35,7 +38,7 @@ typedef struct {
 
 struct ModelLayout {
     BlockLayout blocks[MAX_BLOCKS];
-    NormLayout final_norm;
+    StackLayout stack; /* the model's own, whose blocks come first */
     int tails;
     ClusterLayout clusters[MAX_CUTOFFS + 1]; /* the head, then the tails */
     size_t gate, gate_bias;                  /* (tails, D), (tails): the head's last columns */

@@ -32,12 +32,25 @@ typedef struct {
     Branch branch; /* BRANCH_IDENTITY outside the branches */
 } Tensor;
 
+/* What the network's tensors and arithmetic depend on. The fields are those of Settings. */
+typedef struct {
+    int vocab_size, d_model, num_heads, d_ffn, num_layers;
+    int seq_len, mem_len; /* the context that it learns with */
+    NormKind norm;
+    bool tie_embeddings, tau_is_trainable;
+    IntList cutoffs, proj_dims;
+    Setting_PATTERN architecture;
+} ModelShape;
+
+/* `settings` must be resolved: vocab_size and cutoffs as numbers, the architecture spelled out. */
+ModelShape model_shape(const Settings *settings);
+
 typedef struct ModelLayout ModelLayout;
 
 typedef struct {
-    Settings settings; /* a copy of those it was made from */
-    int blocks;        /* identity blocks of a fixed stack are not counted */
-    bool is_supernet;  /* it has stochastic blocks */
+    ModelShape shape;
+    int blocks;       /* identity blocks of a fixed stack are not counted */
+    bool is_supernet; /* it has stochastic blocks */
     int tensor_count;
     Tensor *tensors;
     size_t parameters;   /* the tensors' elements */
@@ -46,14 +59,13 @@ typedef struct {
     ModelLayout *layout; /* for the layers */
 } Model;
 
-/* `settings` must be resolved: vocab_size and cutoffs as numbers, the architecture spelled out. */
-Model *model_create(const Settings *settings, Error *error);   /* zero weights */
-Model *model_describe(const Settings *settings, Error *error); /* no weights: for sizes and costs */
+Model *model_create(ModelShape shape, Error *error);   /* zero weights */
+Model *model_describe(ModelShape shape, Error *error); /* no weights: for sizes and costs */
 void model_free(Model *model);
 
 /* Seeded starting weights. `token_counts` (vocab_size, by the model's ids) starts the softmax
  * biases at the log frequencies, and may be NULL. */
-void model_initialize(Model *model, const uint64_t *token_counts);
+void model_initialize(Model *model, const Settings *settings, const uint64_t *token_counts);
 /* Copies every weight from `source`, and fails if one has no counterpart there. A fixed stack
  * takes, from a supernet, the most likely branches in order, so it must have that supernet's
  * architecture. */
@@ -69,9 +81,9 @@ bool model_is_finite(const Model *model);
 void model_mixture(float mixture[BRANCH_COUNT], const Model *model, int block);
 /* The most likely letters, as "sf-f"; `letters` holds blocks + 1 bytes. */
 void model_architecture(char *letters, const Model *model);
-/* Multiply-adds a token of one branch, at the settings' seq_len and mem_len. */
-double model_branch_cost(const Settings *settings, Branch branch);
+/* Multiply-adds a token of one branch, at the shape's seq_len and mem_len. */
+double model_branch_cost(const ModelShape *shape, Branch branch);
 /* The same summed over the letters. */
-double model_architecture_cost(const Settings *settings, const char *letters);
+double model_architecture_cost(const ModelShape *shape, const char *letters);
 
 #endif

@@ -18,18 +18,21 @@ typedef struct {
 
 /* softmax(arch_logits), as in evaluation. */
 void route_mixture(Route *route, const Model *model);
-/* Each block's most likely branch alone. */
-void route_argmax(Route *route, const Model *model);
+/* One branch of each block alone: a letter a block, of a kind that the block has. */
+void route_stack(Route *route, const Model *model, const char *letters);
 /* The Gumbel-softmax of an update. Branches under skip_threshold are left out, and the rest share
  * their weight. `tau` is ignored where it is trainable. */
-void route_draw(Route *route, const Model *model, int64_t step, double tau);
+void route_draw(Route *route, const Model *model, const Settings *settings, int64_t step,
+                double tau);
 /* The Gumbel draw that route_draw() adds, before gumbel_scale. */
 double route_noise(int64_t seed, int64_t step, int block, Branch branch);
 
 /* Adds the gradients of a block's arch_logits and log_tau, given those of its weights. */
 void route_backward(float *gradient, const Model *model, const Route *route, int block,
                     const double d_weights[BRANCH_COUNT]);
-/* Adds the gradient of cost_weight times the blocks' expected cost. */
-void route_cost_backward(float *gradient, const Model *model);
+/* A cost as a share of that of all branches of all blocks, which is what cost_weight multiplies. */
+double route_cost_share(const Model *model, double cost);
+/* Adds the gradient of cost_weight times the blocks' expected share. */
+void route_cost_backward(float *gradient, const Model *model, double cost_weight);
 
 #endif

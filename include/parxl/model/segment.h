@@ -3,7 +3,6 @@
 #define PARXL_MODEL_SEGMENT_H
 
 #include "parxl/model/model.h"
-#include "parxl/model/positions.h"
 #include "parxl/model/route.h"
 
 /* The most that a pass has room for. */
@@ -16,12 +15,12 @@ typedef struct {
 typedef struct {
     const Model *model;
     const Route *route;
-    const Positions *positions;
+    void *const *prepared; /* for each kind of branch, what its `prepare` has made */
     int rows, length;
     int first_row;                   /* in the whole batch: it keys the dropout */
     const int32_t *inputs, *targets; /* (N); a negative target is not scored */
     /* (rows, blocks, the shape's memory, D), of which `remembered` positions are filled. The
-     * forward pass moves it on. Blocks without attention remember nothing. */
+     * forward pass moves it on. Only blocks that remember use theirs. */
     float *memory;
     int remembered;
     float dropout_rate;

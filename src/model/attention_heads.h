@@ -1,9 +1,21 @@
 /* Transformer-XL's attention between the projections, for one row of a batch at a time. */
-#ifndef PARXL_MODEL_HEADS_H
-#define PARXL_MODEL_HEADS_H
+#ifndef PARXL_MODEL_ATTENTION_HEADS_H
+#define PARXL_MODEL_ATTENTION_HEADS_H
 
-#include "parxl/base/memory.h"
-#include "parxl/model/segment.h"
+#include "parxl/model/branch.h"
+
+/* The branch's tensors. */
+enum { QUERY, KEY_VALUE, POSITION, OUTPUT, CONTENT_BIAS, POSITION_BIAS };
+
+/* The relative positions as each block sees them; they are the branch's `prepared`. Row j stands
+ * for the distance count - 1 - j, so a shorter context takes the last rows. */
+typedef struct {
+    int count;
+    size_t ld;                 /* of `turned`, with room to read a vector past the end */
+    float *sinusoids;          /* (count, D) */
+    float *rows[MAX_BLOCKS];   /* (count, D); NULL in a block without attention */
+    float *turned[MAX_BLOCKS]; /* (D, ld) */
+} Positions;
 
 /* Scratch for one row, small enough to stay in cache. */
 typedef struct {
@@ -24,16 +36,15 @@ typedef struct {
 } HeadsRow;
 
 void heads_lay_out(Heads *heads, Arena *arena, const Model *model, PassShape shape);
-/* Floats in one row's attention weights. */
-size_t heads_weights_size(const Heads *heads, const Model *model, int length);
+/* Floats that one row's attention weights may take. */
+size_t heads_weights_size(const Model *model, PassShape shape);
 
 /* Fills row->mixed, and `weights` unless it is NULL. */
-void heads_forward(const HeadsRow *row, float *weights, const Heads *heads, const Segment *segment,
-                   int block);
+void heads_forward(const HeadsRow *row, float *weights, const Heads *heads, const BranchCall *call);
 /* From d_row->mixed, overwrites the rest of d_row. Adds to the two biases' gradients and to
  * d_positions, which is laid out like the positions. */
 void heads_backward(const HeadsRow *d_row, float *d_positions, Gradient gradient,
-                    const HeadsRow *row, float *weights, const Heads *heads, const Segment *segment,
-                    int block);
+                    const HeadsRow *row, float *weights, const Heads *heads,
+                    const BranchCall *call);
 
 #endif

@@ -1,19 +1,22 @@
 /* Queries go through a head KERNEL_LANES at a time, against only the keys and distances that the
  * last of them sees, which leaves out most of the masked half. */
-#include "parxl/model/heads.h"
+#include "attention_heads.h"
 
 #include "linear.h"
-#include "parxl/model/layout.h"
 
 #include <math.h>
 #include <string.h>
 
 enum { KEYS, VALUES };
 
+static size_t key_stride(PassShape shape) {
+    return padded_stride(shape.length + shape.memory + KERNEL_LANES);
+}
+
 void heads_lay_out(Heads *heads, Arena *arena, const Model *model, PassShape shape) {
-    size_t d = model->settings.d_model, t = shape.length, k = t + shape.memory;
+    size_t d = model->shape.d_model, t = shape.length, k = t + shape.memory;
     size_t backward = shape.trains ? sizeof(float) : 0;
-    heads->ld_keys = padded_stride((int)k + KERNEL_LANES);
+    heads->ld_keys = key_stride(shape);
     heads->ld_model = padded_stride((int)d);
     heads->turned = arena_take(arena, d * heads->ld_keys, sizeof(float));
     heads->gathered = arena_take(arena, k * heads->ld_model, sizeof(float));
@@ -27,22 +30,23 @@ void heads_lay_out(Heads *heads, Arena *arena, const Model *model, PassShape sha
     heads->d_values = arena_take(arena, k * heads->ld_model, backward);
 }
 
-size_t heads_weights_size(const Heads *heads, const Model *model, int length) {
-    return (size_t)model->settings.num_heads * length * heads->ld_keys;
+size_t heads_weights_size(const Model *model, PassShape shape) {
+    return (size_t)model->shape.num_heads * shape.length * key_stride(shape);
 }
 
 /* The keys or the values of position j, counted from the start of the memory. */
 static float *kv_at(const HeadsRow *row, const Segment *segment, int part, int j) {
-    size_t d = segment->model->settings.d_model;
+    size_t d = segment->model->shape.d_model;
     int m = segment->remembered;
     return (j < m ? row->memory_kv + 2 * d * j : row->own_kv + 2 * d * (j - m)) + part * d;
 }
 
-static void load_row(const Heads *heads, const HeadsRow *row, const Segment *segment, int block,
+static void load_row(const Heads *heads, const HeadsRow *row, const BranchCall *call,
                      int turned_part) {
+    const Segment *segment = call->segment;
     const Model *model = segment->model;
-    const AttentionLayout *at = &model->layout->blocks[block].attention;
-    int d = model->settings.d_model, m = segment->remembered, t = segment->length;
+    const size_t *at = call->at->tensors;
+    int d = model->shape.d_model, m = segment->remembered, t = segment->length;
     kernels->transpose(heads->turned, heads->ld_keys, kv_at(row, segment, turned_part, 0),
                        2 * (size_t)d, m, d);
     kernels->transpose(heads->turned + m, heads->ld_keys, kv_at(row, segment, turned_part, m),
@@ -50,8 +54,8 @@ static void load_row(const Heads *heads, const HeadsRow *row, const Segment *seg
     for (int j = 0; j < m + t; j++)
         memcpy(heads->gathered + j * heads->ld_model, kv_at(row, segment, 1 - turned_part, j),
                d * sizeof(float));
-    kernels->add_to_rows(heads->by_content, row->queries, model->weights + at->content_bias, t, d);
-    kernels->add_to_rows(heads->by_position, row->queries, model->weights + at->position_bias, t,
+    kernels->add_to_rows(heads->by_content, row->queries, model->weights + at[CONTENT_BIAS], t, d);
+    kernels->add_to_rows(heads->by_position, row->queries, model->weights + at[POSITION_BIAS], t,
                          d);
 }
 
@@ -65,13 +69,15 @@ typedef struct {
     size_t column, corner; /* the head's start in a row, and the queries' in a (T, D) array */
 } Tile;
 
-static Tile tile_at(const Heads *heads, float *weights, const Segment *segment, int head,
+static Tile tile_at(const Heads *heads, float *weights, const BranchCall *call, int head,
                     int first) {
-    const Settings *s = &segment->model->settings;
+    const Segment *segment = call->segment;
+    const Positions *positions = call->prepared;
+    const ModelShape *s = &segment->model->shape;
     int queries = MIN(KERNEL_LANES, segment->length - first);
     Tile tile = {.d = s->d_model, .size = s->d_model / s->num_heads};
     tile.keys = segment->remembered + first + queries;
-    tile.farthest = segment->positions->count - tile.keys;
+    tile.farthest = positions->count - tile.keys;
     tile.column = (size_t)head * tile.size;
     tile.corner = first * tile.d + tile.column;
     tile.scores = (HeadScores){
@@ -133,27 +139,29 @@ static void spread(float *by_key, size_t ld, const Tile *tile, const float *scor
                                  .accumulate = accumulate});
 }
 
-void heads_forward(const HeadsRow *row, float *weights, const Heads *heads, const Segment *segment,
-                   int block) {
-    const Positions *positions = segment->positions;
-    load_row(heads, row, segment, block, KEYS);
-    for (int head = 0; head < segment->model->settings.num_heads; head++)
+void heads_forward(const HeadsRow *row, float *weights, const Heads *heads,
+                   const BranchCall *call) {
+    const Segment *segment = call->segment;
+    const Positions *positions = call->prepared;
+    load_row(heads, row, call, KEYS);
+    for (int head = 0; head < segment->model->shape.num_heads; head++)
         for (int first = 0; first < segment->length; first += KERNEL_LANES) {
-            Tile tile = tile_at(heads, weights, segment, head, first);
+            Tile tile = tile_at(heads, weights, call, head, first);
             score(heads->content, &tile, heads->by_content, heads->turned, heads->ld_keys);
             score(heads->position, &tile, heads->by_position,
-                  positions->turned[block] + tile.farthest, positions->ld);
+                  positions->turned[call->block] + tile.farthest, positions->ld);
             kernels->attention_softmax(&tile.scores);
             collect(row->mixed, &tile, tile.scores.weights, heads->gathered, heads->ld_model);
         }
 }
 
 static void store_gradients(const HeadsRow *d_row, Gradient gradient, const Heads *heads,
-                            const Segment *segment, int block) {
-    const AttentionLayout *at = &segment->model->layout->blocks[block].attention;
-    int d = segment->model->settings.d_model, t = segment->length;
-    kernels->sum_columns(gradient.values + at->content_bias, heads->d_by_content, d, t, d);
-    kernels->sum_columns(gradient.values + at->position_bias, heads->d_by_position, d, t, d);
+                            const BranchCall *call) {
+    const Segment *segment = call->segment;
+    const size_t *at = call->at->tensors;
+    int d = segment->model->shape.d_model, t = segment->length;
+    kernels->sum_columns(gradient.values + at[CONTENT_BIAS], heads->d_by_content, d, t, d);
+    kernels->sum_columns(gradient.values + at[POSITION_BIAS], heads->d_by_position, d, t, d);
     kernels->combine(d_row->queries, 1, heads->d_by_content, 1, heads->d_by_position,
                      (size_t)t * d);
     for (int j = 0; j < segment->remembered + t; j++) {
@@ -164,25 +172,27 @@ static void store_gradients(const HeadsRow *d_row, Gradient gradient, const Head
 }
 
 void heads_backward(const HeadsRow *d_row, float *d_positions, Gradient gradient,
-                    const HeadsRow *row, float *weights, const Heads *heads, const Segment *segment,
-                    int block) {
+                    const HeadsRow *row, float *weights, const Heads *heads,
+                    const BranchCall *call) {
+    const Segment *segment = call->segment;
+    const Positions *positions = call->prepared;
     /* The last queries go first: they see every key, so they can overwrite the keys' gradients. */
     const int last = (segment->length - 1) / KERNEL_LANES * KERNEL_LANES;
     const size_t ld = heads->ld_model;
-    load_row(heads, row, segment, block, VALUES);
-    for (int head = 0; head < segment->model->settings.num_heads; head++)
+    load_row(heads, row, call, VALUES);
+    for (int head = 0; head < segment->model->shape.num_heads; head++)
         for (int first = last; first >= 0; first -= KERNEL_LANES) {
-            Tile tile = tile_at(heads, weights, segment, head, first);
+            Tile tile = tile_at(heads, weights, call, head, first);
             size_t farthest = tile.farthest * tile.d;
             spread(heads->d_values, ld, &tile, tile.scores.weights, d_row->mixed, first < last);
             score(heads->content, &tile, d_row->mixed, heads->turned, heads->ld_keys);
             kernels->attention_softmax_backward(&tile.scores);
             collect(heads->d_by_content, &tile, heads->content, heads->gathered, ld);
             collect(heads->d_by_position, &tile, heads->position,
-                    segment->positions->rows[block] + farthest, tile.d);
+                    positions->rows[call->block] + farthest, tile.d);
             spread(heads->d_keys, ld, &tile, heads->content, heads->by_content, first < last);
             spread(d_positions + farthest, tile.d, &tile, heads->position, heads->by_position,
                    true);
         }
-    store_gradients(d_row, gradient, heads, segment, block);
+    store_gradients(d_row, gradient, heads, call);
 }

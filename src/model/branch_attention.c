@@ -1,0 +1,296 @@
+/* The attention branch: the projections around the heads, the relative positions, and the memory.
+ */
+#include "attention_heads.h"
+
+#include "linear.h"
+#include "norm.h"
+
+#include <math.h>
+#include <string.h>
+
+static BranchTensors tensors(const ModelShape *shape) {
+    int d = shape->d_model, heads = shape->num_heads;
+    return (BranchTensors){{[QUERY] = {"q.weight", ROLE_BLOCK_MATRIX, d, d},
+                            [KEY_VALUE] = {"kv.weight", ROLE_BLOCK_MATRIX, 2 * d, d},
+                            [POSITION] = {"pos.weight", ROLE_BLOCK_MATRIX, d, d},
+                            [OUTPUT] = {"out.weight", ROLE_BLOCK_MATRIX, d, d},
+                            [CONTENT_BIAS] = {"content_bias", ROLE_BIAS, heads, d / heads},
+                            [POSITION_BIAS] = {"position_bias", ROLE_BIAS, heads, d / heads}}};
+}
+
+static double cost(const ModelShape *shape) {
+    double d = shape->d_model, t = shape->seq_len, k = t + shape->mem_len;
+    return 2 * d * d + 2 * d * d * k / t + 3 * d * k;
+}
+
+static void positions_lay_out(Positions *positions, Arena *arena, const Model *model, int count) {
+    int d = model->shape.d_model;
+    positions->count = count;
+    positions->ld = padded_stride(count + KERNEL_LANES);
+    positions->sinusoids = arena_take(arena, (size_t)count * d, sizeof(float));
+    for (int block = 0; block < MAX_BLOCKS; block++)
+        if (model->layout->blocks[block].has[BRANCH_ATTENTION]) {
+            positions->rows[block] = arena_take(arena, (size_t)count * d, sizeof(float));
+            positions->turned[block] = arena_take(arena, positions->ld * d, sizeof(float));
+        }
+    for (int j = 0; positions->sinusoids && j < count; j++)
+        for (int i = 0; i < d / 2; i++) {
+            double angle = (count - 1 - j) * pow(10000, -2.0 * i / d);
+            positions->sinusoids[(size_t)j * d + i] = (float)sin(angle);
+            positions->sinusoids[(size_t)j * d + d / 2 + i] = (float)cos(angle);
+        }
+}
+
+static void *lay_out_prepared(Arena *arena, const Model *model, PassShape shape) {
+    Positions positions = {0};
+    positions_lay_out(&positions, arena, model, shape.length + shape.memory);
+    return arena_keep(arena, &positions, sizeof positions);
+}
+
+static void prepare(void *prepared, const Model *model, int block) {
+    const Positions *positions = prepared;
+    const size_t *at = model->layout->blocks[block].branches[BRANCH_ATTENTION].tensors;
+    int d = model->shape.d_model;
+    Linear pos = linear_layer(model, at[POSITION], d, d);
+    linear_forward(positions->rows[block], &pos, positions->sinusoids, NULL, false,
+                   positions->count);
+    kernels->transpose(positions->turned[block], positions->ld, positions->rows[block], d,
+                       positions->count, d);
+}
+
+typedef struct {
+    HeadsRow rows;  /* of all rows, one after another */
+    float *weights; /* `row_weights` floats a row; NULL without training */
+    size_t row_weights;
+} State;
+
+typedef struct {
+    Heads heads;
+    float *normed_memory, *d_memory; /* (rows * M, D) */
+    HeadsRow d_rows;
+    float *d_positions; /* (K, D) */
+} Scratch;
+
+static void rows_lay_out(HeadsRow *rows, Arena *arena, const Model *model, PassShape shape) {
+    size_t position = model->shape.d_model * sizeof(float);
+    size_t tokens = (size_t)shape.rows * shape.length;
+    rows->queries = arena_take(arena, tokens, position);
+    rows->memory_kv = arena_take(arena, (size_t)shape.rows * shape.memory, 2 * position);
+    rows->own_kv = arena_take(arena, tokens, 2 * position);
+    rows->mixed = arena_take(arena, tokens, position);
+}
+
+static void *lay_out_scratch(Arena *arena, const Model *model, PassShape shape) {
+    size_t position = model->shape.d_model * sizeof(float);
+    Scratch scratch = {0};
+    heads_lay_out(&scratch.heads, arena, model, shape);
+    scratch.normed_memory = arena_take(arena, (size_t)shape.rows * shape.memory, position);
+    if (shape.trains) {
+        scratch.d_memory = arena_take(arena, (size_t)shape.rows * shape.memory, position);
+        scratch.d_positions = arena_take(arena, (size_t)shape.length + shape.memory, position);
+        rows_lay_out(&scratch.d_rows, arena, model, shape);
+    }
+    return arena_keep(arena, &scratch, sizeof scratch);
+}
+
+static void *lay_out_state(Arena *arena, const Model *model, PassShape shape) {
+    State state = {.row_weights = heads_weights_size(model, shape)};
+    rows_lay_out(&state.rows, arena, model, shape);
+    if (shape.trains)
+        state.weights = arena_take(arena, shape.rows, state.row_weights * sizeof(float));
+    return arena_keep(arena, &state, sizeof state);
+}
+
+static HeadsRow row_of(const HeadsRow *rows, const Segment *segment, int row) {
+    size_t d = segment->model->shape.d_model, own = row * d * segment->length;
+    return (HeadsRow){rows->queries + own, rows->memory_kv + 2 * d * row * segment->remembered,
+                      rows->own_kv + 2 * own, rows->mixed + own};
+}
+
+static float *weights_of(const BranchCall *call, int row) {
+    const State *state = call->state;
+    return state->weights ? state->weights + row * state->row_weights : NULL;
+}
+
+/* What both directions work with. */
+typedef struct {
+    Linear q, kv, pos, out;
+    bool norms_memory;
+    const float *memory; /* as the keys and values are made from it */
+    int tokens, remembered;
+} Layers;
+
+static Layers layers_of(const Model *model, const size_t *at) {
+    int d = model->shape.d_model;
+    return (Layers){.q = linear_layer(model, at[QUERY], d, d),
+                    .kv = linear_layer(model, at[KEY_VALUE], 2 * d, d),
+                    .pos = linear_layer(model, at[POSITION], d, d),
+                    .out = linear_layer(model, at[OUTPUT], d, d),
+                    .norms_memory = model->shape.norm == NORM_PRE};
+}
+
+static Layers layers_with_memory(const BranchCall *call) {
+    const Segment *segment = call->segment;
+    const Scratch *scratch = call->scratch;
+    Layers l = layers_of(segment->model, call->at->tensors);
+    l.tokens = segment->rows * segment->length;
+    l.remembered = segment->rows * segment->remembered;
+    l.memory = l.norms_memory ? scratch->normed_memory : call->memory;
+    if (l.norms_memory)
+        norm_forward(scratch->normed_memory, call->memory, segment->model, call->at->norm,
+                     l.remembered);
+    return l;
+}
+
+static void forward(float *out, const float *x, const BranchCall *call) {
+    const State *state = call->state;
+    const Scratch *scratch = call->scratch;
+    Layers l = layers_with_memory(call);
+    linear_forward(state->rows.memory_kv, &l.kv, l.memory, NULL, false, l.remembered);
+    linear_forward(state->rows.own_kv, &l.kv, x, NULL, false, l.tokens);
+    linear_forward(state->rows.queries, &l.q, x, NULL, false, l.tokens);
+    for (int i = 0; i < call->segment->rows; i++) {
+        HeadsRow row = row_of(&state->rows, call->segment, i);
+        heads_forward(&row, weights_of(call, i), &scratch->heads, call);
+    }
+    linear_forward(out, &l.out, state->rows.mixed, NULL, false, l.tokens);
+}
+
+/* No gradient flows into the memory, but its normalisation's parameters get one. */
+static void backward(float *d_x, Gradient gradient, const float *d_out, const float *x,
+                     const BranchCall *call) {
+    const Segment *segment = call->segment;
+    const State *state = call->state;
+    const Scratch *scratch = call->scratch;
+    const Positions *positions = call->prepared;
+    const HeadsRow *d = &scratch->d_rows;
+    Layers l = layers_with_memory(call);
+    linear_backward_weight(gradient, &l.out, d_out, state->rows.mixed, l.tokens);
+    linear_backward_input(d->mixed, &l.out, d_out, false, NULL, l.tokens);
+
+    memset(scratch->d_positions, 0, (size_t)positions->count * l.pos.out * sizeof(float));
+    for (int i = 0; i < segment->rows; i++) {
+        HeadsRow row = row_of(&state->rows, segment, i), d_row = row_of(d, segment, i);
+        heads_backward(&d_row, scratch->d_positions, gradient, &row, weights_of(call, i),
+                       &scratch->heads, call);
+    }
+    linear_backward_weight(gradient, &l.pos, scratch->d_positions, positions->sinusoids,
+                           positions->count);
+
+    linear_backward_weight(gradient, &l.kv, d->own_kv, x, l.tokens);
+    linear_backward_input(d_x, &l.kv, d->own_kv, false, NULL, l.tokens);
+    linear_backward_weight(gradient, &l.q, d->queries, x, l.tokens);
+    linear_backward_input(d_x, &l.q, d->queries, true, NULL, l.tokens);
+
+    gradient.accumulate = true;
+    linear_backward_weight(gradient, &l.kv, d->memory_kv, l.memory, l.remembered);
+    if (l.norms_memory) {
+        linear_backward_input(scratch->d_memory, &l.kv, d->memory_kv, false, NULL, l.remembered);
+        norm_backward(scratch->d_memory, gradient, call->memory, segment->model, call->at->norm,
+                      l.remembered);
+    }
+}
+
+typedef struct {
+    Positions positions;           /* as many as the window */
+    float *kv[MAX_BLOCKS];         /* (2 * window, 2D) */
+    float *query, *biased, *mixed; /* (D) */
+    float *scores;                 /* (window) */
+} Cache;
+
+static void *lay_out_cache(Arena *arena, const Model *model, int window) {
+    size_t position = model->shape.d_model * sizeof(float);
+    Cache cache = {0};
+    positions_lay_out(&cache.positions, arena, model, window);
+    cache.query = arena_take(arena, 1, position);
+    cache.biased = arena_take(arena, 1, position);
+    cache.mixed = arena_take(arena, 1, position);
+    cache.scores = arena_take(arena, window, sizeof(float));
+    for (int block = 0; block < model->blocks; block++)
+        if (model->layout->blocks[block].has[BRANCH_ATTENTION]) {
+            cache.kv[block] = arena_take(arena, 2 * (size_t)window, 2 * position);
+            if (arena->base)
+                prepare(&cache.positions, model, block);
+        }
+    return arena_keep(arena, &cache, sizeof cache);
+}
+
+/* scores (+)= (the query + bias) against one head's columns of `rows` */
+static void score(const Cache *cache, const ModelShape *s, const float *bias, const float *rows,
+                  size_t ld, size_t column, int seen, bool accumulate) {
+    int size = s->d_model / s->num_heads;
+    kernels->combine(cache->biased, 1, cache->query + column, 1, bias + column, size);
+    kernels->multiply(&(Product){.c = cache->scores,
+                                 .ldc = seen,
+                                 .a = cache->biased,
+                                 .lda = size,
+                                 .b = rows + column,
+                                 .ldb = ld,
+                                 .b_transposed = true,
+                                 .m = 1,
+                                 .n = seen,
+                                 .k = size,
+                                 .accumulate = accumulate});
+}
+
+/* A block's cache holds two windows, so that it is moved back only once in `window` tokens. Returns
+ * the rows that are filled. */
+static int make_room(float *kv, size_t ld, int window, int64_t fed) {
+    if (fed < 2 * (int64_t)window)
+        return (int)fed;
+    if (fed % window == 0)
+        memcpy(kv, kv + window * ld, window * ld * sizeof(float));
+    return window + (int)(fed % window);
+}
+
+static void decode(float *out, const float *x, const BranchToken *token) {
+    const Model *model = token->model;
+    const Cache *cache = token->cache;
+    const size_t *at = token->at->tensors;
+    const int block = token->block;
+    const int d = model->shape.d_model, size = d / model->shape.num_heads;
+    const size_t ld = 2 * (size_t)d;
+    const int window = cache->positions.count;
+    const int cached = make_room(cache->kv[block], ld, window, token->fed);
+    const int seen = MIN(cached + 1, window);
+    const float scale = 1 / sqrtf((float)size);
+    const float *keys = cache->kv[block] + (cached + 1 - seen) * ld;
+    const float *distances = cache->positions.rows[block] + (size_t)(window - seen) * d;
+    Layers l = layers_of(model, at);
+    linear_forward(cache->query, &l.q, x, NULL, false, 1);
+    linear_forward(cache->kv[block] + cached * ld, &l.kv, x, NULL, false, 1);
+    for (size_t column = 0; column < (size_t)d; column += size) {
+        ExpSum sum = {-INFINITY, 0};
+        score(cache, &model->shape, model->weights + at[CONTENT_BIAS], keys, ld, column, seen,
+              false);
+        score(cache, &model->shape, model->weights + at[POSITION_BIAS], distances, d, column, seen,
+              true);
+        kernels->exp_sum(&sum, cache->scores, scale, seen);
+        kernels->exp_scaled(cache->scores, NULL, 1 / sum.sum, cache->scores, scale, sum.max, seen);
+        kernels->multiply(&(Product){.c = cache->mixed + column,
+                                     .ldc = d,
+                                     .a = cache->scores,
+                                     .lda = seen,
+                                     .b = keys + d + column,
+                                     .ldb = ld,
+                                     .m = 1,
+                                     .n = size,
+                                     .k = seen});
+    }
+    linear_forward(out, &l.out, cache->mixed, NULL, false, 1);
+}
+
+const BranchCode ATTENTION_CODE = {
+    .prefix = "attn.",
+    .remembers = true,
+    .tensors = tensors,
+    .cost = cost,
+    .lay_out_prepared = lay_out_prepared,
+    .prepare = prepare,
+    .lay_out_scratch = lay_out_scratch,
+    .lay_out_state = lay_out_state,
+    .forward = forward,
+    .backward = backward,
+    .lay_out_cache = lay_out_cache,
+    .decode = decode,
+};
