@@ -8,6 +8,7 @@
 #include "parxl/engine/evaluation.h"
 #include "parxl/infer/line_scores.h"
 #include "parxl/infer/model_file.h"
+#include "parxl/status/json_fields.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -24,22 +25,23 @@ typedef struct {
     Buffer output;
 } Job;
 
-static void append_json_number(Buffer *json, const char *key, double number) {
-    if (isfinite(number))
-        buffer_printf(json, "\"%s\": %.17g, ", key, number);
-    else
-        buffer_printf(json, "\"%s\": null, ", key);
+/* cJSON writes null for a number that is not finite. */
+static bool add_score(cJSON *object, const Score *score) {
+    bool ok = cJSON_AddNumberToObject(object, "loss", score->loss) &&
+              cJSON_AddNumberToObject(object, "perplexity", exp(score->loss));
+    for (int i = 0; ok && i < score->metrics.count; i++)
+        ok = cJSON_AddNumberToObject(object, score->metrics.items[i].name,
+                                     score->metrics.items[i].value);
+    return ok && cJSON_AddNumberToObject(object, "tokens", (double)score->tokens);
 }
 
-/* Ends an object that the caller has opened. */
-static void append_json_score(Buffer *json, const Score *score) {
-    append_json_number(json, "loss", score->loss);
-    append_json_number(json, "perplexity", exp(score->loss));
-    append_json_number(json, "bits_per_byte", metrics_get(&score->metrics, BITS_PER_BYTE));
-    if (!isnan(metrics_get(&score->metrics, ARGMAX_PERPLEXITY)))
-        append_json_number(json, "argmax_perplexity",
-                           metrics_get(&score->metrics, ARGMAX_PERPLEXITY));
-    buffer_printf(json, "\"tokens\": %" PRId64 "}\n", score->tokens);
+static void append_plain_metric(Buffer *text, NamedMetric metric) {
+    if (isnan(metric.value) || strcmp(metric.name, ARGMAX_PERPLEXITY) == 0)
+        return;
+    for (char *gap = metric.name; (gap = strchr(gap, '_'));)
+        *gap = ' ';
+    int decimals = strstr(metric.name, "perplexity") ? 2 : 4;
+    buffer_printf(text, "\n%-13s  %.*f", metric.name, decimals, metric.value);
 }
 
 static void append_plain_score(Buffer *text, const Score *score) {
@@ -48,8 +50,8 @@ static void append_plain_score(Buffer *text, const Score *score) {
     if (!isnan(metrics_get(&score->metrics, ARGMAX_PERPLEXITY)))
         buffer_printf(text, " (likeliest blocks: %.2f)",
                       metrics_get(&score->metrics, ARGMAX_PERPLEXITY));
-    if (!isnan(metrics_get(&score->metrics, BITS_PER_BYTE)))
-        buffer_printf(text, "\nbits per byte  %.4f", metrics_get(&score->metrics, BITS_PER_BYTE));
+    for (int i = 0; i < score->metrics.count; i++)
+        append_plain_metric(text, score->metrics.items[i]);
     buffer_printf(text, "\ntokens         %s\n", format_count(score->tokens).text);
 }
 
@@ -62,8 +64,10 @@ static bool print_line(void *context, const LineScore *line, Error *error) {
     Job *job = context;
     Buffer *output = &job->output;
     if (job->settings.json) {
-        buffer_printf(output, "{\"line\": %" PRId64 ", ", line->number);
-        append_json_score(output, &line->score);
+        cJSON *object = cJSON_CreateObject();
+        fields_print(output, object,
+                     cJSON_AddNumberToObject(object, "line", (double)line->number) &&
+                         add_score(object, &line->score));
         return flush_output(job, error);
     }
     buffer_printf(output, "%.4f\t%.2f\t%" PRId64 "\t", line->score.loss, exp(line->score.loss),
@@ -77,8 +81,8 @@ static bool print_whole(Job *job, Error *error) {
     if (!evaluator_score(&job->evaluator, &score, job->split, &job->progress, error))
         return false;
     if (job->settings.json) {
-        buffer_printf(&job->output, "{");
-        append_json_score(&job->output, &score);
+        cJSON *object = cJSON_CreateObject();
+        fields_print(&job->output, object, add_score(object, &score));
     } else {
         append_plain_score(&job->output, &score);
     }
