@@ -3,9 +3,10 @@
 
 #include "parxl/base/clock.h"
 #include "parxl/base/thread.h"
+#include "parxl/engine/engine.h"
 #include "parxl/engine/ranks.h"
-#include "parxl/train/session.h"
 #include "parxl/ui/dashboard.h"
+#include "summary.h"
 
 #include <signal.h>
 #include <stdatomic.h>
@@ -43,27 +44,16 @@ static void catch_signals(Requests *requests) {
 typedef struct {
     Monitor *monitor;
     Reporter *reporter;
-    Session *session;
+    const Settings *flags;
+    RunResult result;
     bool has_failed;
     Error error;
 } Job;
 
 static void *run_job(void *context) {
     Job *job = context;
-    Session *session = job->session;
-    if (session_start(session, &job->error) &&
-        (session->ending == ENDING_ALREADY_FINISHED || session_train(session, &job->error))) {
-        if (session->ending == ENDING_ALREADY_FINISHED)
-            reporter_set_state(job->reporter, RUN_FINISHED);
-        return NULL;
-    }
-    job->has_failed = job->error.kind != ERROR_INTERRUPTED;
-    if (job->has_failed) {
-        /* For the log alone: the user gets it on stderr. */
-        reporter_set_headless(job->reporter, false);
-        reporter_notice(job->reporter, NOTICE_WARNING, "%s", job->error.message);
-    }
-    reporter_set_state(job->reporter, job->has_failed ? RUN_FAILED : RUN_STOPPED);
+    job->has_failed = !run_train(&job->result, job->flags, job->reporter,
+                                 monitor_requests(job->monitor), &job->error);
     return NULL;
 }
 
@@ -93,10 +83,7 @@ static void print_summary(const Job *job) {
     Buffer text = {0};
     Status status;
     monitor_copy_status(job->monitor, &status);
-    if (job->session->ending == ENDING_NONE)
-        buffer_printf(&text, "Stopped before training began.\n");
-    else
-        session_summarize(&text, job->session, status.elapsed_seconds);
+    summary_of_run(&text, &job->result, status.elapsed_seconds);
     reporter_set_headless(job->reporter, true);
     reporter_print(job->reporter, buffer_text(&text));
     buffer_free(&text);
@@ -114,7 +101,7 @@ static int train(Job *job, const Settings *flags) {
     if (!job->has_failed)
         print_summary(job);
     signalled_requests = NULL;
-    Ending ending = job->session->ending;
+    Ending ending = job->result.ending;
     int number = requests_stop_signal(requests);
     bool is_finished = ending == ENDING_FINISHED || ending == ENDING_ALREADY_FINISHED;
     return number && !is_finished ? EXIT_BY_SIGNAL + number : 0;
@@ -122,18 +109,14 @@ static int train(Job *job, const Settings *flags) {
 
 static int lead(const void *context) {
     const Invocation *invocation = context;
-    const Settings *flags = &invocation->flags;
-    Job job = {0};
+    Job job = {.flags = &invocation->flags};
     job.monitor = monitor_create(&job.error);
     if (job.monitor)
         job.reporter = reporter_create(job.monitor, STDOUT_FILENO, false, &job.error);
-    if (job.reporter)
-        job.session =
-            session_create(flags, job.reporter, monitor_requests(job.monitor), &job.error);
-    job.has_failed = !job.session;
-    int code = job.session ? train(&job, flags) : 0;
+    job.has_failed = !job.reporter;
+    int code = job.reporter ? train(&job, job.flags) : 0;
     reporter_free(job.reporter);
-    session_free(job.session);
+    run_result_free(&job.result);
     monitor_free(job.monitor);
     return job.has_failed ? error_report(&job.error) : code;
 }

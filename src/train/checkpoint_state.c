@@ -84,7 +84,7 @@ static bool write_with_state(Session *session, const StoredTensor *tensors, size
     ReportMark mark = reporter_mark(session->reporter);
     Numbers tau = number_text(state->tau), teacher = number_text(session->teacher_fingerprint);
     Numbers valid = score_text(&state->valid), test = score_text(&state->test);
-    Numbers validation = number_text(session->best.fingerprint);
+    Numbers validation = number_text(session->valid_fingerprint);
     const MetadataEntry notes[] = {
         {"asked", buffer_text(&session->asked_json)},
         {"data_fingerprint", corpus_fingerprint(session->corpus)},
@@ -171,7 +171,7 @@ static bool write_model(const Session *session, const char *name, const ModelFil
 
 bool checkpoint_state_write_best(const Session *session, const Model *model, Error *error) {
     const Best *best = &session->best;
-    Numbers loss = number_text(best->loss), fingerprint = number_text(best->fingerprint);
+    Numbers loss = number_text(best->loss), fingerprint = number_text(session->valid_fingerprint);
     const MetadataEntry notes[] = {{"valid_loss", loss.text},
                                    {"valid_fingerprint", fingerprint.text}};
     ModelFileSpec spec = file_spec(session, KIND_BEST);
@@ -193,7 +193,7 @@ void checkpoint_state_read_best(Session *session) {
         !model_file_numbers(file, "valid_fingerprint", &fingerprint, 1, &error)) {
         reporter_notice(session->reporter, NOTICE_WARNING,
                         "%s The next validation will replace it.", error.message);
-    } else if (fingerprint != best->fingerprint) {
+    } else if (fingerprint != session->valid_fingerprint) {
         reporter_notice(session->reporter, NOTICE_WARNING,
                         "the validation text or its settings changed, so earlier scores do not "
                         "compare. The next validation will replace %s.",
@@ -208,5 +208,6 @@ void checkpoint_state_read_best(Session *session) {
 
 bool checkpoint_state_write_final(const Session *session, Error *error) {
     ModelFileSpec spec = file_spec(session, KIND_FINAL);
+    spec.model = engine_scored_model(session->engine);
     return write_model(session, RUN_MODEL_FILE, &spec, error);
 }

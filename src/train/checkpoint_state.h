@@ -5,7 +5,7 @@
 
 #include "parxl/base/error.h"
 #include "parxl/infer/model_file.h"
-#include "parxl/train/session.h"
+#include "session.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,17 +1,137 @@
-/* The training loop. What is due is always worked out from session->state, so a run that was
- * stopped or killed at any point picks up the work that is left. Its parts return false once there
- * is an `ending`. */
-#include "parxl/train/session.h"
+/* The training loop, with its validations and the requests of keys and signals. What is due is
+ * always worked out from session->state, so a run that was stopped or killed at any point picks up
+ * the work that is left, and no request changes what the model learns. The parts return false once
+ * there is an `ending`. */
+#include "loop.h"
 
-#include "ending.h"
 #include "parxl/base/clock.h"
 #include "parxl/engine/schedule.h"
+#include "parxl/infer/sample_text.h"
 #include "reporting.h"
-#include "requests.h"
 #include "saving.h"
-#include "scoring.h"
 
 #include <math.h>
+
+static bool serve_requests(Session *session);
+
+/* An evaluation may be long, so requests are served between its batches too. */
+static bool between_batches(void *context, Phase phase, double fraction) {
+    Session *session = context;
+    bool goes_on = serve_requests(session);
+    reporter_phase(session->reporter, phase, fraction);
+    return goes_on;
+}
+
+/* Records a score only if it is whole. */
+static bool evaluate(Session *session, StepScore *score, SplitRole role) {
+    Score report;
+    Error interruption;
+    Progress between = {.advance = between_batches, .context = session};
+    session->is_scoring = true;
+    bool is_whole = evaluator_score(&session->evaluator, &report,
+                                    corpus_split(session->corpus, role), &between, &interruption);
+    session->is_scoring = session->is_score_wanted = false;
+    if (!is_whole)
+        return false;
+    if (!isfinite(report.loss))
+        return session_end(session, ENDING_DIVERGED);
+    *score = (StepScore){session->state.step, report};
+    session->saving.is_stale = true;
+    ScoredSplit validation = score == &session->latest ? SCORED_ON_REQUEST : SCORED_VALID;
+    reporter_score(session->reporter, role == SPLIT_TEST ? SCORED_TEST : validation, &report);
+    return true;
+}
+
+static bool validation_is_due(const Session *session) {
+    int64_t step = session->state.step;
+    int64_t period = schedule_validation_period(&session->settings, session->steps_per_epoch);
+    return step > 0 && session->state.valid.step != step &&
+           (step == session->total_steps || step % period == 0);
+}
+
+/* A scheduled validation, which competes for the best model. */
+static bool validate(Session *session) {
+    if (!evaluate(session, &session->state.valid, SPLIT_VALID))
+        return false;
+    session->latest = session->state.valid;
+    saving_offer_best(session);
+    return session->ending == ENDING_NONE;
+}
+
+/* It is logged, but competes for no best model: that would make the files depend on the keys. */
+static void validate_on_request(Session *session) {
+    if (session->latest.step == session->state.step) {
+        reporter_event(session->reporter, NOTICE_INFO, "validation perplexity %.2f, as before",
+                       exp(session->latest.report.loss));
+        return;
+    }
+    session->is_score_wanted = true;
+    if (!session->is_scoring)
+        evaluate(session, &session->latest, SPLIT_VALID);
+}
+
+static bool score_test_text(Session *session) {
+    TrainingState *state = &session->state;
+    return !corpus_split(session->corpus, SPLIT_TEST) || state->test.step == state->step ||
+           evaluate(session, &state->test, SPLIT_TEST);
+}
+
+static const double PAUSE_POLL_SECONDS = 0.02;
+
+static void show_sample(Session *session) {
+    reporter_phase(session->reporter, PHASE_SAMPLING, NAN);
+    Buffer text = {0};
+    Error error;
+    if (sample_preview(&text, engine_scored_model(session->engine),
+                       corpus_tokenizer(session->corpus),
+                       session->settings.tokenizer == TOKENIZER_BYTE, ++session->samples, &error))
+        reporter_sample(session->reporter, buffer_text(&text));
+    else
+        reporter_event(session->reporter, NOTICE_WARNING, "%s", error.message);
+    buffer_free(&text);
+}
+
+/* Every invocation makes a step before its time is up, so that slices of any length add up. */
+static bool is_out_of_time(const Session *session) {
+    double limit = 60 * session->settings.max_minutes;
+    return limit > 0 && session->state.step > session->first_step &&
+           clock_seconds() - session->start_time >= limit;
+}
+
+static bool serve_once(Session *session) {
+    Requests *requests = session->requests;
+    if (requests_take(requests, REQUEST_CHECKPOINT))
+        saving_keep_checkpoint(session);
+    if (requests_take(requests, REQUEST_PLOTS))
+        reporter_plot(session->reporter);
+    if (requests_take(requests, REQUEST_SAMPLE))
+        show_sample(session);
+    if (requests_has(requests, REQUEST_STOP))
+        return session_end(session, ENDING_REQUESTED);
+    if (is_out_of_time(session))
+        return session_end(session, ENDING_OUT_OF_TIME);
+    if (requests_take(requests, REQUEST_EVALUATE))
+        validate_on_request(session);
+    return session->ending == ENDING_NONE;
+}
+
+/* Returns at once, unless the run is paused. */
+static bool serve_requests(Session *session) {
+    while (serve_once(session)) {
+        bool is_paused = requests_has(session->requests, REQUEST_PAUSE);
+        if (is_paused != session->is_paused)
+            reporter_set_state(session->reporter, is_paused ? RUN_PAUSED : RUN_RUNNING);
+        session->is_paused = is_paused;
+        if (!is_paused || session->is_score_wanted)
+            return true;
+        reporter_phase(session->reporter, PHASE_TRAINING, NAN);
+        /* A pause may last long, and the disk may have been mended. */
+        if (!session->is_scoring && saving_is_due(session))
+            saving_checkpoint(session);
+        clock_sleep(PAUSE_POLL_SECONDS);
+    }
+    return false;
+}
 
 static bool update(Session *session) {
     const Settings *settings = &session->settings;
@@ -36,21 +156,20 @@ static bool update(Session *session) {
 
 static bool advance(Session *session) {
     int64_t step = session->state.step, stop_at = session->settings.stop_at_step;
-    Progress between = serving_between_batches(session);
 
-    if (scoring_validation_is_due(session) && !scoring_validate(session, &between))
+    if (validation_is_due(session) && !validate(session))
         return false;
     if (step == session->total_steps)
-        return scoring_test(session, &between) && session_end(session, ENDING_FINISHED);
+        return score_test_text(session) && session_end(session, ENDING_FINISHED);
     if (stop_at && step >= stop_at)
         return session_end(session, ENDING_AT_STEP);
     if (saving_is_due(session))
         saving_checkpoint(session);
-    return serving_requests(session) && update(session);
+    return serve_requests(session) && update(session);
 }
 
 bool session_train(Session *session, Error *error) {
     while (advance(session))
         continue;
-    return ending_conclude(session, error);
+    return saving_conclude(session, error);
 }

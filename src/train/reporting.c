@@ -9,11 +9,12 @@
 static const double ESTIMATE_AFTER_SECONDS = 3;
 static const double LONG_RUN_SECONDS = 3600;
 
-/* Brings session->mixture up to date with the weights, and returns it. */
-static const float *current_mixture(Session *session) {
-    for (int block = 0; block < session->model->blocks; block++)
-        model_mixture(session->mixture[block], session->model, block);
-    return (const float *)session->mixture;
+typedef float Mixture[MAX_BLOCKS][BRANCH_COUNT];
+
+static const float *read_mixture(Mixture mixture, const Model *model) {
+    for (int block = 0; block < model->blocks; block++)
+        model_mixture(mixture[block], model, block);
+    return (const float *)mixture;
 }
 
 static void announce_plan(const Session *session) {
@@ -51,6 +52,7 @@ static void announce_plan(const Session *session) {
 
 void reporting_begin(Session *session, const char *mark) {
     const Settings *settings = &session->settings;
+    Mixture mixture;
     reporter_attach(
         session->reporter,
         &(ReportPlan){
@@ -63,14 +65,14 @@ void reporting_begin(Session *session, const char *mark) {
             .steps_per_epoch = session->steps_per_epoch,
             .tokens_per_step = (int64_t)settings->batch_size * settings->seq_len,
             .validation_period = schedule_validation_period(settings, session->steps_per_epoch),
-            .valid_fingerprint = session->best.fingerprint,
+            .valid_fingerprint = session->valid_fingerprint,
             .parameters = (int64_t)session->model->parameters,
             .threads = engine_threads(session->engine),
             .ranks = ranks_count(),
             .backend = backend_description(),
             .blocks = session->model->blocks,
             .is_supernet = session->model->is_supernet,
-            .mixture = current_mixture(session),
+            .mixture = read_mixture(mixture, session->model),
             .tau = session->state.tau,
         });
     announce_plan(session);
@@ -89,14 +91,16 @@ static void announce_time(Session *session) {
 
 void reporting_step(Session *session, const StepPlan *plan, const StepResult *result,
                     double seconds) {
-    reporter_step(session->reporter, &(StepReport){.step = session->state.step,
-                                                   .loss = result->loss,
-                                                   .lr = plan->lr,
-                                                   .tau = result->tau,
-                                                   .grad_norm = result->grad_norm,
-                                                   .seconds = seconds,
-                                                   .metrics = result->metrics,
-                                                   .mixture = current_mixture(session)});
+    Mixture mixture;
+    reporter_step(session->reporter,
+                  &(StepReport){.step = session->state.step,
+                                .loss = result->loss,
+                                .lr = plan->lr,
+                                .tau = result->tau,
+                                .grad_norm = result->grad_norm,
+                                .seconds = seconds,
+                                .metrics = result->metrics,
+                                .mixture = read_mixture(mixture, session->model)});
     bool is_announced = session->step_seconds >= ESTIMATE_AFTER_SECONDS;
     session->step_seconds += seconds;
     if (!is_announced && session->step_seconds >= ESTIMATE_AFTER_SECONDS &&

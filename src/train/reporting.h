@@ -3,7 +3,7 @@
 #define PARXL_TRAIN_REPORTING_H
 
 #include "parxl/engine/engine.h"
-#include "parxl/train/session.h"
+#include "session.h"
 
 /* Attaches the reporter to the run folder, and announces the plan. `mark` is the restored
  * checkpoint's, else NULL. */

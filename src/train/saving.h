@@ -3,7 +3,7 @@
 #ifndef PARXL_TRAIN_SAVING_H
 #define PARXL_TRAIN_SAVING_H
 
-#include "parxl/train/session.h"
+#include "session.h"
 
 #include <stdbool.h>
 
@@ -14,9 +14,10 @@ bool saving_checkpoint(Session *session);
 void saving_keep_checkpoint(Session *session);
 /* Replaces the best model if the validation just made beats it. */
 void saving_offer_best(Session *session);
-/* Writes the final model. */
-bool saving_final_model(Session *session);
 /* Tells the reporter that the present step is on disk. */
 void saving_note_checkpoint(Session *session);
+/* The last saves, once there is an `ending`. Fails if the run diverged, in which case nothing is
+ * saved, or if a save failed. */
+bool saving_conclude(Session *session, Error *error);
 
 #endif

@@ -1,5 +1,5 @@
-/* The names in a run folder. Users' scripts rely on them, so none may change. store/owned.c lists
- * those that --skip_restore removes. */
+/* The names in a run folder. Users' scripts rely on them, so none may change. store/owned_files.c
+ * lists those that --skip_restore removes. */
 #ifndef PARXL_BASE_RUN_FILES_H
 #define PARXL_BASE_RUN_FILES_H
 

@@ -1,10 +1,8 @@
-/* The last words of `parxl train`. Every command in them can be pasted into a shell. */
-#include "parxl/train/session.h"
+#include "summary.h"
 
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"
 #include "parxl/config/branch.h"
-#include "parxl/infer/sample_text.h"
 
 #include <math.h>
 #include <string.h>
@@ -49,47 +47,48 @@ static void append_scores(Buffer *text, const TrainingState *state) {
         append_score(text, "Test", &state->test.report);
 }
 
-static void append_best(Buffer *text, const Session *session) {
-    const Best *best = &session->best;
-    if (best->step == NO_STEP || best->step == session->state.step)
+static bool is_search(const RunResult *result) {
+    return !result->settings.architecture[0] && result->settings.num_layers;
+}
+
+static void append_best(Buffer *text, const RunResult *result) {
+    const Best *best = &result->best;
+    if (best->step == NO_STEP || best->step == result->state.step)
         return;
     buffer_printf(text, LABEL "perplexity %.2f at step %s%s%s; the commands below use it\n", "Best",
                   exp(best->loss), format_count(best->step).text,
-                  session->model->is_supernet ? ", with " : "",
-                  session->model->is_supernet ? best->architecture : "");
+                  is_search(result) ? ", with " : "", is_search(result) ? best->architecture : "");
 }
 
-static int undecided_blocks(const Model *model) {
+static int undecided_blocks(const RunResult *result) {
     int count = 0;
-    for (int block = 0; block < model->blocks; block++) {
-        float mixture[BRANCH_COUNT];
-        model_mixture(mixture, model, block);
-        count += mixture[branch_likeliest(mixture)] < DECIDED_WEIGHT;
-    }
+    for (int block = 0; block < result->blocks; block++)
+        count += result->mixture[block][branch_likeliest(result->mixture[block])] < DECIDED_WEIGHT;
     return count;
 }
 
-static void append_architecture(Buffer *text, const Model *model) {
-    if (!model->blocks)
+static void append_architecture(Buffer *text, const RunResult *result) {
+    if (!result->blocks)
         return;
-    char letters[MAX_BLOCKS + 1], alternating[MAX_BLOCKS + 1] = "";
-    model_architecture(letters, model);
-    for (int block = 0; block < model->blocks; block++)
+    const char *letters = result->architecture;
+    ModelShape shape = model_shape(&result->settings);
+    char alternating[MAX_BLOCKS + 1] = "";
+    for (int block = 0; block < result->blocks; block++)
         alternating[block] = "sf"[block % 2];
-    double share = model_architecture_cost(&model->shape, letters) /
-                   model_architecture_cost(&model->shape, alternating);
+    double share =
+        model_architecture_cost(&shape, letters) / model_architecture_cost(&shape, alternating);
     buffer_printf(text, LABEL "%s, at %.0f%% of the cost of %s\n", "Architecture", letters,
                   100 * share, alternating);
     buffer_printf(text, LABEL, "");
     branch_legend(text);
     buffer_printf(text, "\n");
-    int undecided = undecided_blocks(model);
+    int undecided = undecided_blocks(result);
     if (undecided)
         buffer_printf(text,
                       LABEL
                       "The search is undecided: in %d of %d blocks no branch has %.0f%%.\n" LABEL
                       "More steps or a higher --arch_lr would settle it.\n",
-                      "", undecided, model->blocks, 100 * DECIDED_WEIGHT, "");
+                      "", undecided, result->blocks, 100 * DECIDED_WEIGHT, "");
 }
 
 /* The bytes of the first line when the text is wrapped, at a space if there is one. */
@@ -105,95 +104,89 @@ static size_t line_length(const char *text) {
     return length;
 }
 
-static void append_sample(Buffer *text, const Session *session) {
-    Buffer sample = {0};
-    Error error;
-    if (!sample_preview(&sample, session->model, corpus_tokenizer(session->corpus),
-                        session->settings.tokenizer == TOKENIZER_BYTE,
-                        (uint64_t)session->settings.seed, &error))
-        buffer_printf(&sample, "%s", error.message);
-    const char *rest = buffer_text(&sample);
+static void append_sample(Buffer *text, const RunResult *result) {
+    const char *rest = buffer_text(&result->sample);
     for (int line = 0; line < SAMPLE_LINES && *(rest += strspn(rest, " \t\n")); line++) {
         size_t length = line_length(rest);
         buffer_printf(text, LABEL "%.*s\n", line ? "" : "Sample", (int)length, rest);
         rest += length;
     }
-    buffer_free(&sample);
 }
 
-static void append_derive_command(Buffer *text, const Session *session) {
-    const Settings *settings = &session->settings;
+static void append_derive_command(Buffer *text, const RunResult *result) {
+    const Settings *settings = &result->settings;
     if (settings->text[0] && !path_exists(settings->text))
         buffer_printf(text, "  parxl train TEXT");
     else if (settings->text[0])
         append_command(text, "  parxl train ", settings->text, "");
     else
         append_command(text, "  parxl train --train_directory=", settings->train_directory, "");
-    append_command(text, " --derive_from=", session->run_dir, "");
-    append_command(text, " --run_dir=", session->run_dir, "-derived\n");
+    append_command(text, " --derive_from=", result->run_dir, "");
+    append_command(text, " --run_dir=", result->run_dir, "-derived\n");
 }
 
-static void append_next_steps(Buffer *text, const Session *session) {
-    const Settings *settings = &session->settings;
-    const char *run = session->run_dir;
+static void append_next_steps(Buffer *text, const RunResult *result) {
+    const Settings *settings = &result->settings;
+    const char *run = result->run_dir;
     buffer_printf(text, LABEL "%s/: " RUN_MODEL_FILE ", " RUN_BEST_FILE ", plots/\n", "Files", run);
     buffer_printf(text, "\nWrite some text, look at the curves, or train for longer:\n");
-    bool knows_text = tokenizer_knows_text(corpus_tokenizer(session->corpus));
-    append_command(text, "  parxl generate ", run, knows_text ? " --prompt='The'\n" : "\n");
+    append_command(text, "  parxl generate ", run, result->knows_text ? " --prompt='The'\n" : "\n");
     append_command(text, "  parxl watch ", run, "\n");
     append_command(text, "  parxl train --run_dir=", run, "");
-    int64_t longer = 2 * session->state.step;
+    int64_t longer = 2 * result->state.step;
     if (settings->total_steps)
         buffer_printf(text, " --total_steps=%lld\n", (long long)longer);
     else
         buffer_printf(text, " --epochs=%lld\n",
-                      (long long)CEIL_DIV(longer, session->steps_per_epoch));
-    if (!settings->architecture[0] && settings->num_layers) {
+                      (long long)CEIL_DIV(longer, result->steps_per_epoch));
+    if (is_search(result)) {
         buffer_printf(text, "Train the smaller, faster stack that the search found:\n");
-        append_derive_command(text, session);
+        append_derive_command(text, result);
     }
 }
 
-static void summarize_finished(Buffer *text, const Session *session, double seconds) {
-    buffer_printf(text, "\nFinished %s at step %s, after %s.\n", session->run_dir,
-                  format_count(session->state.step).text, format_duration(seconds).text);
-    append_scores(text, &session->state);
-    append_best(text, session);
-    append_architecture(text, session->model);
-    append_sample(text, session);
-    append_next_steps(text, session);
+static void summarize_finished(Buffer *text, const RunResult *result, double seconds) {
+    buffer_printf(text, "\nFinished %s at step %s, after %s.\n", result->run_dir,
+                  format_count(result->state.step).text, format_duration(seconds).text);
+    append_scores(text, &result->state);
+    append_best(text, result);
+    append_architecture(text, result);
+    append_sample(text, result);
+    append_next_steps(text, result);
 }
 
-static void summarize_already_finished(Buffer *text, const Session *session) {
+static void summarize_already_finished(Buffer *text, const RunResult *result) {
     buffer_printf(text, "%s is already finished, at step %s. Nothing was changed.\n",
-                  session->run_dir, format_count(session->state.step).text);
-    if (session->changes.size)
+                  result->run_dir, format_count(result->state.step).text);
+    if (result->changes.size)
         buffer_printf(text,
                       "These flags add no steps and were not applied: %s.\n"
                       "To train with them, start a new run with --model_name.\n",
-                      session->changes.data);
-    append_scores(text, &session->state);
-    if (!session->changes.size)
-        append_next_steps(text, session);
+                      result->changes.data);
+    append_scores(text, &result->state);
+    if (!result->changes.size)
+        append_next_steps(text, result);
 }
 
-static void summarize_stopped(Buffer *text, const Session *session) {
-    const char *reason = session->ending == ENDING_AT_STEP       ? "by --stop_at_step"
-                         : session->ending == ENDING_OUT_OF_TIME ? "by --max_minutes"
-                                                                 : "on request";
+static void summarize_stopped(Buffer *text, const RunResult *result) {
+    const char *reason = result->ending == ENDING_AT_STEP       ? "by --stop_at_step"
+                         : result->ending == ENDING_OUT_OF_TIME ? "by --max_minutes"
+                                                                : "on request";
     buffer_printf(text, "\nStopped %s at step %s of %s, and saved.\n", reason,
-                  format_count(session->state.step).text, format_count(session->total_steps).text);
-    if (session->latest.step != NO_STEP)
+                  format_count(result->state.step).text, format_count(result->total_steps).text);
+    if (result->latest.step != NO_STEP)
         buffer_printf(text, "Validation perplexity was %.2f at step %s.\n",
-                      exp(session->latest.report.loss), format_count(session->latest.step).text);
-    append_command(text, "To carry on:\n  parxl train --run_dir=", session->run_dir, "\n");
+                      exp(result->latest.report.loss), format_count(result->latest.step).text);
+    append_command(text, "To carry on:\n  parxl train --run_dir=", result->run_dir, "\n");
 }
 
-void session_summarize(Buffer *text, const Session *session, double seconds) {
-    if (session->ending == ENDING_FINISHED)
-        summarize_finished(text, session, seconds);
-    else if (session->ending == ENDING_ALREADY_FINISHED)
-        summarize_already_finished(text, session);
+void summary_of_run(Buffer *text, const RunResult *result, double seconds) {
+    if (result->ending == ENDING_NONE)
+        buffer_printf(text, "Stopped before training began.\n");
+    else if (result->ending == ENDING_FINISHED)
+        summarize_finished(text, result, seconds);
+    else if (result->ending == ENDING_ALREADY_FINISHED)
+        summarize_already_finished(text, result);
     else
-        summarize_stopped(text, session);
+        summarize_stopped(text, result);
 }

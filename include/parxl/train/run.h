@@ -1,0 +1,69 @@
+/* One training run as a function: it starts the run or carries it on, until it ends or is stopped.
+ */
+#ifndef PARXL_TRAIN_RUN_H
+#define PARXL_TRAIN_RUN_H
+
+#include "parxl/base/score.h"
+#include "parxl/model/model.h"
+#include "parxl/report/reporter.h"
+#include "parxl/store/run_folder.h"
+
+enum { NO_STEP = -1 };
+
+typedef struct {
+    int64_t step; /* NO_STEP: there is none yet */
+    Score report;
+} StepScore;
+
+/* How far the run has come. The step alone gives the place in the data and all randomness. */
+typedef struct {
+    int64_t step;          /* updates made */
+    double tau;            /* of the last update */
+    StepScore valid, test; /* the latest that the schedule called for */
+    bool is_finished;      /* nothing is left to do, and model.safetensors is written */
+} TrainingState;
+
+/* The best scheduled validation. best.safetensors is its only record, so they cannot disagree. */
+typedef struct {
+    int64_t step; /* NO_STEP: there is none yet */
+    double loss;
+    char architecture[MAX_BLOCKS + 1];
+} Best;
+
+typedef enum {
+    ENDING_NONE,
+    ENDING_FINISHED,
+    ENDING_ALREADY_FINISHED,
+    ENDING_REQUESTED,
+    ENDING_AT_STEP,
+    ENDING_OUT_OF_TIME,
+    ENDING_DIVERGED,
+} Ending;
+
+/* Zeroed, it may be freed. All but `ending` and `run_dir` count only if there is an ending. */
+typedef struct {
+    Ending ending; /* ENDING_NONE: it was stopped, or failed, before training began */
+    char run_dir[PATH_SIZE];
+    Settings settings; /* resolved */
+    Buffer changes;    /* how they differ from the checkpoint's, in words */
+    int64_t total_steps, steps_per_epoch;
+    TrainingState state;
+    StepScore latest; /* validation, scheduled or requested */
+    Best best;
+    bool knows_text; /* the tokenizer can encode a prompt */
+    /* After ENDING_FINISHED: the last step's blocks, and some text of the model's. */
+    int blocks;
+    char architecture[MAX_BLOCKS + 1];
+    float mixture[MAX_BLOCKS][BRANCH_COUNT];
+    Buffer sample;
+    RunFolder folder; /* still locked, so that the caller may add to its log */
+} RunResult;
+
+/* `flags` count where they are given. The reporter serves this run alone, and is left in a state
+ * that is an end. A stop is no failure. */
+bool run_train(RunResult *result, const Settings *flags, Reporter *reporter, Requests *requests,
+               Error *error);
+/* Free the reporter first. */
+void run_result_free(RunResult *result);
+
+#endif

@@ -1,0 +1,10 @@
+/* The last words of `parxl train`. Every command in them can be pasted into a shell. */
+#ifndef PARXL_CLI_SUMMARY_H
+#define PARXL_CLI_SUMMARY_H
+
+#include "parxl/train/run.h"
+
+/* For a run that did not fail. `seconds` is its time over all of its starts. */
+void summary_of_run(Buffer *text, const RunResult *result, double seconds);
+
+#endif

@@ -1,0 +1,101 @@
+#include "parxl/train/run.h"
+
+#include "loop.h"
+#include "parxl/base/clock.h"
+#include "parxl/infer/sample_text.h"
+#include "start.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static Session *session_create(const Settings *flags, Reporter *reporter, Requests *requests) {
+    Session *session = memory_array(1, sizeof *session);
+    if (!session)
+        return NULL;
+    session->reporter = reporter;
+    session->requests = requests;
+    session->progress = reporter_progress(reporter);
+    session->start_time = clock_seconds();
+    session->flags = *flags;
+    session->state.valid.step = session->state.test.step = NO_STEP;
+    session->best.step = session->saving.step = session->latest.step = NO_STEP;
+    return session;
+}
+
+static void session_free(Session *session) {
+    batch_free(&session->batch);
+    evaluator_free(&session->evaluator);
+    engine_free(session->engine);
+    model_free(session->unsaved_best);
+    model_free(session->model);
+    model_file_free(session->teacher);
+    corpus_free(session->corpus);
+    buffer_free(&session->config_json);
+    buffer_free(&session->asked_json);
+    free(session);
+}
+
+static void describe_model(RunResult *result, const Session *session) {
+    const Model *model = engine_scored_model(session->engine);
+    const Settings *settings = &session->settings;
+    result->blocks = model->blocks;
+    model_architecture(result->architecture, model);
+    for (int block = 0; block < model->blocks; block++)
+        model_mixture(result->mixture[block], model, block);
+    Error error;
+    if (!sample_preview(&result->sample, model, corpus_tokenizer(session->corpus),
+                        settings->tokenizer == TOKENIZER_BYTE, (uint64_t)settings->seed, &error))
+        buffer_printf(&result->sample, "%s", error.message);
+}
+
+static void hand_over(RunResult *result, Session *session) {
+    /* A run that never began leaves no folder behind. */
+    if (!session->has_begun)
+        run_folder_undo(&session->folder);
+    result->folder = session->folder;
+    result->ending = session->ending;
+    memcpy(result->run_dir, session->run_dir, sizeof result->run_dir);
+    result->settings = session->settings;
+    result->changes = session->changes;
+    result->total_steps = session->total_steps;
+    result->steps_per_epoch = session->steps_per_epoch;
+    result->state = session->state;
+    result->latest = session->latest;
+    result->best = session->best;
+    result->knows_text = session->corpus && tokenizer_knows_text(corpus_tokenizer(session->corpus));
+    if (session->ending == ENDING_FINISHED)
+        describe_model(result, session);
+}
+
+static bool end_early(Reporter *reporter, const Error *error) {
+    bool is_stopped = error->kind == ERROR_INTERRUPTED;
+    if (!is_stopped) {
+        /* For the log alone: the caller tells the user. */
+        reporter_set_headless(reporter, false);
+        reporter_notice(reporter, NOTICE_WARNING, "%s", error->message);
+    }
+    reporter_set_state(reporter, is_stopped ? RUN_STOPPED : RUN_FAILED);
+    return is_stopped;
+}
+
+bool run_train(RunResult *result, const Settings *flags, Reporter *reporter, Requests *requests,
+               Error *error) {
+    memset(result, 0, sizeof *result);
+    Session *session = session_create(flags, reporter, requests);
+    if (!session)
+        return error_out_of_memory(error, "the run") || end_early(reporter, error);
+    bool ok = session_start(session, error);
+    if (ok && session->ending == ENDING_ALREADY_FINISHED)
+        reporter_set_state(reporter, RUN_FINISHED);
+    else
+        ok = (ok && session_train(session, error)) || end_early(reporter, error);
+    hand_over(result, session);
+    session_free(session);
+    return ok;
+}
+
+void run_result_free(RunResult *result) {
+    buffer_free(&result->changes);
+    buffer_free(&result->sample);
+    run_folder_close(&result->folder);
+}

@@ -1,0 +1,80 @@
+/* One call of run_train(), as the files of src/train share it: start.c gets it ready, loop.c
+ * trains, saving.c decides when to write and checkpoint_state.c what, and reporting.c tells how it
+ * goes. */
+#ifndef PARXL_TRAIN_SESSION_H
+#define PARXL_TRAIN_SESSION_H
+
+#include "parxl/base/buffer.h"
+#include "parxl/base/error.h"
+#include "parxl/config/settings.h"
+#include "parxl/data/corpus.h"
+#include "parxl/engine/engine.h"
+#include "parxl/engine/evaluation.h"
+#include "parxl/infer/model_file.h"
+#include "parxl/report/reporter.h"
+#include "parxl/status/requests.h"
+#include "parxl/store/run_folder.h"
+#include "parxl/train/run.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+    int64_t step;         /* of the newest good checkpoint, or NO_STEP */
+    double time;          /* of the last attempt, as clock_seconds() */
+    int64_t attempt_step; /* of the same */
+    bool is_stale;        /* there is something that no checkpoint holds */
+    bool is_urgent;       /* and that is the settings */
+    bool has_config;      /* config.json is up to date */
+    bool has_failed;      /* the last attempt did, for the reason in `failure` */
+    Error failure;
+} Saving;
+
+typedef struct {
+    Reporter *reporter; /* borrowed, like the requests */
+    Requests *requests;
+    Progress progress;
+    double start_time; /* as clock_seconds() */
+
+    Settings flags;    /* this command line */
+    Settings asked;    /* what all of the run's command lines gave, in their own words */
+    Settings settings; /* resolved */
+    Buffer config_json, asked_json;
+    Buffer changes; /* how the settings differ from the checkpoint's, in words */
+    char run_dir[PATH_SIZE];
+    RunFolder folder;
+    bool has_begun; /* the folder has been written to */
+
+    Corpus *corpus;
+    int64_t steps_per_epoch, total_steps;
+    Model *model;
+    ModelFile *teacher; /* or NULL */
+    uint32_t teacher_fingerprint;
+    Engine *engine;
+    Evaluator evaluator;
+    Batch batch;
+
+    TrainingState state;
+    Best best;
+    Model *unsaved_best;        /* a copy of its weights, for as long as writing them fails */
+    uint32_t valid_fingerprint; /* validations compare only where it is the same */
+    Saving saving;
+    Ending ending;
+
+    int64_t first_step;  /* where this invocation began */
+    double step_seconds; /* spent in its steps */
+    StepScore latest;    /* validation, scheduled or requested */
+    bool is_paused;
+    bool is_scoring;      /* an evaluation is under way */
+    bool is_score_wanted; /* and was asked for, so a pause does not hold it up */
+    uint64_t samples;     /* drawn on request */
+} Session;
+
+/* Sets `ending`, unless there is one already. Returns false, for `return session_end(...)`. */
+static inline bool session_end(Session *session, Ending ending) {
+    if (session->ending == ENDING_NONE)
+        session->ending = ending;
+    return false;
+}
+
+#endif
