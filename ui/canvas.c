@@ -1,4 +1,4 @@
-#include "parxl/ui/canvas.h"
+#include "canvas.h"
 
 #include "parxl/base/memory.h"
 #include "parxl/base/utf8.h"

@@ -1,12 +1,15 @@
 /* The dashboard's loop: wait for a key or the next frame's time, act, draw. */
 #include "parxl/ui/dashboard.h"
 
+#include "frame.h"
 #include "keys.h"
 #include "parxl/base/clock.h"
+#include "parxl/base/memory.h"
 #include "terminal.h"
 #include "tty.h"
 
 #include <stdatomic.h>
+#include <stdlib.h>
 
 /* Frames come fast for a moment after the start and after a key, while the user is looking. */
 static const double TICK_SECONDS = 0.05, FRAME_SECONDS = 0.5, LIVELY_SECONDS = 1;
@@ -31,7 +34,7 @@ static void draw_frame(Terminal *terminal, Canvas *canvas, Scene *scene, const F
     feed->refresh(feed->context, scene);
     if (!canvas_reset(canvas, width, height))
         return;
-    scene_draw(canvas, scene);
+    frame_draw(canvas, scene);
     terminal_show(terminal, canvas);
 }
 
@@ -77,9 +80,56 @@ bool dashboard_print(Buffer *text, Scene *scene, bool ascii, Error *error) {
     scene->now = clock_wall_seconds();
     bool ok = canvas_reset(&canvas, width, ROWS + scene->run_count - 1);
     if (ok) {
-        scene_draw(&canvas, scene);
+        frame_draw(&canvas, scene);
         canvas_to_text(text, &canvas);
     }
     canvas_free(&canvas);
     return (ok && !text->failed) || error_out_of_memory(error, "the frame");
+}
+
+/* The feed from the training thread of this process. */
+typedef struct {
+    Monitor *monitor;
+    RunView view;
+} TrainerFeed;
+
+static void refresh(void *context, Scene *scene) {
+    TrainerFeed *feed = context;
+    monitor_copy(feed->monitor, &feed->view);
+    scene->runs[0] = &feed->view;
+    scene->run_count = 1;
+}
+
+static bool post(void *context, Scene *scene, Request request) {
+    const TrainerFeed *feed = context;
+    Requests *requests = monitor_requests(feed->monitor);
+    requests_post(requests, request);
+    if (request == REQUEST_SAMPLE) {
+        scene->page = PAGE_SAMPLE;
+        scene->page_scroll = 0;
+        scene->samples_seen = feed->view.samples;
+    } else if (request == REQUEST_PAUSE) {
+        scene_answer(scene, requests_has(requests, request) ? "pausing; p goes on" : "going on");
+    } else {
+        scene_answer_request(scene, request);
+    }
+    return true;
+}
+
+static bool is_over(void *context) {
+    const TrainerFeed *feed = context;
+    Status status;
+    monitor_copy_status(feed->monitor, &status);
+    return run_state_is_end(status.state);
+}
+
+bool dashboard_run(Monitor *monitor, bool ascii, Error *error) {
+    TrainerFeed *feed = memory_array(1, sizeof *feed);
+    if (!feed)
+        return error_out_of_memory(error, "the dashboard");
+    feed->monitor = monitor;
+    Scene scene = scene_default(SCENE_TRAINING);
+    bool ok = dashboard_show(&scene, &(Feed){refresh, post, is_over, feed}, ascii, error);
+    free(feed);
+    return ok;
 }

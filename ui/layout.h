@@ -3,7 +3,7 @@
 #ifndef PARXL_UI_LAYOUT_H
 #define PARXL_UI_LAYOUT_H
 
-#include "parxl/ui/canvas.h"
+#include "canvas.h"
 
 #include <stdbool.h>
 

@@ -44,15 +44,14 @@ Formatted metric_format_validation(Validation validation);
 Formatted metric_format_elapsed(const Status *status);
 Style state_style(const Status *status);
 
-/* header.c, run_table.c */
+/* panel_header.c */
 
 int header_rows(const Scene *scene);
 void draw_header(Canvas *canvas, Rect area, const Scene *scene);
-void draw_run_table(Canvas *canvas, Rect area, const Scene *scene);
 /* The phase's bar. Work of unknown length gets a piece that moves. */
 void draw_phase_bar(Pen *pen, int width, const Scene *scene);
 
-/* chart.c, plot.c */
+/* panel_charts.c, loss_chart.c */
 
 void draw_chart(Canvas *canvas, Rect area, const Scene *scene);
 /* One of the metrics that the large chart does not show. */
@@ -60,19 +59,19 @@ void draw_small_chart(Canvas *canvas, Rect area, const Scene *scene, int place);
 /* Axes and curves. False, with nothing drawn, if there are no readings. */
 bool draw_plot(Canvas *canvas, Rect area, const Scene *scene, Metric metric);
 
-/* mixture.c */
+/* panel_mixture.c */
 
 void draw_mixture(Canvas *canvas, Rect area, const Scene *scene);
 void draw_search(Canvas *canvas, Rect area, const Scene *scene);
 
-/* events.c */
+/* panel_events.c */
 
 void draw_events(Canvas *canvas, Rect area, Scene *scene);
 
 /* Content that may scroll. Its first line goes to `row`, and it returns its number of lines. */
 typedef int Scrollable(Canvas *canvas, Rect area, int row, const Scene *scene);
 
-Scrollable draw_block_table; /* mixture.c */
+Scrollable draw_block_table; /* panel_mixture.c */
 
 /* pages.c */
 

@@ -3,7 +3,7 @@
 #define PARXL_UI_TERMINAL_H
 
 #include "parxl/base/error.h"
-#include "parxl/ui/canvas.h"
+#include "canvas.h"
 
 #include <stdbool.h>
 

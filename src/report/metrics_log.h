@@ -3,7 +3,7 @@
 #ifndef PARXL_REPORT_METRICS_LOG_H
 #define PARXL_REPORT_METRICS_LOG_H
 
-#include "growing_file.h"
+#include "output_folder.h"
 #include "parxl/report/reporter.h"
 #include "parxl/status/row.h"
 #include "tensorboard_log.h"

@@ -1,6 +1,7 @@
 #include "output_folder.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 void output_folder_claim(OutputFolder *destination) {
@@ -33,4 +34,70 @@ bool output_folder_replace(const OutputFolder *destination, const char *name, co
         return error_out_of_memory(error, name);
     return output_folder_prepare(destination, path, name, error) &&
            file_replace(path, content->data, content->size, durability, error);
+}
+
+enum { WAITING_LIMIT = 32 << 20 };
+
+void growing_file_add(GrowingFile *growing, const Buffer *entry) {
+    if (entry->failed || growing->waiting.size > WAITING_LIMIT)
+        return;
+    buffer_append(&growing->waiting, entry->data, entry->size);
+    /* A failed append leaves the earlier entries whole. */
+    growing->waiting.failed = false;
+    growing->is_due = true;
+}
+
+void growing_file_cut(GrowingFile *growing, int64_t size) {
+    growing->kept = size;
+    growing->must_cut = growing->is_due = true;
+}
+
+static bool append_waiting(GrowingFile *growing, int fd, const char *path, Error *error) {
+    struct stat info;
+    if (fstat(fd, &info) != 0)
+        return error_from_errno(error, "write", path);
+    if (!growing->must_cut || info.st_size <= growing->kept)
+        growing->kept = info.st_size;
+    else if (ftruncate(fd, growing->kept) != 0)
+        return error_from_errno(error, "shorten", path);
+    growing->must_cut = false;
+    growing->is_dirty = true;
+    if ((growing->kept == 0 && !file_write_all(fd, growing->header.data, growing->header.size)) ||
+        !file_write_all(fd, growing->waiting.data, growing->waiting.size)) {
+        error_from_errno(error, "write", path);
+        growing->must_cut = ftruncate(fd, growing->kept) != 0;
+        return false;
+    }
+    buffer_truncate(&growing->waiting, 0);
+    growing->is_due = false;
+    return true;
+}
+
+static bool make_durable(GrowingFile *growing, int fd, const char *path, Error *error) {
+    if (fsync(fd) != 0)
+        return error_from_errno(error, "flush", path);
+    growing->is_listed = growing->is_listed || folder_sync_parent(path, error);
+    growing->is_dirty = !growing->is_listed;
+    return growing->is_listed;
+}
+
+bool growing_file_flush(GrowingFile *growing, const OutputFolder *destination,
+                        FileDurability durability, Error *error) {
+    if (!growing->is_due && !(growing->is_dirty && durability == FILE_DURABLE))
+        return true;
+    char path[PATH_SIZE];
+    if (!output_folder_prepare(destination, path, growing->name, error))
+        return false;
+    /* Opened anew each time, since an editor may have replaced it. O_NONBLOCK is for a pipe. */
+    int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
+    if (fd < 0)
+        return error_from_errno(error, "write", path);
+    bool ok = append_waiting(growing, fd, path, error) &&
+              (durability != FILE_DURABLE || make_durable(growing, fd, path, error));
+    return close(fd) == 0 ? ok : ok && error_from_errno(error, "write", path);
+}
+
+void growing_file_free(GrowingFile *growing) {
+    buffer_free(&growing->header);
+    buffer_free(&growing->waiting);
 }

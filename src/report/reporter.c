@@ -5,7 +5,6 @@
 #include "parxl/base/clock.h"
 #include "parxl/base/format.h"
 #include "parxl/base/run_files.h"
-#include "parxl/status/settings_text.h"
 #include "parxl/status/status_file.h"
 #include "plot_files.h"
 #include "text_log.h"

@@ -3,7 +3,7 @@
 #ifndef PARXL_REPORT_TENSORBOARD_LOG_H
 #define PARXL_REPORT_TENSORBOARD_LOG_H
 
-#include "growing_file.h"
+#include "output_folder.h"
 #include "parxl/status/row.h"
 
 #include <stdbool.h>

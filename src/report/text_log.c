@@ -1,6 +1,5 @@
 #include "text_log.h"
 
-#include "growing_file.h"
 #include "output_folder.h"
 #include "parxl/base/clock.h"
 #include "parxl/base/run_files.h"

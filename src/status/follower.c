@@ -5,7 +5,6 @@
 #include "parxl/config/json.h"
 #include "parxl/status/log_line.h"
 #include "parxl/status/row.h"
-#include "parxl/status/settings_text.h"
 #include "parxl/status/status_file.h"
 #include "parxl/status/tail.h"
 

@@ -3,6 +3,7 @@
 
 #include "parxl/base/memory.h"
 #include "parxl/base/random.h"
+#include "ui/frame.h"
 #include "ui/keys.h"
 #include "ui/layout.h"
 
@@ -43,7 +44,7 @@ static const char *canvas_text(void) {
 
 static const char *frame(int width, int height) {
     assert_true(canvas_reset(&canvas, width, height));
-    scene_draw(&canvas, &scene);
+    frame_draw(&canvas, &scene);
     return canvas_text();
 }
 

@@ -99,6 +99,9 @@ void status_set_mixture(Status *status, const float *mixture, int blocks);
 /* Copies as much of the text as fits in whole characters, and makes it safe. */
 void view_copy_text(char *target, size_t size, const char *text, Utf8Lines lines);
 
+/* A "name = value" line for each key of a config.json. */
+void settings_text_from_json(char text[SETTINGS_TEXT_SIZE], const char *json);
+
 int event_log_count(const EventLog *log);
 /* 0 is the oldest that is kept. */
 const Event *event_log_at(const EventLog *log, int index);

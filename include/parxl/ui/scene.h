@@ -2,13 +2,13 @@
 #ifndef PARXL_UI_SCENE_H
 #define PARXL_UI_SCENE_H
 
+#include "parxl/base/error.h"
 #include "parxl/status/requests.h"
 #include "parxl/status/view.h"
-#include "parxl/ui/canvas.h"
 
 #include <stdbool.h>
 
-enum { MAX_RUNS = INK_COUNT - INK_RUN };
+enum { MAX_RUNS = 8 };
 
 typedef enum {
     METRIC_LOSS,
@@ -59,8 +59,5 @@ const RunView *scene_run(const Scene *scene);
 void scene_answer(Scene *scene, const char *format, ...) PRINTF_LIKE(2);
 /* Says that a checkpoint, an evaluation, the plots or a stop has been asked for. */
 void scene_answer_request(Scene *scene, Request request);
-
-/* Onto a blank canvas of any size. */
-void scene_draw(Canvas *canvas, Scene *scene);
 
 #endif

@@ -1,4 +1,4 @@
-#include "axis.h"
+#include "chart_axis.h"
 
 #include "parxl/base/memory.h"
 #include "parxl/plot/scale.h"

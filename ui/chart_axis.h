@@ -1,6 +1,6 @@
 /* A chart's axes, in cells: which values they span, and where round ones fall. */
-#ifndef PARXL_UI_AXIS_H
-#define PARXL_UI_AXIS_H
+#ifndef PARXL_UI_CHART_AXIS_H
+#define PARXL_UI_CHART_AXIS_H
 
 #include "parxl/base/format.h"
 

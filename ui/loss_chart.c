@@ -1,6 +1,6 @@
-/* A metric's curves in Braille dots, two across and four down a cell. The mean is a line; behind it
+/* The chart of the loss, or of any other metric, in Braille dots. The mean is a line; behind it
  * a faint band reaches the extremes, so that no smoothing hides a spike. */
-#include "axis.h"
+#include "chart_axis.h"
 #include "panels.h"
 
 #include "parxl/base/memory.h"

@@ -5,6 +5,7 @@
 
 #include "parxl/base/buffer.h"
 #include "parxl/config/branch.h"
+#include "parxl/ui/scene.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -25,7 +26,7 @@ typedef enum {
     INK_VALID,
     INK_BLOCK,                          /* plus the block type */
     INK_RUN = INK_BLOCK + BRANCH_COUNT, /* plus the run's place among those compared */
-    INK_COUNT = INK_RUN + 8,
+    INK_COUNT = INK_RUN + MAX_RUNS,
 } Ink;
 
 /* An Ink, with any of these added. */

@@ -1,0 +1,89 @@
+/* One frame: each panel in its place, the footer, and what lies over them. */
+#include "frame.h"
+
+#include "keys.h"
+#include "panels.h"
+
+#include <string.h>
+
+static const double ANSWER_SECONDS = 2.5;
+
+/* Draws the bindings up to a rank, and returns whether they all fit. */
+static bool draw_bindings(Pen pen, const Scene *scene, int last_rank) {
+    for (const Binding *binding = NULL; (binding = keys_next(scene, binding));) {
+        if (binding->footer_rank == 0 || binding->footer_rank > last_rank)
+            continue;
+        pen_printf(&pen, INK_ACCENT | STYLE_BOLD, " %.*s", (int)strcspn(binding->key_names, " "),
+                   binding->key_names);
+        pen_printf(&pen, INK_PLAIN, " %s", binding->name);
+        pen_take(&pen, 1);
+    }
+    return pen_room(&pen) > 0;
+}
+
+static void draw_footer(Canvas *canvas, Rect area, const Scene *scene) {
+    Canvas nowhere = {.ascii = canvas->ascii};
+    Pen trial = {&nowhere, .end = area.width + 2}; /* the last gap may fall off */
+    int rank = LAST_FOOTER_RANK;
+    while (rank > 1 && !draw_bindings(trial, scene, rank))
+        rank--;
+    draw_bindings(pen_at(canvas, area, 0), scene, rank);
+}
+
+/* On the lowest border; in a window without borders, on the last row. */
+static void draw_answer(Canvas *canvas, Rect body, const Scene *scene) {
+    if (!scene->answer[0] || scene->now - scene->answer_time > ANSWER_SECONDS)
+        return;
+    Pen pen = body.height >= 2 ? box_bottom(canvas, body)
+                               : (Pen){canvas, 0, canvas->height - 1, canvas->width};
+    pen_printf(&pen, STYLE_BOLD | STYLE_REVERSE, " %s ", scene->answer);
+}
+
+static void draw_panel(Canvas *canvas, Rect area, Scene *scene, Panel panel) {
+    switch (panel) {
+    case PANEL_HEADER:
+        draw_header(canvas, area, scene);
+        break;
+    case PANEL_CHART:
+        draw_chart(canvas, area, scene);
+        break;
+    case PANEL_MIXTURE:
+        draw_mixture(canvas, area, scene);
+        break;
+    case PANEL_SEARCH:
+        draw_search(canvas, area, scene);
+        break;
+    case PANEL_EVENTS:
+        draw_events(canvas, area, scene);
+        break;
+    case PANEL_SAMPLE:
+        draw_page_panel(canvas, area, scene, PAGE_SAMPLE);
+        break;
+    case PANEL_SETTINGS:
+        draw_page_panel(canvas, area, scene, PAGE_SETTINGS);
+        break;
+    case PANEL_FOOTER:
+        draw_footer(canvas, area, scene);
+        break;
+    default:
+        draw_small_chart(canvas, area, scene, (int)panel - PANEL_SMALL_CHART);
+    }
+}
+
+void frame_draw(Canvas *canvas, Scene *scene) {
+    const RunView *run = scene_run(scene);
+    LayoutNeeds needs = {
+        .header_rows = header_rows(scene),
+        .footer_rows = scene->role != SCENE_PRINTING,
+        .blocks = run->status.blocks,
+        .has_search = run->status.is_supernet && run->status.blocks > 0,
+        .has_sample = run->samples > 0,
+    };
+    Layout layout = layout_plan(canvas->width, canvas->height, &needs);
+    for (Panel panel = 0; panel < PANEL_COUNT; panel++)
+        if (!rect_is_empty(layout.panels[panel]))
+            draw_panel(canvas, layout.panels[panel], scene, panel);
+    if (scene->page != PAGE_NONE)
+        draw_page(canvas, layout.body, scene);
+    draw_answer(canvas, layout.body, scene);
+}
