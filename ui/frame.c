@@ -72,6 +72,8 @@ static void draw_panel(Canvas *canvas, Rect area, Scene *scene, Panel panel) {
 
 void frame_draw(Canvas *canvas, Scene *scene) {
     const RunView *run = scene_run(scene);
+    if (scene->metric >= scene_metrics(scene))
+        scene->metric = METRIC_LOSS;
     LayoutNeeds needs = {
         .header_rows = header_rows(scene),
         .footer_rows = scene->role != SCENE_PRINTING,

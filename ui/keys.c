@@ -26,7 +26,8 @@ static void choose_chart(Scene *scene, int choice) {
 }
 
 static void step_chart(Scene *scene, int choice) {
-    choose_chart(scene, ((int)scene->metric + (choice ? 1 : METRIC_COUNT - 1)) % METRIC_COUNT);
+    int count = (int)scene_metrics(scene);
+    choose_chart(scene, ((int)scene->metric + (choice ? 1 : count - 1)) % count);
 }
 
 static void switch_range(Scene *scene, int choice) {

@@ -28,16 +28,18 @@ static const Timeline *timeline_of(const Plot *plot, int run) {
     return plot->scene->recent ? &history->recent : &history->whole;
 }
 
+static Spread spread_in(const Plot *plot, int run, const Bucket *bucket) {
+    Series series = metric_info(plot->metric, plot->scene, run).series;
+    bool is_idle = series == SERIES_TAU && !plot->scene->runs[run]->status.is_supernet;
+    return is_idle || series == SERIES_COUNT ? spread_of(NAN) : bucket->series[series];
+}
+
 static Spread reading_at(const Plot *plot, int run, int index) {
-    if (plot->metric == METRIC_TAU && !plot->scene->runs[run]->status.is_supernet)
-        return spread_of(NAN);
-    return timeline_of(plot, run)->buckets[index].series[METRICS[plot->metric].series];
+    return spread_in(plot, run, &timeline_of(plot, run)->buckets[index]);
 }
 
 static const Timeline *validation_of(const Plot *plot, int run) {
-    static const Timeline none;
-    bool applies = METRICS[plot->metric].series == SERIES_LOSS;
-    return applies ? &plot->scene->runs[run]->history.validation : &none;
+    return &plot->scene->runs[run]->history.validation;
 }
 
 typedef struct {
@@ -66,7 +68,7 @@ static Extent measure(const Plot *plot) {
         for (int i = 0; i < validation_of(plot, run)->count; i++) {
             const Bucket *bucket = &validation_of(plot, run)->buckets[i];
             if ((double)bucket->last_step >= extent.first_step) {
-                extend(&extent, plot->metric, bucket->series[SERIES_LOSS].mean);
+                extend(&extent, plot->metric, spread_in(plot, run, bucket).mean);
                 extent.last_step = fmax(extent.last_step, (double)bucket->last_step);
             }
         }
@@ -107,8 +109,8 @@ static void draw_line(const Plot *plot, Dot from, Dot to, Style style) {
 static double smoothed(const Plot *plot, int run, int index) {
     static const int thousandths[SMOOTHING_COUNT] = {0, 12, 50};
     int count = timeline_of(plot, run)->count;
-    int radius =
-        METRICS[plot->metric].is_noisy * count * thousandths[plot->scene->smoothing] / 1000;
+    int radius = metric_info(plot->metric, plot->scene, run).is_noisy * count *
+                 thousandths[plot->scene->smoothing] / 1000;
     if (!plot->scene->recent)
         radius = MIN(radius, index / 2);
     double sum = 0, weights = 0;
@@ -182,7 +184,7 @@ static void draw_curves(const Plot *plot) {
     for (int run = 0; run < count; run++)
         for (int i = 0; i < validation_of(plot, run)->count; i++) {
             const Bucket *bucket = &validation_of(plot, run)->buckets[i];
-            double loss = bucket->series[SERIES_LOSS].mean;
+            double loss = spread_in(plot, run, bucket).mean;
             if ((double)bucket->last_step >= plot->across.low && !isnan(loss))
                 draw_marker(plot, dot_at(plot, bucket->last_step, loss), U'●',
                             count > 1 ? (Style)(INK_RUN + run) : INK_VALID);

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
-const MetricInfo METRICS[] = {
+static const MetricInfo METRICS[] = {
     [METRIC_LOSS] = {"loss", "loss", SERIES_LOSS, true},
     [METRIC_PERPLEXITY] = {"perplexity", "ppl", SERIES_LOSS, true},
     [METRIC_LR] = {"lr", "lr", SERIES_LR, false},
@@ -12,6 +12,13 @@ const MetricInfo METRICS[] = {
     [METRIC_GRADIENT] = {"gradient", "grad", SERIES_GRAD_NORM, true},
     [METRIC_SPEED] = {"speed", "speed", SERIES_SPEED, true},
 };
+
+MetricInfo metric_info(Metric metric, const Scene *scene, int run) {
+    if (metric < METRIC_NAMED)
+        return METRICS[metric];
+    const char *name = scene_run(scene)->history.named.items[metric - METRIC_NAMED].name;
+    return (MetricInfo){name, name, history_series(&scene->runs[run]->history, name), true};
+}
 
 double metric_from_series(Metric metric, double reading) {
     static const double LARGEST_LOSS = 690; /* its exp() is still finite */
@@ -38,7 +45,8 @@ Formatted metric_format(Metric metric, double value) {
     else if (metric == METRIC_SPEED || fabs(value) >= 1000)
         out = format_count(llround(value));
     else
-        snprintf(out.text, sizeof out.text, "%.*f", decimals[metric] - (fabs(value) >= 100), value);
+        snprintf(out.text, sizeof out.text, "%.*f",
+                 (metric < METRIC_NAMED ? decimals[metric] : 3) - (fabs(value) >= 100), value);
     return out;
 }
 

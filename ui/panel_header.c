@@ -144,20 +144,23 @@ typedef struct {
     Style style;
 } Figure;
 
-static Figure figure_of(Metric metric, const Status *status) {
-    return (Figure){METRICS[metric].name, METRICS[metric].short_name,
-                    metric_format(metric, metric_now(metric, status)), INK_PLAIN};
+static Figure figure_of(Metric metric, const Scene *scene) {
+    const Status *status = &scene_run(scene)->status;
+    MetricInfo info = metric_info(metric, scene, scene->selected);
+    return (Figure){info.name, info.short_name, metric_format(metric, metric_now(metric, status)),
+                    INK_PLAIN};
 }
 
-static void draw_figures(Pen pen, const Status *status) {
+static void draw_figures(Pen pen, const Scene *scene) {
+    const Status *status = &scene_run(scene)->status;
     const Figure figures[] = {
-        figure_of(METRIC_LOSS, status),
-        figure_of(METRIC_PERPLEXITY, status),
+        figure_of(METRIC_LOSS, scene),
+        figure_of(METRIC_PERPLEXITY, scene),
         {"validation", "valid", metric_format_validation(status->last_validation), INK_VALID},
         {"best", "best", metric_format_validation(status->best_validation), INK_VALID},
-        figure_of(METRIC_LR, status),
-        figure_of(METRIC_TAU, status),
-        figure_of(METRIC_GRADIENT, status),
+        figure_of(METRIC_LR, scene),
+        figure_of(METRIC_TAU, scene),
+        figure_of(METRIC_GRADIENT, scene),
         {"elapsed", "elapsed", metric_format_elapsed(status), INK_PLAIN},
     };
     bool roomy = pen_room(&pen) >= 120;
@@ -238,6 +241,6 @@ void draw_header(Canvas *canvas, Rect area, const Scene *scene) {
         draw_run_table(canvas, area, scene);
     } else {
         draw_gauges(canvas, area, status);
-        draw_figures(pen_at(canvas, area, 2), status);
+        draw_figures(pen_at(canvas, area, 2), scene);
     }
 }

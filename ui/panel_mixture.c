@@ -6,7 +6,6 @@
 
 #include <math.h>
 #include <stdio.h>
-#include <string.h>
 
 static Style kind_style(int kind) {
     return (Style)(INK_BLOCK + kind);
@@ -39,9 +38,8 @@ int draw_block_table(Canvas *canvas, Rect area, int row, const Scene *scene) {
     Pen pen = pen_at(canvas, area, row);
     pen_take(&pen, numbers);
     for (Branch kind = 0; kind < BRANCH_COUNT; kind++) {
-        const char *name = BRANCHES[kind].name;
         Pen part = pen_take(&pen, column);
-        pen_printf(&part, kind_style(kind), " %s", (int)strlen(name) < column ? name : "feed-fwd");
+        pen_printf(&part, kind_style(kind), " %.*s", MAX(column - 1, 0), BRANCHES[kind].name);
     }
     for (int block = 0; block < status->blocks; block++) {
         const float *weights = status->mixture[block];

@@ -31,7 +31,8 @@ typedef struct {
     bool is_noisy; /* worth smoothing */
 } MetricInfo;
 
-extern const MetricInfo METRICS[METRIC_COUNT];
+/* A named metric's series is that in the run's history; SERIES_COUNT if it has none. */
+MetricInfo metric_info(Metric metric, const Scene *scene, int run);
 
 /* The reading as it stands in the metric's series, in the metric's own unit. */
 double metric_from_series(Metric metric, double reading);

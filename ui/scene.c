@@ -14,6 +14,10 @@ const RunView *scene_run(const Scene *scene) {
     return scene->runs[scene->selected];
 }
 
+Metric scene_metrics(const Scene *scene) {
+    return (Metric)(METRIC_NAMED + scene_run(scene)->history.named.count);
+}
+
 void scene_answer(Scene *scene, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
@@ -31,4 +35,3 @@ void scene_answer_request(Scene *scene, Request request) {
     };
     scene_answer(scene, "asked %s", wishes[request]);
 }
-

@@ -6,6 +6,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 enum { TRAINING = 0x1F5FA8, VALIDATION = 0xD55E00, MOST_MARKERS = 40 };
 #define BAND_OPACITY 0.16
@@ -92,7 +93,7 @@ static void draw_panel(Figure *figure, const Panel *panel, const History *histor
                        int64_t last_step) {
     Axes axes = axes_for(panel, history, last_step);
     const Box *box = &axes.box;
-    bool is_loss = panel->series == SERIES_LOSS;
+    bool is_loss = panel->series == SERIES_LOSS || panel->series >= SERIES_NAMED;
     if (last_step < 0) {
         axes.x.tick_count = axes.y.tick_count = 0;
         figure_note(figure, *box, "nothing logged yet");
@@ -137,10 +138,19 @@ void plot_curves(Buffer *png, const History *history, bool is_supernet) {
     snprintf(title, sizeof title, "Training up to step %s", format_count(MAX(last_step, 0)).text);
     figure_title(figure, title);
     draw_legend(figure, &history->validation);
-    for (size_t i = 0; i < COUNT_OF(PANELS); i++)
-        if (is_supernet || PANELS[i].series != SERIES_TAU)
-            draw_panel(figure, &PANELS[i], history, last_step);
+    Panel panels[COUNT_OF(PANELS)];
+    memcpy(panels, PANELS, sizeof panels);
+    /* Named metrics take the places of the perplexity and, in a fixed stack, of tau. */
+    for (int i = 0, at = 1; i < history->named.count && at < (is_supernet ? 2 : 4); i++)
+        if (metric_stands_alone(history->named.items[i].name)) {
+            panels[at] = (Panel){history->named.items[i].name, (Series)(SERIES_NAMED + i), false,
+                                 panels[at].box};
+            at += 2;
+        }
+    for (size_t i = 0; i < COUNT_OF(panels); i++)
+        if (is_supernet || panels[i].series != SERIES_TAU)
+            draw_panel(figure, &panels[i], history, last_step);
         else
-            figure_note(figure, PANELS[i].box, "a fixed stack has no tau");
+            figure_note(figure, panels[i].box, "a fixed stack has no tau");
     figure_finish(png, figure);
 }

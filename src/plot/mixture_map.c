@@ -8,7 +8,7 @@
 #include <stdio.h>
 
 static const Box MAP_AREA = {160, 112, 1052, 748};
-enum { TALLEST_CELL = 184, WIDEST_CELL = 300, KEY_LEFT = 1072, KEY_STRIP = 12 };
+enum { TALLEST_CELL = 184, WIDEST_CELL = 300, KEY_LEFT = 1072, KEY_STRIP = 36 / BRANCH_COUNT };
 
 typedef struct {
     int columns, bands;

@@ -48,6 +48,8 @@ static void show_past(RunView *view, const RunView *logged, const Status *before
     view->history = logged->history;
     status->loss = rows->loss;
     status->perplexity = rows->perplexity;
+    status->metrics = rows->metrics;
+    status->valid_metrics = rows->valid_metrics;
     status->lr = rows->lr;
     status->grad_norm = rows->grad_norm;
     status->last_validation = rows->last_validation;
@@ -71,6 +73,12 @@ void live_status_start(LiveStatus *live, RunView *view, const ReportPlan *plan,
     estimate(live, &view->status);
 }
 
+static double smoothed(const LiveStatus *live, double earlier, double value) {
+    if (isnan(earlier) || isnan(value))
+        return isnan(value) ? earlier : value;
+    return earlier + (value - earlier) / live->smoothed_steps;
+}
+
 void live_status_step(LiveStatus *live, RunView *view, const StepReport *report) {
     Status *status = &view->status;
     status->phase = PHASE_TRAINING;
@@ -78,8 +86,12 @@ void live_status_step(LiveStatus *live, RunView *view, const StepReport *report)
     status_set_step(status, report->step);
     status_set_mixture(status, report->mixture, status->blocks);
     live->smoothed_steps = MIN(live->smoothed_steps + 1, SMOOTHING_STEPS);
-    double earlier = live->smoothed_steps > 1 ? status->loss : report->loss;
-    status->loss = earlier + (report->loss - earlier) / live->smoothed_steps;
+    status->loss = smoothed(live, status->loss, report->loss);
+    for (int i = 0; i < report->metrics.count; i++) {
+        const NamedMetric *metric = &report->metrics.items[i];
+        metrics_set(&status->metrics, metric->name,
+                    smoothed(live, metrics_get(&status->metrics, metric->name), metric->value));
+    }
     status->perplexity = exp(status->loss);
     status->lr = report->lr;
     status->tau = report->tau;
@@ -87,8 +99,7 @@ void live_status_step(LiveStatus *live, RunView *view, const StepReport *report)
     add_to_pace(live, report->seconds);
     estimate(live, status);
 
-    Bucket reading = {.first_step = report->step, .last_step = report->step};
-    reading.series[SERIES_LOSS] = spread_of(report->loss);
+    Bucket reading = history_reading(&view->history, report->step, report->loss, &report->metrics);
     reading.series[SERIES_LR] = spread_of(report->lr);
     reading.series[SERIES_TAU] = spread_of(report->tau);
     reading.series[SERIES_GRAD_NORM] = spread_of(report->grad_norm);

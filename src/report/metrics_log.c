@@ -10,7 +10,8 @@
 #include <string.h>
 
 /* A mark is this word and then numbers: the rows of the mark's step in each file, and the tally,
- * in hexadecimal so that its sums come back to the bit. */
+ * in hexadecimal so that its sums come back to the bit. Each named metric adds its name, its
+ * count and its sum. */
 #define MARK_VERSION "v1"
 enum { MARK_NUMBERS = 8 };
 
@@ -36,6 +37,11 @@ ReportMark metrics_log_mark(const MetricsLog *metrics_log, int64_t step) {
              rows_at(&metrics_log->metrics, step), rows_at(&metrics_log->table, step), tally->steps,
              tally->loss_sum, tally->loss_min, tally->loss_max, tally->grad_norm_sum,
              tally->grad_norm_max);
+    for (int i = 0; i < tally->sums.count; i++) {
+        size_t used = strlen(mark.text);
+        snprintf(mark.text + used, sizeof mark.text - used, " %s %a %a", tally->sums.items[i].name,
+                 tally->counts.items[i].value, tally->sums.items[i].value);
+    }
     return mark;
 }
 
@@ -54,10 +60,16 @@ static Mark parse_mark(const char *text) {
             return unknown;
         text = end;
     }
-    return (Mark){
-        (int64_t)numbers[0],
-        (int64_t)numbers[1],
-        {(int64_t)numbers[2], numbers[3], numbers[4], numbers[5], numbers[6], numbers[7]}};
+    Mark mark = {(int64_t)numbers[0],
+                 (int64_t)numbers[1],
+                 {(int64_t)numbers[2], numbers[3], numbers[4], numbers[5], numbers[6],
+                  .grad_norm_max = numbers[7]}};
+    char name[sizeof mark.tally.sums.items[0].name], *end;
+    for (int length; sscanf(text, "%31s%n", name, &length) == 1; text = end) {
+        metrics_set(&mark.tally.counts, name, strtod(text + length, &end));
+        metrics_set(&mark.tally.sums, name, strtod(end, &end));
+    }
+    return mark;
 }
 
 typedef struct {
@@ -129,6 +141,11 @@ bool metrics_log_rewind(MetricsLog *metrics_log, const OutputFolder *destination
     return ok;
 }
 
+static void add_to(Metrics *sums, const char *name, double value) {
+    double sum = metrics_get(sums, name);
+    metrics_set(sums, name, isnan(sum) ? value : sum + value);
+}
+
 void metrics_log_tally(MetricsLog *metrics_log, const StepReport *report) {
     Tally *tally = &metrics_log->tally;
     if (tally->steps++ == 0)
@@ -138,6 +155,13 @@ void metrics_log_tally(MetricsLog *metrics_log, const StepReport *report) {
     tally->loss_max = fmax(tally->loss_max, report->loss);
     tally->grad_norm_sum += report->grad_norm;
     tally->grad_norm_max = fmax(tally->grad_norm_max, report->grad_norm);
+    for (int i = 0; i < report->metrics.count; i++) {
+        const NamedMetric *metric = &report->metrics.items[i];
+        if (isfinite(metric->value)) {
+            add_to(&tally->sums, metric->name, metric->value);
+            add_to(&tally->counts, metric->name, 1);
+        }
+    }
 }
 
 void metrics_log_take_tally(MetricsLog *metrics_log, Row *row) {
@@ -148,6 +172,9 @@ void metrics_log_take_tally(MetricsLog *metrics_log, Row *row) {
     row->loss_max = tally->loss_max;
     row->grad_norm = tally->grad_norm_sum / (double)tally->steps;
     row->grad_norm_max = tally->grad_norm_max;
+    row->metrics = tally->sums;
+    for (int i = 0; i < row->metrics.count; i++)
+        row->metrics.items[i].value /= tally->counts.items[i].value;
     metrics_log->tally = (Tally){0};
 }
 

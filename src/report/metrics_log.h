@@ -15,6 +15,7 @@
 typedef struct {
     int64_t steps;
     double loss_sum, loss_min, loss_max, grad_norm_sum, grad_norm_max;
+    Metrics sums, counts; /* of the steps that had each */
 } Tally;
 
 /* A file's rows are in order of step, but a checkpoint may come between two rows of one step. So a
@@ -29,8 +30,7 @@ typedef struct {
     RowFile metrics, table;
     TensorboardLog tensorboard;
     Tally tally;
-    RunView
-        logged; /* what a reader of metrics.jsonl sees, and all that the curves are drawn from */
+    RunView logged; /* what a reader of metrics.jsonl sees; the plots are drawn from it */
 } MetricsLog;
 
 /* Drops the rows past the plan's mark, and reads the others into `logged`. False if a file could

@@ -5,6 +5,7 @@
 #include "parxl/base/clock.h"
 #include "parxl/base/format.h"
 #include "parxl/base/run_files.h"
+#include "parxl/status/log_line.h"
 #include "parxl/status/status_file.h"
 #include "plot_files.h"
 #include "text_log.h"
@@ -21,6 +22,7 @@ struct Reporter {
     TextLog *text_log;
     bool is_attached;
     OutputFolder destination;
+    int64_t step, total_steps;
     int64_t log_frequency, plot_frequency;
     uint32_t valid_fingerprint;
     LiveStatus live;
@@ -116,11 +118,9 @@ void reporter_notice(Reporter *reporter, NoticeLevel level, const char *format, 
 }
 
 void reporter_event(Reporter *reporter, NoticeLevel level, const char *format, ...) {
-    int64_t step = monitor_lock(reporter->monitor)->status.step;
-    monitor_unlock(reporter->monitor);
     va_list values;
     va_start(values, format);
-    announce(reporter, level, step, format, values);
+    announce(reporter, level, reporter->step, format, values);
     va_end(values);
 }
 
@@ -149,6 +149,8 @@ static bool flush_plots(Reporter *reporter, const Status *status) {
 void reporter_attach(Reporter *reporter, const ReportPlan *plan) {
     const Settings *settings = plan->settings;
     reporter->is_attached = true;
+    reporter->step = plan->step;
+    reporter->total_steps = plan->total_steps;
     reporter->log_frequency = settings->log_frequency;
     reporter->plot_frequency = settings->plot_frequency;
     reporter->valid_fingerprint = plan->valid_fingerprint;
@@ -186,7 +188,7 @@ void reporter_attach(Reporter *reporter, const ReportPlan *plan) {
 
 static Row start_row(Reporter *reporter, RowKind kind, const Status *status) {
     double seconds = round(text_log_elapsed(reporter->text_log) * 1000) / 1000;
-    return (Row){.kind = kind, .step = status->step, .epoch = status->epoch, .seconds = seconds};
+    return (Row){.kind = kind, .step = reporter->step, .epoch = status->epoch, .seconds = seconds};
 }
 
 static void log_row(Reporter *reporter, const Row *row, const Status *status) {
@@ -209,6 +211,7 @@ static void log_training(Reporter *reporter, Status *status) {
 
     status->loss = row.loss;
     status->perplexity = row.perplexity;
+    status->metrics = row.metrics;
     status->tokens_per_second = row.tokens_per_second;
     text_log_progress(reporter->text_log, status);
 }
@@ -227,15 +230,16 @@ void reporter_plot(Reporter *reporter) {
     if (draw_overviews(reporter, &status))
         reporter_event(reporter, NOTICE_INFO,
                        "wrote " RUN_PLOTS_FOLDER "/%s, " RUN_CURVES_PLOT " and " RUN_SEARCH_PLOT,
-                       run_file_name(RUN_MIXTURE_PATTERN, status.step).text);
+                       run_file_name(RUN_MIXTURE_PATTERN, reporter->step).text);
 }
 
-static bool is_due(const Status *status, int64_t frequency) {
-    return status->step == status->total_steps ||
-           (frequency > 0 && status->step > 0 && status->step % frequency == 0);
+static bool is_due(const Reporter *reporter, int64_t frequency) {
+    return reporter->step == reporter->total_steps ||
+           (frequency > 0 && reporter->step > 0 && reporter->step % frequency == 0);
 }
 
 void reporter_step(Reporter *reporter, const StepReport *report) {
+    reporter->step = report->step;
     metrics_log_tally(&reporter->metrics_log, report);
     reporter->row_steps++;
     reporter->row_seconds += report->seconds;
@@ -246,9 +250,9 @@ void reporter_step(Reporter *reporter, const StepReport *report) {
     Status status = view->status;
     monitor_unlock(reporter->monitor);
 
-    if (is_due(&status, reporter->log_frequency))
+    if (is_due(reporter, reporter->log_frequency))
         log_training(reporter, &status);
-    if (is_due(&status, reporter->plot_frequency))
+    if (is_due(reporter, reporter->plot_frequency))
         reporter_plot(reporter);
 }
 
@@ -256,8 +260,10 @@ static void announce_score(Reporter *reporter, const Row *row, bool is_best) {
     Buffer text = {0};
     buffer_printf(&text, "%s loss %.4f, perplexity %.2f",
                   row->kind == ROW_VALID ? "validation" : "test", row->loss, row->perplexity);
-    if (!isnan(row->argmax_perplexity))
-        buffer_printf(&text, " (most likely blocks %.2f)", row->argmax_perplexity);
+    double argmax_perplexity = metrics_get(&row->metrics, ARGMAX_PERPLEXITY);
+    if (!isnan(argmax_perplexity))
+        buffer_printf(&text, " (most likely blocks %.2f)", argmax_perplexity);
+    log_line_metrics(&text, ", ", &row->metrics);
     if (is_best || row->requested)
         buffer_printf(&text, is_best ? ", the best so far" : ", on request");
     reporter_event(reporter, NOTICE_INFO, "%s", buffer_text(&text));
@@ -281,14 +287,13 @@ void reporter_score(Reporter *reporter, ScoredSplit split, const Score *score) {
     row.valid_fingerprint = reporter->valid_fingerprint;
     row.loss = score->loss;
     row.perplexity = exp(score->loss);
-    row.bits_per_byte = metrics_get(&score->metrics, BITS_PER_BYTE);
-    row.argmax_perplexity = metrics_get(&score->metrics, ARGMAX_PERPLEXITY);
+    row.metrics = score->metrics;
     row.tokens = score->tokens;
     log_row(reporter, &row, &status);
     announce_score(reporter, &row, row.kind == ROW_VALID && show_validation(reporter, &row));
     reporter->evaluation_began = NAN;
     /* The curves were drawn before this step's validation; no later step may come to add it. */
-    if (row.kind == ROW_VALID && is_due(&status, reporter->plot_frequency))
+    if (row.kind == ROW_VALID && is_due(reporter, reporter->plot_frequency))
         draw_overviews(reporter, &status);
 }
 
@@ -298,12 +303,12 @@ ReportMark reporter_mark(Reporter *reporter) {
     flush_plots(reporter, &status);
     flush_records(reporter, FILE_DURABLE);
     reporter->has_marked = true;
-    return metrics_log_mark(&reporter->metrics_log, status.step);
+    return metrics_log_mark(&reporter->metrics_log, reporter->step);
 }
 
 void reporter_checkpoint(Reporter *reporter, int64_t next_step) {
     Status *status = &monitor_lock(reporter->monitor)->status;
-    status->checkpoint_step = status->step;
+    status->checkpoint_step = reporter->step;
     status->next_checkpoint_step = next_step;
     if (reporter->has_marked)
         status->checkpoint_time = clock_wall_seconds();
@@ -316,7 +321,7 @@ void reporter_checkpoint(Reporter *reporter, int64_t next_step) {
 void reporter_sample(Reporter *reporter, const char *text) {
     RunView *view = monitor_lock(reporter->monitor);
     view_copy_text(view->sample, sizeof view->sample, text, UTF8_KEEP_LINES);
-    view->sample_step = view->status.step;
+    view->sample_step = reporter->step;
     view->samples++;
     monitor_unlock(reporter->monitor);
 }

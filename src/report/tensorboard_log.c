@@ -88,10 +88,10 @@ void tensorboard_log_add_row(TensorboardLog *tensorboard, const Row *row, const 
     tensorboard_scalar(&records, stamp, "perplexity", row->perplexity);
     if (row->kind == ROW_TRAIN)
         add_training(&records, stamp, row, status);
-    if (row->kind != ROW_TRAIN && !isnan(row->bits_per_byte))
-        tensorboard_scalar(&records, stamp, "bits_per_byte", row->bits_per_byte);
-    if (row->kind != ROW_TRAIN && !isnan(row->argmax_perplexity))
-        tensorboard_scalar(&records, stamp, "argmax_perplexity", row->argmax_perplexity);
+    for (int i = 0; i < row->metrics.count; i++)
+        if (isfinite(row->metrics.items[i].value))
+            tensorboard_scalar(&records, stamp, row->metrics.items[i].name,
+                               row->metrics.items[i].value);
     growing_file_add(&tensorboard->files[row->kind], &records);
     buffer_free(&records);
 }

@@ -142,14 +142,12 @@ static void add_live_reading(Follower *follower) {
     if (status->state != RUN_RUNNING || status->phase != PHASE_TRAINING ||
         status->step <= MAX(timeline_last_step(&history->whole), 0))
         return;
-    Bucket reading = {.first_step = 1, .last_step = status->step};
-    const double figures[SERIES_COUNT] = {[SERIES_LOSS] = status->loss,
-                                          [SERIES_LR] = status->lr,
-                                          [SERIES_TAU] = status->tau,
-                                          [SERIES_GRAD_NORM] = status->grad_norm,
-                                          [SERIES_SPEED] = status->tokens_per_second};
-    for (int series = 0; series < SERIES_COUNT; series++)
-        reading.series[series] = spread_of(figures[series]);
+    Bucket reading = history_reading(history, status->step, status->loss, &status->metrics);
+    reading.first_step = 1;
+    reading.series[SERIES_LR] = spread_of(status->lr);
+    reading.series[SERIES_TAU] = spread_of(status->tau);
+    reading.series[SERIES_GRAD_NORM] = spread_of(status->grad_norm);
+    reading.series[SERIES_SPEED] = spread_of(status->tokens_per_second);
     history_add(history, &reading);
     follower->live_pid = status->pid;
     follower->live_step = status->step;

@@ -13,6 +13,27 @@ Spread spread_of(double value) {
     return (Spread){reading, reading, reading};
 }
 
+Series history_series(const History *history, const char *name) {
+    for (int i = 0; i < history->named.count; i++)
+        if (strcmp(history->named.items[i].name, name) == 0)
+            return (Series)(SERIES_NAMED + i);
+    return SERIES_COUNT;
+}
+
+Bucket history_reading(History *history, int64_t step, double loss, const Metrics *metrics) {
+    Bucket reading = {.first_step = step, .last_step = step};
+    for (Series series = 0; series < SERIES_COUNT; series++)
+        reading.series[series] = spread_of(series == SERIES_LOSS ? loss : NAN);
+    for (const NamedMetric *at = metrics->items; at < metrics->items + metrics->count; at++) {
+        if (isfinite(at->value))
+            metrics_set(&history->named, at->name, 0);
+        Series series = history_series(history, at->name);
+        if (series < SERIES_COUNT)
+            reading.series[series] = spread_of(at->value);
+    }
+    return reading;
+}
+
 /* `share` is the other's part in the mean. */
 static void merge_spread(Spread *spread, const Spread *other, double share) {
     if (isnan(spread->mean)) {
@@ -102,13 +123,10 @@ void history_add(History *history, const Bucket *reading) {
     append_sliding(&history->recent, &fresh);
 }
 
-void history_add_validation(History *history, int64_t step, double loss) {
-    if (step < timeline_last_step(&history->validation) || !isfinite(loss))
-        return;
-    Bucket point = {.first_step = step, .last_step = step};
-    for (int series = 0; series < SERIES_COUNT; series++)
-        point.series[series] = spread_of(series == SERIES_LOSS ? loss : NAN);
-    append_merging(&history->validation, &point, merge_points);
+void history_add_validation(History *history, const Bucket *reading) {
+    if (reading->last_step >= timeline_last_step(&history->validation) &&
+        !isnan(reading->series[SERIES_LOSS].mean))
+        append_merging(&history->validation, reading, merge_points);
 }
 
 /* A slot keeps its newest snapshot, but the very first stays, to show where the search began. */

@@ -40,6 +40,14 @@ bool fields_write_mixture(cJSON *object, const float *mixture, int blocks) {
     return list;
 }
 
+bool fields_write_metrics(cJSON *object, const Metrics *metrics) {
+    for (const NamedMetric *at = metrics->items; at < metrics->items + metrics->count; at++)
+        if (isfinite(at->value) && !cJSON_GetObjectItemCaseSensitive(object, at->name) &&
+            !cJSON_AddNumberToObject(object, at->name, at->value))
+            return false;
+    return object;
+}
+
 void fields_print(Buffer *text, cJSON *object, bool is_whole) {
     char *printed = is_whole ? cJSON_PrintUnformatted(object) : NULL;
     if (printed)
@@ -67,6 +75,22 @@ void fields_read(void *target, const cJSON *object, const Field *fields, size_t 
     for (size_t i = 0; i < count; i++)
         read_field((char *)target + fields[i].offset, &fields[i],
                    cJSON_GetObjectItemCaseSensitive(object, fields[i].key));
+}
+
+void fields_drop(cJSON *object, const Field *fields, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        cJSON_DeleteItemFromObjectCaseSensitive(object, fields[i].key);
+}
+
+Metrics fields_read_metrics(const cJSON *object) {
+    Metrics metrics = {0};
+    for (const cJSON *item = cJSON_IsObject(object) ? object->child : NULL; item; item = item->next)
+        if (isfinite(cJSON_GetNumberValue(item))) {
+            char name[sizeof metrics.items[0].name];
+            view_copy_text(name, sizeof name, item->string, UTF8_ONE_LINE);
+            metrics_set(&metrics, name, item->valuedouble);
+        }
+    return metrics;
 }
 
 int fields_read_mixture(float mixture[MAX_BLOCKS * BRANCH_COUNT], const cJSON *object) {

@@ -12,12 +12,19 @@
 #define STAMP_SHAPE "0000-00-00 00:00:00 +0000  "
 #define PHASE_PREFIX "... "
 
+void log_line_metrics(Buffer *line, const char *separator, const Metrics *metrics) {
+    for (const NamedMetric *at = metrics->items; at < metrics->items + metrics->count; at++)
+        if (metric_stands_alone(at->name) && !isnan(at->value))
+            buffer_printf(line, "%s%s %.4f", separator, at->name, at->value);
+}
+
 static void add_figures(Buffer *line, const Status *status) {
     buffer_printf(line, "step %" PRId64 "/%" PRId64 "  epoch %" PRId64 "/%" PRId64, status->step,
                   status->total_steps, status->epoch, status->epochs);
     buffer_printf(line, "  loss %.4f", status->loss);
     buffer_printf(line, status->perplexity < 1e7 ? "  perplexity %.2f" : "  perplexity %.3g",
                   status->perplexity);
+    log_line_metrics(line, "  ", &status->metrics);
     buffer_printf(line, "  lr %.2e  tau %.3f  %.0f tok/s  %s left", status->lr, status->tau,
                   status->tokens_per_second, format_duration(status->seconds_left).text);
 }

@@ -20,29 +20,37 @@ static const Field TRAIN_FIELDS[] = {
     ROW(REAL, loss_min),      ROW(REAL, loss_max),
     ROW(REAL, grad_norm_max), ROW(REAL, tokens_per_second),
 };
-/* A fixed stack has no use for the last. */
-static const Field SCORE_FIELDS[] = {ROW(REAL, bits_per_byte), ROW(COUNT, tokens),
-                                     ROW(REAL, argmax_perplexity)};
+static const Field SCORE_FIELDS[] = {ROW(COUNT, tokens)};
 static const Field VALID_FIELDS[] = {ROW(FLAG, requested), ROW(COUNT, valid_fingerprint)};
+
+static const struct {
+    const Field *fields;
+    size_t count;
+    unsigned kinds; /* 1U << RowKind, for each that has them */
+} PARTS[] = {
+    {COMMON_FIELDS, COUNT_OF(COMMON_FIELDS), ~0U},
+    {TRAIN_FIELDS, COUNT_OF(TRAIN_FIELDS), 1U << ROW_TRAIN},
+    {SCORE_FIELDS, COUNT_OF(SCORE_FIELDS), ~(1U << ROW_TRAIN)},
+    {VALID_FIELDS, COUNT_OF(VALID_FIELDS), 1U << ROW_VALID},
+};
 
 void row_format(Buffer *line, const Row *row) {
     cJSON *object = cJSON_CreateObject();
-    bool ok = cJSON_AddStringToObject(object, "kind", ROW_KIND_NAMES[row->kind]) &&
-              fields_write(object, row, COMMON_FIELDS, COUNT_OF(COMMON_FIELDS));
+    bool ok = cJSON_AddStringToObject(object, "kind", ROW_KIND_NAMES[row->kind]);
+    for (size_t i = 0; i < COUNT_OF(PARTS); i++)
+        if (PARTS[i].kinds >> row->kind & 1)
+            ok = ok && fields_write(object, row, PARTS[i].fields, PARTS[i].count);
+    ok = ok && fields_write_metrics(object, &row->metrics);
     if (row->kind == ROW_TRAIN)
-        ok = ok && fields_write(object, row, TRAIN_FIELDS, COUNT_OF(TRAIN_FIELDS)) &&
-             fields_write_mixture(object, row->mixture, row->blocks);
-    else
-        ok = ok && fields_write(object, row, SCORE_FIELDS,
-                                COUNT_OF(SCORE_FIELDS) - (isnan(row->argmax_perplexity) ? 1 : 0));
-    if (row->kind == ROW_VALID)
-        ok = ok && fields_write(object, row, VALID_FIELDS, COUNT_OF(VALID_FIELDS));
+        ok = ok && fields_write_mixture(object, row->mixture, row->blocks);
+    else if (!cJSON_HasObjectItem(object, BITS_PER_BYTE)) /* scripts find it in every score */
+        ok = ok && cJSON_AddNullToObject(object, BITS_PER_BYTE);
     fields_print(line, object, ok);
 }
 
 void row_format_table(Buffer *line, const Row *row) {
-    const double figures[] = {row->loss, row->perplexity, row->bits_per_byte,
-                              row->argmax_perplexity};
+    const double figures[] = {row->loss, row->perplexity, metrics_get(&row->metrics, BITS_PER_BYTE),
+                              metrics_get(&row->metrics, ARGMAX_PERPLEXITY)};
     buffer_printf(line, "%" PRId64 "\t%" PRId64 "\t", row->step, row->epoch);
     for (size_t i = 0; i < COUNT_OF(figures); i++) {
         if (isfinite(figures[i]))
@@ -56,15 +64,15 @@ bool row_parse(Row *row, const char *line) {
     *row = (Row){.kind = ROW_KINDS, .step = -1};
     row->seconds = row->loss = row->perplexity = row->lr = row->tau = row->grad_norm = NAN;
     row->tokens_per_second = row->loss_min = row->loss_max = row->grad_norm_max = NAN;
-    row->bits_per_byte = row->argmax_perplexity = NAN;
     cJSON *object = cJSON_ParseWithOpts(line, NULL, true);
     for (RowKind kind = 0; kind < ROW_KINDS; kind++)
         if (strcmp(fields_read_string(object, "kind"), ROW_KIND_NAMES[kind]) == 0)
             row->kind = kind;
-    fields_read(row, object, COMMON_FIELDS, COUNT_OF(COMMON_FIELDS));
-    fields_read(row, object, TRAIN_FIELDS, COUNT_OF(TRAIN_FIELDS));
-    fields_read(row, object, SCORE_FIELDS, COUNT_OF(SCORE_FIELDS));
-    fields_read(row, object, VALID_FIELDS, COUNT_OF(VALID_FIELDS));
+    for (size_t i = 0; i < COUNT_OF(PARTS); i++) {
+        fields_read(row, object, PARTS[i].fields, PARTS[i].count);
+        fields_drop(object, PARTS[i].fields, PARTS[i].count);
+    }
+    row->metrics = fields_read_metrics(object);
     row->blocks = fields_read_mixture(row->mixture, object);
     cJSON_Delete(object);
     return row->kind != ROW_KINDS && row->step >= 0;
@@ -80,7 +88,8 @@ static Spread spread_between(double min, double mean, double max) {
 }
 
 static void apply_training(RunView *view, const Row *row) {
-    Bucket reading = {.first_step = 1, .last_step = row->step};
+    Bucket reading = history_reading(&view->history, row->step, NAN, &row->metrics);
+    reading.first_step = 1;
     reading.series[SERIES_LOSS] = spread_between(row->loss_min, row->loss, row->loss_max);
     reading.series[SERIES_LR] = spread_of(row->lr);
     reading.series[SERIES_TAU] = spread_of(row->tau);
@@ -92,6 +101,7 @@ static void apply_training(RunView *view, const Row *row) {
     Status *status = &view->status;
     status->loss = row->loss;
     status->perplexity = row->perplexity;
+    status->metrics = row->metrics;
     status->lr = row->lr;
     status->tau = row->tau;
     status->grad_norm = row->grad_norm;
@@ -102,12 +112,14 @@ static void apply_training(RunView *view, const Row *row) {
 /* The best is the one that the trainer keeps as best.safetensors. */
 static void apply_validation(RunView *view, const Row *row) {
     Status *status = &view->status;
-    history_add_validation(&view->history, row->step, row->loss);
+    Bucket reading = history_reading(&view->history, row->step, row->loss, &row->metrics);
+    history_add_validation(&view->history, &reading);
+    status->valid_metrics = row->metrics;
     status->last_validation = (Validation){row->step, row->loss};
     if (row->requested)
         return;
-    if (status->best_validation.step < 0 || row->loss < status->best_validation.loss ||
-        row->valid_fingerprint != status->best_fingerprint)
+    if (row->valid_fingerprint != status->best_fingerprint ||
+        validation_is_best(row->loss, status->best_validation))
         status->best_validation = status->last_validation;
     status->best_fingerprint = row->valid_fingerprint;
 }

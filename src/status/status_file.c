@@ -61,13 +61,15 @@ static bool write_pending(cJSON *object, unsigned pending) {
 void status_file_format(Buffer *text, const RunView *view) {
     const Status *status = &view->status;
     cJSON *object = cJSON_CreateObject();
-    fields_print(text, object,
-                 cJSON_AddNumberToObject(object, "version", STATUS_VERSION) &&
-                     cJSON_AddStringToObject(object, "state", run_state_name(status->state)) &&
-                     cJSON_AddStringToObject(object, "phase", phase_name(status->phase)) &&
-                     fields_write(object, view, FIELDS, COUNT_OF(FIELDS)) &&
-                     write_pending(object, status->pending) &&
-                     fields_write_mixture(object, (const float *)status->mixture, status->blocks));
+    fields_print(
+        text, object,
+        cJSON_AddNumberToObject(object, "version", STATUS_VERSION) &&
+            cJSON_AddStringToObject(object, "state", run_state_name(status->state)) &&
+            cJSON_AddStringToObject(object, "phase", phase_name(status->phase)) &&
+            fields_write(object, view, FIELDS, COUNT_OF(FIELDS)) &&
+            fields_write_metrics(cJSON_AddObjectToObject(object, "metrics"), &status->metrics) &&
+            write_pending(object, status->pending) &&
+            fields_write_mixture(object, (const float *)status->mixture, status->blocks));
 }
 
 static unsigned read_pending(const cJSON *object) {
@@ -106,6 +108,7 @@ static bool read_object(RunView *view, const cJSON *object) {
         if (strcmp(fields_read_string(object, "phase"), phase_name(phase)) == 0)
             status->phase = phase;
     fields_read(view, object, FIELDS, COUNT_OF(FIELDS));
+    status->metrics = fields_read_metrics(cJSON_GetObjectItemCaseSensitive(object, "metrics"));
     status->pending = read_pending(object);
     float mixture[MAX_BLOCKS * BRANCH_COUNT];
     status_set_mixture(status, mixture, fields_read_mixture(mixture, object));

@@ -6,6 +6,14 @@
 #include <math.h>
 #include <string.h>
 
+bool validation_is_best(double loss, Validation best) {
+    return best.step < 0 || loss < best.loss;
+}
+
+bool metric_stands_alone(const char *name) {
+    return strcmp(name, BITS_PER_BYTE) != 0 && strcmp(name, ARGMAX_PERPLEXITY) != 0;
+}
+
 void view_clear(RunView *view) {
     memset(view, 0, sizeof *view);
     Status *status = &view->status;

@@ -70,9 +70,16 @@ void pretend_step(Pretend *run) {
     int64_t step = ++run->step;
     float mixture[PRETEND_BLOCKS * BRANCH_COUNT];
     pretend_mixture(mixture, PRETEND_BLOCKS, step);
-    reporter_step(run->reporter,
-                  &(StepReport){step, pretend_loss(step), 1e-3 * (double)step, pretend_tau(step),
-                                (double)step / 7, PRETEND_STEP_SECONDS, .mixture = mixture});
+    reporter_step(
+        run->reporter,
+        &(StepReport){step,
+                      pretend_loss(step),
+                      1e-3 * (double)step,
+                      pretend_tau(step),
+                      (double)step / 7,
+                      PRETEND_STEP_SECONDS,
+                      mixture,
+                      {run->has_metric, {{"sparkle", step % 4 == 3 ? NAN : 1 / (double)step}}}});
     run->is_validated = false;
 }
 
@@ -81,7 +88,8 @@ void pretend_validate(Pretend *run) {
     reporter_score(run->reporter, SCORED_VALID,
                    &(Score){pretend_loss(run->step) + 0.25,
                             777,
-                            {2, {{BITS_PER_BYTE, 1.5}, {ARGMAX_PERPLEXITY, 30}}}});
+                            {2 + run->has_metric,
+                             {{BITS_PER_BYTE, 1.5}, {ARGMAX_PERPLEXITY, 30}, {"sparkle", 0.75}}}});
     run->is_validated = true;
 }
 
@@ -139,6 +147,11 @@ void pretend_append(const Pretend *run, const char *name, const char *text) {
     assert_non_null(file);
     assert_true(fputs(text, file) >= 0);
     assert_int_equal(fclose(file), 0);
+}
+
+void add_validation(History *history, int64_t step, double loss) {
+    Bucket reading = history_reading(history, step, loss, &(Metrics){0});
+    history_add_validation(history, &reading);
 }
 
 int count_occurrences(const char *text, const char *part) {

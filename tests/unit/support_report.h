@@ -20,11 +20,12 @@ typedef struct {
     ReportMark mark;
 } PretendCheckpoint;
 
-/* Set the fields down to `output`, then call pretend_start(). */
+/* Set the fields down to `has_metric`, then call pretend_start(). */
 typedef struct {
     const char *name; /* of a scratch folder */
     int64_t total_steps, log_frequency, plot_frequency;
-    int output; /* headless to this descriptor, unless it is 0 */
+    int output;      /* headless to this descriptor, unless it is 0 */
+    bool has_metric; /* "sparkle", which the program has never heard of */
     Monitor *monitor;
     Reporter *reporter;
     int64_t step;
@@ -55,6 +56,7 @@ ScratchPath pretend_path(const Pretend *run, const char *name);
 Buffer pretend_read(const Pretend *run, const char *name);
 void pretend_append(const Pretend *run, const char *name, const char *text);
 
+void add_validation(History *history, int64_t step, double loss);
 int count_occurrences(const char *text, const char *part);
 /* All that view.h and history.h promise a dashboard. */
 void assert_view_is_sound(const RunView *view);

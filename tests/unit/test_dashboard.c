@@ -1,5 +1,5 @@
 /* The dashboard's frames as text, without a terminal. */
-#include "support.h"
+#include "support_report.h"
 
 #include "parxl/base/memory.h"
 #include "parxl/base/random.h"
@@ -226,10 +226,23 @@ static void a_point_sits_by_its_label(void **state) {
     plan(&run, 2);
     add_reading(&run, 1, 7);
     add_reading(&run, 1000, 2);
-    history_add_validation(&run.history, 500, 4);
+    add_validation(&run.history, 500, 4);
     const char *row = strstr(frame(80, 24), "4 ┤");
     assert_non_null(row);
     assert_true(strstr(row, "●") < strchr(row, '\n'));
+}
+
+static void a_named_metric_gets_a_chart(void **state) {
+    (void)state;
+    plan(&run, 2);
+    for (int step = 1; step <= 2; step++) {
+        Bucket reading =
+            history_reading(&run.history, step, 3, &(Metrics){1, {{"sparkle", 40 * step}}});
+        history_add(&run.history, &reading);
+    }
+    keys_press(&scene, PRESS_LEFT);
+    assert_shows(" sparkle ");
+    assert_shows("80 ┤");
 }
 
 static void a_scrolled_log_keeps_its_place(void **state) {
@@ -307,7 +320,7 @@ static void fill_at_random(RunView *view) {
     for (int step = 1, count = draw_below(6); step <= count; step++) {
         view->status.loss = view->status.tokens_per_second = values[draw_below(COUNT_OF(values))];
         add_reading(view, step * stride, view->status.loss);
-        history_add_validation(&view->history, step * stride, values[draw_below(COUNT_OF(values))]);
+        add_validation(&view->history, step * stride, values[draw_below(COUNT_OF(values))]);
         event_log_add(&view->events, view->status.loss, NOTICE_WARNING, "日本語 and 😀 in a line");
     }
     strcpy(view->status.name, "名前のとても長い実験");
@@ -351,6 +364,7 @@ int main(void) {
         cmocka_unit_test_setup(the_band_has_no_gaps_between_few_readings, set_up),
         cmocka_unit_test_setup(a_short_last_epoch_ends_with_the_run, set_up),
         cmocka_unit_test_setup(a_point_sits_by_its_label, set_up),
+        cmocka_unit_test_setup(a_named_metric_gets_a_chart, set_up),
         cmocka_unit_test_setup(a_scrolled_log_keeps_its_place, set_up),
         cmocka_unit_test_setup(keys_make_their_requests, set_up),
         cmocka_unit_test_setup(wide_text_takes_two_cells, set_up),

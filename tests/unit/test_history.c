@@ -56,7 +56,7 @@ static void thinned_validations_are_still_true_points(void **state) {
     (void)state;
     view_clear(&view);
     for (int step = 0; step <= 30000; step += 10)
-        history_add_validation(&view.history, step, pretend_loss(step));
+        add_validation(&view.history, step, pretend_loss(step));
     assert_view_is_sound(&view);
     const Timeline *points = &view.history.validation;
     assert_in_range(points->count, TIMELINE_BUCKETS / 2, TIMELINE_BUCKETS);

@@ -142,7 +142,7 @@ static void a_fixed_stack_has_no_curve_of_tau(void **state) {
 static void a_falling_loss_runs_from_top_left_to_bottom_right(void **state) {
     (void)state;
     view_clear(&view);
-    history_add_validation(&view.history, 200, 4);
+    add_validation(&view.history, 200, 4);
     draw_losses((const double[]){5, 4, 3}, 3);
     Box marker = find(VALIDATION_RED, LOSS_PANEL).bounds;
     assert_within(marker.left + 4, 118 + 468 * 200 / 309.0, 2);

@@ -5,7 +5,8 @@
 #include <unistd.h>
 
 static Pretend run_named(const char *name) {
-    return (Pretend){name, .total_steps = 14, .log_frequency = 4, .plot_frequency = 9};
+    return (Pretend){name, .total_steps = 14, .log_frequency = 4, .plot_frequency = 9,
+                     .has_metric = true};
 }
 
 static const Pretend *unbroken(void) {

@@ -86,6 +86,22 @@ static void rows_hold_the_means_since_the_row_before(void **state) {
     assert_int_equal(count_in_file(&run, "checkpoint_metrics.tsv", line), 1);
 }
 
+static void an_unknown_metric_goes_everywhere(void **state) {
+    (void)state;
+    Pretend run = {"named", .total_steps = 8, .log_frequency = 4, .has_metric = true};
+    pretend_start(&run, NULL);
+    pretend_finish(&run);
+    cJSON *train = read_row(&run, 0), *valid = read_row(&run, 1);
+    assert_key(train, "sparkle", (1 + 0.5 + 0.25) / 3); /* step 3 had none */
+    assert_key(valid, "sparkle", 0.75);
+    cJSON_Delete(train);
+    cJSON_Delete(valid);
+    assert_int_equal(count_in_file(&run, "training.log", "  sparkle 0.5833  lr "), 1);
+    assert_int_equal(count_in_file(&run, "training.log", " 30.00), sparkle 0.7500"), 2);
+    assert_int_equal(count_in_file(&run, "status.json", "{\"sparkle\":"), 1);
+    assert_int_equal(count_in_file(&run, "checkpoint_metrics.tsv", "\t1.5\t30\t777\n"), 2);
+}
+
 static void the_log_is_the_output_with_times(void **state) {
     (void)state;
     Pretend run = {"lines", .total_steps = 124, .log_frequency = 4, .output = open_output("out")};
@@ -278,6 +294,7 @@ static void a_folder_in_our_place_is_left_alone_until_a_save_claims_it(void **st
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rows_hold_the_means_since_the_row_before),
+        cmocka_unit_test(an_unknown_metric_goes_everywhere),
         cmocka_unit_test(the_log_is_the_output_with_times),
         cmocka_unit_test(a_silent_run_says_where_it_is),
         cmocka_unit_test(the_status_file_keeps_up_while_the_trainer_is_busy),

@@ -45,7 +45,7 @@ void reporter_set_warning(Reporter *reporter, const char *text);
 /* The logs' state at a checkpoint, half-filled means included: one line of ASCII for its metadata.
  * It holds no time, so equal runs have equal marks. */
 typedef struct {
-    char text[512];
+    char text[256 + 96 * MAX_METRICS];
 } ReportMark;
 
 typedef struct {

@@ -2,6 +2,7 @@
 #ifndef PARXL_STATUS_HISTORY_H
 #define PARXL_STATUS_HISTORY_H
 
+#include "parxl/base/score.h"
 #include "parxl/config/branch.h"
 
 #include <stdint.h>
@@ -13,7 +14,8 @@ typedef enum {
     SERIES_TAU,
     SERIES_GRAD_NORM,
     SERIES_SPEED,
-    SERIES_COUNT
+    SERIES_NAMED, /* plus the place of a metric among the history's names */
+    SERIES_COUNT = SERIES_NAMED + MAX_METRICS
 } Series;
 
 /* All three are finite, or all three are NaN: no reading. */
@@ -47,19 +49,25 @@ typedef struct {
 typedef struct {
     Timeline whole;      /* the whole run */
     Timeline recent;     /* the last 384 to 512 readings, unmerged */
-    Timeline validation; /* SERIES_LOSS alone; draw `mean` at `last_step` */
+    Timeline validation; /* the loss and named metrics; draw `mean` at `last_step` */
     MixtureHistory mixtures;
+    Metrics named; /* the first that came, in that order; only their names count */
 } History;
 
 /* One reading; a missing one if the value is not finite. */
 Spread spread_of(double value);
+
+/* The loss and the metrics at one step, and nothing else yet. The history learns their names. */
+Bucket history_reading(History *history, int64_t step, double loss, const Metrics *metrics);
+/* SERIES_COUNT if no metric of that name has come. */
+Series history_series(const History *history, const char *name);
 
 /* -1 if it is empty. */
 int64_t timeline_last_step(const Timeline *timeline);
 
 /* Steps are >= 0 and should rise. What the history already covers only widens its extremes. */
 void history_add(History *history, const Bucket *reading);
-void history_add_validation(History *history, int64_t step, double loss);
+void history_add_validation(History *history, const Bucket *reading);
 /* `mixture` holds BRANCH_COUNT weights for each block. */
 void history_add_mixture(History *history, int64_t step, const float *mixture, int blocks);
 

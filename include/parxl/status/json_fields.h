@@ -3,6 +3,7 @@
 #define PARXL_STATUS_JSON_FIELDS_H
 
 #include "parxl/base/buffer.h"
+#include "parxl/base/score.h"
 #include "parxl/config/branch.h"
 #include "parxl/config/option_table.h"
 
@@ -30,6 +31,8 @@ typedef struct {
 /* The writers return false if memory is short, as they do for a NULL object. */
 bool fields_write(cJSON *object, const void *source, const Field *fields, size_t count);
 bool fields_write_mixture(cJSON *object, const float *mixture, int blocks);
+/* Each finite one under its name, unless the object has that key. */
+bool fields_write_metrics(cJSON *object, const Metrics *metrics);
 /* Appends the object as one line, and frees it. `text` fails unless the object `is_whole`. */
 void fields_print(Buffer *text, cJSON *object, bool is_whole);
 
@@ -37,6 +40,10 @@ void fields_print(Buffer *text, cJSON *object, bool is_whole);
 void fields_read(void *target, const cJSON *object, const Field *fields, size_t count);
 /* Returns the number of blocks: 0 unless each has BRANCH_COUNT weights in [0, 1]. */
 int fields_read_mixture(float mixture[MAX_BLOCKS * BRANCH_COUNT], const cJSON *object);
+/* Removes the fields' keys from the object. */
+void fields_drop(cJSON *object, const Field *fields, size_t count);
+/* Every number in the object. */
+Metrics fields_read_metrics(const cJSON *object);
 /* Never NULL. */
 const char *fields_read_string(const cJSON *object, const char *key);
 

@@ -9,6 +9,8 @@
 
 #define WARNING_PREFIX "warning: "
 
+/* The name and the value of each that stands alone, after the separator. */
+void log_line_metrics(Buffer *line, const char *separator, const Metrics *metrics);
 /* Where the run is: the figures while it trains, else the phase and how far that has got. */
 void log_line_progress(Buffer *line, const Status *status);
 /* The local time that starts a line of the file, with its offset from UTC. */

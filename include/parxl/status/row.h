@@ -18,12 +18,12 @@ typedef struct {
     RowKind kind;
     int64_t step, epoch;
     double seconds, loss, perplexity;
+    Metrics metrics; /* each under its own name */
     /* A train row's. Means and extremes are over the steps since the row before. */
     double lr, tau, grad_norm, tokens_per_second, loss_min, loss_max, grad_norm_max;
     int blocks;
     float mixture[MAX_BLOCKS * BRANCH_COUNT];
     /* An evaluation's. */
-    double bits_per_byte, argmax_perplexity;
     int64_t tokens;
     /* A validation's. */
     bool requested;

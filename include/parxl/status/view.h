@@ -27,6 +27,14 @@ typedef struct {
     double loss; /* perplexity is exp() of it */
 } Validation;
 
+/* The one rule for best.safetensors and for all that names it. `best` has a step of -1 if this
+ * validation text has none yet. */
+bool validation_is_best(double loss, Validation best);
+
+/* False for the released metrics that only put the loss another way. The others get a place of
+ * their own in the log's lines, the dashboard's figures and the plots. */
+bool metric_stands_alone(const char *name);
+
 enum { STATUS_NAME_SIZE = 128, MESSAGE_SIZE = 512 };
 
 typedef struct {
@@ -40,12 +48,14 @@ typedef struct {
     int64_t epoch_step, steps_per_epoch; /* updates made in that epoch */
 
     double loss, perplexity; /* smoothed over the last few steps */
+    Metrics metrics;         /* the objective's, likewise */
     double lr, tau, grad_norm, tokens_per_second;
     double elapsed_seconds; /* over all of the run's starts, without pauses */
     double seconds_left;
     double validation_seconds; /* that the last one took */
 
     Validation last_validation, best_validation;
+    Metrics valid_metrics;    /* the last validation's */
     int64_t best_fingerprint; /* of the text and settings that gave the best */
     int64_t checkpoint_step, next_checkpoint_step;
     double checkpoint_time; /* as clock_wall_seconds() */
@@ -78,7 +88,7 @@ typedef struct {
     Event ring[EVENT_LOG_SIZE];
 } EventLog;
 
-/* Half a megabyte: keep it off the stack. */
+/* A megabyte: keep it off the stack. */
 typedef struct {
     Status status;
     History history;

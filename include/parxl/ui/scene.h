@@ -17,7 +17,8 @@ typedef enum {
     METRIC_TAU,
     METRIC_GRADIENT,
     METRIC_SPEED,
-    METRIC_COUNT
+    METRIC_NAMED, /* plus its place among the selected run's */
+    METRIC_COUNT = METRIC_NAMED + MAX_METRICS
 } Metric;
 
 typedef enum { SMOOTHING_OFF, SMOOTHING_LIGHT, SMOOTHING_HEAVY, SMOOTHING_COUNT } Smoothing;
@@ -56,6 +57,8 @@ typedef struct {
 /* With no runs yet; it needs one before it is drawn. */
 Scene scene_default(SceneRole role);
 const RunView *scene_run(const Scene *scene);
+/* The charts that there are: those below this. */
+Metric scene_metrics(const Scene *scene);
 void scene_answer(Scene *scene, const char *format, ...) PRINTF_LIKE(2);
 /* Says that a checkpoint, an evaluation, the plots or a stop has been asked for. */
 void scene_answer_request(Scene *scene, Request request);
