@@ -3,6 +3,7 @@
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"
 #include "parxl/config/branch.h"
+#include "parxl/model/cost.h"
 
 #include <math.h>
 #include <string.h>
@@ -73,10 +74,8 @@ static void append_architecture(Buffer *text, const RunResult *result) {
     const char *letters = result->architecture;
     ModelShape shape = model_shape(&result->settings);
     char alternating[MAX_BLOCKS + 1] = "";
-    for (int block = 0; block < result->blocks; block++)
-        alternating[block] = "sf"[block % 2];
-    double share =
-        model_architecture_cost(&shape, letters) / model_architecture_cost(&shape, alternating);
+    model_alternating_stack(alternating, result->blocks);
+    double share = model_relative_cost(&shape, letters, result->blocks);
     buffer_printf(text, LABEL "%s, at %.0f%% of the cost of %s\n", "Architecture", letters,
                   100 * share, alternating);
     buffer_printf(text, LABEL, "");

@@ -7,6 +7,7 @@
 #include "parxl/data/cutoffs.h"
 #include "parxl/engine/ranks.h"
 #include "parxl/engine/schedule.h"
+#include "parxl/model/cost.h"
 #include "parxl/model/layout.h"
 
 #include <math.h>

@@ -1,6 +1,7 @@
 #include "optimizer.h"
 
 #include "parxl/base/memory.h"
+#include "parxl/engine/schedule.h"
 
 #include <math.h>
 
@@ -62,7 +63,7 @@ Update optimizer_update(const Settings *s, const Tensor *tensor, double lr, int6
     else if (update.rule == RULE_ADAMAX)
         update.rate = (float)debiased;
     else if (update.rule == RULE_MUON)
-        update.rate = (float)(s->muon_lr * lr / s->max_lr *
+        update.rate = (float)(s->muon_lr * lr / schedule_peak(s) *
                               sqrt(fmax(1, (double)tensor->rows / tensor->columns)));
     return update;
 }

@@ -34,6 +34,10 @@ static double learning_rate(const Settings *settings, double step, double total)
     return settings->max_lr * decay(settings->schedule, (step - warmup) / fmax(1, total - warmup));
 }
 
+double schedule_peak(const Settings *settings) {
+    return settings->max_lr;
+}
+
 StepPlan schedule_plan(const Settings *settings, int64_t step, int64_t total_steps) {
     double done = (double)step / (double)total_steps;
     return (StepPlan){

@@ -2,6 +2,7 @@
 
 #include "muon.h"
 #include "parxl/engine/ranks.h"
+#include "parxl/engine/schedule.h"
 #include "parxl/model/trunk.h"
 
 #include <float.h>
@@ -86,7 +87,7 @@ static void update_job(Updater *u, UpdateJob *job, int thread) {
     const Tensor *tensor = job->tensor;
     double lr = u->plan->lr;
     if (is_architecture(tensor))
-        lr *= u->plan->searches ? s->arch_lr / s->max_lr : 0;
+        lr *= u->plan->searches ? s->arch_lr / schedule_peak(s) : 0;
     /* At a rate of 0 nothing should move, but ftrl would divide by it. */
     if (!has_gradient(u, job) || (float)lr < FLT_MIN)
         return;
@@ -164,7 +165,7 @@ double updater_sum(Updater *u, Pool *pool, const Route *route, const Batch *batc
     u->route = route;
     u->addends = u->workers;
     if (ranks_own() == 0)
-        route_cost_backward(u->gradients[0], u->model, u->settings->cost_weight);
+        route_cost_backward(u->gradients[0], u->model, u->settings);
     if (ranks_count() > 1) {
         if (u->addends > 1)
             pool_run(pool, take_jobs, &(Queue){u, sum_job, 0});

@@ -121,8 +121,10 @@ ModelFile *model_file_load(const char *model, const Progress *progress, Error *e
     if (!file)
         return NULL;
     file->model = model_create(model_shape(&file->settings), error);
-    if (file->model && model_file_read_weights(file, file->model, error))
+    if (file->model && model_file_read_weights(file, file->model, error)) {
+        model_architecture(file->architecture, file->model);
         return file;
+    }
     model_file_free(file);
     return NULL;
 }

@@ -57,11 +57,9 @@ void model_initialize(Model *model, const Settings *settings, const uint64_t *to
         start_at_frequencies(model, token_counts);
 }
 
-bool model_inherit(Model *model, const Model *source, Error *error) {
+bool model_inherit(Model *model, const Model *source, const char *letters, Error *error) {
     /* The source's block behind each of ours. */
     int origins[MAX_BLOCKS] = {0}, kept = 0;
-    char letters[MAX_BLOCKS + 1];
-    model_architecture(letters, source);
     for (int from = 0; from < source->blocks; from++)
         if (model->is_supernet || letters[from] != '-')
             origins[kept++] = from;

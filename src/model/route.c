@@ -2,6 +2,7 @@
 
 #include "parxl/base/random.h"
 #include "parxl/model/branch.h"
+#include "parxl/model/cost.h"
 
 #include <math.h>
 
@@ -105,12 +106,12 @@ double route_cost_share(const Model *model, double cost) {
     return cost / (model->blocks * every_branch);
 }
 
-void route_cost_backward(float *gradient, const Model *model, double cost_weight) {
+void route_cost_backward(float *gradient, const Model *model, const Settings *settings) {
     double costs[BRANCH_COUNT];
     for (int block = 0; model->is_supernet && block < model->blocks; block++) {
         for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
-            costs[branch] =
-                route_cost_share(model, cost_weight * model_branch_cost(&model->shape, branch));
+            costs[branch] = route_cost_share(model, settings->cost_weight *
+                                                        model_branch_cost(&model->shape, branch));
         BlockRoute mixture = noiseless(model, block);
         weigh_backward(gradient + model->layout->blocks[block].arch_logits, &mixture, costs);
     }

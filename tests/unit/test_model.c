@@ -104,6 +104,12 @@ static double loss_of(Model *model) {
     return loss;
 }
 
+static bool inherit(Model *heir, const Model *source, Error *error) {
+    char letters[MAX_BLOCKS + 1];
+    model_architecture(letters, source);
+    return model_inherit(heir, source, letters, error);
+}
+
 static void test_an_heir_scores_like_its_source(void **state) {
     (void)state;
     static const char *const HEIRS[] = {"architecture=-f-ss-", "architecture=fss", "num_layers=6"};
@@ -115,9 +121,9 @@ static void test_an_heir_scores_like_its_source(void **state) {
     for (size_t i = 0; i < COUNT_OF(HEIRS); i++) {
         Model *heir = tiny_model("cutoffs=9 %s", HEIRS[i]);
         Model *second = tiny_model("cutoffs=9 %s", HEIRS[i]);
-        assert_ok(model_inherit(heir, source, &error), error);
+        assert_ok(inherit(heir, source, &error), error);
         assert_close(loss_of(heir), loss_of(source), HEIRS[i]);
-        assert_ok(model_inherit(second, heir, &error), error);
+        assert_ok(inherit(second, heir, &error), error);
         assert_memory_equal(second->weights, heir->weights, heir->size * sizeof(float));
         model_free(second);
         model_free(heir);
@@ -132,7 +138,7 @@ static void test_an_heir_of_another_shape_is_refused(void **state) {
     for (size_t i = 0; i < COUNT_OF(HEIRS); i++) {
         Error error;
         Model *heir = tiny_model("cutoffs=9 %s", HEIRS[i]);
-        assert_false(model_inherit(heir, source, &error));
+        assert_false(inherit(heir, source, &error));
         assert_contains(error.message, "the model to start from has no");
         model_free(heir);
     }
@@ -146,7 +152,7 @@ static void test_an_heir_of_another_depth_is_refused(void **state) {
     for (size_t i = 0; i < COUNT_OF(HEIRS); i++) {
         Error error;
         Model *heir = tiny_model("cutoffs=9 %s", HEIRS[i]);
-        assert_false(model_inherit(heir, source, &error));
+        assert_false(inherit(heir, source, &error));
         assert_contains(error.message, "blocks to pass on");
         model_free(heir);
     }

@@ -10,6 +10,9 @@
 int64_t schedule_total_steps(const Settings *settings, int64_t steps_per_epoch);
 /* Steps from one scheduled validation to the next. */
 int64_t schedule_validation_period(const Settings *settings, int64_t steps_per_epoch);
+/* The learning rate at which muon_lr and arch_lr apply in full. */
+double schedule_peak(const Settings *settings);
+
 /* For the update that follows `step` updates, where 0 <= step <= total_steps. */
 StepPlan schedule_plan(const Settings *settings, int64_t step, int64_t total_steps);
 

@@ -27,6 +27,8 @@ typedef struct {
     Settings settings; /* resolved, and all of ORIGIN_STORED */
     Tokenizer *tokenizer;
     Model *model; /* NULL after model_file_adopt() */
+    Setting_PATTERN
+        architecture; /* with the model: the stack that it stands for, a letter a block */
 } ModelFile;
 
 /* Loads what a user names as MODEL: a file or a run folder. `progress` may be NULL. */

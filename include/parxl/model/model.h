@@ -67,9 +67,9 @@ void model_free(Model *model);
  * biases at the log frequencies, and may be NULL. */
 void model_initialize(Model *model, const Settings *settings, const uint64_t *token_counts);
 /* Copies every weight from `source`, and fails if one has no counterpart there. A fixed stack
- * takes, from a supernet, the most likely branches in order, so it must have that supernet's
- * architecture. */
-bool model_inherit(Model *model, const Model *source, Error *error);
+ * takes, from a supernet, the branches of `letters` in order: a letter for each of the source's
+ * blocks. */
+bool model_inherit(Model *model, const Model *source, const char *letters, Error *error);
 
 const Tensor *model_find(const Model *model, const char *name); /* or NULL */
 size_t tensor_size(const Tensor *tensor);
@@ -81,9 +81,4 @@ bool model_is_finite(const Model *model);
 void model_mixture(float mixture[BRANCH_COUNT], const Model *model, int block);
 /* The most likely letters, as "sf-f"; `letters` holds blocks + 1 bytes. */
 void model_architecture(char *letters, const Model *model);
-/* Multiply-adds a token of one branch, at the shape's seq_len and mem_len. */
-double model_branch_cost(const ModelShape *shape, Branch branch);
-/* The same summed over the letters. */
-double model_architecture_cost(const ModelShape *shape, const char *letters);
-
 #endif

@@ -33,6 +33,6 @@ void route_backward(float *gradient, const Model *model, const Route *route, int
 /* A cost as a share of that of all branches of all blocks, which is what cost_weight multiplies. */
 double route_cost_share(const Model *model, double cost);
 /* Adds the gradient of cost_weight times the blocks' expected share. */
-void route_cost_backward(float *gradient, const Model *model, double cost_weight);
+void route_cost_backward(float *gradient, const Model *model, const Settings *settings);
 
 #endif
