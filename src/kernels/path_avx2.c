@@ -6,8 +6,9 @@
 #define TILE_VECTORS 2
 #define TILE_ROWS 6
 #define NARROW_TILE_ROWS 8
-#define PANEL_DEPTH 256
-#define PREFERS_BLAS 1
+#define PANEL_DEPTH 128
+#define PREFERS_BLAS 0
+#define SKIPS_ZEROS 1
 #define PATH_NAME "avx2"
 #define PATH_TABLE kernels_avx2
 #include "vector.h"
@@ -43,6 +44,10 @@ INLINE float lanes_max(Vec a) {
     __m128 half = _mm_max_ps(_mm256_castps256_ps128(a), _mm256_extractf128_ps(a, 1));
     half = _mm_max_ps(half, _mm_movehl_ps(half, half));
     return MAX(half[0], half[1]);
+}
+
+INLINE unsigned lane_bits(Mask mask) {
+    return (unsigned)_mm256_movemask_ps((Vec)mask);
 }
 
 INLINE void interleave(Vec *low, Vec *high, Vec a, Vec b) {

@@ -7,7 +7,8 @@
 #define TILE_ROWS 6
 #define NARROW_TILE_ROWS 8
 #define PANEL_DEPTH 128
-#define PREFERS_BLAS 0 /* docs/performance.md has the comparison */
+#define PREFERS_BLAS 0
+#define SKIPS_ZEROS 0
 #define PATH_NAME "avx512"
 #define PATH_TABLE kernels_avx512
 #include "vector.h"
@@ -36,6 +37,10 @@ INLINE float lanes_sum(Vec a) {
 
 INLINE float lanes_max(Vec a) {
     return _mm512_reduce_max_ps(a);
+}
+
+INLINE unsigned lane_bits(Mask mask) {
+    return _mm512_movepi32_mask((__m512i)mask);
 }
 
 INLINE void interleave(Vec *low, Vec *high, Vec a, Vec b) {

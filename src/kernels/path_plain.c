@@ -5,6 +5,7 @@
 #define NARROW_TILE_ROWS 8
 #define PANEL_DEPTH 256
 #define PREFERS_BLAS 1
+#define SKIPS_ZEROS 0
 #define PATH_NAME "plain"
 #define PATH_TABLE kernels_plain
 #include "vector.h"
@@ -35,6 +36,10 @@ INLINE float lanes_sum(Vec a) {
 INLINE float lanes_max(Vec a) {
     a = vec_max(a, (Vec){a[2], a[3], a[0], a[1]});
     return MAX(a[0], a[1]);
+}
+
+INLINE unsigned lane_bits(Mask mask) {
+    return (unsigned)((mask[0] & 1) | (mask[1] & 2) | (mask[2] & 4) | (mask[3] & 8));
 }
 
 INLINE void interleave(Vec *low, Vec *high, Vec a, Vec b) {

@@ -32,6 +32,8 @@ INLINE Vec vec_max(Vec a, Vec b);
 INLINE Vec vec_sqrt(Vec a);
 INLINE float lanes_sum(Vec a);
 INLINE float lanes_max(Vec a);
+/* Bit i is set where lane i is. */
+INLINE unsigned lane_bits(Mask mask);
 /* a0 b0 a1 b1 ..., over two vectors. */
 INLINE void interleave(Vec *low, Vec *high, Vec a, Vec b);
 

@@ -98,7 +98,8 @@ static Tile tile_at(const Heads *heads, float *weights, const BranchCall *call, 
 /* scores (queries, width) = the tile's part of a (T, D) array, times the head's rows of `turned` */
 static void score(float *scores, const Tile *tile, const float *queries, const float *turned,
                   size_t ld) {
-    kernels->multiply(&(Product){.c = scores,
+    kernels->multiply(&(Product){.hint = HINT_CACHED,
+                                 .c = scores,
                                  .ldc = tile->scores.ld,
                                  .a = queries + tile->corner,
                                  .lda = tile->d,
@@ -112,7 +113,8 @@ static void score(float *scores, const Tile *tile, const float *queries, const f
 /* The tile's part of a (T, D) array = scores times the head's columns of `by_key` */
 static void collect(float *by_query, const Tile *tile, const float *scores, const float *by_key,
                     size_t ld) {
-    kernels->multiply(&(Product){.c = by_query + tile->corner,
+    kernels->multiply(&(Product){.hint = HINT_CACHED,
+                                 .c = by_query + tile->corner,
                                  .ldc = tile->d,
                                  .a = scores,
                                  .lda = tile->scores.ld,
@@ -126,7 +128,8 @@ static void collect(float *by_query, const Tile *tile, const float *scores, cons
 /* The head's columns of `by_key` (+)= scores^T times the tile's part of a (T, D) array */
 static void spread(float *by_key, size_t ld, const Tile *tile, const float *scores,
                    const float *by_query, bool accumulate) {
-    kernels->multiply(&(Product){.c = by_key + tile->column,
+    kernels->multiply(&(Product){.hint = HINT_CACHED,
+                                 .c = by_key + tile->column,
                                  .ldc = ld,
                                  .a = scores,
                                  .lda = tile->scores.ld,

@@ -41,6 +41,7 @@ static Layers layers_of(const Model *model, const size_t *at) {
     int d = model->shape.d_model, f = model->shape.d_ffn;
     Layers layers = {linear_layer(model, at[UP], f, d), linear_layer(model, at[DOWN], d, f)};
     layers.up.ld_out = layers.down.ld_in = padded_stride(f);
+    layers.up.is_d_y_sparse = layers.down.is_x_sparse = true;
     return layers;
 }
 

@@ -3,7 +3,7 @@
 #include "parxl/base/memory.h"
 
 Linear linear_layer(const Model *model, size_t weight, int out, int in) {
-    return (Linear){model, weight, out, in, (size_t)out, (size_t)in};
+    return (Linear){model, weight, out, in, .ld_out = (size_t)out, .ld_in = (size_t)in};
 }
 
 void linear_forward(float *y, const Linear *layer, const float *x, const float *bias, bool relu,
@@ -19,7 +19,8 @@ void linear_forward(float *y, const Linear *layer, const float *x, const float *
                                  .n = layer->out,
                                  .k = layer->in,
                                  .bias = bias,
-                                 .relu = relu});
+                                 .relu = relu,
+                                 .hint = layer->is_x_sparse ? HINT_SPARSE_A : HINT_NONE});
 }
 
 void linear_backward_input(float *d_x, const Linear *layer, const float *d_y, bool accumulate,
@@ -34,7 +35,8 @@ void linear_backward_input(float *d_x, const Linear *layer, const float *d_y, bo
                                  .n = layer->in,
                                  .k = layer->out,
                                  .accumulate = accumulate,
-                                 .gate = gate});
+                                 .gate = gate,
+                                 .hint = layer->is_d_y_sparse ? HINT_SPARSE_A : HINT_NONE});
 }
 
 void linear_backward_weight(Gradient gradient, const Linear *layer, const float *d_y,
@@ -49,7 +51,10 @@ void linear_backward_weight(Gradient gradient, const Linear *layer, const float 
                                  .m = layer->out,
                                  .n = layer->in,
                                  .k = tokens,
-                                 .accumulate = gradient.accumulate});
+                                 .accumulate = gradient.accumulate,
+                                 .hint = layer->is_d_y_sparse ? HINT_SPARSE_A
+                                         : layer->is_x_sparse ? HINT_SPARSE_B
+                                                              : HINT_NONE});
 }
 
 size_t padded_stride(int width) {

@@ -9,7 +9,8 @@ typedef struct {
     const Model *model;
     size_t weight;
     int out, in;
-    size_t ld_out, ld_in; /* of y and x, and of their gradients */
+    size_t ld_out, ld_in;            /* of y and x, and of their gradients */
+    bool is_x_sparse, is_d_y_sparse; /* they lie after a ReLU, and before one */
 } Linear;
 
 /* With rows that touch. */

@@ -16,6 +16,8 @@ enum {
     GATE = 1 << 5,
     GAPS = 1 << 6,
     OPTION_SETS = 1 << 7,
+    HINTED = OPTION_SETS, /* times a ProductHint */
+    MOSTLY_ZERO = HINTED << 2,
 };
 
 /* Unaligned, with NaN between the rows, and ending where its allocation does. */
@@ -61,6 +63,13 @@ static void check_path(Product p, const Matrix *c, const float *expected, int op
     free(copy.block);
 }
 
+/* Leaves about a fifth, and nothing at all of some stretches. */
+static void thin_out(Matrix *m) {
+    for (size_t i = 0; i < m->size; i++)
+        if (!isnan(m->values[i]) && (random_at(6, i) % 4 || i / 150 % 5 == 4))
+            m->values[i] = i % 2 ? 0.0F : -0.0F;
+}
+
 static void check_product(int m, int n, int k, int options) {
     int gap = options & GAPS ? 3 : 0;
     Matrix a = options & A_TRANSPOSED ? matrix(k, m, gap, 1) : matrix(m, k, gap, 1);
@@ -69,6 +78,9 @@ static void check_product(int m, int n, int k, int options) {
     for (size_t i = 0; i < gate.size; i += 5)
         gate.values[i] = 0;
     Product p = {.c = c.values, .a = a.values, .b = b.values, .m = m, .n = n, .k = k};
+    p.hint = (ProductHint)(options / HINTED % 4);
+    if (options & MOSTLY_ZERO)
+        thin_out(p.hint == HINT_SPARSE_A ? &a : p.hint == HINT_SPARSE_B ? &b : &gate);
     p.ldc = c.ld, p.lda = a.ld, p.ldb = b.ld;
     p.a_transposed = options & A_TRANSPOSED, p.b_transposed = options & B_TRANSPOSED;
     p.accumulate = options & ACCUMULATE, p.relu = options & RELU;
@@ -95,7 +107,7 @@ static void test_every_edge_of_a_tile(void **state) {
     for (int m = 1; m <= 29; m++)
         for (int n = 1; n <= 70; n++) {
             uint64_t draw = random_at(m, n);
-            check_product(m, n, 1 + (int)(draw % 19), (int)(draw >> 8 & (OPTION_SETS - 1)));
+            check_product(m, n, 1 + (int)(draw % 19), (int)(draw >> 8 & (2 * HINTED - 1)));
         }
 }
 
@@ -108,6 +120,57 @@ static void test_sizes_past_a_cache_block(void **state) {
             int finish = (int)random_at(i, turns) & (ACCUMULATE | BIAS | RELU | GATE | GAPS);
             check_product(SIZES[i][0], SIZES[i][1], SIZES[i][2], turns | finish);
         }
+}
+
+static void test_cached_factors(void **state) {
+    (void)state;
+    for (int m = 1; m <= 80; m += 1 + m / 10)
+        for (int n = 16; n <= 112; n += 16) {
+            int options = (int)random_at(m, n) & (A_TRANSPOSED | ACCUMULATE | GAPS);
+            check_product(m, n, m * n % 23, options | HINT_CACHED * HINTED);
+        }
+}
+
+/* A hint that is wrong must give the right product too. */
+static void test_sparse_factors(void **state) {
+    (void)state;
+    static const int SIZES[][3] = {{1, 64, 1},    {9, 50, 31}, {17, 64, 64}, {21, 187, 97},
+                                   {390, 61, 33}, {0, 64, 5},  {5, 64, 0},   {3, 128, 200}};
+    for (size_t i = 0; i < COUNT_OF(SIZES); i++)
+        for (int turn = 0; turn < 8; turn++) {
+            const int *size = SIZES[i];
+            int options = (int)random_at(i, turn) & (BIAS | RELU | GATE | GAPS);
+            options |= turn | (turn == (int)i ? 0 : MOSTLY_ZERO);
+            check_product(size[0], size[1], size[2], options | HINT_SPARSE_A * HINTED);
+            check_product(size[1], size[0], size[2], options | HINT_SPARSE_B * HINTED);
+        }
+}
+
+static void test_a_gate_that_is_mostly_shut(void **state) {
+    (void)state;
+    static const int SIZES[][3] = {{2, 5, 64}, {13, 150, 128}, {390, 9, 64}, {7, 64, 70}};
+    static const int OPTIONS[] = {0,    GAPS, B_TRANSPOSED | GAPS, A_TRANSPOSED, ACCUMULATE,
+                                  BIAS, RELU};
+    for (size_t i = 0; i < COUNT_OF(SIZES); i++)
+        for (size_t j = 0; j < COUNT_OF(OPTIONS); j++)
+            check_product(SIZES[i][0], SIZES[i][1], SIZES[i][2], OPTIONS[j] | GATE | MOSTLY_ZERO);
+}
+
+static void check_nan_is_kept(bool is_transposed) {
+    enum { WIDTH = 64 };
+    float *a = zero_floats((size_t)WIDTH * WIDTH), *b = drawn_floats((size_t)WIDTH * WIDTH, 1, 0);
+    float *c = zero_floats((size_t)WIDTH * WIDTH);
+    a[WIDTH + 1] = NAN;
+    kernels->multiply(&(Product){c, a, b, WIDTH, WIDTH, WIDTH, WIDTH, WIDTH, WIDTH, is_transposed,
+                                 .hint = HINT_SPARSE_A});
+    for (int i = 0; i < WIDTH * WIDTH; i++)
+        assert_true(i / WIDTH == 1 ? isnan(c[i]) : c[i] == 0);
+    free(a), free(b), free(c);
+}
+
+static void test_nan_is_not_skipped_as_a_zero(void **state) {
+    (void)state;
+    EACH_PATH(check_nan_is_kept(false), check_nan_is_kept(true))
 }
 
 enum { CALLERS = 4, SIDE = 48, CALLS = 500 };
@@ -174,6 +237,10 @@ int main(void) {
         cmocka_unit_test(test_every_set_of_options),
         cmocka_unit_test(test_every_edge_of_a_tile),
         cmocka_unit_test(test_sizes_past_a_cache_block),
+        cmocka_unit_test(test_cached_factors),
+        cmocka_unit_test(test_sparse_factors),
+        cmocka_unit_test(test_a_gate_that_is_mostly_shut),
+        cmocka_unit_test(test_nan_is_not_skipped_as_a_zero),
         cmocka_unit_test(test_blas_takes_calls_from_many_threads),
         cmocka_unit_test(test_transpose),
     };

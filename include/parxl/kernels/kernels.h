@@ -10,6 +10,14 @@
 /* Floats in the widest vector of any path. */
 enum { KERNEL_LANES = 16 };
 
+/* What the caller knows of the factors. A wrong hint costs time, and nothing else. */
+typedef enum {
+    HINT_NONE,
+    HINT_CACHED,   /* they are small, and have just been used */
+    HINT_SPARSE_A, /* half of a or more is zero */
+    HINT_SPARSE_B,
+} ProductHint;
+
 /* c (m, n) = a (m, k) times b (k, n), then the finishing steps in the order listed. */
 typedef struct {
     float *c;
@@ -21,6 +29,7 @@ typedef struct {
     const float *bias;               /* (n), added to each row; or NULL */
     bool relu;
     const float *gate; /* laid out like c, which is zeroed where this is not positive; or NULL */
+    ProductHint hint;
 } Product;
 
 /* Whether element i survives depends on (key, i) alone. */
