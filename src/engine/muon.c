@@ -1,85 +1,114 @@
-/* Muon (Jordan et al. 2024): the momentum is made nearly orthogonal by five Newton-Schulz rounds.
- * A tall matrix is multiplied from the other side instead of being turned. */
+/* Muon (Jordan et al. 2024): the momentum x is made nearly orthogonal by five Newton-Schulz rounds,
+ * x = P x, with P = 3.4445 - 4.775 A + 2.0315 A^2 and A the smaller Gram matrix of x. The next A is
+ * P A P, so several rounds can be taken on the small side alone, and their product applied to x
+ * once. A tall matrix is multiplied from the other side instead of being turned. */
 #include "muon.h"
 
 #include "parxl/base/memory.h"
 
 #include <math.h>
 
-enum { ROUNDS = 5, BAND = 64 };
+enum {
+    ROUNDS = 5,
+    ROUNDS_AT_ONCE = 3, /* more would magnify the rounding of A, where x is of low rank */
+    SQUARES = 3,
+};
+
+static size_t square_size(const Tensor *tensor) {
+    size_t side = MIN(tensor->rows, tensor->columns);
+    return ROUND_UP(side * side, KERNEL_LANES);
+}
 
 size_t muon_scratch_size(const Tensor *tensor) {
-    size_t side = MIN(tensor->rows, tensor->columns);
-    return 2 * ROUND_UP(tensor_size(tensor), KERNEL_LANES) +
-           2 * ROUND_UP(side * side, KERNEL_LANES);
+    return 2 * ROUND_UP(tensor_size(tensor), KERNEL_LANES) + SQUARES * square_size(tensor);
 }
 
-/* A product known to be symmetric: only the bands on and above the diagonal are multiplied. */
-static void multiply_symmetric(Product whole) {
-    for (int column = 0; column < whole.n; column += BAND) {
-        Product band = whole;
-        band.n = MIN(BAND, whole.n - column);
-        band.m = column + band.n;
-        band.c += column;
-        band.b += column * (whole.b_transposed ? whole.ldb : 1);
-        kernels->multiply(&band);
-        kernels->transpose(whole.c + column * whole.ldc, whole.ldc, band.c, whole.ldc, column,
-                           band.n);
-    }
+typedef struct {
+    int rows, columns, side;
+    float *x, *next;                    /* until it is made, the next x serves as a fourth square */
+    float *gram, *polynomial, *product; /* (side, side) */
+} Iteration;
+
+static void multiply_symmetric(Product p) {
+    p.upper_only = true;
+    kernels->multiply(&p);
+    for (int column = KERNEL_LANES; column < p.n; column += KERNEL_LANES)
+        kernels->transpose(p.c + column * p.ldc, p.ldc, p.c + column, p.ldc, column,
+                           MIN(KERNEL_LANES, p.n - column));
 }
 
-/* next = (3.4445 - 4.775 A + 2.0315 A^2) x, with A the smaller Gram matrix of x. */
-static void newton_schulz(float *next, const float *x, float *gram, float *polynomial, int rows,
-                          int columns) {
-    bool is_wide = rows <= columns;
-    int side = MIN(rows, columns);
-    multiply_symmetric((Product){.c = gram,
-                                 .ldc = side,
-                                 .a = x,
-                                 .lda = columns,
-                                 .a_transposed = !is_wide,
-                                 .b = x,
-                                 .ldb = columns,
-                                 .b_transposed = is_wide,
-                                 .m = side,
-                                 .n = side,
-                                 .k = MAX(rows, columns)});
-    multiply_symmetric((Product){.c = polynomial,
-                                 .ldc = side,
-                                 .a = gram,
-                                 .lda = side,
-                                 .b = gram,
-                                 .ldb = side,
-                                 .m = side,
-                                 .n = side,
-                                 .k = side});
+/* Of two polynomials in one Gram matrix, whose product is symmetric too. */
+static void multiply_squares(float *c, const float *a, const float *b, int side) {
+    multiply_symmetric((Product){c, a, b, side, side, side, side, side, .ldb = side});
+}
+
+static void make_polynomial(float *polynomial, const float *gram, int side) {
+    multiply_squares(polynomial, gram, gram, side);
     kernels->combine(polynomial, 2.0315F, polynomial, -4.775F, gram, (size_t)side * side);
     for (size_t i = 0; i < (size_t)side; i++)
         polynomial[i * side + i] += 3.4445F;
-    kernels->multiply(&(Product){.c = next,
-                                 .ldc = columns,
-                                 .a = is_wide ? polynomial : x,
-                                 .lda = side,
-                                 .b = is_wide ? x : polynomial,
-                                 .ldb = columns,
-                                 .m = rows,
-                                 .n = columns,
-                                 .k = side});
+}
+
+/* Returns the product of the rounds' polynomials, and uses up the Gram matrix. */
+static const float *multiply_polynomials(const Iteration *it, int rounds) {
+    float *so_far = it->product, *spare = it->polynomial;
+    make_polynomial(so_far, it->gram, it->side);
+    for (const float *last = so_far; --rounds > 0; last = it->next) {
+        multiply_squares(spare, last, it->gram, it->side);
+        multiply_squares(it->gram, spare, last, it->side);
+        make_polynomial(it->next, it->gram, it->side);
+        multiply_squares(spare, it->next, so_far, it->side);
+        float *made = spare;
+        spare = so_far;
+        so_far = made;
+    }
+    return so_far;
+}
+
+static void take_rounds(Iteration *it, int rounds) {
+    const bool is_wide = it->rows <= it->columns;
+    float *x = it->x;
+    multiply_symmetric((Product){.c = it->gram,
+                                 .ldc = it->side,
+                                 .a = x,
+                                 .lda = it->columns,
+                                 .a_transposed = !is_wide,
+                                 .b = x,
+                                 .ldb = it->columns,
+                                 .b_transposed = is_wide,
+                                 .m = it->side,
+                                 .n = it->side,
+                                 .k = MAX(it->rows, it->columns)});
+    const float *factor = multiply_polynomials(it, rounds);
+    kernels->multiply(&(Product){.c = it->next,
+                                 .ldc = it->columns,
+                                 .a = is_wide ? factor : x,
+                                 .lda = it->side,
+                                 .b = is_wide ? x : factor,
+                                 .ldb = it->columns,
+                                 .m = it->rows,
+                                 .n = it->columns,
+                                 .k = it->side});
+    it->x = it->next;
+    it->next = x;
 }
 
 void muon_apply(Update update, const Tensor *tensor, float *scratch) {
-    size_t size = tensor_size(tensor), side = MIN(tensor->rows, tensor->columns);
-    float *x = scratch, *next = x + update.count, *gram = next + update.count;
-    float *polynomial = gram + ROUND_UP(side * side, KERNEL_LANES);
-    update.second = x;
+    const size_t size = tensor_size(tensor), square = square_size(tensor);
+    float *squares = scratch + 2 * update.count;
+    Iteration it = {.rows = tensor->rows,
+                    .columns = tensor->columns,
+                    .side = MIN(tensor->rows, tensor->columns),
+                    .x = scratch,
+                    .next = scratch + update.count,
+                    .gram = squares,
+                    .polynomial = squares + square,
+                    .product = squares + 2 * square};
+    update.second = it.x;
     kernels->update(&update);
-    double norm = sqrt(kernels->dot(x, x, size));
-    kernels->combine(x, (float)(1 / (norm + 1e-12)), x, 0, x, size);
-    for (int round = 0; round < ROUNDS; round++) {
-        newton_schulz(next, x, gram, polynomial, tensor->rows, tensor->columns);
-        float *spare = x;
-        x = next;
-        next = spare;
-    }
-    kernels->combine(update.weights, 1, update.weights, -update.rate, x, size);
+    double norm = sqrt(kernels->dot(it.x, it.x, size));
+    kernels->combine(it.x, (float)(1 / (norm + 1e-12)), it.x, 0, it.x, size);
+    for (int left = ROUNDS; left > 0; left -= ROUNDS_AT_ONCE)
+        take_rounds(&it, MIN(left, ROUNDS_AT_ONCE));
+    kernels->combine(update.weights, 1, update.weights, -update.rate, it.x, size);
 }

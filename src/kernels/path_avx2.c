@@ -56,5 +56,25 @@ INLINE void interleave(Vec *low, Vec *high, Vec a, Vec b) {
     *high = _mm256_permute2f128_ps(even, odd, 0x31);
 }
 
+/* The loads put the halves where they belong, since shuffles across halves are the slow ones. */
+#define HAS_WHOLE_SQUARE
+INLINE void transpose_whole_square(float *out, size_t ld_out, const float *in, size_t ld_in) {
+    UNROLLED for (size_t half = 0; half < LANES; half += 4) {
+        Vec rows[4];
+        UNROLLED for (size_t i = 0; i < 4; i++) {
+            const float *row = in + i * ld_in + half;
+            rows[i] = _mm256_loadu2_m128(row + 4 * ld_in, row);
+        }
+        Vec even_low = _mm256_unpacklo_ps(rows[0], rows[2]);
+        Vec even_high = _mm256_unpackhi_ps(rows[0], rows[2]);
+        Vec odd_low = _mm256_unpacklo_ps(rows[1], rows[3]);
+        Vec odd_high = _mm256_unpackhi_ps(rows[1], rows[3]);
+        store(out + half * ld_out, _mm256_unpacklo_ps(even_low, odd_low), LANES);
+        store(out + (half + 1) * ld_out, _mm256_unpackhi_ps(even_low, odd_low), LANES);
+        store(out + (half + 2) * ld_out, _mm256_unpacklo_ps(even_high, odd_high), LANES);
+        store(out + (half + 3) * ld_out, _mm256_unpackhi_ps(even_high, odd_high), LANES);
+    }
+}
+
 #include "path.h"
 #endif

@@ -43,7 +43,7 @@ static void multiply_piece(const Product *p, const Piece *piece, const Piece *ne
         panel.rows_ahead = p->b_transposed ? next->width : next->depth;
         panel.floats_ahead = p->b_transposed ? next->depth : next->width;
     }
-    multiply_panel(&panel, piece->rows, piece->width);
+    multiply_panel(&panel, rows_needed(p, piece), piece->width);
 }
 
 /* Moves on to the next panel of b, in the order that reads the larger of a and c only once. */

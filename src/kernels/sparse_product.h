@@ -22,10 +22,12 @@ INLINE void fetch_floats(const float *from, int count) {
 /* Of up to 64 neighbours: those that open a gate, or else those that are not zero. */
 INLINE uint64_t bits_along(const float *x, int count, bool is_gate) {
     uint64_t bits = 0;
-    EACH_VECTOR(count, {
-        Vec value = load(x + at, lanes);
+    UNROLLED for (int at = 0; at < SPARSE_DEPTH; at += LANES) {
+        if (at >= count)
+            break;
+        Vec value = at + LANES <= count ? load(x + at, LANES) : load(x + at, count - at);
         bits |= (uint64_t)lane_bits(is_gate ? value > 0 : value != 0) << at;
-    });
+    }
     return bits;
 }
 

@@ -128,8 +128,14 @@ static void copy_panel(float *panel, size_t ld, const Product *p, const Piece *p
         transpose(panel, ld, source, p->ldb, piece->width, piece->depth);
         return;
     }
-    for (int i = 0; i < piece->depth; i++, panel += ld, source += p->ldb)
-        EACH_VECTOR(piece->width, store(panel + at, load(source + at, lanes), LANES););
+    const size_t ldb = p->ldb;
+    const int width = piece->width, depth = piece->depth;
+    for (int i = 0; width == PANEL_WIDTH && i < depth; i++, panel += ld, source += ldb)
+        UNROLLED for (int at = 0; at < PANEL_WIDTH; at += LANES) {
+            store(panel + at, load(source + at, LANES), LANES);
+        }
+    for (int i = 0; width != PANEL_WIDTH && i < depth; i++, panel += ld, source += ldb)
+        EACH_VECTOR(width, store(panel + at, load(source + at, lanes), LANES););
 }
 
 /* The finishing steps for some sums of one row, which may lie in c itself. */
@@ -151,6 +157,11 @@ INLINE void finish_row(const Product *p, const float *sums, bool accumulate, int
             value = keep_where(load(gate + corner + at, lanes) > 0, value);
         store(c + at, value, lanes);
     });
+}
+
+INLINE int rows_needed(const Product *p, const Piece *piece) {
+    int end = ROUND_UP(piece->column + piece->width, KERNEL_LANES);
+    return p->upper_only ? MAX(0, MIN(piece->rows, end - piece->row)) : piece->rows;
 }
 
 /* Where a piece's results go, and how they are finished. The caller says where a and b lie. */

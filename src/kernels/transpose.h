@@ -25,6 +25,12 @@ INLINE void transpose_square(float *out, size_t ld_out, const float *in, size_t 
     }
 }
 
+#ifndef HAS_WHOLE_SQUARE
+INLINE void transpose_whole_square(float *out, size_t ld_out, const float *in, size_t ld_in) {
+    transpose_square(out, ld_out, in, ld_in, LANES, LANES);
+}
+#endif
+
 static void transpose(float *out, size_t ld_out, const float *in, size_t ld_in, int rows,
                       int columns) {
     for (int i = 0; i < rows; i += LANES)
@@ -32,7 +38,7 @@ static void transpose(float *out, size_t ld_out, const float *in, size_t ld_in, 
             float *to = out + (size_t)j * ld_out + i;
             const float *from = in + (size_t)i * ld_in + j;
             if (i + LANES <= rows && j + LANES <= columns)
-                transpose_square(to, ld_out, from, ld_in, LANES, LANES);
+                transpose_whole_square(to, ld_out, from, ld_in);
             else
                 transpose_square(to, ld_out, from, ld_in, MIN(LANES, rows - i),
                                  MIN(LANES, columns - j));

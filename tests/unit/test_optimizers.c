@@ -128,10 +128,9 @@ static void check_muon(const float *wide_gradient, double direction[SHORT_SIDE][
     model_free(model);
 }
 
-static void test_muon_on_matrices_of_several_bands(void **state) {
-    (void)state;
+/* Frees the gradient. */
+static void check_muon_on(float *gradient) {
     static double x[SHORT_SIDE][LONG_SIDE];
-    float *gradient = drawn_floats(SIZE, 1e-3, 1);
     double norm = sqrt(kernels->dot(gradient, gradient, SIZE));
     for (int i = 0; i < SIZE; i++)
         x[i / LONG_SIDE][i % LONG_SIDE] = gradient[i] / norm;
@@ -139,6 +138,24 @@ static void test_muon_on_matrices_of_several_bands(void **state) {
         newton_schulz(x);
     EACH_PATH(check_muon(gradient, x, false), check_muon(gradient, x, true))
     free(gradient);
+}
+
+static void test_muon_on_matrices_of_several_bands(void **state) {
+    (void)state;
+    check_muon_on(drawn_floats(SIZE, 1e-3, 1));
+}
+
+/* The rounds magnify what rounding leaves in the directions that such a gradient lacks. */
+static void test_muon_on_a_gradient_of_low_rank(void **state) {
+    (void)state;
+    float *gradient = zero_floats(SIZE);
+    for (int rank = 0; rank < 6; rank++) {
+        float *sides = drawn_floats(SHORT_SIDE + LONG_SIDE, 1, rank);
+        for (int i = 0; i < SIZE; i++)
+            gradient[i] += sides[LONG_SIDE + i / LONG_SIDE] * sides[i % LONG_SIDE];
+        free(sides);
+    }
+    check_muon_on(gradient);
 }
 
 /* A warm-up may start at a rate of 0, by which ftrl divides; straight-through hands Muon gradients
@@ -162,6 +179,7 @@ int main(void) {
         cmocka_unit_test(test_all_nine_match_keras),
         cmocka_unit_test(test_nadam_in_a_long_run),
         cmocka_unit_test(test_muon_on_matrices_of_several_bands),
+        cmocka_unit_test(test_muon_on_a_gradient_of_low_rank),
         cmocka_unit_test(test_zero_rates_and_zero_gradients_are_harmless),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -18,6 +18,7 @@ enum {
     OPTION_SETS = 1 << 7,
     HINTED = OPTION_SETS, /* times a ProductHint */
     MOSTLY_ZERO = HINTED << 2,
+    UPPER_ONLY = HINTED << 3,
 };
 
 /* Unaligned, with NaN between the rows, and ending where its allocation does. */
@@ -56,7 +57,8 @@ static void check_path(Product p, const Matrix *c, const float *expected, int op
     kernels->multiply(&p);
     for (size_t i = 0; i < c->size; i++) {
         float wanted = i % c->ld < (size_t)p.n ? expected[i] : -7;
-        if (!(fabsf(p.c[i] - wanted) <= 3e-6 * sqrt(p.k + 1)))
+        bool is_needed = !p.upper_only || i / c->ld / KERNEL_LANES <= i % c->ld / KERNEL_LANES;
+        if (is_needed && !(fabsf(p.c[i] - wanted) <= 3e-6 * sqrt(p.k + 1)))
             fail_msg("%s path, %d x %d x %d, options %d: element %zu is %g, not %g", kernels->name,
                      p.m, p.n, p.k, options, i, p.c[i], wanted);
     }
@@ -79,6 +81,7 @@ static void check_product(int m, int n, int k, int options) {
         gate.values[i] = 0;
     Product p = {.c = c.values, .a = a.values, .b = b.values, .m = m, .n = n, .k = k};
     p.hint = (ProductHint)(options / HINTED % 4);
+    p.upper_only = options & UPPER_ONLY;
     if (options & MOSTLY_ZERO)
         thin_out(p.hint == HINT_SPARSE_A ? &a : p.hint == HINT_SPARSE_B ? &b : &gate);
     p.ldc = c.ld, p.lda = a.ld, p.ldb = b.ld;
@@ -120,6 +123,14 @@ static void test_sizes_past_a_cache_block(void **state) {
             int finish = (int)random_at(i, turns) & (ACCUMULATE | BIAS | RELU | GATE | GAPS);
             check_product(SIZES[i][0], SIZES[i][1], SIZES[i][2], turns | finish);
         }
+}
+
+static void test_the_upper_half_alone(void **state) {
+    (void)state;
+    static const int SIDES[] = {5, 15, 45, 135, 535};
+    for (size_t i = 0; i < COUNT_OF(SIDES); i++)
+        for (int turns = 0; turns <= (A_TRANSPOSED | B_TRANSPOSED); turns++)
+            check_product(SIDES[i], SIDES[i], 3, turns | UPPER_ONLY);
 }
 
 static void test_cached_factors(void **state) {
@@ -237,6 +248,7 @@ int main(void) {
         cmocka_unit_test(test_every_set_of_options),
         cmocka_unit_test(test_every_edge_of_a_tile),
         cmocka_unit_test(test_sizes_past_a_cache_block),
+        cmocka_unit_test(test_the_upper_half_alone),
         cmocka_unit_test(test_cached_factors),
         cmocka_unit_test(test_sparse_factors),
         cmocka_unit_test(test_a_gate_that_is_mostly_shut),

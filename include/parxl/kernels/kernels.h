@@ -30,6 +30,9 @@ typedef struct {
     bool relu;
     const float *gate; /* laid out like c, which is zeroed where this is not positive; or NULL */
     ProductHint hint;
+    /* Of c in squares of KERNEL_LANES, those below the diagonal are not needed, and may be spoilt.
+     */
+    bool upper_only;
 } Product;
 
 /* Whether element i survives depends on (key, i) alone. */
