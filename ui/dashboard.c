@@ -117,10 +117,7 @@ static bool post(void *context, Scene *scene, Request request) {
 }
 
 static bool is_over(void *context) {
-    const TrainerFeed *feed = context;
-    Status status;
-    monitor_copy_status(feed->monitor, &status);
-    return run_state_is_end(status.state);
+    return monitor_is_over(((TrainerFeed *)context)->monitor);
 }
 
 bool dashboard_run(Monitor *monitor, bool ascii, Error *error) {

@@ -3,12 +3,14 @@
 
 #include "parxl/base/file.h"
 
+#include <fcntl.h>
 #include <math.h>
 #include <sched.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { SYSTEM_FILE_LIMIT = 1 << 16 };
@@ -93,4 +95,24 @@ size_t machine_memory(void) {
 size_t machine_peak_memory(void) {
     struct rusage usage;
     return getrusage(RUSAGE_SELF, &usage) == 0 ? (size_t)usage.ru_maxrss * 1024 : 0;
+}
+
+size_t machine_resident_memory(void) {
+    char text[128] = "", *rest;
+    int fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return machine_peak_memory();
+    bool has_text = read(fd, text, sizeof text - 1) > 0;
+    close(fd);
+    /* The first number is the size of the address space. */
+    return has_text && (rest = strchr(text, ' '))
+               ? strtoul(rest, NULL, 10) * (size_t)sysconf(_SC_PAGESIZE)
+               : machine_peak_memory();
+}
+
+double machine_cpu_seconds(void) {
+    struct timespec used;
+    return clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used) == 0
+               ? (double)used.tv_sec + 1e-9 * (double)used.tv_nsec
+               : NAN;
 }

@@ -34,7 +34,8 @@ void figure_text(Figure *figure, Point at, TextStyle style, const char *format, 
 }
 
 void figure_title(Figure *figure, const char *title) {
-    TextStyle style = {TITLE_SIZE, INK, .align = ALIGN_CENTRE};
+    double shrink = (PLOT_WIDTH - 40) / fmax(font_width(&figure->font, title, TITLE_SIZE), 1);
+    TextStyle style = {TITLE_SIZE * fmin(shrink, 1), INK, .align = ALIGN_CENTRE};
     figure_text(figure, (Point){PLOT_WIDTH / 2.0, 36}, style, "%s", title);
 }
 
@@ -101,16 +102,71 @@ void axes_draw_frame(Figure *figure, const Axes *axes, bool labels_x, bool label
     }
 }
 
-static void draw_key(Raster *raster, Point left, const LegendEntry *entry) {
-    Point right = {left.x + KEY_WIDTH, left.y}, middle = {left.x + KEY_WIDTH / 2.0, left.y};
-    if (entry->shape == KEY_PATCH) {
-        raster_fill(raster, (Box){left.x, left.y - 7, right.x, left.y + 7}, entry->colour, 1);
-        return;
+static void draw_disc(Raster *raster, Point at, double size, Colour colour) {
+    raster_stroke(raster, at, at, size);
+    raster_paint(raster, colour);
+}
+
+void figure_marker(Figure *figure, Point at, Marker marker, Colour colour) {
+    if (marker == MARKER_CIRCLED || marker == MARKER_RING) {
+        double size = marker == MARKER_RING ? MARKER_SIZE + 2 : MARKER_SIZE + 11;
+        draw_disc(&figure->raster, at, size, colour);
+        draw_disc(&figure->raster, at, size - 4, WHITE);
     }
-    raster_stroke(raster, left, right, LINE_WIDTH);
-    if (entry->shape == KEY_MARKER)
-        raster_stroke(raster, middle, middle, MARKER_SIZE);
+    if (marker == MARKER_CIRCLED || marker == MARKER_DOT)
+        draw_disc(&figure->raster, at, MARKER_SIZE, colour);
+}
+
+static Point between(Point from, Point to, double share) {
+    return (Point){from.x + share * (to.x - from.x), from.y + share * (to.y - from.y)};
+}
+
+void figure_dashes(Figure *figure, Point from, Point to, Colour colour) {
+    int dashes = 1 + (int)(hypot(to.x - from.x, to.y - from.y) / 10);
+    for (int i = 0; i < dashes; i++)
+        raster_stroke(&figure->raster, between(from, to, (i + 0.25) / dashes),
+                      between(from, to, (i + 0.75) / dashes), 1.2);
+    raster_paint(&figure->raster, colour);
+}
+
+void axes_draw_trace(Figure *figure, const Axes *axes, const Trace *trace) {
+    const Timeline *line = trace->timeline;
+    Point before = {NAN, NAN};
+    for (const Bucket *bucket = line->buckets; bucket < line->buckets + line->count; bucket++) {
+        double mean =
+            timeline_smoothed(line, (int)(bucket - line->buckets), trace->series, trace->smoothing);
+        double value = trace->is_perplexity ? log(mean) : mean;
+        if (isnan(value))
+            continue;
+        Point point = axes_point(axes, (double)bucket->last_step * trace->step_size, value);
+        bool is_above = point.y <= axes->box.top && !(before.y > axes->box.top);
+        if (trace->width > 0 && !is_above)
+            raster_stroke(&figure->raster, isnan(before.x) ? point : before, point, trace->width);
+        if (trace->marker == MARKER_DOT)
+            raster_stroke(&figure->raster, point, point, MARKER_SIZE);
+        else
+            figure_marker(figure, point, trace->marker, trace->colour);
+        before = point;
+    }
+    raster_paint(&figure->raster, trace->colour);
+}
+
+static void draw_key(Figure *figure, Point left, const LegendEntry *entry) {
+    static const Marker markers[KEY_BAR + 1] = {[KEY_MARKER] = MARKER_DOT,
+                                                [KEY_DOT] = MARKER_DOT,
+                                                [KEY_RING] = MARKER_RING,
+                                                [KEY_CIRCLED] = MARKER_CIRCLED};
+    Raster *raster = &figure->raster;
+    Point right = {left.x + KEY_WIDTH, left.y}, middle = between(left, right, 0.5);
+    if (entry->shape == KEY_PATCH)
+        raster_fill(raster, (Box){left.x, left.y - 7, right.x, left.y + 7}, entry->colour, 1);
+    if (entry->shape == KEY_LINE || entry->shape == KEY_MARKER)
+        raster_stroke(raster, left, right, LINE_WIDTH);
+    if (entry->shape == KEY_BAR)
+        raster_stroke(raster, (Point){middle.x, middle.y - 9}, (Point){middle.x, middle.y + 9},
+                      1.6);
     raster_paint(raster, entry->colour);
+    figure_marker(figure, middle, markers[entry->shape], entry->colour);
 }
 
 static double entry_width(const Figure *figure, const LegendEntry *entry) {
@@ -123,7 +179,7 @@ void figure_legend(Figure *figure, Point at, const LegendEntry *entries, int cou
         width += entry_width(figure, &entries[i]) + ENTRY_GAP;
     at.x = round(at.x - width / 2);
     for (int i = 0; i < count; i++) {
-        draw_key(&figure->raster, at, &entries[i]);
+        draw_key(figure, at, &entries[i]);
         figure_text(figure, (Point){at.x + KEY_WIDTH + KEY_GAP, at.y},
                     (TextStyle){LEGEND_SIZE, INK, .align = ALIGN_LEFT}, "%s", entries[i].label);
         at.x += entry_width(figure, &entries[i]) + ENTRY_GAP;

@@ -40,7 +40,26 @@ void axes_draw_grid(Figure *figure, const Axes *axes);
 /* After it: the frame and the ticks, with their labels where asked. */
 void axes_draw_frame(Figure *figure, const Axes *axes, bool labels_x, bool labels_y);
 
-typedef enum { KEY_LINE, KEY_MARKER, KEY_PATCH } KeyShape;
+typedef enum { MARKER_NONE, MARKER_DOT, MARKER_RING, MARKER_CIRCLED } Marker;
+
+void figure_marker(Figure *figure, Point at, Marker marker, Colour colour);
+void figure_dashes(Figure *figure, Point from, Point to, Colour colour);
+
+/* A series' means, as a line that leaves the axes where they do. */
+typedef struct {
+    const Timeline *timeline;
+    Series series;
+    double step_size; /* along the x axis */
+    Colour colour;
+    double width; /* 0 for the markers alone */
+    Marker marker;
+    double smoothing;   /* as timeline_smoothed() takes it */
+    bool is_perplexity; /* on an axis of losses */
+} Trace;
+
+void axes_draw_trace(Figure *figure, const Axes *axes, const Trace *trace);
+
+typedef enum { KEY_LINE, KEY_MARKER, KEY_PATCH, KEY_DOT, KEY_RING, KEY_CIRCLED, KEY_BAR } KeyShape;
 
 typedef struct {
     const char *label;
@@ -50,6 +69,7 @@ typedef struct {
 
 enum { MARKER_SIZE = 9 };
 #define LINE_WIDTH 2.4
+#define SMOOTHING 0.01
 
 /* In one row, centred on `at`. */
 void figure_legend(Figure *figure, Point at, const LegendEntry *entries, int count);

@@ -76,7 +76,10 @@ void font_load(Font *font) {
 }
 
 static const Glyph *glyph_of(const Font *font, char character) {
-    return &font->glyphs[(unsigned char)character < FONT_GLYPHS ? character : 0];
+    unsigned char code = (unsigned char)character;
+    if ((code & 0xC0) == 0x80) /* the first byte of its character has had the stand-in */
+        return &font->glyphs[0];
+    return &font->glyphs[code < FONT_GLYPHS && font->glyphs[code].advance > 0 ? code : '?'];
 }
 
 double font_width(const Font *font, const char *text, double size) {

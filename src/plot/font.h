@@ -1,4 +1,4 @@
-/* Text in the stroke font of assets/plot_font.txt. A character that it lacks is left out. */
+/* Text in the stroke font of assets/plot_font.txt. A character that it lacks becomes a "?". */
 #ifndef PARXL_PLOT_FONT_H
 #define PARXL_PLOT_FONT_H
 

@@ -1,4 +1,5 @@
-/* plots/curves.png: four panels over the steps of the run. */
+/* plots/curves.png: the loss over the steps, above a small panel for each other figure. Every axis
+ * reaches the extremes of single steps, so nothing is cut off. */
 #include "parxl/plot/plots.h"
 
 #include "figure.h"
@@ -6,151 +7,231 @@
 
 #include <math.h>
 #include <stdio.h>
-#include <string.h>
 
-enum { TRAINING = 0x1F5FA8, VALIDATION = 0xD55E00, MOST_MARKERS = 40 };
-#define BAND_OPACITY 0.16
+enum { TRAINING = 0x1F5FA8, VALIDATION = 0xD55E00, STACK = 0x009E73, MOST_MARKERS = 40 };
+enum { LEFT = 100, RIGHT = 1100, SMALL_RIGHT = 1170, TOP = 104, BOTTOM = 732, MOST_ACROSS = 4 };
+#define BAND_OPACITY 0.2
 
 typedef struct {
     const char *label;
     Series series;
-    bool is_perplexity;
-    Box box;
 } Panel;
 
-static const Panel PANELS[] = {
-    {"loss (nats a token)", SERIES_LOSS, false, {118, 104, 586, 448}},
-    {"perplexity", SERIES_LOSS, true, {704, 104, 1172, 448}},
-    {"learning rate", SERIES_LR, false, {118, 500, 586, 728}},
-    {"temperature tau", SERIES_TAU, false, {704, 500, 1172, 728}},
-};
+typedef struct {
+    Figure *figure;
+    const History *history;
+    const Status *status;
+    int64_t last_step; /* -1 if nothing is logged */
+    Series stack;      /* the perplexity of a search's stack alone; SERIES_COUNT for none */
+} Curves;
 
-static double shown(const Panel *panel, double value) {
-    return panel->is_perplexity ? exp(value) : value;
-}
-
-/* Up to the highest mean only: a spike runs off the top rather than flatten the curve. */
-static void widen_range(double range[2], const Panel *panel, const Timeline *timeline) {
+static void widen_range(double range[2], Series series, const Timeline *timeline) {
     for (int i = 0; i < timeline->count; i++) {
-        const Spread *spread = &timeline->buckets[i].series[panel->series];
-        range[0] = fmin(range[0], shown(panel, timeline->count > 1 ? spread->min : spread->mean));
-        range[1] = fmax(range[1], shown(panel, spread->mean));
+        range[0] = fmin(range[0], timeline->buckets[i].series[series].min);
+        range[1] = fmax(range[1], timeline->buckets[i].series[series].max);
     }
 }
 
-static Axes axes_for(const Panel *panel, const History *history, int64_t last_step) {
-    double range[2] = {NAN, NAN};
-    widen_range(range, panel, &history->whole);
-    widen_range(range, panel, &history->validation);
-    if (panel->series != SERIES_LOSS && range[0] > 0)
-        range[0] = 0;
-    return (Axes){
-        .box = panel->box,
-        .x = scale_steps(0, 1.03 * (double)MAX(last_step, 1), 6),
-        .y =
-            panel->is_perplexity ? scale_log(range[0], range[1]) : scale_linear(range[0], range[1]),
-    };
-}
-
-/* The lowest and highest single step, between one bucket's point and the next one's. */
-static void draw_band(Figure *figure, const Axes *axes, const Panel *panel, const Timeline *line) {
-    for (int i = 0; i + 1 < line->count; i++) {
-        Point low[2], high[2];
-        for (int end = 0; end < 2; end++) {
-            const Bucket *bucket = &line->buckets[i + end];
-            const Spread *spread = &bucket->series[panel->series];
-            low[end] = axes_point(axes, (double)bucket->last_step, shown(panel, spread->min));
-            high[end] = axes_point(axes, (double)bucket->last_step, shown(panel, spread->max));
-            low[end].x = round(low[end].x);
-        }
-        int columns = (int)(low[1].x - low[0].x);
-        for (int column = 0; column < columns; column++) {
-            double share = (column + 0.5) / columns, x = low[0].x + column;
-            Box sliver = {x, high[0].y + share * (high[1].y - high[0].y), x + 1,
-                          low[0].y + share * (low[1].y - low[0].y)};
-            raster_fill(&figure->raster, sliver, TRAINING, BAND_OPACITY);
-        }
-    }
-}
-
-static void draw_line(Figure *figure, const Axes *axes, const Panel *panel, const Timeline *line,
-                      bool has_markers, Colour colour) {
-    Point before = {NAN, NAN};
-    for (int i = 0; i < line->count; i++) {
-        double value = shown(panel, line->buckets[i].series[panel->series].mean);
-        if (isnan(value))
-            continue;
-        Point point = axes_point(axes, (double)line->buckets[i].last_step, value);
-        raster_stroke(&figure->raster, isnan(before.x) ? point : before, point, LINE_WIDTH);
-        if (has_markers)
-            raster_stroke(&figure->raster, point, point, MARKER_SIZE);
-        before = point;
-    }
-    raster_paint(&figure->raster, colour);
-}
-
-static void draw_panel(Figure *figure, const Panel *panel, const History *history,
-                       int64_t last_step) {
-    Axes axes = axes_for(panel, history, last_step);
-    const Box *box = &axes.box;
-    bool is_loss = panel->series == SERIES_LOSS || panel->series >= SERIES_NAMED;
-    if (last_step < 0) {
+static Axes axes_for(const Curves *curves, Series series, Box box) {
+    const History *history = curves->history;
+    double range[2] = {NAN, NAN}, stack[2] = {NAN, NAN};
+    widen_range(range, series, &history->whole);
+    widen_range(range, series, &history->validation);
+    widen_range(range, series, &history->partial);
+    if (series == SERIES_LOSS && curves->stack < SERIES_COUNT)
+        widen_range(stack, curves->stack, &history->validation);
+    bool is_schedule = series == SERIES_LR || series == SERIES_TAU;
+    double min = is_schedule ? fmin(range[0], 0) : fmin(range[0], log(stack[0]));
+    double max = fmax(range[1], log(stack[1]));
+    bool may_be_log = series == SERIES_LOSS || series == SERIES_GRAD_NORM;
+    Axes axes = {box,
+                 scale_steps(0, 1.02 * (double)MAX(curves->last_step, 1),
+                             MIN(MAX((int)(box.right - box.left) / 70, 2), 10)),
+                 may_be_log ? scale_log(min, max) : scale_linear(min, max)};
+    if (box.bottom - box.top < 22 * axes.y.tick_count)
+        scale_thin(&axes.y);
+    if (curves->last_step < 0)
         axes.x.tick_count = axes.y.tick_count = 0;
-        figure_note(figure, *box, "nothing logged yet");
-    }
-    axes_draw_grid(figure, &axes);
-    if (is_loss)
-        draw_band(figure, &axes, panel, &history->whole);
-    draw_line(figure, &axes, panel, &history->whole, history->whole.count == 1, TRAINING);
-    if (is_loss) {
-        const Timeline *validation = &history->validation;
-        draw_line(figure, &axes, panel, validation, validation->count <= MOST_MARKERS, VALIDATION);
-    }
-    axes_draw_frame(figure, &axes, true, true);
-    figure_label(figure, (Point){box->left - 90, (box->top + box->bottom) / 2}, panel->label, true);
-    if (!is_loss)
-        figure_label(figure, (Point){(box->left + box->right) / 2, box->bottom + 48}, "step",
-                     false);
+    return axes;
 }
 
-static void draw_legend(Figure *figure, const Timeline *validation) {
-    double lowest = NAN;
-    for (int i = 0; i < validation->count; i++)
-        lowest = fmin(lowest, validation->buckets[i].series[SERIES_LOSS].min);
-    char label[96];
-    snprintf(label, sizeof label, "validation (lowest: loss %#.4g, perplexity %.4g)", lowest,
-             exp(lowest));
-    const LegendEntry entries[] = {
+/* The lowest and highest single step, at each bucket's point and on the way to the next one's. */
+static void draw_band(Raster *raster, const Axes *axes, Series series, const Timeline *line) {
+    Colour colour = colour_mix(WHITE, TRAINING, BAND_OPACITY);
+    Box before = {NAN, NAN, NAN, NAN};
+    for (const Bucket *bucket = line->buckets; bucket < line->buckets + line->count; bucket++) {
+        const Spread *spread = &bucket->series[series];
+        if (isnan(spread->mean))
+            continue;
+        Point high = axes_point(axes, (double)bucket->last_step, spread->max);
+        Box here = {round(high.x) - 1, high.y, round(high.x) + 1,
+                    axes_point(axes, 0, spread->min).y};
+        raster_fill(raster, here, colour, 1);
+        int columns = isnan(before.right) ? 0 : (int)(here.left - before.right);
+        for (int column = 0; column < columns; column++) {
+            double share = (column + 0.5) / columns, x = before.right + column;
+            raster_fill(raster,
+                        (Box){x, before.top + share * (here.top - before.top), x + 1,
+                              before.bottom + share * (here.bottom - before.bottom)},
+                        colour, 1);
+        }
+        before = here;
+    }
+}
+
+static void draw_series(const Curves *curves, const Axes *axes, Series series) {
+    Figure *figure = curves->figure;
+    const History *history = curves->history;
+    bool is_noisy = series != SERIES_LR && series != SERIES_TAU;
+    if (is_noisy)
+        draw_band(&figure->raster, axes, series, &history->whole);
+    axes_draw_grid(figure, axes);
+    Trace trace = {&history->whole, series,     1,
+                   TRAINING,        LINE_WIDTH, .smoothing = is_noisy * SMOOTHING};
+    trace.marker = history->whole.count == 1 ? MARKER_DOT : MARKER_NONE;
+    axes_draw_trace(figure, axes, &trace);
+    axes_draw_trace(figure, axes,
+                    &(Trace){&history->partial, series, 1, VALIDATION, .marker = MARKER_RING});
+    trace = (Trace){&history->validation,
+                    curves->stack,
+                    1,
+                    STACK,
+                    LINE_WIDTH,
+                    history->validation.count <= MOST_MARKERS ? MARKER_DOT : MARKER_NONE,
+                    .is_perplexity = true};
+    if (series == SERIES_LOSS && curves->stack < SERIES_COUNT)
+        axes_draw_trace(figure, axes, &trace);
+    axes_draw_trace(
+        figure, axes,
+        &(Trace){trace.timeline, series, 1, VALIDATION, LINE_WIDTH, .marker = trace.marker});
+    axes_draw_frame(figure, axes, true, true);
+}
+
+/* Beside the point, on the side that has more room. */
+static void draw_remark(Figure *figure, const Axes *axes, Point at, Colour colour,
+                        const char *text) {
+    bool goes_left = at.x > (axes->box.left + axes->box.right) / 2;
+    figure_text(figure, (Point){at.x + (goes_left ? -12 : 12), at.y},
+                (TextStyle){TICK_SIZE, colour, .align = goes_left ? ALIGN_RIGHT : ALIGN_LEFT}, "%s",
+                text);
+}
+
+/* A step that was well above the first ones. It may be one pixel wide, so it gets words. */
+static void mark_spike(const Curves *curves, const Axes *axes) {
+    const Timeline *line = &curves->history->whole;
+    const Bucket *peak = line->buckets;
+    for (int i = 1; i < line->count; i++)
+        if (line->buckets[i].series[SERIES_LOSS].max > peak->series[SERIES_LOSS].max)
+            peak = &line->buckets[i];
+    double highest = peak->series[SERIES_LOSS].max;
+    if (line->count == 0 || !(highest > 1.25 * line->buckets[0].series[SERIES_LOSS].mean))
+        return;
+    char text[96];
+    snprintf(text, sizeof text, "highest loss %.3g, %s step %s", highest,
+             peak->first_step == peak->last_step ? "at" : "by", format_count(peak->last_step).text);
+    Point at = axes_point(axes, (double)peak->last_step, highest);
+    figure_marker(curves->figure, at, MARKER_DOT, INK);
+    draw_remark(curves->figure, axes, at, INK, text);
+}
+
+static void mark_best(const Curves *curves, const Axes *axes) {
+    Validation best = curves->status->best_validation;
+    if (best.step < 0)
+        return;
+    Point at = axes_point(axes, (double)best.step, best.loss);
+    double row = axes->box.top + (at.y < axes->box.top + 70 ? 90 : 44);
+    figure_dashes(curves->figure, (Point){at.x, axes->box.top}, (Point){at.x, axes->box.bottom},
+                  VALIDATION);
+    figure_marker(curves->figure, at, MARKER_CIRCLED, VALIDATION);
+    char text[128];
+    snprintf(text, sizeof text, "best at step %s: loss %#.4g, perplexity %.4g",
+             format_count(best.step).text, best.loss, exp(best.loss));
+    draw_remark(curves->figure, axes, (Point){at.x, row}, VALIDATION, text);
+}
+
+/* The right edge reads the same ticks as perplexities. */
+static void draw_loss(const Curves *curves, Box box) {
+    Figure *figure = curves->figure;
+    Axes axes = axes_for(curves, SERIES_LOSS, box);
+    if (curves->last_step < 0)
+        figure_note(figure, box, "nothing logged yet");
+    draw_series(curves, &axes, SERIES_LOSS);
+    mark_spike(curves, &axes);
+    mark_best(curves, &axes);
+    for (int i = 0; i < axes.y.tick_count; i++) {
+        double perplexity = exp(axes.y.ticks[i]), y = axes_point(&axes, 0, axes.y.ticks[i]).y;
+        if (perplexity < 1e6)
+            figure_text(figure, (Point){box.right + 8, y},
+                        (TextStyle){TICK_SIZE, FAINT_INK, .align = ALIGN_LEFT},
+                        perplexity < 999 ? "%.3g" : "%.0f", perplexity);
+    }
+    double middle = (box.top + box.bottom) / 2;
+    figure_label(figure, (Point){26, middle},
+                 axes.y.is_log ? "loss in nats, log scale" : "loss in nats", true);
+    figure_label(figure, (Point){PLOT_WIDTH - 20, middle}, "perplexity", true);
+}
+
+static void draw_legend(const Curves *curves) {
+    const History *history = curves->history;
+    LegendEntry entries[5] = {
         {"training", KEY_LINE, TRAINING},
         {"range of single steps", KEY_PATCH, colour_mix(WHITE, TRAINING, BAND_OPACITY)},
-        {label, KEY_MARKER, VALIDATION},
     };
-    figure_legend(figure, (Point){PLOT_WIDTH / 2.0, 76}, entries, validation->count ? 3 : 2);
+    int count = 2;
+    if (history->validation.count)
+        entries[count++] = (LegendEntry){"validation", KEY_MARKER, VALIDATION};
+    if (history->partial.count)
+        entries[count++] = (LegendEntry){"on part of it", KEY_RING, VALIDATION};
+    if (curves->stack < SERIES_COUNT)
+        entries[count++] = (LegendEntry){
+            curves->status->chosen[0] ? "chosen stack" : "most likely blocks", KEY_MARKER, STACK};
+    figure_legend(curves->figure, (Point){PLOT_WIDTH / 2.0, 76}, entries, count);
 }
 
-void plot_curves(Buffer *png, const History *history, bool is_supernet) {
-    Figure *figure = figure_create(png);
-    if (!figure)
+static int list_panels(Panel *panels, const Curves *curves) {
+    const Metrics *named = &curves->history->named;
+    int count = 0;
+    for (int i = 0; i < named->count; i++)
+        if (metric_stands_alone(named->items[i].name))
+            panels[count++] = (Panel){named->items[i].name, (Series)(SERIES_NAMED + i)};
+    panels[count++] = (Panel){"learning rate", SERIES_LR};
+    panels[count++] = (Panel){"gradient norm", SERIES_GRAD_NORM};
+    if (curves->status->is_supernet)
+        panels[count++] = (Panel){"temperature tau", SERIES_TAU};
+    return count;
+}
+
+static void draw_panels(const Curves *curves) {
+    enum { LABELS = 74, HEADING = 64 };
+    Panel panels[SERIES_COUNT];
+    int count = list_panels(panels, curves), rows = CEIL_DIV(count, MOST_ACROSS);
+    int across = CEIL_DIV(count, rows), width = (SMALL_RIGHT - LEFT + LABELS) / across;
+    int height = rows == 1 ? 230 : rows == 2 ? 176 : 144, top = BOTTOM - rows * height;
+    draw_loss(curves, (Box){LEFT, TOP, RIGHT, top});
+    for (int i = 0; i < count; i++) {
+        int x = LEFT + i % across * width, y = top + i / across * height;
+        Box box = {x, y + HEADING, x + width - LABELS, y + height};
+        Axes axes = axes_for(curves, panels[i].series, box);
+        draw_series(curves, &axes, panels[i].series);
+        figure_text(curves->figure, (Point){(box.left + box.right) / 2, box.top - 14},
+                    (TextStyle){TICK_SIZE + 1, INK, .align = ALIGN_CENTRE}, "%s", panels[i].label);
+    }
+    figure_label(curves->figure, (Point){(LEFT + SMALL_RIGHT) / 2.0, BOTTOM + 46}, "step", false);
+}
+
+void plot_curves(Buffer *png, const History *history, const Status *status) {
+    Curves curves = {
+        figure_create(png), history, status,
+        MAX(timeline_last_step(&history->whole), timeline_last_step(&history->validation)),
+        history_series(history, status->chosen[0] ? CHOSEN_PERPLEXITY : ARGMAX_PERPLEXITY)};
+    if (!curves.figure)
         return;
-    int64_t last_step =
-        MAX(timeline_last_step(&history->whole), timeline_last_step(&history->validation));
-    char title[64];
-    snprintf(title, sizeof title, "Training up to step %s", format_count(MAX(last_step, 0)).text);
-    figure_title(figure, title);
-    draw_legend(figure, &history->validation);
-    Panel panels[COUNT_OF(PANELS)];
-    memcpy(panels, PANELS, sizeof panels);
-    /* Named metrics take the places of the perplexity and, in a fixed stack, of tau. */
-    for (int i = 0, at = 1; i < history->named.count && at < (is_supernet ? 2 : 4); i++)
-        if (metric_stands_alone(history->named.items[i].name)) {
-            panels[at] = (Panel){history->named.items[i].name, (Series)(SERIES_NAMED + i), false,
-                                 panels[at].box};
-            at += 2;
-        }
-    for (size_t i = 0; i < COUNT_OF(panels); i++)
-        if (is_supernet || panels[i].series != SERIES_TAU)
-            draw_panel(figure, &panels[i], history, last_step);
-        else
-            figure_note(figure, panels[i].box, "a fixed stack has no tau");
-    figure_finish(png, figure);
+    curves.last_step = MAX(curves.last_step, timeline_last_step(&history->partial));
+    char title[STATUS_NAME_SIZE + 64];
+    snprintf(title, sizeof title, "Training up to step %s",
+             format_count(MAX(curves.last_step, 0)).text);
+    figure_title(curves.figure, title);
+    draw_legend(&curves);
+    draw_panels(&curves);
+    figure_finish(png, curves.figure);
 }

@@ -65,11 +65,12 @@ static void draw_cell(Figure *figure, Box cell, int kind, double weight, bool wi
                 "%s", label);
 }
 
-static void draw_block(Figure *figure, const Grid *grid, int block, const float *weights) {
+static void draw_block(Figure *figure, const Grid *grid, int block, const Status *status) {
+    const float *weights = status->mixture[block];
     Box cell = {0};
     for (Branch kind = 0; kind < BRANCH_COUNT; kind++) {
         cell = cell_of(grid, block, kind);
-        draw_cell(figure, cell, kind, weights[kind], kind == branch_likeliest(weights));
+        draw_cell(figure, cell, kind, weights[kind], BRANCHES[kind].letter == status_stack(status)[block]);
         if (block % grid->columns == 0)
             figure_text(
                 figure, (Point){cell.left - 10, (cell.top + cell.bottom) / 2},
@@ -115,9 +116,9 @@ static void draw_headings(Figure *figure, const Status *status) {
     if (status->blocks > 0)
         figure_text(figure, (Point){PLOT_WIDTH / 2.0, 76},
                     (TextStyle){LABEL_SIZE, FAINT_INK, .align = ALIGN_CENTRE}, "%s%s%s",
-                    status->is_supernet ? "the most likely blocks are framed" : "architecture",
+                    !status->is_supernet ? "architecture" : status_stack(status) == status->chosen ? "the blocks last chosen by measurement are framed" : "the most likely blocks are framed",
                     status->blocks <= MOST_LETTERS ? ":  " : "",
-                    status->blocks <= MOST_LETTERS ? status->architecture : "");
+                    status->blocks <= MOST_LETTERS ? status_stack(status) : "");
 }
 
 void plot_mixture(Buffer *png, const Status *status) {
@@ -130,7 +131,7 @@ void plot_mixture(Buffer *png, const Status *status) {
     } else {
         Grid grid = grid_for(status->blocks);
         for (int block = 0; block < status->blocks; block++)
-            draw_block(figure, &grid, block, status->mixture[block]);
+            draw_block(figure, &grid, block, status);
         draw_key(figure, &grid);
         figure_label(figure, (Point){(grid.box.left + grid.box.right) / 2, grid.box.bottom + 48},
                      "block, from input to output", false);

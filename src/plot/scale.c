@@ -104,3 +104,12 @@ double scale_position(const Scale *scale, double value) {
                                     : (value - scale->low) / (scale->high - scale->low);
     return fmin(fmax(position, 0), 1);
 }
+
+void scale_thin(Scale *scale) {
+    int kept = 0;
+    for (int i = 0; i < scale->tick_count; i += 2, kept++) {
+        scale->ticks[kept] = scale->ticks[i];
+        scale->labels[kept] = scale->labels[i];
+    }
+    scale->tick_count = kept;
+}

@@ -6,6 +6,7 @@
 #include "parxl/base/memory.h"
 
 #include <math.h>
+#include <string.h>
 
 static const Box AREA = {96, 104, 1168, 728};
 enum { MOST_ROOMY_PANELS = 20, MOST_PANELS = 64 };
@@ -63,10 +64,10 @@ static Scale steps_of(const MixtureHistory *mixtures, int intervals) {
                        intervals);
 }
 
-/* The block's number, and its most likely kind in the end, in as many words as fit. */
-static void draw_heading(Figure *figure, Box box, const MixtureHistory *mixtures, int block) {
+/* The block's number, and its kind in the stack, in as many words as fit. */
+static void draw_heading(Figure *figure, Box box, const MixtureHistory *mixtures, int block, const char *chosen) {
     const float *last = mixtures->weights[(mixtures->count - 1) * mixtures->blocks + block];
-    int winner = branch_likeliest(last);
+    Branch winner = chosen ? branch_of_letter(chosen[block]) : branch_likeliest(last);
     const BranchInfo *kind = &BRANCHES[winner];
     double width = box.right - box.left, size = width > 230 ? TICK_SIZE : 14;
     Point at = {(box.left + box.right) / 2, box.top - 0.8 * size};
@@ -79,7 +80,7 @@ static void draw_heading(Figure *figure, Box box, const MixtureHistory *mixtures
         figure_text(figure, at, style, "%d: %s", block + 1, kind->name);
 }
 
-static void draw_panels(Figure *figure, const MixtureHistory *mixtures) {
+static void draw_panels(Figure *figure, const MixtureHistory *mixtures, const char *chosen) {
     static const Scale roomy = {0, 1, .tick_count = 3, .ticks = {0, 0.5, 1},
                                 .labels = {{"0.0"}, {"0.5"}, {"1.0"}}};
     static const Scale tight = {0, 1, .tick_count = 2, .ticks = {0, 1}, .labels = {{"0"}, {"1"}}};
@@ -97,7 +98,7 @@ static void draw_panels(Figure *figure, const MixtureHistory *mixtures) {
                      is_roomy ? roomy : tight};
         draw_block(figure, &axes, mixtures, block, draw_stack);
         axes_draw_frame(figure, &axes, block + columns >= blocks, column == 0);
-        draw_heading(figure, axes.box, mixtures, block);
+        draw_heading(figure, axes.box, mixtures, block, chosen);
     }
 }
 
@@ -112,15 +113,15 @@ static void draw_strips(Figure *figure, const MixtureHistory *mixtures) {
     axes_draw_frame(figure, &axes, true, true);
 }
 
-void plot_search(Buffer *png, const MixtureHistory *mixtures, bool is_supernet) {
+void plot_search(Buffer *png, const MixtureHistory *mixtures, const Status *status) {
     Figure *figure = figure_create(png);
     if (!figure)
         return;
     bool has_panels = mixtures->blocks <= MOST_PANELS;
-    figure_title(figure, !is_supernet ? "The blocks of a fixed stack"
-                         : has_panels
-                             ? "The mixture of each block during the search"
-                             : "The most likely kind of each block, paler where less sure");
+    const char *chosen = status->chosen[0] && strlen(status->chosen) == (size_t)mixtures->blocks ? status->chosen : NULL;
+    figure_title(figure, !has_panels ? "The most likely kind of each block, paler where less sure"
+                         : chosen ? "The mixture of each block, and its kind as chosen by measurement"
+                                  : "The mixture of each block during the search");
     if (mixtures->count == 0) {
         figure_note(figure, (Box){0, 0, PLOT_WIDTH, PLOT_HEIGHT}, "no mixture has been logged");
     } else {
@@ -129,7 +130,7 @@ void plot_search(Buffer *png, const MixtureHistory *mixtures, bool is_supernet) 
             legend[kind] = (LegendEntry){BRANCHES[kind].name, KEY_PATCH, BRANCHES[kind].rgb};
         figure_legend(figure, (Point){PLOT_WIDTH / 2.0, 76}, legend, BRANCH_COUNT);
         if (has_panels)
-            draw_panels(figure, mixtures);
+            draw_panels(figure, mixtures, chosen);
         else
             draw_strips(figure, mixtures);
         figure_label(figure, (Point){(AREA.left + AREA.right) / 2, AREA.bottom + 48}, "step",

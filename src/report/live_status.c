@@ -3,6 +3,7 @@
 #include "parxl/base/memory.h"
 
 #include <math.h>
+#include <string.h>
 
 /* The loss is a mean over about this many steps, and the speed over about this long. */
 enum { SMOOTHING_STEPS = 16 };
@@ -32,6 +33,7 @@ static void estimate(const LiveStatus *live, Status *status) {
 static void show_plan(Status *status, const ReportPlan *plan) {
     status->total_steps = plan->total_steps;
     status->steps_per_epoch = plan->steps_per_epoch;
+    status->tokens_per_step = plan->tokens_per_step;
     status_set_step(status, plan->step);
     status_set_mixture(status, plan->mixture, plan->blocks);
     status->is_supernet = plan->is_supernet;
@@ -53,6 +55,10 @@ static void show_past(RunView *view, const RunView *logged, const Status *before
     status->lr = rows->lr;
     status->grad_norm = rows->grad_norm;
     status->last_validation = rows->last_validation;
+    status->last_split = rows->last_split;
+    memcpy(status->chosen, rows->chosen, sizeof status->chosen);
+    status->chosen_perplexity = rows->chosen_perplexity;
+    status->chosen_cost = rows->chosen_cost;
     status->best_validation = rows->best_validation;
     status->best_fingerprint = rows->best_fingerprint;
     status->tokens_per_second =
@@ -99,7 +105,8 @@ void live_status_step(LiveStatus *live, RunView *view, const StepReport *report)
     add_to_pace(live, report->seconds);
     estimate(live, status);
 
-    Bucket reading = history_reading(&view->history, report->step, report->loss, &report->metrics);
+    Bucket reading = history_reading(&view->history, report->step, status->elapsed_seconds,
+                                     report->loss, &report->metrics);
     reading.series[SERIES_LR] = spread_of(report->lr);
     reading.series[SERIES_TAU] = spread_of(report->tau);
     reading.series[SERIES_GRAD_NORM] = spread_of(report->grad_norm);
@@ -111,7 +118,9 @@ void live_status_step(LiveStatus *live, RunView *view, const StepReport *report)
 bool live_status_validation(const LiveStatus *live, RunView *view, const Row *row,
                             double seconds_taken) {
     row_apply(view, row);
-    view->status.validation_seconds = seconds_taken;
+    if (row->kind == ROW_VALID)
+        view->status.validation_seconds = seconds_taken;
     estimate(live, &view->status);
-    return !row->requested && view->status.best_validation.step == row->step;
+    return view->status.last_split == SCORED_VALID &&
+           view->status.best_validation.step == row->step;
 }

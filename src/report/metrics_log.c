@@ -11,13 +11,15 @@
 
 /* A mark is this word and then numbers: the rows of the mark's step in each file, and the tally,
  * in hexadecimal so that its sums come back to the bit. Each named metric adds its name, its
- * count and its sum. */
+ * count and its sum. A last word says that the run is detailed. */
 #define MARK_VERSION "v1"
+#define MARK_DETAILED "+detail"
 enum { MARK_NUMBERS = 8 };
 
 typedef struct {
     int64_t metrics_rows, table_rows;
     Tally tally;
+    bool is_detailed;
 } Mark;
 
 static int64_t rows_at(const RowFile *file, int64_t step) {
@@ -42,6 +44,9 @@ ReportMark metrics_log_mark(const MetricsLog *metrics_log, int64_t step) {
         snprintf(mark.text + used, sizeof mark.text - used, " %s %a %a", tally->sums.items[i].name,
                  tally->counts.items[i].value, tally->sums.items[i].value);
     }
+    size_t used = strlen(mark.text);
+    snprintf(mark.text + used, sizeof mark.text - used, "%s",
+             metrics_log->is_detailed ? " " MARK_DETAILED : "");
     return mark;
 }
 
@@ -60,12 +65,14 @@ static Mark parse_mark(const char *text) {
             return unknown;
         text = end;
     }
-    Mark mark = {(int64_t)numbers[0],
-                 (int64_t)numbers[1],
-                 {(int64_t)numbers[2], numbers[3], numbers[4], numbers[5], numbers[6],
-                  .grad_norm_max = numbers[7]}};
+    Mark mark = {(int64_t)numbers[0], (int64_t)numbers[1],
+                 .tally = {(int64_t)numbers[2], numbers[3], numbers[4], numbers[5], numbers[6],
+                           .grad_norm_max = numbers[7]}};
     char name[sizeof mark.tally.sums.items[0].name], *end;
     for (int length; sscanf(text, "%31s%n", name, &length) == 1; text = end) {
+        mark.is_detailed = strcmp(name, MARK_DETAILED) == 0;
+        if (mark.is_detailed)
+            break;
         metrics_set(&mark.tally.counts, name, strtod(text + length, &end));
         metrics_set(&mark.tally.sums, name, strtod(end, &end));
     }
@@ -123,6 +130,8 @@ bool metrics_log_rewind(MetricsLog *metrics_log, const OutputFolder *destination
     bool is_fresh = plan->step == 0 && !plan->mark;
     Mark mark = is_fresh ? (Mark){0} : parse_mark(plan->mark ? plan->mark : "");
     metrics_log->tally = mark.tally;
+    Origin origin = plan->settings->origins[OPTION_log_frequency];
+    metrics_log->is_detailed = origin < ORIGIN_FILE && (is_fresh || mark.is_detailed);
     view_clear(&metrics_log->logged);
     buffer_printf(&metrics_log->table.growing.header, TABLE_HEADER);
 

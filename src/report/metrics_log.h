@@ -30,7 +30,8 @@ typedef struct {
     RowFile metrics, table;
     TensorboardLog tensorboard;
     Tally tally;
-    RunView logged; /* what a reader of metrics.jsonl sees; the plots are drawn from it */
+    bool is_detailed; /* as reporter_is_detailed() */
+    RunView logged;   /* what a reader of metrics.jsonl sees; the plots are drawn from it */
 } MetricsLog;
 
 /* Drops the rows past the plan's mark, and reads the others into `logged`. False if a file could

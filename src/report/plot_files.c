@@ -67,16 +67,16 @@ static bool write_overview(const OutputFolder *destination, const char *name, Bu
 }
 
 bool plot_files_flush(PlotFiles *plots, const OutputFolder *destination, const History *logged,
-                      bool is_supernet, Error *error) {
+                      const Status *status, Error *error) {
     bool ok = write_mixtures(plots, destination, error);
     Buffer png = {0};
     if (plots->owes_curves) {
-        plot_curves(&png, logged, is_supernet);
+        plot_curves(&png, logged, status);
         plots->owes_curves =
             !write_overview(destination, RUN_PLOTS_FOLDER "/" RUN_CURVES_PLOT, &png, error);
     }
     if (plots->owes_search) {
-        plot_search(&png, &logged->mixtures, is_supernet);
+        plot_search(&png, &logged->mixtures, status);
         plots->owes_search =
             !write_overview(destination, RUN_PLOTS_FOLDER "/" RUN_SEARCH_PLOT, &png, error);
     }

@@ -31,7 +31,7 @@ void plot_files_rewind(PlotFiles *plots, const OutputFolder *destination, int64_
 void plot_files_add_mixture(PlotFiles *plots, TensorboardLog *tensorboard, const Status *status);
 /* Writes what is owed. */
 bool plot_files_flush(PlotFiles *plots, const OutputFolder *destination, const History *logged,
-                      bool is_supernet, Error *error);
+                      const Status *status, Error *error);
 void plot_files_free(PlotFiles *plots);
 
 #endif

@@ -4,6 +4,7 @@
 #include "metrics_log.h"
 #include "parxl/base/clock.h"
 #include "parxl/base/format.h"
+#include "parxl/base/memory.h"
 #include "parxl/base/run_files.h"
 #include "parxl/status/log_line.h"
 #include "parxl/status/status_file.h"
@@ -17,6 +18,14 @@
 #include <string.h>
 #include <unistd.h>
 
+/* A detailed run's rows are at most a sixty-fourth of the way so far apart. */
+enum { DETAIL = 64 };
+
+typedef struct {
+    double steps, seconds;
+    double loss_steps, loss_sum;
+} Stretch;
+
 struct Reporter {
     Monitor *monitor;
     TextLog *text_log;
@@ -26,9 +35,10 @@ struct Reporter {
     int64_t log_frequency, plot_frequency;
     uint32_t valid_fingerprint;
     LiveStatus live;
-    double row_steps, row_seconds; /* this process's part of the next train row */
-    double evaluation_began;       /* in elapsed seconds; NaN outside one */
-    bool has_marked;               /* else the checkpoint at hand is the one that was restored */
+    Stretch for_row;         /* this process's part of the next train row */
+    Stretch for_line;        /* the rows since the last progress line */
+    double evaluation_began; /* in elapsed seconds; NaN outside one */
+    bool has_marked;         /* else the checkpoint at hand is the one that was restored */
     bool has_unplotted_rows;
     PlotFiles plots;
     MetricsLog metrics_log;
@@ -42,7 +52,11 @@ Reporter *reporter_create(Monitor *monitor, int output, bool headless, Error *er
     }
     char host[256] = "";
     gethostname(host, sizeof host - 1);
-    Status *status = &monitor_lock(monitor)->status;
+    RunView *view = monitor_lock(monitor);
+    Status *status = &view->status, earlier = *status;
+    view_clear(view);
+    memcpy(status->label, earlier.label, sizeof status->label);
+    status->takes_requests = true;
     view_copy_text(status->host, sizeof status->host, host, UTF8_ONE_LINE);
     status->pid = getpid();
     status->elapsed_seconds = 0;
@@ -141,7 +155,7 @@ static void flush_records(Reporter *reporter, FileDurability durability) {
 static bool flush_plots(Reporter *reporter, const Status *status) {
     Error error;
     bool ok = plot_files_flush(&reporter->plots, &reporter->destination,
-                               &reporter->metrics_log.logged.history, status->is_supernet, &error);
+                               &reporter->metrics_log.logged.history, status, &error);
     text_log_outcome(reporter->text_log, OUTLET_PLOTS, ok ? NULL : &error);
     return ok;
 }
@@ -197,27 +211,40 @@ static void log_row(Reporter *reporter, const Row *row, const Status *status) {
     reporter->has_unplotted_rows |= row->kind != ROW_TEST;
 }
 
-static void log_training(Reporter *reporter, Status *status) {
+static double speed_of(const Reporter *reporter, const Stretch *stretch) {
+    double tokens = stretch->steps * (double)reporter->live.tokens_per_step;
+    return round(10 * tokens / stretch->seconds) / 10;
+}
+
+static void log_training(Reporter *reporter, const Status *status) {
     Row row = start_row(reporter, ROW_TRAIN, status);
+    Stretch *line = &reporter->for_line;
+    line->steps += reporter->for_row.steps;
+    line->seconds += reporter->for_row.seconds;
+    line->loss_steps += (double)reporter->metrics_log.tally.steps;
+    line->loss_sum += reporter->metrics_log.tally.loss_sum;
     metrics_log_take_tally(&reporter->metrics_log, &row);
     row.lr = status->lr;
     row.tau = status->tau;
-    double tokens = reporter->row_steps * (double)reporter->live.tokens_per_step;
-    row.tokens_per_second = round(10 * tokens / reporter->row_seconds) / 10;
-    reporter->row_steps = reporter->row_seconds = 0;
+    row.tokens_per_second = speed_of(reporter, &reporter->for_row);
+    reporter->for_row = (Stretch){0};
     row.blocks = status->blocks;
     memcpy(row.mixture, status->mixture, sizeof row.mixture);
     log_row(reporter, &row, status);
+}
 
-    status->loss = row.loss;
-    status->perplexity = row.perplexity;
-    status->metrics = row.metrics;
-    status->tokens_per_second = row.tokens_per_second;
+static void log_progress(Reporter *reporter, Status *status) {
+    status->loss = reporter->for_line.loss_sum / reporter->for_line.loss_steps;
+    status->perplexity = exp(status->loss);
+    status->metrics = reporter->metrics_log.logged.status.metrics;
+    status->tokens_per_second = speed_of(reporter, &reporter->for_line);
+    reporter->for_line = (Stretch){0};
     text_log_progress(reporter->text_log, status);
 }
 
 static bool draw_overviews(Reporter *reporter, const Status *status) {
-    reporter->plots.owes_curves = reporter->plots.owes_search = true;
+    reporter->plots.owes_curves = true;
+    reporter->plots.owes_search = status->is_supernet;
     reporter->has_unplotted_rows = false;
     return flush_plots(reporter, status);
 }
@@ -228,9 +255,10 @@ void reporter_plot(Reporter *reporter) {
     plot_files_add_mixture(&reporter->plots, &reporter->metrics_log.tensorboard, &status);
     flush_records(reporter, FILE_VOLATILE);
     if (draw_overviews(reporter, &status))
-        reporter_event(reporter, NOTICE_INFO,
-                       "wrote " RUN_PLOTS_FOLDER "/%s, " RUN_CURVES_PLOT " and " RUN_SEARCH_PLOT,
-                       run_file_name(RUN_MIXTURE_PATTERN, reporter->step).text);
+        reporter_event(reporter, NOTICE_INFO, "wrote " RUN_PLOTS_FOLDER "/%s%s",
+                       run_file_name(RUN_MIXTURE_PATTERN, reporter->step).text,
+                       status.is_supernet ? ", " RUN_CURVES_PLOT " and " RUN_SEARCH_PLOT
+                                          : " and " RUN_CURVES_PLOT);
 }
 
 static bool is_due(const Reporter *reporter, int64_t frequency) {
@@ -238,11 +266,25 @@ static bool is_due(const Reporter *reporter, int64_t frequency) {
            (frequency > 0 && reporter->step > 0 && reporter->step % frequency == 0);
 }
 
+bool reporter_is_detailed(const Reporter *reporter) {
+    return reporter->metrics_log.is_detailed;
+}
+
+/* It divides log_frequency, so every step that has a row without detail has one with it. */
+static int64_t row_period(const Reporter *reporter) {
+    int64_t period = reporter->log_frequency;
+    if (reporter_is_detailed(reporter))
+        period = MAX(MIN(period, reporter->step / DETAIL), 1);
+    while (period > 1 && reporter->log_frequency % period != 0)
+        period--;
+    return period;
+}
+
 void reporter_step(Reporter *reporter, const StepReport *report) {
     reporter->step = report->step;
     metrics_log_tally(&reporter->metrics_log, report);
-    reporter->row_steps++;
-    reporter->row_seconds += report->seconds;
+    reporter->for_row.steps++;
+    reporter->for_row.seconds += report->seconds;
     reporter->evaluation_began = NAN;
 
     RunView *view = monitor_lock(reporter->monitor);
@@ -250,22 +292,33 @@ void reporter_step(Reporter *reporter, const StepReport *report) {
     Status status = view->status;
     monitor_unlock(reporter->monitor);
 
-    if (is_due(reporter, reporter->log_frequency))
+    if (is_due(reporter, row_period(reporter)))
         log_training(reporter, &status);
-    if (is_due(reporter, reporter->plot_frequency))
+    if (is_due(reporter, reporter->log_frequency))
+        log_progress(reporter, &status);
+    if (is_due(reporter, reporter->plot_frequency) &&
+        !is_due(reporter, reporter->live.validation_period))
         reporter_plot(reporter);
 }
 
 static void announce_score(Reporter *reporter, const Row *row, bool is_best) {
+    static const char *const names[ROW_KINDS] = {
+        [ROW_VALID] = "validation", [ROW_TEST] = "test", [ROW_PARTIAL] = "partial"};
     Buffer text = {0};
-    buffer_printf(&text, "%s loss %.4f, perplexity %.2f",
-                  row->kind == ROW_VALID ? "validation" : "test", row->loss, row->perplexity);
+    buffer_printf(&text, "%s loss %.4f, perplexity %s", names[row->kind], row->loss,
+                  log_line_perplexity(row->perplexity).text);
     double argmax_perplexity = metrics_get(&row->metrics, ARGMAX_PERPLEXITY);
-    if (!isnan(argmax_perplexity))
-        buffer_printf(&text, " (most likely blocks %.2f)", argmax_perplexity);
+    if (row->architecture[0])
+        buffer_printf(&text, " (chosen stack %s %s)", row->architecture,
+                      log_line_perplexity(metrics_get(&row->metrics, CHOSEN_PERPLEXITY)).text);
+    else if (!isnan(argmax_perplexity))
+        buffer_printf(&text, " (most likely blocks %s)",
+                      log_line_perplexity(argmax_perplexity).text);
     log_line_metrics(&text, ", ", &row->metrics);
     if (is_best || row->requested)
         buffer_printf(&text, is_best ? ", the best so far" : ", on request");
+    if (row->kind == ROW_PARTIAL)
+        buffer_printf(&text, ", on %s validation tokens", format_count(row->tokens).text);
     reporter_event(reporter, NOTICE_INFO, "%s", buffer_text(&text));
     buffer_free(&text);
 }
@@ -280,9 +333,19 @@ static bool show_validation(Reporter *reporter, const Row *row) {
 }
 
 void reporter_score(Reporter *reporter, ScoredSplit split, const Score *score) {
+    reporter_score_choice(reporter, split, score, NULL);
+}
+
+void reporter_score_choice(Reporter *reporter, ScoredSplit split, const Score *score,
+                           const char *architecture) {
+    static const RowKind kinds[] = {[SCORED_VALID] = ROW_VALID,
+                                    [SCORED_ON_REQUEST] = ROW_VALID,
+                                    [SCORED_PARTIAL] = ROW_PARTIAL,
+                                    [SCORED_TEST] = ROW_TEST};
     Status status;
     monitor_copy_status(reporter->monitor, &status);
-    Row row = start_row(reporter, split == SCORED_TEST ? ROW_TEST : ROW_VALID, &status);
+    Row row = start_row(reporter, kinds[split], &status);
+    snprintf(row.architecture, sizeof row.architecture, "%s", architecture ? architecture : "");
     row.requested = split == SCORED_ON_REQUEST;
     row.valid_fingerprint = reporter->valid_fingerprint;
     row.loss = score->loss;
@@ -290,11 +353,10 @@ void reporter_score(Reporter *reporter, ScoredSplit split, const Score *score) {
     row.metrics = score->metrics;
     row.tokens = score->tokens;
     log_row(reporter, &row, &status);
-    announce_score(reporter, &row, row.kind == ROW_VALID && show_validation(reporter, &row));
+    announce_score(reporter, &row, row.kind != ROW_TEST && show_validation(reporter, &row));
     reporter->evaluation_began = NAN;
-    /* The curves were drawn before this step's validation; no later step may come to add it. */
-    if (row.kind == ROW_VALID && is_due(reporter, reporter->plot_frequency))
-        draw_overviews(reporter, &status);
+    if (split == SCORED_VALID && is_due(reporter, reporter->plot_frequency))
+        reporter_plot(reporter);
 }
 
 ReportMark reporter_mark(Reporter *reporter) {
@@ -323,6 +385,19 @@ void reporter_sample(Reporter *reporter, const char *text) {
     view_copy_text(view->sample, sizeof view->sample, text, UTF8_KEEP_LINES);
     view->sample_step = reporter->step;
     view->samples++;
+    char safe[SAMPLE_SIZE];
+    memcpy(safe, view->sample, sizeof safe);
+    monitor_unlock(reporter->monitor);
+    tensorboard_log_add_sample(&reporter->metrics_log.tensorboard, reporter->step, safe);
+    flush_records(reporter, FILE_VOLATILE);
+    text_log_publish(reporter->text_log);
+}
+
+void reporter_set_health(Reporter *reporter, HealthKind kind, int64_t since, const char *text) {
+    RunHealth *health = &monitor_lock(reporter->monitor)->status.health;
+    health->kind = kind;
+    health->since = since;
+    view_copy_text(health->text, sizeof health->text, text ? text : "", UTF8_ONE_LINE);
     monitor_unlock(reporter->monitor);
 }
 

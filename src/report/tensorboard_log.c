@@ -32,13 +32,14 @@ static int64_t survey(const OutputFolder *destination, RowKind kind, bool remove
     return highest;
 }
 
-static void add_settings(GrowingFile *file, Stamp stamp, const char *text) {
+/* Indented, so that nothing in it is taken for Markdown. */
+static void add_text(GrowingFile *file, Stamp stamp, const char *tag, const char *text) {
     Buffer markdown = {0}, record = {0};
     for (size_t length; *text; text += length + (text[length] == '\n')) {
         length = strcspn(text, "\n");
         buffer_printf(&markdown, "    %.*s\n", (int)length, text);
     }
-    tensorboard_text(&record, stamp, "settings", buffer_text(&markdown));
+    tensorboard_text(&record, stamp, tag, buffer_text(&markdown));
     growing_file_add(file, &record);
     buffer_free(&markdown);
     buffer_free(&record);
@@ -59,12 +60,14 @@ void tensorboard_log_open(TensorboardLog *tensorboard, const OutputFolder *desti
         tensorboard->next_step[kind] = next_step[kind];
     }
     tensorboard->next_image_step = next_step[ROW_TRAIN];
-    add_settings(&tensorboard->files[ROW_TRAIN], (Stamp){now, next_step[ROW_TRAIN]}, settings_text);
+    add_text(&tensorboard->files[ROW_TRAIN], (Stamp){now, next_step[ROW_TRAIN]}, "settings",
+             settings_text);
 }
 
 static void add_training(Buffer *records, Stamp stamp, const Row *row, const Status *status) {
     tensorboard_scalar(records, stamp, "lr", row->lr);
-    tensorboard_scalar(records, stamp, "tau", row->tau);
+    if (status->is_supernet)
+        tensorboard_scalar(records, stamp, "tau", row->tau);
     tensorboard_scalar(records, stamp, "grad_norm", row->grad_norm);
     tensorboard_scalar(records, stamp, "tokens_per_second", row->tokens_per_second);
     tensorboard_scalar(records, stamp, "progress/epoch", (double)row->epoch);
@@ -94,6 +97,10 @@ void tensorboard_log_add_row(TensorboardLog *tensorboard, const Row *row, const 
                                row->metrics.items[i].value);
     growing_file_add(&tensorboard->files[row->kind], &records);
     buffer_free(&records);
+}
+
+void tensorboard_log_add_sample(TensorboardLog *tensorboard, int64_t step, const char *text) {
+    add_text(&tensorboard->files[ROW_TRAIN], (Stamp){clock_wall_seconds(), step}, "sample", text);
 }
 
 void tensorboard_log_add_plot(TensorboardLog *tensorboard, int64_t step, const Buffer *png) {

@@ -1,5 +1,5 @@
-/* The run as TensorBoard sees it: logs/train, logs/valid and logs/test, each with a new event file
- * for every start, because records after a torn one would be lost. */
+/* The run as TensorBoard sees it: logs/train, logs/valid, logs/test and logs/partial, each with a
+ * new event file for every start, because records after a torn one would be lost. */
 #ifndef PARXL_REPORT_TENSORBOARD_LOG_H
 #define PARXL_REPORT_TENSORBOARD_LOG_H
 
@@ -21,6 +21,7 @@ void tensorboard_log_open(TensorboardLog *tensorboard, const OutputFolder *desti
                           const int64_t next_step[ROW_KINDS], bool is_fresh,
                           const char *settings_text);
 void tensorboard_log_add_row(TensorboardLog *tensorboard, const Row *row, const Status *status);
+void tensorboard_log_add_sample(TensorboardLog *tensorboard, int64_t step, const char *text);
 void tensorboard_log_add_plot(TensorboardLog *tensorboard, int64_t step, const Buffer *png);
 
 #endif

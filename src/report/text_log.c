@@ -2,9 +2,11 @@
 
 #include "output_folder.h"
 #include "parxl/base/clock.h"
+#include "parxl/base/machine.h"
 #include "parxl/base/run_files.h"
 #include "parxl/base/thread.h"
 #include "parxl/status/log_line.h"
+#include "parxl/status/request_file.h"
 #include "parxl/status/status_file.h"
 #include "stdout_queue.h"
 
@@ -13,8 +15,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
-#define TICK_NANOSECONDS 250000000L
+#define TICK_NANOSECONDS 100000000L
 #define STATUS_PERIOD_SECONDS 0.9
 /* A longer gap between two ticks means that the process or the machine was suspended. */
 #define LONGEST_TICK_SECONDS 5.0
@@ -34,8 +37,10 @@ struct TextLog {
     int unprinted_count;
     OutputFolder destination;
     GrowingFile log;
+    Tail requests;
     double progress_at, published_at;
-    unsigned failing; /* 1U << Outlet */
+    double measured_at, cpu_seconds; /* at the last look at the machine */
+    unsigned failing;                /* 1U << Outlet */
     char trainer_warning[MESSAGE_SIZE], outlet_warning[MESSAGE_SIZE];
     RunView copy;
 };
@@ -135,12 +140,53 @@ static void leave(TextLog *text_log) {
     pthread_mutex_unlock(&text_log->lock);
 }
 
+static void measure_machine(TextLog *text_log, double now) {
+    double cpu_seconds = machine_cpu_seconds(), bytes = (double)machine_resident_memory();
+    Status *status = &monitor_lock(text_log->monitor)->status;
+    status->memory_bytes = bytes;
+    status->cpu_percent =
+        round(100 * (cpu_seconds - text_log->cpu_seconds) / (now - text_log->measured_at));
+    monitor_unlock(text_log->monitor);
+    text_log->cpu_seconds = cpu_seconds;
+    text_log->measured_at = now;
+}
+
+static bool find_requests(const TextLog *text_log, char path[PATH_SIZE]) {
+    Error unused;
+    return text_log->is_attached &&
+           output_folder_prepare(&text_log->destination, path, RUN_REQUESTS_FILE, &unused);
+}
+
+static void drop_requests(const TextLog *text_log) {
+    char path[PATH_SIZE];
+    if (find_requests(text_log, path))
+        unlink(path);
+}
+
+/* A pause is logged, or a headless run would fall silent for no reason that shows. */
+static void take_requests(TextLog *text_log, double now) {
+    char path[PATH_SIZE];
+    Requests *requests = monitor_requests(text_log->monitor);
+    unsigned posted =
+        find_requests(text_log, path) ? request_file_take(requests, &text_log->requests, path) : 0;
+    if (posted >> REQUEST_PAUSE & 1)
+        queue_event(text_log, NOTICE_INFO,
+                    requests_has(requests, REQUEST_PAUSE)
+                        ? "paused from `parxl watch`, where p goes on"
+                        : "going on");
+    if (posted)
+        write_status(text_log, now);
+}
+
 static void tick(TextLog *text_log, double now) {
     text_log_elapsed(text_log);
     Status *status = &text_log->copy.status;
     monitor_copy_status(text_log->monitor, status);
     if (run_state_is_end(status->state))
         return;
+    if (now - text_log->measured_at >= STATUS_PERIOD_SECONDS)
+        measure_machine(text_log, now);
+    take_requests(text_log, now);
     if (status->state == RUN_RUNNING && now - text_log->progress_at >= TEXT_LOG_SILENCE_SECONDS)
         queue_progress(text_log, status, now);
     if (!text_log->has_told_of_lost_lines && stdout_queue_has_lost_lines(text_log->output_queue)) {
@@ -199,7 +245,8 @@ TextLog *text_log_create(Monitor *monitor, int output, bool headless, Error *err
     text_log->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     text_log->destination.fd = -1;
     text_log->log = (GrowingFile){.name = RUN_LOG_FILE};
-    text_log->clock_read_at = text_log->progress_at = clock_seconds();
+    text_log->clock_read_at = text_log->progress_at = text_log->measured_at = clock_seconds();
+    text_log->cpu_seconds = machine_cpu_seconds();
     tzset();
     text_log->output_queue = stdout_queue_create(output, error);
     int cause = text_log->output_queue ? start_ticking(text_log) : 0;
@@ -219,6 +266,7 @@ void text_log_free(TextLog *text_log) {
     enter(text_log);
     text_log->is_closing = true;
     pthread_cond_signal(&text_log->closing);
+    drop_requests(text_log);
     write_status(text_log, clock_seconds());
     leave(text_log);
     pthread_join(text_log->thread, NULL);
@@ -246,7 +294,10 @@ void text_log_claim(TextLog *text_log, const char *run_folder) {
     enter(text_log);
     snprintf(text_log->destination.path, sizeof text_log->destination.path, "%s", run_folder);
     output_folder_claim(&text_log->destination);
-    text_log->is_attached = true;
+    if (!text_log->is_attached) {
+        text_log->is_attached = true;
+        drop_requests(text_log); /* they were meant for a trainer that is gone */
+    }
     leave(text_log);
 }
 

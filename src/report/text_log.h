@@ -1,6 +1,6 @@
 /* Says what is going on: lines to training.log and the output, events and warnings to the monitor,
  * and status.json. Its thread keeps the clock, the file and the lines going while the training
- * thread is busy. Any thread may call it. */
+ * thread is busy, and posts what `parxl watch` asks for. Any thread may call it. */
 #ifndef PARXL_REPORT_TEXT_LOG_H
 #define PARXL_REPORT_TEXT_LOG_H
 

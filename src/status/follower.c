@@ -142,7 +142,8 @@ static void add_live_reading(Follower *follower) {
     if (status->state != RUN_RUNNING || status->phase != PHASE_TRAINING ||
         status->step <= MAX(timeline_last_step(&history->whole), 0))
         return;
-    Bucket reading = history_reading(history, status->step, status->loss, &status->metrics);
+    Bucket reading = history_reading(history, status->step, status->elapsed_seconds, status->loss,
+                                     &status->metrics);
     reading.first_step = 1;
     reading.series[SERIES_LR] = spread_of(status->lr);
     reading.series[SERIES_TAU] = spread_of(status->tau);

@@ -20,8 +20,9 @@ Series history_series(const History *history, const char *name) {
     return SERIES_COUNT;
 }
 
-Bucket history_reading(History *history, int64_t step, double loss, const Metrics *metrics) {
-    Bucket reading = {.first_step = step, .last_step = step};
+Bucket history_reading(History *history, int64_t step, double seconds, double loss,
+                       const Metrics *metrics) {
+    Bucket reading = {.first_step = step, .last_step = step, .seconds = seconds};
     for (Series series = 0; series < SERIES_COUNT; series++)
         reading.series[series] = spread_of(series == SERIES_LOSS ? loss : NAN);
     for (const NamedMetric *at = metrics->items; at < metrics->items + metrics->count; at++) {
@@ -56,12 +57,14 @@ static void merge_by_steps(Bucket *earlier, const Bucket *later) {
     double earlier_steps = (double)(earlier->last_step - earlier->first_step + 1);
     merge_series(earlier, later, steps / (steps + earlier_steps));
     earlier->last_step = later->last_step;
+    earlier->seconds = later->seconds;
 }
 
 /* A validation is a point, so a bucket of them stands for its last. */
 static void merge_points(Bucket *earlier, const Bucket *later) {
     merge_series(earlier, later, 1);
     earlier->last_step = later->last_step;
+    earlier->seconds = later->seconds;
 }
 
 static bool share_a_slot(int64_t step, int64_t other, int64_t width) {
@@ -102,6 +105,25 @@ int64_t timeline_last_step(const Timeline *timeline) {
     return timeline->count ? timeline->buckets[timeline->count - 1].last_step : -1;
 }
 
+double timeline_smoothed(const Timeline *timeline, int index, Series series, double share) {
+    const Bucket *buckets = timeline->buckets;
+    double step = (double)buckets[index].last_step, sum = 0, weights = 0;
+    double span = (double)(timeline_last_step(timeline) - buckets[0].first_step);
+    double reach = 1 + fmin(share * span, step / 2), own = buckets[index].series[series].mean;
+    for (int direction = -1; direction <= 1; direction += 2)
+        for (int i = index + (direction > 0); i >= 0 && i < timeline->count; i += direction) {
+            double nearness = reach - fabs((double)buckets[i].last_step - step);
+            if (nearness <= 0)
+                break;
+            double weight = nearness * (double)(buckets[i].last_step - buckets[i].first_step + 1);
+            if (!isnan(buckets[i].series[series].mean)) {
+                sum += weight * (buckets[i].series[series].mean - own);
+                weights += weight;
+            }
+        }
+    return isfinite(sum / weights) ? own + sum / weights : own;
+}
+
 static void widen(Timeline *timeline, const Bucket *reading) {
     int at = timeline->count - 1;
     while (at >= 0 && timeline->buckets[at].first_step > reading->last_step)
@@ -123,10 +145,10 @@ void history_add(History *history, const Bucket *reading) {
     append_sliding(&history->recent, &fresh);
 }
 
-void history_add_validation(History *history, const Bucket *reading) {
-    if (reading->last_step >= timeline_last_step(&history->validation) &&
+void timeline_add_score(Timeline *scores, const Bucket *reading) {
+    if (reading->last_step >= timeline_last_step(scores) &&
         !isnan(reading->series[SERIES_LOSS].mean))
-        append_merging(&history->validation, reading, merge_points);
+        append_merging(scores, reading, merge_points);
 }
 
 /* A slot keeps its newest snapshot, but the very first stays, to show where the search began. */

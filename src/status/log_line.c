@@ -1,9 +1,8 @@
 #include "parxl/status/log_line.h"
 
-#include "parxl/base/format.h"
-
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -11,6 +10,12 @@
 /* A digit stands for any digit, and the plus for either sign. */
 #define STAMP_SHAPE "0000-00-00 00:00:00 +0000  "
 #define PHASE_PREFIX "... "
+
+Formatted log_line_perplexity(double perplexity) {
+    Formatted out;
+    snprintf(out.text, sizeof out.text, fabs(perplexity) < 1e7 ? "%.2f" : "%.3g", perplexity);
+    return out;
+}
 
 void log_line_metrics(Buffer *line, const char *separator, const Metrics *metrics) {
     for (const NamedMetric *at = metrics->items; at < metrics->items + metrics->count; at++)
@@ -22,11 +27,13 @@ static void add_figures(Buffer *line, const Status *status) {
     buffer_printf(line, "step %" PRId64 "/%" PRId64 "  epoch %" PRId64 "/%" PRId64, status->step,
                   status->total_steps, status->epoch, status->epochs);
     buffer_printf(line, "  loss %.4f", status->loss);
-    buffer_printf(line, status->perplexity < 1e7 ? "  perplexity %.2f" : "  perplexity %.3g",
-                  status->perplexity);
+    buffer_printf(line, "  perplexity %s", log_line_perplexity(status->perplexity).text);
     log_line_metrics(line, "  ", &status->metrics);
-    buffer_printf(line, "  lr %.2e  tau %.3f  %.0f tok/s  %s left", status->lr, status->tau,
-                  status->tokens_per_second, format_duration(status->seconds_left).text);
+    buffer_printf(line, "  lr %.2e", status->lr);
+    if (status->is_supernet)
+        buffer_printf(line, "  tau %.3f", status->tau);
+    buffer_printf(line, "  %.0f tok/s  %s left", status->tokens_per_second,
+                  format_duration(status->seconds_left).text);
 }
 
 void log_line_progress(Buffer *line, const Status *status) {

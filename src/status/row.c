@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *const ROW_KIND_NAMES[ROW_KINDS] = {"train", "valid", "test"};
+const char *const ROW_KIND_NAMES[ROW_KINDS] = {"train", "valid", "test", "partial"};
 
 #define ROW(type, member) FIELD(type, Row, #member, member)
 
@@ -41,6 +41,8 @@ void row_format(Buffer *line, const Row *row) {
         if (PARTS[i].kinds >> row->kind & 1)
             ok = ok && fields_write(object, row, PARTS[i].fields, PARTS[i].count);
     ok = ok && fields_write_metrics(object, &row->metrics);
+    if (row->architecture[0])
+        ok = ok && cJSON_AddStringToObject(object, "architecture", row->architecture);
     if (row->kind == ROW_TRAIN)
         ok = ok && fields_write_mixture(object, row->mixture, row->blocks);
     else if (!cJSON_HasObjectItem(object, BITS_PER_BYTE)) /* scripts find it in every score */
@@ -60,6 +62,14 @@ void row_format_table(Buffer *line, const Row *row) {
     buffer_printf(line, "%" PRId64 "\n", row->tokens);
 }
 
+static void read_architecture(Row *row, const char *letters) {
+    size_t length = 0;
+    while (length < MAX_BLOCKS && branch_of_letter(letters[length]) < BRANCH_COUNT)
+        length++;
+    if (!letters[length])
+        memcpy(row->architecture, letters, length);
+}
+
 bool row_parse(Row *row, const char *line) {
     *row = (Row){.kind = ROW_KINDS, .step = -1};
     row->seconds = row->loss = row->perplexity = row->lr = row->tau = row->grad_norm = NAN;
@@ -73,6 +83,7 @@ bool row_parse(Row *row, const char *line) {
         fields_drop(object, PARTS[i].fields, PARTS[i].count);
     }
     row->metrics = fields_read_metrics(object);
+    read_architecture(row, fields_read_string(object, "architecture"));
     row->blocks = fields_read_mixture(row->mixture, object);
     cJSON_Delete(object);
     return row->kind != ROW_KINDS && row->step >= 0;
@@ -88,7 +99,7 @@ static Spread spread_between(double min, double mean, double max) {
 }
 
 static void apply_training(RunView *view, const Row *row) {
-    Bucket reading = history_reading(&view->history, row->step, NAN, &row->metrics);
+    Bucket reading = history_reading(&view->history, row->step, row->seconds, NAN, &row->metrics);
     reading.first_step = 1;
     reading.series[SERIES_LOSS] = spread_between(row->loss_min, row->loss, row->loss_max);
     reading.series[SERIES_LR] = spread_of(row->lr);
@@ -112,14 +123,25 @@ static void apply_training(RunView *view, const Row *row) {
 /* The best is the one that the trainer keeps as best.safetensors. */
 static void apply_validation(RunView *view, const Row *row) {
     Status *status = &view->status;
-    Bucket reading = history_reading(&view->history, row->step, row->loss, &row->metrics);
-    history_add_validation(&view->history, &reading);
-    status->valid_metrics = row->metrics;
+    History *history = &view->history;
+    bool is_partial = row->kind == ROW_PARTIAL;
+    Bucket reading = history_reading(history, row->step, row->seconds, row->loss, &row->metrics);
+    timeline_add_score(is_partial ? &history->partial : &history->validation, &reading);
     status->last_validation = (Validation){row->step, row->loss};
-    if (row->requested)
+    status->last_split = is_partial       ? SCORED_PARTIAL
+                         : row->requested ? SCORED_ON_REQUEST
+                                          : SCORED_VALID;
+    status->valid_metrics = row->metrics;
+    if (row->architecture[0]) {
+        memcpy(status->chosen, row->architecture, sizeof status->chosen);
+        status->chosen_perplexity = metrics_get(&row->metrics, CHOSEN_PERPLEXITY);
+        status->chosen_cost = metrics_get(&row->metrics, CHOSEN_COST);
+    }
+    if (status->last_split != SCORED_VALID)
         return;
-    if (row->valid_fingerprint != status->best_fingerprint ||
-        validation_is_best(row->loss, status->best_validation))
+    if (row->valid_fingerprint != status->best_fingerprint)
+        status->best_validation = (Validation){-1, NAN};
+    if (validation_is_best(row->loss, status->best_validation))
         status->best_validation = status->last_validation;
     status->best_fingerprint = row->valid_fingerprint;
 }
@@ -129,6 +151,6 @@ void row_apply(RunView *view, const Row *row) {
     view->status.elapsed_seconds = fmax(view->status.elapsed_seconds, row->seconds);
     if (row->kind == ROW_TRAIN)
         apply_training(view, row);
-    else if (row->kind == ROW_VALID && isfinite(row->loss))
+    else if (row->kind != ROW_TEST && isfinite(row->loss))
         apply_validation(view, row);
 }

@@ -41,14 +41,17 @@ static const Field FIELDS[] = {
     STATUS(COUNT, pid),
     STATUS(LINE, host),
     STATUS(LINE, warning),
+    STATUS(LINE, label),
+    STATUS(COUNT, tokens_per_step),
+    STATUS(REAL, memory_bytes),
+    STATUS(REAL, cpu_percent),
+    STATUS(FLAG, takes_requests),
+    FIELD(COUNT, RunView, "health_since", status.health.since),
+    FIELD(LINE, RunView, "health_text", status.health.text),
     VIEW(TEXT, sample),
     VIEW(COUNT, sample_step),
     VIEW(COUNT, samples),
 };
-
-static const char *const REQUEST_NAMES[] = {"checkpoint", "evaluate", "plots",
-                                            "sample",     "pause",    "stop"};
-_Static_assert(COUNT_OF(REQUEST_NAMES) == REQUEST_COUNT, "a name for each request");
 
 static bool write_pending(cJSON *object, unsigned pending) {
     cJSON *list = cJSON_AddArrayToObject(object, "pending");
@@ -66,6 +69,8 @@ void status_file_format(Buffer *text, const RunView *view) {
         cJSON_AddNumberToObject(object, "version", STATUS_VERSION) &&
             cJSON_AddStringToObject(object, "state", run_state_name(status->state)) &&
             cJSON_AddStringToObject(object, "phase", phase_name(status->phase)) &&
+            cJSON_AddStringToObject(object, "health", health_name(status->health.kind)) &&
+            cJSON_AddStringToObject(object, "architecture", status_stack(status)) &&
             fields_write(object, view, FIELDS, COUNT_OF(FIELDS)) &&
             fields_write_metrics(cJSON_AddObjectToObject(object, "metrics"), &status->metrics) &&
             write_pending(object, status->pending) &&
@@ -107,6 +112,9 @@ static bool read_object(RunView *view, const cJSON *object) {
     for (Phase phase = 0; phase < PHASE_COUNT; phase++)
         if (strcmp(fields_read_string(object, "phase"), phase_name(phase)) == 0)
             status->phase = phase;
+    for (HealthKind kind = 0; kind < HEALTH_KINDS; kind++)
+        if (strcmp(fields_read_string(object, "health"), health_name(kind)) == 0)
+            status->health.kind = kind;
     fields_read(view, object, FIELDS, COUNT_OF(FIELDS));
     status->metrics = fields_read_metrics(cJSON_GetObjectItemCaseSensitive(object, "metrics"));
     status->pending = read_pending(object);

@@ -7,11 +7,12 @@
 #include <string.h>
 
 bool validation_is_best(double loss, Validation best) {
-    return best.step < 0 || loss < best.loss;
+    return isfinite(exp(loss)) && (best.step < 0 || loss < best.loss);
 }
 
 bool metric_stands_alone(const char *name) {
-    return strcmp(name, BITS_PER_BYTE) != 0 && strcmp(name, ARGMAX_PERPLEXITY) != 0;
+    return strcmp(name, BITS_PER_BYTE) != 0 && strcmp(name, ARGMAX_PERPLEXITY) != 0 &&
+           strcmp(name, CHOSEN_PERPLEXITY) != 0 && strcmp(name, CHOSEN_COST) != 0;
 }
 
 void view_clear(RunView *view) {
@@ -20,6 +21,9 @@ void view_clear(RunView *view) {
     status->phase_fraction = status->loss = status->perplexity = status->lr = status->tau = NAN;
     status->grad_norm = status->tokens_per_second = status->elapsed_seconds = NAN;
     status->seconds_left = status->validation_seconds = status->checkpoint_time = NAN;
+    status->memory_bytes = status->cpu_percent = status->chosen_perplexity = status->chosen_cost =
+        NAN;
+    status->health.since = -1;
     status->last_validation = status->best_validation = (Validation){-1, NAN};
     status->checkpoint_step = status->next_checkpoint_step = view->sample_step = -1;
 }
@@ -41,6 +45,11 @@ void status_set_mixture(Status *status, const float *mixture, int blocks) {
         status->architecture[block] = BRANCHES[branch_likeliest(mixture)].letter;
     }
     status->architecture[blocks] = '\0';
+}
+
+const char *status_stack(const Status *status) {
+    bool has_choice = status->blocks > 0 && strlen(status->chosen) == (size_t)status->blocks;
+    return has_choice ? status->chosen : status->architecture;
 }
 
 void view_copy_text(char *target, size_t size, const char *text, Utf8Lines lines) {
@@ -71,12 +80,19 @@ bool run_state_is_end(RunState state) {
     return state != RUN_RUNNING && state != RUN_PAUSED;
 }
 
-/* status.json stores these names and the phases'. */
+/* status.json stores these names and those below. */
 const char *run_state_name(RunState state) {
     static const char *const names[] = {"running", "paused", "finished",
                                         "stopped", "failed", "dead"};
     _Static_assert(COUNT_OF(names) == RUN_STATE_COUNT, "a name for each state");
     return names[state];
+}
+
+const char *health_name(HealthKind kind) {
+    static const char *const names[] = {"unknown", "sound", "flattering score", "overfitting",
+                                        "blown up"};
+    _Static_assert(COUNT_OF(names) == HEALTH_KINDS, "a name for each kind");
+    return names[kind];
 }
 
 const char *phase_name(Phase phase) {

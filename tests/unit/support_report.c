@@ -31,6 +31,7 @@ void pretend_create(Pretend *run) {
 void pretend_attach(Pretend *run, const PretendCheckpoint *from) {
     static Settings settings;
     settings.log_frequency = run->log_frequency;
+    settings.origins[OPTION_log_frequency] = run->is_detailed ? ORIGIN_DEFAULT : ORIGIN_FLAG;
     settings.plot_frequency = run->plot_frequency;
     run->step = from ? from->step : 0;
     run->is_validated = !from || from->is_validated;
@@ -150,8 +151,8 @@ void pretend_append(const Pretend *run, const char *name, const char *text) {
 }
 
 void add_validation(History *history, int64_t step, double loss) {
-    Bucket reading = history_reading(history, step, loss, &(Metrics){0});
-    history_add_validation(history, &reading);
+    Bucket reading = history_reading(history, step, NAN, loss, &(Metrics){0});
+    timeline_add_score(&history->validation, &reading);
 }
 
 int count_occurrences(const char *text, const char *part) {
@@ -200,6 +201,9 @@ static void assert_status_is_sound(const Status *status) {
         for (int kind = 0; kind < BRANCH_COUNT; kind++)
             assert_true(status->mixture[block][kind] >= 0 && status->mixture[block][kind] <= 1);
     assert_text_is_safe(status->name, sizeof status->name, UTF8_ONE_LINE);
+    assert_text_is_safe(status->label, sizeof status->label, UTF8_ONE_LINE);
+    assert_text_is_safe(status->health.text, sizeof status->health.text, UTF8_ONE_LINE);
+    assert_int_equal(strspn(status_stack(status), "sf-"), status->blocks);
     assert_text_is_safe(status->backend, sizeof status->backend, UTF8_ONE_LINE);
     assert_text_is_safe(status->host, sizeof status->host, UTF8_ONE_LINE);
     assert_text_is_safe(status->warning, sizeof status->warning, UTF8_ONE_LINE);
@@ -210,6 +214,10 @@ void assert_view_is_sound(const RunView *view) {
     assert_timeline_is_sound(&view->history.whole);
     assert_timeline_is_sound(&view->history.recent);
     assert_timeline_is_sound(&view->history.validation);
+    assert_timeline_is_sound(&view->history.partial);
+    for (int i = 0; i < view->history.named.count; i++)
+        assert_text_is_safe(view->history.named.items[i].name,
+                            sizeof view->history.named.items[i].name, UTF8_ONE_LINE);
     const MixtureHistory *mixtures = &view->history.mixtures;
     assert_in_range(mixtures->count, 0, MIXTURE_SNAPSHOTS);
     assert_in_range(mixtures->count * mixtures->blocks, 0, MIXTURE_POOL);

@@ -24,8 +24,9 @@ typedef struct {
 typedef struct {
     const char *name; /* of a scratch folder */
     int64_t total_steps, log_frequency, plot_frequency;
-    int output;      /* headless to this descriptor, unless it is 0 */
-    bool has_metric; /* "sparkle", which the program has never heard of */
+    int output;       /* headless to this descriptor, unless it is 0 */
+    bool is_detailed; /* log_frequency was not given */
+    bool has_metric;  /* "sparkle", which the program has never heard of */
     Monitor *monitor;
     Reporter *reporter;
     int64_t step;

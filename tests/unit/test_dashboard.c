@@ -237,7 +237,7 @@ static void a_named_metric_gets_a_chart(void **state) {
     plan(&run, 2);
     for (int step = 1; step <= 2; step++) {
         Bucket reading =
-            history_reading(&run.history, step, 3, &(Metrics){1, {{"sparkle", 40 * step}}});
+            history_reading(&run.history, step, NAN, 3, &(Metrics){1, {{"sparkle", 40 * step}}});
         history_add(&run.history, &reading);
     }
     keys_press(&scene, PRESS_LEFT);

@@ -103,7 +103,7 @@ static void areas_in_the_search_plot_follow_the_weights(void **state) {
         for (int step = 1; step <= (blocks == 2 ? 1 : 3); step++)
             history_add_mixture(&view.history, 1000 * step, mixture, blocks);
         Buffer png = {0};
-        plot_search(&png, &view.history.mixtures, true);
+        plot_search(&png, &view.history.mixtures, &view.status);
         decode(&png);
         double attention = find(BRANCHES[0].rgb, BELOW_LEGEND).count;
         double feed_forward = find(BRANCHES[1].rgb, BELOW_LEGEND).count;
@@ -113,7 +113,7 @@ static void areas_in_the_search_plot_follow_the_weights(void **state) {
     }
 }
 
-static const Box LOSS_PANEL = {118, 104, 586, 448};
+static const Box LOSS_PANEL = {100, 104, 1100, 502};
 
 static void draw_losses(const double *losses, int count) {
     for (int i = 0; i < count; i++) {
@@ -123,20 +123,21 @@ static void draw_losses(const double *losses, int count) {
         history_add(&view.history, &reading);
     }
     Buffer png = {0};
-    plot_curves(&png, &view.history, true);
+    plot_curves(&png, &view.history, &view.status);
     decode(&png);
 }
 
-static void a_fixed_stack_has_no_curve_of_tau(void **state) {
+static void a_fixed_stack_has_two_small_panels_for_three(void **state) {
     (void)state;
-    const Box tau_panel = {704, 500, 1172, 728};
     view_clear(&view);
+    view.status.is_supernet = true;
     draw_losses((const double[]){5, 4, 3}, 3);
-    assert_true(find(TRAINING_BLUE, tau_panel).count > 0);
+    assert_true(find(0x1A1A1A, (Box){605, 730, 625, 735}).count > 0);
     Buffer png = {0};
-    plot_curves(&png, &view.history, false);
+    view.status.is_supernet = false;
+    plot_curves(&png, &view.history, &view.status);
     decode(&png);
-    assert_int_equal(find(TRAINING_BLUE, tau_panel).count, 0);
+    assert_int_equal(find(0x1A1A1A, (Box){605, 730, 625, 735}).count, 0);
 }
 
 static void a_falling_loss_runs_from_top_left_to_bottom_right(void **state) {
@@ -145,11 +146,11 @@ static void a_falling_loss_runs_from_top_left_to_bottom_right(void **state) {
     add_validation(&view.history, 200, 4);
     draw_losses((const double[]){5, 4, 3}, 3);
     Box marker = find(VALIDATION_RED, LOSS_PANEL).bounds;
-    assert_within(marker.left + 4, 118 + 468 * 200 / 309.0, 2);
-    assert_within(marker.top + 4, (104 + 448) / 2.0, 2);
-    assert_true(find(TRAINING_BLUE, (Box){118, 104, marker.left, 448}).bounds.bottom <
+    assert_within(marker.left + 4, 100 + 1000 * 200 / 306.0, 2);
+    assert_within(marker.top + 4, (104 + 502) / 2.0, 2);
+    assert_true(find(TRAINING_BLUE, (Box){100, 104, marker.left, 502}).bounds.bottom <
                 marker.bottom);
-    assert_true(find(TRAINING_BLUE, (Box){marker.right, 104, 586, 448}).bounds.top > marker.top);
+    assert_true(find(TRAINING_BLUE, (Box){marker.right, 104, 1100, 502}).bounds.top > marker.top);
 }
 
 static void a_single_point_and_a_constant_curve_show(void **state) {
@@ -160,7 +161,33 @@ static void a_single_point_and_a_constant_curve_show(void **state) {
     draw_losses((const double[]){3, 3, 3, 3}, 4);
     Box line = find(TRAINING_BLUE, LOSS_PANEL).bounds;
     assert_true(line.right - line.left > 300 && line.bottom - line.top < 3);
-    assert_within(line.top, (104 + 448) / 2.0, 2);
+    assert_within(line.top, (104 + 502) / 2.0, 2);
+}
+
+static void a_spike_is_inside_the_frame_and_marked(void **state) {
+    (void)state;
+    view_clear(&view);
+    for (int step = 1; step <= 5000; step++) {
+        Bucket reading = history_reading(&view.history, step, NAN, step == 2500 ? 83 : 0.4, &(Metrics){0});
+        history_add(&view.history, &reading);
+    }
+    draw_losses(NULL, 0);
+    Box dot = find(0x1A1A1A, (Box){580, 106, 598, 200}).bounds;
+    assert_within(dot.left + 4, 100 + 1000 * 2500 / 5100.0, 4);
+    assert_within(dot.top + 4, 104 + 398 * 0.05 / 1.1, 2);
+}
+
+static void a_cheaper_and_better_stack_lies_to_the_lower_left(void **state) {
+    (void)state;
+    const CostPoint points[] = {{"sff", 0.6, 40, 39, 41, .is_winner = true},
+                                {"sfs", 1, 50, 50, 50, .is_hand_made = true},
+                                {"lost", 0.1, NAN, NAN, NAN, .was_dropped = true}};
+    Buffer png = {0};
+    plot_costs(&png, &(CostPlot){"Three stacks that were trained", "perplexity", points, 3, 0.7});
+    decode(&png);
+    Box found = find(0x0072B2, BELOW_LEGEND).bounds, made = find(0xD55E00, BELOW_LEGEND).bounds;
+    assert_true(found.right < made.left && made.bottom < found.top);
+    assert_true(found.bottom - found.top > 80 && made.bottom - made.top < 20);
 }
 
 static void nothing_and_nonsense_can_be_drawn(void **state) {
@@ -169,7 +196,7 @@ static void nothing_and_nonsense_can_be_drawn(void **state) {
     Buffer png = {0};
     plot_mixture(&png, &view.status);
     decode(&png);
-    plot_search(&png, &view.history.mixtures, false);
+    plot_search(&png, &view.history.mixtures, &view.status);
     decode(&png);
     draw_losses(NULL, 0);
     assert_int_equal(find(TRAINING_BLUE, BELOW_LEGEND).count, 0);
@@ -216,7 +243,7 @@ static void every_glyph_has_ink_within_its_advance(void **state) {
     static Font font;
     font_load(&font);
     assert_true(font.point_count < FONT_POINTS);
-    const char *wanted = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.,:=-+()";
+    const char *wanted = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.,:=-+()_?";
     for (; *wanted; wanted++) {
         const Glyph *glyph = &font.glyphs[(int)*wanted];
         assert_true(glyph->count >= 2 && !font.is_joined[glyph->first]);
@@ -231,9 +258,11 @@ int main(void) {
         cmocka_unit_test(the_heat_map_puts_each_block_in_its_place),
         cmocka_unit_test(the_heat_map_fits_any_depth),
         cmocka_unit_test(areas_in_the_search_plot_follow_the_weights),
-        cmocka_unit_test(a_fixed_stack_has_no_curve_of_tau),
+        cmocka_unit_test(a_fixed_stack_has_two_small_panels_for_three),
         cmocka_unit_test(a_falling_loss_runs_from_top_left_to_bottom_right),
         cmocka_unit_test(a_single_point_and_a_constant_curve_show),
+        cmocka_unit_test(a_spike_is_inside_the_frame_and_marked),
+        cmocka_unit_test(a_cheaper_and_better_stack_lies_to_the_lower_left),
         cmocka_unit_test(nothing_and_nonsense_can_be_drawn),
         cmocka_unit_test(ticks_are_round),
         cmocka_unit_test(every_label_says_where_its_tick_is),

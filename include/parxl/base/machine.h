@@ -12,6 +12,10 @@ int machine_host_cores(void);
 size_t machine_memory(void);
 /* The most bytes that this process has had resident. */
 size_t machine_peak_memory(void);
+/* The bytes that it has resident now, where the system tells; else the most. */
+size_t machine_resident_memory(void);
+/* The processor time that all of its threads have taken. */
+double machine_cpu_seconds(void);
 
 typedef struct {
     double cores, bytes; /* INFINITY where there is no limit */

@@ -23,6 +23,9 @@ Scale scale_log(double min, double max);
 /* From first to last exactly, with ticks at whole steps and at most `intervals` between them. */
 Scale scale_steps(double first, double last, int intervals);
 
+/* Drops every other tick. */
+void scale_thin(Scale *scale);
+
 /* The least of 1, 2 and 5 times a power of ten that is no less than `least`. */
 double scale_round_spacing(double least);
 

@@ -19,7 +19,7 @@
 typedef struct Reporter Reporter;
 
 /* Touches no file until reporter_attach(); the lines so far then go to training.log. The monitor is
- * borrowed. Headless, lines also go to the descriptor `output`. */
+ * borrowed, and forgets any earlier run. Headless, lines also go to the descriptor `output`. */
 Reporter *reporter_create(Monitor *monitor, int output, bool headless, Error *error);
 /* Writes status.json a last time, and gives `output` a moment to take the last lines. */
 void reporter_free(Reporter *reporter);
@@ -79,15 +79,25 @@ typedef struct {
 } StepReport;
 
 /* Call after every update, before that step's evaluation and checkpoint. It writes the train row
- * and the plots when their frequencies say so, and both at the last step; on other steps it does no
- * I/O and allocates nothing. */
+ * and the plots when their frequencies say so, and both at the last step, though plots wait for a
+ * validation that is due; on other steps it does no I/O and allocates nothing. */
 void reporter_step(Reporter *reporter, const StepReport *report);
 
-/* A validation on request is logged and charted like the others, but is never the best. */
-typedef enum { SCORED_VALID, SCORED_ON_REQUEST, SCORED_TEST } ScoredSplit;
+/* Whether the run has more rows than --log_frequency asks for: a new run has, unless that flag is
+ * given, and the mark keeps it so. Its train rows then come oftener at first. One that has not
+ * should get no SCORED_PARTIAL either. */
+bool reporter_is_detailed(const Reporter *reporter);
 
-/* A whole evaluation at the present step: its rows and its event. */
+/* An evaluation at the present step: its rows and its event. */
 void reporter_score(Reporter *reporter, ScoredSplit split, const Score *score);
+/* The same, with the letters that a search chose by measurement (NULL or empty for none), whose
+ * CHOSEN_PERPLEXITY and CHOSEN_COST are among the metrics. From then on all names that stack. */
+void reporter_score_choice(Reporter *reporter, ScoredSplit split, const Score *score,
+                           const char *architecture);
+
+/* For the dashboard and status.json; it logs nothing. `since` is a step or -1, and `text` may be
+ * NULL. Call it after reporter_attach() too: a resume does not remember it. */
+void reporter_set_health(Reporter *reporter, HealthKind kind, int64_t since, const char *text);
 
 /* Flushes the logs durably. Call just before each checkpoint is written, and store the result. */
 ReportMark reporter_mark(Reporter *reporter);
@@ -95,8 +105,9 @@ ReportMark reporter_mark(Reporter *reporter);
  * or -1. Call it after a restore too. It logs nothing. */
 void reporter_checkpoint(Reporter *reporter, int64_t next_step);
 
-/* The three plots at the present step, on request. */
+/* The plots at the present step, on request. */
 void reporter_plot(Reporter *reporter);
+/* For the dashboard, status.json and TensorBoard. The text starts with its prompt. */
 void reporter_sample(Reporter *reporter, const char *text);
 
 /* RUN_PAUSED stops the clock. An end (finished, stopped, failed) brings curves.png, search.png and

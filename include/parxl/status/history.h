@@ -26,6 +26,7 @@ typedef struct {
 /* The steps from first_step to last_step. Merging keeps the extremes, so one spike always shows. */
 typedef struct {
     int64_t first_step, last_step;
+    double seconds; /* that the run had taken by last_step; NaN if unknown */
     Spread series[SERIES_COUNT];
 } Bucket;
 
@@ -50,6 +51,7 @@ typedef struct {
     Timeline whole;      /* the whole run */
     Timeline recent;     /* the last 384 to 512 readings, unmerged */
     Timeline validation; /* the loss and named metrics; draw `mean` at `last_step` */
+    Timeline partial;    /* likewise, of the scores on part of the validation text */
     MixtureHistory mixtures;
     Metrics named; /* the first that came, in that order; only their names count */
 } History;
@@ -58,16 +60,22 @@ typedef struct {
 Spread spread_of(double value);
 
 /* The loss and the metrics at one step, and nothing else yet. The history learns their names. */
-Bucket history_reading(History *history, int64_t step, double loss, const Metrics *metrics);
+Bucket history_reading(History *history, int64_t step, double seconds, double loss,
+                       const Metrics *metrics);
 /* SERIES_COUNT if no metric of that name has come. */
 Series history_series(const History *history, const char *name);
 
 /* -1 if it is empty. */
 int64_t timeline_last_step(const Timeline *timeline);
 
+/* The mean around a bucket, over `share` of the timeline's steps on either side, so that a line
+ * does not lag. It narrows towards step 0, where curves are steep. NaN if the bucket has none. */
+double timeline_smoothed(const Timeline *timeline, int index, Series series, double share);
+
 /* Steps are >= 0 and should rise. What the history already covers only widens its extremes. */
 void history_add(History *history, const Bucket *reading);
-void history_add_validation(History *history, const Bucket *reading);
+/* To `validation` or `partial`. */
+void timeline_add_score(Timeline *scores, const Bucket *reading);
 /* `mixture` holds BRANCH_COUNT weights for each block. */
 void history_add_mixture(History *history, int64_t step, const float *mixture, int blocks);
 

@@ -3,12 +3,14 @@
 #define PARXL_STATUS_LOG_LINE_H
 
 #include "parxl/base/buffer.h"
+#include "parxl/base/format.h"
 #include "parxl/status/view.h"
 
 #include <stdbool.h>
 
 #define WARNING_PREFIX "warning: "
 
+Formatted log_line_perplexity(double perplexity);
 /* The name and the value of each that stands alone, after the separator. */
 void log_line_metrics(Buffer *line, const char *separator, const Metrics *metrics);
 /* Where the run is: the figures while it trains, else the phase and how far that has got. */

@@ -1,5 +1,5 @@
-/* What keys and signals ask of the training thread. Lock-free: every function may be called from
- * any thread and from a signal handler. Zeroed, it holds no request. */
+/* What keys and signals ask of the training thread. Every function may be called from any
+ * thread, and all but the two for a sample from a signal handler. Zeroed, it holds no request. */
 #ifndef PARXL_STATUS_REQUESTS_H
 #define PARXL_STATUS_REQUESTS_H
 
@@ -16,18 +16,28 @@ typedef enum {
     REQUEST_COUNT
 } Request;
 
+extern const char *const REQUEST_NAMES[REQUEST_COUNT];
+
+enum { REQUEST_PROMPT_SIZE = 1024 };
+
 typedef struct {
     atomic_uint posted;
     atomic_int signal;
+    atomic_bool is_copying; /* the prompt */
+    char prompt[REQUEST_PROMPT_SIZE];
 } Requests;
 
 void requests_post(Requests *requests, Request request);
+/* Posts REQUEST_SAMPLE, to go on from the prompt, which may be empty. The latest prompt counts. */
+void requests_post_sample(Requests *requests, const char *prompt);
 /* Posts REQUEST_STOP on behalf of a signal. */
 void requests_post_stop_signal(Requests *requests, int signal_number);
 
 bool requests_has(const Requests *requests, Request request);
 /* True once for any number of posts since the last take. */
 bool requests_take(Requests *requests, Request request);
+/* The same for REQUEST_SAMPLE, with its prompt. */
+bool requests_take_sample(Requests *requests, char prompt[REQUEST_PROMPT_SIZE]);
 /* The first signal that asked to stop, or 0. */
 int requests_stop_signal(const Requests *requests);
 

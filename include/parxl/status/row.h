@@ -10,7 +10,7 @@
 
 #define TABLE_HEADER "step\tepoch\tloss\tperplexity\tbits_per_byte\targmax_perplexity\ttokens\n"
 
-typedef enum { ROW_TRAIN, ROW_VALID, ROW_TEST, ROW_KINDS } RowKind;
+typedef enum { ROW_TRAIN, ROW_VALID, ROW_TEST, ROW_PARTIAL, ROW_KINDS } RowKind;
 
 extern const char *const ROW_KIND_NAMES[ROW_KINDS];
 
@@ -25,6 +25,7 @@ typedef struct {
     float mixture[MAX_BLOCKS * BRANCH_COUNT];
     /* An evaluation's. */
     int64_t tokens;
+    char architecture[MAX_BLOCKS + 1]; /* chosen by measurement; else empty */
     /* A validation's. */
     bool requested;
     int64_t valid_fingerprint;

@@ -31,14 +31,43 @@ typedef struct {
  * validation text has none yet. */
 bool validation_is_best(double loss, Validation best);
 
-/* False for the released metrics that only put the loss another way. The others get a place of
- * their own in the log's lines, the dashboard's figures and the plots. */
+/* A validation on request and a partial one are logged and charted, but are never the best. */
+typedef enum {
+    SCORED_VALID,
+    SCORED_ON_REQUEST,
+    SCORED_PARTIAL, /* on part of the validation text, or before the first step */
+    SCORED_TEST
+} ScoredSplit;
+
+/* The metrics that come with a stack which a search chose by measurement. */
+#define CHOSEN_PERPLEXITY "chosen_perplexity"
+#define CHOSEN_COST "chosen_cost" /* as a share of that of `sf` repeated */
+
+/* False for the metrics that put the loss another way or belong to a stack's letters. The others
+ * get a place of their own in the log's lines, the dashboard's figures and the plots. */
 bool metric_stands_alone(const char *name);
 
 enum { STATUS_NAME_SIZE = 128, MESSAGE_SIZE = 512 };
 
+typedef enum {
+    HEALTH_UNKNOWN, /* nobody has judged, as in a run of release 1.0 */
+    HEALTH_SOUND,
+    HEALTH_FLATTERING, /* the validation score is better than the model */
+    HEALTH_OVERFITTING,
+    HEALTH_BLOWN_UP,
+    HEALTH_KINDS
+} HealthKind;
+
+typedef struct {
+    HealthKind kind;
+    int64_t since;           /* a step, or -1 */
+    char text[MESSAGE_SIZE]; /* the evidence, or what helps; may be empty */
+} RunHealth;
+
 typedef struct {
     char name[STATUS_NAME_SIZE];
+    char label[STATUS_NAME_SIZE]; /* its place among several runs; else empty */
+    RunHealth health;
     RunState state;
     Phase phase;
     double phase_fraction; /* in [0, 1], or NaN */
@@ -46,6 +75,7 @@ typedef struct {
     int64_t step, total_steps;           /* updates made; both 0 until the run is planned */
     int64_t epoch, epochs;               /* the last update's epoch, from 1; 0 until planned */
     int64_t epoch_step, steps_per_epoch; /* updates made in that epoch */
+    int64_t tokens_per_step;
 
     double loss, perplexity; /* smoothed over the last few steps */
     Metrics metrics;         /* the objective's, likewise */
@@ -55,6 +85,7 @@ typedef struct {
     double validation_seconds; /* that the last one took */
 
     Validation last_validation, best_validation;
+    ScoredSplit last_split;   /* of the last validation */
     Metrics valid_metrics;    /* the last validation's */
     int64_t best_fingerprint; /* of the text and settings that gave the best */
     int64_t checkpoint_step, next_checkpoint_step;
@@ -64,9 +95,13 @@ typedef struct {
     bool is_supernet; /* false: a fixed stack, whose weights are 0 or 1 and whose tau is idle */
     float mixture[MAX_BLOCKS][BRANCH_COUNT];
     char architecture[MAX_BLOCKS + 1]; /* the most likely letters */
+    char chosen[MAX_BLOCKS + 1]; /* those that a search last chose by measurement; else empty */
+    double chosen_perplexity, chosen_cost;
 
     int64_t parameters, threads, ranks; /* 0 until planned */
     char backend[STATUS_NAME_SIZE];
+    double memory_bytes, cpu_percent; /* the process's; a busy core is 100 */
+    bool takes_requests;              /* by request_file.h */
     int64_t pid;
     char host[STATUS_NAME_SIZE];
 
@@ -106,6 +141,8 @@ void view_clear(RunView *view);
 void status_set_step(Status *status, int64_t step);
 /* Sets the blocks, their weights and their letters. */
 void status_set_mixture(Status *status, const float *mixture, int blocks);
+/* The stack that the run stands for: the chosen one, else the most likely. */
+const char *status_stack(const Status *status);
 /* Copies as much of the text as fits in whole characters, and makes it safe. */
 void view_copy_text(char *target, size_t size, const char *text, Utf8Lines lines);
 
@@ -121,6 +158,7 @@ void event_log_add(EventLog *log, double time, NoticeLevel level, const char *te
 /* Finished, stopped, failed or dead. */
 bool run_state_is_end(RunState state);
 const char *run_state_name(RunState state); /* "running" */
+const char *health_name(HealthKind kind);   /* "blown up" */
 const char *phase_name(Phase phase);        /* "training the tokenizer" */
 
 #endif

@@ -13,7 +13,7 @@
 bool dashboard_available(void);
 
 /* Shows the monitor's run and posts the user's requests. Returns, with the terminal restored, when
- * the run's state is finished, stopped or failed (so every way out of training must set one), when
+ * monitor_is_over() (so every way out of training must set a state that is an end), when
  * the terminal is gone, or after dashboard_detach(). Fails if it cannot start. In the last three
  * cases the run goes on, and the caller carries on headless.
  *
