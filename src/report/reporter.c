@@ -296,8 +296,7 @@ void reporter_step(Reporter *reporter, const StepReport *report) {
         log_training(reporter, &status);
     if (is_due(reporter, reporter->log_frequency))
         log_progress(reporter, &status);
-    if (is_due(reporter, reporter->plot_frequency) &&
-        !is_due(reporter, reporter->live.validation_period))
+    if (is_due(reporter, reporter->plot_frequency))
         reporter_plot(reporter);
 }
 
@@ -332,6 +331,18 @@ static bool show_validation(Reporter *reporter, const Row *row) {
     return is_best;
 }
 
+/* They were drawn before this step's validation, and no later step may come to add it. */
+static void redraw_plots(Reporter *reporter, bool has_choice) {
+    Status status;
+    monitor_copy_status(reporter->monitor, &status);
+    if (has_choice) {
+        reporter->metrics_log.tensorboard.next_image_step = reporter->step;
+        plot_files_add_mixture(&reporter->plots, &reporter->metrics_log.tensorboard, &status);
+        flush_records(reporter, FILE_VOLATILE);
+    }
+    draw_overviews(reporter, &status);
+}
+
 void reporter_score(Reporter *reporter, ScoredSplit split, const Score *score) {
     reporter_score_choice(reporter, split, score, NULL);
 }
@@ -355,8 +366,8 @@ void reporter_score_choice(Reporter *reporter, ScoredSplit split, const Score *s
     log_row(reporter, &row, &status);
     announce_score(reporter, &row, row.kind != ROW_TEST && show_validation(reporter, &row));
     reporter->evaluation_began = NAN;
-    if (split == SCORED_VALID && is_due(reporter, reporter->plot_frequency))
-        reporter_plot(reporter);
+    if (row.kind == ROW_VALID && is_due(reporter, reporter->plot_frequency))
+        redraw_plots(reporter, row.architecture[0]);
 }
 
 ReportMark reporter_mark(Reporter *reporter) {

@@ -64,6 +64,7 @@ test_a_pipe_that_is_not_read_stalls_nothing() {
 test_plots_that_cannot_be_written_warn_once() {
     make_text text.txt
     expect 0 "${TRAIN[@]}" --total_steps=12 --plot_frequency=4 --stop_at_step=1
+    rm -r run/plots
     echo mine >run/plots
     expect 0 "${TRAIN[@]}" --total_steps=12 --plot_frequency=4
     assert_equal "$(grep -c '^warning: .*run/plots is a file' stdout)" 1

@@ -13,18 +13,10 @@ from pathlib import Path
 from tensorboard.backend.event_processing import event_accumulator, plugin_event_accumulator
 from tensorboard.util import tensor_util
 
-SPLITS = ("train", "valid", "test")
+SPLITS = ("train", "valid", "test", "partial")
 BLOCK_KINDS = ("attention", "feed-forward", "identity")
-SCALARS = (
-    "loss",
-    "perplexity",
-    "lr",
-    "tau",
-    "grad_norm",
-    "tokens_per_second",
-    "bits_per_byte",
-    "argmax_perplexity",
-)
+NO_SCALARS = ("step", "seconds", "epoch", "tokens", "valid_fingerprint")
+EXTREMES = ("loss_min", "loss_max", "grad_norm_max")
 
 Curves = dict[str, list[tuple[int, float]]]
 
@@ -35,7 +27,12 @@ def logged_curves(run: Path, split: str) -> Curves:
     rows = [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
     curves: Curves = defaultdict(list)
     for step, row in {row["step"]: row for row in rows if row["kind"] == split}.items():
-        values = {tag: row[tag] for tag in SCALARS if row.get(tag) is not None}
+        left_out = NO_SCALARS + EXTREMES + (() if is_supernet else ("tau",))
+        values = {
+            tag: value
+            for tag, value in row.items()
+            if type(value) in (int, float) and tag not in left_out
+        }
         if split == "train":
             values["progress/epoch"] = row["epoch"]
             values["progress/overall_progress"] = step / total_steps
@@ -63,7 +60,7 @@ def check_plots_and_settings(run: Path, reader: event_accumulator.EventAccumulat
     problems = []
     files = sorted((int(path.stem[4:]), path.read_bytes()) for path in run.glob("plots/step*.png"))
     images = reader.Images("mixture_plot") if files else []
-    if [(image.step, image.encoded_image_string) for image in images] != files:
+    if list({image.step: image.encoded_image_string for image in images}.items()) != files:
         problems.append(f"the images at {[image.step for image in images]} are not plots/step*.png")
     text = reader.Tensors("settings")[-1].tensor_proto.string_val[0].decode()
     if reader.SummaryMetadata("settings").plugin_data.plugin_name != "text":

@@ -79,8 +79,8 @@ typedef struct {
 } StepReport;
 
 /* Call after every update, before that step's evaluation and checkpoint. It writes the train row
- * and the plots when their frequencies say so, and both at the last step, though plots wait for a
- * validation that is due; on other steps it does no I/O and allocates nothing. */
+ * and the plots when their frequencies say so, and both at the last step; on other steps it does no
+ * I/O and allocates nothing. */
 void reporter_step(Reporter *reporter, const StepReport *report);
 
 /* Whether the run has more rows than --log_frequency asks for: a new run has, unless that flag is
