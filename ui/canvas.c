@@ -11,8 +11,8 @@
 #include <wchar.h>
 
 static uint32_t nearest_ascii(uint32_t code) {
-    static const char32_t drawn[] = U"─│╭╮╰╯┤└┬■·●▸←→↑↓…┃";
-    static const char plain[] = "-|+++++++#.o><>^v~#";
+    static const char32_t drawn[] = U"─│╭╮╰╯┤└┬■·●▸←→↑↓…┃○◆";
+    static const char plain[] = "-|+++++++#.o><>^v~#+@";
     _Static_assert(COUNT_OF(drawn) == COUNT_OF(plain), "a stand-in for each glyph");
     for (size_t i = 0; drawn[i]; i++)
         if (drawn[i] == code)

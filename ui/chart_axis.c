@@ -5,12 +5,18 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 static const double LARGEST = 1e300, SMALLEST = 1e-300, SLACK = 1e-6;
 
 double axis_place(const Axis *axis, double value) {
     double at = axis->is_log ? log10(fmax(value, SMALLEST)) : value;
     return fmin(fmax((at - axis->low) / (axis->high - axis->low), 0), 1) * (axis->cells - 1);
+}
+
+bool axis_is_below(const Axis *axis, double value) {
+    double at = axis->is_log ? log10(fmax(value, SMALLEST)) : fmin(value, LARGEST);
+    return at > axis->high + 0.51 * (axis->high - axis->low) / (axis->cells - 1);
 }
 
 /* With the digits that tell it from the label `step` away. */
@@ -110,5 +116,24 @@ Axis axis_of_steps(double first, double last, int columns) {
     int most = MIN(MAX(columns / COLUMNS_APART, 2), 12);
     add_even_ticks(&axis, axis.low, axis.high,
                    scale_round_spacing(fmax((axis.high - first) / most, 1)));
+    return axis;
+}
+
+Axis axis_of_seconds(double first, double last, int columns) {
+    static const struct {
+        double seconds;
+        char letter;
+    } units[] = {{1, 's'}, {60, 'm'}, {3600, 'h'}, {86400, 'd'}};
+    size_t unit = 0;
+    while (unit + 1 < COUNT_OF(units) && last - first >= 3 * units[unit + 1].seconds)
+        unit++;
+    double seconds = units[unit].seconds;
+    Axis axis = axis_of_steps(first / seconds, last / seconds, columns);
+    axis.low *= seconds;
+    axis.high *= seconds;
+    for (Tick *tick = axis.ticks; tick < axis.ticks + axis.tick_count; tick++) {
+        size_t length = strlen(tick->label.text);
+        snprintf(tick->label.text + length, sizeof tick->label.text - length, "%c", units[unit].letter);
+    }
     return axis;
 }

@@ -23,8 +23,12 @@ typedef struct {
 /* Spans at least min to max, which are finite, and positive on a log scale. */
 Axis axis_of_values(double min, double max, int rows, bool is_log);
 Axis axis_of_steps(double first, double last, int columns);
+/* With ticks at whole seconds, minutes, hours or days. */
+Axis axis_of_seconds(double first, double last, int columns);
 
 /* In cells from the low end, and never outside the axis. */
 double axis_place(const Axis *axis, double value);
+/* Whether the value lies past the far edge of the last cell. */
+bool axis_is_below(const Axis *axis, double value);
 
 #endif

@@ -101,18 +101,13 @@ static void refresh(void *context, Scene *scene) {
 }
 
 static bool post(void *context, Scene *scene, Request request) {
-    const TrainerFeed *feed = context;
-    Requests *requests = monitor_requests(feed->monitor);
-    requests_post(requests, request);
-    if (request == REQUEST_SAMPLE) {
-        scene->page = PAGE_SAMPLE;
-        scene->page_scroll = 0;
-        scene->samples_seen = feed->view.samples;
-    } else if (request == REQUEST_PAUSE) {
-        scene_answer(scene, requests_has(requests, request) ? "pausing; p goes on" : "going on");
-    } else {
-        scene_answer_request(scene, request);
-    }
+    Requests *requests = monitor_requests(((TrainerFeed *)context)->monitor);
+    refresh(context, scene);
+    scene_answer_request(scene, request);
+    if (request == REQUEST_SAMPLE)
+        requests_post_sample(requests, scene->prompt);
+    else
+        requests_post(requests, request);
     return true;
 }
 

@@ -6,6 +6,8 @@
 
 #include <string.h>
 
+enum { OVERLAY_ROWS = 14 }; /* that many runs need to be told apart */
+enum { HELP_ROWS = 22 };    /* it covers the header rather than scroll */
 static const double ANSWER_SECONDS = 2.5;
 
 /* Draws the bindings up to a rank, and returns whether they all fit. */
@@ -72,20 +74,29 @@ static void draw_panel(Canvas *canvas, Rect area, Scene *scene, Panel panel) {
 
 void frame_draw(Canvas *canvas, Scene *scene) {
     const RunView *run = scene_run(scene);
-    if (scene->metric >= scene_metrics(scene))
+    if (!scene_has_metric(scene, scene->metric))
         scene->metric = METRIC_LOSS;
+    if (run->samples != scene->samples_seen)
+        scene->samples_seen = -1;
     LayoutNeeds needs = {
         .header_rows = header_rows(scene),
         .footer_rows = scene->role != SCENE_PRINTING,
         .blocks = run->status.blocks,
+        .has_mixture =
+            run->status.total_steps == 0 || (run->status.is_supernet && run->status.blocks > 0 &&
+                                             (scene->run_count == 1 || canvas->width >= 120)),
+        .chart_rows = scene->run_count > 3 ? OVERLAY_ROWS : 0,
         .has_search = run->status.is_supernet && run->status.blocks > 0,
-        .has_sample = run->samples > 0,
+        .has_sample = run->samples > 0 && scene->page != PAGE_SAMPLE,
     };
     Layout layout = layout_plan(canvas->width, canvas->height, &needs);
     for (Panel panel = 0; panel < PANEL_COUNT; panel++)
         if (!rect_is_empty(layout.panels[panel]))
             draw_panel(canvas, layout.panels[panel], scene, panel);
+    Rect for_page = layout.body;
+    if (scene->page == PAGE_HELP && for_page.height < HELP_ROWS && for_page.y > 0)
+        for_page = (Rect){0, 1, for_page.width, for_page.height + for_page.y - 1};
     if (scene->page != PAGE_NONE)
-        draw_page(canvas, layout.body, scene);
+        draw_page(canvas, for_page, scene);
     draw_answer(canvas, layout.body, scene);
 }

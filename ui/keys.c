@@ -2,6 +2,9 @@
 
 #include "parxl/base/memory.h"
 
+#include <math.h>
+#include <string.h>
+
 enum { PAGE_LINES = 10, ALL_LINES = 1 << 20 };
 
 static bool training(const Scene *scene) {
@@ -13,21 +16,58 @@ static bool watching(const Scene *scene) {
 }
 
 static bool comparing(const Scene *scene) {
-    return scene->run_count > 1;
+    return MAX(scene->run_count, scene->run_total) > 1;
 }
 
 static bool on_page(const Scene *scene) {
     return scene->page != PAGE_NONE;
 }
 
+static bool has_open(const Scene *scene) {
+    return on_page(scene) || scene->cursor.is_shown;
+}
+
 static void choose_chart(Scene *scene, int choice) {
-    scene->metric = (Metric)choice;
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+        if (scene_has_metric(scene, metric) && choice-- == 0)
+            scene->metric = metric;
     scene->page = PAGE_NONE;
 }
 
 static void step_chart(Scene *scene, int choice) {
-    int count = (int)scene_metrics(scene);
-    choose_chart(scene, ((int)scene->metric + (choice ? 1 : count - 1)) % count);
+    do
+        scene->metric = (scene->metric + (choice ? 1 : METRIC_COUNT - 1)) % METRIC_COUNT;
+    while (!scene_has_metric(scene, scene->metric));
+    scene->page = PAGE_NONE;
+}
+
+static void switch_validation(Scene *scene, int choice) {
+    (void)choice;
+    bool is_scored = scene->metric <= METRIC_PERPLEXITY || scene->metric >= METRIC_NAMED;
+    scene->is_validation_only = !scene->is_validation_only || !is_scored;
+    if (!is_scored)
+        scene->metric = METRIC_LOSS;
+    scene->page = PAGE_NONE;
+}
+
+static void step_axis(Scene *scene, int choice) {
+    (void)choice;
+    static const char *const names[] = {"steps", "tokens", "time"};
+    _Static_assert(COUNT_OF(names) == ALONG_COUNT, "a name for each");
+    scene->along = (scene->along + 1) % ALONG_COUNT;
+    scene->cursor.along = NAN;
+    scene_answer(scene, "%s along the axis", names[scene->along]);
+}
+
+/* The first press shows it, at the newest reading. */
+static void move_cursor(Scene *scene, int choice) {
+    static const int moves[] = {-1, 1, -10, 10};
+    Cursor *cursor = &scene->cursor;
+    if (cursor->is_shown)
+        cursor->moves = MIN(MAX(cursor->moves + moves[choice], -1000), 1000);
+    else
+        *cursor = (Cursor){true, NAN, 0};
+    scene->page = PAGE_NONE;
 }
 
 static void switch_range(Scene *scene, int choice) {
@@ -78,14 +118,43 @@ static void show_help(Scene *scene, int choice) {
     turn_to(scene, PAGE_HELP);
 }
 
+static void show_sample(Scene *scene, int choice) {
+    (void)choice;
+    turn_to(scene, PAGE_SAMPLE);
+}
+
+/* A whole character, or all. */
+static void erase(Scene *scene, int choice) {
+    size_t length = choice == 0 ? 0 : strlen(scene->prompt);
+    while (length > 0 && (scene->prompt[--length] & 0xC0) == 0x80)
+        continue;
+    scene->prompt[length] = '\0';
+}
+
+static void type(Scene *scene, int byte) {
+    size_t length = strlen(scene->prompt);
+    /* A character is begun only where all of it fits. */
+    if (length + ((byte & 0xC0) == 0x80 ? 1 : 4) >= sizeof scene->prompt) {
+        scene_answer(scene, "the prompt is full; parxl generate takes longer ones");
+        return;
+    }
+    scene->prompt[length] = (char)byte;
+    scene->prompt[length + 1] = '\0';
+}
+
 static void close_page(Scene *scene, int choice) {
     (void)choice;
+    scene->cursor.is_shown &= on_page(scene);
     turn_to(scene, PAGE_NONE);
 }
 
 static void next_run(Scene *scene, int choice) {
     (void)choice;
     scene->selected = (scene->selected + 1) % scene->run_count;
+    if (scene->selected == 0 && scene->run_total > MAX_RUNS)
+        scene->first_run =
+            scene->first_run + MAX_RUNS < scene->run_total ? scene->first_run + MAX_RUNS : 0;
+    scene->samples_seen = -1;
     scene->events_scroll = 0;
 }
 
@@ -94,31 +163,45 @@ static const Binding BINDINGS[] = {
     {{'c', 's'}, "c s", "checkpoint", "save a checkpoint now, and keep it", 3,
      .request = REQUEST_CHECKPOINT},
     {{'e'}, "e", "evaluate", "score the validation text now", 4, .request = REQUEST_EVALUATE},
-    {{'p', ' '}, "p space", "pause", "pause, or go on", 5, training, .request = REQUEST_PAUSE},
-    {{'g'}, "g", "sample", "generate a sample of text", 6, training, .request = REQUEST_SAMPLE},
-    {{'w'}, "w", "plots", "write the plots now", 13, training, .request = REQUEST_PLOTS},
+    {{'p', ' '}, "p space", "pause", "pause, or go on", 5, .request = REQUEST_PAUSE},
+    {{'g'}, "g", "sample", "type a prompt, and generate text from it", 6, .act = show_sample},
+    {{'w'}, "w", "plots", "write the plots now", 16, .request = REQUEST_PLOTS},
     {{'n'}, "n", "next run", "select the next run", 3, comparing, .act = next_run},
     {{PRESS_LEFT, PRESS_RIGHT, '\t'}, "←→ tab", "chart", "the chart before or after", 7,
      .act = step_chart},
-    {{'1', '2', '3', '4', '5', '6'}, "1-6", "chart", "a chart by its place", 0,
+    {{'1', '2', '3', '4', '5', '6', '7', '8', '9'}, "1-9", "chart", "a chart by its place", 0,
      .act = choose_chart},
-    {{'r'}, "r", "range", "the whole run, or recent steps", 8, .act = switch_range},
-    {{'l'}, "l", "log", "a linear or logarithmic scale", 9, .act = switch_scale},
-    {{'m'}, "m", "smooth", "light, heavy or no smoothing", 10, .act = step_smoothing},
-    {{'b'}, "b", "blocks", "every block's mixture weights", 12, .act = show_blocks},
-    {{'o'}, "o", "settings", "the run's settings", 11, .act = show_settings},
+    {{'v'}, "v", "validation", "the validations alone, or the training", 8,
+     .act = switch_validation},
+    {{',', '.', '<', '>'}, ",. < >", "cursor", "move a cursor that reads values; < > go far", 9,
+     .act = move_cursor},
+    {{'a'}, "a", "axis", "steps, tokens or time along the axis", 10, .act = step_axis},
+    {{'r'}, "r", "range", "the whole run, or recent steps", 11, .act = switch_range},
+    {{'l'}, "l", "log", "a linear or logarithmic scale", 12, .act = switch_scale},
+    {{'m'}, "m", "smooth", "light, heavy or no smoothing", 13, .act = step_smoothing},
+    {{'b'}, "b", "blocks", "every block's mixture weights", 15, .act = show_blocks},
+    {{'o'}, "o", "settings", "the run's settings", 14, .act = show_settings},
     {{PRESS_UP, PRESS_DOWN, PRESS_PAGE_UP, PRESS_PAGE_DOWN, PRESS_HOME, PRESS_END},
-     "↑↓ pgup pgdn home end", "scroll", "scroll the events, or this page", 14, .act = scroll},
-    {{PRESS_ESCAPE, '\n'}, "esc enter", "close", "close this page", 1, on_page, .act = close_page},
+     "↑↓ pgup pgdn home end", "scroll", "scroll the events, or this page", 17, .act = scroll},
+    {{PRESS_ESCAPE, '\n'}, "esc enter", "close", "close this page, or the cursor", 1, has_open,
+     .act = close_page},
     {{'?', 'h'}, "? h", "help", "this help", 2, .act = show_help},
     {{'q'}, "q", "save and quit", "save and stop; the same command carries on", 1, training,
      .request = REQUEST_STOP},
     {{'q'}, "q", "detach", "leave; the run is not touched", 1, watching, .request = REQUEST_STOP},
+
+    {{'\n'}, "enter", "generate", "", 1, .request = REQUEST_SAMPLE, .is_for_prompt = true},
+    {{PRESS_CONTROL_U, PRESS_BACKSPACE}, "ctrl-u", "clear", "", 2, .act = erase,
+     .is_for_prompt = true},
+    {{PRESS_UP, PRESS_DOWN, PRESS_PAGE_UP, PRESS_PAGE_DOWN}, "↑↓", "scroll", "", 3, .act = scroll,
+     .is_for_prompt = true},
+    {{PRESS_ESCAPE, PRESS_CONTROL_D}, "esc", "close", "", 1, .act = close_page, .is_for_prompt = true},
 };
 /* clang-format on */
 
 static bool applies(const Scene *scene, const Binding *binding) {
-    return !binding->applies || binding->applies(scene);
+    return binding->is_for_prompt == (scene->page == PAGE_SAMPLE) &&
+           (!binding->applies || binding->applies(scene));
 }
 
 const Binding *keys_next(const Scene *scene, const Binding *binding) {
@@ -139,7 +222,9 @@ Request keys_press(Scene *scene, int key) {
             binding->act(scene, choice);
             return REQUEST_COUNT;
         }
-    if (key >= ' ' && key <= '~')
+    if (scene->page == PAGE_SAMPLE && key >= ' ' && key <= 0xFF)
+        type(scene, key);
+    else if (key >= ' ' && key <= '~')
         scene_answer(scene, "'%c' does nothing here; ? lists the keys", key);
     return REQUEST_COUNT;
 }

@@ -7,10 +7,13 @@
 
 #include <stdbool.h>
 
-/* A key is its ASCII code, or one of these. */
+/* A key is a byte, or one of these. */
 enum {
+    PRESS_CONTROL_D = 4,
+    PRESS_CONTROL_U = 21,
     PRESS_ESCAPE = 27,
-    PRESS_LEFT = 0x80,
+    PRESS_BACKSPACE = 127,
+    PRESS_LEFT = 0x100,
     PRESS_RIGHT,
     PRESS_UP,
     PRESS_DOWN,
@@ -20,17 +23,18 @@ enum {
     PRESS_END,
 };
 
-enum { LAST_FOOTER_RANK = 14 };
+enum { LAST_FOOTER_RANK = 17 };
 
 typedef struct {
-    int keys[METRIC_COUNT + 1]; /* ends in 0 */
-    const char *key_names;      /* the first word stands in the footer */
+    int keys[10];          /* ends in 0 */
+    const char *key_names; /* the first word stands in the footer */
     const char *name, *help;
     int footer_rank;                     /* a narrow footer keeps the lowest; 0 is never there */
     bool (*applies)(const Scene *scene); /* NULL: always */
     /* `choice` is the key's place in `keys`. NULL for a key that makes a request. */
     void (*act)(Scene *scene, int choice);
     Request request;
+    bool is_for_prompt; /* it applies while a prompt is typed, when no other does */
 } Binding;
 
 /* Steps through the bindings that apply: start with NULL; NULL follows the last. */

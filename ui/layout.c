@@ -77,14 +77,15 @@ Layout layout_plan(int width, int height, const LayoutNeeds *needs) {
 
     int side = side_width(width, needs->blocks), rows = rest.height;
     int text_rows = rows < MIN_CHART_ROWS ? rows : clamp(rows * 2 / 9, 5, 16);
-    if (rows < MIN_CHART_ROWS || rows - text_rows >= MIN_CHART_ROWS)
+    if (rows < MIN_CHART_ROWS || rows - text_rows >= MAX(MIN_CHART_ROWS, needs->chart_rows))
         plan_texts(panels, rect_cut_bottom(&rest, text_rows), side, needs);
     if (rows >= 32 && width >= 100) {
         Rect row = rect_cut_bottom(&rest, rows * 2 / 9 + 1);
         for (int i = 0; i < SMALL_CHARTS; i++)
             panels[PANEL_SMALL_CHART + i] = rect_cut_left(&row, row.width / (SMALL_CHARTS - i));
     }
-    plan_side(panels, rect_cut_right(&rest, side), needs);
+    if (needs->has_mixture)
+        plan_side(panels, rect_cut_right(&rest, side), needs);
     panels[PANEL_CHART] = rest;
     return layout;
 }

@@ -25,6 +25,8 @@ typedef enum {
 typedef struct {
     int header_rows, footer_rows, blocks;
     bool has_search, has_sample;
+    bool has_mixture; /* else the chart gets its room */
+    int chart_rows;   /* that it needs more than the events do */
 } LayoutNeeds;
 
 typedef struct {

@@ -1,6 +1,7 @@
 /* The chart of the loss, or of any other metric, in Braille dots. The mean is a line; behind it
  * a faint band reaches the extremes, so that no smoothing hides a spike. */
 #include "chart_axis.h"
+#include "chart_data.h"
 #include "panels.h"
 
 #include "parxl/base/memory.h"
@@ -14,7 +15,7 @@ enum { BRAILLE = 0x2800, DOTS_ACROSS = 2, DOTS_DOWN = 4 };
 typedef struct {
     Canvas *canvas;
     const Scene *scene;
-    Metric metric;
+    const Chart *chart;
     Rect area; /* inside the axes */
     Axis across, up;
 } Plot;
@@ -23,61 +24,8 @@ typedef struct {
     int x, y;
 } Dot;
 
-static const Timeline *timeline_of(const Plot *plot, int run) {
-    const History *history = &plot->scene->runs[run]->history;
-    return plot->scene->recent ? &history->recent : &history->whole;
-}
-
-static Spread spread_in(const Plot *plot, int run, const Bucket *bucket) {
-    Series series = metric_info(plot->metric, plot->scene, run).series;
-    bool is_idle = series == SERIES_TAU && !plot->scene->runs[run]->status.is_supernet;
-    return is_idle || series == SERIES_COUNT ? spread_of(NAN) : bucket->series[series];
-}
-
-static Spread reading_at(const Plot *plot, int run, int index) {
-    return spread_in(plot, run, &timeline_of(plot, run)->buckets[index]);
-}
-
-static const Timeline *validation_of(const Plot *plot, int run) {
-    return &plot->scene->runs[run]->history.validation;
-}
-
-typedef struct {
-    double min, max, least_positive, first_step, last_step;
-} Extent;
-
-static void extend(Extent *extent, Metric metric, double reading) {
-    double value = metric_from_series(metric, reading);
-    extent->min = fmin(extent->min, value);
-    extent->max = fmax(extent->max, value);
-    if (value > 0)
-        extent->least_positive = fmin(extent->least_positive, value);
-}
-
-static Extent measure(const Plot *plot) {
-    Extent extent = {NAN, NAN, NAN, plot->scene->recent ? NAN : 0, NAN};
-    for (int run = 0; run < plot->scene->run_count; run++)
-        for (int i = 0; i < timeline_of(plot, run)->count; i++) {
-            const Bucket *bucket = &timeline_of(plot, run)->buckets[i];
-            extend(&extent, plot->metric, reading_at(plot, run, i).min);
-            extend(&extent, plot->metric, reading_at(plot, run, i).max);
-            extent.first_step = fmin(extent.first_step, (double)bucket->last_step);
-            extent.last_step = fmax(extent.last_step, (double)bucket->last_step);
-        }
-    for (int run = 0; run < plot->scene->run_count; run++)
-        for (int i = 0; i < validation_of(plot, run)->count; i++) {
-            const Bucket *bucket = &validation_of(plot, run)->buckets[i];
-            if ((double)bucket->last_step >= extent.first_step) {
-                extend(&extent, plot->metric, spread_in(plot, run, bucket).mean);
-                extent.last_step = fmax(extent.last_step, (double)bucket->last_step);
-            }
-        }
-    return extent;
-}
-
-static Dot dot_at(const Plot *plot, int64_t step, double reading) {
-    double x = axis_place(&plot->across, (double)step);
-    double y = axis_place(&plot->up, metric_from_series(plot->metric, reading));
+static Dot dot_at(const Plot *plot, double along, double value) {
+    double x = axis_place(&plot->across, along), y = axis_place(&plot->up, value);
     return (Dot){(int)((x + 0.5) * DOTS_ACROSS), (int)((plot->area.height - 0.5 - y) * DOTS_DOWN)};
 }
 
@@ -104,47 +52,31 @@ static void draw_line(const Plot *plot, Dot from, Dot to, Style style) {
                 style);
 }
 
-/* A centred window, so that the line does not lag. It narrows towards the start, where curves are
- * steep. */
-static double smoothed(const Plot *plot, int run, int index) {
-    static const int thousandths[SMOOTHING_COUNT] = {0, 12, 50};
-    int count = timeline_of(plot, run)->count;
-    int radius = metric_info(plot->metric, plot->scene, run).is_noisy * count *
-                 thousandths[plot->scene->smoothing] / 1000;
-    if (!plot->scene->recent)
-        radius = MIN(radius, index / 2);
-    double sum = 0, weights = 0;
-    for (int i = MAX(index - radius, 0); i <= MIN(index + radius, count - 1); i++) {
-        double mean = reading_at(plot, run, i).mean, weight = radius + 1 - abs(i - index);
-        if (!isnan(mean)) {
-            sum += weight * mean;
-            weights += weight;
-        }
-    }
-    return sum / weights;
-}
-
 /* Over all the dots since the last reading, whose steps it stands for. */
-static void draw_band(const Plot *plot, Dot last, Dot dot, int64_t step, Spread reading) {
-    int low = dot_at(plot, step, reading.min).y, high = dot_at(plot, step, reading.max).y;
-    bool is_wide = last.x >= 0 && reading.min < reading.max;
+static void draw_band(const Plot *plot, Dot last, Dot dot, Spread spread) {
+    int low = dot_at(plot, 0, spread.min).y, high = dot_at(plot, 0, spread.max).y;
+    bool is_wide = last.x >= 0 && spread.min < spread.max;
     for (int x = is_wide ? MIN(last.x + 1, dot.x) : dot.x; x <= dot.x; x++)
         draw_line(plot, (Dot){x, MAX(low, dot.y)}, (Dot){x, MIN(high, dot.y)}, INK_FAINT);
 }
 
+static Style run_style(const Plot *plot, int run, LineKind kind) {
+    return kind == LINE_TRAINING || plot->scene->run_count > 1 ? (Style)(INK_RUN + run) : INK_VALID;
+}
+
 /* Returns where the line ends; x is -1 if there is none. */
-static Dot draw_curve(const Plot *plot, int run) {
-    Style style = (Style)(INK_RUN + run) | STYLE_BOLD;
+static Dot draw_curve(const Plot *plot, int run, LineKind kind) {
+    Line line = chart_line(plot->chart, run, kind);
     Dot last = {-1, 0};
-    for (int i = 0; i < timeline_of(plot, run)->count; i++) {
-        Spread reading = reading_at(plot, run, i);
-        if (isnan(reading.mean))
+    for (int i = line.first; i < line.end; i++) {
+        Reading reading = line_reading(&line, i);
+        double value = line_smoothed(&line, i);
+        if (isnan(reading.spread.mean) || (last.x < 0 && axis_is_below(&plot->up, value)))
             continue;
-        int64_t step = timeline_of(plot, run)->buckets[i].last_step;
-        Dot dot = dot_at(plot, step, smoothed(plot, run, i));
-        if (run == plot->scene->selected)
-            draw_band(plot, last, dot, step, reading);
-        draw_line(plot, last.x < 0 ? dot : last, dot, style);
+        Dot dot = dot_at(plot, reading.along, value);
+        if (kind == LINE_TRAINING && plot->scene->run_count == 1)
+            draw_band(plot, last, dot, reading.spread);
+        draw_line(plot, last.x < 0 ? dot : last, dot, run_style(plot, run, kind) | STYLE_BOLD);
         last = dot;
     }
     return last;
@@ -172,30 +104,59 @@ static void draw_marker(const Plot *plot, Dot dot, uint32_t code, Style style) {
                code, style);
 }
 
+/* So many markers would run together, and get a line instead. */
+static bool is_crowded(const Plot *plot, const Line *scores) {
+    return 3 * plot->scene->run_count * (scores->end - scores->first) > plot->area.width;
+}
+
+static void draw_scores(const Plot *plot, int run) {
+    Line whole = chart_line(plot->chart, run, LINE_VALIDATION);
+    for (LineKind kind = LINE_PARTIAL; kind >= LINE_VALIDATION; kind--) {
+        Line line = chart_line(plot->chart, run, kind);
+        for (int i = line.first;
+             i < line.end && !(kind == LINE_VALIDATION && is_crowded(plot, &line)); i++) {
+            Reading reading = line_reading(&line, i);
+            if (!isnan(reading.spread.mean))
+                draw_marker(plot, dot_at(plot, reading.along, reading.spread.mean),
+                            kind == LINE_PARTIAL ? U'○' : U'●', run_style(plot, run, kind));
+        }
+    }
+    for (int i = whole.first; whole.series == SERIES_LOSS && i < whole.end; i++) {
+        Reading reading = line_reading(&whole, i);
+        if (reading.step == whole.status->best_validation.step && !isnan(reading.spread.mean))
+            draw_marker(plot, dot_at(plot, reading.along, reading.spread.mean), U'◆',
+                        run_style(plot, run, LINE_VALIDATION) | STYLE_BOLD);
+    }
+}
+
+/* Numbers tell the runs apart where colours do not. Each stands after those that are in its way. */
+static void draw_number(const Plot *plot, int run, Dot end) {
+    int x = plot->area.x + end.x / DOTS_ACROSS + 1, y = plot->area.y + end.y / DOTS_DOWN;
+    while (canvas_cell(plot->canvas, x, y)->style & STYLE_REVERSE)
+        x++;
+    canvas_put(plot->canvas, x, y, (uint32_t)('1' + run),
+               (Style)(INK_RUN + run) | STYLE_BOLD | STYLE_REVERSE);
+}
+
 static void draw_curves(const Plot *plot) {
     int count = plot->scene->run_count;
     Dot ends[MAX_RUNS];
     for (int i = 1; i <= count; i++) { /* the selected run goes on top */
         int run = (plot->scene->selected + i) % count;
-        ends[run] = draw_curve(plot, run);
+        Line scores = chart_line(plot->chart, run, LINE_VALIDATION);
+        ends[run] = draw_curve(plot, run, LINE_TRAINING);
+        if (ends[run].x < 0)
+            ends[run] = draw_curve(plot, run, LINE_VALIDATION);
+        else if (is_crowded(plot, &scores))
+            draw_curve(plot, run, LINE_VALIDATION);
     }
     if (plot->canvas->ascii)
         replace_dots(plot);
-    for (int run = 0; run < count; run++)
-        for (int i = 0; i < validation_of(plot, run)->count; i++) {
-            const Bucket *bucket = &validation_of(plot, run)->buckets[i];
-            double loss = spread_in(plot, run, bucket).mean;
-            if ((double)bucket->last_step >= plot->across.low && !isnan(loss))
-                draw_marker(plot, dot_at(plot, bucket->last_step, loss), U'●',
-                            count > 1 ? (Style)(INK_RUN + run) : INK_VALID);
-        }
-    /* Numbers tell the runs apart where colours do not. */
+    for (int i = 1; i <= count; i++)
+        draw_scores(plot, (plot->scene->selected + i) % count);
     for (int run = 0; count > 1 && run < count; run++)
-        if (ends[run].x >= 0) {
-            ends[run].x += DOTS_ACROSS;
-            draw_marker(plot, ends[run], (uint32_t)('1' + run),
-                        (Style)(INK_RUN + run) | STYLE_BOLD | STYLE_REVERSE);
-        }
+        if (ends[run].x >= 0)
+            draw_number(plot, run, ends[run]);
 }
 
 static void draw_axes(const Plot *plot, Rect whole) {
@@ -224,26 +185,33 @@ static void draw_axes(const Plot *plot, Rect whole) {
     }
 }
 
-bool draw_plot(Canvas *canvas, Rect area, const Scene *scene, Metric metric) {
-    Plot plot = {canvas, scene, metric, .area = area};
-    Extent extent = measure(&plot);
+bool draw_plot(Canvas *canvas, Rect area, const Chart *chart, Cursor *cursor) {
+    const Scene *scene = chart->scene;
+    Plot plot = {canvas, scene, chart, .area = area};
+    Extent extent = chart_extent(chart);
     if (isnan(extent.min))
         return false;
+    Rect readout =
+        rect_cut_top(&plot.area, cursor && cursor->is_shown ? cursor_rows(scene, area.width) : 0);
     rect_cut_bottom(&plot.area, area.height >= 14 ? 2 : 1);
     if (plot.area.height < 2)
         return true;
-    bool is_log = scene->log_scale[metric] && !isnan(extent.least_positive);
+    bool is_log = scene->log_scale[chart->metric] && !isnan(extent.least_positive);
     plot.up = axis_of_values(is_log ? extent.least_positive : extent.min, extent.max,
                              plot.area.height, is_log);
     int label_width = 3;
     for (int i = 0; i < plot.up.tick_count; i++)
         label_width = MAX(label_width, (int)strlen(plot.up.ticks[i].label.text));
     rect_cut_left(&plot.area, label_width + 2);
-    rect_cut_right(&plot.area, scene->run_count > 1); /* for the runs' numbers */
+    rect_cut_right(&plot.area,
+                   scene->run_count > 1 ? scene->run_count : 0); /* for the runs' numbers */
     if (plot.area.width < 2)
         return true;
-    plot.across = axis_of_steps(extent.first_step, extent.last_step, plot.area.width);
+    plot.across = (scene->along == ALONG_TIME ? axis_of_seconds : axis_of_steps)(
+        extent.first, extent.last, plot.area.width);
     draw_axes(&plot, area);
     draw_curves(&plot);
+    if (readout.height > 0)
+        draw_cursor(canvas, readout, plot.area, &plot.across, chart, cursor);
     return true;
 }

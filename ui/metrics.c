@@ -58,6 +58,11 @@ Style state_style(const Status *status) {
     return inks[status->state];
 }
 
+Style health_style(const Status *status) {
+    HealthKind kind = status->health.kind;
+    return kind == HEALTH_BLOWN_UP ? INK_BAD : kind > HEALTH_SOUND ? INK_WARNING : INK_GOOD;
+}
+
 Formatted metric_format_validation(Validation validation) {
     return metric_format(METRIC_PERPLEXITY, metric_from_series(METRIC_PERPLEXITY, validation.loss));
 }

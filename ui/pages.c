@@ -47,11 +47,30 @@ static int draw_settings(Canvas *canvas, Rect area, int row, const Scene *scene)
     return lines > 0 ? lines : draw_wrapped(canvas, area, row, INK_MUTED, "not known yet");
 }
 
+/* Its end, if it is too long. */
+static void draw_prompt(Pen pen, const char *prompt) {
+    pen_text(&pen, INK_ACCENT | STYLE_BOLD, "prompt> ");
+    const char *shown = prompt + strlen(prompt) - MIN(strlen(prompt), 4 * (size_t)pen_room(&pen));
+    while (*shown && ((*shown & 0xC0) == 0x80 || text_width(pen.canvas, shown) >= pen_room(&pen)))
+        shown++;
+    pen_text(&pen, STYLE_BOLD, shown);
+    pen_text(&pen, STYLE_REVERSE, " ");
+}
+
 static int draw_sample(Canvas *canvas, Rect area, int row, const Scene *scene) {
     const RunView *run = scene_run(scene);
     if (run->samples == scene->samples_seen)
         return draw_wrapped(canvas, area, row, INK_MUTED, "generating, after this step");
+    if (run->samples == 0)
+        return draw_wrapped(canvas, area, row, INK_MUTED, "Type the start of a text, or nothing, and press Enter.");
     return draw_wrapped(canvas, area, row, INK_PLAIN, run->sample + strspn(run->sample, " \n"));
+}
+
+static int draw_sample_page(Canvas *canvas, Rect area, int row, const Scene *scene) {
+    if (scene->page != PAGE_SAMPLE)
+        return draw_sample(canvas, area, row, scene);
+    draw_prompt(pen_at(canvas, rect_cut_top(&area, 2), 0), scene->prompt);
+    return 2 + draw_sample(canvas, area, row, scene);
 }
 
 static const struct {
@@ -62,7 +81,7 @@ static const struct {
     [PAGE_HELP] = {"Keys", 72, draw_help},
     [PAGE_SETTINGS] = {"Settings", 116, draw_settings},
     [PAGE_BLOCKS] = {"Blocks", 76, draw_block_table},
-    [PAGE_SAMPLE] = {"Sample", 76, draw_sample},
+    [PAGE_SAMPLE] = {"Sample", 76, draw_sample_page},
 };
 
 static void draw_boxed(Canvas *canvas, Rect area, const Scene *scene, Page page, int first) {
@@ -70,7 +89,7 @@ static void draw_boxed(Canvas *canvas, Rect area, const Scene *scene, Page page,
     Rect inside = draw_box(canvas, area, NULL);
     Pen top = box_top(canvas, area);
     pen_printf(&top, STYLE_BOLD, " %s ", PAGES[page].title);
-    if (page == PAGE_SAMPLE && run->samples != scene->samples_seen)
+    if (page == PAGE_SAMPLE && run->samples > 0 && run->samples != scene->samples_seen)
         pen_printf(&top, INK_MUTED, "at step %s ", format_count(run->sample_step).text);
     PAGES[page].draw(canvas, inside, -first, scene);
 }

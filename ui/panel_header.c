@@ -16,6 +16,10 @@ static bool is_alive(const Status *status) {
     return !run_state_is_end(status->state);
 }
 
+static bool is_troubled(const Status *status) {
+    return status->health.kind > HEALTH_SOUND;
+}
+
 void draw_phase_bar(Pen *pen, int width, const Scene *scene) {
     double fraction = scene_run(scene)->status.phase_fraction;
     Pen piece = *pen;
@@ -44,6 +48,9 @@ static void draw_activity(Pen *pen, const Scene *scene) {
         draw_phase_bar(pen, 10, scene);
     }
 
+    if (status->health.kind == HEALTH_SOUND)
+        pen_printf(pen, health_style(status), "  %s", health_name(HEALTH_SOUND));
+
     const char *const waits[REQUEST_COUNT] = {
         [REQUEST_CHECKPOINT] = "checkpoint",
         [REQUEST_EVALUATE] = "evaluate",
@@ -62,14 +69,16 @@ static void draw_activity(Pen *pen, const Scene *scene) {
 
 /* As much as fits, against the right edge. */
 static void draw_machine(Pen *pen, const Status *status) {
-    if (status->parameters <= 0)
-        return;
-    char text[4 * STATUS_NAME_SIZE], ranks[48] = "";
+    char text[4 * STATUS_NAME_SIZE], ranks[48] = "", use[96] = "";
+    if (is_alive(status) && !isnan(status->cpu_percent + status->memory_bytes))
+        snprintf(use, sizeof use, "CPU %.0f%%, memory %s, ", fmin(fabs(status->cpu_percent), 1e6), format_bytes(status->memory_bytes).text);
     if (status->ranks > 1)
         snprintf(ranks, sizeof ranks, "%s ranks of ", format_count(status->ranks).text);
-    snprintf(text, sizeof text, "  %s parameters, %s%s thread%s, %s",
+    snprintf(text, sizeof text, "  %s%s parameters, %s%s thread%s, %s", use,
              format_short((double)status->parameters).text, ranks,
              format_count(status->threads).text, status->threads == 1 ? "" : "s", status->backend);
+    if (status->parameters <= 0)
+        text[strlen(use)] = '\0';
     for (char *comma; !pen_right(pen, INK_MUTED, text) && (comma = strrchr(text, ','));)
         *comma = '\0';
 }
@@ -79,6 +88,8 @@ static void draw_title(Pen pen, const Scene *scene) {
     if (pen_room(&pen) >= 40)
         pen_text(&pen, INK_ACCENT | STYLE_BOLD | STYLE_REVERSE, " parxl ");
     pen_take(&pen, 1);
+    if (status->label[0])
+        pen_printf(&pen, INK_ACCENT, "%s  ", status->label);
     Pen name = pen_take(&pen, MIN(text_width(pen.canvas, status->name), pen_room(&pen) * 2 / 5));
     pen_text(&name, STYLE_BOLD, status->name);
     draw_activity(&pen, scene);
@@ -151,20 +162,45 @@ static Figure figure_of(Metric metric, const Scene *scene) {
                     INK_PLAIN};
 }
 
+/* The last score says what it is, since only one that was due can be the best. */
+static Figure last_score(const Status *status) {
+    Figure figure = {"validation", "valid", metric_format_validation(status->last_validation), INK_VALID};
+    if (status->last_split == SCORED_ON_REQUEST)
+        return (Figure){"on request", "asked", figure.value, INK_VALID};
+    if (status->last_split == SCORED_PARTIAL)
+        return (Figure){"partial", "part", figure.value, INK_VALID};
+    return figure;
+}
+
+enum { MAX_FIGURES = 8 + MAX_METRICS };
+
+static int list_figures(Figure figures[MAX_FIGURES], const Scene *scene) {
+    const RunView *run = scene_run(scene);
+    const Status *status = &run->status;
+    int count = 0;
+    figures[count++] = figure_of(METRIC_LOSS, scene);
+    figures[count++] = figure_of(METRIC_PERPLEXITY, scene);
+    figures[count++] = last_score(status);
+    figures[count++] = (Figure){"best", "best", metric_format_validation(status->best_validation), INK_VALID};
+    for (int i = 0; i < run->history.named.count; i++) {
+        const char *name = run->history.named.items[i].name;
+        double valid = metrics_get(&status->valid_metrics, name);
+        double value = isnan(valid) ? metrics_get(&status->metrics, name) : valid;
+        if (metric_stands_alone(name))
+            figures[count++] = (Figure){name, name, metric_format(METRIC_NAMED, value), isnan(valid) ? INK_PLAIN : INK_VALID};
+    }
+    for (Metric metric = METRIC_LR; metric <= METRIC_GRADIENT; metric++)
+        if (scene_has_metric(scene, metric))
+            figures[count++] = figure_of(metric, scene);
+    figures[count++] = (Figure){"elapsed", "elapsed", metric_format_elapsed(status), INK_PLAIN};
+    return count;
+}
+
 static void draw_figures(Pen pen, const Scene *scene) {
-    const Status *status = &scene_run(scene)->status;
-    const Figure figures[] = {
-        figure_of(METRIC_LOSS, scene),
-        figure_of(METRIC_PERPLEXITY, scene),
-        {"validation", "valid", metric_format_validation(status->last_validation), INK_VALID},
-        {"best", "best", metric_format_validation(status->best_validation), INK_VALID},
-        figure_of(METRIC_LR, scene),
-        figure_of(METRIC_TAU, scene),
-        figure_of(METRIC_GRADIENT, scene),
-        {"elapsed", "elapsed", metric_format_elapsed(status), INK_PLAIN},
-    };
+    Figure figures[MAX_FIGURES];
+    int count = list_figures(figures, scene);
     bool roomy = pen_room(&pen) >= 120;
-    for (size_t i = 0; i < COUNT_OF(figures); i++) {
+    for (int i = 0; i < count; i++) {
         const Figure *figure = &figures[i];
         const char *name = roomy ? figure->name : figure->short_name;
         pen_take(&pen, i == 0 ? 1 : roomy ? 4 : 2);
@@ -175,16 +211,17 @@ static void draw_figures(Pen pen, const Scene *scene) {
     }
 }
 
-enum { TABLE_COLUMNS = 6 };
+enum { TABLE_COLUMNS = 6, SPEED_COLUMN = 4, SPEED_WIDTH = 9, TABLE_WIDTH = 68 };
 
 /* Leaves the pen where the architecture goes. */
 static void draw_table_row(Pen *pen, int name_width, const char *name, Style name_style,
                            const char *const cells[TABLE_COLUMNS], const Style styles[2]) {
-    static const int widths[TABLE_COLUMNS] = {10, 10, 8, 10, 9, 9};
+    static const int widths[TABLE_COLUMNS] = {10, 10, 8, 10, SPEED_WIDTH, 9};
+    bool has_speed = pen->end - name_width >= TABLE_WIDTH; /* long names come first */
     Pen part = pen_take(pen, name_width);
     pen_text(&part, name_style, name);
     for (int i = 0; i < TABLE_COLUMNS; i++) {
-        part = pen_take(pen, widths[i]);
+        part = pen_take(pen, i != SPEED_COLUMN || has_speed ? widths[i] : 0);
         pen_right(&part, styles[i > 0], cells[i]);
     }
     pen_take(pen, 2);
@@ -195,10 +232,14 @@ static void draw_run_table(Canvas *canvas, Rect area, const Scene *scene) {
     int name_width = 3;
     for (int i = 0; i < scene->run_count; i++)
         name_width = MAX(name_width, text_width(canvas, scene->runs[i]->status.name));
-    name_width = MIN(name_width, MAX(area.width - 68, 12));
+    name_width = MIN(name_width, MAX(area.width - TABLE_WIDTH + SPEED_WIDTH, 12));
+    char heading[48] = "run";
+    if (scene->run_total > scene->run_count)
+        snprintf(heading, sizeof heading, "%d-%d of %d", scene->first_run + 1, scene->first_run + scene->run_count, scene->run_total);
+    name_width = MAX(name_width, (int)strlen(heading));
     Pen pen = pen_at(canvas, area, 0);
     pen_take(&pen, 4);
-    draw_table_row(&pen, name_width, "run", INK_MUTED,
+    draw_table_row(&pen, name_width, heading, INK_MUTED,
                    (const char *[]){"state", "step", "loss", "best ppl", "tok/s", "time"},
                    (Style[]){INK_MUTED, INK_MUTED});
     pen_text(&pen, INK_MUTED, "blocks");
@@ -208,7 +249,7 @@ static void draw_run_table(Canvas *canvas, Rect area, const Scene *scene) {
         pen = pen_at(canvas, area, 1 + i);
         pen_text(&pen, INK_PLAIN, i == scene->selected ? "▸ " : "  ");
         pen_printf(&pen, style | STYLE_REVERSE, "%d", i + 1);
-        pen_take(&pen, 1);
+        pen_text(&pen, health_style(status) | STYLE_BOLD, is_troubled(status) ? "!" : " ");
         const Formatted cells[] = {
             format_count(status->step),
             metric_format(METRIC_LOSS, status->loss),
@@ -220,24 +261,40 @@ static void draw_run_table(Canvas *canvas, Rect area, const Scene *scene) {
                        (const char *[]){run_state_name(status->state), cells[0].text, cells[1].text,
                                         cells[2].text, cells[3].text, cells[4].text},
                        (Style[]){state_style(status), INK_PLAIN});
-        pen_text(&pen, INK_PLAIN, status->architecture);
+        pen_text(&pen, INK_PLAIN, status_stack(status));
     }
 }
 
+static void draw_trouble(Pen pen, const Status *status) {
+    const RunHealth *health = &status->health;
+    Style style = health_style(status);
+    pen_printf(&pen, style | STYLE_BOLD | STYLE_REVERSE, " %s", health_name(health->kind));
+    if (health->since >= 0)
+        pen_printf(&pen, style | STYLE_BOLD | STYLE_REVERSE, " since step %s", format_count(health->since).text);
+    pen_text(&pen, style | STYLE_REVERSE, " ");
+    pen_printf(&pen, style, " %s", health->text);
+}
+
+static bool has_table(const Scene *scene) {
+    return MAX(scene->run_count, scene->run_total) > 1;
+}
+
 int header_rows(const Scene *scene) {
-    return (scene->run_count > 1 ? 2 + scene->run_count : 4) +
+    return (has_table(scene) ? 2 + scene->run_count : 4) + is_troubled(&scene_run(scene)->status) +
            (scene_run(scene)->status.warning[0] != '\0');
 }
 
 void draw_header(Canvas *canvas, Rect area, const Scene *scene) {
     const Status *status = &scene_run(scene)->status;
     draw_title(pen_at(canvas, rect_cut_top(&area, 1), 0), scene);
+    if (is_troubled(status))
+        draw_trouble(pen_at(canvas, rect_cut_top(&area, 1), 0), status);
     if (status->warning[0]) {
         Pen pen = pen_at(canvas, rect_cut_top(&area, 1), 0);
         pen_text(&pen, INK_WARNING | STYLE_BOLD | STYLE_REVERSE, " warning ");
         pen_printf(&pen, INK_WARNING, " %s", status->warning);
     }
-    if (scene->run_count > 1) {
+    if (has_table(scene)) {
         draw_run_table(canvas, area, scene);
     } else {
         draw_gauges(canvas, area, status);

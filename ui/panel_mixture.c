@@ -49,7 +49,7 @@ int draw_block_table(Canvas *canvas, Rect area, int row, const Scene *scene) {
             Pen part = pen_take(&pen, column);
             pen_take(&part, 1);
             draw_bar(&part, column - (column > 12 ? 6 : 5), weights[kind], kind_style(kind));
-            pen_printf(&part, kind == branch_likeliest(weights) ? STYLE_BOLD : INK_MUTED, " %s",
+            pen_printf(&part, BRANCHES[kind].letter == status_stack(status)[block] ? STYLE_BOLD : INK_MUTED, " %s",
                        weight_text(weights[kind]).text);
         }
     }
@@ -57,15 +57,15 @@ int draw_block_table(Canvas *canvas, Rect area, int row, const Scene *scene) {
 }
 
 static void draw_letter(Pen *pen, const Status *status, int block) {
-    int kind = branch_likeliest(status->mixture[block]);
+    int kind = branch_of_letter(status_stack(status)[block]);
     pen_repeat(pen, kind_style(kind) | STYLE_BOLD, (uint32_t)BRANCHES[kind].letter, 1);
 }
 
 /* Spaced if there is room, on as many rows as it takes. */
-static void draw_architecture(Canvas *canvas, Rect area, const Status *status) {
+void draw_stack(Canvas *canvas, Rect area, const Status *status) {
     int row = 0;
     Pen pen = pen_at(canvas, area, row);
-    pen_text(&pen, INK_MUTED, status->is_supernet ? "most likely " : "fixed stack ");
+    pen_text(&pen, INK_MUTED, !status->is_supernet ? "fixed stack " : status_stack(status) == status->chosen ? "measured best " : "most likely ");
     bool spaced = 2 * status->blocks - 1 <= pen_room(&pen);
     for (int block = 0; block < status->blocks; block++) {
         if (pen_room(&pen) == 0)
@@ -123,20 +123,28 @@ static bool draw_map(Canvas *canvas, Rect area, const Status *status) {
     return true;
 }
 
+static void draw_choice(Pen pen, const Status *status) {
+    if (status_stack(status) != status->chosen)
+        return;
+    char text[96];
+    snprintf(text, sizeof text, " chosen: ppl %s, cost %.0f%% ", metric_format(METRIC_PERPLEXITY, status->chosen_perplexity).text, 100 * fmin(status->chosen_cost, 99));
+    pen_right(&pen, INK_MUTED, isnan(status->chosen_cost) ? " chosen by measurement " : text);
+}
+
 void draw_mixture(Canvas *canvas, Rect area, const Scene *scene) {
     const Status *status = &scene_run(scene)->status;
     Rect inside = draw_box(canvas, area, "Layer mixture");
     if (status->blocks == 0) {
-        draw_centred(canvas, inside, (inside.height - 1) / 2, INK_MUTED,
-                     status->total_steps > 0 ? "this model has no blocks" : "no model yet");
+        draw_centred(canvas, inside, (inside.height - 1) / 2, INK_MUTED, "no model yet");
         return;
     }
-    int spare = inside.height - (status->blocks + 2) - (status->blocks + 12 > inside.width);
+    draw_choice(box_bottom(canvas, area), status);
+    int spare = inside.height - (status->blocks + 2) - (status->blocks + 14 > inside.width);
     if (spare >= 0)
         rect_cut_top(&inside, draw_block_table(canvas, inside, 0, scene) + (spare > 0));
     else if (draw_map(canvas, inside, status))
         return;
-    draw_architecture(canvas, inside, status);
+    draw_stack(canvas, inside, status);
 }
 
 /* The last snapshot at or before the step, else the first. */

@@ -2,6 +2,8 @@
 #ifndef PARXL_UI_PANELS_H
 #define PARXL_UI_PANELS_H
 
+#include "chart_axis.h"
+#include "chart_data.h"
 #include "layout.h"
 #include "parxl/base/format.h"
 #include "parxl/ui/scene.h"
@@ -44,6 +46,7 @@ Formatted metric_format(Metric metric, double value);
 Formatted metric_format_validation(Validation validation);
 Formatted metric_format_elapsed(const Status *status);
 Style state_style(const Status *status);
+Style health_style(const Status *status);
 
 /* panel_header.c */
 
@@ -52,16 +55,22 @@ void draw_header(Canvas *canvas, Rect area, const Scene *scene);
 /* The phase's bar. Work of unknown length gets a piece that moves. */
 void draw_phase_bar(Pen *pen, int width, const Scene *scene);
 
-/* panel_charts.c, loss_chart.c */
+/* panel_charts.c, loss_chart.c, chart_cursor.c */
 
-void draw_chart(Canvas *canvas, Rect area, const Scene *scene);
+void draw_chart(Canvas *canvas, Rect area, Scene *scene);
 /* One of the metrics that the large chart does not show. */
 void draw_small_chart(Canvas *canvas, Rect area, const Scene *scene, int place);
-/* Axes and curves. False, with nothing drawn, if there are no readings. */
-bool draw_plot(Canvas *canvas, Rect area, const Scene *scene, Metric metric);
+/* Axes and curves. False, with nothing drawn, if there are no readings. `cursor` may be NULL. */
+bool draw_plot(Canvas *canvas, Rect area, const Chart *chart, Cursor *cursor);
+/* The rows that the cursor's values take. */
+int cursor_rows(const Scene *scene, int width);
+/* Makes the cursor's moves first. */
+void draw_cursor(Canvas *canvas, Rect readout, Rect plot, const Axis *across, const Chart *chart, Cursor *cursor);
 
 /* panel_mixture.c */
 
+/* The letters of the stack, after what they are. */
+void draw_stack(Canvas *canvas, Rect area, const Status *status);
 void draw_mixture(Canvas *canvas, Rect area, const Scene *scene);
 void draw_search(Canvas *canvas, Rect area, const Scene *scene);
 

@@ -14,8 +14,11 @@ const RunView *scene_run(const Scene *scene) {
     return scene->runs[scene->selected];
 }
 
-Metric scene_metrics(const Scene *scene) {
-    return (Metric)(METRIC_NAMED + scene_run(scene)->history.named.count);
+bool scene_has_metric(const Scene *scene, Metric metric) {
+    bool has_search = false;
+    for (int run = 0; run < scene->run_count; run++)
+        has_search |= scene->runs[run]->status.is_supernet || scene->runs[run]->status.total_steps == 0;
+    return metric == METRIC_TAU ? has_search : (int)metric < METRIC_NAMED + scene_run(scene)->history.named.count;
 }
 
 void scene_answer(Scene *scene, const char *format, ...) {
@@ -33,5 +36,12 @@ void scene_answer_request(Scene *scene, Request request) {
         [REQUEST_PLOTS] = "for the plots",
         [REQUEST_STOP] = "to save and stop",
     };
-    scene_answer(scene, "asked %s", wishes[request]);
+    const RunView *run = scene_run(scene);
+    bool was_pausing = (run->status.state == RUN_PAUSED) != (run->status.pending >> REQUEST_PAUSE & 1);
+    if (request == REQUEST_SAMPLE)
+        scene->samples_seen = run->samples;
+    else if (request == REQUEST_PAUSE)
+        scene_answer(scene, was_pausing ? "going on" : "pausing; p goes on");
+    else
+        scene_answer(scene, "asked %s", wishes[request]);
 }

@@ -135,6 +135,7 @@ static bool start_curses(Terminal *terminal) {
     if (!terminal->screen)
         return false;
     noecho();
+    meta(stdscr, TRUE); /* all 8 bits of a typed character */
     keypad(stdscr, TRUE);
     nodelay(stdscr, TRUE);
     leaveok(stdscr, TRUE);
@@ -203,9 +204,10 @@ static bool skip_sequence(void) {
 
 static int read_key(void) {
     static const int names[][2] = {
-        {KEY_LEFT, PRESS_LEFT}, {KEY_RIGHT, PRESS_RIGHT},   {KEY_UP, PRESS_UP},
-        {KEY_DOWN, PRESS_DOWN}, {KEY_PPAGE, PRESS_PAGE_UP}, {KEY_NPAGE, PRESS_PAGE_DOWN},
-        {KEY_HOME, PRESS_HOME}, {KEY_END, PRESS_END},       {KEY_BTAB, PRESS_LEFT},
+        {KEY_LEFT, PRESS_LEFT},           {KEY_RIGHT, PRESS_RIGHT},   {KEY_UP, PRESS_UP},
+        {KEY_DOWN, PRESS_DOWN},           {KEY_PPAGE, PRESS_PAGE_UP}, {KEY_NPAGE, PRESS_PAGE_DOWN},
+        {KEY_HOME, PRESS_HOME},           {KEY_END, PRESS_END},       {KEY_BTAB, PRESS_LEFT},
+        {KEY_BACKSPACE, PRESS_BACKSPACE}, {'\b', PRESS_BACKSPACE},    {KEY_ENTER, '\n'},
     };
     int key = getch();
     if (key == PRESS_ESCAPE && skip_sequence())
@@ -213,7 +215,7 @@ static int read_key(void) {
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (names[i][0] == key)
             return names[i][1];
-    return key > 0 && key < 0x80 ? key : TERMINAL_IDLE;
+    return key > 0 && key <= 0xFF ? key : TERMINAL_IDLE;
 }
 
 int terminal_wait(Terminal *terminal, double seconds) {

@@ -1,61 +1,83 @@
-/* parxl watch: the dashboard, fed from run folders. It writes nothing into them. */
+/* parxl watch: the dashboard, fed from run folders. It writes nothing there but requests. */
 #include "commands.h"
 #include "console.h"
+#include "parxl/base/clock.h"
 #include "parxl/base/memory.h"
 #include "parxl/status/follower.h"
+#include "parxl/status/request_file.h"
+#include "parxl/status/run_list.h"
 #include "parxl/store/run_folder.h"
 #include "parxl/ui/dashboard.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+static const double LOOK_SECONDS = 2; /* between two looks for new runs */
+static const double FRESH_SECONDS = 10; /* a trainer writes its status every second */
+
 typedef struct {
-    int count;
-    const char *const *folders;
+    const Invocation *invocation;
+    RunList list;
+    double looked_at;
+    /* The runs that are shown. */
+    const char *folders[MAX_RUNS];
     Follower *followers[MAX_RUNS];
 } Watch;
 
 static volatile sig_atomic_t ending_signal;
 
-static bool check_folder(const char *folder, Error *error) {
-    static const char *const signs[] = {RUN_LOCK_FILE, RUN_CONFIG_FILE, RUN_METRICS_FILE};
-    char path[PATH_SIZE];
-    if (!run_check_bare_name(folder, error))
-        return false;
-    if (access(folder, R_OK) != 0)
-        return error_from_errno(error, "watch", folder);
-    for (size_t i = 0; i < COUNT_OF(signs); i++)
-        if (path_format(path, error, "%s/%s", folder, signs[i]) && path_exists(path))
-            return true;
-    return error_set(error,
-                     "%s is not a run folder. Name the folder that holds " RUN_CONFIG_FILE
-                     ", such as runs/NAME.",
-                     folder);
+static bool look_for_runs(Watch *watch, Error *error) {
+    bool ok = true;
+    for (int i = 0; ok && i < watch->invocation->word_count; i++)
+        ok = run_list_add(&watch->list, watch->invocation->words[i], error);
+    watch->looked_at = clock_seconds();
+    return ok;
 }
 
-static bool open_runs(Watch *watch, Scene *scene, const Invocation *invocation, Error *error) {
-    if (invocation->word_count > MAX_RUNS)
-        return error_usage(error, "watch compares at most %d runs, not %d. Name fewer.", MAX_RUNS,
-                           invocation->word_count);
-    watch->folders = invocation->words;
-    for (int i = 0; i < invocation->word_count; i++) {
-        if (!check_folder(watch->folders[i], error))
-            return false;
-        watch->followers[i] = follower_create(watch->folders[i], error);
-        if (!watch->followers[i])
-            return false;
+/* Gives the scene the runs from its first_run on. One that cannot be followed ends them. */
+static bool show_runs(Watch *watch, Scene *scene, Error *error) {
+    int count = MIN(watch->list.count - scene->first_run, MAX_RUNS);
+    scene->run_total = watch->list.count;
+    for (int i = 0; i < count; i++) {
+        const char *folder = watch->list.runs[scene->first_run + i].path;
+        if (watch->folders[i] != folder) {
+            Follower *follower = follower_create(folder, error);
+            if (!follower)
+                return false;
+            follower_free(watch->followers[i]);
+            watch->followers[i] = follower;
+            watch->folders[i] = folder;
+        }
         scene->runs[i] = follower_view(watch->followers[i]);
-        scene->run_count = ++watch->count;
     }
+    scene->run_count = count;
+    scene->selected = MIN(scene->selected, count - 1);
     return true;
 }
 
+/* Of the runs in a folder, one that is being trained is selected. */
+static bool open_runs(Watch *watch, Scene *scene, Error *error) {
+    int words = watch->invocation->word_count;
+    if (words > MAX_RUNS)
+        return error_usage(error, "watch takes at most %d names, not %d. Name the folder that holds the runs.", MAX_RUNS, words);
+    if (!look_for_runs(watch, error))
+        return false;
+    pid_t trainer;
+    for (int i = watch->list.count - 1; watch->list.count > words && i >= 0; i--)
+        if (run_folder_holder(&trainer, watch->list.runs[i].path)) {
+            scene->selected = i % MAX_RUNS;
+            scene->first_run = i - scene->selected;
+        }
+    return show_runs(watch, scene, error);
+}
+
 /* False while there is more to read. */
-static bool follow(const Watch *watch) {
+static bool follow(const Watch *watch, const Scene *scene) {
     bool caught_up = true;
-    for (int i = 0; i < watch->count; i++) {
+    for (int i = 0; i < scene->run_count; i++) {
         pid_t trainer;
         bool is_alive = run_folder_holder(&trainer, watch->folders[i]);
         caught_up &= follower_update(watch->followers[i], is_alive);
@@ -64,24 +86,58 @@ static bool follow(const Watch *watch) {
 }
 
 static void refresh(void *context, Scene *scene) {
-    (void)scene;
-    follow(context);
+    Watch *watch = context;
+    Error error;
+    if (clock_seconds() - watch->looked_at >= LOOK_SECONDS)
+        look_for_runs(watch, &error); /* a folder that is gone shows as a dead run */
+    if (!show_runs(watch, scene, &error))
+        scene_answer(scene, "%s", error.message);
+    follow(watch, scene);
 }
 
-/* The process id comes from the kernel's record of the lock, now, and never from a file. */
-static bool signal_trainer(void *context, Scene *scene, Request request) {
-    const Watch *watch = context;
+/* Some network file systems give a lock's holder by its id on another machine. So the status must
+ * name this machine and that very id, and have been written just now. */
+static bool is_trainer_here(pid_t holder, const Status *status, const char *folder) {
+    char host[STATUS_NAME_SIZE] = "", path[PATH_SIZE];
+    struct stat info;
+    Error too_long;
+    return holder > 0 && holder == status->pid && gethostname(host, sizeof host - 1) == 0 &&
+           strcmp(host, status->host) == 0 &&
+           path_format(path, &too_long, "%s/" RUN_STATUS_FILE, folder) && stat(path, &info) == 0 &&
+           clock_wall_seconds() - (double)info.st_mtime < FRESH_SECONDS;
+}
+
+/* A trainer of release 1.0 reads no requests, but takes two as signals. */
+static bool signal_trainer(pid_t holder, const Status *status, const char *folder, Request request, Error *error) {
+    if (!is_trainer_here(holder, status, folder))
+        return error_set(error, "the trainer is starting, or on another machine; watch it there");
+    if (request != REQUEST_CHECKPOINT && request != REQUEST_EVALUATE)
+        return error_set(error, "this trainer is of release 1.0, and takes only c and e from here");
+    return kill(holder, request == REQUEST_CHECKPOINT ? SIGUSR1 : SIGUSR2) == 0 ||
+           error_set(error, "cannot reach process %ld: %s", (long)holder, strerror(errno));
+}
+
+static bool ask_trainer(const Scene *scene, const char *folder, Request request, Error *error) {
+    const Status *status = &scene_run(scene)->status;
+    pid_t holder;
+    if (!run_folder_holder(&holder, folder))
+        return error_set(error, "nothing is training this run%s", request == REQUEST_SAMPLE ? "; parxl generate reads its model" : "");
+    if (run_state_is_end(status->state))
+        return error_set(error, "the trainer is starting or ending; try again");
+    return status->takes_requests ? request_file_add(folder, request, scene->prompt, error)
+                                  : signal_trainer(holder, status, folder, request, error);
+}
+
+static bool pass_on(void *context, Scene *scene, Request request) {
+    Watch *watch = context;
     if (request == REQUEST_STOP)
         return false;
-    pid_t trainer = 0;
-    if (!run_folder_holder(&trainer, watch->folders[scene->selected]))
-        scene_answer(scene, "nothing is training this run");
-    else if (trainer <= 0)
-        scene_answer(scene, "the trainer is on another machine; watch it there");
-    else if (kill(trainer, request == REQUEST_CHECKPOINT ? SIGUSR1 : SIGUSR2) != 0)
-        scene_answer(scene, "cannot reach process %ld: %s", (long)trainer, strerror(errno));
-    else
+    Error error;
+    refresh(watch, scene);
+    if (ask_trainer(scene, watch->folders[scene->selected], request, &error))
         scene_answer_request(scene, request);
+    else
+        scene_answer(scene, "%s", error.message);
     return true;
 }
 
@@ -94,12 +150,12 @@ static bool show(Watch *watch, Scene *scene, bool ascii, Error *error) {
     static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
     for (size_t i = 0; i < COUNT_OF(endings); i++)
         sigaction(endings[i], &(struct sigaction){.sa_handler = on_signal}, NULL);
-    Feed feed = {.refresh = refresh, .request = signal_trainer, .context = watch};
+    Feed feed = {.refresh = refresh, .request = pass_on, .context = watch};
     return dashboard_show(scene, &feed, ascii, error);
 }
 
 static bool print(const Watch *watch, Scene *scene, bool ascii, Error *error) {
-    while (!follow(watch))
+    while (!follow(watch, scene))
         continue;
     Buffer text = {0};
     bool ok = dashboard_print(&text, scene, ascii, error) && console_print(&text, error);
@@ -111,12 +167,13 @@ int command_watch(const Invocation *invocation) {
     bool once = invocation->flags.once || !dashboard_available();
     bool ascii = invocation->flags.ascii;
     Scene scene = scene_default(once ? SCENE_PRINTING : SCENE_WATCHING);
-    Watch watch = {0};
+    Watch watch = {.invocation = invocation};
     Error error;
-    bool ok = open_runs(&watch, &scene, invocation, &error) &&
+    bool ok = open_runs(&watch, &scene, &error) &&
               (once ? print(&watch, &scene, ascii, &error) : show(&watch, &scene, ascii, &error));
-    for (int i = 0; i < watch.count; i++)
+    for (int i = 0; i < MAX_RUNS; i++)
         follower_free(watch.followers[i]);
+    run_list_free(&watch.list);
     return ok && ending_signal ? EXIT_BY_SIGNAL + ending_signal
                                : console_exit(&(Console){0}, ok, &error);
 }

@@ -89,8 +89,8 @@ const char *run_state_name(RunState state) {
 }
 
 const char *health_name(HealthKind kind) {
-    static const char *const names[] = {"unknown", "sound", "flattering score", "overfitting",
-                                        "blown up"};
+    static const char *const names[] = {"unknown",      "sound",       "flattering score",
+                                        "not learning", "overfitting", "blown up"};
     _Static_assert(COUNT_OF(names) == HEALTH_KINDS, "a name for each kind");
     return names[kind];
 }

@@ -60,7 +60,8 @@ test_every_key() {
     press s "asked for a checkpoint"
     press e "validation loss"
     press w "wrote plots/"
-    press g "Sample at step"
+    press g "prompt>"
+    press Enter "Sample at step"
     press Escape "Layer mixture"
     press '?' "this help"
     press o d_model
@@ -96,7 +97,8 @@ test_a_pause_inside_an_evaluation_holds_it_and_serves_requests() {
     term_start 80 24 TERM=tmux-256color "$PARXL" train "${flags[@]}" --run_dir=run
     term_wait evaluating
     press p paused
-    press g "Sample at step"
+    press g "prompt>"
+    press Enter "Sample at step"
     press Escape "Layer mixture"
     term_keys c
     wait_until test -e run/kept/step-000000002.safetensors
@@ -124,12 +126,12 @@ test_every_size() {
     local size
     for size in 1x1 2x2 1x40 200x1 19x8 20x8 39x12 69x15 70x17 100x37 120x30 250x70; do
         term_resize "${size%x*}" "${size#*x}"
-        term_keys g o b '?' Enter Right
+        term_keys g x Enter C-d o b '?' Enter Right v , a
         keeps_training 40
     done
     term_wait "Search so far"
     term_resize 80 24
-    term_keys Enter
+    term_keys Enter Enter
     wait_until eval 'term_screen | tail -n 1 | grep -q "chart  ? help  q save and quit"'
     term_keys q
     term_finish 0
@@ -145,7 +147,7 @@ test_keys_do_not_change_what_is_learned() {
     wait_until screen_state_is 10
     term_keys w
     for ((step = 0; step < 2000; step += 200)); do
-        term_keys c e g p Right p Enter
+        term_keys c e g x Enter C-d p Right p
         wait_until has_passed_or_ended "$step"
     done
     term_finish 0
@@ -160,7 +162,7 @@ test_keys_work_while_the_text_is_still_in_a_pipe() {
     # shellcheck disable=SC2016
     term_start 80 24 sh -c 'cat pipe | "$@"' sh "$PARXL" train /dev/stdin "${ENDLESS[@]}"
     term_wait "no model yet"
-    term_keys Right r l m Up End b o g c e w
+    term_keys Right r l m Up End b o c e w v , a
     press '?' "this help"
     term_keys Enter
     cat text.txt >pipe

@@ -28,7 +28,7 @@ test_the_best_that_is_shown_is_the_one_that_is_kept() {
     finish "$PID" 143
     assert_lacks trainer.out 'best so far'
     expect 0 "$PARXL" watch run --once
-    assert_matches stdout 'valid [0-9.]+ +best - '
+    assert_matches stdout 'asked [0-9.]+ +best - '
 }
 
 test_another_validation_text_has_its_own_best() {
@@ -43,6 +43,43 @@ test_another_validation_text_has_its_own_best() {
     expect 0 "$PARXL" watch run --once
     assert_matches stdout 'valid ([0-9.]+) +best \1 '
     assert_contains stdout 'Finished run at step 60'
+}
+
+train_steps() { jq -cs 'map(select(.kind == "train").step)' "$1/metrics.jsonl"; }
+rows_without_times() { jq -c 'del(.seconds, .tokens_per_second)' "$1/metrics.jsonl"; }
+
+test_a_default_run_has_dense_rows_but_no_more_lines() {
+    make_text text.txt
+    local flags=(--total_steps=400 --validation_frequency=400)
+    expect 0 "${TRAIN[@]}" "${flags[@]}" --run_dir=given --log_frequency=100
+    assert_equal "$(train_steps given)" '[100,200,300,400]'
+    assert_lacks given/metrics.jsonl partial
+    awk '/ tok\/s  / { print $2, $6 }' stdout >lines
+
+    expect 0 "${TRAIN[@]}" "${flags[@]}"
+    train_steps run >steps
+    assert_json steps '.[:100] == [range(1; 101)] and length > 200'
+    assert_equal "$(awk '/ tok\/s  / { print $2, $6 }' stdout)" "$(<lines)"
+
+    expect 0 "${TRAIN[@]}" "${flags[@]}" --run_dir=broken/run --stop_at_step=333
+    expect 0 "$PARXL" train --run_dir=broken/run --threads=1
+    assert_equal "$(rows_without_times broken/run)" "$(rows_without_times run)"
+    assert diff -r broken/run/plots run/plots
+
+    expect 0 "$PARXL" train --run_dir=given --threads=1 --total_steps=450
+    assert_equal "$(train_steps given)" '[100,200,300,400,450]'
+}
+
+test_a_fixed_stack_shows_nothing_of_a_search() {
+    make_text text.txt
+    expect 0 "${TRAIN[@]}" --total_steps=20 --architecture=sf
+    assert_lacks stdout tau
+    assert_file run/plots/curves.png
+    assert_missing run/plots/search.png
+    expect 0 "$PARXL" watch run --once
+    assert_lacks stdout tau
+    assert_lacks stdout mixture
+    assert_matches stdout '^╭ loss .* fixed stack s f ─╮$'
 }
 
 test_a_closed_pipe_ends_nothing() {

@@ -64,6 +64,104 @@ test_several_runs_are_compared() {
     term_finish 130
 }
 
+test_it_pauses_and_samples_a_headless_trainer() {
+    start_endless
+    term_start 80 24 "$PARXL" watch run
+    term_wait "CPU "
+    assert_json run/status.json '.memory_bytes > 1e6 and .cpu_percent >= 0'
+    term_keys p
+    term_wait "run  paused"
+    assert_contains run/training.log "paused from"
+    term_keys g
+    term_keys -l 'thé quiex'
+    term_keys BSpace t Enter
+    term_wait "prompt> thé quiet"
+    term_wait "Sample at step"
+    assert_json run/status.json '.samples == 1 and .state == "paused"'
+    assert grep -qa '    th' run/logs/train/*
+    term_keys Escape
+    term_wait "Layer mixture"
+    term_keys p
+    term_wait "run  running"
+    kill -TERM "$PID"
+    finish "$PID" 143
+    assert_missing run/parxl.requests
+}
+
+test_a_request_for_a_dead_trainer_is_not_the_next_one_s() {
+    train_briefly --run_dir=run --stop_at_step=3
+    printf 'pause \ncheckpoint \n' >run/parxl.requests
+    start trainer "$PARXL" train --run_dir=run --total_steps=100000000 --threads=1
+    wait_until has_text run/status.json running
+    printf 'stop \nevaluate \n' >>run/parxl.requests
+    wait_until has_text trainer.out 'on request'
+    assert_missing run/kept
+    assert_lacks trainer.out paused
+    refute has_ended "$PID"
+}
+
+# as_release_1_0 FILTER: the status of a frozen trainer, as that release would have written it.
+as_release_1_0() { jq "del(.takes_requests) | $1" status.json >new && mv new run/status.json; }
+pending_signals() { awk '/^ShdPnd/ { print $2 + 0 }' "/proc/$PID/status"; }
+
+test_a_signal_goes_only_to_a_trainer_on_this_machine() {
+    start_endless
+    kill -STOP "$PID"
+    cp run/status.json status.json
+    term_start 80 24 "$PARXL" watch run
+    term_wait "run  running"
+    local change
+    for change in '.host = "elsewhere"' '.pid += 1'; do
+        as_release_1_0 "$change"
+        term_keys x
+        term_wait "does nothing"
+        term_keys c
+        term_wait "on another machine"
+    done
+    assert_equal "$(pending_signals)" 0
+    as_release_1_0 .
+    term_keys p
+    term_wait "takes only c and e"
+    as_release_1_0 .
+    term_keys c
+    term_wait "asked for a checkpoint"
+    assert_missing run/parxl.requests
+    kill -CONT "$PID"
+    wait_until compgen -G 'run/kept/*.safetensors'
+}
+
+test_a_folder_of_runs_is_shown_eight_at_a_time() {
+    train_briefly --run_dir=runs/r1 --validation_frequency=10
+    local i
+    for i in {2..9}; do cp -r runs/r1 "runs/r$i" && rm "runs/r$i/status.json"; done
+    ln -s r1 runs/winner
+    term_start 80 24 "$PARXL" watch runs
+    term_wait "1-8 of 9"
+    term_screen >screen
+    assert_contains screen 12345678
+    assert_lacks screen ⣿⣿⣿
+    mkdir runs/deeper
+    cp -r runs/r2 runs/deeper/r10
+    term_wait "1-8 of 10"
+    term_keys n n n n n n n n
+    term_wait "9-10 of 10"
+    term_wait "2 r10"
+}
+
+test_the_cursor_reads_the_logged_scores_along_any_axis() {
+    train_briefly --run_dir=run --validation_frequency=10
+    local loss
+    loss=$(jq 'select(.kind == "valid" and .step == 20).loss' run/metrics.jsonl)
+    term_start 80 24 "$PARXL" watch run
+    term_wait "whole run"
+    term_keys v , ,
+    term_wait "step 20  valid $(printf %.3f "$loss")"
+    term_keys a
+    term_wait "step 30, 960  valid"
+    term_keys a
+    term_wait "whole run by time"
+}
+
 test_what_is_no_run_is_refused() {
     expect 1 "$PARXL" watch missing
     assert_contains stderr missing

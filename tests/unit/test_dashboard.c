@@ -59,7 +59,7 @@ static void assert_hides(const char *part) {
 }
 
 static void add_reading(RunView *view, int64_t step, double value) {
-    Bucket reading = {.first_step = step, .last_step = step};
+    Bucket reading = {.first_step = step, .last_step = step, .seconds = 3 * (double)step};
     for (Series series = 0; series < SERIES_COUNT; series++)
         reading.series[series] = spread_of(value);
     history_add(&view->history, &reading);
@@ -98,14 +98,16 @@ static void check_layout(int width, int height, const LayoutNeeds *needs) {
     if (width >= 80 && height >= 24) {
         assert_int_equal(covered, width * height);
         assert_false(rect_is_empty(layout.panels[PANEL_CHART]));
-        assert_false(rect_is_empty(layout.panels[PANEL_MIXTURE]));
+        assert_int_equal(rect_is_empty(layout.panels[PANEL_MIXTURE]), !needs->has_mixture);
         assert_false(rect_is_empty(layout.panels[PANEL_EVENTS]));
     }
 }
 
 static void panels_tile_every_window(void **state) {
     (void)state;
-    static const LayoutNeeds needs[] = {{4, 1, 6, true, true}, {11, 0, 64, true, false}};
+    static const LayoutNeeds needs[] = {{4, 1, 6, true, true, true, 0},
+                                        {11, 0, 64, true, false, true, 0},
+                                        {5, 1, 6, false, true, false, 0}};
     for (size_t i = 0; i < COUNT_OF(needs); i++)
         for (int width = 1; width <= 220; width++)
             for (int height = 1; height <= 70; height++)
@@ -245,6 +247,56 @@ static void a_named_metric_gets_a_chart(void **state) {
     assert_shows("80 ┤");
 }
 
+static void the_cursor_reads_what_was_logged(void **state) {
+    (void)state;
+    plan(&run, 2);
+    run.status.tokens_per_step = 2000;
+    for (int step = 100; step <= 1000; step += 100)
+        add_reading(&run, step, 9 - step / 200.0);
+    add_validation(&run.history, 300, 7.75);
+    add_validation(&run.history, 900, 5.25);
+    keys_press(&scene, ',');
+    assert_shows("step 1,000  loss 4.000 ");
+    keys_press(&scene, ',');
+    assert_shows("step 900  loss 4.500  valid 5.250");
+    keys_press(&scene, 'v');
+    keys_press(&scene, ',');
+    assert_shows("step 300  valid 7.750");
+    keys_press(&scene, 'v');
+    keys_press(&scene, 'a');
+    assert_shows("step 1,000, 2.0M  loss 4.000");
+    assert_shows("1.0M");
+    keys_press(&scene, 'a');
+    keys_press(&scene, '<');
+    assert_shows("step 100, 5m 00s  loss 8.500");
+    assert_shows("40m");
+    keys_press(&scene, PRESS_ESCAPE);
+    assert_hides("loss 8.500");
+}
+
+static void health_and_a_chosen_stack_are_named(void **state) {
+    (void)state;
+    plan(&run, 3);
+    Status *status = &run.status;
+    status->health.kind = HEALTH_SOUND;
+    status->cpu_percent = 198;
+    status->memory_bytes = 212e6;
+    status->parameters = 1;
+    strcpy(status->label, "stage 3 of 14");
+    strcpy(status->name, "book");
+    assert_shows("stage 3 of 14  book  training  sound");
+    assert_shows("CPU 198%, memory 212 MB");
+    status->health = (RunHealth){HEALTH_OVERFITTING, 1200, "try dropout"};
+    assert_shows("overfitting since step 1,200  try dropout");
+    assert_hides("sound");
+    strcpy(status->chosen, "-ss");
+    status->chosen_perplexity = 3.3;
+    status->chosen_cost = 0.7;
+    assert_shows("measured best - s s");
+    assert_shows("ppl 3.30, cost 70%");
+    assert_hides("most likely");
+}
+
 static void a_scrolled_log_keeps_its_place(void **state) {
     (void)state;
     for (int i = 0; i < 30; i++) {
@@ -268,22 +320,21 @@ static void keys_make_their_requests(void **state) {
     (void)state;
     static const struct {
         int key;
-        Request training, watching;
+        Request request;
     } cases[] = {
-        {'c', REQUEST_CHECKPOINT, REQUEST_CHECKPOINT},
-        {'s', REQUEST_CHECKPOINT, REQUEST_CHECKPOINT},
-        {'e', REQUEST_EVALUATE, REQUEST_EVALUATE},
-        {'p', REQUEST_PAUSE, REQUEST_COUNT},
-        {' ', REQUEST_PAUSE, REQUEST_COUNT},
-        {'w', REQUEST_PLOTS, REQUEST_COUNT},
-        {'g', REQUEST_SAMPLE, REQUEST_COUNT},
-        {'q', REQUEST_STOP, REQUEST_STOP},
-    };
-    Scene watcher = scene_default(SCENE_WATCHING);
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        assert_int_equal(keys_press(&scene, cases[i].key), cases[i].training);
-        assert_int_equal(keys_press(&watcher, cases[i].key), cases[i].watching);
+        {'c', REQUEST_CHECKPOINT}, {'s', REQUEST_CHECKPOINT}, {'e', REQUEST_EVALUATE},
+        {'p', REQUEST_PAUSE},      {' ', REQUEST_PAUSE},      {'w', REQUEST_PLOTS},
+        {'q', REQUEST_STOP},       {'g', REQUEST_COUNT},      {'q', REQUEST_COUNT},
+        {0xC3, REQUEST_COUNT},     {0xA9, REQUEST_COUNT},     {PRESS_BACKSPACE, REQUEST_COUNT},
+        {' ', REQUEST_COUNT},      {'\n', REQUEST_SAMPLE},    {PRESS_ESCAPE, REQUEST_COUNT}};
+    for (SceneRole role = SCENE_TRAINING; role <= SCENE_WATCHING; role++) {
+        scene.role = role;
+        scene.prompt[0] = '\0';
+        for (size_t i = 0; i < COUNT_OF(cases); i++)
+            assert_int_equal(keys_press(&scene, cases[i].key), cases[i].request);
+        assert_string_equal(scene.prompt, "q ");
     }
+    scene.run_count = 2;
     keys_press(&scene, '?');
     for (const Binding *binding = NULL; (binding = keys_next(&scene, binding));) {
         assert_shows(binding->help);
@@ -323,6 +374,10 @@ static void fill_at_random(RunView *view) {
         add_validation(&view->history, step * stride, values[draw_below(COUNT_OF(values))]);
         event_log_add(&view->events, view->status.loss, NOTICE_WARNING, "日本語 and 😀 in a line");
     }
+    view->status.is_supernet = draw_below(2);
+    view->status.tokens_per_step = draw_below(2) * 1000000000000000;
+    view->status.health =
+        (RunHealth){(HealthKind)draw_below(HEALTH_KINDS), draw_below(3) - 1, "日本語"};
     strcpy(view->status.name, "名前のとても長い実験");
     strcpy(view->settings, "text = 日本語.txt\nno value\nseed = 1");
     strcpy(view->sample, "नमस्ते\t世界\n\n😀");
@@ -331,8 +386,11 @@ static void fill_at_random(RunView *view) {
 
 static void any_key_at_any_size_gives_a_whole_frame(void **state) {
     (void)state;
-    static const int keys[] = {'\t', 'r',  'l',  'm',  'n', 'b',       'o',
-                               '?',  '\n', '\n', '\n', 'x', PRESS_HOME};
+    static const int keys[] = {'\t',         'r',          'l',       'm',  'n',
+                               'b',          'o',          'v',       'a',  ',',
+                               '>',          '<',          'g',       0xE6, PRESS_BACKSPACE,
+                               PRESS_ESCAPE, PRESS_ESCAPE, '?',       '\n', '\n',
+                               '\n',         'x',          PRESS_HOME};
     for (int round = 0; round < 1500; round++) {
         fill_at_random(&run);
         fill_at_random(&other);
@@ -365,6 +423,8 @@ int main(void) {
         cmocka_unit_test_setup(a_short_last_epoch_ends_with_the_run, set_up),
         cmocka_unit_test_setup(a_point_sits_by_its_label, set_up),
         cmocka_unit_test_setup(a_named_metric_gets_a_chart, set_up),
+        cmocka_unit_test_setup(the_cursor_reads_what_was_logged, set_up),
+        cmocka_unit_test_setup(health_and_a_chosen_stack_are_named, set_up),
         cmocka_unit_test_setup(a_scrolled_log_keeps_its_place, set_up),
         cmocka_unit_test_setup(keys_make_their_requests, set_up),
         cmocka_unit_test_setup(wide_text_takes_two_cells, set_up),

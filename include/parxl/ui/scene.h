@@ -23,7 +23,16 @@ typedef enum {
 
 typedef enum { SMOOTHING_OFF, SMOOTHING_LIGHT, SMOOTHING_HEAVY, SMOOTHING_COUNT } Smoothing;
 
-/* A page lies over the panels. */
+typedef enum { ALONG_STEPS, ALONG_TOKENS, ALONG_TIME, ALONG_COUNT } Along;
+
+/* Drawing makes the moves, since only it knows the columns. */
+typedef struct {
+    bool is_shown;
+    double along; /* in the axis's unit; NaN for its end */
+    int moves;    /* to the right */
+} Cursor;
+
+/* A page lies over the panels. While the sample's is open, keys type its prompt. */
 typedef enum { PAGE_NONE, PAGE_HELP, PAGE_SETTINGS, PAGE_BLOCKS, PAGE_SAMPLE, PAGE_COUNT } Page;
 
 typedef enum {
@@ -36,10 +45,14 @@ typedef struct {
     SceneRole role;
     const RunView *runs[MAX_RUNS]; /* borrowed */
     int run_count, selected;
+    /* Of more than MAX_RUNS, the feed gives those from first_run on, which a key moves. */
+    int first_run, run_total;
     double now; /* as clock_wall_seconds() */
 
     Metric metric;
-    bool recent;
+    bool recent, is_validation_only;
+    Along along;
+    Cursor cursor;
     bool log_scale[METRIC_COUNT];
     Smoothing smoothing;
 
@@ -49,6 +62,7 @@ typedef struct {
     int events_scroll;   /* lines below the last that is shown */
     int64_t events_seen; /* so that new events leave a scrolled log where it is */
 
+    char prompt[REQUEST_PROMPT_SIZE];
     int64_t samples_seen; /* when the last one was asked for; else -1 */
     char answer[160];     /* to the last key */
     double answer_time;
@@ -57,10 +71,10 @@ typedef struct {
 /* With no runs yet; it needs one before it is drawn. */
 Scene scene_default(SceneRole role);
 const RunView *scene_run(const Scene *scene);
-/* The charts that there are: those below this. */
-Metric scene_metrics(const Scene *scene);
+/* Whether there is a chart of it: a fixed stack has no tau, and named metrics have to come. */
+bool scene_has_metric(const Scene *scene, Metric metric);
 void scene_answer(Scene *scene, const char *format, ...) PRINTF_LIKE(2);
-/* Says that a checkpoint, an evaluation, the plots or a stop has been asked for. */
+/* Says that it has been asked for. The scene's run must not show the request yet. */
 void scene_answer_request(Scene *scene, Request request);
 
 #endif
