@@ -24,6 +24,21 @@ const Command COMMANDS[COMMAND_COUNT] = {
             .chief_flags = {"preset", "run_dir", "ui", "skip_restore", "epochs", "max_minutes",
                             "derive_from"},
         },
+    [COMMAND_SEARCH] =
+        {
+            .name = "search",
+            .mask = FOR_TRAIN | FOR_SEARCH,
+            .words = "[TEXT]",
+            .max_words = 1,
+            .surplus_advice = ONE_TEXT,
+            .summary = "find the best stack of blocks, and test it against hand-made ones",
+            .details =
+                "It trains a supernet, then its best stacks and the hand-made ones from scratch, "
+                "and gives a verdict. It takes train's flags, and the same command carries on.",
+            .examples = {"parxl search book.txt --target_cost=0.7",
+                         "parxl search book.txt --num_layers=12 --seeds=2"},
+            .chief_flags = {"target_cost", "seeds", "num_layers", "total_steps", "run_dir", "ui"},
+        },
     [COMMAND_WATCH] =
         {
             .name = "watch",

@@ -10,6 +10,7 @@
 
 typedef enum {
     COMMAND_TRAIN,
+    COMMAND_SEARCH,
     COMMAND_WATCH,
     COMMAND_EVAL,
     COMMAND_GENERATE,

@@ -232,7 +232,7 @@ static bool finish(const Parser *parser) {
     if (!check_unknown(parser) ||
         !check_words(invocation, &COMMANDS[parser->command], parser->error))
         return false;
-    if (parser->command == COMMAND_TRAIN && invocation->word_count &&
+    if (command_takes(parser->command, OPTION_text) && invocation->word_count &&
         !settings_set(flags, OPTION_text, invocation->words[0], parser->error))
         return false;
     return !flags->config[0] || underlay_config(flags, parser->arguments->context, parser->error);

@@ -4,14 +4,17 @@
 #include "console.h"
 #include "parxl/base/buffer.h"
 #include "parxl/base/format.h"
+#include "parxl/base/score.h"
 #include "parxl/base/utf8.h"
 #include "parxl/config/branch.h"
 #include "parxl/config/json.h"
 #include "parxl/config/option.h"
 #include "parxl/infer/model_file.h"
+#include "parxl/model/cost.h"
 #include "parxl/status/json_fields.h"
 
 #include <cJSON.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -33,6 +36,22 @@ static OptionText one_line(const char *text) {
     return safe;
 }
 
+static double cost_of(const ModelFile *file) {
+    return model_relative_cost(&file->model->shape, file->architecture, file->model->blocks);
+}
+
+/* That of these very weights; NaN if they have none. */
+static double validation_loss(const ModelFile *file) {
+    double score[3]; /* step, tokens, loss */
+    Error unused;
+    if (model_file_numbers(file, "valid_loss", score, 1, &unused))
+        return score[0];
+    return model_file_numbers(file, "valid_score", score, 3, &unused) &&
+                   score[0] == (double)file->step
+               ? score[2]
+               : NAN;
+}
+
 static void add_summary(Buffer *out, const ModelFile *file, const char *letters) {
     const Model *model = file->model;
     buffer_printf(out, "File          %s\n", one_line(file->file.path).text);
@@ -46,7 +65,15 @@ static void add_summary(Buffer *out, const ModelFile *file, const char *letters)
         buffer_printf(out, "Architecture  no blocks\n");
     else
         buffer_printf(out, "Architecture  %s (%s)\n", letters,
-                      model->is_supernet ? "the most likely blocks" : "a fixed stack");
+                      file->choice.count   ? "chosen by measurement"
+                      : model->is_supernet ? "the most likely blocks"
+                                           : "a fixed stack");
+    if (model->blocks)
+        buffer_printf(out, "Cost          %.0f%% of that of sf repeated\n", 100 * cost_of(file));
+    if (!isnan(validation_loss(file)))
+        buffer_printf(out, "Validation    perplexity %.2f\n", exp(validation_loss(file)));
+    if (file->choice.count)
+        buffer_printf(out, "Chosen stack  perplexity %.2f\n", exp(file->choice.loss));
 }
 
 static void add_mixture(Buffer *out, const Model *model, const char *letters) {
@@ -126,6 +153,11 @@ static void add_json(Buffer *out, const ModelFile *file, const char *letters) {
               cJSON_AddNumberToObject(object, "step", (double)file->step) &&
               cJSON_AddNumberToObject(object, "parameters", (double)file->model->parameters) &&
               cJSON_AddStringToObject(object, "architecture", letters) &&
+              cJSON_AddNumberToObject(object, "cost", cost_of(file)) &&
+              cJSON_AddNumberToObject(object, "loss", validation_loss(file)) &&
+              cJSON_AddNumberToObject(object, "perplexity", exp(validation_loss(file))) &&
+              (!file->choice.count ||
+               cJSON_AddNumberToObject(object, CHOSEN_PERPLEXITY, exp(file->choice.loss))) &&
               add_json_mixture(object, file->model) && !config.failed &&
               cJSON_AddRawToObject(object, "config", config.data);
     fields_print(out, object, ok);
@@ -133,8 +165,7 @@ static void add_json(Buffer *out, const ModelFile *file, const char *letters) {
 }
 
 static bool print_report(const ModelFile *file, bool as_json, Error *error) {
-    char letters[MAX_BLOCKS + 1];
-    model_architecture(letters, file->model);
+    const char *letters = file->architecture;
     Buffer out = {0};
     (as_json ? add_json : add_text)(&out, file, letters);
     return console_print(&out, error);

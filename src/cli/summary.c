@@ -4,7 +4,10 @@
 #include "parxl/base/memory.h"
 #include "parxl/config/branch.h"
 #include "parxl/model/cost.h"
+#include "parxl/search/verdict.h"
+#include "parxl/train/advice.h"
 
+#include <limits.h>
 #include <math.h>
 #include <string.h>
 
@@ -32,6 +35,28 @@ static void append_command(Buffer *text, const char *before, const char *path, c
     buffer_printf(text, "%s", after);
 }
 
+/* The bytes of the first line when the text is wrapped, at a space if there is one. */
+static size_t line_length(const char *text) {
+    size_t length = 0, last_space = 0;
+    for (int columns = 0; text[length] && text[length] != '\n'; length++) {
+        if (text[length] == ' ')
+            last_space = length;
+        bool starts_character = ((unsigned char)text[length] & 0xC0) != 0x80;
+        if (starts_character && ++columns > SAMPLE_COLUMNS)
+            return last_space ? last_space : length;
+    }
+    return length;
+}
+
+/* Each line becomes a paragraph, the first of them after the label. */
+static void append_paragraphs(Buffer *text, const char *label, const char *lines, int most) {
+    for (int line = 0; line < most && *(lines += strspn(lines, " \t\n")); line++) {
+        size_t length = line_length(lines);
+        buffer_printf(text, LABEL "%.*s\n", line ? "" : label, (int)length, lines);
+        lines += length;
+    }
+}
+
 static void append_score(Buffer *text, const char *label, const Score *score) {
     buffer_printf(text, LABEL "perplexity %.2f", label, exp(score->loss));
     if (!isnan(metrics_get(&score->metrics, ARGMAX_PERPLEXITY)))
@@ -48,17 +73,12 @@ static void append_scores(Buffer *text, const TrainingState *state) {
         append_score(text, "Test", &state->test.report);
 }
 
-static bool is_search(const RunResult *result) {
-    return !result->settings.architecture[0] && result->settings.num_layers;
-}
-
 static void append_best(Buffer *text, const RunResult *result) {
     const Best *best = &result->best;
     if (best->step == NO_STEP || best->step == result->state.step)
         return;
-    buffer_printf(text, LABEL "perplexity %.2f at step %s%s%s; the commands below use it\n", "Best",
-                  exp(best->loss), format_count(best->step).text,
-                  is_search(result) ? ", with " : "", is_search(result) ? best->architecture : "");
+    buffer_printf(text, LABEL "perplexity %.2f at step %s; the commands below use it\n", "Best",
+                  exp(best->loss), format_count(best->step).text);
 }
 
 static int undecided_blocks(const RunResult *result) {
@@ -68,19 +88,23 @@ static int undecided_blocks(const RunResult *result) {
     return count;
 }
 
+/* That of the best model, which the other commands use. */
 static void append_architecture(Buffer *text, const RunResult *result) {
     if (!result->blocks)
         return;
-    const char *letters = result->architecture;
+    const Best *best = &result->best;
+    const char *letters = best->step != NO_STEP ? best->architecture : result->architecture;
     ModelShape shape = model_shape(&result->settings);
-    char alternating[MAX_BLOCKS + 1] = "";
+    Setting_PATTERN alternating;
     model_alternating_stack(alternating, result->blocks);
-    double share = model_relative_cost(&shape, letters, result->blocks);
     buffer_printf(text, LABEL "%s, at %.0f%% of the cost of %s\n", "Architecture", letters,
-                  100 * share, alternating);
+                  100 * model_relative_cost(&shape, letters, result->blocks), alternating);
     buffer_printf(text, LABEL, "");
     branch_legend(text);
     buffer_printf(text, "\n");
+    if (best->choice.count)
+        buffer_printf(text, LABEL "Chosen by measurement; alone, its perplexity is %.2f.\n", "",
+                      exp(best->choice.loss));
     int undecided = undecided_blocks(result);
     if (undecided)
         buffer_printf(text,
@@ -90,67 +114,79 @@ static void append_architecture(Buffer *text, const RunResult *result) {
                       "", undecided, result->blocks, 100 * DECIDED_WEIGHT, "");
 }
 
-/* The bytes of the first line when the text is wrapped, at a space if there is one. */
-static size_t line_length(const char *text) {
-    size_t length = 0, last_space = 0;
-    for (int columns = 0; text[length] && text[length] != '\n'; length++) {
-        if (text[length] == ' ')
-            last_space = length;
-        bool starts_character = ((unsigned char)text[length] & 0xC0) != 0x80;
-        if (starts_character && ++columns > SAMPLE_COLUMNS)
-            return last_space ? last_space : length;
-    }
-    return length;
+static void append_warnings(Buffer *text, const RunResult *result, bool judges_choice) {
+    Buffer lines = {0};
+    advice_on_trend(&lines, &result->state.health, &result->settings);
+    buffer_printf(&lines, "\n%s", buffer_text(&result->cautions));
+    if (judges_choice)
+        advice_on_choice(&lines, &result->best.choice, result->best.loss, result->state.step,
+                         &result->settings);
+    append_paragraphs(text, "Warning", buffer_text(&lines), INT_MAX);
+    buffer_free(&lines);
 }
 
-static void append_sample(Buffer *text, const RunResult *result) {
-    const char *rest = buffer_text(&result->sample);
-    for (int line = 0; line < SAMPLE_LINES && *(rest += strspn(rest, " \t\n")); line++) {
-        size_t length = line_length(rest);
-        buffer_printf(text, LABEL "%.*s\n", line ? "" : "Sample", (int)length, rest);
-        rest += length;
-    }
-}
-
-static void append_derive_command(Buffer *text, const RunResult *result) {
-    const Settings *settings = &result->settings;
-    if (settings->text[0] && !path_exists(settings->text))
-        buffer_printf(text, "  parxl train TEXT");
-    else if (settings->text[0])
-        append_command(text, "  parxl train ", settings->text, "");
-    else
-        append_command(text, "  parxl train --train_directory=", settings->train_directory, "");
-    append_command(text, " --derive_from=", result->run_dir, "");
-    append_command(text, " --run_dir=", result->run_dir, "-derived\n");
-}
-
-static void append_next_steps(Buffer *text, const RunResult *result) {
-    const Settings *settings = &result->settings;
-    const char *run = result->run_dir;
-    buffer_printf(text, LABEL "%s/: " RUN_MODEL_FILE ", " RUN_BEST_FILE ", plots/\n", "Files", run);
-    buffer_printf(text, "\nWrite some text, look at the curves, or train for longer:\n");
-    append_command(text, "  parxl generate ", run, result->knows_text ? " --prompt='The'\n" : "\n");
-    append_command(text, "  parxl watch ", run, "\n");
-    append_command(text, "  parxl train --run_dir=", run, "");
+static void append_longer_run(Buffer *text, const RunResult *result) {
+    append_command(text, "  parxl train --run_dir=", result->run_dir, "");
     int64_t longer = 2 * result->state.step;
-    if (settings->total_steps)
+    if (result->settings.total_steps)
         buffer_printf(text, " --total_steps=%lld\n", (long long)longer);
     else
         buffer_printf(text, " --epochs=%lld\n",
                       (long long)CEIL_DIV(longer, result->steps_per_epoch));
-    if (is_search(result)) {
-        buffer_printf(text, "Train the smaller, faster stack that the search found:\n");
-        append_derive_command(text, result);
+}
+
+/* A new run that anneals to where this one was best, with more dropout. */
+static void append_shorter_run(Buffer *text, const RunResult *result) {
+    buffer_printf(text, "Train again, for less long and with more dropout:\n");
+    append_command(text, "  parxl train --config=", result->run_dir, "/" RUN_CONFIG_FILE);
+    append_command(text, " --run_dir=", result->run_dir, "-short");
+    int64_t steps = MIN(result->state.step, 2 * (int64_t)result->state.health.best_step);
+    buffer_printf(
+        text, " --total_steps=%lld --dropout_rate=%.2g\n",
+        (long long)MAX(steps, result->settings.warmup_steps),
+        fmax(result->settings.dropout_rate, fmin(0.5, result->settings.dropout_rate + 0.1)));
+}
+
+static void append_next_steps(Buffer *text, const RunResult *result) {
+    const char *run = result->run_dir;
+    Trend trend = health_trend(&result->state.health);
+    bool is_improving = trend == TREND_SOUND && result->best.step == result->state.step;
+    buffer_printf(text, LABEL "%s/: " RUN_MODEL_FILE ", " RUN_BEST_FILE ", plots/\n", "Files", run);
+    buffer_printf(text, is_improving
+                            ? "\nWrite some text, look at the curves, or train for longer:\n"
+                            : "\nWrite some text with the best model, or look at the curves:\n");
+    append_command(text, "  parxl generate ", run, result->knows_text ? " --prompt='The'\n" : "\n");
+    append_command(text, "  parxl watch ", run, "\n");
+    if (is_improving)
+        append_longer_run(text, result);
+    if (trend == TREND_OVERFITTED)
+        append_shorter_run(text, result);
+    const Choice *choice = &result->best.choice;
+    bool is_search = !result->settings.architecture[0] && result->settings.num_layers;
+    if (trend == TREND_SOUND && is_search &&
+        (!choice->count || advice_trusts_choice(choice, result->best.loss))) {
+        buffer_printf(text,
+                      "Train the stack that the search chose, which is faster than the mixture:\n");
+        const Settings *s = &result->settings;
+        append_command(text,
+                       s->text[0] && !path_exists(s->text) ? "  parxl train TEXT --derive_from="
+                                                           : "  parxl train --derive_from=",
+                       run, "\n");
     }
 }
 
 static void summarize_finished(Buffer *text, const RunResult *result, double seconds) {
     buffer_printf(text, "\nFinished %s at step %s, after %s.\n", result->run_dir,
                   format_count(result->state.step).text, format_duration(seconds).text);
+    if (result->state.step < result->total_steps)
+        buffer_printf(text, LABEL "%d validation%s brought no new best (--patience).\n",
+                      "Ended early", (int)result->state.health.stale,
+                      result->state.health.stale == 1 ? "" : "s");
     append_scores(text, &result->state);
     append_best(text, result);
     append_architecture(text, result);
-    append_sample(text, result);
+    append_warnings(text, result, true);
+    append_paragraphs(text, "Sample", buffer_text(&result->sample), SAMPLE_LINES);
     append_next_steps(text, result);
 }
 
@@ -163,6 +199,8 @@ static void summarize_already_finished(Buffer *text, const RunResult *result) {
                       "To train with them, start a new run with --model_name.\n",
                       result->changes.data);
     append_scores(text, &result->state);
+    append_best(text, result);
+    append_warnings(text, result, true);
     if (!result->changes.size)
         append_next_steps(text, result);
 }
@@ -176,6 +214,15 @@ static void summarize_stopped(Buffer *text, const RunResult *result) {
     if (result->latest.step != NO_STEP)
         buffer_printf(text, "Validation perplexity was %.2f at step %s.\n",
                       exp(result->latest.report.loss), format_count(result->latest.step).text);
+    append_warnings(text, result, false);
+    if (health_is_troubled(&result->state.health)) {
+        buffer_printf(
+            text,
+            "The loss has been blown up since step %s. To go back to before that, carry on with\n",
+            format_count((int64_t)result->state.health.trouble_step).text);
+        advice_lower_rate(text, &result->settings);
+        buffer_printf(text, ".\n");
+    }
     append_command(text, "To carry on:\n  parxl train --run_dir=", result->run_dir, "\n");
 }
 
@@ -188,4 +235,30 @@ void summary_of_run(Buffer *text, const RunResult *result, double seconds) {
         summarize_already_finished(text, result);
     else
         summarize_stopped(text, result);
+}
+
+void summary_of_search(Buffer *text, const SearchResult *result, const Settings *flags) {
+    if (!result->is_finished) {
+        buffer_printf(text, "\nThe search is stopped, and saved. The same command carries on");
+        append_command(text, ", as does:\n  parxl search --run_dir=", result->folder, "");
+        buffer_printf(text, settings_is_given(flags, OPTION_seeds) ? " --seeds=%d\n" : "\n",
+                      flags->seeds);
+        return;
+    }
+    buffer_printf(text, "\nFinished the search in %s, with %d seed%s a stack.\n\n", result->folder,
+                  flags->seeds, flags->seeds == 1 ? "" : "s");
+    verdict_table(text, &result->entrants);
+    Buffer verdict = {0};
+    verdict_sentences(&verdict, &result->entrants);
+    buffer_printf(text, "\n");
+    append_paragraphs(text, "Verdict", buffer_text(&verdict), INT_MAX);
+    buffer_free(&verdict);
+    append_paragraphs(text, "Warning", buffer_text(&result->cautions), INT_MAX);
+    buffer_printf(text,
+                  LABEL "%s/: " RUN_BEST_FILE ", " SEARCH_PLOT_FILE ", " SEARCH_RESULT_FILE "\n",
+                  "Files", result->folder);
+    buffer_printf(text,
+                  "\nThe folder stands for the winner. Write some text, or compare the runs:\n");
+    append_command(text, "  parxl generate ", result->folder, "\n");
+    append_command(text, "  parxl compare ", result->folder, "\n");
 }

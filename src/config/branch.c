@@ -18,6 +18,13 @@ Branch branch_likeliest(const float weights[BRANCH_COUNT]) {
     return likeliest;
 }
 
+void branch_drop_identity(char *kept, const char *letters) {
+    for (; *letters; letters++)
+        if (*letters != BRANCHES[BRANCH_IDENTITY].letter)
+            *kept++ = *letters;
+    *kept = '\0';
+}
+
 void branch_legend(Buffer *text) {
     for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
         buffer_printf(text, "%s%c: %s", branch ? ", " : "", BRANCHES[branch].letter,

@@ -60,10 +60,19 @@ const char *option_nearest(const char *name, unsigned commands) {
     static const struct {
         const char *name;
         OptionId id;
-    } SYNONYMS[] = {{"lr", OPTION_max_lr},          {"learning_rate", OPTION_max_lr},
-                    {"optimizer", OPTION_opt_name}, {"max_steps", OPTION_total_steps},
-                    {"steps", OPTION_total_steps},  {"arch", OPTION_architecture},
-                    {"output_dir", OPTION_run_dir}};
+    } SYNONYMS[] = {{"lr", OPTION_max_lr},
+                    {"learning_rate", OPTION_max_lr},
+                    {"optimizer", OPTION_opt_name},
+                    {"max_steps", OPTION_total_steps},
+                    {"steps", OPTION_total_steps},
+                    {"arch", OPTION_architecture},
+                    {"output_dir", OPTION_run_dir},
+                    {"block_size", OPTION_seq_len},
+                    {"context_length", OPTION_seq_len},
+                    {"n_embd", OPTION_d_model},
+                    {"n_head", OPTION_num_heads},
+                    {"n_layer", OPTION_num_layers},
+                    {"max_iters", OPTION_total_steps}};
     for (size_t i = 0; i < COUNT_OF(SYNONYMS); i++)
         if (is_named(SYNONYMS[i].name, name) && (OPTIONS[SYNONYMS[i].id].commands & commands))
             return OPTIONS[SYNONYMS[i].id].name;

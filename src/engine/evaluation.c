@@ -3,9 +3,12 @@
 #include "parxl/base/checksum.h"
 #include "parxl/base/memory.h"
 
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum { FEWEST_TOKENS = 2048 }; /* in a score on part of a split */
 
 bool evaluator_create(Evaluator *evaluator, Engine *engine, const EngineSpec *spec, Error *error) {
     int rows = spec->settings->eval_batch_size;
@@ -29,38 +32,109 @@ static int64_t batch_count(const Evaluator *evaluator, const Split *split) {
     return limit ? MIN(limit, all) : all;
 }
 
-static bool score_pass(Evaluator *evaluator, Score *score, const Split *split, const char *stack,
-                       const Progress *progress, Error *error) {
+/* The first rows of the first batches. Rows start at even distances, all over the split. */
+typedef struct {
+    int64_t batches;
+    int rows;
+} Extent;
+
+/* Some passes over a split, which count as one piece of work. */
+typedef struct {
+    Evaluator *evaluator;
+    const Split *split;
+    const Progress *progress;
+    Extent extent;        /* of a pass */
+    double done, planned; /* batches */
+} Passes;
+
+static bool score_pass(Passes *passes, Score *score, const char *stack, Error *error) {
+    Evaluator *evaluator = passes->evaluator;
     const Settings *settings = evaluator->settings;
     const Objective *objective = objective_of(settings);
-    int64_t batches = batch_count(evaluator, split);
-    int passes = 1 + engine_scored_model(evaluator->engine)->is_supernet;
     memset(evaluator->rows, 0, (size_t)settings->eval_batch_size * sizeof(Totals));
-    for (int64_t i = 0; i < batches; i++) {
-        double done = (stack != NULL) + (double)i / (double)batches;
-        if (!progress_advance(progress, PHASE_EVALUATING, done / passes, error))
+    for (int64_t i = 0; i < passes->extent.batches; i++) {
+        if (!progress_advance(passes->progress, PHASE_EVALUATING,
+                              fmin(1, passes->done++ / passes->planned), error))
             return false;
-        objective->evaluation_batch(split, settings, i, &evaluator->batch);
+        objective->evaluation_batch(passes->split, settings, i, &evaluator->batch);
+        evaluator->batch.rows = MIN(evaluator->batch.rows, passes->extent.rows);
         engine_score(evaluator->engine, &evaluator->batch, stack, evaluator->rows);
     }
     *score = objective_score(objective, evaluator->rows, settings->eval_batch_size);
     return true;
 }
 
-bool evaluator_score(Evaluator *evaluator, Score *score, const Split *split,
-                     const Progress *progress, Error *error) {
+static void add_text_metrics(Score *score, const Split *split) {
+    metrics_set(&score->metrics, BITS_PER_BYTE, split_bits_per_byte(split, score->loss));
+}
+
+/* The batches fill the memory and go on for two more; if that is too much, it takes fewer rows. */
+static Extent extent_for(const Evaluator *evaluator, const Split *split, double tokens) {
+    const Settings *s = evaluator->settings;
+    double segments = fmax(tokens, FEWEST_TOKENS) / s->seq_len;
+    int fewest_batches = 2 + s->eval_mem_len / s->seq_len;
+    double batches = fmin(fmax(segments / s->eval_batch_size, fewest_batches),
+                          (double)batch_count(evaluator, split));
+    return (Extent){(int64_t)batches,
+                    (int)fmin(ceil(segments / floor(batches)), s->eval_batch_size)};
+}
+
+void evaluator_probe(Evaluator *evaluator, Score *score, const Split *split, double tokens) {
+    Extent part = extent_for(evaluator, split, tokens);
+    Error unused;
+    score_pass(&(Passes){evaluator, split, NULL, part, 0, (double)part.batches}, score, NULL,
+               &unused);
+    add_text_metrics(score, split);
+}
+
+static bool measure_stack(void *passes, const char *stack, double *loss, Error *error) {
+    Score score = {0};
+    bool ok = score_pass(passes, &score, stack, error);
+    *loss = score.loss;
+    return ok;
+}
+
+bool evaluator_score_choice(Evaluator *evaluator, Score *score, const Split *split,
+                            Choosing choosing, const Progress *progress, Error *error) {
     const Model *model = engine_scored_model(evaluator->engine);
-    char likeliest[MAX_BLOCKS + 1];
+    int64_t whole = batch_count(evaluator, split);
+    int trials = model->is_supernet && choosing.tokens > 0 ? choice_usual_trials(model) : 0;
+    Extent part = extent_for(evaluator, split, choosing.tokens / MAX(trials, 1));
+    Passes passes = {evaluator, split,
+                     progress,  part,
+                     0,         (double)(trials * part.batches + whole * (1 + model->is_supernet))};
+    Choice choice = choosing.choice ? *choosing.choice : (Choice){0};
+    if (trials && !choice_make(&choice, model, evaluator->settings,
+                               (StackScorer){measure_stack, &passes}, error))
+        return false;
+
+    Setting_PATTERN likeliest;
     model_architecture(likeliest, model);
-    Score mixture, argmax;
-    if (!score_pass(evaluator, &mixture, split, NULL, progress, error) ||
-        (model->is_supernet && !score_pass(evaluator, &argmax, split, likeliest, progress, error)))
+    bool has_own_pass = choice.count && strcmp(choice.stacks[0], likeliest) != 0;
+    passes.extent = (Extent){whole, INT_MAX};
+    passes.planned = passes.done + (double)whole * (1 + model->is_supernet + has_own_pass);
+    Score mixture, argmax = {0}, chosen = {0};
+    if (!score_pass(&passes, &mixture, NULL, error) ||
+        (model->is_supernet && !score_pass(&passes, &argmax, likeliest, error)) ||
+        (has_own_pass && !score_pass(&passes, &chosen, choice.stacks[0], error)))
         return false;
     *score = mixture;
-    metrics_set(&score->metrics, BITS_PER_BYTE, split_bits_per_byte(split, mixture.loss));
+    add_text_metrics(score, split);
     if (model->is_supernet)
         metrics_set(&score->metrics, ARGMAX_PERPLEXITY, exp(argmax.loss));
+    choice.loss = has_own_pass ? chosen.loss : argmax.loss;
+    if (choice.count)
+        metrics_set(&score->metrics, CHOSEN_PERPLEXITY, exp(choice.loss));
+    if (trials) {
+        metrics_set(&score->metrics, CHOSEN_COST, choice.cost);
+        *choosing.choice = choice;
+    }
     return true;
+}
+
+bool evaluator_score(Evaluator *evaluator, Score *score, const Split *split,
+                     const Progress *progress, Error *error) {
+    return evaluator_score_choice(evaluator, score, split, (Choosing){0}, progress, error);
 }
 
 uint32_t evaluator_fingerprint(Evaluator *evaluator, const Split *split) {

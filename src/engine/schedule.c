@@ -35,6 +35,8 @@ static double learning_rate(const Settings *settings, double step, double total)
 }
 
 double schedule_peak(const Settings *settings) {
+    if (settings->schedule == SCHEDULE_TRANSFORMER)
+        return 1 / sqrt(settings->d_model * fmax(1, (double)settings->warmup_steps));
     return settings->max_lr;
 }
 

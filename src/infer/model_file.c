@@ -4,7 +4,9 @@
 #include "parxl/config/json.h"
 #include "parxl/store/checkpoints.h"
 
+#include <cJSON.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -84,6 +86,45 @@ static bool read_tokenizer(ModelFile *file, Error *error) {
     return file->tokenizer != NULL;
 }
 
+/* Letters that a supernet of this depth has branches for. */
+static bool read_stack(Setting_PATTERN letters, const cJSON *item, int blocks) {
+    const char *text = cJSON_GetStringValue(item);
+    int length = 0;
+    while (text && (int)branch_of_letter(text[length]) < BRANCHES_SEARCHED)
+        length++;
+    return text && !text[length] && length == blocks &&
+           snprintf(letters, sizeof(Setting_PATTERN), "%s", text) > 0;
+}
+
+static bool read_choice(ModelFile *file, Error *error) {
+    const char *text = safetensors_metadata(&file->file, "choice");
+    if (!text)
+        return true;
+    Choice *choice = &file->choice;
+    int blocks = file->settings.architecture[0] ? -1 : file->settings.num_layers;
+    cJSON *object = cJSON_Parse(text);
+    const cJSON *others = cJSON_GetObjectItem(object, "runners_up");
+    bool ok = read_stack(choice->stacks[choice->count++],
+                         cJSON_GetObjectItem(object, "architecture"), blocks);
+    for (const cJSON *item = others ? others->child : NULL;
+         ok && item && choice->count < SHORTLIST_SIZE; item = item->next)
+        ok = read_stack(choice->stacks[choice->count++], item, blocks);
+    choice->loss = cJSON_GetNumberValue(cJSON_GetObjectItem(object, "loss"));
+    choice->cost = cJSON_GetNumberValue(cJSON_GetObjectItem(object, "cost"));
+    cJSON_Delete(object);
+    return ok || refuse_metadata(file, "choice", error);
+}
+
+/* Its numbers come back to the bit, which cJSON's own printing does not promise. */
+static void write_choice(Buffer *json, const Choice *choice) {
+    buffer_printf(json, "{\"architecture\":\"%s\",\"loss\":", choice->stacks[0]);
+    buffer_printf(json, isfinite(choice->loss) ? "%.17g" : "null", choice->loss);
+    buffer_printf(json, ",\"cost\":%.17g,\"runners_up\":[", choice->cost);
+    for (int i = 1; i < choice->count; i++)
+        buffer_printf(json, "%s\"%s\"", i > 1 ? "," : "", choice->stacks[i]);
+    buffer_printf(json, "]}");
+}
+
 ModelFile *model_file_adopt(SafetensorsFile *file, Error *error) {
     ModelFile *result = memory_array(1, sizeof *result);
     if (!result) {
@@ -95,7 +136,7 @@ ModelFile *model_file_adopt(SafetensorsFile *file, Error *error) {
     *file = (SafetensorsFile){0};
     result->kind = model_file_text(result, "kind", error);
     if (result->kind && read_step(result, error) && read_settings(result, error) &&
-        read_tokenizer(result, error))
+        read_choice(result, error) && read_tokenizer(result, error))
         return result;
     model_file_free(result);
     return NULL;
@@ -122,7 +163,7 @@ ModelFile *model_file_load(const char *model, const Progress *progress, Error *e
         return NULL;
     file->model = model_create(model_shape(&file->settings), error);
     if (file->model && model_file_read_weights(file, file->model, error)) {
-        model_architecture(file->architecture, file->model);
+        choice_architecture(file->architecture, &file->choice, file->model);
         return file;
     }
     model_file_free(file);
@@ -147,20 +188,26 @@ static StoredTensor filled(StoredTensor vector, const void *data, size_t length)
 bool model_file_content(ModelFileContent *content, const ModelFileSpec *spec, Error *error) {
     const Model *model = spec->model;
     const SafetensorsContent *extra = &spec->extra;
-    Buffer config = {0};
+    Buffer config = {0}, choice = {0};
+    if (spec->choice && spec->choice->count)
+        write_choice(&choice, spec->choice);
     settings_to_json(&config, spec->settings, SETTINGS_NEEDED);
-    const MetadataEntry own[] = {
-        {"kind", spec->kind}, {"step", content->step}, {"config", config.data}};
+    const MetadataEntry own[] = {{"kind", spec->kind},
+                                 {"step", content->step},
+                                 {"config", config.data},
+                                 {"choice", choice.data}};
+    size_t own_count = COUNT_OF(own) - !choice.data;
     size_t tensor_count = (size_t)model->tensor_count + extra->tensor_count + 2;
-    size_t metadata_count = COUNT_OF(own) + extra->metadata_count;
+    size_t metadata_count = own_count + extra->metadata_count;
     StoredTensor *tensors = memory_array(tensor_count, sizeof *tensors);
     MetadataEntry *metadata = memory_array(metadata_count, sizeof *metadata);
     *content = (ModelFileContent){.content = {tensors, tensor_count, metadata, metadata_count,
                                               settings_format_version(spec->settings)},
                                   .tensors = tensors,
                                   .metadata = metadata,
-                                  .config = config};
-    if (!tensors || !metadata || config.failed)
+                                  .config = config,
+                                  .choice = choice};
+    if (!tensors || !metadata || config.failed || choice.failed)
         return error_out_of_memory(error, "a model file's header");
 
     for (int i = 0; i < model->tensor_count; i++)
@@ -173,7 +220,7 @@ bool model_file_content(ModelFileContent *content, const ModelFileSpec *spec, Er
 
     snprintf(content->step, sizeof content->step, "%" PRId64, spec->step);
     for (size_t i = 0; i < metadata_count; i++)
-        metadata[i] = i < COUNT_OF(own) ? own[i] : extra->metadata[i - COUNT_OF(own)];
+        metadata[i] = i < own_count ? own[i] : extra->metadata[i - own_count];
     return true;
 }
 
@@ -181,6 +228,7 @@ void model_file_content_free(ModelFileContent *content) {
     free(content->tensors);
     free(content->metadata);
     buffer_free(&content->config);
+    buffer_free(&content->choice);
 }
 
 bool model_file_write(const char *path, const ModelFileSpec *spec, Error *error) {

@@ -23,6 +23,12 @@ static double cost(const ModelShape *shape) {
     return 2 * d * d + 2 * d * d * k / t + 3 * d * k;
 }
 
+/* The heads' products are small, and have a softmax between them. docs/search.md has the timings.
+ */
+static double time_taken(const ModelShape *shape) {
+    return 1.1 * cost(shape) + 1.7 * shape->d_model * (shape->seq_len + shape->mem_len);
+}
+
 static void positions_lay_out(Positions *positions, Arena *arena, const Model *model, int count) {
     int d = model->shape.d_model;
     positions->count = count;
@@ -285,6 +291,7 @@ const BranchCode ATTENTION_CODE = {
     .remembers = true,
     .tensors = tensors,
     .cost = cost,
+    .time = time_taken,
     .lay_out_prepared = lay_out_prepared,
     .prepare = prepare,
     .lay_out_scratch = lay_out_scratch,

@@ -2,6 +2,7 @@
 #include "parxl/model/model.h"
 
 #include "parxl/base/random.h"
+#include "parxl/model/cost.h"
 #include "parxl/model/layout.h"
 
 #include <math.h>
@@ -42,6 +43,15 @@ static void start_at_frequencies(Model *model, const uint64_t *counts) {
     }
 }
 
+static void lean_to_alternating(Model *model, float lead) {
+    Setting_PATTERN letters;
+    model_alternating_stack(letters, model->blocks);
+    for (int block = 0; block < model->blocks; block++)
+        model
+            ->weights[model->layout->blocks[block].arch_logits + branch_of_letter(letters[block])] =
+            lead;
+}
+
 void model_initialize(Model *model, const Settings *settings, const uint64_t *token_counts) {
     for (int i = 0; i < model->tensor_count; i++) {
         const Tensor *tensor = &model->tensors[i];
@@ -53,6 +63,8 @@ void model_initialize(Model *model, const Settings *settings, const uint64_t *to
             model->weights[tensor->offset + j] =
                 (float)(deviation > 0 ? deviation * random_normal(key, j) : mean);
     }
+    if (model->is_supernet)
+        lean_to_alternating(model, (float)settings->arch_prior);
     if (token_counts)
         start_at_frequencies(model, token_counts);
 }

@@ -99,19 +99,35 @@ void route_backward(float *gradient, const Model *model, const Route *route, int
         gradient[at->log_tau] += (float)d_log_tau;
 }
 
-double route_cost_share(const Model *model, double cost) {
-    double every_branch = 0;
-    for (int branch = 0; branch < BRANCHES_SEARCHED; branch++)
-        every_branch += model_branch_cost(&model->shape, branch);
-    return cost / (model->blocks * every_branch);
+/* The gradient, by a relative cost, of the square of the mixture's excess over the target. Without
+ * it, the supernet settles on a dearer stack, and never learns to do without the blocks that must go. */
+static double target_pressure(const Model *model, const double relative[BRANCH_COUNT],
+                              double target) {
+    double expected = 0;
+    for (int block = 0; block < model->blocks; block++) {
+        BlockRoute mixture = noiseless(model, block);
+        for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
+            expected += mixture.soft[branch] * relative[branch];
+    }
+    return target > 0
+               ? 2 * fmax(0, expected - target)
+               : 0;
 }
 
 void route_cost_backward(float *gradient, const Model *model, const Settings *settings) {
-    double costs[BRANCH_COUNT];
-    for (int block = 0; model->is_supernet && block < model->blocks; block++) {
-        for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
-            costs[branch] = route_cost_share(model, settings->cost_weight *
-                                                        model_branch_cost(&model->shape, branch));
+    if (!model->is_supernet)
+        return;
+    double costs[BRANCH_COUNT], relative[BRANCH_COUNT];
+    for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
+        relative[branch] =
+            model_relative_cost(&model->shape, (char[]){BRANCHES[branch].letter, 0}, model->blocks);
+    double pressure = target_pressure(model, relative, settings->target_cost);
+    for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
+        costs[branch] =
+            model_cost_share(&model->shape, model->blocks,
+                             settings->cost_weight * model_branch_cost(&model->shape, branch)) +
+            pressure * relative[branch];
+    for (int block = 0; block < model->blocks; block++) {
         BlockRoute mixture = noiseless(model, block);
         weigh_backward(gradient + model->layout->blocks[block].arch_logits, &mixture, costs);
     }

@@ -27,10 +27,11 @@ static const struct {
     {"/" RUN_EVENTS_FOLDER "/train", {RUN_EVENTS_PATTERN}},
     {"/" RUN_EVENTS_FOLDER "/valid", {RUN_EVENTS_PATTERN}},
     {"/" RUN_EVENTS_FOLDER "/test", {RUN_EVENTS_PATTERN}},
+    {"/" RUN_EVENTS_FOLDER "/partial", {RUN_EVENTS_PATTERN}},
     {"/" RUN_EVENTS_FOLDER, {NULL}},
     {"",
      {RUN_CONFIG_FILE, RUN_BEST_FILE, RUN_MODEL_FILE, RUN_LOG_FILE, RUN_METRICS_FILE,
-      RUN_TABLE_FILE, RUN_STATUS_FILE, RUN_CACHE_FILES}},
+      RUN_TABLE_FILE, RUN_STATUS_FILE, RUN_REQUESTS_FILE, RUN_CACHE_FILES}},
 };
 
 bool owned_folder_name(char run_dir[PATH_SIZE], const char *given, Error *error) {

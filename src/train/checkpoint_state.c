@@ -12,7 +12,7 @@ enum { SCORE_NUMBERS = 5 };
 
 /* Numbers as model_file_numbers() reads them back, to the bit. */
 typedef struct {
-    char text[SCORE_NUMBERS * 32];
+    char text[HEALTH_NUMBERS * 32];
 } Numbers;
 
 static Numbers number_text(double number) {
@@ -32,6 +32,16 @@ static Numbers score_text(const StepScore *score) {
     return out;
 }
 
+static Numbers health_text(const Health *health) {
+    double numbers[HEALTH_NUMBERS];
+    memcpy(numbers, health, sizeof numbers);
+    Numbers out;
+    for (int i = 0, used = 0; i < HEALTH_NUMBERS; i++)
+        used += snprintf(out.text + used, sizeof out.text - (size_t)used, "%s%.17g", i ? " " : "",
+                         numbers[i]);
+    return out;
+}
+
 /* Any number will convert, whatever the file held. */
 static int64_t whole(double number) {
     return (int64_t)fmax(NO_STEP, fmin(number, MAX_SEED));
@@ -45,6 +55,22 @@ static bool read_score(StepScore *score, const ModelFile *file, const char *key,
     metrics_set(&score->report.metrics, BITS_PER_BYTE, numbers[3]);
     if (!isnan(numbers[4]))
         metrics_set(&score->report.metrics, ARGMAX_PERPLEXITY, numbers[4]);
+    return true;
+}
+
+/* Release 1.0 stored none, so its runs are judged from where they are resumed. */
+static bool read_health(Health *health, const ModelFile *file, Error *error) {
+    double numbers[HEALTH_NUMBERS];
+    *health = health_start(file->step);
+    if (!safetensors_metadata(&file->file, "health"))
+        return true;
+    if (!model_file_numbers(file, "health", numbers, HEALTH_NUMBERS, error))
+        return false;
+    memcpy(health, numbers, sizeof numbers);
+    double *steps[] = {&health->trouble_step, &health->sound_step, &health->best_step,
+                       &health->stale};
+    for (size_t i = 0; i < COUNT_OF(steps); i++)
+        *steps[i] = (double)whole(*steps[i]);
     return true;
 }
 
@@ -75,6 +101,7 @@ static ModelFileSpec file_spec(const Session *session, const char *kind) {
                            .step = session->state.step,
                            .settings = &session->settings,
                            .model = session->model,
+                           .choice = &session->state.choice,
                            .tokenizer = corpus_tokenizer(session->corpus)};
 }
 
@@ -85,6 +112,8 @@ static bool write_with_state(Session *session, const StoredTensor *tensors, size
     Numbers tau = number_text(state->tau), teacher = number_text(session->teacher_fingerprint);
     Numbers valid = score_text(&state->valid), test = score_text(&state->test);
     Numbers validation = number_text(session->valid_fingerprint);
+    Numbers health = health_text(&state->health),
+            passes = number_text(session->settings.gradient_accumulation_steps);
     const MetadataEntry notes[] = {
         {"asked", buffer_text(&session->asked_json)},
         {"data_fingerprint", corpus_fingerprint(session->corpus)},
@@ -95,13 +124,17 @@ static bool write_with_state(Session *session, const StoredTensor *tensors, size
         {"valid_score", valid.text},
         {"test_score", test.text},
         {"finished", state->is_finished ? "1" : "0"},
+        {"health", health.text},
+        {"passes", passes.text},
     };
     ModelFileSpec spec = file_spec(session, KIND_CHECKPOINT);
     spec.extra = (SafetensorsContent){tensors, count, notes, .metadata_count = COUNT_OF(notes)};
     ModelFileContent content;
     bool ok = model_file_content(&content, &spec, error) &&
               checkpoint_save(&session->folder, state->step, &content.content,
-                              session->settings.keep_checkpoint_max, &session->progress, error);
+                              (Keeping){session->settings.keep_checkpoint_max,
+                                        (int64_t)state->health.sound_step},
+                              &session->progress, error);
     model_file_content_free(&content);
     return ok;
 }
@@ -127,7 +160,7 @@ bool checkpoint_state_read_notes(CheckpointNotes *notes, const ModelFile *checkp
                          "start from it with --init_checkpoint.",
                          checkpoint->file.path);
     TrainingState *state = &notes->state;
-    double teacher = 0, validation = 0, finished = 0;
+    double teacher = 0, validation = 0, finished = 0, passes = 1;
     notes->asked_json = model_file_text(checkpoint, "asked", error);
     notes->data_fingerprint = model_file_text(checkpoint, "data_fingerprint", error);
     notes->report_mark = model_file_text(checkpoint, "report_mark", error);
@@ -137,10 +170,15 @@ bool checkpoint_state_read_notes(CheckpointNotes *notes, const ModelFile *checkp
               model_file_numbers(checkpoint, "tau", &state->tau, 1, error) &&
               model_file_numbers(checkpoint, "finished", &finished, 1, error) &&
               read_score(&state->valid, checkpoint, "valid_score", error) &&
-              read_score(&state->test, checkpoint, "test_score", error);
+              read_score(&state->test, checkpoint, "test_score", error) &&
+              read_health(&state->health, checkpoint, error) &&
+              (!safetensors_metadata(&checkpoint->file, "passes") ||
+               model_file_numbers(checkpoint, "passes", &passes, 1, error));
+    notes->passes = (int)MAX(1, MIN(whole(passes), MAX_ROWS));
     notes->teacher_fingerprint = (uint32_t)whole(teacher);
     notes->valid_fingerprint = (uint32_t)whole(validation);
     state->step = checkpoint->step;
+    state->choice = checkpoint->choice;
     state->is_finished = finished == 1;
     return ok;
 }
@@ -177,6 +215,7 @@ bool checkpoint_state_write_best(const Session *session, const Model *model, Err
     ModelFileSpec spec = file_spec(session, KIND_BEST);
     spec.step = best->step;
     spec.model = model;
+    spec.choice = &best->choice;
     spec.extra = (SafetensorsContent){.metadata = notes, .metadata_count = COUNT_OF(notes)};
     return write_model(session, RUN_BEST_FILE, &spec, error);
 }
@@ -201,13 +240,17 @@ void checkpoint_state_read_best(Session *session) {
     } else {
         best->step = file->step;
         best->loss = loss;
-        model_architecture(best->architecture, file->model);
+        best->choice = file->choice;
+        memcpy(best->architecture, file->architecture, sizeof best->architecture);
     }
     model_file_free(file);
 }
 
 bool checkpoint_state_write_final(const Session *session, Error *error) {
     ModelFileSpec spec = file_spec(session, KIND_FINAL);
+    Numbers loss = number_text(session->state.valid.report.loss);
     spec.model = engine_scored_model(session->engine);
+    spec.extra = (SafetensorsContent){.metadata = &(MetadataEntry){"valid_loss", loss.text},
+                                      .metadata_count = 1};
     return write_model(session, RUN_MODEL_FILE, &spec, error);
 }

@@ -1,5 +1,5 @@
-/* What a session writes into checkpoints and model files, and reads back. No file holds a time or
- * an option of one invocation, so equal runs write equal bytes. */
+/* What a session writes into checkpoints and model files, and reads back. No file holds a time, so
+ * equal runs write equal bytes. */
 #ifndef PARXL_TRAIN_CHECKPOINT_STATE_H
 #define PARXL_TRAIN_CHECKPOINT_STATE_H
 
@@ -15,6 +15,7 @@ typedef struct {
     TrainingState state;
     const char *asked_json, *data_fingerprint, *report_mark;
     uint32_t teacher_fingerprint, valid_fingerprint;
+    int passes; /* gradient_accumulation_steps, on which the last bits depend */
 } CheckpointNotes;
 
 /* Whether the weights and the engine's state are fit to be saved. */

@@ -18,14 +18,6 @@ uint32_t inherit_fingerprint(const Model *model) {
     return crc;
 }
 
-static void drop_identity_blocks(char *letters) {
-    char *kept = letters;
-    for (; *letters; letters++)
-        if (*letters != '-')
-            *kept++ = *letters;
-    *kept = '\0';
-}
-
 /* Settings that a model passes on, and the flag that brought it. */
 typedef struct {
     OptionId flag;
@@ -46,8 +38,7 @@ static void describe(Legacy *legacy, OptionId flag, const ModelFile *file) {
     Settings *settings = &legacy->settings;
     *settings = file->settings;
     if (flag == OPTION_derive_from) {
-        model_architecture(settings->architecture, file->model);
-        drop_identity_blocks(settings->architecture);
+        branch_drop_identity(settings->architecture, file->architecture);
         settings->num_layers = (int)strlen(settings->architecture);
     }
 }
@@ -73,7 +64,7 @@ static void drop_repeated(Settings *flags, const Legacy *legacy) {
     if (flags->vocab_size >= legacy->settings.vocab_size)
         settings_withdraw(flags, OPTION_vocab_size);
     if (legacy->flag == OPTION_derive_from) {
-        drop_identity_blocks(flags->architecture);
+        branch_drop_identity(flags->architecture, flags->architecture);
         if (flags->num_layers == legacy->file->settings.num_layers)
             settings_withdraw(flags, OPTION_num_layers);
     }

@@ -22,23 +22,42 @@ static bool between_batches(void *context, Phase phase, double fraction) {
     return goes_on;
 }
 
+/* A scheduled validation chooses a search's stack anew, on an eighth of the tokens that were
+ * trained on since the one before: about a fortieth of the time. The test text only scores that
+ * stack. */
+static Choosing choosing_for(Session *session, const StepScore *score) {
+    const Settings *s = &session->settings;
+    TrainingState *state = &session->state;
+    int64_t steps = MIN(state->step, schedule_validation_period(s, session->steps_per_epoch));
+    if (score == &state->valid)
+        return (Choosing){&state->choice, (double)steps * s->batch_size * s->seq_len / 8};
+    return (Choosing){score == &state->test ? &state->choice : NULL, 0};
+}
+
 /* Records a score only if it is whole. */
 static bool evaluate(Session *session, StepScore *score, SplitRole role) {
     Score report;
     Error interruption;
     Progress between = {.advance = between_batches, .context = session};
     session->is_scoring = true;
-    bool is_whole = evaluator_score(&session->evaluator, &report,
-                                    corpus_split(session->corpus, role), &between, &interruption);
+    bool is_whole =
+        evaluator_score_choice(&session->evaluator, &report, corpus_split(session->corpus, role),
+                               choosing_for(session, score), &between, &interruption);
     session->is_scoring = session->is_score_wanted = false;
     if (!is_whole)
         return false;
-    if (!isfinite(report.loss))
+    TrainingState *state = &session->state;
+    HealthReading reading = {state->step, report.loss,
+                             .blind_loss = log(session->settings.vocab_size)};
+    if (!isfinite(report.loss) ||
+        (score == &state->valid &&
+         !health_validation(&state->health, reading, state->step == session->total_steps)))
         return session_end(session, ENDING_DIVERGED);
     *score = (StepScore){session->state.step, report};
     session->saving.is_stale = true;
     ScoredSplit validation = score == &session->latest ? SCORED_ON_REQUEST : SCORED_VALID;
-    reporter_score(session->reporter, role == SPLIT_TEST ? SCORED_TEST : validation, &report);
+    reporter_score_choice(session->reporter, role == SPLIT_TEST ? SCORED_TEST : validation, &report,
+                          score == &state->valid ? state->choice.stacks[0] : NULL);
     return true;
 }
 
@@ -55,6 +74,7 @@ static bool validate(Session *session) {
         return false;
     session->latest = session->state.valid;
     saving_offer_best(session);
+    reporting_health(session);
     return session->ending == ENDING_NONE;
 }
 
@@ -78,10 +98,11 @@ static bool score_test_text(Session *session) {
 
 static const double PAUSE_POLL_SECONDS = 0.02;
 
-static void show_sample(Session *session) {
+static void show_sample(Session *session, const char *prompt) {
     reporter_phase(session->reporter, PHASE_SAMPLING, NAN);
     Buffer text = {0};
     Error error;
+    (void)prompt;
     if (sample_preview(&text, engine_scored_model(session->engine),
                        corpus_tokenizer(session->corpus),
                        session->settings.tokenizer == TOKENIZER_BYTE, ++session->samples, &error))
@@ -104,8 +125,9 @@ static bool serve_once(Session *session) {
         saving_keep_checkpoint(session);
     if (requests_take(requests, REQUEST_PLOTS))
         reporter_plot(session->reporter);
-    if (requests_take(requests, REQUEST_SAMPLE))
-        show_sample(session);
+    char prompt[REQUEST_PROMPT_SIZE];
+    if (requests_take_sample(requests, prompt))
+        show_sample(session, prompt);
     if (requests_has(requests, REQUEST_STOP))
         return session_end(session, ENDING_REQUESTED);
     if (is_out_of_time(session))
@@ -133,6 +155,27 @@ static bool serve_requests(Session *session) {
     return false;
 }
 
+/* False once the run has blown up. */
+static bool judge_step(Session *session, double loss) {
+    const Settings *s = &session->settings;
+    const Batch *batch = &session->batch;
+    double sum = 0, targets = 0;
+    for (size_t i = 0; i < (size_t)batch->rows * batch->length; i++)
+        if (batch->targets[i] != BATCH_NO_TARGET) {
+            sum += session->token_losses[batch->targets[i]];
+            targets++;
+        }
+    Health *health = &session->state.health;
+    bool was_troubled = health_is_troubled(health);
+    HealthReading reading = {session->state.step, loss, sum / fmax(targets, 1), log(s->vocab_size),
+                             session->model->is_supernet &&
+                                 (s->cost_weight > 0 || s->target_cost > 0)};
+    bool is_alive = health_step(health, reading);
+    if (health_is_troubled(health) != was_troubled)
+        reporting_health(session);
+    return is_alive;
+}
+
 static bool update(Session *session) {
     const Settings *settings = &session->settings;
     TrainingState *state = &session->state;
@@ -151,6 +194,9 @@ static bool update(Session *session) {
     state->tau = result.tau;
     session->saving.is_stale = true;
     reporting_step(session, &plan, &result, clock_seconds() - began);
+    if (!judge_step(session, result.loss))
+        return session_end(session, ENDING_DIVERGED);
+    reporting_probe(session);
     return true;
 }
 
@@ -159,17 +205,20 @@ static bool advance(Session *session) {
 
     if (validation_is_due(session) && !validate(session))
         return false;
-    if (step == session->total_steps)
+    if (step == session->total_steps ||
+        health_is_out_of_patience(&session->state.health, session->settings.patience))
         return score_test_text(session) && session_end(session, ENDING_FINISHED);
-    if (stop_at && step >= stop_at)
+    if (stop_at && step >= stop_at) {
+        if (session->spec.validates_at_stop)
+            validate_on_request(session);
         return session_end(session, ENDING_AT_STEP);
+    }
     if (saving_is_due(session))
         saving_checkpoint(session);
     return serve_requests(session) && update(session);
 }
 
-bool session_train(Session *session, Error *error) {
+void session_train(Session *session) {
     while (advance(session))
         continue;
-    return saving_conclude(session, error);
 }

@@ -4,7 +4,7 @@
 
 #include "session.h"
 
-/* Trains until there is an `ending`. Fails if it diverged, or if the last save failed. */
-bool session_train(Session *session, Error *error);
+/* Trains until there is an `ending`. */
+void session_train(Session *session);
 
 #endif

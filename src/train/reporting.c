@@ -5,7 +5,9 @@
 #include "parxl/engine/ranks.h"
 #include "parxl/engine/schedule.h"
 #include "parxl/kernels/backend.h"
+#include "parxl/train/advice.h"
 
+enum { PROBE_TOKENS = 8192, SHORTEST_PROBED_WAY = 16 };
 static const double ESTIMATE_AFTER_SECONDS = 3;
 static const double LONG_RUN_SECONDS = 3600;
 
@@ -42,11 +44,41 @@ static void announce_plan(const Session *session) {
     if (ranks_count() > 1)
         reporter_notice(reporter, NOTICE_INFO, "MPI: %d ranks", ranks_count());
     ranks_check_binding(&session->progress);
-    if (settings->warmup_steps > session->total_steps)
-        reporter_notice(reporter, NOTICE_WARNING,
+}
+
+/* Flags of this command line that do less than they seem to. */
+static void warn_of_idle_flags(const Session *session) {
+    const Settings *s = &session->settings, *flags = &session->flags;
+    const Model *model = session->model;
+    bool has_own_rate = s->opt_name == OPTIMIZER_MUON && model->blocks;
+    const struct {
+        OptionId id;
+        bool is_idle;
+        const char *reason;
+    } cases[] = {
+        {OPTION_proj_dims, s->tie_embeddings && s->cutoffs.count,
+         "has no effect with tied embeddings; add --no-tie_embeddings"},
+        {OPTION_proj_factor, s->tie_embeddings && s->cutoffs.count,
+         "has no effect with tied embeddings; add --no-tie_embeddings"},
+        {OPTION_max_lr, s->schedule == SCHEDULE_TRANSFORMER,
+         "has no effect under --schedule=transformer, whose peak follows from --d_model and "
+         "--warmup_steps"},
+        {OPTION_max_lr, has_own_rate && !settings_is_given(&session->asked, OPTION_muon_lr),
+         "leaves the blocks' matrices alone: under muon their rate is --muon_lr"},
+        {OPTION_muon_lr, s->opt_name != OPTIMIZER_MUON, "has no effect without --opt_name=muon"},
+        {OPTION_target_cost, !model->is_supernet && !s->derive_from[0] && !session->spec.sibling,
+         "has no effect on a fixed stack"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        if (cases[i].is_idle && flags->origins[cases[i].id] == ORIGIN_FLAG)
+            reporter_notice(session->reporter, NOTICE_WARNING, "--%s=%s %s",
+                            OPTIONS[cases[i].id].name, option_text(s, cases[i].id).text,
+                            cases[i].reason);
+    if (s->warmup_steps > session->total_steps)
+        reporter_notice(session->reporter, NOTICE_WARNING,
                         "--warmup_steps=%s exceeds the run's %s steps, so the learning rate never "
                         "reaches its peak",
-                        option_text(settings, OPTION_warmup_steps).text,
+                        option_text(s, OPTION_warmup_steps).text,
                         format_count(session->total_steps).text);
 }
 
@@ -76,17 +108,23 @@ void reporting_begin(Session *session, const char *mark) {
             .tau = session->state.tau,
         });
     announce_plan(session);
+    warn_of_idle_flags(session);
 }
 
 static void announce_time(Session *session) {
     int64_t step = session->state.step;
-    double seconds = session->step_seconds / (double)(step - session->first_step) *
-                     (double)(session->total_steps - step);
+    double each = session->step_seconds / (double)(step - session->first_step);
+    double seconds = each * (double)(session->total_steps - step);
     bool is_long = seconds > LONG_RUN_SECONDS;
     reporter_event(session->reporter, is_long ? NOTICE_WARNING : NOTICE_INFO,
                    "at this speed the other %s steps take about %s%s",
                    format_count(session->total_steps - step).text, format_duration(seconds).text,
                    is_long ? "; --total_steps plans a shorter run, and a stop loses nothing" : "");
+    if (session->spec.runs_after > 0)
+        reporter_event(session->reporter, NOTICE_INFO, "the whole search takes up to about %s more",
+                       format_duration(seconds + session->spec.runs_after * each *
+                                                     (double)session->total_steps)
+                           .text);
 }
 
 void reporting_step(Session *session, const StepPlan *plan, const StepResult *result,
@@ -106,4 +144,53 @@ void reporting_step(Session *session, const StepPlan *plan, const StepResult *re
     if (!is_announced && session->step_seconds >= ESTIMATE_AFTER_SECONDS &&
         session->state.step < session->total_steps)
         announce_time(session);
+}
+
+/* The whole advice is logged when a trend begins; the dashboard has room for a few words. */
+void reporting_health(Session *session) {
+    const Health *health = &session->state.health;
+    Trend trend = health_trend(health);
+    Reporter *reporter = session->reporter;
+    if (session->ending == ENDING_DIVERGED || health_is_troubled(health))
+        reporter_set_health(reporter, HEALTH_BLOWN_UP,
+                            health->trouble > 0 ? (int64_t)health->trouble_step
+                                                : session->state.step,
+                            "lower the learning rate");
+    else if (trend == TREND_OVERFITTED)
+        reporter_set_health(reporter, HEALTH_OVERFITTING, (int64_t)health->best_step,
+                            "the best model is kept");
+    else if (trend != TREND_SOUND)
+        reporter_set_health(reporter, HEALTH_STALLED,
+                            trend == TREND_WORSENED ? (int64_t)health->best_step : NO_STEP,
+                            "try another learning rate");
+    else
+        reporter_set_health(reporter, HEALTH_SOUND, NO_STEP, NULL);
+    Buffer advice = {0};
+    advice_on_trend(&advice, health, &session->settings);
+    if (trend != session->announced_trend && advice.size)
+        reporter_event(reporter, NOTICE_WARNING, "%s", advice.data);
+    session->announced_trend = trend;
+    buffer_free(&advice);
+}
+
+/* At these sixteenths of the way to the first validation. */
+static bool probe_is_due(const Session *session) {
+    static const int SIXTEENTHS[] = {1, 2, 4, 8, 12};
+    const Settings *s = &session->settings;
+    int64_t step = session->state.step;
+    int64_t way = MIN(MIN(session->total_steps, session->steps_per_epoch),
+                      schedule_validation_period(s, session->steps_per_epoch));
+    for (size_t i = 0; way >= SHORTEST_PROBED_WAY && i < COUNT_OF(SIXTEENTHS); i++)
+        if (step == way * SIXTEENTHS[i] / 16)
+            return true;
+    return step == 0;
+}
+
+void reporting_probe(Session *session) {
+    if (!reporter_is_detailed(session->reporter) || !probe_is_due(session))
+        return;
+    Score score;
+    evaluator_probe(&session->evaluator, &score, corpus_split(session->corpus, SPLIT_VALID),
+                    PROBE_TOKENS);
+    reporter_score(session->reporter, SCORED_PARTIAL, &score);
 }

@@ -12,5 +12,9 @@ void reporting_begin(Session *session, const char *mark);
  * take. */
 void reporting_step(Session *session, const StepPlan *plan, const StepResult *result,
                     double seconds);
+/* Shows how the run is, after anything that may have changed the judgement. */
+void reporting_health(Session *session);
+/* Makes and logs a cheap score, if one is due at this step. */
+void reporting_probe(Session *session);
 
 #endif

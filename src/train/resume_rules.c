@@ -107,6 +107,7 @@ bool resume_settings(Session *session, const ModelFile *checkpoint, const Checkp
         return false;
 
     *settings = *stored;
+    settings->gradient_accumulation_steps = notes->passes;
     settings_overlay(settings, &layer);
     remember(asked, &session->flags);
     /* A refusal explains more than the complaint that the same change may draw from resolving. */
@@ -131,17 +132,43 @@ static void list_changes(Buffer *list, const Settings *stored, const Settings *w
                           shown(stored, id).text, shown(wanted, id).text);
 }
 
+bool resume_differs(const Settings *stored, const Settings *wanted) {
+    OptionId id = option_next_difference(stored, wanted, 0);
+    while (id < OPTION_COUNT &&
+           (!is_change(stored, wanted, id) || OPTIONS[id].group == GROUP_RECORDS))
+        id = option_next_difference(stored, wanted, id + 1);
+    return id < OPTION_COUNT;
+}
+
+static bool has_final_model(const Session *session) {
+    char path[PATH_SIZE];
+    Error error;
+    SafetensorsFile file = {0};
+    bool is_whole = path_format(path, &error, "%s/" RUN_MODEL_FILE, session->folder.path) &&
+                    safetensors_open(&file, path, &error);
+    safetensors_close(&file);
+    return is_whole || (path_exists(path) && error.kind != ERROR_DAMAGED);
+}
+
 bool resume_position(Session *session, const ModelFile *checkpoint, const CheckpointNotes *notes,
                      Error *error) {
     TrainingState *state = &session->state;
     *state = notes->state;
     session->latest = state->valid;
     list_changes(&session->changes, &checkpoint->settings, &session->settings);
-    char model[PATH_SIZE];
-    if (!path_format(model, error, "%s/" RUN_MODEL_FILE, session->folder.path))
-        return false;
-
-    if (state->is_finished && session->total_steps <= state->step && path_exists(model)) {
+    if (session->spec.refuses_changes && resume_differs(&checkpoint->settings, &session->settings))
+        return error_usage(error,
+                           "the runs of a search must be alike, and these flags would change %s: "
+                           "%s. Leave them out, " WAYS_OUT,
+                           session->run_dir, buffer_text(&session->changes));
+    bool has_steps = session->total_steps > state->step &&
+                     !health_is_out_of_patience(&state->health, session->settings.patience);
+    if (state->is_finished && !has_steps && has_final_model(session)) {
+        if (!option_equal(&checkpoint->settings, &session->settings, OPTION_teacher))
+            reporter_notice(session->reporter, NOTICE_WARNING,
+                            "--teacher=%s is not read: this run has finished learning from %s. Use "
+                            "--model_name for a new run.",
+                            session->settings.teacher, checkpoint->settings.teacher);
         session->ending = ENDING_ALREADY_FINISHED;
         return true;
     }

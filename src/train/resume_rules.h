@@ -17,6 +17,8 @@ bool resume_settings(Session *session, const ModelFile *checkpoint, const Checkp
  * `ending` if the run is finished and gets no more steps. */
 bool resume_position(Session *session, const ModelFile *checkpoint, const CheckpointNotes *notes,
                      Error *error);
+/* Whether the two may lead to different weights or scores. */
+bool resume_differs(const Settings *stored, const Settings *wanted);
 /* Refuses a teacher other than the checkpoint's. */
 bool resume_check_teacher(const Session *session, const CheckpointNotes *notes, Error *error);
 /* Logs where the run carries on, and what changes. `stored` are the checkpoint's settings. */

@@ -3,20 +3,23 @@
 #include "loop.h"
 #include "parxl/base/clock.h"
 #include "parxl/infer/sample_text.h"
+#include "saving.h"
 #include "start.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static Session *session_create(const Settings *flags, Reporter *reporter, Requests *requests) {
+static Session *session_create(const RunSpec *spec) {
     Session *session = memory_array(1, sizeof *session);
     if (!session)
         return NULL;
-    session->reporter = reporter;
-    session->requests = requests;
-    session->progress = reporter_progress(reporter);
+    session->spec = *spec;
+    session->reporter = spec->reporter;
+    session->requests = spec->requests;
+    session->progress = reporter_progress(spec->reporter);
     session->start_time = clock_seconds();
-    session->flags = *flags;
+    session->flags = *spec->flags;
+    session->state.health = health_start(0);
     session->state.valid.step = session->state.test.step = NO_STEP;
     session->best.step = session->saving.step = session->latest.step = NO_STEP;
     return session;
@@ -29,6 +32,8 @@ static void session_free(Session *session) {
     model_free(session->unsaved_best);
     model_free(session->model);
     model_file_free(session->teacher);
+    file_unmap(&session->best_file);
+    free(session->token_losses);
     corpus_free(session->corpus);
     buffer_free(&session->config_json);
     buffer_free(&session->asked_json);
@@ -39,13 +44,24 @@ static void describe_model(RunResult *result, const Session *session) {
     const Model *model = engine_scored_model(session->engine);
     const Settings *settings = &session->settings;
     result->blocks = model->blocks;
-    model_architecture(result->architecture, model);
+    choice_architecture(result->architecture, &session->state.choice, model);
     for (int block = 0; block < model->blocks; block++)
         model_mixture(result->mixture[block], model, block);
     Error error;
     if (!sample_preview(&result->sample, model, corpus_tokenizer(session->corpus),
                         settings->tokenizer == TOKENIZER_BYTE, (uint64_t)settings->seed, &error))
         buffer_printf(&result->sample, "%s", error.message);
+}
+
+static bool train(RunResult *result, Session *session, Error *error) {
+    session_train(session);
+    if (session->ending == ENDING_FINISHED) {
+        describe_model(result, session);
+        reporter_sample(session->reporter, buffer_text(&result->sample));
+        if (session->state.step < session->total_steps)
+            reporter_plot(session->reporter);
+    }
+    return saving_conclude(session, error);
 }
 
 static void hand_over(RunResult *result, Session *session) {
@@ -56,6 +72,7 @@ static void hand_over(RunResult *result, Session *session) {
     result->ending = session->ending;
     memcpy(result->run_dir, session->run_dir, sizeof result->run_dir);
     result->settings = session->settings;
+    result->asked = session->asked;
     result->changes = session->changes;
     result->total_steps = session->total_steps;
     result->steps_per_epoch = session->steps_per_epoch;
@@ -63,8 +80,6 @@ static void hand_over(RunResult *result, Session *session) {
     result->latest = session->latest;
     result->best = session->best;
     result->knows_text = session->corpus && tokenizer_knows_text(corpus_tokenizer(session->corpus));
-    if (session->ending == ENDING_FINISHED)
-        describe_model(result, session);
 }
 
 static bool end_early(Reporter *reporter, const Error *error) {
@@ -78,17 +93,17 @@ static bool end_early(Reporter *reporter, const Error *error) {
     return is_stopped;
 }
 
-bool run_train(RunResult *result, const Settings *flags, Reporter *reporter, Requests *requests,
-               Error *error) {
+bool run_train(RunResult *result, const RunSpec *spec, Error *error) {
+    Reporter *reporter = spec->reporter;
     memset(result, 0, sizeof *result);
-    Session *session = session_create(flags, reporter, requests);
+    Session *session = session_create(spec);
     if (!session)
         return error_out_of_memory(error, "the run") || end_early(reporter, error);
     bool ok = session_start(session, error);
     if (ok && session->ending == ENDING_ALREADY_FINISHED)
         reporter_set_state(reporter, RUN_FINISHED);
     else
-        ok = (ok && session_train(session, error)) || end_early(reporter, error);
+        ok = (ok && train(result, session, error)) || end_early(reporter, error);
     hand_over(result, session);
     session_free(session);
     return ok;
@@ -97,5 +112,6 @@ bool run_train(RunResult *result, const Settings *flags, Reporter *reporter, Req
 void run_result_free(RunResult *result) {
     buffer_free(&result->changes);
     buffer_free(&result->sample);
+    buffer_free(&result->cautions);
     run_folder_close(&result->folder);
 }

@@ -51,7 +51,7 @@ static bool check_text_is_no_run(const char *text, Error *error) {
                        text, text);
 }
 
-bool flags_run_dir(char run_dir[PATH_SIZE], const Settings *flags, Error *error) {
+bool run_folder_of_flags(char run_dir[PATH_SIZE], const Settings *flags, Error *error) {
     if (flags->run_dir[0])
         return path_format(run_dir, error, "%s", flags->run_dir);
     if (flags->model_name[0])

@@ -6,12 +6,10 @@
 #include "parxl/base/error.h"
 #include "parxl/base/file.h"
 #include "parxl/config/settings.h"
+#include "parxl/train/run.h"
 
 #include <stdbool.h>
 
-/* Named after the data or, where a derived run names none, beside its search. None is named after a
- * TEXT that is itself a run. */
-bool flags_run_dir(char run_dir[PATH_SIZE], const Settings *flags, Error *error);
 /* Refuses a run folder that is also a folder of the data: such a run could never resume. */
 bool flags_check_apart(const Settings *flags, const char *run_dir, Error *error);
 /* For a new run without TEXT: adds those of the original script's paths that exist, or else the

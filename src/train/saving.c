@@ -5,6 +5,8 @@
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"
 #include "parxl/store/checkpoints.h"
+#include "parxl/train/advice.h"
+#include "reporting.h"
 
 #include <math.h>
 #include <string.h>
@@ -46,16 +48,39 @@ static bool write_config(Session *session, Error *error) {
     char path[PATH_SIZE];
     const Buffer *json = &session->config_json;
     session->saving.has_config =
-        session->saving.has_config ||
-        (path_format(path, error, "%s/" RUN_CONFIG_FILE, session->folder.path) &&
+        path_format(path, error, "%s/" RUN_CONFIG_FILE, session->folder.path) &&
+        ((session->saving.has_config && path_exists(path)) ||
          file_replace(path, json->data, json->size, FILE_DURABLE, error));
     return session->saving.has_config;
+}
+
+void saving_hold_best(Session *session) {
+    char path[PATH_SIZE];
+    Error unused;
+    file_unmap(&session->best_file);
+    if (session->best.step != NO_STEP &&
+        path_format(path, &unused, "%s/" RUN_BEST_FILE, session->folder.path))
+        file_map(&session->best_file, path, &unused);
+}
+
+/* The run folder may have been removed or moved. A mapping outlives its file. */
+static bool restore_lost_files(Session *session, Error *error) {
+    char path[PATH_SIZE];
+    Error unused; /* without its cache, a resume only reads the text again */
+    if (!session->is_scoring)
+        corpus_save(session->corpus, &unused);
+    const FileMap *best = &session->best_file;
+    return !best->data ||
+           (path_format(path, error, "%s/" RUN_BEST_FILE, session->folder.path) &&
+            (path_exists(path) || file_replace(path, best->data, best->size, FILE_DURABLE, error)));
 }
 
 static bool write_unsaved_best(Session *session, Error *error) {
     if (session->unsaved_best &&
         !checkpoint_state_write_best(session, session->unsaved_best, error))
         return false;
+    if (session->unsaved_best)
+        saving_hold_best(session);
     model_free(session->unsaved_best);
     session->unsaved_best = NULL;
     return true;
@@ -81,7 +106,8 @@ bool saving_checkpoint(Session *session) {
         return warn_of_failure(session, &error);
 
     /* The checkpoint is worth writing without the others, but must not then say "finished". */
-    bool has_others = write_config(session, &error) && write_unsaved_best(session, &error);
+    bool has_others = write_config(session, &error) && write_unsaved_best(session, &error) &&
+                      restore_lost_files(session, &error);
     session->state.is_finished &= has_others;
     if (!checkpoint_state_write_checkpoint(session, &error))
         return warn_of_failure(session, &error);
@@ -112,20 +138,24 @@ void saving_keep_checkpoint(Session *session) {
 void saving_offer_best(Session *session) {
     Best *best = &session->best;
     const StepScore *score = &session->state.valid;
-    if ((best->step != NO_STEP && best->loss <= score->report.loss) || !check_finite(session))
+    if (!validation_is_best(score->report.loss, (Validation){best->step, best->loss}) ||
+        !check_finite(session))
         return;
     best->step = score->step;
     best->loss = score->report.loss;
     const Model *model = engine_scored_model(session->engine);
-    model_architecture(best->architecture, model);
+    best->choice = session->state.choice;
+    choice_architecture(best->architecture, &best->choice, model);
     model_free(session->unsaved_best);
     session->unsaved_best = NULL;
 
     reporter_phase(session->reporter, PHASE_SAVING, NAN);
     Error error;
     if (run_folder_hold(&session->folder, &error) &&
-        checkpoint_state_write_best(session, model, &error))
+        checkpoint_state_write_best(session, model, &error)) {
+        saving_hold_best(session);
         return;
+    }
     session->unsaved_best = model_create(model_shape(&session->settings), &error);
     if (session->unsaved_best)
         memcpy(session->unsaved_best->weights, model->weights, model->size * sizeof(float));
@@ -142,20 +172,33 @@ static bool save_final_model(Session *session) {
                                      warn_of_failure(session, &error));
 }
 
-static bool explain_divergence(const Session *session, Error *error) {
-    char last_good[PATH_SIZE] = "none";
-    if (session->saving.step != NO_STEP &&
-        !checkpoint_path(last_good, session->folder.path, session->saving.step, error))
-        return false;
+/* Leaves the newest checkpoint from before the trouble as the one that a rerun finds. */
+static bool explain_divergence(Session *session, Error *error) {
     const Settings *settings = &session->settings;
-    return error_set(error,
-                     "training diverged at step %s: the loss, a gradient or a weight is not "
-                     "finite. None of that was saved.\nLast good checkpoint: %s\n"
-                     "To carry on from there, run the command again with a lower --max_lr (now "
-                     "%g)%s%s. Add --skip_restore to start afresh.",
-                     format_count(session->state.step).text, last_good, settings->max_lr,
-                     settings->opt_name == OPTIMIZER_MUON ? " and --muon_lr" : "",
-                     settings->global_clipnorm > 0 ? "" : ", or with --global_clipnorm=1");
+    const Health *health = &session->state.health;
+    char last_good[PATH_SIZE] = "none";
+    int64_t newest = NO_STEP;
+    reporting_health(session);
+    if (!run_folder_hold(&session->folder, error) ||
+        !checkpoint_go_back(&newest, &session->folder, (int64_t)health->sound_step, error) ||
+        (newest != NO_STEP && !checkpoint_path(last_good, session->folder.path, newest, error)))
+        return error_set(error, "training diverged at step %s, and %s",
+                         format_count(session->state.step).text, error->message);
+    if (health->trouble > 0)
+        error_set(error, "the loss blew up at step %s and did not come back",
+                  format_count((int64_t)health->trouble_step).text);
+    else
+        error_set(error, "the loss, a gradient or a weight is not finite");
+    Buffer remedy = {0};
+    advice_lower_rate(&remedy, settings);
+    error_set(error,
+              "training diverged at step %s: %s. None of that was kept.\nLast good checkpoint: %s\n"
+              "To carry on from there, run the command again with %s. Add --skip_restore to start "
+              "afresh.",
+              format_count(session->state.step).text, error->message, last_good,
+              buffer_text(&remedy));
+    buffer_free(&remedy);
+    return false;
 }
 
 /* The checkpoint that says "finished" comes last: until it is there, a rerun does the rest. */

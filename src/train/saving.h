@@ -14,6 +14,8 @@ bool saving_checkpoint(Session *session);
 void saving_keep_checkpoint(Session *session);
 /* Replaces the best model if the validation just made beats it. */
 void saving_offer_best(Session *session);
+/* Maps best.safetensors, which session->best describes. */
+void saving_hold_best(Session *session);
 /* Tells the reporter that the present step is on disk. */
 void saving_note_checkpoint(Session *session);
 /* The last saves, once there is an `ending`. Fails if the run diverged, in which case nothing is

@@ -31,7 +31,8 @@ typedef struct {
 } Saving;
 
 typedef struct {
-    Reporter *reporter; /* borrowed, like the requests */
+    RunSpec spec;
+    Reporter *reporter; /* the spec's, like the requests */
     Requests *requests;
     Progress progress;
     double start_time; /* as clock_seconds() */
@@ -46,6 +47,7 @@ typedef struct {
     bool has_begun; /* the folder has been written to */
 
     Corpus *corpus;
+    double *token_losses; /* of guessing each id from its frequency */
     int64_t steps_per_epoch, total_steps;
     Model *model;
     ModelFile *teacher; /* or NULL */
@@ -57,6 +59,7 @@ typedef struct {
     TrainingState state;
     Best best;
     Model *unsaved_best;        /* a copy of its weights, for as long as writing them fails */
+    FileMap best_file;          /* as last written, to write it again if it goes */
     uint32_t valid_fingerprint; /* validations compare only where it is the same */
     Saving saving;
     Ending ending;
@@ -64,6 +67,7 @@ typedef struct {
     int64_t first_step;  /* where this invocation began */
     double step_seconds; /* spent in its steps */
     StepScore latest;    /* validation, scheduled or requested */
+    Trend announced_trend;
     bool is_paused;
     bool is_scoring;      /* an evaluation is under way */
     bool is_score_wanted; /* and was asked for, so a pause does not hold it up */

@@ -6,6 +6,7 @@
 #include "checkpoint_state.h"
 #include "inherit.h"
 #include "parxl/base/clock.h"
+#include "parxl/base/format.h"
 #include "parxl/config/json.h"
 #include "parxl/config/option.h"
 #include "parxl/engine/schedule.h"
@@ -18,6 +19,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Does nothing for an empty path. */
 static bool load_teacher(Session *session, const char *path, Error *error) {
@@ -68,6 +70,21 @@ static bool create_model(Session *session, Error *error) {
     return session->model != NULL;
 }
 
+/* Counts are raised by one, as for the softmax's starting biases. */
+static bool weigh_tokens(Session *session, Error *error) {
+    int size = session->settings.vocab_size;
+    const uint64_t *counts = corpus_token_counts(session->corpus);
+    session->token_losses = memory_array((size_t)size, sizeof(double));
+    if (!session->token_losses)
+        return error_out_of_memory(error, "the tokens' frequencies");
+    double total = size;
+    for (int id = 0; id < size; id++)
+        total += (double)counts[id];
+    for (int id = 0; id < size; id++)
+        session->token_losses[id] = log(total / ((double)counts[id] + 1));
+    return true;
+}
+
 static bool create_engine(Session *session, Error *error) {
     const Settings *settings = &session->settings;
     EngineSpec spec = {settings, session->model, teacher_model(session), .trains = true};
@@ -76,7 +93,8 @@ static bool create_engine(Session *session, Error *error) {
         return false;
     session->valid_fingerprint =
         evaluator_fingerprint(&session->evaluator, corpus_split(session->corpus, SPLIT_VALID));
-    return batch_create(&session->batch, settings->batch_size, settings->seq_len, error);
+    return weigh_tokens(session, error) &&
+           batch_create(&session->batch, settings->batch_size, settings->seq_len, error);
 }
 
 /* Starts the logs and saves the token cache. `mark` is the restored checkpoint's, else NULL. */
@@ -131,6 +149,28 @@ static bool clear_the_way(Session *session, Error *error) {
     return !session->flags.skip_restore || run_folder_clear(&session->folder, error);
 }
 
+/* Where a link fails, the text is only encoded again. */
+static void link_token_cache(const Session *session) {
+    static const char *const NAMES[] = {RUN_CACHE_FILES};
+    char from[PATH_SIZE], to[PATH_SIZE];
+    Error unused;
+    for (size_t i = 0; i < COUNT_OF(NAMES); i++)
+        if (path_format(from, &unused, "%s/%s", session->spec.sibling, NAMES[i]) &&
+            path_format(to, &unused, "%s/%s", session->folder.path, NAMES[i]) &&
+            link(from, to) != 0)
+            return;
+}
+
+static bool read_new_data(Session *session, const ModelFile *elder, Error *error) {
+    if (!session->spec.sibling)
+        return read_data(session, elder ? elder->tokenizer : NULL, NULL, error);
+    link_token_cache(session);
+    ModelFile *sibling = model_file_load(session->spec.sibling, NULL, error);
+    bool ok = sibling && read_data(session, sibling->tokenizer, NULL, error);
+    model_file_free(sibling);
+    return ok;
+}
+
 static bool start_from(Session *session, const ModelFile *parent, Error *error) {
     Settings *settings = &session->settings;
     const ModelFile *elder = parent ? parent : session->teacher;
@@ -138,8 +178,7 @@ static bool start_from(Session *session, const ModelFile *parent, Error *error) 
     if (!check_spared(session, parent, error) || !check_spared(session, session->teacher, error) ||
         !inherit_settings(settings, &session->flags, parent, session->teacher, error) ||
         !corpus_check(settings, error) || !check_fit_early(session, error) ||
-        !make_folder(session, error) ||
-        !read_data(session, elder ? elder->tokenizer : NULL, NULL, error) ||
+        !make_folder(session, error) || !read_new_data(session, elder, error) ||
         !create_model(session, error) || !start_weights(session, parent, error) ||
         !create_engine(session, error) || !clear_the_way(session, error))
         return false;
@@ -153,6 +192,8 @@ static bool start_from(Session *session, const ModelFile *parent, Error *error) 
     if (session->teacher)
         reporter_notice(session->reporter, NOTICE_INFO, "distilling from %s",
                         session->teacher->file.path);
+    if (parent)
+        reporting_probe(session);
     return true;
 }
 
@@ -168,11 +209,41 @@ static bool start_new_run(Session *session, Error *error) {
     return ok;
 }
 
+/* After a kill, a model file may be ahead of the newest checkpoint, and the run will come to it
+ * again. With other settings it will not. */
+static void retire_abandoned(Session *session, const char *name) {
+    char path[PATH_SIZE], kept[PATH_SIZE];
+    Error error;
+    SafetensorsFile opened;
+    if (!path_format(path, &error, "%s/%s", session->folder.path, name) ||
+        !safetensors_open(&opened, path, &error))
+        return;
+    ModelFile *file = model_file_adopt(&opened, &error);
+    bool is_abandoned = file && file->step > session->state.step &&
+                        resume_differs(&file->settings, &session->settings);
+    if (is_abandoned && checkpoint_retire(kept, &session->folder, name, file->step, &error))
+        reporter_notice(session->reporter, NOTICE_INFO,
+                        "%s is of a step that this run has gone back from, and is now %s", name,
+                        kept);
+    else if (is_abandoned)
+        reporter_notice(session->reporter, NOTICE_WARNING, "%s", error.message);
+    model_file_free(file);
+}
+
 static void restore_best(Session *session, const CheckpointNotes *notes) {
     TrainingState *state = &session->state;
+    retire_abandoned(session, RUN_BEST_FILE);
+    retire_abandoned(session, RUN_MODEL_FILE);
     checkpoint_state_read_best(session);
-    if (notes->valid_fingerprint != session->valid_fingerprint)
+    saving_hold_best(session);
+    if (notes->valid_fingerprint != session->valid_fingerprint) {
         state->valid.step = session->latest.step = NO_STEP;
+        health_forget_validations(&state->health);
+    }
+    /* A run of release 1.0 has a best model, but no health. */
+    const Best *best = &session->best;
+    if (state->health.best_step < 0 && best->step != NO_STEP && best->step <= state->step)
+        health_adopt_best(&state->health, best->step, best->loss);
     /* The checkpoint may have been written where the best model could not be. */
     if (state->valid.step == state->step)
         saving_offer_best(session);
@@ -185,8 +256,11 @@ static bool resume_run(Session *session, const ModelFile *checkpoint, Error *err
         !read_data(session, checkpoint->tokenizer, notes.data_fingerprint, error) ||
         !resume_position(session, checkpoint, &notes, error))
         return false;
-    if (session->ending == ENDING_ALREADY_FINISHED)
+    if (session->ending == ENDING_ALREADY_FINISHED) {
+        session->valid_fingerprint = notes.valid_fingerprint;
+        checkpoint_state_read_best(session);
         return true;
+    }
     if (!progress_advance(&session->progress, PHASE_RESTORING, NAN, error) ||
         !load_teacher(session, session->settings.teacher, error) ||
         !resume_check_teacher(session, &notes, error) || !create_model(session, error) ||
@@ -198,32 +272,61 @@ static bool resume_run(Session *session, const ModelFile *checkpoint, Error *err
     resume_announce(session, &checkpoint->settings);
     saving_note_checkpoint(session);
     restore_best(session, &notes);
+    reporting_health(session);
     session->saving.is_stale = session->saving.is_urgent =
         option_next_difference(&checkpoint->settings, &session->settings, 0) < OPTION_COUNT ||
         strcmp(notes.asked_json, session->asked_json.data) != 0;
     return true;
 }
 
+/* Leaves *checkpoint NULL if there is none. */
+static bool open_checkpoint(ModelFile **checkpoint, Session *session, Error *error) {
+    SafetensorsFile file = {0};
+    bool found = false;
+    return checkpoint_restore(&file, &found, &session->folder, &session->progress, error) &&
+           (!found || (*checkpoint = model_file_adopt(&file, error)) != NULL);
+}
+
+/* A run that was stopped or killed while it blew up goes back, if it now gets a lower rate. */
+static bool leave_trouble(ModelFile **checkpoint, Session *session, Error *error) {
+    const Settings *flags = &session->flags, *stored = &(*checkpoint)->settings;
+    bool is_gentler =
+        (settings_is_given(flags, OPTION_max_lr) && flags->max_lr < stored->max_lr) ||
+        (settings_is_given(flags, OPTION_muon_lr) && flags->muon_lr < stored->muon_lr);
+    CheckpointNotes notes;
+    if (!checkpoint_state_read_notes(&notes, *checkpoint, error))
+        return false;
+    if (!is_gentler || !health_is_troubled(&notes.state.health))
+        return true;
+    int64_t newest;
+    model_file_free(*checkpoint);
+    *checkpoint = NULL;
+    reporter_notice(session->reporter, NOTICE_INFO,
+                    "going back to before the loss blew up, at step %s",
+                    format_count((int64_t)notes.state.health.trouble_step).text);
+    return checkpoint_go_back(&newest, &session->folder, (int64_t)notes.state.health.sound_step,
+                              error) &&
+           open_checkpoint(checkpoint, session, error) &&
+           (*checkpoint || error_set(error, "the checkpoints of %s are gone.", session->run_dir));
+}
+
 bool session_start(Session *session, Error *error) {
-    if (!flags_run_dir(session->run_dir, &session->flags, error))
+    if (!run_folder_of_flags(session->run_dir, &session->flags, error))
         return false;
     path_trim_slashes(session->run_dir);
     reporter_set_name(session->reporter, path_name(session->run_dir));
     if (!flags_check_apart(&session->flags, session->run_dir, error))
         return false;
 
-    SafetensorsFile file = {0};
-    bool found = false;
+    ModelFile *checkpoint = NULL;
     if (path_exists(session->run_dir) &&
         (!run_folder_open(&session->folder, session->run_dir, error) ||
-         (!session->flags.skip_restore &&
-          !checkpoint_restore(&file, &found, &session->folder, &session->progress, error))))
+         (!session->flags.skip_restore && !open_checkpoint(&checkpoint, session, error))))
         return false;
-    if (!found)
+    if (!checkpoint)
         return start_new_run(session, error);
-    ModelFile *checkpoint = model_file_adopt(&file, error);
-    bool ok = checkpoint && flags_anchor_paths(&session->flags, error) &&
-              resume_run(session, checkpoint, error);
+    bool ok = flags_anchor_paths(&session->flags, error) &&
+              leave_trouble(&checkpoint, session, error) && resume_run(session, checkpoint, error);
     model_file_free(checkpoint);
     return ok;
 }

@@ -5,6 +5,7 @@
  *   FAULT_AT=n        the nth fails
  *   FAULT_WHILE=file  all writes fail while this file exists
  *   FAULT_CALL=name   all calls of this function fail
+ *   FAULT_READS=1     closing a file that was only read counts too
  *   FAULT_SIGNAL=n    the process gets this signal there, instead of an error
  *
  * A write that fails has first stored half of its bytes. With FAULT_CLOCK=file, the monotonic clock
@@ -82,7 +83,8 @@ int fsync(int fd) {
 }
 
 int close(int fd) {
-    bool chosen = (fcntl(fd, F_GETFL) & O_ACCMODE) == O_WRONLY && is_chosen_fd("close", fd);
+    bool counts = (fcntl(fd, F_GETFL) & O_ACCMODE) == O_WRONLY || getenv("FAULT_READS");
+    bool chosen = counts && is_chosen_fd("close", fd);
     int result = REAL(close)(fd);
     return chosen && strike(EDQUOT) ? -1 : result;
 }

@@ -51,7 +51,8 @@ assert_as_unbroken() {
     done
     rows_without_times "$1" >rows
     rows_without_times unbroken | diff rows - >&2 || fail "$1/metrics.jsonl differs"
-    assert diff -r "$1/plots" unbroken/plots
+    # curves.png shows the run's name; the logs' tests compare it under equal names.
+    assert diff -r -x curves.png "$1/plots" unbroken/plots
     assert_equal "$(ls -A "$1")" "$(ls -A unbroken)"
     assert_equal "$(find "$1" -name '*.parxl-tmp')" ""
 }
@@ -64,9 +65,9 @@ build_faults() {
     FAULTY=(env LD_PRELOAD="$PWD/faults.so" ASAN_OPTIONS="$ASAN_OPTIONS:verify_asan_link_order=0")
 }
 
-# flip_bit FILE BYTE
+# flip_bit FILE BYTE [MASK]
 flip_bit() {
     local byte
     byte=$(od -An -tu1 -j "$2" -N 1 "$1")
-    printf '%b' "\\0$(printf %o $((byte ^ 2)))" | dd of="$1" bs=1 seek="$2" conv=notrunc status=none
+    printf '%b' "\\0$(printf %o $((byte ^ ${3:-2})))" | dd of="$1" bs=1 seek="$2" conv=notrunc status=none
 }

@@ -3,7 +3,8 @@
 # shellcheck source=tests/e2e/lib_resume.sh
 source "$(dirname "$0")/lib_resume.sh"
 
-# Leaves a run at step 1 in start/, and in `calls` what saving step 2 does in checkpoints/.
+# Leaves a run at step 1 in start/, and in `calls` what saving step 2 does in checkpoints/. Step 1
+# stays beside it, as the newest whose weights are known to be sound.
 prepare_one_save() {
     make_corpus
     build_faults
@@ -23,7 +24,7 @@ fsync step-000000002.safetensors.parxl-tmp
 close step-000000002.safetensors.parxl-tmp
 rename step-000000002.safetensors
 fsync checkpoints
-unlink step-000000001.safetensors
+unlink step-000000000.safetensors
 END
     )
 }
@@ -38,7 +39,7 @@ test_an_error_at_each_call_of_the_last_save() {
         expect "$([[ $call == unlink ]] && echo 0 || echo 1)" "${FAULTY[@]}" \
             FAULT_PATH=run/checkpoints FAULT_AT=$((++number)) \
             "${TRAIN[@]}" --run_dir=run --stop_at_step=2
-        assert_matches run/training.log 'cannot .*step-00000000[12]'
+        assert_matches run/training.log 'cannot .*step-00000000[02]'
         assert_same_file "$(checkpoint run 1)" "$(checkpoint start 1)"
         assert_equal "$(find run -name '*.parxl-tmp')" ""
         expect 0 "$PARXL" inspect "$(newest_checkpoint run)"

@@ -49,7 +49,8 @@ static bool try_save(int64_t step, int keep_max, const char *label, Error *error
     snprintf(number, sizeof number, "%" PRId64, step);
     const MetadataEntry metadata[] = {{"step", number}, {"label", label}};
     SafetensorsContent content = {.metadata = metadata, .metadata_count = 2};
-    return checkpoint_save(&folder, step, &content, keep_max, &PROGRESS, error);
+    return checkpoint_save(&folder, step, &content, (Keeping){keep_max, INT64_MAX}, &PROGRESS,
+                           error);
 }
 
 static void save(int64_t step, int keep_max) {

@@ -19,6 +19,7 @@
 #define RUN_METRICS_FILE "metrics.jsonl"
 #define RUN_TABLE_FILE "checkpoint_metrics.tsv"
 #define RUN_STATUS_FILE "status.json"
+#define RUN_REQUESTS_FILE "parxl.requests"
 /* In the order of SplitRole. */
 #define RUN_CACHE_FILES "tokens-train.cache", "tokens-valid.cache", "tokens-test.cache"
 

@@ -41,6 +41,8 @@ extern const BranchInfo BRANCHES[BRANCH_COUNT];
 Branch branch_of_letter(char letter);
 /* The one with the most weight; the first of equals. */
 Branch branch_likeliest(const float weights[BRANCH_COUNT]);
+/* Copies an architecture without its identity blocks; `kept` may be `letters`. */
+void branch_drop_identity(char *kept, const char *letters);
 /* Appends "s: attention, f: feed-forward, -: identity". */
 void branch_legend(Buffer *text);
 

@@ -48,6 +48,7 @@ enum {
     FOR_GENERATE = 1 << 3,
     FOR_INSPECT = 1 << 4,
     FOR_BENCH = 1 << 5,
+    FOR_SEARCH = 1 << 6, /* beside those of train */
 };
 
 typedef enum {

@@ -116,6 +116,12 @@ enum {
       "the strength of the Gumbel noise; 0 turns it off") \
     X(REAL, cost_weight, "0", 0, 1e6, SEARCH, FOR_TRAIN | FOR_BENCH, 0, \
       "how much the search prefers cheap blocks") \
+    X(REAL, target_cost, "0", 0, 1000, SEARCH, FOR_TRAIN | FOR_BENCH, FORMAT_2, \
+      "the most that the chosen stack may cost, as a share of sf repeated; 0 is no limit") \
+    X(INT, seeds, "3", 1, 32, SEARCH, FOR_SEARCH, INVOCATION, \
+      "runs of each stack that is not dropped early") \
+    X(REAL, arch_prior, "0", 0, 20, SEARCH, FOR_TRAIN | FOR_BENCH, FIXED | FORMAT_2, \
+      "how far the mixture's logits lean to sf repeated at the start") \
     X(REAL, skip_threshold, "0", 0, 0.3, SEARCH, FOR_TRAIN | FOR_BENCH, 0, \
       "a branch whose weight in a step is below this is not computed") \
     X(PATH, derive_from, "", 0, 0, SEARCH, FOR_TRAIN, 0, \
@@ -154,6 +160,8 @@ enum {
     X(INT, gradient_accumulation_steps, "1", 1, MAX_ROWS, UPDATES, FOR_TRAIN | FOR_BENCH, \
       INVOCATION, "take a batch's rows in this many passes, to save memory") \
     \
+    X(INT, patience, "0", 0, 1e6, STOPPING, FOR_TRAIN, FORMAT_2, \
+      "finish after this many validations without a new best; 0 is off") \
     X(COUNT, stop_at_step, "0", 0, MAX_STEPS, STOPPING, FOR_TRAIN, INVOCATION, \
       "save and stop at this step, the schedules unchanged; 0 is off") \
     X(REAL, max_minutes, "0", 0, 1e7, STOPPING, FOR_TRAIN, INVOCATION, \

@@ -7,6 +7,7 @@
 #include "parxl/base/score.h"
 #include "parxl/data/split.h"
 #include "parxl/engine/engine.h"
+#include "parxl/model/choice.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -27,6 +28,18 @@ void evaluator_free(Evaluator *evaluator);
  * `score` alone. */
 bool evaluator_score(Evaluator *evaluator, Score *score, const Split *split,
                      const Progress *progress, Error *error);
+/* Which of a supernet's stacks to score beside its mixture and its likeliest branches. */
+typedef struct {
+    Choice *choice; /* NULL, or none yet, for no other */
+    double tokens;  /* above 0: choose anew, spending about so many on the trials */
+} Choosing;
+
+/* The same, with the chosen stack's metrics. */
+bool evaluator_score_choice(Evaluator *evaluator, Score *score, const Split *split,
+                            Choosing choosing, const Progress *progress, Error *error);
+/* A cheap score of the mixture, on about that many tokens. */
+void evaluator_probe(Evaluator *evaluator, Score *score, const Split *split, double tokens);
+
 /* Equal for two evaluations whose losses can be compared: the same targets, cut the same way. */
 uint32_t evaluator_fingerprint(Evaluator *evaluator, const Split *split);
 

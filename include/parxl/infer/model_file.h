@@ -6,6 +6,7 @@
 #include "parxl/base/error.h"
 #include "parxl/base/progress.h"
 #include "parxl/config/settings.h"
+#include "parxl/model/choice.h"
 #include "parxl/model/model.h"
 #include "parxl/store/safetensors.h"
 #include "parxl/tokenizer/tokenizer.h"
@@ -26,7 +27,8 @@ typedef struct {
     int64_t step;
     Settings settings; /* resolved, and all of ORIGIN_STORED */
     Tokenizer *tokenizer;
-    Model *model; /* NULL after model_file_adopt() */
+    Model *model;  /* NULL after model_file_adopt() */
+    Choice choice; /* a search's, at its last validation; none in a file of release 1.0 */
     Setting_PATTERN
         architecture; /* with the model: the stack that it stands for, a letter a block */
 } ModelFile;
@@ -50,6 +52,7 @@ typedef struct {
     const Settings *settings;
     const Model *model;
     const Tokenizer *tokenizer;
+    const Choice *choice;     /* or NULL */
     SafetensorsContent extra; /* tensors and metadata to store beside them */
 } ModelFileSpec;
 
@@ -59,7 +62,7 @@ typedef struct {
     StoredTensor *tensors;
     MetadataEntry *metadata;
     char step[24];
-    Buffer config;
+    Buffer config, choice;
 } ModelFileContent;
 
 /* Call model_file_content_free() whatever the result. */

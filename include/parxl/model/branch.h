@@ -45,6 +45,9 @@ typedef struct {
     bool remembers;
     BranchTensors (*tensors)(const ModelShape *shape);
     double (*cost)(const ModelShape *shape); /* multiply-adds a token */
+    /* Its training time, in those of a feed-forward branch's multiply-adds; NULL if that is `cost`.
+     */
+    double (*time)(const ModelShape *shape);
 
     /* What follows from the weights alone: made once a batch for each block, read by all workers.
      */

@@ -30,9 +30,8 @@ double route_noise(int64_t seed, int64_t step, int block, Branch branch);
 /* Adds the gradients of a block's arch_logits and log_tau, given those of its weights. */
 void route_backward(float *gradient, const Model *model, const Route *route, int block,
                     const double d_weights[BRANCH_COUNT]);
-/* A cost as a share of that of all branches of all blocks, which is what cost_weight multiplies. */
-double route_cost_share(const Model *model, double cost);
-/* Adds the gradient of cost_weight times the blocks' expected share. */
+/* Adds the gradient of cost_weight times the blocks' expected share, and of the pull to
+ * target_cost. */
 void route_cost_backward(float *gradient, const Model *model, const Settings *settings);
 
 #endif

@@ -5,12 +5,11 @@
 #define PARXL_STATUS_REQUEST_FILE_H
 
 #include "parxl/base/error.h"
+#include "parxl/base/run_files.h"
 #include "parxl/status/requests.h"
 #include "parxl/status/tail.h"
 
 #include <stdbool.h>
-
-#define RUN_REQUESTS_FILE "parxl.requests"
 
 /* `prompt` is one line, and counts for REQUEST_SAMPLE. */
 bool request_file_add(const char *run_folder, Request request, const char *prompt, Error *error);

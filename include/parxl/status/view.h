@@ -4,6 +4,7 @@
 #define PARXL_STATUS_VIEW_H
 
 #include "parxl/base/progress.h"
+#include "parxl/base/score.h"
 #include "parxl/base/utf8.h"
 #include "parxl/config/branch.h"
 #include "parxl/config/settings.h"
@@ -38,10 +39,6 @@ typedef enum {
     SCORED_PARTIAL, /* on part of the validation text, or before the first step */
     SCORED_TEST
 } ScoredSplit;
-
-/* The metrics that come with a stack which a search chose by measurement. */
-#define CHOSEN_PERPLEXITY "chosen_perplexity"
-#define CHOSEN_COST "chosen_cost" /* as a share of that of `sf` repeated */
 
 /* False for the metrics that put the loss another way or belong to a stack's letters. The others
  * get a place of their own in the log's lines, the dashboard's figures and the plots. */

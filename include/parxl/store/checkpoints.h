@@ -22,11 +22,22 @@ typedef struct {
 /* By name alone. A missing folder gives an empty list. */
 bool checkpoint_list(CheckpointList *list, const char *run_dir, Error *error);
 
-/* Writes the checkpoint durably, and only then removes all but the newest `keep_max`.
- * `content` has the metadata `step`. A failure leaves the older ones whole. Failing to remove
- * one is only a warning. */
+typedef struct {
+    int newest;         /* so many stay */
+    int64_t sound_step; /* and so does the newest at or before this step */
+} Keeping;
+
+/* Writes the checkpoint durably, and only then removes those that are not to be kept. `content` has
+ * the metadata `step`. A failure leaves the older ones whole. Failing to remove one is only a
+ * warning. */
 bool checkpoint_save(RunFolder *folder, int64_t step, const SafetensorsContent *content,
-                     int keep_max, const Progress *progress, Error *error);
+                     Keeping keeping, const Progress *progress, Error *error);
+/* Removes the checkpoints after the newest one at or before `sound_step`, or after the oldest if
+ * there is no such one. *newest is the step that is left, or -1. */
+bool checkpoint_go_back(int64_t *newest, const RunFolder *folder, int64_t sound_step, Error *error);
+/* Moves a model file of the run, of that step, into kept/, and gives its path there. */
+bool checkpoint_retire(char kept[PATH_SIZE], const RunFolder *folder, const char *name,
+                       int64_t step, Error *error);
 
 /* Links a saved checkpoint into kept/, or copies it where links do not work, and gives its path
  * there. A different file of that name stays, and this one gets a numbered name. */

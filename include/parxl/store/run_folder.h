@@ -17,6 +17,7 @@ typedef struct {
     bool is_new;      /* it held no run before run_folder_open() */
     int made_folders; /* how many of the path's last parts run_folder_open() made */
     int lock;
+    size_t checkpoints; /* at most so many are there; 0 until they have been counted */
 } RunFolder;
 
 /* Makes the folder if need be, locks it, and removes what a killed trainer left half done. A run

@@ -1,0 +1,87 @@
+#include "parxl/train/advice.h"
+
+#include "parxl/base/format.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Feed-forward learns first, so a search of fewer steps favours it. */
+enum { STEPS_TO_TELL = 500 };
+static const double MUCH_WORSE = 1.1;
+
+void advice_lower_rate(Buffer *text, const Settings *settings) {
+    if (settings->schedule == SCHEDULE_TRANSFORMER)
+        buffer_printf(text, "more --warmup_steps (now %s)",
+                      format_count(settings->warmup_steps).text);
+    else
+        buffer_printf(text, "a lower --max_lr (now %g)", settings->max_lr);
+    if (settings->opt_name == OPTIMIZER_MUON)
+        buffer_printf(text, " and a lower --muon_lr (now %g)", settings->muon_lr);
+    if (!(settings->global_clipnorm > 0))
+        buffer_printf(text, ", or with --global_clipnorm=1");
+}
+
+void advice_on_trend(Buffer *text, const Health *health, const Settings *settings) {
+    Trend trend = health_trend(health);
+    if (trend == TREND_UNLEARNED)
+        buffer_printf(
+            text,
+            "The model does no better than counting the tokens. Try another learning "
+            "rate or optimizer; if nothing helps, the text has no pattern that it can learn.");
+    if (trend != TREND_OVERFITTED && trend != TREND_WORSENED)
+        return;
+    buffer_printf(text, "%s since step %s: validation perplexity rose from %.2f to %.2f",
+                  trend == TREND_OVERFITTED ? "Overfitted" : "Worse",
+                  format_count((int64_t)health->best_step).text, exp(health->best_loss),
+                  exp(health->last_loss));
+    if (trend == TREND_WORSENED) {
+        buffer_printf(text, ", and the training loss with it. Try ");
+        advice_lower_rate(text, settings);
+        buffer_printf(text, ".");
+        return;
+    }
+    buffer_printf(text,
+                  " while the training loss fell. More text helps most, then %sa smaller model.%s",
+                  settings->dropout_rate < 0.3 ? "a higher --dropout_rate or " : "",
+                  settings->patience ? "" : " --patience=3 ends such a run early.");
+}
+
+static bool has_attention(const char *letters) {
+    return strchr(letters, BRANCHES[BRANCH_ATTENTION].letter) != NULL;
+}
+
+bool advice_trusts_choice(const Choice *choice, double mixture_loss) {
+    return has_attention(choice->stacks[0]) && exp(choice->loss - mixture_loss) <= MUCH_WORSE;
+}
+
+void advice_on_choice(Buffer *lines, const Choice *choice, double mixture_loss, int64_t step,
+                      const Settings *settings) {
+    if (!choice->count)
+        return;
+    if (exp(choice->loss - mixture_loss) > MUCH_WORSE)
+        buffer_printf(lines,
+                      "The chosen stack scores %.2f, much worse than the mixture's %.2f: %s.\n",
+                      exp(choice->loss), exp(mixture_loss),
+                      settings->target_cost > 0 || settings->cost_weight > 0
+                          ? "its cost limit leaves out blocks that the model leans on"
+                          : "no one stack does the work yet, so search for longer");
+    advice_on_attention(lines, choice->stacks[0], settings);
+    advice_on_length(lines, step);
+}
+
+void advice_on_attention(Buffer *lines, const char *letters, const Settings *settings) {
+    if (!has_attention(letters))
+        buffer_printf(lines,
+                      "The chosen stack has no attention, so it sees one token at a time. %s.\n",
+                      settings->cost_weight > 0   ? "Lower --cost_weight, or use --target_cost"
+                      : settings->target_cost > 0 ? "Raise --target_cost, or search for longer"
+                                                  : "Search for longer");
+}
+
+void advice_on_length(Buffer *lines, int64_t step) {
+    if (step < STEPS_TO_TELL)
+        buffer_printf(
+            lines,
+            "A search of %s steps is too short to tell which stack is best. Give it %d or more.\n",
+            format_count(step).text, STEPS_TO_TELL);
+}

@@ -1,0 +1,137 @@
+/* The choice of a stack against trying every stack, and the hand-made stacks of a search. */
+#include "support_model.h"
+
+#include "parxl/base/random.h"
+#include "parxl/model/cost.h"
+#include "parxl/search/verdict.h"
+
+#include <math.h>
+
+enum { DEPTH = 5, STACKS = 3 * 3 * 3 * 3 * 3 };
+
+/* Each branch of each block has a gain of its own. */
+static bool measure(void *seed, const char *stack, double *loss, Error *error) {
+    (void)error;
+    *loss = 3;
+    for (int block = 0; stack[block]; block++)
+        if (stack[block] != '-')
+            *loss -= random_uniform(*(uint64_t *)seed, 2 * block + (stack[block] == 's')) / 10;
+    return true;
+}
+
+static double objective(const Model *model, uint64_t seed, const char *stack) {
+    double loss, cost = model_architecture_cost(&model->shape, stack);
+    measure(&seed, stack, &loss, NULL);
+    return loss + settings_of(model)->cost_weight * cost /
+                      model_architecture_cost(&model->shape, "sfsfsfsfsf");
+}
+
+static double least_objective(const Model *model, uint64_t seed, double target) {
+    double least = INFINITY;
+    for (int number = 0; number < STACKS; number++) {
+        char stack[DEPTH + 1] = "";
+        for (int block = 0, rest = number; block < DEPTH; block++, rest /= 3)
+            stack[block] = "sf-"[rest % 3];
+        if (!target || model_relative_cost(&model->shape, stack, DEPTH) <= target)
+            least = fmin(least, objective(model, seed, stack));
+    }
+    return least;
+}
+
+static void test_the_choice_is_the_best_of_all_stacks_or_near_it(void **state) {
+    (void)state;
+    static const double TARGETS[] = {0, 0.7, 0.3, 0.001};
+    for (uint64_t seed = 0; seed < 40; seed++) {
+        double target = TARGETS[seed % 4];
+        Model *model = tiny_model("num_layers=%d target_cost=%g cost_weight=%g", DEPTH, target,
+                                  0.2 * (double)(seed % 3));
+        Choice choice;
+        Error error;
+        assert_ok(
+            choice_make(&choice, model, settings_of(model), (StackScorer){measure, &seed}, &error),
+            error);
+        /* Under a target this is a knapsack, and may miss by less than one branch's gain. */
+        assert_true(objective(model, seed, choice.stacks[0]) <=
+                    least_objective(model, seed, target) + (target ? 0.05 : 1e-12));
+        for (int i = 0; i < choice.count; i++) {
+            assert_true(!target ||
+                        model_relative_cost(&model->shape, choice.stacks[i], DEPTH) <= target);
+            assert_true(objective(model, seed, choice.stacks[i]) >=
+                        objective(model, seed, choice.stacks[0]) - 1e-12);
+        }
+        model_free(model);
+    }
+}
+
+static void test_a_deep_stack_meets_its_target_after_the_trials_are_spent(void **state) {
+    (void)state;
+    Model *model = tiny_model("num_layers=200 d_model=2 d_ffn=2 target_cost=0.25");
+    Choice choice;
+    Error error;
+    assert_ok(choice_make(&choice, model, settings_of(model),
+                          (StackScorer){measure, &(uint64_t){1}}, &error),
+              error);
+    assert_true(choice.cost > 0.2 && choice.cost <= 0.25);
+    model_free(model);
+}
+
+static const Entrant *entrant_for(const Entrants *entrants, unsigned reason) {
+    const Entrant *entrant = entrants->list;
+    while (entrant < entrants->list + entrants->count - 1 && !(entrant->reasons & reason))
+        entrant++;
+    assert_true(entrant->reasons & reason);
+    return entrant;
+}
+
+static void gather(Entrants *entrants, const char *flags, const Choice *choice) {
+    Model *model = tiny_model("%s", flags);
+    entrants_gather(entrants, choice, settings_of(model));
+    model_free(model);
+}
+
+static void test_the_hand_made_stacks(void **state) {
+    (void)state;
+    static Entrants entrants;
+    gather(&entrants, "num_layers=6 target_cost=0.67", &(Choice){0});
+    assert_string_equal(entrant_for(&entrants, FROM_RULE)->letters, "sfsfff");
+    assert_string_equal(entrant_for(&entrants, FROM_TARGET)->letters, "sfsf");
+    assert_false(entrant_for(&entrants, FROM_ALTERNATING)->is_within_target);
+    gather(&entrants, "num_layers=15", &(Choice){0});
+    assert_string_equal(entrant_for(&entrants, FROM_RULE)->letters, "sffsffsffffffff");
+}
+
+static void assert_verdict(Entrants *entrants, const double losses[3][2], const char *words) {
+    for (int i = 0; i < 3; i++) {
+        entrants->list[i].runs = 2;
+        memcpy(entrants->list[i].losses, losses[i], sizeof losses[i]);
+    }
+    Buffer text = {0};
+    verdict_sentences(&text, entrants);
+    assert_contains(buffer_text(&text), words);
+    buffer_free(&text);
+}
+
+static void test_the_verdict_weighs_the_lead_against_the_seeds(void **state) {
+    (void)state;
+    static Entrants entrants;
+    gather(&entrants, "num_layers=6", &(Choice){.count = 1, .stacks = {"ss-ff-"}});
+    assert_int_equal(entrants.count, 3);
+    assert_verdict(&entrants, (const double[3][2]){{1, 1.01}, {1.05, 1.06}, {2, 2}},
+                   "leads sfsfsf by 5.1%, which is more than the 1.0%");
+    assert_verdict(&entrants, (const double[3][2]){{1, 1.1}, {1.05, 1.06}, {2, 2}},
+                   "call it a tie");
+    assert_verdict(&entrants, (const double[3][2]){{3, 3}, {2.5, 2.5}, {2, 2}},
+                   "hand-made stack: the search found none better");
+    entrants.list[2].is_within_target = false;
+    assert_verdict(&entrants, (const double[3][2]){{3, 3}, {2.5, 2.5}, {2, 2}}, "sfsfsf wins");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_the_choice_is_the_best_of_all_stacks_or_near_it),
+        cmocka_unit_test(test_a_deep_stack_meets_its_target_after_the_trials_are_spent),
+        cmocka_unit_test(test_the_hand_made_stacks),
+        cmocka_unit_test(test_the_verdict_weighs_the_lead_against_the_seeds),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
