@@ -56,8 +56,10 @@ LINK = $(CC) $(COMMON) $(CFLAGS) $(LDFLAGS) $^ -Wl,--as-needed $(LIBS) -o $@
 
 ifneq ($(filter x86_64%,$(shell $(CC) -dumpmachine 2>/dev/null)),)
 $(BUILD)/src/kernels/path_avx2.%: ISA := -mavx2 -mfma
-$(BUILD)/src/kernels/path_avx512.%: ISA := -mavx512f -mavx512dq -mavx512vl -mfma
+$(BUILD)/src/kernels/path_avx512.%: ISA := -mavx512f -mavx512dq -mavx512vl -mavx512bw -mavx512bf16 -mfma
 endif
+# Its vectors are wider than the registers, but none leaves the file.
+$(BUILD)/src/kernels/path_emulated.%: ISA := -Wno-psabi
 # Tests may include the headers that lie beside the sources, by their whole paths.
 $(BUILD)/tests/%: REACH := -I.
 $(BUILD)/src/kernels/%.o: TUNING := -ffp-contract=fast -fno-math-errno

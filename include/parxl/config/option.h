@@ -24,6 +24,7 @@ typedef enum {
     TYPE_TOKENIZER,
     TYPE_OPTIMIZER,
     TYPE_SCHEDULE,
+    TYPE_PRECISION,
 } OptionType;
 
 typedef enum {

@@ -39,6 +39,8 @@ enum {
       "the same seed gives the same result; without it, generate draws a new one") \
     X(AUTO, threads, "auto", 0, 1024, RUN, FOR_TRAIN | FOR_BENCH | FOR_EVAL, INVOCATION, \
       "worker threads; auto uses every core that is allowed") \
+    X(PRECISION, precision, "float32", 0, 0, RUN, FOR_TRAIN | FOR_BENCH | FOR_EVAL | FOR_GENERATE, \
+      FORMAT_2, "of the large products' factors; auto is bfloat16 where that is the faster") \
     X(BOOL, ui, "true", 0, 0, RUN, FOR_TRAIN, INVOCATION, \
       "the dashboard, or with --no-ui plain lines") \
     X(BOOL, ascii, "false", 0, 0, RUN, FOR_TRAIN | FOR_WATCH, INVOCATION, \

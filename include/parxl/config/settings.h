@@ -40,6 +40,12 @@ typedef enum {
     SCHEDULE_CONSTANT,
     SCHEDULE_COUNT
 } ScheduleKind;
+typedef enum {
+    PRECISION_AUTO,
+    PRECISION_FLOAT32,
+    PRECISION_BFLOAT16,
+    PRECISION_COUNT
+} PrecisionKind;
 
 typedef struct {
     int count;
@@ -63,6 +69,7 @@ typedef NormKind Setting_NORM;
 typedef TokenizerKind Setting_TOKENIZER;
 typedef OptimizerKind Setting_OPTIMIZER;
 typedef ScheduleKind Setting_SCHEDULE;
+typedef PrecisionKind Setting_PRECISION;
 
 #define SETTINGS_ID(type, name, ...) OPTION_##name,
 typedef enum { OPTION_TABLE(SETTINGS_ID) OPTION_COUNT } OptionId;
