@@ -11,6 +11,7 @@
 #include "parxl/engine/engine.h"
 #include "parxl/engine/ranks.h"
 #include "parxl/kernels/backend.h"
+#include "parxl/model/precision.h"
 #include "parxl/status/json_fields.h"
 
 typedef struct {
@@ -29,7 +30,11 @@ static PartName name_of(int part) {
     return is_branch ? (PartName){BRANCHES[part].key, BRANCHES[part].name} : OTHERS[part];
 }
 
-static void write_json(Buffer *out, const Benchmark *b) {
+static const char *precision_in_use(const Settings *settings) {
+    return precision_products(settings) ? "bfloat16" : "float32";
+}
+
+static void write_json(Buffer *out, const Benchmark *b, const Settings *settings) {
     const struct {
         const char *key;
         double value;
@@ -49,7 +54,8 @@ static void write_json(Buffer *out, const Benchmark *b) {
     bool ok = true;
     for (size_t i = 0; ok && i < COUNT_OF(figures); i++)
         ok = cJSON_AddNumberToObject(object, figures[i].key, figures[i].value);
-    ok = ok && cJSON_AddStringToObject(object, "backend", backend_description());
+    ok = ok && cJSON_AddStringToObject(object, "backend", backend_description()) &&
+         cJSON_AddStringToObject(object, "precision", precision_in_use(settings));
     cJSON *parts = cJSON_AddObjectToObject(object, "parts");
     for (int part = 0; ok && part < BENCH_PARTS; part++)
         ok = !name_of(part).key ||
@@ -64,8 +70,8 @@ static void write_text(Buffer *out, const Benchmark *b, const Settings *settings
                   settings->seq_len);
     if (ranks_count() > 1)
         buffer_printf(out, "%d ranks of ", ranks_count());
-    buffer_printf(out, "%d thread%s, %s\n\n", b->threads, b->threads == 1 ? "" : "s",
-                  backend_description());
+    buffer_printf(out, "%d thread%s, %s, %s\n\n", b->threads, b->threads == 1 ? "" : "s",
+                  precision_in_use(settings), backend_description());
     buffer_printf(out, "Speed        %s tokens a second (%.1f ms a step, the median of %s)\n",
                   format_count((int64_t)b->tokens_per_second).text, 1000 * b->step_seconds,
                   format_count(b->steps).text);
@@ -83,11 +89,14 @@ static bool bench(const Settings *flags, Error *error) {
     if (!settings_preset(&settings, settings_choose_preset(flags), error))
         return false;
     settings_overlay(&settings, flags);
+    Console console;
+    const Progress warnings = console_progress(&console);
+    precision_check(&settings, &warnings);
     if (!benchmark_run(&result, &settings, error))
         return false;
     Buffer out = {0};
     if (flags->json)
-        write_json(&out, &result);
+        write_json(&out, &result, &settings);
     else
         write_text(&out, &result, &settings);
     return console_print(&out, error);

@@ -23,9 +23,11 @@ static void lay_out_training(Engine *engine, const EngineSpec *spec) {
     PassShape shape = {s->batch_size, s->seq_len, s->mem_len, .trains = true};
     int passes = s->gradient_accumulation_steps;
     workers_lay_out(&engine->learner, &engine->arena, spec->model, s, shape, workers, passes);
+    workers_use_products(&engine->learner, &engine->arena, precision_products(s));
     if (spec->teacher) {
         shape = (PassShape){s->batch_size, s->seq_len, s->mem_len, .teaches = true};
         workers_lay_out(&engine->teacher, &engine->arena, spec->teacher, s, shape, workers, passes);
+        workers_use_products(&engine->teacher, &engine->arena, precision_products(s));
     }
     updater_lay_out(&engine->updater, &engine->arena, spec->model, s, workers, engine->threads);
     engine->state = arena_take(&engine->arena,
@@ -44,6 +46,8 @@ static void lay_out(Engine *engine, const EngineSpec *spec) {
                     MIN(engine->threads, scored.rows), 1);
     if (spec->trains)
         lay_out_training(engine, spec);
+    else
+        workers_use_products(&engine->scorer, &engine->arena, precision_products_if_asked(s));
     engine->received.inputs = arena_take(&engine->arena, received, sizeof(int32_t));
     engine->received.targets = arena_take(&engine->arena, received, sizeof(int32_t));
 }
@@ -69,8 +73,8 @@ bool engine_check(const EngineSpec *spec, Error *error) {
         error, "this model (%s parameters) needs about %s of memory, and there is %s. %s",
         format_short((double)spec->model->parameters).text,
         format_bytes((double)needed * ranks_neighbours()).text, format_bytes((double)there).text,
-        spec->trains ? "Lower --d_model, --d_ffn, --num_layers, --seq_len, --mem_len "
-                       "or --threads, or raise --gradient_accumulation_steps."
+        spec->trains ? "Lower --d_model, --d_ffn, --num_layers, --vocab_size, --seq_len, "
+                       "--mem_len or --threads, or raise --gradient_accumulation_steps."
                      : "Lower --eval_mem_len, --eval_batch_size or --threads.");
 }
 

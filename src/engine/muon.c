@@ -5,12 +5,14 @@
 #include "muon.h"
 
 #include "parxl/base/memory.h"
+#include "parxl/model/precision.h"
 
 #include <math.h>
 
 enum {
     ROUNDS = 5,
-    ROUNDS_AT_ONCE = 3, /* more would magnify the rounding of A, where x is of low rank */
+    ROUNDS_AT_ONCE =
+        3, /* in float32; more would magnify the rounding of A where x is of low rank */
     SQUARES = 3,
 };
 
@@ -24,26 +26,37 @@ size_t muon_scratch_size(const Tensor *tensor) {
 }
 
 typedef struct {
+    const Bfloat16Products *products; /* or NULL */
     int rows, columns, side;
     float *x, *next;                    /* until it is made, the next x serves as a fourth square */
     float *gram, *polynomial, *product; /* (side, side) */
 } Iteration;
 
-static void multiply_symmetric(Product p) {
+static void multiply(const Iteration *it, const Product *product) {
+    if (it->products)
+        it->products->multiply(product, NULL);
+    else
+        kernels->multiply(product);
+}
+
+static void multiply_symmetric(const Iteration *it, Product p) {
     p.upper_only = true;
-    kernels->multiply(&p);
+    multiply(it, &p);
     for (int column = KERNEL_LANES; column < p.n; column += KERNEL_LANES)
         kernels->transpose(p.c + column * p.ldc, p.ldc, p.c + column, p.ldc, column,
                            MIN(KERNEL_LANES, p.n - column));
 }
 
 /* Of two polynomials in one Gram matrix, whose product is symmetric too. */
-static void multiply_squares(float *c, const float *a, const float *b, int side) {
-    multiply_symmetric((Product){c, a, b, side, side, side, side, side, .ldb = side});
+static void multiply_squares(float *c, const float *a, const float *b, const Iteration *it) {
+    const int side = it->side;
+    multiply_symmetric(it, (Product){c, a, b, side, side, side, side, side, .ldb = side});
 }
 
-static void make_polynomial(float *polynomial, const float *gram, int side) {
-    multiply_squares(polynomial, gram, gram, side);
+static void make_polynomial(float *polynomial, const Iteration *it) {
+    const float *gram = it->gram;
+    const int side = it->side;
+    multiply_squares(polynomial, gram, gram, it);
     kernels->combine(polynomial, 2.0315F, polynomial, -4.775F, gram, (size_t)side * side);
     for (size_t i = 0; i < (size_t)side; i++)
         polynomial[i * side + i] += 3.4445F;
@@ -52,12 +65,12 @@ static void make_polynomial(float *polynomial, const float *gram, int side) {
 /* Returns the product of the rounds' polynomials, and uses up the Gram matrix. */
 static const float *multiply_polynomials(const Iteration *it, int rounds) {
     float *so_far = it->product, *spare = it->polynomial;
-    make_polynomial(so_far, it->gram, it->side);
+    make_polynomial(so_far, it);
     for (const float *last = so_far; --rounds > 0; last = it->next) {
-        multiply_squares(spare, last, it->gram, it->side);
-        multiply_squares(it->gram, spare, last, it->side);
-        make_polynomial(it->next, it->gram, it->side);
-        multiply_squares(spare, it->next, so_far, it->side);
+        multiply_squares(spare, last, it->gram, it);
+        multiply_squares(it->gram, spare, last, it);
+        make_polynomial(it->next, it);
+        multiply_squares(spare, it->next, so_far, it);
         float *made = spare;
         spare = so_far;
         so_far = made;
@@ -68,35 +81,37 @@ static const float *multiply_polynomials(const Iteration *it, int rounds) {
 static void take_rounds(Iteration *it, int rounds) {
     const bool is_wide = it->rows <= it->columns;
     float *x = it->x;
-    multiply_symmetric((Product){.c = it->gram,
-                                 .ldc = it->side,
-                                 .a = x,
-                                 .lda = it->columns,
-                                 .a_transposed = !is_wide,
-                                 .b = x,
-                                 .ldb = it->columns,
-                                 .b_transposed = is_wide,
-                                 .m = it->side,
-                                 .n = it->side,
-                                 .k = MAX(it->rows, it->columns)});
+    multiply_symmetric(it, (Product){.c = it->gram,
+                                     .ldc = it->side,
+                                     .a = x,
+                                     .lda = it->columns,
+                                     .a_transposed = !is_wide,
+                                     .b = x,
+                                     .ldb = it->columns,
+                                     .b_transposed = is_wide,
+                                     .m = it->side,
+                                     .n = it->side,
+                                     .k = MAX(it->rows, it->columns)});
     const float *factor = multiply_polynomials(it, rounds);
-    kernels->multiply(&(Product){.c = it->next,
-                                 .ldc = it->columns,
-                                 .a = is_wide ? factor : x,
-                                 .lda = it->side,
-                                 .b = is_wide ? x : factor,
-                                 .ldb = it->columns,
-                                 .m = it->rows,
-                                 .n = it->columns,
-                                 .k = it->side});
+    multiply(it, &(Product){.c = it->next,
+                            .ldc = it->columns,
+                            .a = is_wide ? factor : x,
+                            .lda = it->side,
+                            .b = is_wide ? x : factor,
+                            .ldb = it->columns,
+                            .m = it->rows,
+                            .n = it->columns,
+                            .k = it->side});
     it->x = it->next;
     it->next = x;
 }
 
-void muon_apply(Update update, const Tensor *tensor, float *scratch) {
+void muon_apply(Update update, const Tensor *tensor, const Bfloat16Products *products,
+                float *scratch) {
     const size_t size = tensor_size(tensor), square = square_size(tensor);
     float *squares = scratch + 2 * update.count;
-    Iteration it = {.rows = tensor->rows,
+    Iteration it = {.products = precision_suits(tensor->rows, tensor->columns) ? products : NULL,
+                    .rows = tensor->rows,
                     .columns = tensor->columns,
                     .side = MIN(tensor->rows, tensor->columns),
                     .x = scratch,
@@ -108,7 +123,8 @@ void muon_apply(Update update, const Tensor *tensor, float *scratch) {
     kernels->update(&update);
     double norm = sqrt(kernels->dot(it.x, it.x, size));
     kernels->combine(it.x, (float)(1 / (norm + 1e-12)), it.x, 0, it.x, size);
-    for (int left = ROUNDS; left > 0; left -= ROUNDS_AT_ONCE)
-        take_rounds(&it, MIN(left, ROUNDS_AT_ONCE));
+    const int at_once = it.products ? 1 : ROUNDS_AT_ONCE;
+    for (int left = ROUNDS; left > 0; left -= at_once)
+        take_rounds(&it, MIN(left, at_once));
     kernels->combine(update.weights, 1, update.weights, -update.rate, it.x, size);
 }

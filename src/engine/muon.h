@@ -9,7 +9,8 @@
 
 /* Floats of scratch that muon_apply() needs for this matrix. */
 size_t muon_scratch_size(const Tensor *tensor);
-/* The update of a whole matrix under RULE_MUON. */
-void muon_apply(Update update, const Tensor *tensor, float *scratch);
+/* The update of a whole matrix under RULE_MUON. `products` is NULL for float32. */
+void muon_apply(Update update, const Tensor *tensor, const Bfloat16Products *products,
+                float *scratch);
 
 #endif

@@ -3,6 +3,7 @@
 #include "muon.h"
 #include "parxl/engine/ranks.h"
 #include "parxl/engine/schedule.h"
+#include "parxl/model/precision.h"
 #include "parxl/model/trunk.h"
 
 #include <float.h>
@@ -100,7 +101,7 @@ static void update_job(Updater *u, UpdateJob *job, int thread) {
     update.count = job->count;
     update.gradient_scale = u->gradient_scale;
     if (update.rule == RULE_MUON)
-        muon_apply(update, tensor, u->scratch + thread * u->scratch_size);
+        muon_apply(update, tensor, precision_products(s), u->scratch + thread * u->scratch_size);
     else
         kernels->update(&update);
     if (tensor->role == ROLE_LOG_TAU)

@@ -28,8 +28,18 @@ void workers_lay_out(Workers *team, Arena *arena, const Model *model, const Sett
     team->rows = arena_take(arena, whole.rows, sizeof(Totals));
 }
 
+void workers_use_products(Workers *team, Arena *arena, const Bfloat16Products *products) {
+    team->packed = packed_lay_out(arena, team->model, products, team->shape.trains);
+}
+
 size_t workers_row_memory(const Workers *team) {
     return (size_t)team->model->blocks * team->shape.memory * team->model->shape.d_model;
+}
+
+static void pack_weights(void *context, int thread) {
+    Workers *team = context;
+    if (thread < team->workers)
+        packed_refresh(&team->view, &team->route, thread, team->workers);
 }
 
 static void prepare_branches(void *context, int thread) {
@@ -39,14 +49,19 @@ static void prepare_branches(void *context, int thread) {
         for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
             if (team->route.blocks[block].runs[branch] && BRANCH_CODES[branch]->prepare &&
                 turn++ % team->workers == thread)
-                BRANCH_CODES[branch]->prepare(team->prepared[branch], team->model, block);
+                BRANCH_CODES[branch]->prepare(team->prepared[branch], &team->view, block);
     kernels_leave(mode);
 }
 
+/* What follows from the weights is made for each batch, so no change of them can leave it stale. */
 static void begin_batch(Workers *team, Pool *pool, const Batch *batch) {
     team->batch = batch;
     if (batch->starts_rows)
         team->remembered = 0;
+    team->view = *team->model;
+    team->view.packed = team->packed;
+    if (team->packed)
+        pool_run(pool, pack_weights, team);
     pool_run(pool, prepare_branches, team);
 }
 
@@ -57,7 +72,7 @@ static void end_batch(Workers *team) {
 static Segment segment_of(const Workers *team, Share rows) {
     size_t first_token = (size_t)rows.first * team->batch->length;
     return (Segment){
-        .model = team->model,
+        .model = &team->view,
         .route = &team->route,
         .prepared = team->prepared,
         .rows = rows.count,

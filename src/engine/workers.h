@@ -7,12 +7,15 @@
 #include "parxl/base/pool.h"
 #include "parxl/data/batch.h"
 #include "parxl/engine/objective.h"
+#include "parxl/model/precision.h"
 #include "updater.h"
 
 typedef struct Workers Workers;
 
 struct Workers {
     const Model *model;
+    Model view; /* what the layers are given: the model, with this team's packed weights */
+    const PackedWeights *packed;
     const Settings *settings;
     PassShape shape;
     int workers;
@@ -33,6 +36,8 @@ struct Workers {
 /* `whole` describes the whole batch. Each worker takes its rows in at least `passes` passes. */
 void workers_lay_out(Workers *team, Arena *arena, const Model *model, const Settings *settings,
                      PassShape whole, int workers, int passes);
+/* Has the team take its large products by these, or in float32 for NULL. */
+void workers_use_products(Workers *team, Arena *arena, const Bfloat16Products *products);
 size_t workers_row_memory(const Workers *team); /* floats */
 
 /* Both fill this rank's rows. */

@@ -1,5 +1,6 @@
 /* The only file that calls OpenBLAS. Debian ships three builds under one name, so which one is
  * loaded is a question for run time. */
+#include "parxl/base/error.h"
 #include "parxl/kernels/backend.h"
 #include "parxl/kernels/kernels.h"
 
@@ -45,20 +46,36 @@ static bool require(const char *name, const char *value) {
     return (!now || strcmp(now, value) != 0) && setenv(name, value, 1) == 0;
 }
 
+static void warn_of_unmet_wish(void) {
+    const char *wanted = getenv("PARXL_KERNELS");
+    if (!wanted || !wanted[0] || strcasecmp(wanted, kernels->name) == 0)
+        return;
+    char names[64] = "";
+    for (const Kernels *const *path = kernel_paths; *path && kernels_supported(*path); path++)
+        snprintf(names + strlen(names), sizeof names - strlen(names), "%s%s", names[0] ? ", " : "",
+                 (*path)->name);
+    Error warning; /* which makes the value safe to print */
+    error_set(&warning, "PARXL_KERNELS=%s is ignored, and %s is used. This processor runs: %s.",
+              wanted, kernels->name, names);
+    fprintf(stderr, "parxl: warning: %s\n", warning.message);
+}
+
 void backend_prepare(char **argv) {
     bool must_restart = false;
     /* Each thread that calls the OpenMP build would start a team of its own. */
     if (openblas_get_parallel() == OPENBLAS_OPENMP)
         must_restart = require("OMP_NUM_THREADS", "1");
     /* Older releases take Intel models that they do not know for a Pentium 4. */
-    if (strcasecmp(openblas_get_corename(), "Prescott") == 0 && kernels != kernel_paths[0])
-        must_restart |=
-            require("OPENBLAS_CORETYPE", kernels == kernel_paths[1] ? "Haswell" : "SkylakeX");
+    bool is_avx2 = strcmp(kernels->name, "avx2") == 0;
+    if (strcasecmp(openblas_get_corename(), "Prescott") == 0 &&
+        (is_avx2 || strcmp(kernels->name, "avx512") == 0))
+        must_restart |= require("OPENBLAS_CORETYPE", is_avx2 ? "Haswell" : "SkylakeX");
     /* By its real path, so that the process keeps its name. Failing that, it runs on, slower. */
     char *program = must_restart ? realpath("/proc/self/exe", NULL) : NULL;
     if (program)
         execv(program, argv);
     free(program);
+    warn_of_unmet_wish();
 }
 
 const char *backend_description(void) {

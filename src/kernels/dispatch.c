@@ -2,7 +2,7 @@
 #include "parxl/kernels/kernels.h"
 
 #include <stdlib.h>
-#include <string.h>
+#include <strings.h>
 
 extern const Kernels kernels_plain, kernels_avx2, kernels_avx512;
 
@@ -11,15 +11,26 @@ const Kernels *kernels = &kernels_plain;
 #ifdef __x86_64__
 #include <xmmintrin.h>
 
-const Kernels *const kernel_paths[] = {&kernels_plain, &kernels_avx2, &kernels_avx512, NULL};
+const Kernels *const kernel_paths[] = {&kernels_emulated, &kernels_plain, &kernels_avx2,
+                                       &kernels_avx512, NULL};
 
 bool kernels_supported(const Kernels *path) {
     __builtin_cpu_init();
     if (path == &kernels_avx512)
         return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-               __builtin_cpu_supports("avx512vl");
-    return path == &kernels_plain ||
+               __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw");
+    return path != &kernels_avx2 ||
            (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"));
+}
+
+static bool has_bfloat16(void) {
+    return __builtin_cpu_supports("avx512bf16");
+}
+
+/* From Zen 4 on, the instruction does twice the work of a multiply-add in the same time. On Intel's
+ * cores it takes at least twice as long. */
+static bool has_fast_bfloat16(void) {
+    return has_bfloat16() && __builtin_cpu_is("amd");
 }
 
 unsigned long kernels_enter(void) {
@@ -33,10 +44,18 @@ void kernels_leave(unsigned long mode) {
     _mm_setcsr((unsigned)mode);
 }
 #else
-const Kernels *const kernel_paths[] = {&kernels_plain, NULL};
+const Kernels *const kernel_paths[] = {&kernels_emulated, &kernels_plain, NULL};
 
 bool kernels_supported(const Kernels *path) {
-    return path == &kernels_plain;
+    return path == &kernels_emulated || path == &kernels_plain;
+}
+
+static bool has_bfloat16(void) {
+    return false;
+}
+
+static bool has_fast_bfloat16(void) {
+    return false;
 }
 
 unsigned long kernels_enter(void) {
@@ -57,11 +76,20 @@ void kernels_leave(unsigned long mode) {
 }
 #endif
 
+const Bfloat16Products *kernels_bfloat16(void) {
+    return kernels == &kernels_emulated || has_bfloat16() ? kernels->bfloat16 : NULL;
+}
+
+/* The emulation stands in for a processor that prefers it. */
+bool kernels_prefer_bfloat16(void) {
+    return kernels_bfloat16() && (kernels == &kernels_emulated || has_fast_bfloat16());
+}
+
 __attribute__((constructor)) static void choose_path(void) {
     const char *wanted = getenv("PARXL_KERNELS");
     for (const Kernels *const *path = kernel_paths; *path && kernels_supported(*path); path++) {
         kernels = *path;
-        if (wanted && strcmp(wanted, kernels->name) == 0)
+        if (wanted && strcasecmp(wanted, kernels->name) == 0)
             break;
     }
 }

@@ -5,6 +5,10 @@
 #include "softmax.h"
 #include "update.h"
 
+#if HAS_BFLOAT16
+#include "bfloat16_product.h"
+#endif
+
 const Kernels PATH_TABLE = {
     .name = PATH_NAME,
     .multiply = multiply,
@@ -21,4 +25,7 @@ const Kernels PATH_TABLE = {
     .exp_sum = exp_sum,
     .exp_scaled = exp_scaled,
     .update = update,
+#if HAS_BFLOAT16
+    .bfloat16 = &(const Bfloat16Products){pack_bfloat16, multiply_bfloat16},
+#endif
 };

@@ -9,6 +9,7 @@
 #define PANEL_DEPTH 128
 #define PREFERS_BLAS 0
 #define SKIPS_ZEROS 1
+#define HAS_BFLOAT16 0
 #define PATH_NAME "avx2"
 #define PATH_TABLE kernels_avx2
 #include "vector.h"

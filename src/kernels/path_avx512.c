@@ -2,13 +2,7 @@
 #include "parxl/kernels/kernels.h"
 
 #ifdef __x86_64__
-#define LANES 16
-#define TILE_VECTORS 4
-#define TILE_ROWS 6
-#define NARROW_TILE_ROWS 8
-#define PANEL_DEPTH 128
-#define PREFERS_BLAS 0
-#define SKIPS_ZEROS 0
+#include "sizes_avx512.h"
 #define PATH_NAME "avx512"
 #define PATH_TABLE kernels_avx512
 #include "vector.h"
@@ -47,6 +41,15 @@ INLINE void interleave(Vec *low, Vec *high, Vec a, Vec b) {
     const Mask sources = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23};
     *low = _mm512_permutex2var_ps(a, (__m512i)sources, b);
     *high = _mm512_permutex2var_ps(a, (__m512i)(sources + 8), b);
+}
+
+/* Only these two need AVX512-BF16, which a compiler does not use for floats of its own accord. */
+INLINE Vec round_to_pairs(Vec first, Vec second) {
+    return (Vec)_mm512_cvtne2ps_pbh(second, first);
+}
+
+INLINE Vec add_pair_products(Vec sums, Vec a, Vec b) {
+    return _mm512_dpbf16_ps(sums, (__m512bh)a, (__m512bh)b);
 }
 
 #include "path.h"

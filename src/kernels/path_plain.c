@@ -6,6 +6,7 @@
 #define PANEL_DEPTH 256
 #define PREFERS_BLAS 1
 #define SKIPS_ZEROS 0
+#define HAS_BFLOAT16 0
 #define PATH_NAME "plain"
 #define PATH_TABLE kernels_plain
 #include "vector.h"

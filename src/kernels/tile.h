@@ -11,6 +11,7 @@ enum { PANEL_WIDTH = TILE_VECTORS * LANES };
 typedef enum {
     TILE_STREAMED, /* what comes next is fetched meanwhile */
     TILE_CACHED,   /* all is near already */
+    TILE_PAIRS,    /* a and b hold pairs of bfloat16, and a has just been made */
 } TileKind;
 
 /* One panel of b against some rows of a. */
@@ -48,6 +49,24 @@ INLINE void finish_tile(const Panel *panel, Vec sums[NARROW_TILE_ROWS][TILE_VECT
 #undef EACH_SUM
 }
 
+/* sums += one element of a, times a row of the panel */
+INLINE void add_row(Vec *sums, TileKind kind, const float *a, const Vec *across, int vectors) {
+#if HAS_BFLOAT16
+    if (kind == TILE_PAIRS) {
+        uint32_t pair;
+        memcpy(&pair, a, sizeof pair);
+        const Vec down = (Vec)((Bits){0} + pair);
+        UNROLLED for (int v = 0; v < vectors; v++) {
+            sums[v] = add_pair_products(sums[v], down, across[v]);
+        }
+        return;
+    }
+#endif
+    (void)kind;
+    const Vec down = splat(*a);
+    UNROLLED for (int v = 0; v < vectors; v++) sums[v] += down * across[v];
+}
+
 INLINE void multiply_tile(const Panel *panel, TileKind kind, int row, int rows, int vectors,
                           int last_lanes) {
     Vec sums[NARROW_TILE_ROWS][TILE_VECTORS];
@@ -66,8 +85,7 @@ INLINE void multiply_tile(const Panel *panel, TileKind kind, int row, int rows, 
             __builtin_prefetch(a + next_tile + (a_row == 1 ? 0 : (size_t)(p & 7) * a_row), 0, 2);
         UNROLLED for (int v = 0; v < vectors; v++) across[v] = load(b + (size_t)v * LANES, LANES);
         UNROLLED for (int i = 0; i < rows; i++) {
-            Vec down = splat(a[(size_t)i * a_row]);
-            UNROLLED for (int v = 0; v < vectors; v++) sums[i][v] += down * across[v];
+            add_row(sums[i], kind, a + (size_t)i * a_row, across, vectors);
         }
     }
     finish_tile(panel, sums, origin, rows, vectors, last_lanes);

@@ -10,10 +10,16 @@
 #include <stdint.h>
 #include <string.h>
 
+#ifdef IS_EMULATED /* which need not be fast, and should be small */
+#define INLINE static inline
+#else
 #define INLINE static inline __attribute__((always_inline))
+#endif
 /* For a loop whose count is a constant once its function is inlined. Given a number, clang unrolls
  * before it inlines, and a tile's sums then live in memory instead of registers. */
-#ifdef __clang__
+#if defined(IS_EMULATED)
+#define UNROLLED
+#elif defined(__clang__)
 #define UNROLLED _Pragma("clang loop unroll(full)")
 #else
 #define UNROLLED _Pragma("GCC unroll 16")
@@ -36,6 +42,14 @@ INLINE float lanes_max(Vec a);
 INLINE unsigned lane_bits(Mask mask);
 /* a0 b0 a1 b1 ..., over two vectors. */
 INLINE void interleave(Vec *low, Vec *high, Vec a, Vec b);
+
+#if HAS_BFLOAT16
+/* A lane can hold a pair of bfloat16, the first in its low half. Such a Vec is only ever moved.
+ * This rounds the floats of two vectors to nearest even, in their order. */
+INLINE Vec round_to_pairs(Vec first, Vec second);
+/* Adds the product of each lane's seconds, and then that of its firsts. */
+INLINE Vec add_pair_products(Vec sums, Vec a, Vec b);
+#endif
 
 INLINE Vec splat(float value) {
     return value - (Vec){0};

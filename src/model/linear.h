@@ -3,6 +3,7 @@
 #define PARXL_MODEL_LINEAR_H
 
 #include "parxl/kernels/kernels.h"
+#include "parxl/model/precision.h"
 #include "parxl/model/segment.h"
 
 typedef struct {
@@ -11,6 +12,7 @@ typedef struct {
     int out, in;
     size_t ld_out, ld_in;            /* of y and x, and of their gradients */
     bool is_x_sparse, is_d_y_sparse; /* they lie after a ReLU, and before one */
+    PackedLayer packed;
 } Linear;
 
 /* With rows that touch. */

@@ -193,6 +193,7 @@ Model *model_create(ModelShape shape, Error *error) {
 void model_free(Model *model) {
     if (model) {
         free(model->weights);
+        free(model->packed_storage);
         free(model->tensors);
         free(model->layout);
     }

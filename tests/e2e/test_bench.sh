@@ -13,6 +13,7 @@ test_bench_counts_the_work_of_the_model() {
     assert_json stdout '(.tokens_per_second * .step_seconds / 32 - 1 | fabs) < 0.01'
     assert_json stdout '(.sgemm_share * .sgemm_gflops / .gflops - 1 | fabs) < 0.01'
     assert_json stdout '.steps == 5 and .threads == 1 and .peak_memory_bytes > 4 * .parameters'
+    assert_json stdout '.precision == "float32"'
     assert_json stdout '[.parts[]] | length == 6 and min >= 0 and add > 0 and add < 1.001'
 }
 
@@ -23,11 +24,19 @@ test_bench_prints_a_table_with_automatic_cutoffs() {
     assert_matches stdout '%  feed-forward'
 }
 
+test_bench_names_the_precision_that_ran() {
+    PARXL_KERNELS=emulated expect 0 "$PARXL" bench "${SHAPE[@]}" --precision=auto --json
+    assert_json stdout '.precision == "bfloat16"'
+    PARXL_KERNELS=plain expect 0 "$PARXL" bench "${SHAPE[@]}" --precision=bfloat16
+    assert_contains stdout "1 thread, float32,"
+    assert_contains stderr "Carrying on in float32"
+}
+
 test_bench_refuses_what_cannot_run() {
     expect 2 "$PARXL" bench "${SHAPE[@]}" --num_heads=3
     assert_matches stderr num_heads
     expect 1 "$PARXL" bench "${SHAPE[@]}" --d_model=65536 --d_ffn=262144 '--architecture=(sf)x128'
-    assert_matches stderr 'needs about .* of memory'
+    assert_matches stderr 'needs about .* of memory.*--vocab_size'
     expect 1 "$PARXL" bench "${SHAPE[@]}" --max_lr=1e37 --warmup_steps=0
     assert_matches stderr 'no longer finite'
 }

@@ -1,22 +1,89 @@
 #!/usr/bin/env bash
-# The choice of vector path and OpenBLAS kernel. OPENBLAS_BUILDS may list folders that hold other
-# builds of libopenblas.so.0, such as Debian's serial and OpenMP ones; installed ones are found.
+# The choice of vector path, precision and OpenBLAS kernel. OPENBLAS_BUILDS may list folders that
+# hold other builds of libopenblas.so.0; installed ones are found.
 source "$(dirname "$0")/lib.sh"
 
-# Wide enough that the plain and AVX2 paths hand products to OpenBLAS, from two workers.
-WIDE=(text.txt "${TINY[@]}" --d_model=48 --d_ffn=64 --batch_size=8 --seq_len=32 --threads=2
-    --dropout_rate=0.1 --opt_name=sgd --max_lr=0.1 --total_steps=6 --log_frequency=1 --plot_frequency=0)
+# Wide enough that the plain path hands products to OpenBLAS and AVX2 skips zeros, in two workers.
+WIDE=(text.txt "${TINY[@]}" --d_model=64 --d_ffn=64 --num_layers=1 --batch_size=8 --seq_len=32
+    --threads=2 --dropout_rate=0.1 --opt_name=sgd --max_lr=0.1 --total_steps=6 --log_frequency=1
+    --plot_frequency=0 --precision=float32)
+# The least that has products in bfloat16.
+NARROWEST=(text.txt "${TINY[@]}" --d_model=64 --d_ffn=64 --architecture=sf --total_steps=4
+    --num_eval_steps=1 --eval_batch_size=2 --plot_frequency=0)
 
-has_avx2() { [[ $(PARXL_KERNELS=avx2 "$PARXL" --version) == *"avx2 loops"* ]]; }
+has_flag() { grep -qw "$1" /proc/cpuinfo; }
+has_avx2() { has_flag avx2 && has_flag fma; }
 
 test_every_path_learns_the_same() {
     make_text text.txt
-    local path
-    for path in plain avx2 avx512; do
-        PARXL_KERNELS=$path expect 0 "$PARXL" train "${WIDE[@]}" --run_dir=$path
-        assert_same_scores $path/metrics.jsonl plain/metrics.jsonl
+    local path paths=(plain emulated)
+    ! has_avx2 || paths+=(avx2)
+    ! has_flag avx512vl || paths+=(avx512)
+    for path in "${paths[@]}"; do
+        PARXL_KERNELS=$path expect 0 "$PARXL" train "${WIDE[@]}" --run_dir="$path"
+        assert_contains "$path/training.log" "2 threads; $path loops, OpenBLAS"
+        assert_same_scores "$path/metrics.jsonl" plain/metrics.jsonl
     done
-    assert_contains plain/training.log "2 threads; plain loops, OpenBLAS"
+}
+
+test_a_wish_for_a_path_is_met_or_answered() {
+    PARXL_KERNELS=PLAIN expect 0 "$PARXL" --version
+    assert_contains stdout "plain loops"
+    assert_lacks stderr warning
+    PARXL_KERNELS=$'sse\e[2J' expect 0 "$PARXL" --version
+    assert_matches stderr "warning: PARXL_KERNELS=sse.* is ignored, .* runs: emulated, plain"
+    assert_lacks stderr $'\e'
+}
+
+test_auto_is_stored_as_what_the_processor_prefers() {
+    make_text text.txt
+    PARXL_KERNELS=emulated expect 0 "$PARXL" train "${NARROWEST[@]}" --run_dir=fast
+    assert_json fast/config.json '.precision == "bfloat16"'
+    assert_matches fast/training.log "machine: .*; bfloat16"
+    PARXL_KERNELS=plain expect 0 "$PARXL" train "${NARROWEST[@]}" --run_dir=slow --stop_at_step=2
+    assert_lacks slow/training.log bfloat16
+    # Neither a stored run nor the other presets take it up unasked.
+    export PARXL_KERNELS=emulated
+    expect 0 "$PARXL" train "${NARROWEST[@]}" --run_dir=slow
+    expect 0 "$PARXL" train "${NARROWEST[@]}" --run_dir=base --preset=base
+    assert_json slow/config.json '.precision == "float32"'
+    assert_json base/config.json '.precision == "float32"'
+}
+
+test_a_run_in_bfloat16_resumes_exactly_or_says_why_not() {
+    make_text text.txt
+    export PARXL_KERNELS=emulated
+    expect 0 "$PARXL" train "${NARROWEST[@]}" --run_dir=whole
+    expect 0 "$PARXL" train "${NARROWEST[@]}" --run_dir=broken --stop_at_step=2
+    cp -r broken moved
+    cp -r broken changed
+    expect 0 "$PARXL" train --run_dir=broken --threads=1
+    assert_same_file broken/model.safetensors whole/model.safetensors
+
+    export PARXL_KERNELS=plain
+    expect 0 "$PARXL" train --run_dir=moved --threads=1
+    assert_contains moved/training.log "Carrying on in float32"
+    expect 0 "$PARXL" train --run_dir=changed --threads=1 --precision=float32
+    local run
+    for run in whole moved changed; do
+        "$PARXL" eval "$run/model.safetensors" text.txt --num_eval_steps=2 --json >"$run.json"
+    done
+    assert_same_file moved.json changed.json
+    refute cmp -s moved.json whole.json
+}
+
+test_eval_is_in_float32_unless_asked() {
+    make_text text.txt
+    export PARXL_KERNELS=emulated
+    expect 0 "$PARXL" train "${NARROWEST[@]}" --run_dir=run
+    local score=("$PARXL" eval run text.txt --num_eval_steps=2 --json)
+    "${score[@]}" >unasked.json
+    "${score[@]}" --precision=float32 >float32.json
+    "${score[@]}" --precision=bfloat16 >bfloat16.json
+    assert_same_file unasked.json float32.json
+    # shellcheck disable=SC2016
+    assert_json bfloat16.json '.loss / $exact[0].loss - 1 | fabs | . > 0 and . < 0.002' \
+        --slurpfile exact float32.json
 }
 
 test_an_avx2_machine_is_not_left_on_the_prescott_kernel() {
@@ -33,9 +100,10 @@ test_an_avx2_machine_is_not_left_on_the_prescott_kernel() {
     assert_lacks "a run/training.log" Prescott
 }
 
+# Debian's serial build is wrong when threads call it at once, and its OpenMP build starts teams.
 test_every_build_of_openblas_learns_the_same() {
     make_text text.txt
-    export PARXL_KERNELS=avx2
+    export PARXL_KERNELS=plain
     local folder folders runs=0
     read -ra folders <<<"${OPENBLAS_BUILDS:-}"
     expect 0 "$PARXL" train "${WIDE[@]}" --run_dir=usual

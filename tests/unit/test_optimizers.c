@@ -122,7 +122,7 @@ static void check_muon(const float *wide_gradient, double direction[SHORT_SIDE][
     }
     update.weights = zero_floats(update.count), update.first = zero_floats(update.count);
     update.gradient = gradient;
-    muon_apply(update, &tensor, scratch);
+    muon_apply(update, &tensor, NULL, scratch);
     assert_floats_close(update.weights, expected, SIZE, is_tall ? "a tall matrix" : "a wide one");
     free(gradient), free(expected), free(scratch), free(update.weights), free(update.first);
     model_free(model);

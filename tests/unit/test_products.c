@@ -19,6 +19,7 @@ enum {
     HINTED = OPTION_SETS, /* times a ProductHint */
     MOSTLY_ZERO = HINTED << 2,
     UPPER_ONLY = HINTED << 3,
+    BFLOAT16 = HINTED << 4,
 };
 
 /* Unaligned, with NaN between the rows, and ending where its allocation does. */
@@ -39,6 +40,27 @@ static Matrix matrix(int rows, int columns, int gap, uint64_t seed) {
     return m;
 }
 
+/* To eight significant bits, and to the even one of two that are as near. */
+static double nearest_bfloat16(float value) {
+    int exponent;
+    double fraction = frexp(value, &exponent);
+    return ldexp(rint(fraction * 256), exponent - 8);
+}
+
+/* Packed beforehand or not, b must give the same bits. */
+static void multiply_in_bfloat16(Product p, size_t size) {
+    const Bfloat16Products *products = kernels_bfloat16();
+    float *pairs = zero_floats(packed_size(p.k, p.n)), *twin = zero_floats(size);
+    memcpy(twin, p.c, size * sizeof(float));
+    products->multiply(&p, NULL);
+    products->pack(pairs, &p);
+    const float *unpacked = p.c;
+    p.c = twin;
+    products->multiply(&p, &(PackedPart){pairs, p.k, 0, 0});
+    assert_memory_equal(twin, unpacked, size * sizeof(float));
+    free(pairs), free(twin);
+}
+
 static double exact_element(const Product *p, size_t i, size_t j) {
     double sum = p->accumulate ? p->c[i * p->ldc + j] : 0;
     for (size_t at = 0; at < (size_t)p->k; at++)
@@ -50,11 +72,16 @@ static double exact_element(const Product *p, size_t i, size_t j) {
 
 /* Leaves the result in a copy of c. Without `accumulate`, what c held must not matter. */
 static void check_path(Product p, const Matrix *c, const float *expected, int options) {
+    if (options & BFLOAT16 && !kernels_bfloat16())
+        return;
     Matrix copy = matrix(p.m, p.n, (int)c->ld - p.n, 0);
     for (size_t i = 0; i < c->size; i++)
         copy.values[i] = i % c->ld >= (size_t)p.n ? -7 : p.accumulate ? c->values[i] : NAN;
     p.c = copy.values;
-    kernels->multiply(&p);
+    if (options & BFLOAT16)
+        multiply_in_bfloat16(p, c->size);
+    else
+        kernels->multiply(&p);
     for (size_t i = 0; i < c->size; i++) {
         float wanted = i % c->ld < (size_t)p.n ? expected[i] : -7;
         bool is_needed = !p.upper_only || i / c->ld / KERNEL_LANES <= i % c->ld / KERNEL_LANES;
@@ -70,6 +97,14 @@ static void thin_out(Matrix *m) {
     for (size_t i = 0; i < m->size; i++)
         if (!isnan(m->values[i]) && (random_at(6, i) % 4 || i / 150 % 5 == 4))
             m->values[i] = i % 2 ? 0.0F : -0.0F;
+}
+
+/* A copy for the caller to free. */
+static float *as_multiplied(const Matrix *m, int options) {
+    float *copy = zero_floats(m->size);
+    for (size_t i = 0; i < m->size; i++)
+        copy[i] = options & BFLOAT16 ? (float)nearest_bfloat16(m->values[i]) : m->values[i];
+    return copy;
 }
 
 static void check_product(int m, int n, int k, int options) {
@@ -89,9 +124,13 @@ static void check_product(int m, int n, int k, int options) {
     p.accumulate = options & ACCUMULATE, p.relu = options & RELU;
     p.bias = options & BIAS ? bias.values : NULL, p.gate = options & GATE ? gate.values : NULL;
     float *expected = zero_floats(c.size);
+    float *left = as_multiplied(&a, options), *right = as_multiplied(&b, options);
+    Product exact = p;
+    exact.a = left, exact.b = right;
     for (size_t i = 0; i < (size_t)m; i++)
         for (size_t j = 0; j < (size_t)n; j++)
-            expected[i * c.ld + j] = (float)exact_element(&p, i, j);
+            expected[i * c.ld + j] = (float)exact_element(&exact, i, j);
+    free(left), free(right);
     EACH_PATH(check_path(p, &c, expected, options))
     free(expected), free(a.block), free(b.block), free(c.block), free(gate.block), free(bias.block);
 }
@@ -184,6 +223,87 @@ static void test_nan_is_not_skipped_as_a_zero(void **state) {
     EACH_PATH(check_nan_is_kept(false), check_nan_is_kept(true))
 }
 
+static void test_bfloat16_at_every_edge(void **state) {
+    (void)state;
+    for (int m = 0; m <= 18; m++)
+        for (int n = m % 3; n <= 70; n += 3) {
+            uint64_t draw = random_at(m, n);
+            check_product(m, n, (int)(draw % 37), (int)(draw >> 8 & (OPTION_SETS - 1)) | BFLOAT16);
+        }
+    static const int SIZES[][3] = {{401, 17, 9}, {9, 150, 531}, {197, 66, 259}};
+    for (int turns = 0; turns <= (A_TRANSPOSED | B_TRANSPOSED); turns++) {
+        for (size_t i = 0; i < COUNT_OF(SIZES); i++) {
+            int finish = (int)random_at(i, turns) & (ACCUMULATE | BIAS | RELU | GATE | GAPS);
+            check_product(SIZES[i][0], SIZES[i][1], SIZES[i][2], turns | finish | BFLOAT16);
+        }
+        check_product(210, 210, 3, turns | UPPER_ONLY | BFLOAT16);
+    }
+}
+
+static void check_packed_part(void) {
+    enum { M = 5, N = 150, K = 201, ROW = 2 * PACKED_SIDE, COLUMN = PACKED_SIDE };
+    const Bfloat16Products *products = kernels_bfloat16();
+    if (!products)
+        return;
+    float *a = drawn_floats((size_t)M * K, 1, 1), *b = drawn_floats((size_t)K * N, 1, 2);
+    float *pairs = zero_floats(packed_size(K, N)), c[2][M * N] = {0};
+    products->pack(pairs, &(Product){.b = b, .ldb = N, .n = N, .k = K});
+    Product part = {c[0], a, b + (size_t)ROW * N + COLUMN, M, N - COLUMN, K - ROW, N, K, .ldb = N};
+    products->multiply(&part, NULL);
+    part.c = c[1], part.b = NULL;
+    products->multiply(&part, &(PackedPart){pairs, K, ROW, COLUMN});
+    assert_memory_equal(c[0], c[1], sizeof c[0]);
+    free(a), free(b), free(pairs);
+}
+
+static void test_a_part_of_a_packed_factor(void **state) {
+    (void)state;
+    EACH_PATH(check_packed_part())
+}
+
+static void check_rounding(void) {
+    static const float CASES[][2] = {{0x1.01p0F, 1},
+                                     {0x1.03p0F, 0x1.04p0F},
+                                     {-0x1.010002p0F, -0x1.02p0F},
+                                     {0x1.fffffep0F, 2},
+                                     {0x1.fffffep127F, INFINITY},
+                                     {0x1p-127F, 0},
+                                     {-INFINITY, -INFINITY},
+                                     {NAN, NAN}};
+    for (size_t i = 0; kernels_bfloat16() && i < COUNT_OF(CASES); i++) {
+        float c, one = 1;
+        kernels_bfloat16()->multiply(&(Product){&c, CASES[i], &one, 1, 1, 1, 1, 1, .ldb = 1}, NULL);
+        assert_true(isnan(CASES[i][1]) ? isnan(c) : c == CASES[i][1]);
+    }
+}
+
+static void test_rounding_to_bfloat16(void **state) {
+    (void)state;
+    EACH_PATH(check_rounding())
+}
+
+static void test_the_instruction_gives_the_bits_of_its_emulation(void **state) {
+    (void)state;
+    enum { M = 203, N = 77, K = 301 };
+    EACH_PATH((void)0) /* which ends on the widest */
+    const Bfloat16Products *both[] = {kernels_emulated.bfloat16, kernels_bfloat16()};
+    if (!both[1])
+        skip();
+    float *a = drawn_floats((size_t)M * K, 1, 1), *b = drawn_floats((size_t)K * N, 1, 2);
+    float *c[] = {zero_floats((size_t)M * N), zero_floats((size_t)M * N)};
+    unsigned long mode = kernels_enter();
+    for (int turns = 0; turns <= (A_TRANSPOSED | B_TRANSPOSED); turns++) {
+        bool a_turned = turns & A_TRANSPOSED, b_turned = turns & B_TRANSPOSED;
+        for (int i = 0; i < 2; i++)
+            both[i]->multiply(&(Product){c[i], a, b, M, N, K, N, a_turned ? M : K, b_turned ? K : N,
+                                         a_turned, b_turned, .accumulate = true},
+                              NULL);
+        assert_memory_equal(c[0], c[1], (size_t)M * N * sizeof(float));
+    }
+    kernels_leave(mode);
+    free(a), free(b), free(c[0]), free(c[1]);
+}
+
 enum { CALLERS = 4, SIDE = 48, CALLS = 500 };
 
 typedef struct {
@@ -253,6 +373,10 @@ int main(void) {
         cmocka_unit_test(test_sparse_factors),
         cmocka_unit_test(test_a_gate_that_is_mostly_shut),
         cmocka_unit_test(test_nan_is_not_skipped_as_a_zero),
+        cmocka_unit_test(test_bfloat16_at_every_edge),
+        cmocka_unit_test(test_a_part_of_a_packed_factor),
+        cmocka_unit_test(test_rounding_to_bfloat16),
+        cmocka_unit_test(test_the_instruction_gives_the_bits_of_its_emulation),
         cmocka_unit_test(test_blas_takes_calls_from_many_threads),
         cmocka_unit_test(test_transpose),
     };

@@ -35,6 +35,28 @@ typedef struct {
     bool upper_only;
 } Product;
 
+/* Floats that a packed factor of k rows and n columns takes, two bfloat16 in each. A part of it may
+ * begin at any multiple of PACKED_SIDE. */
+enum { PACKED_SIDE = 64 };
+static inline size_t packed_size(int k, int n) {
+    return ((size_t)k + 1) / 2 * (((size_t)n + PACKED_SIDE - 1) / PACKED_SIDE * PACKED_SIDE);
+}
+
+/* Where a product's b lies in a packed factor. */
+typedef struct {
+    const float *pairs;
+    int rows;        /* of the whole factor */
+    int row, column; /* at which b begins; it ends with the factor, or has an even count of rows */
+} PackedPart;
+
+/* Products whose factors are rounded to bfloat16, and whose sums are float32. */
+typedef struct {
+    /* Packs the product's b, and reads only the fields that describe it. */
+    void (*pack)(float *pairs, const Product *product);
+    /* With a packed b it gives the same bits as with NULL, sooner. */
+    void (*multiply)(const Product *product, const PackedPart *b);
+} Bfloat16Products;
+
 /* Whether element i survives depends on (key, i) alone. */
 typedef struct {
     uint64_t key;
@@ -119,15 +141,24 @@ typedef struct {
                        float offset, int count);
 
     void (*update)(const Update *update);
+
+    const Bfloat16Products *bfloat16; /* for kernels_bfloat16() to hand out; or NULL */
 } Kernels;
 
 /* The widest path that this processor runs, or the one that PARXL_KERNELS names. Set before main.
  */
 extern const Kernels *kernels;
 
-/* Every path in this binary, the plain one first, then NULL. */
+/* The AVX-512 path's source over plain C, with bfloat16. Slow, and only ever chosen by name. */
+extern const Kernels kernels_emulated;
+/* Every path in this binary, from the least preferred to the most, then NULL. */
 extern const Kernels *const kernel_paths[];
 bool kernels_supported(const Kernels *path);
+
+/* Those of the present path; NULL if it or the processor has none. */
+const Bfloat16Products *kernels_bfloat16(void);
+/* They are there, and this make of processor is known to run them faster than float32's. */
+bool kernels_prefer_bfloat16(void);
 
 /* Denormals are slow, and too small to matter. Returns the mode to give kernels_leave(). */
 unsigned long kernels_enter(void);

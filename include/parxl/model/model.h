@@ -46,6 +46,7 @@ typedef struct {
 ModelShape model_shape(const Settings *settings);
 
 typedef struct ModelLayout ModelLayout;
+typedef struct PackedWeights PackedWeights;
 
 typedef struct {
     ModelShape shape;
@@ -57,6 +58,9 @@ typedef struct {
     size_t size;         /* floats in `weights`: the parameters and the padding that aligns them */
     float *weights;      /* NULL in a model made by model_describe() */
     ModelLayout *layout; /* for the layers */
+    /* The layers read this copy of the weights where there is one: see precision.h. */
+    const PackedWeights *packed;
+    void *packed_storage; /* if the model owns it */
 } Model;
 
 Model *model_create(ModelShape shape, Error *error);   /* zero weights */
