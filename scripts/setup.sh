@@ -21,6 +21,8 @@ demo             optional  file     /usr/share/games/fortunes/cookie  fortunes  
 test             required  library  cmocka         libcmocka-dev         libcmocka-devel
 test             required  program  tmux           tmux                  tmux
 test             required  program  jq             jq                    jq
+test             optional  file     /usr/lib/$HOSTTYPE-linux-gnu/openblas-serial  libopenblas0-serial  -
+test             optional  file     /usr/lib/$HOSTTYPE-linux-gnu/openblas-openmp  libopenblas0-openmp  -
 fuzz             required  program  clang          clang                 clang
 fuzz             required  runtime  fuzzer         libclang-rt-dev       compiler-rt
 lint             required  program  clang-format   clang-format          clang-tools-extra

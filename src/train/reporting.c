@@ -6,6 +6,7 @@
 #include "parxl/engine/schedule.h"
 #include "parxl/kernels/backend.h"
 #include "parxl/train/advice.h"
+#include "parxl/model/precision.h"
 
 enum { PROBE_TOKENS = 8192, SHORTEST_PROBED_WAY = 16 };
 static const double ESTIMATE_AFTER_SECONDS = 3;
@@ -39,8 +40,10 @@ static void announce_plan(const Session *session) {
         format_count(session->total_steps).text, settings->batch_size, settings->seq_len,
         format_count(session->steps_per_epoch).text, session->run_dir);
     int threads = engine_threads(session->engine);
-    reporter_notice(reporter, NOTICE_INFO, "machine: %d thread%s; %s", threads,
-                    threads == 1 ? "" : "s", backend_description());
+    reporter_notice(reporter, NOTICE_INFO, "machine: %d thread%s; %s%s", threads,
+                    threads == 1 ? "" : "s", backend_description(),
+                    precision_products(settings) ? "; bfloat16" : "");
+    precision_check(settings, &session->progress);
     if (ranks_count() > 1)
         reporter_notice(reporter, NOTICE_INFO, "MPI: %d ranks", ranks_count());
     ranks_check_binding(&session->progress);

@@ -10,6 +10,7 @@
 #include "parxl/config/json.h"
 #include "parxl/config/option.h"
 #include "parxl/engine/schedule.h"
+#include "parxl/model/precision.h"
 #include "parxl/store/checkpoints.h"
 #include "recipe.h"
 #include "reporting.h"
@@ -54,6 +55,7 @@ static bool read_data(Session *session, const Tokenizer *tokenizer, const char *
         return false;
     const Split *training = corpus_split(session->corpus, SPLIT_TRAIN);
     recipe_fit(settings, training);
+    precision_resolve(settings);
     session->steps_per_epoch = objective_of(settings)->epoch_steps(training, settings);
     session->total_steps = schedule_total_steps(settings, session->steps_per_epoch);
 
