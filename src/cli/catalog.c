@@ -75,7 +75,8 @@ const Command COMMANDS[COMMAND_COUNT] = {
             .summary = "continue a text",
             .details = ABOUT_MODEL,
             .examples = {"parxl generate runs/book --prompt='Once upon a time'",
-                         "parxl generate runs/book --tokens=1000 --top_p=0.9 --seed=7"},
+                         "parxl generate runs/book --tokens=1000 --top_p=0.9 --seed=7",
+                         "parxl generate runs/code --interactive --stop='\\n' --json"},
         },
     [COMMAND_INSPECT] =
         {

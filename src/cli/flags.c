@@ -72,6 +72,17 @@ static bool extend_list(Parser *parser, OptionId id, const char *value) {
     return settings_set(flags, id, both, parser->error);
 }
 
+static bool extend_texts(Parser *parser, OptionId id, const char *value) {
+    Settings *flags = &parser->line->invocation.flags;
+    const char *earlier = option_field(flags, id);
+    if (!*value || strstr(value, TEXTS_SEPARATOR))
+        return error_usage(parser->error, "--%s needs some text. For a newline, write --%s='\\n'.",
+                           OPTIONS[id].name, OPTIONS[id].name);
+    char both[2 * sizeof(Setting_TEXTS)];
+    snprintf(both, sizeof both, "%s%s%s", earlier, *earlier ? TEXTS_SEPARATOR : "", value);
+    return settings_set(flags, id, both, parser->error);
+}
+
 /* The boolean that --nox, --no-x or --no_x turns off, or OPTION_COUNT. */
 static OptionId find_negated(const char *name) {
     if (strncmp(name, "no", 2) != 0)
@@ -93,6 +104,8 @@ static bool apply_option(Parser *parser, Flag *flag) {
         return false;
     if (OPTIONS[id].type == TYPE_LIST)
         return extend_list(parser, id, flag->value);
+    if (OPTIONS[id].type == TYPE_TEXTS)
+        return extend_texts(parser, id, flag->value);
     return settings_set(&parser->line->invocation.flags, id, flag->value, parser->error);
 }
 

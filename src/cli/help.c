@@ -43,10 +43,10 @@ static bool has_many_choices(OptionId id) {
 
 void help_flag_form(Buffer *out, OptionId id) {
     static const char *const PLACEHOLDERS[] = {
-        [TYPE_INT] = "N",          [TYPE_AUTO] = "N|auto",  [TYPE_COUNT] = "N",
-        [TYPE_REAL] = "X",         [TYPE_LIST] = "N,...",   [TYPE_PATH] = "PATH",
-        [TYPE_NAME] = "NAME",      [TYPE_PROMPT] = "TEXT",  [TYPE_PATTERN] = "PATTERN",
-        [TYPE_OPTIMIZER] = "NAME", [TYPE_SCHEDULE] = "NAME"};
+        [TYPE_INT] = "N",      [TYPE_AUTO] = "N|auto",    [TYPE_COUNT] = "N",
+        [TYPE_REAL] = "X",     [TYPE_LIST] = "N,...",     [TYPE_PATH] = "PATH",
+        [TYPE_NAME] = "NAME",  [TYPE_PROMPT] = "TEXT",    [TYPE_PATTERN] = "PATTERN",
+        [TYPE_TEXTS] = "TEXT", [TYPE_OPTIMIZER] = "NAME", [TYPE_SCHEDULE] = "NAME"};
     const Option *option = &OPTIONS[id];
     if (option->type == TYPE_BOOL) {
         buffer_printf(out, "--%s%s", strcmp(option->fallback, "true") == 0 ? "no-" : "",

@@ -18,6 +18,7 @@ typedef enum {
     TYPE_PATH,
     TYPE_NAME,
     TYPE_PROMPT,
+    TYPE_TEXTS,
     TYPE_PATTERN,
     TYPE_PRESET, /* from here on, choices */
     TYPE_NORM,

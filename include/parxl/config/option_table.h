@@ -192,7 +192,15 @@ enum {
       "score each line on its own") \
     \
     X(PROMPT, prompt, "", 0, 0, SAMPLING, FOR_GENERATE, INVOCATION, \
-      "the text to continue") \
+      "the text to continue; it may end inside a word") \
+    X(PATH, prompt_file, "", 0, 0, SAMPLING, FOR_GENERATE, INVOCATION, \
+      "a file that holds the prompt; - is standard input") \
+    X(BOOL, interactive, "false", 0, 0, SAMPLING, FOR_GENERATE, INVOCATION, \
+      "continue each line of standard input as it comes, after the prompt if there is one") \
+    X(INT, num_samples, "1", 1, 1e9, SAMPLING, FOR_GENERATE, INVOCATION, \
+      "how many times to continue each prompt") \
+    X(TEXTS, stop, "", 0, 0, SAMPLING, FOR_GENERATE, INVOCATION, \
+      "end before this text, in which \\n is a newline; repeat the flag for more") \
     X(COUNT, tokens, "200", 0, MAX_STEPS, SAMPLING, FOR_GENERATE, INVOCATION, \
       "how many tokens to write") \
     X(REAL, temperature, "0.8", 0, 1000, SAMPLING, FOR_GENERATE, INVOCATION, \
@@ -201,13 +209,15 @@ enum {
       "draw from this many likeliest tokens; 0 draws from all") \
     X(REAL, top_p, "1", 0, 1, SAMPLING, FOR_GENERATE, INVOCATION | POSITIVE, \
       "draw from the likeliest tokens that hold this much probability") \
+    X(REAL, repetition_penalty, "1", 1, 100, SAMPLING, FOR_GENERATE, INVOCATION, \
+      "multiply the log-probabilities of tokens that the text has already by this; 1 is off") \
     \
     X(COUNT, steps, "0", 0, MAX_STEPS, OUTPUT, FOR_BENCH, INVOCATION, \
       "steps to time; 0 runs for a few seconds") \
     X(BOOL, once, "false", 0, 0, OUTPUT, FOR_WATCH, INVOCATION, \
       "print one frame as text, and exit") \
-    X(BOOL, json, "false", 0, 0, OUTPUT, FOR_EVAL | FOR_INSPECT | FOR_BENCH, INVOCATION, \
-      "print JSON")
+    X(BOOL, json, "false", 0, 0, OUTPUT, FOR_EVAL | FOR_GENERATE | FOR_INSPECT | FOR_BENCH, \
+      INVOCATION, "print JSON")
 /* clang-format on */
 
 #endif

@@ -53,6 +53,8 @@ typedef struct {
     bool is_auto; /* still to be chosen; count is 0 */
 } IntList;
 
+#define TEXTS_SEPARATOR "\x1F"
+
 /* The C type behind each type of the table. Strings are empty when unset. */
 typedef bool Setting_BOOL;
 typedef int Setting_INT;
@@ -63,6 +65,7 @@ typedef IntList Setting_LIST;
 typedef char Setting_PATH[PATH_SIZE];
 typedef char Setting_NAME[256];
 typedef char Setting_PROMPT[PROMPT_SIZE];
+typedef char Setting_TEXTS[PATH_SIZE];        /* parted by TEXTS_SEPARATOR */
 typedef char Setting_PATTERN[MAX_BLOCKS + 1]; /* spelled out: s, f and - */
 typedef PresetKind Setting_PRESET;
 typedef NormKind Setting_NORM;
