@@ -57,7 +57,7 @@ void sampler_free(Sampler *sampler) {
 
 void sampler_feed(Sampler *sampler, int32_t token) {
     unsigned long mode = kernels_enter();
-    sampler->hidden = decoder_feed(&sampler->decoder, token);
+    sampler->hidden = decoder_feed(&sampler->decoder, &token, 1);
     sampler->fed++;
     sampler->scored = 0;
     kernels_leave(mode);

@@ -2,6 +2,7 @@
  */
 #include "attention_heads.h"
 
+#include "attention_cache.h"
 #include "linear.h"
 #include "norm.h"
 
@@ -197,93 +198,12 @@ static void backward(float *d_x, Gradient gradient, const float *d_out, const fl
     }
 }
 
-typedef struct {
-    Positions positions;           /* as many as the window */
-    float *kv[MAX_BLOCKS];         /* (2 * window, 2D) */
-    float *query, *biased, *mixed; /* (D) */
-    float *scores;                 /* (window) */
-} Cache;
-
 static void *lay_out_cache(Arena *arena, const Model *model, int window) {
-    size_t position = model->shape.d_model * sizeof(float);
-    Cache cache = {0};
-    positions_lay_out(&cache.positions, arena, model, window);
-    cache.query = arena_take(arena, 1, position);
-    cache.biased = arena_take(arena, 1, position);
-    cache.mixed = arena_take(arena, 1, position);
-    cache.scores = arena_take(arena, window, sizeof(float));
-    for (int block = 0; block < model->blocks; block++)
-        if (model->layout->blocks[block].has[BRANCH_ATTENTION]) {
-            cache.kv[block] = arena_take(arena, 2 * (size_t)window, 2 * position);
-            if (arena->base)
-                prepare(&cache.positions, model, block);
-        }
-    return arena_keep(arena, &cache, sizeof cache);
-}
-
-/* scores (+)= (the query + bias) against one head's columns of `rows` */
-static void score(const Cache *cache, const ModelShape *s, const float *bias, const float *rows,
-                  size_t ld, size_t column, int seen, bool accumulate) {
-    int size = s->d_model / s->num_heads;
-    kernels->combine(cache->biased, 1, cache->query + column, 1, bias + column, size);
-    kernels->multiply(&(Product){.c = cache->scores,
-                                 .ldc = seen,
-                                 .a = cache->biased,
-                                 .lda = size,
-                                 .b = rows + column,
-                                 .ldb = ld,
-                                 .b_transposed = true,
-                                 .m = 1,
-                                 .n = seen,
-                                 .k = size,
-                                 .accumulate = accumulate});
-}
-
-/* A block's cache holds two windows, so that it is moved back only once in `window` tokens. Returns
- * the rows that are filled. */
-static int make_room(float *kv, size_t ld, int window, int64_t fed) {
-    if (fed < 2 * (int64_t)window)
-        return (int)fed;
-    if (fed % window == 0)
-        memcpy(kv, kv + window * ld, window * ld * sizeof(float));
-    return window + (int)(fed % window);
-}
-
-static void decode(float *out, const float *x, const BranchToken *token) {
-    const Model *model = token->model;
-    const Cache *cache = token->cache;
-    const size_t *at = token->at->tensors;
-    const int block = token->block;
-    const int d = model->shape.d_model, size = d / model->shape.num_heads;
-    const size_t ld = 2 * (size_t)d;
-    const int window = cache->positions.count;
-    const int cached = make_room(cache->kv[block], ld, window, token->fed);
-    const int seen = MIN(cached + 1, window);
-    const float scale = 1 / sqrtf((float)size);
-    const float *keys = cache->kv[block] + (cached + 1 - seen) * ld;
-    const float *distances = cache->positions.rows[block] + (size_t)(window - seen) * d;
-    Layers l = layers_of(model, at);
-    linear_forward(cache->query, &l.q, x, NULL, false, 1);
-    linear_forward(cache->kv[block] + cached * ld, &l.kv, x, NULL, false, 1);
-    for (size_t column = 0; column < (size_t)d; column += size) {
-        ExpSum sum = {-INFINITY, 0};
-        score(cache, &model->shape, model->weights + at[CONTENT_BIAS], keys, ld, column, seen,
-              false);
-        score(cache, &model->shape, model->weights + at[POSITION_BIAS], distances, d, column, seen,
-              true);
-        kernels->exp_sum(&sum, cache->scores, scale, seen);
-        kernels->exp_scaled(cache->scores, NULL, 1 / sum.sum, cache->scores, scale, sum.max, seen);
-        kernels->multiply(&(Product){.c = cache->mixed + column,
-                                     .ldc = d,
-                                     .a = cache->scores,
-                                     .lda = seen,
-                                     .b = keys + d + column,
-                                     .ldb = ld,
-                                     .m = 1,
-                                     .n = size,
-                                     .k = seen});
-    }
-    linear_forward(out, &l.out, cache->mixed, NULL, false, 1);
+    Positions *positions = lay_out_prepared(arena, model, (PassShape){.length = window});
+    for (int block = 0; positions && block < model->blocks; block++)
+        if (model->layout->blocks[block].has[BRANCH_ATTENTION])
+            prepare(positions, model, block);
+    return attention_cache_lay_out(arena, model, positions, window);
 }
 
 const BranchCode ATTENTION_CODE = {
@@ -299,5 +219,5 @@ const BranchCode ATTENTION_CODE = {
     .forward = forward,
     .backward = backward,
     .lay_out_cache = lay_out_cache,
-    .decode = decode,
+    .decode = attention_cache_decode,
 };

@@ -30,7 +30,7 @@ static void *lay_out_scratch(Arena *arena, const Model *model, PassShape shape) 
 
 static void *lay_out_cache(Arena *arena, const Model *model, int window) {
     (void)window;
-    return lay_out_state(arena, model, (PassShape){.rows = 1, .length = 1});
+    return lay_out_state(arena, model, (PassShape){.rows = 1, .length = DECODE_TOKENS});
 }
 
 typedef struct {
@@ -72,8 +72,8 @@ static void backward(float *d_x, Gradient gradient, const float *d_out, const fl
     linear_backward_input(d_x, &l.up, d_hidden, false, NULL, tokens);
 }
 
-static void decode(float *out, const float *x, const BranchToken *token) {
-    apply(out, token->cache, x, token->model, token->at->tensors, 1);
+static void decode(float *out, const float *x, const BranchTokens *tokens) {
+    apply(out, tokens->cache, x, tokens->model, tokens->at->tensors, tokens->count);
 }
 
 const BranchCode FEED_FORWARD_CODE = {

@@ -31,14 +31,17 @@ typedef struct {
     void *scratch, *state;
 } BranchCall;
 
-/* The same for one token. */
+enum { DECODE_TOKENS = 64 };
+
+/* The same for the next tokens of one text: at most DECODE_TOKENS. */
 typedef struct {
     const Model *model;
     int block;
     const BranchLayout *at;
-    int64_t fed; /* tokens before this one */
+    int count;
+    bool starts_text; /* the cache forgets what came before */
     void *cache;
-} BranchToken;
+} BranchTokens;
 
 typedef struct {
     const char *prefix; /* of its tensors' names */
@@ -63,7 +66,7 @@ typedef struct {
 
     /* For all blocks. A token sees itself and the `window` - 1 before it. */
     void *(*lay_out_cache)(Arena *arena, const Model *model, int window);
-    void (*decode)(float *out, const float *x, const BranchToken *token);
+    void (*decode)(float *out, const float *x, const BranchTokens *tokens);
 } BranchCode;
 
 #define BRANCH_DECLARATION(id, code, ...) extern const BranchCode code;

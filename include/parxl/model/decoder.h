@@ -1,21 +1,26 @@
-/* The stack of blocks for one token at a time, with cached keys and values. */
+/* The stack of blocks for one text as it grows, with cached keys and values. A token sees itself
+ * and the `window` - 1 before it in each block, in whatever pieces the text is fed. */
 #ifndef PARXL_MODEL_DECODER_H
 #define PARXL_MODEL_DECODER_H
 
 #include "parxl/base/memory.h"
+#include "parxl/model/branch.h"
 #include "parxl/model/route.h"
 
+/* All that it remembers is in its arena and in `has_text`. */
 typedef struct {
     const Model *model;
     Route route;
     void *caches[BRANCH_COUNT];
-    int64_t fed;
-    float *x, *next, *normed, *residue; /* (D) */
+    size_t reach;                       /* no state depends on more than the last so many tokens */
+    bool has_text;                      /* clear it to start another text */
+    float *x, *next, *normed, *residue; /* (DECODE_TOKENS, D) */
 } Decoder;
 
 /* Takes a zeroed Decoder. */
 void decoder_lay_out(Decoder *decoder, Arena *arena, const Model *model, int window);
-/* Returns the hidden state (D) that the softmax reads, valid until the next call. */
-const float *decoder_feed(Decoder *decoder, int32_t token);
+/* Takes 1 to DECODE_TOKENS tokens. Returns the hidden states (count, D) that the softmax reads,
+ * valid until the next call. */
+const float *decoder_feed(Decoder *decoder, const int32_t *tokens, int count);
 
 #endif
