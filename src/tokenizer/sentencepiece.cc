@@ -120,3 +120,16 @@ bool sentencepiece_encode(const SentencePiece *model, Buffer *ids, const char *t
         return status;
     });
 }
+
+bool sentencepiece_locate(const SentencePiece *model, Buffer *spans, const char *text, size_t size,
+                          Error *error) {
+    return guarded(error, [&] {
+        sentencepiece::ImmutableSentencePieceText encoded;
+        Status status = model->processor.Encode({text, size}, encoded.mutable_proto());
+        for (const auto &piece : encoded.pieces()) {
+            const size_t span[] = {piece.begin(), piece.end()};
+            buffer_append(spans, span, sizeof span);
+        }
+        return status;
+    });
+}

@@ -28,5 +28,8 @@ Piece sentencepiece_piece(const SentencePiece *model, int id);
 /* Appends int32_t ids. Threads may share the model. */
 bool sentencepiece_encode(const SentencePiece *model, Buffer *ids, const char *text, size_t size,
                           Error *error);
+/* Appends two size_t for each of those ids: the start and the end of its bytes in the text. */
+bool sentencepiece_locate(const SentencePiece *model, Buffer *spans, const char *text, size_t size,
+                          Error *error);
 
 #endif

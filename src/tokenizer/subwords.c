@@ -52,6 +52,10 @@ size_t subwords_cut(const char *text, size_t size, bool *counts) {
     return length == MERGE_MAX_WORD && length < size ? boundary_of_character(text, length) : length;
 }
 
+const SentencePiece *subwords_model(const Vocabulary *vocabulary) {
+    return ((const Subwords *)vocabulary->state)->model;
+}
+
 static void append_piece(Vocabulary *vocabulary, Piece piece) {
     Subwords *subwords = vocabulary->state;
     Buffer *texts = &vocabulary->texts;
