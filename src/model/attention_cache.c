@@ -11,7 +11,8 @@ typedef struct {
     const Positions *positions;
     int window, capacity;
     float *kv[MAX_BLOCKS]; /* (capacity, 2D), of which `filled` rows hold the latest tokens */
-    int filled[MAX_BLOCKS];
+    float *marked_kv[MAX_BLOCKS]; /* (W - 1, 2D) */
+    int filled[MAX_BLOCKS], marked[MAX_BLOCKS];
     float *queries, *mixed;      /* (N, D) */
     float *biased;               /* (N, D): the queries plus a bias */
     float *scores, *by_distance; /* (N, W + N) and (N, W), of one head */
@@ -28,9 +29,32 @@ void *attention_cache_lay_out(Arena *arena, const Model *model, const Positions 
     cache.scores = arena_take(arena, (size_t)window + DECODE_TOKENS, column);
     cache.by_distance = arena_take(arena, window, column);
     for (int block = 0; block < model->blocks; block++)
-        if (model->layout->blocks[block].has[BRANCH_ATTENTION])
+        if (model->layout->blocks[block].has[BRANCH_ATTENTION]) {
             cache.kv[block] = arena_take(arena, cache.capacity, 2 * position);
+            cache.marked_kv[block] = arena_take(arena, window - 1, 2 * position);
+        }
     return arena_keep(arena, &cache, sizeof cache);
+}
+
+void attention_cache_mark(void *state, const Model *model) {
+    Cache *cache = state;
+    size_t ld = 2 * (size_t)model->shape.d_model;
+    for (int block = 0; block < model->blocks; block++) {
+        int rows = cache->marked[block] = MIN(cache->filled[block], cache->window - 1);
+        if (rows)
+            memcpy(cache->marked_kv[block], cache->kv[block] + (cache->filled[block] - rows) * ld,
+                   rows * ld * sizeof(float));
+    }
+}
+
+void attention_cache_rewind(void *state, const Model *model) {
+    Cache *cache = state;
+    size_t ld = 2 * (size_t)model->shape.d_model;
+    for (int block = 0; block < model->blocks; block++) {
+        int rows = cache->filled[block] = cache->marked[block];
+        if (rows)
+            memcpy(cache->kv[block], cache->marked_kv[block], rows * ld * sizeof(float));
+    }
 }
 
 /* One head of one block, for the tokens being fed. */

@@ -8,5 +8,7 @@
 void *attention_cache_lay_out(Arena *arena, const Model *model, const Positions *positions,
                               int window);
 void attention_cache_decode(float *out, const float *x, const BranchTokens *tokens);
+void attention_cache_mark(void *state, const Model *model);
+void attention_cache_rewind(void *state, const Model *model);
 
 #endif

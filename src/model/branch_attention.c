@@ -220,4 +220,6 @@ const BranchCode ATTENTION_CODE = {
     .backward = backward,
     .lay_out_cache = lay_out_cache,
     .decode = attention_cache_decode,
+    .mark = attention_cache_mark,
+    .rewind = attention_cache_rewind,
 };

@@ -60,3 +60,15 @@ const float *decoder_feed(Decoder *decoder, const int32_t *tokens, int count) {
         norm_forward(x, x, model, model->layout->stack.final_norm, count);
     return x;
 }
+
+void decoder_mark(Decoder *decoder) {
+    for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
+        if (BRANCH_CODES[branch]->mark)
+            BRANCH_CODES[branch]->mark(decoder->caches[branch], decoder->model);
+}
+
+void decoder_rewind(Decoder *decoder) {
+    for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
+        if (BRANCH_CODES[branch]->rewind)
+            BRANCH_CODES[branch]->rewind(decoder->caches[branch], decoder->model);
+}

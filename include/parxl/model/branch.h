@@ -67,6 +67,9 @@ typedef struct {
     /* For all blocks. A token sees itself and the `window` - 1 before it. */
     void *(*lay_out_cache)(Arena *arena, const Model *model, int window);
     void (*decode)(float *out, const float *x, const BranchTokens *tokens);
+    /* Rewinding takes a cache back to where it was last marked. */
+    void (*mark)(void *cache, const Model *model);
+    void (*rewind)(void *cache, const Model *model);
 } BranchCode;
 
 #define BRANCH_DECLARATION(id, code, ...) extern const BranchCode code;

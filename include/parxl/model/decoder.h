@@ -7,7 +7,6 @@
 #include "parxl/model/branch.h"
 #include "parxl/model/route.h"
 
-/* All that it remembers is in its arena and in `has_text`. */
 typedef struct {
     const Model *model;
     Route route;
@@ -22,5 +21,8 @@ void decoder_lay_out(Decoder *decoder, Arena *arena, const Model *model, int win
 /* Takes 1 to DECODE_TOKENS tokens. Returns the hidden states (count, D) that the softmax reads,
  * valid until the next call. */
 const float *decoder_feed(Decoder *decoder, const int32_t *tokens, int count);
+/* Rewinding, any number of times, forgets what was fed since the last mark. */
+void decoder_mark(Decoder *decoder);
+void decoder_rewind(Decoder *decoder);
 
 #endif
