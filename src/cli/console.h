@@ -5,6 +5,7 @@
 #include "parxl/base/buffer.h"
 #include "parxl/base/error.h"
 #include "parxl/base/progress.h"
+#include "parxl/infer/model_file.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -20,6 +21,10 @@ typedef struct {
 Progress console_progress(Console *console);
 /* Wipes the progress line. */
 void console_clear(Console *console);
+
+/* Loads a command's MODEL. Of a run folder it says which file and step that stands for, and whether
+ * the run has a newer checkpoint. */
+ModelFile *console_load_model(Console *console, const char *model, Error *error);
 
 /* Writes to stdout at once. A reader that has gone, as `head` does, gives ERROR_INTERRUPTED. */
 bool console_write(const char *bytes, size_t size, Error *error);

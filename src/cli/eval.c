@@ -125,7 +125,7 @@ static int lead(const void *context) {
     const char *text = invocation->words[1];
     job.progress = console_progress(&job.console);
     if (check_text_is_no_run(text, &error))
-        job.file = model_file_load(invocation->words[0], &job.progress, &error);
+        job.file = console_load_model(&job.console, invocation->words[0], &error);
     bool ok = job.file && prepare(&job, flags, text, &error) &&
               (job.split ? print_whole(&job, &error)
                          : line_scores(&job.evaluator, job.file->tokenizer, text,

@@ -1,42 +1,178 @@
-/* `parxl generate`: continues a text, a token at a time. */
+/* `parxl generate`: continues a prompt, or each line of standard input. */
 #include "commands.h"
 
 #include "console.h"
 #include "parxl/base/clock.h"
+#include "parxl/base/random.h"
 #include "parxl/engine/engine.h"
-#include "parxl/infer/model_file.h"
-#include "parxl/infer/sample_text.h"
+#include "parxl/infer/completion.h"
+#include "parxl/status/json_fields.h"
 
-static bool print(void *context, const char *text, size_t size, Error *error) {
-    bool *ends_line = context;
-    *ends_line = text[size - 1] == '\n';
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { PROMPT_FILE_LIMIT = 64 * 1000 * 1000 };
+
+typedef struct {
+    const Settings *flags;
+    Completer *completer;
+    Buffer prompt;
+    Setting_TEXTS stop_texts; /* each ended by a NUL */
+    const char *stops[sizeof(Setting_TEXTS) / 2];
+    int stop_count;
+    bool parts_samples; /* by an empty line */
+    bool ends_line;     /* the sample printed so far */
+    Buffer text;        /* with --json, the sample so far, and its tokens */
+    cJSON *tokens;
+} Job;
+
+/* Undoes \n, \t and \\, which are awkward to pass through a shell. */
+static void read_stops(Job *job) {
+    static const char ESCAPES[] = "nt\\", MEANINGS[] = "\n\t\\";
+    char *out = job->stop_texts;
+    for (const char *in = job->flags->stop; *in; in += *in != '\0') {
+        job->stops[job->stop_count++] = out;
+        for (; *in && *in != *TEXTS_SEPARATOR; in++) {
+            const char *escape = in[0] == '\\' && in[1] ? strchr(ESCAPES, in[1]) : NULL;
+            in += escape != NULL;
+            *out++ = *(escape ? MEANINGS + (escape - ESCAPES) : in);
+        }
+        *out++ = '\0';
+    }
+    job->parts_samples = job->flags->interactive || job->flags->num_samples > 1;
+    for (int i = 0; i < job->stop_count; i++)
+        job->parts_samples &= strcmp(job->stops[i], "\n") != 0;
+}
+
+static bool print_text(void *context, const char *text, size_t size, Error *error) {
+    Job *job = context;
+    job->ends_line = text[size - 1] == '\n';
     return console_write(text, size, error);
 }
 
-static bool generate(const ModelFile *file, const Settings *flags, Error *error) {
-    double seed =
-        settings_is_given(flags, OPTION_seed) ? (double)flags->seed : clock_wall_seconds() * 1e6;
-    SampleSpec spec = {
-        .model = file->model,
-        .tokenizer = file->tokenizer,
-        .prompt = flags->prompt,
-        .tokens = flags->tokens,
-        .sampling = {flags->temperature, flags->top_k, flags->top_p, (uint64_t)seed},
-    };
-    bool ends_line = false;
-    return sample_text(&spec, (TextSink){print, &ends_line}, error) &&
-           (ends_line || console_write("\n", 1, error));
+static bool write_plain(Job *job, CompletionSpec *spec, Error *error) {
+    const char *stop;
+    spec->repeats_prompt = true;
+    spec->text = (TextSink){print_text, job};
+    job->ends_line = false;
+    return completer_write(job->completer, &stop, spec, error) &&
+           console_write("\n\n", (size_t)!job->ends_line + job->parts_samples, error);
+}
+
+static bool gather_text(void *context, const char *text, size_t size, Error *error) {
+    Job *job = context;
+    buffer_append(&job->text, text, size);
+    return !job->text.failed || error_out_of_memory(error, "the generated text");
+}
+
+static bool gather_token(void *context, const DrawnToken *token, Error *error) {
+    Job *job = context;
+    cJSON *object = cJSON_CreateObject();
+    if (cJSON_AddNumberToObject(object, "id", token->id) &&
+        cJSON_AddStringToObject(object, "text", token->text) &&
+        cJSON_AddNumberToObject(object, "log_probability",
+                                round(token->log_probability * 1e6) / 1e6) &&
+        cJSON_AddItemToArray(job->tokens, object))
+        return true;
+    cJSON_Delete(object);
+    return error_out_of_memory(error, "the generated tokens");
+}
+
+static bool write_json(Job *job, CompletionSpec *spec, Error *error) {
+    const char *stop = NULL;
+    spec->text = (TextSink){gather_text, job};
+    spec->take_token = gather_token;
+    buffer_truncate(&job->text, 0);
+    job->tokens = cJSON_CreateArray();
+    bool ok = completer_write(job->completer, &stop, spec, error);
+    if (ok) {
+        Buffer line = {0};
+        cJSON *object = cJSON_CreateObject();
+        fields_print(
+            &line, object,
+            cJSON_AddStringToObject(object, "text", buffer_text(&job->text)) &&
+                cJSON_AddStringToObject(object, "finish_reason", stop ? "stop" : "length") &&
+                (!stop || cJSON_AddStringToObject(object, "stop", stop)) &&
+                cJSON_AddItemReferenceToObject(object, "tokens", job->tokens));
+        ok = console_print(&line, error);
+    }
+    cJSON_Delete(job->tokens);
+    return ok;
+}
+
+static bool answer(Job *job, Error *error) {
+    const Settings *flags = job->flags;
+    if (job->prompt.failed)
+        return error_out_of_memory(error, "the prompt");
+    uint64_t seed = settings_is_given(flags, OPTION_seed) ? (uint64_t)flags->seed
+                                                          : (uint64_t)(clock_wall_seconds() * 1e6);
+    bool ok = completer_read(job->completer, buffer_text(&job->prompt), job->prompt.size, error);
+    for (int sample = 0; ok && sample < flags->num_samples; sample++) {
+        CompletionSpec spec = {
+            .sampling = {flags->temperature, flags->top_k, flags->top_p,
+                         sample ? random_at(seed, (uint64_t)sample) : seed,
+                         flags->repetition_penalty},
+            .tokens = flags->tokens,
+            .stops = job->stops,
+            .stop_count = job->stop_count,
+        };
+        ok = flags->json ? write_json(job, &spec, error) : write_plain(job, &spec, error);
+    }
+    return ok;
+}
+
+/* A line is a prompt as it stands, even one that looks like JSON. */
+static bool answer_lines(Job *job, Error *error) {
+    size_t shared = job->prompt.size, capacity = 0;
+    char *line = NULL;
+    bool ok = true;
+    for (ssize_t size; ok && (size = getline(&line, &capacity, stdin)) > 0;) {
+        size -= line[size - 1] == '\n';
+        size -= size > 0 && line[size - 1] == '\r';
+        buffer_truncate(&job->prompt, shared);
+        buffer_append(&job->prompt, line, (size_t)size);
+        ok = answer(job, error);
+    }
+    ok = ok && (feof(stdin) || error_from_errno(error, "read", "standard input"));
+    free(line);
+    return ok;
+}
+
+static bool check_flags(const Settings *flags, Error *error) {
+    if (flags->prompt[0] && flags->prompt_file[0])
+        return error_usage(error, "--prompt and --prompt_file both give the prompt. Use one.");
+    if (flags->interactive && strcmp(flags->prompt_file, "-") == 0)
+        return error_usage(error, "--interactive reads standard input, so --prompt_file=- cannot. "
+                                  "Name a file.");
+    return true;
+}
+
+static bool generate(Job *job, const ModelFile *file, Error *error) {
+    const Settings *flags = job->flags;
+    read_stops(job);
+    buffer_printf(&job->prompt, "%s", flags->prompt);
+    if (flags->prompt_file[0] &&
+        !text_load(&job->prompt, flags->prompt_file, PROMPT_FILE_LIMIT, error))
+        return false;
+    job->completer = completer_create(file->model, file->tokenizer, error);
+    return job->completer && (flags->interactive ? answer_lines(job, error) : answer(job, error));
 }
 
 static int lead(const void *context) {
     const Invocation *invocation = context;
-    const Settings *flags = &invocation->flags;
+    Job job = {.flags = &invocation->flags};
     Console console;
-    Progress progress = console_progress(&console);
+    console_progress(&console);
     Error error;
-    ModelFile *file = model_file_load(invocation->words[0], &progress, &error);
-    console_clear(&console);
-    bool ok = file && generate(file, flags, &error);
+    ModelFile *file = check_flags(job.flags, &error)
+                          ? console_load_model(&console, invocation->words[0], &error)
+                          : NULL;
+    bool ok = file && generate(&job, file, &error);
+    completer_free(job.completer);
+    buffer_free(&job.prompt);
+    buffer_free(&job.text);
     model_file_free(file);
     return console_exit(&console, ok, &error);
 }

@@ -1,39 +1,44 @@
 /* Most of a large vocabulary's weights lie in tails that a draw seldom needs, so a tail is scored
- * only when its gate shows that it could change the outcome. The draws are exact all the same. */
-#include "parxl/infer/sampler.h"
+ * only when its gate shows that it could change the outcome. */
+#include "sampler.h"
 
+#include "draw.h"
 #include "parxl/base/random.h"
 #include "parxl/model/decoder.h"
-#include "parxl/model/layout.h"
 #include "parxl/model/softmax.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+/* What is known of the text, beside the decoder's caches. */
 typedef struct {
-    float weight;
-    int32_t id;
-} Candidate;
+    uint64_t fed;
+    float *hidden; /* (D), after the last token */
+    bool *is_seen; /* an id each */
+} Place;
 
 struct Sampler {
     Arena arena;
     Decoder decoder;
-    const float *hidden;
-    uint64_t fed;
-    int scored; /* a bit for each cluster whose log-probabilities are up to date */
-    float gates[MAX_CUTOFFS + 1]; /* each tail's log-probability */
-    float *log_probabilities, *weights, *projected;
-    Candidate *heap;
+    Place place, marked;
+    int scored;             /* a bit for each cluster whose log-probabilities are up to date */
+    float gates[MAX_PARTS]; /* each tail's log-probability */
+    float penalty;
+    float *log_probabilities, *penalised, *weights, *heap, *projected;
 };
 
-static void lay_out(Sampler *g, const Model *model, int window) {
+static void lay_out(Sampler *s, const Model *model, int window) {
     size_t vocabulary = model->shape.vocab_size;
-    decoder_lay_out(&g->decoder, &g->arena, model, window);
-    g->log_probabilities = arena_take(&g->arena, vocabulary, sizeof(float));
-    g->weights = arena_take(&g->arena, vocabulary, sizeof(float));
-    g->projected = arena_take(&g->arena, MAX_WIDTH, sizeof(float));
-    g->heap = arena_take(&g->arena, vocabulary, sizeof(Candidate));
+    decoder_lay_out(&s->decoder, &s->arena, model, window);
+    Place *places[] = {&s->place, &s->marked};
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        places[i]->hidden = arena_take(&s->arena, model->shape.d_model, sizeof(float));
+        places[i]->is_seen = arena_take(&s->arena, vocabulary, sizeof(bool));
+    }
+    float **arrays[] = {&s->log_probabilities, &s->penalised, &s->weights, &s->heap};
+    for (size_t i = 0; i < COUNT_OF(arrays); i++)
+        *arrays[i] = arena_take(&s->arena, vocabulary, sizeof(float));
+    s->projected = arena_take(&s->arena, MAX_WIDTH, sizeof(float));
 }
 
 Sampler *sampler_create(const Model *model, int window, Error *error) {
@@ -55,151 +60,102 @@ void sampler_free(Sampler *sampler) {
     free(sampler);
 }
 
-void sampler_feed(Sampler *sampler, int32_t token) {
+void sampler_restart(Sampler *sampler) {
+    sampler->place.fed = 0;
+    memset(sampler->place.is_seen, 0, sampler->decoder.model->shape.vocab_size * sizeof(bool));
+}
+
+void sampler_feed(Sampler *sampler, const int32_t *tokens, size_t count) {
+    Decoder *decoder = &sampler->decoder;
+    Place *place = &sampler->place;
+    /* What lies beyond the decoder's reach changes nothing, so it is never computed. */
+    size_t at = count - MIN(count, decoder->reach), d = decoder->model->shape.d_model;
+    decoder->has_text = place->fed > 0 && at == 0;
     unsigned long mode = kernels_enter();
-    sampler->hidden = decoder_feed(&sampler->decoder, &token, 1);
-    sampler->fed++;
-    sampler->scored = 0;
+    for (size_t length; at < count; at += length) {
+        length = MIN(count - at, DECODE_TOKENS);
+        const float *hidden = decoder_feed(decoder, tokens + at, (int)length);
+        memcpy(place->hidden, hidden + (length - 1) * d, d * sizeof(float));
+    }
     kernels_leave(mode);
+    for (size_t i = 0; i < count; i++)
+        place->is_seen[tokens[i]] = true;
+    place->fed += count;
+    sampler->scored = 0;
+}
+
+static void copy_place(Place *to, const Place *from, const ModelShape *shape) {
+    to->fed = from->fed;
+    memcpy(to->hidden, from->hidden, shape->d_model * sizeof(float));
+    memcpy(to->is_seen, from->is_seen, shape->vocab_size * sizeof(bool));
+}
+
+void sampler_mark(Sampler *sampler) {
+    decoder_mark(&sampler->decoder);
+    copy_place(&sampler->marked, &sampler->place, &sampler->decoder.model->shape);
+}
+
+void sampler_rewind(Sampler *sampler) {
+    decoder_rewind(&sampler->decoder);
+    copy_place(&sampler->place, &sampler->marked, &sampler->decoder.model->shape);
+    sampler->scored = 0;
 }
 
 /* The head must be scored before any tail. */
-static const ClusterLayout *score_cluster(Sampler *g, int cluster) {
-    const Model *model = g->decoder.model;
+static const ClusterLayout *score_cluster(Sampler *s, int cluster) {
+    const Model *model = s->decoder.model;
     const ClusterLayout *at = &model->layout->clusters[cluster];
-    float *own = g->log_probabilities + at->first;
-    if (g->scored >> cluster & 1)
+    float *own = s->log_probabilities + at->first;
+    if (s->scored >> cluster & 1)
         return at;
-    g->scored |= 1 << cluster;
-    softmax_cluster_log_probabilities(own, g->projected, model, cluster, g->hidden);
+    s->scored |= 1 << cluster;
+    softmax_cluster_log_probabilities(own, s->projected, model, cluster, s->place.hidden);
     if (cluster == 0)
-        memcpy(g->gates + 1, own + at->size, model->layout->tails * sizeof(float));
+        memcpy(s->gates + 1, own + at->size, model->layout->tails * sizeof(float));
     for (int i = 0; cluster > 0 && i < at->size; i++)
-        own[i] += g->gates[cluster];
+        own[i] += s->gates[cluster];
     return at;
 }
 
-const float *sampler_log_probabilities(Sampler *sampler) {
-    for (int cluster = 0; cluster <= sampler->decoder.model->layout->tails; cluster++)
-        score_cluster(sampler, cluster);
-    return sampler->log_probabilities;
+float sampler_log_probability(Sampler *sampler, int32_t id) {
+    const ModelLayout *layout = sampler->decoder.model->layout;
+    int cluster = layout->tails;
+    while (id < layout->clusters[cluster].first)
+        cluster--;
+    unsigned long mode = kernels_enter();
+    score_cluster(sampler, 0);
+    score_cluster(sampler, cluster);
+    kernels_leave(mode);
+    return sampler->log_probabilities[id];
 }
 
-static int32_t likeliest(Sampler *g) {
-    const float *scores = g->log_probabilities;
-    int32_t best = 0;
-    for (int cluster = 0; cluster <= g->decoder.model->layout->tails; cluster++) {
-        if (cluster > 0 && g->gates[cluster] <= scores[best])
-            continue;
-        const ClusterLayout *at = score_cluster(g, cluster);
-        for (int32_t id = at->first; id < at->first + at->size; id++)
-            best = scores[id] > scores[best] ? id : best;
-    }
-    return best;
-}
-
-/* Fills the cluster's weights, (p / e^peak)^sharpness, and returns their sum. */
-static double weigh_cluster(Sampler *g, int cluster, float peak, float sharpness) {
-    const ClusterLayout *at = score_cluster(g, cluster);
-    float *weights = g->weights + at->first;
-    double sum = 0;
-    for (int i = 0; i < at->size; i++)
-        weights[i] = g->log_probabilities[at->first + i] - peak;
-    kernels->exp_scaled(weights, NULL, 1, weights, sharpness, 0, at->size);
-    for (int i = 0; i < at->size; i++)
-        sum += weights[i];
-    return sum;
-}
-
-/* Rejection sampling: up to temperature 1 a tail's weights sum to at most its gate's weight, which
- * stands in for them until a draw lands on it. */
-static int32_t draw_from_all(Sampler *g, float peak, float sharpness, uint64_t key) {
-    const ModelLayout *layout = g->decoder.model->layout;
-    double masses[MAX_CUTOFFS + 1] = {0};
-    bool is_weighed[MAX_CUTOFFS + 1] = {0};
-    for (int i = 0; i <= layout->tails; i++) {
-        is_weighed[i] = i == 0 || sharpness < 1 || g->gates[i] > peak;
-        masses[i] = is_weighed[i] ? weigh_cluster(g, i, peak, sharpness)
-                                  : exp((double)(g->gates[i] - peak) * sharpness);
-    }
-    for (uint64_t attempt = 0;; attempt++) {
-        double total = 0;
-        for (int i = 0; i <= layout->tails; i++)
-            total += masses[i];
-        double left = random_uniform(key, attempt) * total;
-        int cluster = 0;
-        while (cluster < layout->tails && left >= masses[cluster])
-            left -= masses[cluster++];
-        if (!is_weighed[cluster]) {
-            is_weighed[cluster] = true;
-            masses[cluster] = weigh_cluster(g, cluster, peak, sharpness);
-            if (left >= masses[cluster])
-                continue;
-        }
-        const ClusterLayout *at = &layout->clusters[cluster];
-        int32_t id = at->first;
-        while (id + 1 < at->first + at->size && left >= g->weights[id])
-            left -= g->weights[id++];
-        return id;
-    }
-}
-
-static void sift_down(Candidate *heap, int size, int at) {
-    Candidate moving = heap[at];
-    for (int child; (child = 2 * at + 1) < size; at = child) {
-        child += child + 1 < size && heap[child + 1].weight > heap[child].weight;
-        if (!(heap[child].weight > moving.weight))
-            break;
-        heap[at] = heap[child];
-    }
-    heap[at] = moving;
-}
-
-/* Moves the heap's heaviest to just past its new end, and returns its weight. */
-static double pop(Candidate *heap, int size) {
-    Candidate top = heap[0];
-    heap[0] = heap[size - 1];
-    sift_down(heap, size - 1, 0);
-    heap[size - 1] = top;
-    return top.weight;
-}
-
-/* top_k first; then top_p, of what that leaves. */
-static int32_t draw_from_top(Sampler *g, const Sampling *sampling, float peak, float sharpness,
-                             uint64_t key) {
-    int size = g->decoder.model->shape.vocab_size, popped = 0, kept = 0;
-    double total = 0, mass = 0;
-    for (int i = 0; i <= g->decoder.model->layout->tails; i++)
-        total += weigh_cluster(g, i, peak, sharpness);
-    for (int32_t id = 0; id < size; id++)
-        g->heap[id] = (Candidate){g->weights[id], id};
-    for (int at = size / 2 - 1; at >= 0; at--)
-        sift_down(g->heap, size, at);
-    int limit = sampling->top_k > 0 ? MIN(sampling->top_k, size) : size;
-    if (limit < size)
-        for (total = 0; popped < limit; popped++)
-            total += pop(g->heap, size - popped);
-    do
-        mass += kept < popped ? g->heap[size - 1 - kept].weight : pop(g->heap, size - popped++);
-    while (++kept < limit && mass < sampling->top_p * total);
-    double left = random_uniform(key, 0) * mass;
-    const Candidate *chosen = &g->heap[size - 1];
-    for (; --kept > 0 && left >= chosen->weight; chosen--)
-        left -= chosen->weight;
-    return chosen->id;
+/* A penalty only lowers scores, so the gates still bound the tails. */
+static void score_for_draw(void *context, int cluster) {
+    Sampler *s = context;
+    const ClusterLayout *at = score_cluster(s, cluster);
+    for (int32_t id = at->first; s->penalty > 1 && id < at->first + at->size; id++)
+        s->penalised[id] = s->log_probabilities[id] * (s->place.is_seen[id] ? s->penalty : 1);
 }
 
 int32_t sampler_draw(Sampler *sampler, const Sampling *sampling) {
+    const ModelLayout *layout = sampler->decoder.model->layout;
     unsigned long mode = kernels_enter();
-    int32_t token = likeliest(sampler);
-    if (sampling->temperature > 0) {
-        uint64_t key = random_key(sampling->seed, RANDOM_GENERATION, sampler->fed);
-        float peak = sampler->log_probabilities[token];
-        float sharpness = (float)fmin(1 / sampling->temperature, 1e30);
-        token = sampling->top_k > 0 || sampling->top_p < 1
-                    ? draw_from_top(sampler, sampling, peak, sharpness, key)
-                    : draw_from_all(sampler, peak, sharpness, key);
+    sampler->penalty = (float)sampling->repetition_penalty;
+    score_for_draw(sampler, 0);
+    Choices choices = {
+        .parts = layout->tails + 1,
+        .scores = sampler->penalty > 1 ? sampler->penalised : sampler->log_probabilities,
+        .weights = sampler->weights,
+        .heap = sampler->heap,
+        .score = score_for_draw,
+        .context = sampler,
+    };
+    for (int part = 0; part < choices.parts; part++) {
+        choices.starts[part + 1] = layout->clusters[part].first + layout->clusters[part].size;
+        choices.bounds[part] = sampler->gates[part];
     }
+    int32_t token = draw_choice(&choices, sampling,
+                                random_key(sampling->seed, RANDOM_GENERATION, sampler->place.fed));
     kernels_leave(mode);
     return token;
 }

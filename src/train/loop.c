@@ -104,7 +104,7 @@ static void show_sample(Session *session, const char *prompt) {
     Error error;
     (void)prompt;
     if (sample_preview(&text, engine_scored_model(session->engine),
-                       corpus_tokenizer(session->corpus),
+                       corpus_tokenizer(session->corpus), "",
                        session->settings.tokenizer == TOKENIZER_BYTE, ++session->samples, &error))
         reporter_sample(session->reporter, buffer_text(&text));
     else

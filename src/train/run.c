@@ -48,7 +48,7 @@ static void describe_model(RunResult *result, const Session *session) {
     for (int block = 0; block < model->blocks; block++)
         model_mixture(result->mixture[block], model, block);
     Error error;
-    if (!sample_preview(&result->sample, model, corpus_tokenizer(session->corpus),
+    if (!sample_preview(&result->sample, model, corpus_tokenizer(session->corpus), "",
                         settings->tokenizer == TOKENIZER_BYTE, (uint64_t)settings->seed, &error))
         buffer_printf(&result->sample, "%s", error.message);
 }

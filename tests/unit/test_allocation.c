@@ -2,8 +2,8 @@
  * without one, the functions below stand in front of glibc's. */
 #include "support_model.h"
 
-#include "parxl/infer/sampler.h"
 #include "src/engine/engine_parts.h"
+#include "src/infer/sampler.h"
 
 #include <stdatomic.h>
 
@@ -72,8 +72,8 @@ static void test_generation_allocates_nothing(void **state) {
     assert_ok(sampler, error);
     long when_made = allocations;
     for (int32_t i = 0, token = 0; i < 30; i++) {
-        sampler_feed(sampler, token);
-        token = sampler_draw(sampler, &(Sampling){0.8, i % 2 * 5, 1, 0});
+        sampler_feed(sampler, &(int32_t){token}, 1);
+        token = sampler_draw(sampler, &(Sampling){0.8, i % 2 * 5, 1, 0, 1.2});
     }
     assert_int_equal(allocations, when_made);
     sampler_free(sampler);

@@ -1,12 +1,12 @@
 /* The sampler's probabilities against evaluation's, and its draws against its probabilities. */
 #include "support_model.h"
 
-#include "parxl/infer/sampler.h"
+#include "src/infer/sampler.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-enum { TEXT = 64, VOCABULARY = 23 };
+enum { TEXT = 64, VOCABULARY = 23, FED = 3 };
 
 static Sampler *sampler_for(const Model *model, int window) {
     Error error;
@@ -15,10 +15,14 @@ static Sampler *sampler_for(const Model *model, int window) {
     return sampler;
 }
 
-static void assert_sums_to_one(const float *log_probabilities, int count) {
+static void feed(Sampler *sampler, int32_t token) {
+    sampler_feed(sampler, &token, 1);
+}
+
+static void assert_sums_to_one(Sampler *sampler, int count) {
     double total = 0;
     for (int id = 0; id < count; id++)
-        total += exp((double)log_probabilities[id]);
+        total += exp((double)sampler_log_probability(sampler, id));
     assert_true(fabs(total - 1) < 1e-5);
 }
 
@@ -29,11 +33,10 @@ static void check_against_evaluation(const char *flags, int window, int length) 
     int32_t text[TEXT];
     draw_text(text, TEXT, model);
     for (int i = 0; i < length; i++) {
-        sampler_feed(sampler, text[i]);
-        const float *log_probabilities = sampler_log_probabilities(sampler);
-        assert_sums_to_one(log_probabilities, settings_of(model)->vocab_size);
-        assert_close(-log_probabilities[text[i + 1]], loss_between(engine, model, text, i, i + 1),
-                     flags);
+        feed(sampler, text[i]);
+        assert_sums_to_one(sampler, settings_of(model)->vocab_size);
+        assert_close(-sampler_log_probability(sampler, text[i + 1]),
+                     loss_between(engine, model, text, i, i + 1), flags);
     }
     sampler_free(sampler);
     engine_free(engine);
@@ -58,6 +61,45 @@ static void test_probabilities_stay_right_past_the_window(void **state) {
               check_against_evaluation("seq_len=1 mem_len=1 architecture=sss", 2, 19))
 }
 
+static void assert_same_next(Sampler *actual, Sampler *expected, const char *what) {
+    for (int32_t id = 0; id < VOCABULARY; id++)
+        assert_close(sampler_log_probability(actual, id), sampler_log_probability(expected, id),
+                     what);
+}
+
+/* With a small window, most of the prompt lies beyond the decoder's reach. */
+static void check_prompt(const char *flags, int window) {
+    enum { PROMPT = 330, LEAD = 3, REST = 5 };
+    Model *model = draw_weights(tiny_model("%s", flags), 1);
+    Sampler *single = sampler_for(model, window), *batched = sampler_for(model, window);
+    int32_t text[PROMPT + REST];
+    draw_text(text, PROMPT + REST, model);
+    sampler_feed(batched, text + 7, 20);
+    sampler_restart(batched);
+    sampler_feed(batched, text, LEAD);
+    sampler_feed(batched, text + LEAD, PROMPT - LEAD);
+    sampler_mark(batched);
+    sampler_feed(batched, text, 100);
+    sampler_rewind(batched);
+    for (int i = 0; i < PROMPT + REST; i++) {
+        if (i >= PROMPT) {
+            assert_same_next(batched, single, flags);
+            feed(batched, text[i]);
+        }
+        feed(single, text[i]);
+    }
+    sampler_free(single);
+    sampler_free(batched);
+    model_free(model);
+}
+
+static void test_a_prompt_fed_at_once_and_returned_to_is_the_same_text(void **state) {
+    (void)state;
+    EACH_PATH(check_prompt("cutoffs=9", 2), check_prompt("norm=post architecture=sfss", 3),
+              check_prompt("architecture=ss", 1), check_prompt("architecture=f", 9),
+              check_prompt("cutoffs=9", 41), check_prompt("architecture=sssf", 120))
+}
+
 /* Evaluation takes these rows' logits in many tiles and two groups, and the sampler all at once.
  */
 static void test_a_large_vocabulary_sums_to_one_and_is_scored_alike(void **state) {
@@ -74,11 +116,11 @@ static void test_a_large_vocabulary_sums_to_one_and_is_scored_alike(void **state
     for (int row = 0; row < ROWS; row++)
         targets[row] = IDS - 1 - row * (IDS / ROWS);
     engine_score(engine, &(Batch){ROWS, 1, inputs, targets, true}, NULL, losses);
-    sampler_feed(sampler, 0);
-    const float *log_probabilities = sampler_log_probabilities(sampler);
-    assert_sums_to_one(log_probabilities, IDS);
+    feed(sampler, 0);
+    assert_sums_to_one(sampler, IDS);
     for (int row = 0; row < ROWS; row++)
-        assert_close(losses[row].loss, -log_probabilities[targets[row]], "a row's loss");
+        assert_close(losses[row].loss, -sampler_log_probability(sampler, targets[row]),
+                     "a row's loss");
     sampler_free(sampler);
     engine_free(engine);
     model_free(model);
@@ -104,10 +146,11 @@ static void keep_top(double chances[VOCABULARY], int most, double share) {
 }
 
 static void expected_chances(double chances[VOCABULARY], Sampler *sampler, Sampling sampling) {
-    const float *log_probabilities = sampler_log_probabilities(sampler);
     bool is_greedy = sampling.temperature < 1e-6;
     for (int id = 0; id < VOCABULARY; id++)
-        chances[id] = exp(log_probabilities[id] / (is_greedy ? 1 : sampling.temperature));
+        chances[id] = exp(sampler_log_probability(sampler, id) *
+                          (id == FED ? sampling.repetition_penalty : 1) /
+                          (is_greedy ? 1 : sampling.temperature));
     keep_top(chances, is_greedy ? 1 : sampling.top_k ? sampling.top_k : VOCABULARY, 2);
     keep_top(chances, VOCABULARY, sampling.top_p);
 }
@@ -118,7 +161,7 @@ static void check_draws(const Model *model, Sampling sampling) {
     Sampler *sampler = sampler_for(model, 1);
     double counts[VOCABULARY] = {0}, chances[VOCABULARY];
     for (int i = 0; i < DRAWS; i++) {
-        sampler_feed(sampler, 3);
+        feed(sampler, FED);
         int32_t token = sampler_draw(sampler, &sampling);
         assert_in_range(token, 0, VOCABULARY - 1);
         counts[token]++;
@@ -136,8 +179,10 @@ static void check_draws(const Model *model, Sampling sampling) {
 static void test_draws_follow_the_distribution(void **state) {
     (void)state;
     static const Sampling SAMPLINGS[] = {
-        {1, 0, 1, 1},   {0.5, 0, 1, 2},   {2.5, 0, 1, 3},  {0, 0, 1, 4},    {1e-300, 0, 1, 5},
-        {0.8, 6, 1, 6}, {1.2, 0, 0.7, 7}, {1, 9, 0.75, 8}, {1, 1000, 1, 9}, {1, 0, 1e-9, 10}};
+        {1, 0, 1, 1, 1},        {0.5, 0, 1, 2, 1},    {2.5, 0, 1, 3, 1},   {0, 0, 1, 4, 1},
+        {1e-300, 0, 1, 5, 1},   {0.8, 6, 1, 6, 1},    {1.2, 0, 0.7, 7, 1}, {1, 9, 0.75, 8, 1},
+        {1, 1000, 1, 9, 1},     {1, 0, 1e-9, 10, 1},  {0.6, 3, 1, 11, 1},  {0.7, 0, 0.9, 12, 1},
+        {0.8, 14, 0.95, 13, 1}, {0.9, 0, 1, 14, 1.5}, {1, 5, 1, 15, 3}};
     /* The tails are faint, so that they are scored late; then strong, and hold the likeliest. */
     static const float GATE_BIASES[] = {-0.5F, 4};
     Model *model = draw_weights(tiny_model("num_layers=0 cutoffs=5,12"), 1);
@@ -153,8 +198,8 @@ static void test_draws_follow_the_distribution(void **state) {
 static void sample_text(int32_t text[TEXT], const Model *model, uint64_t seed) {
     Sampler *sampler = sampler_for(model, 5);
     for (int i = 0; i < TEXT; i++) {
-        sampler_feed(sampler, i ? text[i - 1] : 0);
-        text[i] = sampler_draw(sampler, &(Sampling){0.8, 0, 1, seed});
+        feed(sampler, i ? text[i - 1] : 0);
+        text[i] = sampler_draw(sampler, &(Sampling){0.8, 0, 1, seed, 1});
     }
     sampler_free(sampler);
 }
@@ -174,6 +219,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_probabilities_equal_evaluations),
         cmocka_unit_test(test_probabilities_stay_right_past_the_window),
+        cmocka_unit_test(test_a_prompt_fed_at_once_and_returned_to_is_the_same_text),
         cmocka_unit_test(test_a_large_vocabulary_sums_to_one_and_is_scored_alike),
         cmocka_unit_test(test_draws_follow_the_distribution),
         cmocka_unit_test(test_a_seed_repeats_a_sample),
