@@ -23,6 +23,12 @@ SENTENCEPIECE := $(if $(shell command -v $(firstword $(CXX))),$(call has_library
 else ifeq ($(SENTENCEPIECE),1)
 NEEDS := sentencepiece
 endif
+ifeq ($(origin LIBARCHIVE),undefined)
+NEEDS += archive
+LIBARCHIVE := $(call has_library,libarchive)
+else ifeq ($(LIBARCHIVE),1)
+NEEDS += archive
+endif
 
 LIBRARIES := ncursesw openblas libpng zlib libcjson
 SOURCES := $(filter-out src/cli/main.c,$(wildcard src/*/*.c ui/*.c))
@@ -35,6 +41,10 @@ DEFINES += -DPARXL_SENTENCEPIECE
 CXX_SOURCES := $(wildcard src/*/*.cc)
 OBJECTS += $(CXX_SOURCES:%.cc=$(BUILD)/%.o)
 LIBS += -lstdc++
+endif
+ifeq ($(LIBARCHIVE),1)
+LIBRARIES += libarchive
+DEFINES += -DPARXL_LIBARCHIVE
 endif
 ifeq ($(MPI),1)
 NEEDS += mpi

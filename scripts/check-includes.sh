@@ -14,6 +14,7 @@ grep -rn '^#include' include src ui | awk -F '[:"<>]' '
         home["cblas"] = "src/kernels/blas.c"
         home["^mpi[.]h"] = "src/engine/ranks.c"
         home["^sentencepiece_"] = "src/tokenizer/sentencepiece.cc"
+        home["^archive"] = "src/text/unpack.c"
         home["^png[.]h"] = "src/plot/raster.c"
     }
     function refuse(reason) {

@@ -18,7 +18,7 @@ const Command COMMANDS[COMMAND_COUNT] = {
             .summary = "train a model, or carry on where this run stopped",
             .details =
                 "TEXT is a file, a folder with train, valid and test files, or any folder of "
-                "texts. Without a validation text, the last 5% is held out.",
+                "texts. Without a validation text, 5% is held out.",
             .examples = {"parxl train book.txt", "parxl train --derive_from=runs/book",
                          "parxl train --run_dir=runs/book --epochs=5"},
             .chief_flags = {"preset", "run_dir", "ui", "skip_restore", "epochs", "max_minutes",
@@ -89,6 +89,19 @@ const Command COMMANDS[COMMAND_COUNT] = {
             .details = ABOUT_MODEL,
             .examples = {"parxl inspect runs/book",
                          "parxl inspect runs/book/model.safetensors --json"},
+        },
+    [COMMAND_DATA] =
+        {
+            .name = "data",
+            .mask = FOR_DATA,
+            .words = "TEXT",
+            .min_words = 1,
+            .max_words = 1,
+            .surplus_advice = ONE_TEXT " A glob goes in quotes: --include='*.txt'",
+            .summary = "show what training would read of a text, and what it would leave out",
+            .details = "It lists each file with its split, format and size, or why it is left out, "
+                       "and shows the first lines of each split.",
+            .examples = {"parxl data corpus/", "parxl data reviews.csv --text_field=body --json"},
         },
     [COMMAND_BENCH] =
         {

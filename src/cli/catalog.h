@@ -15,6 +15,7 @@ typedef enum {
     COMMAND_EVAL,
     COMMAND_GENERATE,
     COMMAND_INSPECT,
+    COMMAND_DATA,
     COMMAND_BENCH,
     COMMAND_COUNT
 } CommandId;

@@ -22,6 +22,7 @@ int command_watch(const Invocation *invocation);    /* RUN... */
 int command_eval(const Invocation *invocation);     /* MODEL TEXT */
 int command_generate(const Invocation *invocation); /* MODEL */
 int command_inspect(const Invocation *invocation);  /* MODEL */
+int command_data(const Invocation *invocation);     /* TEXT */
 int command_bench(const Invocation *invocation);    /* no words */
 
 #endif

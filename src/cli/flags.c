@@ -58,14 +58,19 @@ static bool set_boolean(Parser *parser, const Flag *flag, OptionId id, bool is_n
     return settings_set(flags, id, is_negated ? "false" : "true", parser->error);
 }
 
-/* Each use of a list's flag adds to the numbers before it. */
+static bool has_items(const Settings *flags, OptionId id) {
+    return OPTIONS[id].type == TYPE_GLOBS ? option_text(flags, id).text[0] != '\0'
+                                          : ((const IntList *)option_field(flags, id))->count > 0;
+}
+
+/* Each use of a list's flag adds to the numbers or globs before it. */
 static bool extend_list(Parser *parser, OptionId id, const char *value) {
     Settings *flags = &parser->line->invocation.flags;
     OptionText earlier = option_text(flags, id);
-    bool had_numbers = ((const IntList *)option_field(flags, id))->count > 0;
+    bool had_items = has_items(flags, id);
     if (!settings_set(flags, id, value, parser->error))
         return false;
-    if (!had_numbers || ((const IntList *)option_field(flags, id))->count == 0)
+    if (!had_items || !has_items(flags, id))
         return true;
     char both[2 * sizeof earlier.text];
     snprintf(both, sizeof both, "%s,%s", earlier.text, option_text(flags, id).text);
@@ -102,7 +107,7 @@ static bool apply_option(Parser *parser, Flag *flag) {
         return set_boolean(parser, flag, id, id == negated);
     if (!take_value(parser, flag))
         return false;
-    if (OPTIONS[id].type == TYPE_LIST)
+    if (OPTIONS[id].type == TYPE_LIST || OPTIONS[id].type == TYPE_GLOBS)
         return extend_list(parser, id, flag->value);
     if (OPTIONS[id].type == TYPE_TEXTS)
         return extend_texts(parser, id, flag->value);

@@ -11,6 +11,11 @@
 #else
 #define HAS_SENTENCEPIECE "no"
 #endif
+#ifdef PARXL_LIBARCHIVE
+#define HAS_LIBARCHIVE "yes"
+#else
+#define HAS_LIBARCHIVE "no"
+#endif
 #ifdef PARXL_MPI
 #define HAS_MPI "yes"
 #else
@@ -43,10 +48,11 @@ static bool has_many_choices(OptionId id) {
 
 void help_flag_form(Buffer *out, OptionId id) {
     static const char *const PLACEHOLDERS[] = {
-        [TYPE_INT] = "N",      [TYPE_AUTO] = "N|auto",    [TYPE_COUNT] = "N",
-        [TYPE_REAL] = "X",     [TYPE_LIST] = "N,...",     [TYPE_PATH] = "PATH",
-        [TYPE_NAME] = "NAME",  [TYPE_PROMPT] = "TEXT",    [TYPE_PATTERN] = "PATTERN",
-        [TYPE_TEXTS] = "TEXT", [TYPE_OPTIMIZER] = "NAME", [TYPE_SCHEDULE] = "NAME"};
+        [TYPE_INT] = "N",        [TYPE_AUTO] = "N|auto",    [TYPE_COUNT] = "N",
+        [TYPE_REAL] = "X",       [TYPE_LIST] = "N,...",     [TYPE_PATH] = "PATH",
+        [TYPE_NAME] = "NAME",    [TYPE_PROMPT] = "TEXT",    [TYPE_PATTERN] = "PATTERN",
+        [TYPE_TEXTS] = "TEXT",   [TYPE_GLOBS] = "GLOB,...", [TYPE_OPTIMIZER] = "NAME",
+        [TYPE_SCHEDULE] = "NAME"};
     const Option *option = &OPTIONS[id];
     if (option->type == TYPE_BOOL) {
         buffer_printf(out, "--%s%s", strcmp(option->fallback, "true") == 0 ? "no-" : "",
@@ -159,6 +165,6 @@ void help_flags(Buffer *out, CommandId command) {
 }
 
 void help_version(Buffer *out) {
-    buffer_printf(out, "parxl %s\nSentencePiece: %s\nMPI: %s\nKernels: %s\n", PARXL_VERSION,
-                  HAS_SENTENCEPIECE, HAS_MPI, backend_description());
+    buffer_printf(out, "parxl %s\nSentencePiece: %s\nMPI: %s\nKernels: %s\nlibarchive: %s\n",
+                  PARXL_VERSION, HAS_SENTENCEPIECE, HAS_MPI, backend_description(), HAS_LIBARCHIVE);
 }

@@ -133,9 +133,11 @@ static void write_bash(Buffer *out) {
 
 static void write_zsh_flag(Buffer *out, OptionId id) {
     const Option *option = &OPTIONS[id];
-    buffer_printf(out, " \\\n        \"%s--%s%s[",
-                  option->type == TYPE_LIST || option->type == TYPE_TEXTS ? "*" : "", option->name,
-                  option->type == TYPE_BOOL ? "" : "=");
+    buffer_printf(
+        out, " \\\n        \"%s--%s%s[",
+        option->type == TYPE_LIST || option->type == TYPE_TEXTS || option->type == TYPE_GLOBS ? "*"
+                                                                                              : "",
+        option->name, option->type == TYPE_BOOL ? "" : "=");
     escape(out, option->help, "[]:\"$`");
     if (option->type == TYPE_BOOL) {
         buffer_printf(out, "]\" --no-%s", option->name);

@@ -154,7 +154,7 @@ static bool parse_string(char *field, OptionId id, const char *text, Error *erro
     size_t length = strlen(text);
     if (length >= option->size)
         return error_usage(error, "that is over %zu bytes long. Shorten it.", option->size - 1);
-    if (option->type == TYPE_NAME &&
+    if (id == OPTION_model_name &&
         (strchr(text, '/') || strcmp(text, ".") == 0 || strcmp(text, "..") == 0))
         return error_usage(error, "that is a path, not a name. Use --run_dir for a path.");
     memmove(field, text, length + 1);

@@ -17,6 +17,7 @@ typedef enum {
     TYPE_LIST,
     TYPE_PATH,
     TYPE_NAME,
+    TYPE_GLOBS,
     TYPE_PROMPT,
     TYPE_TEXTS,
     TYPE_PATTERN,
@@ -51,6 +52,7 @@ enum {
     FOR_INSPECT = 1 << 4,
     FOR_BENCH = 1 << 5,
     FOR_SEARCH = 1 << 6, /* beside those of train */
+    FOR_DATA = 1 << 7,
 };
 
 typedef enum {

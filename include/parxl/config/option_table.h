@@ -52,9 +52,9 @@ enum {
     \
     X(PATH, text, "", 0, 0, DATA, FOR_TRAIN, 0, \
       "the training text, a file or a folder; the same as TEXT") \
-    X(PATH, valid_file, "", 0, 0, DATA, FOR_TRAIN, 0, \
-      "the validation text, instead of the last 5% of the training text") \
-    X(PATH, test_file, "", 0, 0, DATA, FOR_TRAIN, 0, \
+    X(PATH, valid_file, "", 0, 0, DATA, FOR_TRAIN | FOR_DATA, 0, \
+      "the validation text, instead of 5% of the training text") \
+    X(PATH, test_file, "", 0, 0, DATA, FOR_TRAIN | FOR_DATA, 0, \
       "a text to score at the end") \
     X(PATH, train_directory, "", 0, 0, DATA, FOR_TRAIN, 0, \
       "a folder of TFRecords to train on, instead of TEXT") \
@@ -62,6 +62,16 @@ enum {
       "a folder of TFRecords to validate on") \
     X(PATH, test_directory, "", 0, 0, DATA, FOR_TRAIN, 0, \
       "a folder of TFRecords to score at the end") \
+    X(NAME, text_field, "", 0, 0, DATA, FOR_TRAIN | FOR_EVAL | FOR_DATA, FORMAT_2, \
+      "the JSON field or the table's column that holds the text; in JSON, text or messages without it") \
+    X(NAME, encoding, "", 0, 0, DATA, FOR_TRAIN | FOR_EVAL | FOR_DATA, FORMAT_2, \
+      "the encoding of files without a byte order mark, as iconv -l names it") \
+    X(GLOBS, include, "", 0, 0, DATA, FOR_TRAIN | FOR_EVAL | FOR_DATA, FORMAT_2, \
+      "of a folder or an archive, read only the files that match") \
+    X(GLOBS, exclude, "", 0, 0, DATA, FOR_TRAIN | FOR_EVAL | FOR_DATA, FORMAT_2, \
+      "of a folder or an archive, leave out the files that match") \
+    X(INT, data_rules, "1", 1, 2, DATA, FOR_TRAIN, FIXED | FORMAT_2, \
+      "1 chooses files and holds text out as release 1.0 did; every preset has 2") \
     X(TOKENIZER, tokenizer, "sentencepiece", 0, 0, DATA, FOR_TRAIN, FIXED | TOKENS, \
       "how text becomes tokens") \
     X(PATH, sp_model_prefix, "", 0, 0, DATA, FOR_TRAIN, 0, \
@@ -216,7 +226,8 @@ enum {
       "steps to time; 0 runs for a few seconds") \
     X(BOOL, once, "false", 0, 0, OUTPUT, FOR_WATCH, INVOCATION, \
       "print one frame as text, and exit") \
-    X(BOOL, json, "false", 0, 0, OUTPUT, FOR_EVAL | FOR_GENERATE | FOR_INSPECT | FOR_BENCH, \
+    X(BOOL, json, "false", 0, 0, OUTPUT, \
+      FOR_DATA | FOR_EVAL | FOR_GENERATE | FOR_INSPECT | FOR_BENCH, \
       INVOCATION, "print JSON")
 /* clang-format on */
 

@@ -64,6 +64,7 @@ typedef double Setting_REAL;
 typedef IntList Setting_LIST;
 typedef char Setting_PATH[PATH_SIZE];
 typedef char Setting_NAME[256];
+typedef char Setting_GLOBS[1024]; /* between commas */
 typedef char Setting_PROMPT[PROMPT_SIZE];
 typedef char Setting_TEXTS[PATH_SIZE];        /* parted by TEXTS_SEPARATOR */
 typedef char Setting_PATTERN[MAX_BLOCKS + 1]; /* spelled out: s, f and - */
