@@ -15,6 +15,7 @@ build            required  library  zlib           zlib1g-dev            zlib-de
 build            required  library  libcjson       libcjson-dev          cjson-devel
 sentencepiece    optional  program  ${CXX:=c++}    g++                   gcc-c++
 sentencepiece    optional  library  sentencepiece  libsentencepiece-dev  sentencepiece-devel
+archive          optional  library  libarchive     libarchive-dev        libarchive-devel
 mpi              required  library  ompi-c         libopenmpi-dev        openmpi-devel
 mpi              required  program  mpirun         openmpi-bin           openmpi
 demo             optional  file     /usr/share/games/fortunes/cookie  fortunes  -
@@ -23,6 +24,10 @@ test             required  program  tmux           tmux                  tmux
 test             required  program  jq             jq                    jq
 test             optional  file     /usr/lib/$HOSTTYPE-linux-gnu/openblas-serial  libopenblas0-serial  -
 test             optional  file     /usr/lib/$HOSTTYPE-linux-gnu/openblas-openmp  libopenblas0-openmp  -
+test             required  program  zstd           zstd                  zstd
+test             required  program  xz             xz-utils              xz
+test             required  program  bzip2          bzip2                 bzip2
+test             required  program  zip            zip                   zip
 fuzz             required  program  clang          clang                 clang
 fuzz             required  runtime  fuzzer         libclang-rt-dev       compiler-rt
 lint             required  program  clang-format   clang-format          clang-tools-extra

@@ -98,8 +98,7 @@ static bool prepare(Job *job, const Settings *flags, const char *text, Error *er
     if (!settings_resolve(settings, error))
         return false;
     if (!settings->per_line) {
-        job->split =
-            split_open(text, job->file->tokenizer, settings->threads, &job->progress, error);
+        job->split = split_open(text, flags, job->file->tokenizer, &job->progress, error);
         if (!job->split)
             return false;
         split_fit_settings(job->split, settings);

@@ -6,9 +6,15 @@
 #include "parxl/text/tfrecord.h"
 #include "spool.h"
 
+#include <math.h>
+#include <string.h>
+
 enum {
     HOLD_OUT_DIVISOR = 20,
     NEAR_DIVISOR = 100, /* a line end is near if it moves the cut by at most 1% of the text */
+    SHORTEST_STRETCH = 200,
+    MAX_STRETCHES = 256,
+    CRC_DIGITS = 8,
 };
 
 typedef struct {
@@ -17,11 +23,24 @@ typedef struct {
     int id_limit;
     int64_t records;
     double done, total; /* bytes of the files */
-    const Progress *progress;
+    const Source *source;
+    Reading *reading;
+    uint32_t file_crc;
 } Reader;
 
 static bool take_text(void *context, const char *text, size_t size, Error *error) {
-    return spool_append(context, text, size, error);
+    Reader *reader = context;
+    if (reader->source->is_folder)
+        reader->file_crc = crc32c(reader->file_crc, text, size);
+    return spool_append(&reader->spool, text, size, error);
+}
+
+static void note_file(void *context, const FileReport *file) {
+    Reader *reader = context;
+    if (file->omission == OMIT_NOTHING && reader->source->is_folder)
+        buffer_printf(&reader->content->files, "%08x%s%c", reader->file_crc,
+                      file->path + reader->source->root_size, '\0');
+    reader->file_crc = 0;
 }
 
 static bool take_record(Reader *reader, const RecordCursor *cursor, const Record *record,
@@ -61,10 +80,14 @@ static bool read_shard(Reader *reader, const char *path, Error *error) {
     while (ok && cursor.end < cursor.file.size) {
         Record record;
         double fraction = MIN((reader->done + (double)cursor.end) / MAX(reader->total, 1), 1);
-        ok = progress_advance(reader->progress, PHASE_READING, fraction, error) &&
+        ok = progress_advance(reader->reading->progress, PHASE_READING, fraction, error) &&
              tfrecord_next(&cursor, &record, error) && take_record(reader, &cursor, &record, error);
     }
     reader->done += (double)cursor.file.size;
+    reader->file_crc = (uint32_t)cursor.file.size;
+    reading_report(reader->reading, &(FileReport){.path = path,
+                                                  .role = reader->source->role,
+                                                  .bytes = (int64_t)cursor.file.size});
     file_unmap(&cursor.file);
     return ok && (!reader->content->shard_starts.failed || error_out_of_memory(error, path));
 }
@@ -72,8 +95,7 @@ static bool read_shard(Reader *reader, const char *path, Error *error) {
 static bool read_shards(Reader *reader, const Source *source, Error *error) {
     for (const char *path = NULL; (path = source_next(source, path));) {
         if (!tfrecord_has_name(path) && !tfrecord_recognise(path))
-            progress_notice(reader->progress, NOTICE_INFO, "skipped %s, which holds no TFRecords",
-                            path);
+            reading_omit(reader->reading, path, OMIT_BESIDE_RECORDS);
         else if (!read_shard(reader, path, error))
             return false;
     }
@@ -81,15 +103,24 @@ static bool read_shards(Reader *reader, const Source *source, Error *error) {
 }
 
 bool content_read(Content *content, const Source *source, int id_limit, const char *near,
-                  const Progress *progress, Error *error) {
+                  Reading *reading, Error *error) {
     *content = (Content){0};
-    Reader reader = {
-        .content = content, .id_limit = id_limit, .total = source->bytes, .progress = progress};
-    TextSink sink = {take_text, &reader.spool};
+    Reader reader = {.content = content,
+                     .id_limit = id_limit,
+                     .total = source->bytes,
+                     .source = source,
+                     .reading = reading};
+    reading->observe = note_file;
+    reading->context = &reader;
+    TextSink sink = {take_text, &reader};
     bool ok = spool_open(&reader.spool, near, error) &&
               (source->is_records ? read_shards(&reader, source, error)
-                                  : source_read_text(source, sink, progress, error)) &&
-              spool_map(&reader.spool, &content->bytes, error);
+                                  : source_read_text(source, reading, sink, error)) &&
+              spool_map(&reader.spool, &content->bytes, error) &&
+              (!content->files.failed || error_out_of_memory(error, "the list of files"));
+    reading->observe = NULL;
+    reading->context = NULL;
+    content->kept = content->bytes.size;
     content->id.size = reader.spool.size;
     content->id.crc =
         crc32c(reader.spool.crc, buffer_text(&content->shard_starts), content->shard_starts.size);
@@ -100,17 +131,12 @@ bool content_read(Content *content, const Source *source, int id_limit, const ch
 void content_free(Content *content) {
     file_unmap(&content->bytes);
     buffer_free(&content->shard_starts);
+    buffer_free(&content->files);
     *content = (Content){0};
 }
 
-size_t content_hold_out(const Content *content) {
-    size_t size = content->bytes.size;
-    if (content->id.rows > 0) {
-        size_t record = (size_t)content->id.rows * (size_t)content->id.width * sizeof(int32_t);
-        return size - CEIL_DIV(size / record, HOLD_OUT_DIVISOR) * record;
-    }
-    const char *text = (const char *)content->bytes.data;
-    size_t cut = size - CEIL_DIV(size, HOLD_OUT_DIVISOR), reach = size / NEAR_DIVISOR;
+/* The nearest start of a line within `reach`; else that of a word, or of a character. */
+static size_t cut_near(const char *text, size_t cut, size_t reach) {
     for (size_t distance = 0; distance < reach; distance++) {
         if (text[cut - distance - 1] == '\n')
             return cut - distance;
@@ -118,4 +144,87 @@ size_t content_hold_out(const Content *content) {
             return cut + distance;
     }
     return boundary_before(text, cut - reach, cut);
+}
+
+static size_t start_of_end(const Content *content) {
+    size_t size = content->bytes.size;
+    if (content->id.rows > 0) {
+        size_t record = (size_t)content->id.rows * (size_t)content->id.width * sizeof(int32_t);
+        return size - CEIL_DIV(size / record, HOLD_OUT_DIVISOR) * record;
+    }
+    return cut_near((const char *)content->bytes.data, size - CEIL_DIV(size, HOLD_OUT_DIVISOR),
+                    size / NEAR_DIVISOR);
+}
+
+/* Their number and their length both grow as the root of the text: each seam costs the score a
+ * little context. One lies in the middle of each equal part. Returns the number of cuts. */
+static size_t cut_stretches(size_t cuts[2 * MAX_STRETCHES], const char *text, size_t size) {
+    size_t held = CEIL_DIV(size, HOLD_OUT_DIVISOR);
+    size_t count = MIN((size_t)sqrt((double)held) / 4, held / SHORTEST_STRETCH);
+    count = MIN(MAX(count, 1), MAX_STRETCHES);
+    size_t part = size / count, length = held / count;
+    for (size_t i = 0; i < count; i++) {
+        cuts[2 * i] = cut_near(text, i * part + (part - length) / 2, 2 * length);
+        cuts[2 * i + 1] = cut_near(text, cuts[2 * i] + length, length / 2);
+    }
+    return 2 * count;
+}
+
+static bool move_stretches(Content *content, Spool *spool, Error *error) {
+    const char *text = (const char *)content->bytes.data;
+    size_t size = content->bytes.size, cuts[2 * MAX_STRETCHES + 2] = {0};
+    size_t count = 1 + cut_stretches(cuts + 1, text, size);
+    cuts[count] = size;
+    for (size_t is_held = 0; is_held < 2; is_held++) {
+        content->kept = (size_t)spool->size;
+        for (size_t i = is_held; i < count; i += 2)
+            if (!spool_append(spool, text + cuts[i], cuts[i + 1] - cuts[i], error))
+                return false;
+    }
+    file_unmap(&content->bytes);
+    return spool_map(spool, &content->bytes, error);
+}
+
+bool content_hold_out(Content *content, bool is_spread, const char *near, Error *error) {
+    content->is_spread =
+        is_spread && content->id.rows == 0 && content->bytes.size >= SHORTEST_STRETCH;
+    if (!content->is_spread) {
+        content->kept = start_of_end(content);
+        return true;
+    }
+    Spool spool;
+    bool ok = spool_open(&spool, near, error) && move_stretches(content, &spool, error);
+    spool_close(&spool);
+    return ok;
+}
+
+static bool has_file(const char *list, const char *end, const char *file) {
+    for (; list < end; list += strlen(list) + 1)
+        if (strcmp(list + CRC_DIGITS, file + CRC_DIGITS) == 0)
+            return true;
+    return false;
+}
+
+/* Where the whole entries of a stored list end. */
+static const char *end_of_list(const char *list, size_t size) {
+    const char *end = list + size;
+    for (size_t length;
+         (length = strnlen(list, (size_t)(end - list))) > CRC_DIGITS && list + length < end;)
+        list += length + 1;
+    return list;
+}
+
+void content_name_change(Buffer *clause, const char *before, size_t before_size,
+                         const Content *now) {
+    const char *before_end = end_of_list(before, before_size);
+    const char *file = buffer_text(&now->files), *end = file + now->files.size;
+    while (before < before_end && file < end && strcmp(before, file) == 0) {
+        before += strlen(before) + 1;
+        file += strlen(file) + 1;
+    }
+    if (before < before_end && !has_file(file, end, before))
+        buffer_printf(clause, "%s is no longer there", before + CRC_DIGITS);
+    else if (file < end)
+        buffer_printf(clause, "%s %s", file + CRC_DIGITS,
+                      has_file(before, before_end, file) ? "has changed" : "is new");
 }

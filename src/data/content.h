@@ -21,15 +21,22 @@ typedef struct {
     ContentId id;
     Buffer shard_starts; /* int64_t: the first record of each shard */
     int32_t largest_id;
+    size_t kept;    /* the bytes before those that are held out */
+    bool is_spread; /* those came from all over the text, and were moved to the end */
+    Buffer files;   /* of a folder, a string for each: its text's CRC in 8 digits, and its name */
 } Content;
 
-/* Records may hold ids below `id_limit`. `near` is as for spool_open(). Empty content is no error.
- * Free it also after a failure. */
+/* Records may hold ids below `id_limit`. `near` is as for spool_open(). Only a pipe or records may
+ * be empty. Free it also after a failure. */
 bool content_read(Content *content, const Source *source, int id_limit, const char *near,
-                  const Progress *progress, Error *error);
+                  Reading *reading, Error *error);
 void content_free(Content *content);
 
-/* The byte at which the last 5% begin: a record's start, or a line's if one is near. */
-size_t content_hold_out(const Content *content);
+/* Holds out 5%, cut at records, or at lines if they are near: the end, or with `is_spread`
+ * stretches from all over a text. */
+bool content_hold_out(Content *content, bool is_spread, const char *near, Error *error);
+/* Appends a clause that names a file by which two lists of files differ, if there is one. */
+void content_name_change(Buffer *clause, const char *before, size_t before_size,
+                         const Content *now);
 
 #endif

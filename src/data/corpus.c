@@ -16,8 +16,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum { FINGERPRINT_SIZE = 96 };
+
+static const char HELD_OUT[] = ", 5% held out";
+static const double MUCH_OVERLAP = 0.1;
 
 struct Corpus {
     char cache_paths[SPLIT_COUNT][PATH_SIZE];
@@ -26,6 +30,7 @@ struct Corpus {
     Split splits[SPLIT_COUNT];
     uint64_t *counts;
     char fingerprint[FINGERPRINT_SIZE];
+    Buffer warnings;
 };
 
 /* What is needed only while a corpus is opened. */
@@ -34,10 +39,13 @@ typedef struct {
     const CorpusSpec *spec;
     const Progress *progress;
     Vocabulary *vocabulary; /* ours until the corpus has its tokenizer */
+    Reading reading;
     Source sources[SPLIT_COUNT];
     Content contents[SPLIT_COUNT]; /* of the sources that had to be read */
     bool is_gone[SPLIT_COUNT];
-    bool holds_out;
+    bool holds_out;    /* 5% of the training text is not trained on */
+    bool has_valid;    /* there is a validation text apart from that */
+    Buffer difference; /* names a training file that is not as the cache remembers it */
 } Opening;
 
 static bool is_open(const TokenFile *file) {
@@ -54,11 +62,13 @@ static bool load_known_vocabulary(Opening *opening, Error *error) {
     if (spec->tokenizer) {
         corpus->tokenizer = tokenizer_import(tokenizer_export(spec->tokenizer), "the model", error);
         opening->vocabulary = corpus->tokenizer ? corpus->tokenizer->vocabulary : NULL;
-        return corpus->tokenizer && learn_check_given(opening->vocabulary, spec->settings, error);
+        return corpus->tokenizer &&
+               learn_check_given(opening->vocabulary, spec->settings, opening->progress, error);
     }
     if (!spec->settings->sp_model_prefix[0])
         return true;
-    opening->vocabulary = learn_given(spec->settings, error);
+    bool parts_lines = !opening->reading.is_released && !opening->sources[SPLIT_TRAIN].is_records;
+    opening->vocabulary = learn_given(spec->settings, parts_lines, opening->progress, error);
     return opening->vocabulary != NULL;
 }
 
@@ -82,16 +92,25 @@ static bool fail_gone(const Opening *opening, SplitRole role, Error *error) {
 }
 
 /* The splits of a folder that is gone are known only from the caches that it left. */
-static void find_gone_splits(Opening *opening) {
+static bool settle_splits(Opening *opening, Error *error) {
     const TokenFile *files = opening->corpus->files;
     const Settings *settings = opening->spec->settings;
     if (opening->is_gone[SPLIT_TRAIN]) {
         opening->is_gone[SPLIT_VALID] |=
-            !corpus_path(settings, SPLIT_VALID)[0] && !files[SPLIT_TRAIN].footer.holds_out;
+            !corpus_path(settings, SPLIT_VALID)[0] &&
+            (!files[SPLIT_TRAIN].footer.holds_out || is_open(&files[SPLIT_VALID]));
         opening->is_gone[SPLIT_TEST] |=
             !corpus_path(settings, SPLIT_TEST)[0] && is_open(&files[SPLIT_TEST]);
     }
-    opening->holds_out = !opening->sources[SPLIT_VALID].label[0] && !opening->is_gone[SPLIT_VALID];
+    /* A run that is given a validation text later still trains on what it began with. */
+    const char *stored = opening->spec->fingerprint;
+    opening->has_valid = opening->sources[SPLIT_VALID].label[0] || opening->is_gone[SPLIT_VALID];
+    opening->holds_out = stored ? path_has_suffix(stored, HELD_OUT) : !opening->has_valid;
+    return opening->has_valid || opening->holds_out ||
+           error_usage(error,
+                       "this run had a validation text, and now there is none. It has trained on "
+                       "all of %s, so no part can be held out. Name one with --valid_file.",
+                       input_label(corpus_path(settings, SPLIT_TRAIN)));
 }
 
 static int id_limit(const Opening *opening) {
@@ -101,6 +120,20 @@ static int id_limit(const Opening *opening) {
     if (settings->tokenizer == TOKENIZER_BYTE)
         return BYTE_VALUES;
     return settings->vocab_size ? settings->vocab_size : MAX_VOCABULARY;
+}
+
+/* A cache of release 1.0 has no list of files, so there the times must tell. */
+static void name_difference(Opening *opening) {
+    const TokenFile *file = &opening->corpus->files[SPLIT_TRAIN];
+    struct stat cache, info;
+    if (file->files_size > 0)
+        content_name_change(&opening->difference, file->files, file->files_size,
+                            &opening->contents[SPLIT_TRAIN]);
+    else if (stat(opening->corpus->cache_paths[SPLIT_TRAIN], &cache) == 0)
+        for (const char *path = NULL; !opening->difference.size &&
+                                      (path = source_next(&opening->sources[SPLIT_TRAIN], path));)
+            if (stat(path, &info) == 0 && info.st_mtime >= cache.st_mtime)
+                buffer_printf(&opening->difference, "%s was written after the run began", path);
 }
 
 /* Leaves the role's file open only if it is still right; else its content is read. */
@@ -115,7 +148,7 @@ static bool read_source(Opening *opening, SplitRole role, Error *error) {
         return true;
     if (!opening->is_gone[role] &&
         !content_read(content, source, id_limit(opening), opening->spec->cache_folder,
-                      opening->progress, error))
+                      &opening->reading, error))
         return false;
     if (content->id.size == 0) {
         if (!opening->is_gone[role] && !(source->is_pipe && opening->spec->fingerprint))
@@ -125,9 +158,27 @@ static bool read_source(Opening *opening, SplitRole role, Error *error) {
                             input_label(corpus_path(opening->spec->settings, role)));
         return is_open(file) || fail_gone(opening, role, error);
     }
-    if (memcmp(&content->id, &file->footer.content, sizeof content->id) != 0)
-        token_file_close(file);
-    return true;
+    if (memcmp(&content->id, &file->footer.content, sizeof content->id) == 0)
+        return true;
+    if (role == SPLIT_TRAIN && source->is_folder)
+        name_difference(opening);
+    token_file_close(file);
+    return !holds_out(opening, role) || content_hold_out(content, !opening->reading.is_released,
+                                                         opening->spec->cache_folder, error);
+}
+
+static bool account_for_files(Opening *opening, Error *error) {
+    const Reading *reading = &opening->reading;
+    if (reading->files[SPLIT_TRAIN] + reading->files[SPLIT_VALID] + reading->files[SPLIT_TEST] == 0)
+        return true;
+    Buffer line = {0};
+    reading_summarize(&line, reading, !opening->has_valid);
+    bool ok = !line.failed || error_out_of_memory(error, "the list of files");
+    if (ok)
+        progress_notice(opening->progress, NOTICE_INFO, "files: %s", line.data);
+    reading_warn(reading);
+    buffer_free(&line);
+    return ok;
 }
 
 static bool check_fingerprint(Opening *opening, Error *error) {
@@ -140,20 +191,22 @@ static bool check_fingerprint(Opening *opening, Error *error) {
         snprintf(shape, sizeof shape, "%dx%d records", id->rows, id->width);
     /* Checkpoints store this string, so its form must stay. */
     snprintf(corpus->fingerprint, FINGERPRINT_SIZE, "%llu bytes of %s, crc32c %08x%s",
-             (unsigned long long)id->size, shape, id->crc,
-             opening->holds_out ? ", 5% held out" : "");
+             (unsigned long long)id->size, shape, id->crc, opening->holds_out ? HELD_OUT : "");
     const char *expected = opening->spec->fingerprint;
     if (!expected || strcmp(expected, corpus->fingerprint) == 0)
         return true;
     if (opening->contents[SPLIT_TRAIN].id.size == 0 && !opening->sources[SPLIT_TRAIN].stamp)
         return fail_gone(opening, SPLIT_TRAIN, error);
+    bool is_named = opening->difference.size > 0;
     return error_usage(
         error,
         "the training data has changed, so this run cannot go on.\n"
-        "  the run had: %s\n  %s has: %s\n"
-        "Give the same data as before; or start another run with --model_name, and "
+        "  the run had: %s\n  %s has: %s\n%s%s%s"
+        "Give the same data as before%s; or start another run with --model_name, and "
         "--init_checkpoint to keep the weights; or start afresh with --skip_restore.",
-        expected, opening->sources[SPLIT_TRAIN].label, corpus->fingerprint);
+        expected, opening->sources[SPLIT_TRAIN].label, corpus->fingerprint, is_named ? "  " : "",
+        buffer_text(&opening->difference), is_named ? "\n" : "",
+        is_named ? ", or leave a new file out with --exclude" : "");
 }
 
 static Vocabulary *vocabulary_of_records(const Opening *opening, Error *error) {
@@ -174,10 +227,8 @@ static bool make_vocabulary(Opening *opening, Error *error) {
     if (!opening->vocabulary && train->id.rows > 0 && settings->tokenizer != TOKENIZER_BYTE)
         opening->vocabulary = vocabulary_of_records(opening, error);
     else if (!opening->vocabulary)
-        opening->vocabulary =
-            learn_from_text(settings, (const char *)train->bytes.data,
-                            opening->holds_out ? content_hold_out(train) : train->bytes.size,
-                            opening->progress, error);
+        opening->vocabulary = learn_from_text(settings, (const char *)train->bytes.data,
+                                              train->kept, opening->progress, error);
     if (!opening->vocabulary)
         return false;
     int size = opening->vocabulary->size;
@@ -231,7 +282,7 @@ static bool make_splits(Opening *opening, Error *error) {
         corpus->counts[id] = train->counts[corpus->tokenizer->order[id]];
     for (int role = 0; role < SPLIT_COUNT; role++)
         corpus->splits[role] = (Split){&corpus->files[role], PART_KEPT, corpus->tokenizer};
-    if (opening->holds_out)
+    if (!opening->has_valid)
         corpus->splits[SPLIT_VALID] = (Split){train, PART_HELD_OUT, corpus->tokenizer};
     return true;
 }
@@ -253,12 +304,40 @@ static bool check_lengths(const Opening *opening, Error *error) {
                          settings->seq_len,
                          format_count((int64_t)settings->batch_size * settings->seq_len + 1).text);
     char held_out[PATH_SIZE + 64];
-    snprintf(held_out, sizeof held_out, "the last 5%% of %s, held out for validation,", label);
+    snprintf(held_out, sizeof held_out, "the 5%% of %s that is held out for validation", label);
     return split_check_targets(&splits[SPLIT_VALID],
-                               opening->holds_out ? held_out : opening->sources[SPLIT_VALID].label,
+                               opening->has_valid ? opening->sources[SPLIT_VALID].label : held_out,
                                error) &&
            (!is_open(splits[SPLIT_TEST].file) ||
             split_check_targets(&splits[SPLIT_TEST], opening->sources[SPLIT_TEST].label, error));
+}
+
+static void keep_warning(void *context, NoticeLevel level, const char *message) {
+    const Opening *opening = context;
+    buffer_printf(&opening->corpus->warnings, "%s\n", message);
+    progress_notice(opening->progress, level, "%s", message);
+}
+
+static bool warn_of_flattery(Opening *opening, Error *error) {
+    static const char *const names[SPLIT_COUNT] = {"the training text", "the validation text",
+                                                   "the test text"};
+    const Split *splits = opening->corpus->splits;
+    const Progress kept = {.notice = keep_warning, .context = opening};
+    int count = is_open(splits[SPLIT_TEST].file) ? SPLIT_COUNT : SPLIT_TEST;
+    double shares[SPLIT_COUNT] = {0};
+    if (!split_overlaps(shares + SPLIT_VALID, splits + SPLIT_VALID, count - SPLIT_VALID,
+                        &splits[SPLIT_TRAIN], opening->progress, error))
+        return false;
+    for (int role = 0; role < count; role++) {
+        split_warn_unknown(&splits[role], names[role], &kept);
+        if (shares[role] >= MUCH_OVERLAP)
+            progress_notice(
+                &kept, NOTICE_WARNING,
+                "%.0f%% of %s is also training text, so scores on it flatter the model. "
+                "Remove the repeats, or name other text with --%s.",
+                100 * shares[role], names[role], role == SPLIT_VALID ? "valid_file" : "test_file");
+    }
+    return !opening->corpus->warnings.failed || error_out_of_memory(error, "the corpus");
 }
 
 static bool for_each_source(Opening *opening, bool (*stage)(Opening *, SplitRole, Error *),
@@ -276,16 +355,20 @@ static bool open_stages(Opening *opening, Error *error) {
         if (!path_format(opening->corpus->cache_paths[role], error, "%s/%s", spec->cache_folder,
                          names[role]))
             return false;
+    if (!reading_start(&opening->reading, spec->settings, opening->progress, error))
+        return false;
+    opening->reading.is_released = spec->settings->data_rules == 1;
     if (!corpus_find_sources(opening->sources, spec->settings,
-                             spec->fingerprint ? opening->is_gone : NULL, opening->progress,
+                             spec->fingerprint ? opening->is_gone : NULL, &opening->reading,
                              error) ||
         !load_known_vocabulary(opening, error))
         return false;
     load_caches(opening);
-    find_gone_splits(opening);
-    return for_each_source(opening, read_source, error) && check_fingerprint(opening, error) &&
+    return settle_splits(opening, error) && for_each_source(opening, read_source, error) &&
+           account_for_files(opening, error) && check_fingerprint(opening, error) &&
            make_vocabulary(opening, error) && for_each_source(opening, encode_source, error) &&
-           make_splits(opening, error) && check_lengths(opening, error);
+           make_splits(opening, error) && check_lengths(opening, error) &&
+           warn_of_flattery(opening, error);
 }
 
 Corpus *corpus_open(const CorpusSpec *spec, const Progress *progress, Error *error) {
@@ -300,6 +383,7 @@ Corpus *corpus_open(const CorpusSpec *spec, const Progress *progress, Error *err
         source_free(&opening.sources[role]);
         content_free(&opening.contents[role]);
     }
+    buffer_free(&opening.difference);
     if (!corpus->tokenizer)
         vocabulary_free(opening.vocabulary);
     if (ok)
@@ -327,9 +411,13 @@ void corpus_fit_settings(const Corpus *corpus, Settings *settings) {
 bool corpus_save(Corpus *corpus, Error *error) {
     for (int role = 0; role < SPLIT_COUNT; role++) {
         TokenFile *file = &corpus->files[role];
+        const char *path = corpus->cache_paths[role];
+        struct stat info;
+        token_file_detach(file, path);
+        file->is_saved &= stat(path, &info) == 0 && (size_t)info.st_size == file->map.size;
         if (!is_open(file))
-            remove(corpus->cache_paths[role]); /* of a split that the run no longer has */
-        else if (!file->is_saved && !token_file_save(file, corpus->cache_paths[role], error))
+            remove(path); /* of a split that the run no longer has */
+        else if (!file->is_saved && !token_file_save(file, path, error))
             return false;
     }
     return true;
@@ -341,6 +429,7 @@ void corpus_free(Corpus *corpus) {
     for (int role = 0; role < SPLIT_COUNT; role++)
         token_file_close(&corpus->files[role]);
     tokenizer_free(corpus->tokenizer);
+    buffer_free(&corpus->warnings);
     free(corpus->counts);
     free(corpus);
 }
@@ -359,4 +448,8 @@ const uint64_t *corpus_token_counts(const Corpus *corpus) {
 
 const char *corpus_fingerprint(const Corpus *corpus) {
     return corpus->fingerprint;
+}
+
+const char *corpus_warnings(const Corpus *corpus) {
+    return buffer_text(&corpus->warnings);
 }

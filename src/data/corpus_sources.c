@@ -34,18 +34,18 @@ bool corpus_has_gone(const Settings *settings, SplitRole role) {
 }
 
 bool corpus_find_sources(Source sources[SPLIT_COUNT], const Settings *settings,
-                         bool is_gone[SPLIT_COUNT], const Progress *progress, Error *error) {
+                         bool is_gone[SPLIT_COUNT], Reading *reading, Error *error) {
     if (!corpus_path(settings, SPLIT_TRAIN)[0])
         return error_usage(error, "there is no text to train on. Name one: parxl train TEXT");
     for (int role = 0; role < SPLIT_COUNT; role++) {
         const char *path = corpus_path(settings, role);
         if (!path[0])
             continue;
-        source_free(&sources[role]);
+        source_drop(&sources[role], reading);
         if (is_gone && corpus_has_gone(settings, role))
             is_gone[role] = true;
-        else if (role == SPLIT_TRAIN ? !source_find_splits(sources, path, progress, error)
-                                     : !source_find(&sources[role], path, role, progress, error))
+        else if (role == SPLIT_TRAIN ? !source_find_splits(sources, path, reading, error)
+                                     : !source_find(&sources[role], path, role, reading, error))
             return false;
     }
     return true;
@@ -57,20 +57,26 @@ static bool stop_at_text(void *context, const char *text, size_t size, Error *er
     return false;
 }
 
-static bool check_source(const Source *source, Error *error) {
-    if (!source->label[0] || source->is_pipe || source->is_records)
-        return true;
+static bool check_source(const Source *source, Reading *reading, Error *error) {
     bool has_text = false;
-    if (source_read_text(source, (TextSink){stop_at_text, &has_text}, NULL, error))
-        return source_fail_empty(source, error);
-    return has_text;
+    return !source->label[0] || source->is_pipe || source->is_records ||
+           source_read_text(source, reading, (TextSink){stop_at_text, &has_text}, error) ||
+           has_text;
 }
 
 bool corpus_check(const Settings *settings, Error *error) {
     Source sources[SPLIT_COUNT] = {0};
-    bool ok = corpus_find_sources(sources, settings, NULL, NULL, error);
+    Reading reading;
+    if (!reading_start(&reading, settings, NULL, error))
+        return false;
+    reading.is_released = settings->data_rules == 1;
+    /* Even to list an archive is to read all of it. */
+    for (SplitRole role = 0; role < SPLIT_COUNT; role++)
+        if (!reading.is_released && source_is_archive(corpus_path(settings, role)))
+            return true;
+    bool ok = corpus_find_sources(sources, settings, NULL, &reading, error);
     for (int role = 0; role < SPLIT_COUNT; role++) {
-        ok = ok && check_source(&sources[role], error);
+        ok = ok && check_source(&sources[role], &reading, error);
         source_free(&sources[role]);
     }
     return ok;
@@ -94,7 +100,9 @@ void corpus_name(char *name, size_t size, const Settings *settings) {
         path[0] = '\0';
     char *stem = path + (path_name(path) - path);
     if (!path_is_folder(given)) {
-        if (path_has_suffix(stem, ".gz"))
+        bool is_packed = path_has_suffix(stem, ".gz") || path_has_suffix(stem, ".zst") ||
+                         path_has_suffix(stem, ".xz") || path_has_suffix(stem, ".bz2");
+        if (is_packed)
             drop_extension(stem);
         drop_extension(stem);
     }

@@ -79,9 +79,15 @@ static bool encode_text(Encoder *encoder, Part part, size_t start, size_t end, E
         if (!write_chunks(encoder, part, error))
             return false;
     }
+    for (int i = 0; i < encoder->workers; i++) {
+        encoder->writer.unknown[part] += encoder->workspaces[i].unknown;
+        encoder->workspaces[i].unknown = 0;
+    }
     /* Every line of words ends in <eos>, also a last one that has no newline. */
     const Vocabulary *vocabulary = encoder->job->vocabulary;
-    bool is_open = end > start && end == encoder->job->content->bytes.size && text[end - 1] != '\n';
+    const Content *content = encoder->job->content;
+    bool is_open =
+        end > start && (content->is_spread || end == content->bytes.size) && text[end - 1] != '\n';
     return !is_open || vocabulary->id != SCHEME_WORDS ||
            token_writer_append(&encoder->writer, part, &vocabulary->line_end, 1, error);
 }
@@ -99,7 +105,7 @@ static bool copy_ids(Encoder *encoder, Part part, size_t start, size_t end, Erro
 static bool encode_parts(Encoder *encoder, TokenFile *file, Error *error) {
     const EncodeJob *job = encoder->job;
     size_t size = job->content->bytes.size;
-    size_t cut = job->holds_out ? content_hold_out(job->content) : size;
+    size_t cut = job->content->kept;
     encoder->writer.footer.holds_out = job->holds_out;
     bool (*encode)(Encoder *, Part, size_t, size_t, Error *) =
         job->content->id.rows > 0 ? copy_ids : encode_text;

@@ -13,26 +13,32 @@ typedef struct {
     TokenFile file;
 } LoneSplit;
 
-static bool encode_path(LoneSplit *lone, const char *path, int threads, const Progress *progress,
-                        Error *error) {
+static bool encode_path(LoneSplit *lone, const char *path, const Settings *flags,
+                        const Progress *progress, Error *error) {
     Source source = {0};
     Content content = {0};
     const EncodeJob job = {.content = &content,
                            .label = source.label,
                            .vocabulary = lone->split.tokenizer->vocabulary,
-                           .threads = threads,
+                           .threads = flags->threads,
                            .progress = progress};
-    bool ok = source_find(&source, path, SPLIT_VALID, progress, error) &&
-              content_read(&content, &source, job.vocabulary->size, NULL, progress, error) &&
+    Reading reading;
+    bool ok = reading_start(&reading, flags, progress, error) &&
+              source_find(&source, path, SPLIT_VALID, &reading, error) &&
+              content_read(&content, &source, job.vocabulary->size, NULL, &reading, error) &&
               (content.id.size > 0 || source_fail_empty(&source, error)) &&
               encode_content(&lone->file, &job, error) &&
               split_check_targets(&lone->split, source.label, error);
+    if (ok) {
+        reading_warn(&reading);
+        split_warn_unknown(&lone->split, source.label, progress);
+    }
     content_free(&content);
     source_free(&source);
     return ok;
 }
 
-Split *split_open(const char *path, const Tokenizer *tokenizer, int threads,
+Split *split_open(const char *path, const Settings *flags, const Tokenizer *tokenizer,
                   const Progress *progress, Error *error) {
     LoneSplit *lone = memory_array(1, sizeof *lone);
     if (!lone) {
@@ -40,7 +46,7 @@ Split *split_open(const char *path, const Tokenizer *tokenizer, int threads,
         return NULL;
     }
     lone->split = (Split){&lone->file, PART_KEPT, tokenizer};
-    if (encode_path(lone, path, threads, progress, error))
+    if (encode_path(lone, path, flags, progress, error))
         return &lone->split;
     split_free(&lone->split);
     return NULL;
@@ -71,6 +77,17 @@ int64_t split_tokens(const Split *split) {
 
 int64_t split_text_bytes(const Split *split) {
     return split->file->footer.text_bytes[split->part];
+}
+
+double split_unknown_share(const Split *split) {
+    int64_t unknown = split->file->unknown[split->part];
+    return split->tokenizer->vocabulary->has_unknown && unknown >= 0 && split_text_bytes(split) > 0
+               ? (double)unknown / (double)split_tokens(split)
+               : NAN;
+}
+
+void split_warn_unknown(const Split *split, const char *what, const Progress *progress) {
+    tokenizer_warn_unknown(what, split->file->unknown[split->part], split_tokens(split), progress);
 }
 
 double split_bits_per_byte(const Split *split, double loss) {

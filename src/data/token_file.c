@@ -29,6 +29,12 @@ static void locate_parts(TokenFile *file) {
     file->id_size = id_size(file->footer.vocabulary_size);
     file->counts = (const uint64_t *)(const void *)(file->map.data + ids_size(&file->footer));
     file->shard_starts = (const int64_t *)(file->counts + file->footer.vocabulary_size);
+    const char *notes = (const char *)(file->shard_starts + file->footer.content.shards);
+    size_t counted = file->footer.notes_size ? sizeof file->unknown : 0;
+    memset(file->unknown, -1, sizeof file->unknown);
+    memcpy(file->unknown, notes, counted);
+    file->files = notes + counted;
+    file->files_size = file->footer.notes_size - counted;
 }
 
 static bool fits(const TokenFooter *footer, size_t body_size) {
@@ -44,7 +50,8 @@ static bool fits(const TokenFooter *footer, size_t body_size) {
             (!is_text && footer->tokens[part] % ((int64_t)content->rows * content->width) != 0))
             return false;
     uint64_t tables = (uint64_t)footer->vocabulary_size + content->shards;
-    return ids_size(footer) + tables * sizeof(uint64_t) == body_size;
+    return ids_size(footer) + tables * sizeof(uint64_t) + footer->notes_size == body_size &&
+           (footer->notes_size == 0 || footer->notes_size >= PART_COUNT * sizeof(int64_t));
 }
 
 static bool is_sound(TokenFile *file, const Vocabulary *vocabulary) {
@@ -60,7 +67,7 @@ static bool is_sound(TokenFile *file, const Vocabulary *vocabulary) {
 }
 
 bool token_file_load(TokenFile *file, const char *path, const Vocabulary *vocabulary) {
-    *file = (TokenFile){.is_saved = true};
+    *file = (TokenFile){.is_saved = true, .is_shared = true};
     Error unreadable; /* like a damaged file, it is made again */
     if (!file_map(&file->map, path, &unreadable) || !is_sound(file, vocabulary)) {
         token_file_close(file);
@@ -74,17 +81,30 @@ bool token_file_save(TokenFile *file, const char *path, Error *error) {
     TokenFooter *footer = &file->footer;
     footer->crc = footer_crc(footer);
     FileWriter writer;
-    FileMap saved;
     if (!file_writer_open(&writer, path, error) ||
         !file_writer_append(&writer, file->map.data, file->map.size - sizeof *footer, error) ||
         !file_writer_append(&writer, footer, sizeof *footer, error) ||
-        !file_writer_commit(&writer, FILE_DURABLE, error) || !file_map(&saved, path, error))
+        !file_writer_commit(&writer, FILE_DURABLE, error))
         return false;
-    file_unmap(&file->map);
-    file->map = saved;
     file->is_saved = true;
-    locate_parts(file);
     return true;
+}
+
+void token_file_detach(TokenFile *file, const char *near) {
+    Spool spool;
+    FileMap copy;
+    Error no_room;
+    if (!file->is_shared)
+        return;
+    if (spool_open(&spool, near, &no_room) &&
+        spool_append(&spool, file->map.data, file->map.size, &no_room) &&
+        spool_map(&spool, &copy, &no_room)) {
+        file_unmap(&file->map);
+        file->map = copy;
+        file->is_shared = false;
+        locate_parts(file);
+    }
+    spool_close(&spool);
 }
 
 void token_file_close(TokenFile *file) {
@@ -135,9 +155,14 @@ bool token_writer_finish(TokenWriter *writer, TokenFile *file, const Content *co
     Spool *spool = &writer->spool;
     TokenFooter *footer = &writer->footer;
     const Buffer *shard_starts = &content->shard_starts;
+    size_t files_size = content->files.size < INT32_MAX ? content->files.size : 0;
+    footer->notes_size = (uint32_t)(sizeof writer->unknown + ROUND_UP(files_size, ALIGNMENT));
     if (!spool_append(spool, padding, (size_t)(ids_size(footer) - spool->size), error) ||
         !spool_append(spool, writer->counts, footer->vocabulary_size * sizeof(uint64_t), error) ||
         !spool_append(spool, shard_starts->data, shard_starts->size, error) ||
+        !spool_append(spool, writer->unknown, sizeof writer->unknown, error) ||
+        !spool_append(spool, content->files.data, files_size, error) ||
+        !spool_append(spool, padding, ROUND_UP(files_size, ALIGNMENT) - files_size, error) ||
         !spool_flush(spool, error))
         return false;
     footer->content = content->id;

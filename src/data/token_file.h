@@ -4,6 +4,8 @@
  *     ids           the vocabulary's own, in 1, 2 or 4 bytes; the held-out ones come last
  *     counts        a uint64_t for each id of the vocabulary, without the held-out tokens
  *     shard starts  an int64_t for each file of records
+ *     notes         an int64_t of unknown tokens for each part, then the content's list of files;
+ *                   release 1.0 wrote none
  *     footer
  *
  * The bytes before the footer depend on the content and the vocabulary alone. */
@@ -24,7 +26,7 @@ typedef struct {
     uint64_t stamp; /* the source's, when it was last seen to have this content */
     int64_t tokens[PART_COUNT], text_bytes[PART_COUNT];
     uint32_t vocabulary_crc, vocabulary_size;
-    uint32_t holds_out, unused;
+    uint32_t holds_out, notes_size;
     uint32_t body_crc;
     uint32_t crc; /* of the footer up to here */
 } TokenFooter;
@@ -36,20 +38,28 @@ typedef struct {
     int id_size;
     const uint64_t *counts;
     const int64_t *shard_starts;
+    int64_t unknown[PART_COUNT]; /* -1 if they were not counted */
+    const char *files;
+    size_t files_size;
     bool is_saved;
+    bool is_shared; /* the mapping is of a file that others can change */
 } TokenFile;
 
 /* False if there is no sound file made with this vocabulary. Its ids may still be out of range, if
  * somebody has forged the checksums. */
 bool token_file_load(TokenFile *file, const char *path, const Vocabulary *vocabulary);
-/* Writes it durably, with the footer as it is now, and maps it from there. */
+/* Writes it durably, with the footer as it is now. */
 bool token_file_save(TokenFile *file, const char *path, Error *error);
+/* Maps a nameless copy instead, so that emptying the cache cannot kill the process. If there is no
+ * room for one, it stays as it is. `near` is as for spool_open(). */
+void token_file_detach(TokenFile *file, const char *near);
 void token_file_close(TokenFile *file);
 uint32_t token_file_id(const TokenFile *file, int64_t index);
 
 typedef struct {
     Spool spool;
-    TokenFooter footer; /* the caller fills in text_bytes */
+    TokenFooter footer;          /* the caller fills in text_bytes */
+    int64_t unknown[PART_COUNT]; /* and these */
     uint64_t *counts;
     Buffer narrowed;
 } TokenWriter;

@@ -67,7 +67,9 @@ static bool score_group(Group *group, Error *error) {
     return true;
 }
 
-static bool add_line(void *context, const char *text, size_t size, Error *error) {
+static bool add_line(void *context, const TextItem *item, Error *error) {
+    const char *text = item->text;
+    size_t size = item->size;
     Group *group = context;
     Row *row = &group->rows[group->count++];
     buffer_truncate(&row->text, 0);
@@ -88,7 +90,8 @@ bool line_scores(Evaluator *evaluator, const Tokenizer *tokenizer, const char *p
     Group group = {evaluator, tokenizer, sink, memory_array(rows, sizeof(Row)), 0, 0};
     if (!group.rows)
         return error_out_of_memory(error, "a batch of lines");
-    bool ok = text_read_lines(path, (TextSink){add_line, &group}, progress, error) &&
+    bool ok = text_stream(path, evaluator->settings, TEXT_LINES, (ItemSink){add_line, NULL, &group},
+                          progress, error) &&
               score_group(&group, error);
     for (size_t row = 0; row < rows; row++) {
         buffer_free(&group.rows[row].text);

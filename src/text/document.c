@@ -1,29 +1,26 @@
 #include "document.h"
 
 #include "decode.h"
-#include "lines.h"
-#include "parxl/base/file.h"
 #include "parxl/base/format.h"
+#include "parxl/base/memory.h"
+#include "records.h"
 
-#include <cJSON.h>
-#include <ctype.h>
-#include <stdlib.h>
+#include <stdio.h>
 #include <string.h>
 
-enum { ESCAPE_SIZE = 6 }; /* a backslash, a u and four digits */
-
-enum { SNIFFED_LINES = 4 };
+enum { SNIFFED_LINES = 4, TITLE_LINES = 30 };
 
 typedef enum { LIKE_NOTHING, LIKE_OBJECT, LIKE_RECORD } Likeness;
-typedef enum { FORM_UNKNOWN, FORM_PLAIN, FORM_JSON_LINES, FORM_SIDE_FILE } Form;
+typedef enum { FORM_UNKNOWN, FORM_PLAIN, FORM_JSON, FORM_TABLE } Form;
 
 typedef struct {
-    const char *path;
-    TextSink sink;
-    Reading *reading;
+    Input *input;
+    bool has_company;
     Form form;
-    Lines lines;
-    Buffer line;
+    Buffer head; /* what a pipe has brought while the form was unknown */
+    Records records;
+    JsonReader json;
+    TableReader table;
 } Document;
 
 static const char *skip_blanks(const char *text, const char *end) {
@@ -42,152 +39,198 @@ static bool opens_with(const char *text, const char *end, const char *marks) {
     return true;
 }
 
-/* The code of the escape that `text` starts with, or -1. */
-static long escaped_code(const char *text) {
-    if (text[0] != '\\' || text[1] != 'u')
-        return -1;
-    char digits[5] = "";
-    for (int i = 0; i < 4; i++) {
-        if (!isxdigit((unsigned char)text[2 + i]))
-            return -1;
-        digits[i] = text[2 + i];
-    }
-    return strtol(digits, NULL, 16);
-}
-
-/* Crawled text holds escapes for NUL, at which cJSON ends a string, and for half a surrogate pair,
- * which it rejects. Both become U+FFFD, as they do in a plain file. */
-static void mend_escapes(char *line) {
-    for (char *at = line; (at = strchr(at, '\\')) && at[1]; at += 2) {
-        long code = escaped_code(at);
-        if (code >> 10 == 0xD800 >> 10 && escaped_code(at + ESCAPE_SIZE) >> 10 == 0xDC00 >> 10)
-            at += ESCAPE_SIZE;
-        else if (code == 0 || (code >= 0xD800 && code < 0xE000))
-            for (int i = 0; i < 4; i++)
-                at[2 + i] = "FFFD"[i];
-    }
-}
-
-/* The line as a JSON value, or NULL with *column at the fault. */
-static cJSON *parse_line(Document *document, const char *text, size_t size, size_t *column) {
-    Buffer *line = &document->line;
-    buffer_truncate(line, 0);
-    buffer_append(line, text, size);
-    if (line->failed)
-        return NULL;
-    mend_escapes(line->data);
-    const char *end = line->data;
-    cJSON *value = cJSON_ParseWithLengthOpts(line->data, line->size + 1, &end, true);
-    *column = (size_t)(end - line->data) + 1;
-    return value;
-}
-
-static char *text_field(const cJSON *value) {
-    return cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(value, "text"));
-}
-
-static bool hand_over(const Document *document, char *text, Error *error) {
-    bool after_return = false;
-    size_t size = decode_line_ends(text, strlen(text), &after_return);
-    if (size == 0 || text[size - 1] != '\n')
-        text[size++] = '\n'; /* over the terminator */
-    return document->sink.take(document->sink.context, text, size, error);
-}
-
-static bool take_json_line(void *context, const char *text, size_t size, Error *error) {
-    Document *document = context;
-    if (skip_blanks(text, text + size) == text + size)
-        return true;
-    size_t column = 0;
-    cJSON *value = parse_line(document, text, size, &column);
-    const char *label = document->lines.label;
-    int64_t number = document->lines.number;
-    char *field = cJSON_IsObject(value) ? text_field(value) : NULL;
-    bool ok = false;
-    if (field)
-        ok = hand_over(document, field, error);
-    else if (document->line.failed)
-        error_out_of_memory(error, label);
-    else if (opens_with(text, text + size, "["))
-        error_set(error,
-                  "%s, line %s, opens a JSON array, but parxl reads an object a line. "
-                  "Convert it: jq -c '.[]' FILE",
-                  label, format_count(number).text);
-    else if (value)
-        error_set(
-            error,
-            "%s, line %s, has no \"text\" string. Each line must be like {\"text\": \"...\"}; "
-            "to use another field, pipe it in: jq -r .FIELD FILE | parxl train -",
-            label, format_count(number).text);
-    else
-        error_set(error,
-                  "%s, line %s, is not valid JSON at column %s. Each line must be a whole object; "
-                  "mend or remove that one.",
-                  label, format_count(number).text, format_count((int64_t)column).text);
-    cJSON_Delete(value);
-    return ok;
+static bool is_named(const Document *document, const char *extension, const char *other) {
+    const char *name = path_name(document->input->label);
+    return strstr(name, extension) || strstr(name, other);
 }
 
 /* The most that one of the first lines is of a JSON Lines record. */
-static Likeness sniff_lines(Document *document, const char *line, const char *end) {
+static Likeness sniff_lines(const char *line, const char *end) {
     Likeness likeness = LIKE_NOTHING;
     for (int i = 0; i < SNIFFED_LINES && (line = skip_blanks(line, end)) < end; i++) {
         const char *newline = memchr(line, '\n', (size_t)(end - line));
         const char *stop = newline ? newline : end;
-        size_t column, size = (size_t)(stop - line);
+        size_t size = (size_t)(stop - line);
         if (!newline && size > DECODE_BLOCK / 8 && opens_with(line, stop, "{\""))
             return LIKE_RECORD; /* it may go on in the next block */
-        cJSON *value = *line == '{' ? parse_line(document, line, size, &column) : NULL;
-        if (value && likeness != LIKE_RECORD)
-            likeness = text_field(value) ? LIKE_RECORD : LIKE_OBJECT;
-        cJSON_Delete(value);
+        bool has_text;
+        if (*line == '{' && json_sniff_line(line, size, &has_text) && likeness != LIKE_RECORD)
+            likeness = has_text ? LIKE_RECORD : LIKE_OBJECT;
         line = stop;
     }
     return likeness;
 }
 
-/* JSON Lines open with an object, and one of their first lines has a `text`. The name only settles
- * what something that falls short of this is: a mistake, a plain text, or a side file of a folder,
- * such as its metadata.json. */
-static Form recognise(Document *document, const char *text, size_t size) {
-    const char *end = text + size, *name = path_name(document->path);
-    Likeness likeness = sniff_lines(document, text, end);
+static bool take_nothing(void *context, const char *text, size_t size, Error *error) {
+    (void)context, (void)text, (void)size, (void)error;
+    return true;
+}
+
+typedef enum { TRIAL_FAILS, TRIAL_IS_OPEN, TRIAL_FINDS_TEXT } Trial;
+
+/* Reads the text as JSON, in silence. Prose may well open with a list of strings and go on. */
+static Trial try_json(const Document *document, const char *text, size_t size) {
+    const char *end = text + size;
+    if (!opens_with(text, end, "{") && !opens_with(text, end, "["))
+        return TRIAL_FAILS;
+    Reading reading = {.text_field = document->input->reading->text_field};
+    Records records = {.label = "", .reading = &reading, .sink = {take_nothing, NULL}};
+    JsonReader json = {.records = &records};
+    Error ignored;
+    bool ok = json_take(&json, text, size, &ignored);
+    buffer_free(&json.value);
+    buffer_free(&records.text);
+    if (records.taken > 0 && (ok || !opens_with(text, end, "[\"")))
+        return TRIAL_FINDS_TEXT;
+    return ok && records.skipped == 0 && (json.in_value || json.in_array) ? TRIAL_IS_OPEN
+                                                                          : TRIAL_FAILS;
+}
+
+/* JSON has a record with text near its start. The name and --text_field only settle what something
+ * that falls short of this is: a mistake, or a plain text. */
+static bool recognise_json(Document *document, const char *text, size_t size, bool may_wait,
+                           Error *error) {
+    Reading *reading = document->input->reading;
+    const char *end = text + size, *label = document->input->label;
+    Likeness likeness = sniff_lines(text, end);
     bool opens_object = opens_with(text, end, "{\"");
+    bool has_bracket = opens_with(text, end, "{") || opens_with(text, end, "[");
     bool resembles = likeness != LIKE_NOTHING || opens_with(text, end, "[{\"");
-    bool is_named = strstr(name, ".json") || strstr(name, ".ndjson");
-    if (document->reading->has_many_files && path_has_suffix(name, ".json") &&
-        likeness != LIKE_RECORD && (opens_with(text, end, "{") || opens_with(text, end, "[")))
-        return FORM_SIDE_FILE;
-    if ((opens_object && likeness == LIKE_RECORD) || (is_named && (opens_object || resembles)))
-        return FORM_JSON_LINES;
-    if (resembles && reading_may_notice(document->reading))
-        progress_notice(document->reading->progress, NOTICE_WARNING,
-                        "%s has JSON in it, but not an object with a \"text\" field on each line; "
-                        "read it as plain text",
-                        document->lines.label);
-    return FORM_PLAIN;
+    bool has_name = is_named(document, ".json", ".ndjson");
+    if (reading->is_released && document->has_company && path_has_suffix(label, ".json") &&
+        likeness != LIKE_RECORD && has_bracket)
+        return reading_refuse(reading, OMIT_NO_FIELD, error,
+                              "%s is JSON, but not an object with a \"text\" on each line.", label);
+    bool is_json = (opens_object && likeness == LIKE_RECORD) ||
+                   ((has_name || reading->text_field[0]) && (opens_object || resembles));
+    Trial trial = TRIAL_FAILS;
+    if (!is_json && !reading->is_released) {
+        trial = try_json(document, text, size);
+        is_json = trial == TRIAL_FINDS_TEXT || (has_name && (has_bracket || *text == '"'));
+    }
+    if (is_json || trial != TRIAL_IS_OPEN || !may_wait)
+        document->form = is_json ? FORM_JSON : FORM_PLAIN;
+    if (document->form == FORM_PLAIN && (resembles || trial == TRIAL_IS_OPEN))
+        reading_remark(reading, REMARK_PLAIN,
+                       "%s has JSON in it, but no \"text\" field; read it as plain text. "
+                       "--text_field names another.",
+                       label);
+    return true;
+}
+
+static bool has_lines(const char *text, size_t size, int count) {
+    for (size_t at = 0; at < size && count > 0; at++)
+        count -= text[at] == '\n';
+    return count == 0;
+}
+
+/* For a text that is not JSON. Sets *body past a table's header. */
+static bool recognise_table(Document *document, const char *text, size_t size, bool may_wait,
+                            size_t *body, Error *error) {
+    Reading *reading = document->input->reading;
+    const char *field = reading->text_field, *label = document->input->label;
+    if (field[0] && table_find_header(&document->table, text, size, body)) {
+        document->form = FORM_TABLE;
+        return true;
+    }
+    if (field[0] && may_wait && !has_lines(text, size, TITLE_LINES)) {
+        document->form = FORM_UNKNOWN;
+        return true;
+    }
+    char names[FIELD_NAMES_SIZE];
+    bool is_table = table_list_columns(names, text, size,
+                                       is_named(document, ".csv", ".tsv") ||
+                                           is_named(document, ".CSV", ".TSV"));
+    if (field[0] && is_table)
+        return reading_refuse(reading, OMIT_NO_FIELD, error,
+                              "%s has no column \"%s\". Its columns are: %s. Name one of them with "
+                              "--text_field, or add a header.",
+                              label, field, names);
+    if (field[0] && document->has_company)
+        return reading_refuse(reading, OMIT_NO_FIELD, error,
+                              "%s is neither JSON nor a table with a column \"%s\".", label, field);
+    if (field[0])
+        reading_remark(reading, REMARK_PLAIN,
+                       "%s is neither JSON nor a table with a column \"%s\"; read it as plain text",
+                       label, field);
+    else if (is_table)
+        reading_remark(reading, REMARK_TABLE,
+                       "%s looks like a table, and is read as plain text. --text_field takes one "
+                       "of its columns: %s",
+                       label, names);
+    return true;
+}
+
+static bool take_known(Document *document, const char *text, size_t size, Error *error) {
+    TextSink sink = document->records.sink;
+    if (document->form == FORM_JSON)
+        return json_take(&document->json, text, size, error);
+    if (document->form == FORM_TABLE)
+        return table_take(&document->table, text, size, error);
+    return sink.take(sink.context, text, size, error);
+}
+
+/* The first block decides, but a pipe that is read as it comes may have to bring more. */
+static bool recognise(Document *document, bool may_wait, Error *error) {
+    const char *text = document->head.data;
+    size_t size = document->head.size, body = 0;
+    if (!recognise_json(document, text, size, may_wait, error) ||
+        (document->form == FORM_PLAIN &&
+         !recognise_table(document, text, size, may_wait, &body, error)))
+        return false;
+    return document->form == FORM_UNKNOWN || take_known(document, text + body, size - body, error);
 }
 
 static bool take_block(void *context, const char *text, size_t size, Error *error) {
     Document *document = context;
-    if (document->form == FORM_UNKNOWN)
-        document->form = recognise(document, text, size);
-    if (document->form == FORM_JSON_LINES)
-        return lines_take(&document->lines, text, size, error);
-    return document->form == FORM_SIDE_FILE ||
-           document->sink.take(document->sink.context, text, size, error);
+    if (document->form != FORM_UNKNOWN)
+        return take_known(document, text, size, error);
+    buffer_append(&document->head, text, size);
+    if (document->head.failed)
+        return error_out_of_memory(error, document->input->label);
+    bool may_wait = document->input->reading->is_drained && document->head.size < INPUT_PIECE;
+    return recognise(document, may_wait, error);
 }
 
-bool document_read(const char *path, TextSink sink, Reading *reading, Error *error) {
-    Document document = {.path = path, .sink = sink, .reading = reading};
-    document.lines = (Lines){.label = input_label(path), .sink = {take_json_line, &document}};
-    bool ok = decode_file(path, (TextSink){take_block, &document}, reading, error);
-    ok = lines_finish(&document.lines, ok, error);
-    if (document.form == FORM_SIDE_FILE && reading_may_notice(reading))
-        progress_notice(reading->progress, NOTICE_WARNING,
-                        "skipped %s, which is JSON but not an object with a \"text\" field on "
-                        "each line",
-                        path);
-    buffer_free(&document.line);
+static bool finish(Document *document, Error *error) {
+    const Records *records = &document->records;
+    if ((document->form == FORM_UNKNOWN && document->head.size > 0 &&
+         !recognise(document, false, error)) ||
+        (document->form == FORM_JSON && !json_finish(&document->json, error)) ||
+        (document->form == FORM_TABLE && !table_finish(&document->table, error)))
+        return false;
+    if (records->skipped)
+        reading_remark(records->reading, REMARK_SKIPPED,
+                       "%s: skipped %s of %s records for having no text, the first on line %s",
+                       records->label, format_count(records->skipped).text,
+                       format_count(records->taken + records->skipped).text,
+                       format_count(records->first_skipped).text);
+    return true;
+}
+
+static const char *form_name(const Document *document) {
+    if (document->form == FORM_JSON)
+        return document->json.is_by_lines ? "JSON Lines" : "JSON";
+    if (document->form == FORM_TABLE)
+        return document->table.delimiter == '\t' ? "TSV" : "CSV";
+    return "text";
+}
+
+bool document_read(Input *input, bool has_company, TextSink sink, FileReport *report,
+                   Error *error) {
+    Document document = {.input = input, .has_company = has_company};
+    document.records = (Records){.label = input->label, .reading = input->reading, .sink = sink};
+    document.json.records = document.table.records = &document.records;
+    const char *encoding = NULL;
+    bool ok = decode_input(input, (TextSink){take_block, &document}, &encoding, error) &&
+              finish(&document, error);
+    snprintf(report->format, sizeof report->format, "%s%s%.30s", form_name(&document),
+             encoding ? ", " : "", encoding ? encoding : "");
+    report->records = document.records.taken;
+    report->skipped = document.records.skipped;
+    Buffer *buffers[] = {&document.head, &document.records.text, &document.json.value,
+                         &document.table.header, &document.table.pending};
+    for (size_t i = 0; i < COUNT_OF(buffers); i++)
+        buffer_free(buffers[i]);
     return ok;
 }

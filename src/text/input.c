@@ -7,149 +7,135 @@
 #include <fcntl.h>
 #include <math.h>
 #include <poll.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#include <zlib.h>
 
-enum { STORED_SIZE = 1 << 16, POLL_MILLISECONDS = 100, MAX_NOTICES = 5, GZIP_WINDOW = 16 + 15 };
-
-struct Input {
-    const char *path;
-    Reading *reading;
-    int fd;
-    int64_t offset; /* bytes read from the file */
-    bool has_ended, is_gzip, is_inside_member;
-    z_stream stream; /* next_in and avail_in also track a plain file's unread bytes */
-    unsigned char stored[STORED_SIZE];
+enum {
+    POLL_MILLISECONDS = 100,
+    FREE_EXPANSION = 100 * 1000 * 1000,
+    MAX_EXPANSION = 2500, /* above the most that tar and gzip give together */
 };
-
-bool reading_may_notice(Reading *reading) {
-    if (reading->notices++ == MAX_NOTICES)
-        progress_notice(reading->progress, NOTICE_INFO, "further notes on files are left out");
-    return reading->notices <= MAX_NOTICES;
-}
 
 const char *input_label(const char *path) {
     return strcmp(path, "-") == 0 ? "standard input" : path;
 }
 
-static bool refill(Input *input, Error *error) {
+static bool advance(const Reading *reading, Error *error) {
+    double fraction = reading->total > 0 ? MIN(reading->done / reading->total, 1) : NAN;
+    return progress_advance(reading->progress, PHASE_READING, fraction, error);
+}
+
+static bool pull_file(Input *input, char *bytes, size_t capacity, size_t *size, Error *error) {
     Reading *reading = input->reading;
-    size_t size = 0;
-    while (size < STORED_SIZE && !input->has_ended) {
-        double fraction = reading->total > 0 ? MIN(reading->done / reading->total, 1) : NAN;
-        if (!progress_advance(reading->progress, PHASE_READING, fraction, error))
+    struct pollfd waiting = {.fd = *(int *)input->state, .events = POLLIN};
+    if (reading->pause && poll(&waiting, 1, 0) == 0 && !reading->pause(reading->context, error))
+        return false;
+    ssize_t got = -1;
+    while (got < 0) {
+        if (!advance(reading, error))
             return false;
-        struct pollfd waiting = {.fd = input->fd, .events = POLLIN};
         int ready = poll(&waiting, 1, POLL_MILLISECONDS);
         if (ready == 0)
             continue;
-        ssize_t got = ready < 0 ? -1 : read(input->fd, input->stored + size, STORED_SIZE - size);
+        got = ready < 0 ? -1 : read(waiting.fd, bytes, capacity);
         if (got < 0 && errno != EINTR && errno != EAGAIN)
-            return error_from_errno(error, "read", input_label(input->path));
-        input->has_ended = got == 0;
-        size += (size_t)MAX(got, 0);
+            return error_from_errno(error, "read", input->label);
     }
-    reading->done += (double)size;
-    input->offset += (int64_t)size;
-    input->stream.next_in = input->stored;
-    input->stream.avail_in = (uInt)size;
+    *size = (size_t)got;
+    reading->done += (double)got;
+    reading->stored += got;
+    reading->is_drained = reading->pause && poll(&waiting, 1, 0) == 0;
     return true;
 }
 
-static bool start(Input *input, Error *error) {
-    const char *label = input_label(input->path);
+bool input_from_file(const char *path, Reading *reading, InputSink sink, Error *error) {
     /* Without O_NONBLOCK, opening a named pipe would wait for its writer, deaf to requests. */
-    input->fd = strcmp(input->path, "-") == 0
-                    ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                    : open(input->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (input->fd < 0)
-        return error_from_errno(error, "read", label);
-    if (isatty(input->fd))
-        return error_set(error, "%s is a terminal. Pipe the text in, or name a file.", label);
-    if (!refill(input, error))
+    int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                    : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    Input input = {.label = input_label(path), .reading = reading, .pull = pull_file, .state = &fd};
+    if (fd < 0) {
+        reading->fault = errno == EACCES || errno == ENOENT ? OMIT_UNREADABLE : OMIT_NOTHING;
+        return error_from_errno(error, "read", input.label);
+    }
+    reading->stored = reading->unpacked = 0;
+    bool ok = isatty(fd) ? error_set(error, "%s is a terminal. Pipe the text in, or name a file.",
+                                     input.label)
+                         : sink.take(sink.context, &input, error);
+    close(fd);
+    return ok;
+}
+
+typedef struct {
+    Buffer *content;
+    size_t limit;
+} Load;
+
+static bool load_all(void *context, Input *input, Error *error) {
+    const Load *load = context;
+    char piece[INPUT_PIECE / 4];
+    for (size_t size, loaded = 0; !input_is_spent(input);) {
+        if (!input_read_some(input, piece, sizeof piece, &size, error))
+            return false;
+        loaded += size;
+        if (loaded > load->limit)
+            return error_set(error, "%s is larger than the limit of %s. Is it the right file?",
+                             input->label, format_bytes((double)load->limit).text);
+        buffer_append(load->content, piece, size);
+    }
+    return !load->content->failed || error_out_of_memory(error, input->label);
+}
+
+bool input_load(Buffer *content, const char *path, size_t limit, const Progress *progress,
+                Error *error) {
+    return input_from_file(path, &(Reading){.progress = progress},
+                           (InputSink){load_all, &(Load){content, limit}}, error);
+}
+
+bool input_is_spent(const Input *input) {
+    return input->has_ended && input->head_used == input->head_size;
+}
+
+bool input_read_some(Input *input, char *bytes, size_t capacity, size_t *size, Error *error) {
+    *size = MIN(capacity, input->head_size - input->head_used);
+    memcpy(bytes, input->head + input->head_used, *size);
+    input->head_used += *size;
+    if (*size > 0 || input->has_ended)
+        return true;
+    if (!input->pull(input, bytes, capacity, size, error))
         return false;
-    if (input->stream.avail_in < 2 || memcmp(input->stored, "\x1F\x8B", 2) != 0)
-        return true;
-    input->is_gzip = inflateInit2(&input->stream, GZIP_WINDOW) == Z_OK;
-    return input->is_gzip || error_out_of_memory(error, label);
-}
-
-Input *input_open(const char *path, Reading *reading, Error *error) {
-    Input *input = malloc(sizeof *input);
-    if (!input) {
-        error_out_of_memory(error, path);
-        return NULL;
-    }
-    memset(input, 0, offsetof(Input, stored));
-    input->path = path;
-    input->reading = reading;
-    if (start(input, error))
-        return input;
-    input_close(input);
-    return NULL;
-}
-
-static bool fail_gzip(const Input *input, const char *cause, Error *error) {
-    return error_set_kind(error, ERROR_DAMAGED,
-                          "%s is a damaged gzip file: %s at byte %s. Fetch or compress it again.",
-                          input_label(input->path), cause,
-                          format_count(input->offset - input->stream.avail_in).text);
-}
-
-/* A gzip file is any number of members, and tape tools pad it with zeros. */
-static bool inflate_some(Input *input, Error *error) {
-    z_stream *stream = &input->stream;
-    if (!input->is_inside_member && *stream->next_in == 0) {
-        stream->next_in++;
-        stream->avail_in--;
-        return true;
-    }
-    int status = inflate(stream, Z_NO_FLUSH);
-    input->is_inside_member = status != Z_STREAM_END;
-    if (status == Z_STREAM_END)
-        status = inflateReset(stream);
-    if (status == Z_MEM_ERROR)
-        return error_out_of_memory(error, input_label(input->path));
-    return status == Z_OK || fail_gzip(input, stream->msg ? stream->msg : "bad data", error);
-}
-
-static void copy_some(z_stream *stream) {
-    uInt size = MIN(stream->avail_in, stream->avail_out);
-    memcpy(stream->next_out, stream->next_in, size);
-    stream->next_in += size;
-    stream->avail_in -= size;
-    stream->next_out += size;
-    stream->avail_out -= size;
+    input->has_ended = *size == 0;
+    return true;
 }
 
 bool input_read(Input *input, char *bytes, size_t capacity, size_t *size, Error *error) {
-    z_stream *stream = &input->stream;
-    stream->next_out = (unsigned char *)bytes;
-    stream->avail_out = (uInt)capacity;
-    while (stream->avail_out > 0) {
-        if (stream->avail_in == 0 && !refill(input, error))
+    const Reading *reading = input->reading;
+    bool has_line = false;
+    for (*size = 0; *size < capacity && !input_is_spent(input);) {
+        size_t got = 0;
+        if (!input_read_some(input, bytes + *size, capacity - *size, &got, error))
             return false;
-        if (stream->avail_in == 0 && input->is_inside_member)
-            return fail_gzip(input, "it is cut short", error);
-        if (stream->avail_in == 0)
+        has_line = has_line || memchr(bytes + *size, '\n', got) || memchr(bytes + *size, '\r', got);
+        *size += got;
+        if (has_line && reading->is_drained)
             break;
-        if (!input->is_gzip)
-            copy_some(stream);
-        else if (!inflate_some(input, error))
-            return false;
     }
-    *size = capacity - stream->avail_out;
     return true;
 }
 
-void input_close(Input *input) {
-    if (!input)
-        return;
-    if (input->is_gzip)
-        inflateEnd(&input->stream);
-    if (input->fd >= 0)
-        close(input->fd);
-    free(input);
+bool input_peek(Input *input, Error *error) {
+    size_t size = 0;
+    bool ok = input_read(input, input->head, sizeof input->head, &size, error);
+    input->head_size = size;
+    return ok;
+}
+
+bool input_count_unpacked(Input *input, size_t size, Error *error) {
+    Reading *reading = input->reading;
+    reading->unpacked += (int64_t)size;
+    if ((reading->unpacked - FREE_EXPANSION) / MAX_EXPANSION <= reading->stored)
+        return advance(reading, error);
+    return error_set(error,
+                     "%s unpacks to over %s times its size, which is the limit. If it is really "
+                     "text, unpack it first.",
+                     input->label, format_count(MAX_EXPANSION).text);
 }

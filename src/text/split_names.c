@@ -1,77 +1,63 @@
+/* A part is a file or a subfolder with a split's word in its name: train.txt, ptb.valid.txt,
+ * test-00001-of-00002.jsonl.gz, dev/. A level, the top or a subfolder of it, is a dataset if its
+ * parts are plainly that, and not pages or programs that happen to be so named. */
 #include "split_names.h"
 
 #include "parxl/base/memory.h"
 
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-static const char DIGITS[] = "0123456789";
+enum { NAME_SIZE = 256, EXTENSION_SIZE = 16 };
 
-static const struct {
-    const char *word;
-    SplitRole role;
-} WORDS[] = {{"train", SPLIT_TRAIN},      {"training", SPLIT_TRAIN}, {"valid", SPLIT_VALID},
-             {"validation", SPLIT_VALID}, {"val", SPLIT_VALID},      {"dev", SPLIT_VALID},
-             {"test", SPLIT_TEST}};
+static const char DIGITS[] = "0123456789", SEPARATORS[] = "._- ";
 
-static bool is_program_or_data(const char *name) {
-    static const char *const suffixes[] = {".py",  ".pyc", ".sh",  ".ipynb", ".log", ".yaml",
-                                           ".yml", ".bin", ".npy", ".pt",    ".zip", ".idx"};
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
-        if (path_has_suffix(name, suffixes[i]))
-            return true;
-    return name[0] == '.';
+/* Lists of extensions, each between spaces. */
+static const char PACKED[] = " gz zst xz bz2 zip tar tgz ";
+static const char RECORDS[] = " jsonl ndjson json csv tsv parquet arrow tfrecord tfrecords ";
+static const char TEXTS[] = " txt text tokens raw ";
+static const char PAGES[] = " md markdown rst adoc org tex html htm pdf doc docx ";
+static const char PROGRAMS[] =
+    " c h cc cpp hpp cu py pyc ipynb sh bat js ts go rs java rb lua r jl "
+    "m pl cs o log yaml yml toml cfg ini bin npy pt idx png jpg svg ";
+
+typedef enum { KIND_DATA, KIND_FOLDER, KIND_UNKNOWN, KIND_PAGE, KIND_PROGRAM, KIND_NOTE } Kind;
+
+/* A file or a subfolder of a level. */
+typedef struct {
+    char name[NAME_SIZE];
+    char extension[EXTENSION_SIZE]; /* in lower case, apart from packing and numbers */
+    bool is_packed;
+    Kind kind;
+    SplitRole role;      /* SPLIT_COUNT if it is no part */
+    size_t word, end;    /* where the split's word is in the name */
+    bool is_certain;     /* the word stands between dots, or before a shard's number */
+    size_t first, count; /* its files */
+} Entry;
+
+typedef struct {
+    NamedFile **files;
+    size_t count;
+    size_t skip; /* the length of the level's own path */
+} Level;
+
+SplitRole split_of_word(const char *word, size_t size) {
+    static const struct {
+        const char *word;
+        SplitRole role;
+    } words[] = {{"train", SPLIT_TRAIN},      {"training", SPLIT_TRAIN}, {"valid", SPLIT_VALID},
+                 {"validation", SPLIT_VALID}, {"val", SPLIT_VALID},      {"dev", SPLIT_VALID},
+                 {"test", SPLIT_TEST}};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (size == strlen(words[i].word) && strncasecmp(word, words[i].word, size) == 0)
+            return words[i].role;
+    return SPLIT_COUNT;
 }
 
-/* The split that the last telling part of the name stands for. */
-static SplitRole named_role(const char *name, const char *separators) {
-    SplitRole role = SPLIT_COUNT;
-    if (is_program_or_data(name))
-        return role;
-    for (const char *part = name; *part; part += strspn(part, separators)) {
-        size_t length = strcspn(part, separators);
-        for (size_t i = 0; i < COUNT_OF(WORDS); i++)
-            if (length == strlen(WORDS[i].word) && strncasecmp(part, WORDS[i].word, length) == 0)
-                role = WORDS[i].role;
-        part += length;
-    }
-    return role;
-}
-
-/* Of ptb.train.txt and ptb.char.train.txt, the plainer name is meant. */
-static void choose(SplitNames *names, const FolderList *list, const char *separators) {
-    const SplitNames before = *names;
-    for (size_t i = 0; i < list->count; i++) {
-        const char *name = list->names[i];
-        SplitRole role = named_role(name, separators);
-        if (role != SPLIT_COUNT && !before.chosen[role] &&
-            (!names->chosen[role] || strlen(name) < strlen(names->chosen[role])))
-            names->chosen[role] = name;
-    }
-}
-
-static bool share_prefix(const char *train, const char *other) {
-    if (!other)
-        return false;
-    size_t same = 0;
-    while (train[same] && train[same] == other[same])
-        same++;
-    size_t start = same > 0 && train[same - 1] == 't' ? same - 1 : same; /* train and test */
-    return strncasecmp(train + start, "train", strlen("train")) == 0;
-}
-
-bool split_names_find(SplitNames *names, const FolderList *list) {
-    *names = (SplitNames){0};
-    choose(names, list, ".");
-    bool is_certain = names->chosen[SPLIT_TRAIN] != NULL;
-    choose(names, list, "._-");
-    /* night-train.txt and test-of-time.txt are stories; x_train.txt and x_test.txt are splits. */
-    const char *train = names->chosen[SPLIT_TRAIN];
-    return is_certain || (train && (share_prefix(train, names->chosen[SPLIT_VALID]) ||
-                                    share_prefix(train, names->chosen[SPLIT_TEST])));
-}
-
-static bool differ_only_in_numbers(const char *a, const char *b) {
+bool split_names_differ_only_in_numbers(const char *a, const char *b) {
     for (;; a++, b++) {
         a += strspn(a, DIGITS);
         b += strspn(b, DIGITS);
@@ -80,18 +66,290 @@ static bool differ_only_in_numbers(const char *a, const char *b) {
     }
 }
 
-SplitRole split_names_role(const SplitNames *names, const char *name) {
-    for (int role = 0; role < SPLIT_COUNT; role++)
-        if (names->chosen[role] && differ_only_in_numbers(names->chosen[role], name))
-            return (SplitRole)role;
-    return SPLIT_COUNT;
+static bool is_among(const char *list, const char *extension) {
+    char word[EXTENSION_SIZE + 2];
+    snprintf(word, sizeof word, " %s ", extension);
+    return strstr(list, word) != NULL;
 }
 
-bool split_names_may_be_text(const char *name) {
-    static const char *const notes[] = {"readme", "licen", "copying"};
+static size_t count_letters(const char *text) {
+    size_t count = 0;
+    while ((text[count] | ' ') >= 'a' && (text[count] | ' ') <= 'z')
+        count++;
+    return count;
+}
+
+static void find_extension(Entry *entry) {
+    for (const char *dot = entry->name; (dot = strchr(dot, '.'));) {
+        char extension[EXTENSION_SIZE] = "";
+        size_t length = count_letters(++dot);
+        length += length == 2 && dot[2] == '2';
+        for (size_t i = 0; i < length && i + 1 < sizeof extension; i++)
+            extension[i] = (char)(dot[i] | ' ');
+        entry->is_packed = is_among(PACKED, extension);
+        if (length > 0 && !entry->is_packed && split_of_word(dot, length) == SPLIT_COUNT)
+            memcpy(entry->extension, extension, sizeof extension);
+    }
+}
+
+static Kind kind_of_file(const Entry *entry) {
+    static const char *const notes[] = {"readme",   "licen",     "copying",
+                                        "citation", "metadata.", "dataset_info"};
+    const char *extension = entry->extension;
     for (size_t i = 0; i < COUNT_OF(notes); i++)
-        if (strncasecmp(name, notes[i], strlen(notes[i])) == 0)
-            return false;
-    return !is_program_or_data(name) &&
-           (strstr(name, ".txt") || strstr(name, ".jsonl") || strstr(name, ".gz"));
+        if (strncasecmp(entry->name, notes[i], strlen(notes[i])) == 0 &&
+            (!is_among(RECORDS, extension) || (i >= 4 && strcmp(extension, "json") == 0)))
+            return KIND_NOTE;
+    if (!extension[0] || is_among(RECORDS, extension) || is_among(TEXTS, extension))
+        return KIND_DATA;
+    return is_among(PAGES, extension)      ? KIND_PAGE
+           : is_among(PROGRAMS, extension) ? KIND_PROGRAM
+                                           : KIND_UNKNOWN;
+}
+
+/* The last of the words in the name counts. */
+static void find_word(Entry *entry) {
+    const char *name = entry->name;
+    for (size_t at = 0; name[at]; at += strspn(name + at, SEPARATORS)) {
+        size_t letters = count_letters(name + at), length = strcspn(name + at, SEPARATORS);
+        SplitRole role = split_of_word(name + at, letters);
+        if (role != SPLIT_COUNT && letters + strspn(name + at + letters, DIGITS) == length) {
+            const char *after = name + at + letters;
+            entry->role = role;
+            entry->word = at;
+            entry->end = at + letters;
+            bool is_shard = after[0] && strspn(after + 1, DIGITS) >= 3;
+            entry->is_certain = (at == 0 || name[at - 1] == '.' || (is_shard && *after == '.')) &&
+                                (!*after || *after == '.' || is_shard);
+        }
+        at += length;
+    }
+}
+
+/* Of the first name in a path. */
+static Entry describe(const char *path) {
+    Entry entry = {.role = SPLIT_COUNT, .kind = KIND_FOLDER};
+    size_t length = strcspn(path, "/");
+    snprintf(entry.name, sizeof entry.name, "%.*s", (int)MIN(length, NAME_SIZE - 1), path);
+    if (!path[length]) {
+        find_extension(&entry);
+        entry.kind = kind_of_file(&entry);
+    }
+    if (entry.kind < KIND_PROGRAM)
+        find_word(&entry);
+    return entry;
+}
+
+SplitRole split_names_role(const char *path) {
+    if (describe(path_name(path)).kind != KIND_DATA)
+        return SPLIT_COUNT;
+    SplitRole role = SPLIT_COUNT;
+    for (const char *at = path; *at; at += strspn(at, "/")) {
+        Entry entry = describe(at);
+        role = entry.is_certain ? entry.role : role;
+        at += strcspn(at, "/");
+    }
+    return role;
+}
+
+/* Steps to the next entry; from a zeroed one, to the first. A folder that is mostly pages and
+ * programs counts as a page. */
+static bool next_entry(const Level *level, Entry *entry) {
+    size_t first = entry->first + entry->count, count = 1, prose = 0;
+    if (first == level->count)
+        return false;
+    const char *path = level->files[first]->name + level->skip;
+    size_t length = strcspn(path, "/");
+    *entry = describe(path);
+    while (path[length] && first + count < level->count &&
+           strncmp(level->files[first + count]->name + level->skip, path, length + 1) == 0)
+        count++;
+    for (size_t i = 0; path[length] && entry->role != SPLIT_COUNT && i < count; i++) {
+        Kind kind = describe(path_name(level->files[first + i]->name)).kind;
+        prose += kind == KIND_PAGE || kind == KIND_PROGRAM;
+    }
+    entry->kind = 2 * prose > count ? KIND_PAGE : entry->kind;
+    entry->first = first;
+    entry->count = count;
+    return true;
+}
+
+static bool share_prefix(const Entry *a, const Entry *b) {
+    char left[NAME_SIZE], right[NAME_SIZE];
+    snprintf(left, sizeof left, "%.*s", (int)a->word, a->name);
+    snprintf(right, sizeof right, "%.*s", (int)b->word, b->name);
+    return split_names_differ_only_in_numbers(left, right);
+}
+
+/* Lower is better. Of ptb.train.txt and ptb.char.train.txt, the plainer name is meant. */
+static size_t rank(const Entry *entry, const Entry *train) {
+    size_t flaws = 8 * (entry->kind == KIND_PAGE) + 4 * (train && !share_prefix(entry, train)) +
+                   2 * !entry->is_certain + (entry->kind == KIND_UNKNOWN);
+    return flaws * NAME_SIZE + strlen(entry->name);
+}
+
+/* night-train.txt and test-of-time.txt are stories; x_train.txt and x_test.txt are splits. */
+static Entry choose(const Level *level, SplitRole role, const Entry *train) {
+    Entry best = {.role = SPLIT_COUNT};
+    for (Entry entry = {0}; next_entry(level, &entry);) {
+        bool fits = !train || ((entry.kind == KIND_PAGE) == (train->kind == KIND_PAGE) &&
+                               (train->is_certain || share_prefix(&entry, train)));
+        if (entry.role == role && fits &&
+            (best.role == SPLIT_COUNT || rank(&entry, train) < rank(&best, train)))
+            best = entry;
+    }
+    return best;
+}
+
+/* Shards differ in numbers; or in any tag, unless one name has none: train_small.txt is no shard
+ * of train.txt. */
+static bool belongs_with(const Entry *entry, const Entry *chosen) {
+    const char *after = chosen->name + chosen->end;
+    bool has_tag = *after && (*after != '.' || isdigit((unsigned char)after[1]));
+    if (entry->role == SPLIT_COUNT || entry->role != chosen->role)
+        return false;
+    return split_names_differ_only_in_numbers(entry->name, chosen->name) ||
+           (has_tag && share_prefix(entry, chosen) && entry->kind == chosen->kind &&
+            strcmp(entry->extension, chosen->extension) == 0);
+}
+
+static double bytes_of(const Level *level, const Entry *entry) {
+    double bytes = 0;
+    for (size_t i = 0; i < entry->count; i++)
+        bytes += level->files[entry->first + i]->bytes;
+    return bytes;
+}
+
+/* Gives the parts of a dataset their roles. Else, if the names come near to one, it copies the
+ * train part's to `doubt`. `elsewhere` is the bytes outside the level. */
+static bool take_dataset(const Level *level, double elsewhere, char doubt[NAME_SIZE]) {
+    Entry chosen[SPLIT_COUNT] = {choose(level, SPLIT_TRAIN, NULL)};
+    const Entry *train = &chosen[SPLIT_TRAIN];
+    if (train->role == SPLIT_COUNT)
+        return false;
+    bool is_paired = false, is_twinned = false;
+    for (SplitRole role = SPLIT_VALID; role < SPLIT_COUNT; role++) {
+        const Entry *part = &chosen[role];
+        chosen[role] = choose(level, role, train);
+        is_paired |= part->role == role;
+        is_twinned |=
+            part->role == role && strcmp(part->name + part->end, train->name + train->end) == 0;
+    }
+    size_t parts = 0, others = 0;
+    double bytes = 0;
+    for (Entry entry = {0}; next_entry(level, &entry);) {
+        bool is_part = entry.role != SPLIT_COUNT && belongs_with(&entry, &chosen[entry.role]);
+        parts += is_part;
+        others += !is_part && entry.kind != KIND_NOTE;
+        bytes += is_part ? bytes_of(level, &entry) : 0;
+    }
+    bool is_plain = is_paired && train->kind <= KIND_FOLDER && (train->is_certain || is_twinned);
+    bool is_likely = is_paired ? others <= (train->kind == KIND_PAGE ? 0 : parts)
+                               : train->is_certain && (train->kind == KIND_DATA ||
+                                                       (train->kind == KIND_FOLDER && others == 0));
+    if (!is_plain && !(is_likely && bytes >= elsewhere)) {
+        if (is_paired || is_likely)
+            memcpy(doubt, train->name, NAME_SIZE);
+        return false;
+    }
+    for (Entry entry = {0}; next_entry(level, &entry);)
+        if (entry.role != SPLIT_COUNT && belongs_with(&entry, &chosen[entry.role]))
+            for (size_t i = 0; i < entry.count; i++)
+                level->files[entry.first + i]->role = entry.role;
+    return true;
+}
+
+static bool is_note(const NamedFile *file) {
+    return describe(path_name(file->name)).kind == KIND_NOTE;
+}
+
+static double bytes_but_notes(const Level *level) {
+    double bytes = 0;
+    for (size_t i = 0; i < level->count; i++)
+        bytes += is_note(level->files[i]) ? 0 : level->files[i]->bytes;
+    return bytes;
+}
+
+/* Returns the number of levels that are datasets. */
+static int take_datasets(const Level *top, char doubt[NAME_SIZE]) {
+    if (take_dataset(top, 0, doubt))
+        return 1;
+    int count = 0;
+    double total = bytes_but_notes(top);
+    for (Entry entry = {0}; next_entry(top, &entry);) {
+        const char *slash = strchr(top->files[entry.first]->name + top->skip, '/');
+        if (!slash)
+            continue;
+        Level level = {top->files + entry.first, entry.count,
+                       (size_t)(slash + 1 - top->files[entry.first]->name)};
+        count += take_dataset(&level, total - bytes_but_notes(&level), doubt);
+    }
+    return count;
+}
+
+/* Every file trains, but for the notes beside what is mostly records or packed data. */
+static void take_all(const Level *top, char doubt[NAME_SIZE], const Reading *reading) {
+    double data = 0;
+    for (size_t i = 0; i < top->count; i++) {
+        const NamedFile *file = top->files[i];
+        Entry entry = describe(path_name(file->name));
+        if (entry.kind == KIND_DATA && (entry.is_packed || is_among(RECORDS, entry.extension)))
+            data += file->bytes;
+        SplitRole role = split_names_role(file->name + top->skip);
+        if (!doubt[0] && (role == SPLIT_VALID || role == SPLIT_TEST))
+            snprintf(doubt, NAME_SIZE, "%s", file->name);
+    }
+    bool is_download = 2 * data > bytes_but_notes(top) && !reading->include[0];
+    for (size_t i = 0; i < top->count; i++) {
+        top->files[i]->role = SPLIT_TRAIN;
+        top->files[i]->omission = is_download && is_note(top->files[i]) ? OMIT_NOTES : OMIT_NOTHING;
+    }
+}
+
+/* A file without a split's word, and which --include asks for, trains too. */
+static void leave_out_rest(const Level *top, const Reading *reading) {
+    for (size_t i = 0; i < top->count; i++) {
+        NamedFile *file = top->files[i];
+        if (file->role != SPLIT_COUNT)
+            continue;
+        SplitRole named = split_names_role(file->name + top->skip);
+        named = named == SPLIT_COUNT ? describe(path_name(file->name)).role : named;
+        bool joins = reading->include[0] && (named == SPLIT_COUNT || named == SPLIT_TRAIN);
+        file->role = SPLIT_TRAIN;
+        file->omission = joins ? OMIT_NOTHING : OMIT_OUTSIDE_SPLITS;
+    }
+}
+
+static int compare_names(const void *left, const void *right) {
+    return strcmp((*(NamedFile *const *)left)->name, (*(NamedFile *const *)right)->name);
+}
+
+void split_names_assign(NamedFile **files, size_t count, const char *label, Reading *reading) {
+    if (count == 0)
+        return;
+    qsort((void *)files, count, sizeof *files, compare_names);
+    for (size_t i = 0; i < count; i++)
+        files[i]->role = SPLIT_COUNT;
+    /* Folders that only wrap everything, as in most archives, are no levels. */
+    Level top = {files, count, 0};
+    const char *first = files[0]->name, *last = files[count - 1]->name;
+    for (size_t at = 0; first[at] && first[at] == last[at]; at++)
+        top.skip = first[at] == '/' ? at + 1 : top.skip;
+    char doubt[NAME_SIZE] = "";
+    int datasets = take_datasets(&top, doubt);
+    if (datasets > 0)
+        leave_out_rest(&top, reading);
+    else
+        take_all(&top, doubt, reading);
+    if (datasets > 1)
+        progress_notice(reading->progress, NOTICE_WARNING,
+                        "%s holds %d datasets, whose splits are joined. --include=SUBFOLDER picks "
+                        "one.",
+                        label, datasets);
+    if (datasets == 0 && doubt[0] && count > 1)
+        progress_notice(reading->progress, NOTICE_WARNING,
+                        "%s has %s, but is not plainly a dataset, so its files are read as one "
+                        "text. To hold some out, name them with --valid_file or --test_file, and "
+                        "with --exclude.",
+                        label, doubt);
 }

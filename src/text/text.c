@@ -1,10 +1,10 @@
 #include "parxl/text/text.h"
 
 #include "decode.h"
-#include "document.h"
 #include "lines.h"
 #include "parxl/base/format.h"
 #include "parxl/text/source_files.h"
+#include "unpack.h"
 
 typedef struct {
     const char *label;
@@ -22,62 +22,71 @@ static bool take_loaded(void *context, const char *text, size_t size, Error *err
     return !loader->content->failed || error_out_of_memory(error, loader->label);
 }
 
+static bool load_unpacked(void *loader, Input *input, Error *error) {
+    const char *encoding;
+    return decode_input(input, (TextSink){take_loaded, loader}, &encoding, error);
+}
+
+static bool load_stored(void *loader, Input *input, Error *error) {
+    if (!input_peek(input, error))
+        return false;
+    return packing_of(input) == PACKING_GZIP
+               ? unpack_stream(input, PACKING_GZIP, (InputSink){load_unpacked, loader}, error)
+               : load_unpacked(loader, input, error);
+}
+
 bool text_load(Buffer *content, const char *path, size_t limit, Error *error) {
     Loader loader = {.label = input_label(path), .content = content, .limit = limit};
-    Reading reading = {0};
-    return decode_file(path, (TextSink){take_loaded, &loader}, &reading, error);
+    return input_from_file(path, &(Reading){.encoding = ""}, (InputSink){load_stored, &loader},
+                           error);
 }
 
 typedef struct {
-    TextSink sink;
-    bool ends_line, starts_file;
-} Joiner;
+    Reading reading;
+    TextUnit unit;
+    ItemSink sink;
+    Lines lines;
+} Stream;
 
-static bool take_joined(void *context, const char *text, size_t size, Error *error) {
-    Joiner *joiner = context;
-    TextSink sink = joiner->sink;
-    if (joiner->starts_file && !joiner->ends_line && !sink.take(sink.context, "\n", 1, error))
-        return false;
-    joiner->starts_file = false;
-    joiner->ends_line = text[size - 1] == '\n';
-    return sink.take(sink.context, text, size, error);
+static bool take_line(void *context, const char *text, size_t size, Error *error) {
+    const Stream *stream = context;
+    const TextItem item = {text, size, stream->lines.number, stream->reading.record};
+    return stream->sink.take(stream->sink.context, &item, error);
 }
 
-bool source_read_text(const Source *source, TextSink sink, const Progress *progress, Error *error) {
-    Reading reading = {
-        .progress = progress, .total = source->bytes, .has_many_files = source->count > 1};
-    Joiner joiner = {.sink = sink, .ends_line = true};
-    for (const char *path = NULL; (path = source_next(source, path));) {
-        joiner.starts_file = true;
-        if (document_read(path, (TextSink){take_joined, &joiner}, &reading, error))
-            continue;
-        if (!reading.met_binary || !reading.has_many_files)
-            return false;
-        if (reading_may_notice(&reading))
-            progress_notice(progress, NOTICE_INFO, "skipped %s, which is not text", path);
-    }
-    return true;
+static bool take_piece(void *context, const char *text, size_t size, Error *error) {
+    Stream *stream = context;
+    if (stream->unit == TEXT_LINES || stream->reading.record == 0)
+        return lines_take(&stream->lines, text, size, error);
+    const TextItem item = {text, size - 1, stream->lines.number + 1, stream->reading.record};
+    for (size_t at = 0; at < size; at++)
+        stream->lines.number += text[at] == '\n';
+    return stream->sink.take(stream->sink.context, &item, error);
 }
 
-bool source_fail_empty(const Source *source, Error *error) {
-    if (source->is_folder && source->count != 1)
-        return error_set(error,
-                         "%s holds no text: it is empty, or its files are empty, binary, or JSON "
-                         "without \"text\" lines. Name a folder of text files.",
-                         source->label);
-    return error_set(error, "%s is empty. Give a text that has something in it.", source->label);
+static bool pause_stream(void *context, Error *error) {
+    const ItemSink *sink = &((const Stream *)context)->sink;
+    return !sink->pause || sink->pause(sink->context, error);
 }
 
-bool text_read_lines(const char *path, TextSink sink, const Progress *progress, Error *error) {
+bool text_stream(const char *path, const Settings *flags, TextUnit unit, ItemSink sink,
+                 const Progress *progress, Error *error) {
     Source source = {0};
-    Lines lines = {.label = source.label, .sink = sink};
-    bool ok = source_find(&source, path, SPLIT_VALID, progress, error);
+    Stream stream = {.unit = unit, .sink = sink};
+    Reading *reading = &stream.reading;
+    stream.lines = (Lines){.label = source.label, .sink = {take_line, &stream}};
+    bool ok = reading_start(reading, flags, progress, error) &&
+              source_find(&source, path, SPLIT_VALID, reading, error);
+    reading->pause = pause_stream;
+    reading->context = &stream;
     if (ok && source.is_records)
         ok = error_set(error, "%s holds TFRecords, which have no lines. Name a text.", path);
-    ok = ok && source_read_text(&source, (TextSink){lines_take, &lines}, progress, error);
-    ok = lines_finish(&lines, ok, error);
-    if (ok && lines.number == 0)
+    ok = ok && source_read_text(&source, reading, (TextSink){take_piece, &stream}, error);
+    ok = lines_finish(&stream.lines, ok, error);
+    if (ok && stream.lines.number == 0)
         ok = source_fail_empty(&source, error);
+    if (ok)
+        reading_warn(reading);
     source_free(&source);
     return ok;
 }

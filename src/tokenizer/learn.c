@@ -1,6 +1,7 @@
 #include "parxl/tokenizer/learn.h"
 
 #include "parxl/base/format.h"
+#include "parxl/text/input.h"
 #include "subwords.h"
 #include "words.h"
 
@@ -14,19 +15,45 @@ static bool given_path(char path[PATH_SIZE], const Settings *settings, Error *er
     return path_format(path, error, "%s%s", prefix, is_whole_name ? "" : ".model");
 }
 
-Vocabulary *learn_given(const Settings *settings, Error *error) {
+/* Most models put a space before each line, or after it. */
+static bool glues_lines(const Vocabulary *vocabulary, bool *glues, Error *error) {
+    Workspace workspace = {0};
+    Buffer ids = {0};
+    bool ok = vocabulary_encode(vocabulary, &workspace, &ids, "a\na", 3, error);
+    *glues = ok;
+    for (size_t i = 0; i < ids.size / sizeof(int32_t); i++) {
+        size_t size;
+        const char *text = vocabulary_text(vocabulary, ((int32_t *)(void *)ids.data)[i], &size);
+        *glues = *glues && !memchr(text, ' ', size);
+    }
+    workspace_free(&workspace);
+    buffer_free(&ids);
+    return ok;
+}
+
+Vocabulary *learn_given(const Settings *settings, bool parts_lines, const Progress *progress,
+                        Error *error) {
     char path[PATH_SIZE];
     Buffer model = {0};
     Vocabulary *vocabulary = NULL;
-    if (given_path(path, settings, error) && file_read(&model, path, MAX_MODEL_BYTES, error))
+    if (given_path(path, settings, error) &&
+        input_load(&model, path, MAX_MODEL_BYTES, progress, error))
         vocabulary = vocabulary_create(SCHEME_GIVEN, settings->lowercase, 0, &model, path, error);
-    if (!vocabulary)
+    bool glues = false;
+    if (vocabulary && parts_lines && (!glues_lines(vocabulary, &glues, error) || glues)) {
+        vocabulary_free(vocabulary);
+        vocabulary = glues ? vocabulary_create(SCHEME_GIVEN_LINES, settings->lowercase, 0, &model,
+                                               path, error)
+                           : NULL;
+    }
+    if (!vocabulary && error->kind != ERROR_INTERRUPTED)
         error_set_kind(error, error->kind, "--sp_model_prefix: %s", error->message);
     buffer_free(&model);
     return vocabulary;
 }
 
-bool learn_check_given(const Vocabulary *inherited, const Settings *settings, Error *error) {
+bool learn_check_given(const Vocabulary *inherited, const Settings *settings,
+                       const Progress *progress, Error *error) {
     char path[PATH_SIZE];
     if (!given_path(path, settings, error))
         return false;
@@ -35,7 +62,7 @@ bool learn_check_given(const Vocabulary *inherited, const Settings *settings, Er
     size_t size;
     const char *payload = vocabulary_payload(inherited, &size);
     Buffer model = {0};
-    bool ok = file_read(&model, path, MAX_MODEL_BYTES, error);
+    bool ok = input_load(&model, path, MAX_MODEL_BYTES, progress, error);
     if (ok && (model.size != size || memcmp(buffer_text(&model), payload, size) != 0))
         ok = error_usage(error,
                          "--sp_model_prefix: %s is not the tokenizer (%s tokens) that the weights "

@@ -13,6 +13,7 @@
 #ifdef PARXL_SENTENCEPIECE
 
 #define SPACE_MARK "\xE2\x96\x81" /* U+2581, SentencePiece's stand-in for a space */
+#define UNKNOWN_TEXT "<unk>"
 #define UNKNOWN_MARK "\xE2\x96\x85"
 
 enum { MARK_SIZE = 3, MERGE_MAX_WORD = 256, MEMO_SETS = 1 << 16, MEMO_WAYS = 2 };
@@ -24,7 +25,9 @@ typedef struct {
 
 typedef struct {
     SentencePiece *model;
-    Merges merges; /* only for a model that parxl trained */
+    int32_t unknown;
+    int64_t unknown_in_mark; /* how many unknown tokens the text "<unk>" becomes */
+    Merges merges;           /* only for a model that parxl trained */
 } Subwords;
 
 /* A word and its ids, in one cache line. Most of a text is a few thousand words. */
@@ -65,8 +68,11 @@ static void append_piece(Vocabulary *vocabulary, Piece piece) {
         subwords->merges.byte_ids[value] = vocabulary->size;
         buffer_append(texts, &value, 1);
     } else if (piece.kind == PIECE_UNKNOWN) {
-        buffer_printf(texts, "<unk>");
+        subwords->unknown = vocabulary->size;
+        buffer_printf(texts, UNKNOWN_TEXT);
     }
+    if (vocabulary->size == vocabulary->line_end && piece.kind == PIECE_TEXT)
+        piece.name = "\n";
     for (const char *at = piece.name; piece.kind == PIECE_TEXT && *at;) {
         bool is_space = strncmp(at, SPACE_MARK, MARK_SIZE) == 0;
         buffer_append(texts, is_space ? " " : at, 1);
@@ -75,7 +81,19 @@ static void append_piece(Vocabulary *vocabulary, Piece piece) {
     vocabulary_end_text(vocabulary);
 }
 
-static bool load_given(Vocabulary *vocabulary, const char *payload, size_t size, Error *error) {
+/* A newline's own token; else that of a lone space, which the model would not put there itself. */
+static int32_t find_line_end(const SentencePiece *model) {
+    int32_t space = -1;
+    for (int id = 0; id < sentencepiece_size(model); id++) {
+        Piece piece = sentencepiece_piece(model, id);
+        if (strcmp(piece.name, piece.kind == PIECE_BYTE ? "<0x0A>" : "\n") == 0)
+            return id;
+        space = strcmp(piece.name, SPACE_MARK) == 0 ? id : space;
+    }
+    return space;
+}
+
+static bool load_model(Vocabulary *vocabulary, const char *payload, size_t size, Error *error) {
     Subwords *subwords = memory_array(1, sizeof *subwords);
     vocabulary->state = subwords;
     if (!subwords)
@@ -85,13 +103,36 @@ static bool load_given(Vocabulary *vocabulary, const char *payload, size_t size,
     if (!subwords->model)
         return error_set_kind(error, ERROR_DAMAGED,
                               "SentencePiece cannot read its %zu bytes as a model", size);
+    if (vocabulary->id == SCHEME_GIVEN_LINES)
+        vocabulary->line_end = find_line_end(subwords->model);
     for (int id = 0; id < sentencepiece_size(subwords->model); id++)
         append_piece(vocabulary, sentencepiece_piece(subwords->model, id));
     return true;
 }
 
+static int64_t count_id(const Buffer *ids, size_t start, int32_t id) {
+    int64_t count = 0;
+    for (size_t at = start; at < ids->size; at += sizeof id)
+        count += memcmp(ids->data + at, &id, sizeof id) == 0;
+    return count;
+}
+
+static bool load_given(Vocabulary *vocabulary, const char *payload, size_t size, Error *error) {
+    if (!load_model(vocabulary, payload, size, error))
+        return false;
+    Subwords *subwords = vocabulary->state;
+    Buffer ids = {0};
+    bool ok =
+        sentencepiece_encode(subwords->model, &ids, UNKNOWN_TEXT, strlen(UNKNOWN_TEXT), error) &&
+        (!ids.failed || error_set(error, "memory is short"));
+    subwords->unknown_in_mark = count_id(&ids, 0, subwords->unknown);
+    vocabulary->has_unknown = true;
+    buffer_free(&ids);
+    return ok;
+}
+
 static bool load_own(Vocabulary *vocabulary, const char *payload, size_t size, Error *error) {
-    if (!load_given(vocabulary, payload, size, error))
+    if (!load_model(vocabulary, payload, size, error))
         return false;
     Subwords *subwords = vocabulary->state;
     if (vocabulary->texts.failed || vocabulary->text_ends.failed)
@@ -114,17 +155,29 @@ static bool load_own(Vocabulary *vocabulary, const char *payload, size_t size, E
     return true;
 }
 
+static int64_t count_marks(const char *text, size_t size) {
+    int64_t count = 0;
+    for (size_t at = 0; at + strlen(UNKNOWN_TEXT) <= size; at++)
+        count += text[at] == '<' && memcmp(text + at, UNKNOWN_TEXT, strlen(UNKNOWN_TEXT)) == 0;
+    return count;
+}
+
 static bool encode_given(const Vocabulary *vocabulary, Workspace *workspace, Buffer *ids,
                          const char *text, size_t size, Error *error) {
-    (void)workspace;
     const Subwords *subwords = vocabulary->state;
+    size_t start = ids->size;
     for (size_t at = 0, length; at < size; at += length + 1) {
         const char *newline = memchr(text + at, '\n', size - at);
         length = newline ? (size_t)(newline - text) - at : size - at;
         if (length > 0 && !sentencepiece_encode(subwords->model, ids, text + at, length, error))
             return error_set(error, "SentencePiece cannot encode the text: %s. Check the model.",
                              error->message);
+        if (newline && vocabulary->line_end >= 0)
+            buffer_append(ids, &vocabulary->line_end, sizeof(int32_t));
     }
+    int64_t unknown = count_id(ids, start, subwords->unknown) -
+                      subwords->unknown_in_mark * count_marks(text, size);
+    workspace->unknown += MAX(unknown, 0);
     return true;
 }
 
@@ -246,5 +299,7 @@ static void unload(void *state) {
 
 const Scheme SUBWORDS_SCHEME = {TOKENIZER_SENTENCEPIECE, false, load_own, encode_own, unload};
 const Scheme GIVEN_SCHEME = {TOKENIZER_SENTENCEPIECE, true, load_given, encode_given, unload};
+const Scheme GIVEN_LINES_SCHEME = {TOKENIZER_SENTENCEPIECE, false, load_given, encode_given,
+                                   unload};
 
 #endif

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+static const double MANY_UNKNOWN = 0.1;
+
 typedef struct {
     uint64_t count;
     int32_t id;
@@ -121,12 +123,24 @@ bool tokenizer_encode(const Tokenizer *tokenizer, TokenList *list, const char *t
     Buffer ids = {(char *)list->ids, list->count * sizeof(int32_t), list->capacity, false};
     Workspace workspace = {0};
     bool ok = vocabulary_encode(tokenizer->vocabulary, &workspace, &ids, text, size, error);
+    list->unknown += workspace.unknown;
     workspace_free(&workspace);
     list->ids = (int32_t *)(void *)ids.data;
     list->capacity = ids.capacity;
     for (; ok && list->count < ids.size / sizeof(int32_t); list->count++)
         list->ids[list->count] = tokenizer->model_ids[list->ids[list->count]];
     return ok;
+}
+
+void tokenizer_warn_unknown(const char *what, int64_t unknown, int64_t tokens,
+                            const Progress *progress) {
+    double share = (double)unknown / (double)MAX(tokens, 1);
+    if (share >= MANY_UNKNOWN)
+        progress_notice(progress, NOTICE_WARNING,
+                        "%.0f%% of the tokens of %s are <unk>, because the tokenizer lacks their "
+                        "words, so scores on it flatter the model. Subwords learned by parxl, the "
+                        "default, spell any text.",
+                        100 * share, what);
 }
 
 int32_t tokenizer_start_id(const Tokenizer *tokenizer) {

@@ -68,6 +68,7 @@ static bool add_word(Vocabulary *vocabulary, const char *word, size_t size, Erro
 static bool load_words(Vocabulary *vocabulary, const char *payload, size_t size, Error *error) {
     vocabulary->state = memory_array(1, sizeof(WordTable));
     vocabulary->line_end = ID_END_OF_LINE;
+    vocabulary->has_unknown = true;
     if (!vocabulary->state)
         return error_set(error, "memory is short");
     for (int id = 0; id < RESERVED_IDS; id++)
@@ -88,13 +89,14 @@ static bool load_words(Vocabulary *vocabulary, const char *payload, size_t size,
 
 static bool encode_words(const Vocabulary *vocabulary, Workspace *workspace, Buffer *ids,
                          const char *text, size_t size, Error *error) {
-    (void)workspace, (void)error;
+    (void)error;
     for (size_t at = 0, length; at < size; at += length) {
         bool may_be_known;
         length = cut_word(text + at, size - at, &may_be_known);
         if (is_space(text[at]) && text[at] != '\n')
             continue;
         int32_t id = may_be_known ? word_table_find(vocabulary->state, text + at, length) : -1;
+        workspace->unknown += id < 0 && text[at] != '\n';
         if (id < 0)
             id = text[at] == '\n' ? ID_END_OF_LINE : ID_UNKNOWN;
         buffer_append(ids, &id, sizeof id);

@@ -26,7 +26,7 @@ test_every_form_of_a_text_scores_the_same() {
 
 test_one_line_of_100_megabytes() {
     head -c 100000000 < <(yes 'so many words' | tr '\n' ' ') >line.txt
-    train 0 run line.txt --tokenizer=word --num_eval_steps=1 --threads=2
+    train 0 run line.txt --tokenizer=word --num_eval_steps=1 --threads=2 --data_rules=1
     # 14 bytes make 3 words, and the last 5% begin at the space at byte 94,999,998.
     assert_matches stdout '^data: 20,357,143 tokens'
 }
@@ -60,14 +60,20 @@ test_an_empty_validation_text_or_a_terminal_is_refused() {
     assert_missing runs
 }
 
-test_many_skipped_files_get_a_few_notes() {
+test_many_odd_files_crowd_out_no_warning() {
     mkdir texts
     make_text texts/text.txt
     local i
-    for i in {1..30}; do echo '%PDF-1.7' >"texts/paper$i"; done
+    for i in {1..30}; do
+        echo '%PDF-1.7' >"texts/paper$i"
+        printf 'caf\xe9\n' >"texts/old$i"
+    done
+    printf 'né\0\n' >texts/stray
     train 0 run texts
-    assert_contains stdout 'further notes on files are left out'
-    assert_equal "$(grep -c 'skipped.*paper' stdout)" 5
+    assert_contains stdout 'left out 30 files in other formats'
+    assert_equal "$(grep -c 'read it as Windows-1252' stdout)" 3
+    assert_contains stdout 'in all there are 30 files read as Windows-1252'
+    assert_contains stdout 'stray: replaced 1 stray byte'
 }
 
 test_a_piped_run_resumes_from_its_cache() {

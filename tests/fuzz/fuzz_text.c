@@ -2,9 +2,11 @@
  * unchanged. */
 #include "tests/unit/support_data.h"
 
+#include "parxl/base/memory.h"
 #include "parxl/base/utf8.h"
 #include "parxl/text/text.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 static const Tokenizer *lossless_tokenizer(void) {
@@ -17,8 +19,10 @@ static const Tokenizer *lossless_tokenizer(void) {
     return corpus_tokenizer(corpus);
 }
 
-static bool check_line(void *context, const char *line, size_t size, Error *error) {
+static bool check_line(void *context, const TextItem *item, Error *error) {
     (void)context;
+    const char *line = item->text;
+    size_t size = item->size;
     for (size_t at = 0; at < size;) {
         uint32_t code;
         int length = utf8_decode(&code, line + at, size - at);
@@ -39,9 +43,19 @@ static bool check_line(void *context, const char *line, size_t size, Error *erro
     return true;
 }
 
+/* The name and the flags bring in the parsers that the content alone would not. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    Error error;
-    text_read_lines(scratch_file("input", data, size).text, (TextSink){check_line, NULL}, NULL,
-                    &error);
+    static const char *const ways[][3] = {{"input", "", ""},
+                                          {"input.json", "", ""},
+                                          {"input.csv", "text", ""},
+                                          {"input", "", "SJIS"}};
+    static Settings flags;
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+        Error error;
+        snprintf(flags.text_field, sizeof flags.text_field, "%s", ways[i][1]);
+        snprintf(flags.encoding, sizeof flags.encoding, "%s", ways[i][2]);
+        text_stream(scratch_file(ways[i][0], data, size).text, &flags, TEXT_LINES,
+                    (ItemSink){.take = check_line}, NULL, &error);
+    }
     return 0;
 }

@@ -210,7 +210,7 @@ static void test_records_do_not_fit_a_learned_tokenizer(void **state) {
     settings->tokenizer = TOKENIZER_WORD;
     Corpus *corpus = open_corpus(settings);
     Error error;
-    assert_null(split_open(records.text, corpus_tokenizer(corpus), 1, NULL, &error));
+    assert_null(split_open(records.text, settings, corpus_tokenizer(corpus), NULL, &error));
     assert_contains(error.message, "foreign.tfrecords holds TFRecords");
     corpus_free(corpus);
     snprintf(settings->valid_directory, PATH_SIZE, "%s", records.text);

@@ -56,7 +56,7 @@ static void test_bad_input_leaves_no_folder(void **state) {
     assert_contains(error.message, "PDF");
     assert_corpus_refused(data_settings(scratch_text("tiny", "12345678\n").text), "8 tokens",
                           "2 x 4 needs 9");
-    assert_corpus_refused(data_settings(scratch_text("small", "123456789\n").text), "last 5%",
+    assert_corpus_refused(data_settings(scratch_text("small", "123456789\n").text), "5%",
                           "too short");
     ScratchPath path = prose_file("prose", 1000, 1), folder = scratch_path("run");
     Settings *settings = data_settings(path.text);
@@ -75,7 +75,9 @@ static void test_hold_out(void **state) {
     (void)state;
     Buffer text = {0};
     buffer_printf(&text, "%946s\n%052d\n", "train", 7);
-    Corpus *corpus = open_corpus(data_settings(scratch_text("lines", text.data).text));
+    Settings *released = data_settings(scratch_text("lines", text.data).text);
+    released->data_rules = 1;
+    Corpus *corpus = open_corpus(released);
     assert_split_text(corpus, SPLIT_VALID, text.data + 947);
     assert_int_equal(split_text_bytes(corpus_split(corpus, SPLIT_TRAIN)), 947);
     assert_true(fabs(split_bits_per_byte(corpus_split(corpus, SPLIT_VALID), log(8)) - 3) < 1e-12);
@@ -107,7 +109,8 @@ static void test_split_folders(void **state) {
         for (int role = 0; role < SPLIT_COUNT; role++)
             assert_split_text(corpus, role, texts[role]);
         Error error;
-        Split *scored = split_open(folder.text, corpus_tokenizer(corpus), 1, NULL, &error);
+        Split *scored =
+            split_open(folder.text, data_settings(""), corpus_tokenizer(corpus), NULL, &error);
         assert_ok(scored, error);
         assert_int_equal(split_tokens(scored), strlen(texts[SPLIT_VALID]));
         split_free(scored);
@@ -141,6 +144,7 @@ static void test_threads_do_not_change_the_tokens(void **state) {
     settings->tokenizer = TOKENIZER_SENTENCEPIECE;
     settings->vocab_size = 400;
     settings->threads = 1;
+    settings->data_rules = 1; /* the two splits, end to end, are then the text */
     Error error;
     Corpus *first = saved(open_corpus(settings), &error);
     Buffer expected = read_cache(), back = {0};

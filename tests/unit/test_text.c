@@ -17,16 +17,17 @@
 static const char WESTERN[] = "Café “naïve” — 5 €\n\nStraße “weiß“ à côté\n";
 static Buffer lines;
 
-static bool collect(void *context, const char *line, size_t size, Error *error) {
+static bool collect(void *context, const TextItem *line, Error *error) {
     (void)context, (void)error;
-    buffer_append(&lines, line, size);
+    buffer_append(&lines, line->text, line->size);
     buffer_append(&lines, "\n", 1);
     return true;
 }
 
 static bool read_lines(const char *path, Error *error) {
     buffer_truncate(&lines, 0);
-    return text_read_lines(path, (TextSink){collect, NULL}, heard_progress(), error);
+    return text_stream(path, data_settings(""), TEXT_LINES, (ItemSink){.take = collect},
+                       heard_progress(), error);
 }
 
 static void assert_path_reads(const char *path, const char *expected) {
@@ -131,7 +132,8 @@ static void test_pipe_and_interrupting_a_silent_one(void **state) {
     const Progress *progress = heard_progress();
     heard.stop_in = PHASE_READING;
     Error error;
-    assert_false(text_read_lines(path, (TextSink){collect, NULL}, progress, &error));
+    assert_false(text_stream(path, data_settings(""), TEXT_LINES, (ItemSink){.take = collect},
+                             progress, &error));
     assert_int_equal(error.kind, ERROR_INTERRUPTED);
     assert_true(file_write_all(ends[1], BYTES("piped\r\n")));
     close(ends[1]);
@@ -147,7 +149,7 @@ static void test_json_lines(void **state) {
     assert_reads(BYTES("{\"braces\" in prose}\n"), "{\"braces\" in prose}\n");
     assert_reads(BYTES("{\"body\":\"x\"}\n"), "{\"body\":\"x\"}\n");
     assert_contains(heard.notices, "read it as plain text");
-    assert_refused("array.json", BYTES("[\n {\n  \"text\": \"x\"\n }\n]\n"), "JSON array");
+    assert_reads(BYTES("[\n {\n  \"text\": \"x\"\n }\n]\n"), "x\n");
     assert_refused("note.jsonl", BYTES("# note\n{\"text\":\"x\"}\n"), "line 1, is not valid");
     assert_path_reads(scratch_text("prose.jsonl", "only prose\n").text, "only prose\n");
     assert_refused("a.jsonl", BYTES("{\"body\":\"x\"}\n"), "line 1, has no \"text\"");
@@ -183,7 +185,7 @@ static void test_folder_in_natural_order(void **state) {
     scratch_text("many/3.txt", "");
     scratch_text("many/4.pdf", "%PDF-1.4");
     scratch_text("many/5.json", "{\"text\":\"five\"}\n");
-    scratch_text("many/metadata.json", "{\n  \"licence\": \"none\"\n}\n");
+    scratch_text("many/package.json", "{\n  \"licence\": \"none\"\n}\n");
     scratch_text("many/.hidden", "no\n");
     scratch_text("many/night-train.txt", "night\n");
     scratch_text("many/runs/x/parxl.lock", "no\n");
@@ -192,11 +194,13 @@ static void test_folder_in_natural_order(void **state) {
     assert_int_equal(symlink("..", scratch_path("many/sub/loop").text), 0);
     assert_path_reads(scratch_path("many").text, "two\nfive\nten\nnight\ndeep\ntime\n");
     assert_contains(heard.notices, "4.pdf");
-    assert_contains(heard.notices, "metadata.json");
+    assert_contains(heard.notices, "package.json");
     assert_int_equal(symlink("nowhere", scratch_path("many/lost.txt").text), 0);
-    Error error;
-    assert_false(read_lines(scratch_path("many").text, &error));
-    assert_contains(error.message, "lost.txt is a link to nothing");
+    scratch_text("outside/far.txt", "far\n");
+    assert_int_equal(symlink("../outside", scratch_path("many/zone").text), 0);
+    assert_path_reads(scratch_path("many").text, "two\nfive\nten\nnight\ndeep\ntime\nfar\n");
+    assert_contains(heard.notices, "lost.txt is a link to nothing");
+    assert_contains(heard.notices, "sub/loop");
 }
 
 static bool measure_line(void *longest, const char *line, size_t size, Error *error) {

@@ -175,7 +175,13 @@ static void test_given_model_goes_line_by_line(void **state) {
     Settings *settings = settings_for(TOKENIZER_SENTENCEPIECE,
                                       " the cat.\n\n the cat.\n the cat.\n the", " cat\n cat\n");
     snprintf(settings->sp_model_prefix, PATH_SIZE, "%s", scratch_path("given").text);
+    /* This model puts no space before a line, so a newline must part them; stored runs have none.
+     */
     Corpus *corpus = open_corpus(settings);
+    assert_split_text(corpus, SPLIT_TRAIN, " the cat.\n\n the cat.\n the cat.\n the");
+    corpus_free(corpus);
+    settings->data_rules = 1;
+    corpus = open_corpus(settings);
     const Tokenizer *tokenizer = corpus_tokenizer(corpus);
     assert_split_text(corpus, SPLIT_TRAIN, "the cat. the cat. the cat. the");
     assert_int_equal(split_tokens(corpus_split(corpus, SPLIT_TRAIN)), 10);

@@ -21,8 +21,8 @@
 
 typedef struct Corpus Corpus;
 
-/* Finds missing, empty and binary inputs from their first bytes. It leaves pipes unread. Skip it on
- * a resume, where the source may be gone. */
+/* Finds missing, empty and binary inputs from their first bytes. It leaves pipes and archives
+ * unread. Skip it on a resume, where the source may be gone. */
 bool corpus_check(const Settings *settings, Error *error);
 /* A name for the run, safe as a file name: "wikitext-2" for that folder, "novel" for novel.txt.gz,
  * "stdin" for a pipe. */
@@ -30,7 +30,7 @@ void corpus_name(char *name, size_t size, const Settings *settings);
 
 typedef struct {
     /* text, valid_file, test_file, the three TFRecord folders, tokenizer, sp_model_prefix,
-     * vocab_size, lowercase, batch_size, seq_len and threads. */
+     * the flags of reading, vocab_size, lowercase, batch_size, seq_len and threads. */
     const Settings *settings;
     const char *cache_folder; /* the run folder, which need not exist yet */
     /* From a checkpoint or an inherited model, else NULL. It is copied, id order included, and
@@ -47,8 +47,8 @@ Corpus *corpus_open(const CorpusSpec *spec, const Progress *progress, Error *err
 /* Sets what the data decides: tokenizer, lowercase and vocab_size; for TFRecords batch_size,
  * seq_len and eval_batch_size. Then, if cutoffs is "auto", it chooses them. */
 void corpus_fit_settings(const Corpus *corpus, Settings *settings);
-/* Writes what is new to the cache folder, durably. After a failure the corpus still works, and a
- * resume encodes again. No other thread may use the splits meanwhile. */
+/* Writes what is new to the cache folder, or has gone from it, durably. After a failure the corpus
+ * still works, and a resume encodes again. No other thread may use the splits meanwhile. */
 bool corpus_save(Corpus *corpus, Error *error);
 void corpus_free(Corpus *corpus);
 
@@ -60,5 +60,8 @@ const Split *corpus_split(const Corpus *corpus, SplitRole role);
 const uint64_t *corpus_token_counts(const Corpus *corpus);
 /* A short ASCII string that depends on the training data's content alone. */
 const char *corpus_fingerprint(const Corpus *corpus);
+/* The warnings that a score flatters, which corpus_open() also gave: each ends in a newline, and is
+ * not yet safe to print. Empty if there are none. */
+const char *corpus_warnings(const Corpus *corpus);
 
 #endif

@@ -21,6 +21,6 @@ bool corpus_has_gone(const Settings *settings, SplitRole role);
  * a path that no longer exists is no error: it leaves its sources so, and is marked there. Free
  * them also after a failure. */
 bool corpus_find_sources(Source sources[SPLIT_COUNT], const Settings *settings,
-                         bool is_gone[SPLIT_COUNT], const Progress *progress, Error *error);
+                         bool is_gone[SPLIT_COUNT], Reading *reading, Error *error);
 
 #endif

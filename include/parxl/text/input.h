@@ -1,33 +1,51 @@
-/* The bytes of a file, a pipe or standard input ("-"), with gzip undone. */
+/* A stream of bytes: a file, a pipe, standard input ("-"), or what is unpacked from another. */
 #ifndef PARXL_TEXT_INPUT_H
 #define PARXL_TEXT_INPUT_H
 
-#include "parxl/base/error.h"
-#include "parxl/base/progress.h"
+#include "parxl/text/reading.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 
-/* One pass over one or more files. */
-typedef struct {
-    const Progress *progress; /* or NULL */
-    double done, total;       /* bytes as stored; the total is 0 if unknown */
-    int notices;              /* how many there have been about single files */
-    bool has_many_files;      /* so that one which holds no text is skipped */
-    bool met_binary;          /* the last failure was a file that is no text at all */
-} Reading;
-
-/* Whether to give one more notice: a folder of odd files must not flood the log. */
-bool reading_may_notice(Reading *reading);
+enum { INPUT_HEAD_SIZE = 512, INPUT_PIECE = 1 << 16 };
 
 typedef struct Input Input;
 
+/* Its maker sets the first four, and zeroes the rest. */
+struct Input {
+    const char *label;
+    Reading *reading;
+    /* Gives at least one byte, or none at the end. */
+    bool (*pull)(Input *input, char *bytes, size_t capacity, size_t *size, Error *error);
+    void *state;
+    bool has_ended;
+    char head[INPUT_HEAD_SIZE]; /* after input_peek() */
+    size_t head_size, head_used;
+};
+
+/* Takes a stream, which lasts as long as the call. */
+typedef struct {
+    bool (*take)(void *context, Input *input, Error *error);
+    void *context;
+} InputSink;
+
 /* The path as messages show it. */
 const char *input_label(const char *path);
-/* Borrows the path and the reading. */
-Input *input_open(const char *path, Reading *reading, Error *error);
-/* Reads `capacity` bytes, and fewer only at the end. A silent pipe can be interrupted. */
+/* Hands the sink the file as it is stored. A silent pipe can be interrupted. */
+bool input_from_file(const char *path, Reading *reading, InputSink sink, Error *error);
+/* As file_read(), but a silent pipe can be interrupted. */
+bool input_load(Buffer *content, const char *path, size_t limit, const Progress *progress,
+                Error *error);
+
+/* Fills the head, which is still read afterwards. It must come before any reading. */
+bool input_peek(Input *input, Error *error);
+/* Reads what comes first: no bytes only at the end. */
+bool input_read_some(Input *input, char *bytes, size_t capacity, size_t *size, Error *error);
+/* Reads `capacity` bytes. It gives fewer at the end, and, in a reading that can pause, where a pipe
+ * has brought a line end and no more for now. */
 bool input_read(Input *input, char *bytes, size_t capacity, size_t *size, Error *error);
-void input_close(Input *input);
+bool input_is_spent(const Input *input);
+/* Counts bytes that were unpacked, and fails past the limit on an archive's expansion. */
+bool input_count_unpacked(Input *input, size_t size, Error *error);
 
 #endif

@@ -1,10 +1,10 @@
-/* From a TEXT argument to the files behind it. */
+/* From a TEXT argument to the files behind it, and from those to their text. */
 #ifndef PARXL_TEXT_SOURCE_FILES_H
 #define PARXL_TEXT_SOURCE_FILES_H
 
 #include "parxl/base/buffer.h"
 #include "parxl/base/file.h"
-#include "parxl/base/progress.h"
+#include "parxl/text/reading.h"
 #include "parxl/text/split_role.h"
 #include "parxl/text/text.h"
 
@@ -13,10 +13,13 @@
 /* The files of one split, in order. Zeroed, it has none. */
 typedef struct {
     char label[PATH_SIZE]; /* for messages; empty if the split was not asked for */
-    Buffer paths;          /* strings end to end */
+    SplitRole role;
+    Buffer paths; /* strings end to end */
     size_t count;
-    bool is_folder; /* the files were found, not named: skip those that are no text */
-    bool is_pipe;   /* it can be read once, and has no size or time */
+    size_t root_size; /* of TEXT and its slash, with which found paths start */
+    bool is_folder;   /* the files were found, not named: skip those that are no text */
+    bool is_archive;  /* TEXT is one, and the files are in it */
+    bool is_pipe;     /* it can be read once, and has no size or time */
     bool is_records;
     double bytes;   /* as stored */
     uint64_t stamp; /* a hash of the files' names, sizes and times; 0 for a pipe */
@@ -25,18 +28,22 @@ typedef struct {
 /* The path after `path`, the first after NULL, and NULL after the last. */
 const char *source_next(const Source *source, const char *path);
 
-/* A folder with train, valid and test files fills those sources; any other TEXT is all
- * sources[SPLIT_TRAIN]. They must be zeroed, and freed also after a failure. */
-bool source_find_splits(Source sources[SPLIT_COUNT], const char *path, const Progress *progress,
+/* A dataset fills the sources of its splits; any other TEXT is all sources[SPLIT_TRAIN]. They must
+ * be zeroed, and freed also after a failure. An archive is read through for its list of files. */
+bool source_find_splits(Source sources[SPLIT_COUNT], const char *path, Reading *reading,
                         Error *error);
-/* A TEXT that stands for one split: of a folder with several, the one in `role` if it is there. */
-bool source_find(Source *source, const char *path, SplitRole role, const Progress *progress,
-                 Error *error);
+/* A TEXT that stands for one split: of a dataset, the one in `role` if it is there. */
+bool source_find(Source *source, const char *path, SplitRole role, Reading *reading, Error *error);
+/* Frees a source that is not going to be read, and accounts for its files. */
+void source_drop(Source *source, Reading *reading);
 void source_free(Source *source);
 
-/* Hands the sink the files' text. A newline is put between two files if the first ends in none. */
-bool source_read_text(const Source *source, TextSink sink, const Progress *progress, Error *error);
+/* Hands the sink the files' text. A newline is put between two files if the first ends in none.
+ * Of several files, one that cannot be read is left out. Only a pipe may be empty. */
+bool source_read_text(const Source *source, Reading *reading, TextSink sink, Error *error);
 /* "... is empty", with the remedy. */
 bool source_fail_empty(const Source *source, Error *error);
+/* Whether the path is a regular file that holds files, as zip and tar files do. */
+bool source_is_archive(const char *path);
 
 #endif

@@ -4,4 +4,8 @@
 
 typedef enum { SPLIT_TRAIN, SPLIT_VALID, SPLIT_TEST, SPLIT_COUNT } SplitRole;
 
+static inline const char *split_role_name(SplitRole role) {
+    return role == SPLIT_TRAIN ? "train" : role == SPLIT_VALID ? "valid" : "test";
+}
+
 #endif

@@ -5,6 +5,7 @@
 
 #include "parxl/base/buffer.h"
 #include "parxl/base/error.h"
+#include "parxl/base/progress.h"
 #include "parxl/config/settings.h"
 
 #include <stdbool.h>
@@ -40,12 +41,16 @@ typedef struct {
     int32_t *ids;
     size_t count;
     size_t capacity; /* in bytes */
+    int64_t unknown; /* of all the ids that were ever appended, those for text that has no token */
 } TokenList;
 
 /* Appends the model's ids of UTF-8 text. Words get an <eos> for each newline; a SentencePiece model
  * that was given encodes line by line and drops the newlines. */
 bool tokenizer_encode(const Tokenizer *tokenizer, TokenList *list, const char *text, size_t size,
                       Error *error);
+/* Warns if so many tokens of the text `what` are unknown that a score on it flatters. */
+void tokenizer_warn_unknown(const char *what, int64_t unknown, int64_t tokens,
+                            const Progress *progress);
 /* What to feed the model before a line that stands alone, or for an empty prompt: a newline or
  * <eos>; in a vocabulary with neither, a full stop, else the commonest token. */
 int32_t tokenizer_start_id(const Tokenizer *tokenizer);

@@ -13,9 +13,10 @@
 typedef enum {
     SCHEME_BYTES,
     SCHEME_WORDS,
-    SCHEME_SUBWORDS, /* a lossless SentencePiece model that parxl trained */
-    SCHEME_GIVEN,    /* any SentencePiece model, used line by line */
-    SCHEME_IDS,      /* TFRecords that came without their tokenizer */
+    SCHEME_SUBWORDS,    /* a lossless SentencePiece model that parxl trained */
+    SCHEME_GIVEN,       /* any SentencePiece model, used line by line */
+    SCHEME_IDS,         /* TFRecords that came without their tokenizer */
+    SCHEME_GIVEN_LINES, /* one that would glue lines together: line_end follows each */
     SCHEME_COUNT
 } SchemeId;
 
@@ -34,6 +35,7 @@ typedef struct {
     Buffer blob;
     uint32_t crc;     /* of the blob */
     int32_t line_end; /* the id of a newline or <eos>, or -1 */
+    bool has_unknown; /* a token that stands for whatever it has no token for */
     Buffer texts;     /* each id's bytes, end to end */
     Buffer text_ends; /* a size_t for each id */
     void *state;      /* the scheme's */
@@ -44,6 +46,7 @@ typedef struct {
     Buffer lowered;
     bool remembers; /* set it if there is much to encode: words are then worked out only once */
     void *memo;
+    int64_t unknown; /* tokens so far that stand for unknown text; not those of a literal <unk> */
 } Workspace;
 
 struct Scheme {
@@ -57,7 +60,7 @@ struct Scheme {
     void (*unload)(void *state);
 };
 
-extern const Scheme WORDS_SCHEME, SUBWORDS_SCHEME, GIVEN_SCHEME;
+extern const Scheme WORDS_SCHEME, SUBWORDS_SCHEME, GIVEN_SCHEME, GIVEN_LINES_SCHEME;
 
 /* `size` counts for SCHEME_IDS alone. Errors name `origin`. */
 Vocabulary *vocabulary_create(SchemeId id, bool lowercase, int size, const Buffer *payload,

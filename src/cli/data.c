@@ -1,0 +1,223 @@
+/* `parxl data`: what training would read of a TEXT, file by file. */
+#include "commands.h"
+
+#include "console.h"
+#include "parxl/base/format.h"
+#include "parxl/base/memory.h"
+#include "parxl/base/utf8.h"
+#include "parxl/data/corpus_sources.h"
+#include "parxl/text/boundary.h"
+#include "parxl/text/tfrecord.h"
+
+#include <cJSON.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { SHOWN_LINES = 5, SHOWN_BYTES = 160, SAMPLE_BYTES = 1 << 16 };
+
+typedef struct {
+    bool is_json;
+    Console console;
+    Progress shown; /* on the console */
+    Reading reading;
+    Buffer files, left_out; /* a line for each; in JSON, `files` has them all */
+    Buffer warnings;        /* in JSON */
+    Buffer samples[SPLIT_COUNT];
+} Survey;
+
+/* Appends the item to a list of JSON values, and deletes it. */
+static void append_json(Buffer *list, cJSON *item, bool is_whole) {
+    char *text = is_whole ? cJSON_PrintUnformatted(item) : NULL;
+    if (text)
+        buffer_printf(list, "%s%s", list->size ? "," : "", text);
+    list->failed |= !text;
+    cJSON_free(text);
+    cJSON_Delete(item);
+}
+
+/* A name may hold any bytes, and JSON only Unicode. */
+static cJSON *safe_string(const char *text, size_t size) {
+    char safe[PATH_SIZE];
+    snprintf(safe, sizeof safe, "%.*s", (int)size, text);
+    utf8_make_safe(safe, UTF8_KEEP_LINES);
+    return cJSON_CreateString(safe);
+}
+
+static bool add_text(cJSON *object, const char *key, const char *text) {
+    return cJSON_AddItemToObjectCS(object, key,
+                                   text ? safe_string(text, strlen(text)) : cJSON_CreateNull());
+}
+
+static void note_as_json(Survey *survey, const FileReport *file) {
+    bool is_read = file->omission == OMIT_NOTHING;
+    cJSON *object = cJSON_CreateObject();
+    bool ok = object && add_text(object, "path", file->path) &&
+              add_text(object, "split", is_read ? split_role_name(file->role) : NULL) &&
+              add_text(object, "format", is_read ? file->format : NULL) &&
+              cJSON_AddNumberToObject(object, "bytes", (double)file->bytes) &&
+              cJSON_AddNumberToObject(object, "records", (double)file->records) &&
+              cJSON_AddNumberToObject(object, "skipped_records", (double)file->skipped) &&
+              add_text(object, "left_out", is_read ? NULL : omission_name(file->omission)) &&
+              add_text(object, "problem", file->problem);
+    append_json(&survey->files, object, ok);
+}
+
+static void note_file(void *context, const FileReport *file) {
+    Survey *survey = context;
+    if (survey->is_json) {
+        note_as_json(survey, file);
+        return;
+    }
+    Buffer line = {0};
+    if (file->omission != OMIT_NOTHING) {
+        buffer_printf(&line, "%-16s  %s: %s", "left out", file->path,
+                      omission_name(file->omission));
+    } else {
+        buffer_printf(&line, "%-6s %9s  %s: %s", split_role_name(file->role),
+                      format_bytes((double)file->bytes).text, file->path, file->format);
+        if (file->records)
+            buffer_printf(&line, ", %s record%s", format_count(file->records).text,
+                          file->records == 1 ? "" : "s");
+        if (file->skipped)
+            buffer_printf(&line, ", %s skipped", format_count(file->skipped).text);
+    }
+    if (file->problem)
+        buffer_printf(&line, " (%s)", file->problem);
+    Buffer *list = file->omission == OMIT_NOTHING ? &survey->files : &survey->left_out;
+    buffer_append_line(list, buffer_text(&line), line.size);
+    list->failed |= line.failed;
+    buffer_free(&line);
+}
+
+static bool show_progress(void *context, Phase phase, double fraction) {
+    const Progress *shown = &((Survey *)context)->shown;
+    return shown->advance(shown->context, phase, fraction);
+}
+
+static void note_notice(void *context, NoticeLevel level, const char *message) {
+    Survey *survey = context;
+    progress_notice(&survey->shown, level, "%s", message);
+    if (survey->is_json && level == NOTICE_WARNING)
+        append_json(&survey->warnings, safe_string(message, strlen(message)), true);
+}
+
+static bool take_sample(void *context, const char *text, size_t size, Error *error) {
+    (void)error;
+    Buffer *sample = context;
+    if (sample->size < SAMPLE_BYTES)
+        buffer_append(sample, text, MIN(size, SAMPLE_BYTES));
+    return true;
+}
+
+static bool survey_records(Survey *survey, const Source *source, Error *error) {
+    bool ok = true;
+    for (const char *path = NULL; ok && (path = source_next(source, path));) {
+        RecordCursor cursor = {.path = path};
+        bool is_shard = tfrecord_has_name(path) || tfrecord_recognise(path);
+        ok = !is_shard || file_map(&cursor.file, path, error);
+        for (Record record; ok && cursor.end < cursor.file.size;)
+            ok = tfrecord_next(&cursor, &record, error);
+        if (ok)
+            reading_report(&survey->reading,
+                           &(FileReport){.path = path,
+                                         .omission = is_shard ? OMIT_NOTHING : OMIT_BESIDE_RECORDS,
+                                         .role = source->role,
+                                         .format = "TFRecords",
+                                         .bytes = (int64_t)cursor.file.size,
+                                         .records = cursor.number});
+        file_unmap(&cursor.file);
+    }
+    return ok;
+}
+
+static bool survey_source(Survey *survey, const Source *source, Error *error) {
+    Buffer *sample = &survey->samples[source->role];
+    if (source->is_records)
+        return survey_records(survey, source, error);
+    return source_read_text(source, &survey->reading, (TextSink){take_sample, sample}, error) &&
+           (sample->size > 0 || sample->failed || source_fail_empty(source, error));
+}
+
+static void append_first_lines(Buffer *out, const Buffer *sample, bool is_json) {
+    const char *line = buffer_text(sample), *end = line + sample->size;
+    Buffer lines = {.failed = sample->failed};
+    for (int i = 0; i < SHOWN_LINES && line < end; i++) {
+        size_t size = strcspn(line, "\n");
+        size_t shown = size > SHOWN_BYTES ? boundary_of_character(line, SHOWN_BYTES) : size;
+        if (is_json) {
+            append_json(&lines, safe_string(line, shown), true);
+        } else {
+            buffer_printf(&lines, "  | ");
+            buffer_append_line(&lines, line, shown);
+        }
+        line += size + 1;
+    }
+    buffer_append(out, lines.data, lines.size);
+    out->failed |= lines.failed;
+    buffer_free(&lines);
+}
+
+static void write_json(Buffer *out, const Survey *survey, bool holds_out) {
+    buffer_printf(out, "{\"splits\":{");
+    for (SplitRole role = 0; role < SPLIT_COUNT; role++) {
+        buffer_printf(out, "%s\"%s\":{\"files\":%lld,\"bytes\":%lld,\"first_lines\":[",
+                      role ? "," : "", split_role_name(role),
+                      (long long)survey->reading.files[role],
+                      (long long)survey->reading.bytes[role]);
+        append_first_lines(out, &survey->samples[role], true);
+        buffer_printf(out, "]}");
+    }
+    buffer_printf(out, "},\"holds_out\":%s,\"files\":[%s],\"warnings\":[%s]}\n",
+                  holds_out ? "true" : "false", buffer_text(&survey->files),
+                  buffer_text(&survey->warnings));
+}
+
+static void write_plain(Buffer *out, const Survey *survey, bool holds_out) {
+    buffer_printf(out, "%s%s", buffer_text(&survey->files), buffer_text(&survey->left_out));
+    for (SplitRole role = 0; role < SPLIT_COUNT; role++) {
+        if (survey->samples[role].size > 0)
+            buffer_printf(out, "\nThe %s text begins:\n", split_role_name(role));
+        append_first_lines(out, &survey->samples[role], false);
+    }
+    buffer_printf(out, "\nfiles: ");
+    reading_summarize(out, &survey->reading, holds_out);
+    buffer_printf(out, "\n");
+}
+
+/* The list is printed also if the reading fails: it shows where. */
+static bool print_survey(Survey *survey, bool holds_out, Error *error) {
+    Buffer out = {0};
+    (survey->is_json ? write_json : write_plain)(&out, survey, holds_out);
+    out.failed |= survey->files.failed || survey->left_out.failed || survey->warnings.failed;
+    console_clear(&survey->console);
+    return console_print(&out, error);
+}
+
+int command_data(const Invocation *invocation) {
+    Survey survey = {0};
+    Settings settings = invocation->flags;
+    Source sources[SPLIT_COUNT] = {0};
+    Error error, unprinted;
+    survey.is_json = settings.json;
+    survey.shown = console_progress(&survey.console);
+    const Progress progress = {show_progress, note_notice, &survey};
+    bool ok = settings_set(&settings, OPTION_text, invocation->words[0], &error) &&
+              reading_start(&survey.reading, &settings, &progress, &error);
+    survey.reading.observe = note_file;
+    survey.reading.context = &survey;
+    ok = ok && corpus_find_sources(sources, &settings, NULL, &survey.reading, &error);
+    bool holds_out = !sources[SPLIT_VALID].label[0], is_found = ok;
+    for (SplitRole role = 0; role < SPLIT_COUNT; role++) {
+        ok = ok && (!sources[role].label[0] || survey_source(&survey, &sources[role], &error));
+        source_free(&sources[role]);
+    }
+    if (is_found)
+        reading_warn(&survey.reading);
+    if (ok || survey.files.size + survey.left_out.size > 0)
+        ok = print_survey(&survey, ok && holds_out, ok ? &error : &unprinted) && ok;
+    Buffer *buffers[] = {&survey.files,      &survey.left_out,   &survey.warnings,
+                         &survey.samples[0], &survey.samples[1], &survey.samples[2]};
+    for (size_t i = 0; i < COUNT_OF(buffers); i++)
+        buffer_free(buffers[i]);
+    return console_exit(&survey.console, ok, &error);
+}

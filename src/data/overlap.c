@@ -1,0 +1,127 @@
+/* How much of a scored split is also training text. The passages and lines of a sample of it are
+ * hashed into a table, and one pass over the training tokens marks those that it meets. */
+#include "split_view.h"
+
+#include "parxl/base/memory.h"
+#include "parxl/tokenizer/id_order.h"
+
+#include <stdlib.h>
+
+enum {
+    PASSAGE_BYTES = 64, /* so long a passage seldom recurs by chance */
+    LINE_BYTES = 20,    /* nor such a line; in a text of short lines, half their mean will do */
+    MIN_PASSAGE = 12,   /* tokens */
+    PIECES = 32,
+    PIECE_TOKENS = 1024,
+    SLOT_BITS = 18, /* twice the most keys that two samples give */
+    FILTER_BITS = 21,
+    PROGRESS_TOKENS = 1 << 24,
+};
+
+static const uint64_t MULTIPLIER = 0x9E3779B97F4A7C15U;
+
+typedef enum { PASS_ADD, PASS_MARK, PASS_MEASURE } Pass;
+
+typedef struct {
+    int64_t passage, shortest_line; /* in tokens */
+    int64_t line_end;               /* an id, or -1 */
+    uint64_t oldest_weight;         /* of the token that leaves a passage */
+    uint64_t keys[1 << SLOT_BITS];  /* 0 for a free slot */
+    bool is_met[1 << SLOT_BITS];
+    uint8_t filter[(1 << FILTER_BITS) / 8]; /* spares most training tokens the table */
+    bool is_covered[PIECES * PIECE_TOKENS];
+} Overlap;
+
+/* Returns whether training text had the key. */
+static inline bool visit(Overlap *overlap, Pass pass, uint64_t key) {
+    size_t bit = key >> (64 - FILTER_BITS), slot = key >> (64 - SLOT_BITS);
+    if (pass == PASS_ADD)
+        overlap->filter[bit / 8] |= (uint8_t)(1U << bit % 8);
+    else if (!(overlap->filter[bit / 8] >> bit % 8 & 1))
+        return false;
+    key |= 1;
+    while (overlap->keys[slot] && overlap->keys[slot] != key)
+        slot = (slot + 1) % COUNT_OF(overlap->keys);
+    if (pass == PASS_ADD)
+        overlap->keys[slot] = key;
+    overlap->is_met[slot] |= pass == PASS_MARK && overlap->keys[slot];
+    return overlap->is_met[slot];
+}
+
+static void cover(Overlap *overlap, int64_t from, int64_t to) {
+    for (; from < to; from++)
+        overlap->is_covered[from] = true;
+}
+
+/* Visits each passage and whole line among the tokens from `start` to `end`. */
+static void scan(Overlap *overlap, Pass pass, const Split *split, int64_t start, int64_t end) {
+    const TokenFile *file = split->file;
+    int64_t first = start + (split->part == PART_HELD_OUT ? file->footer.tokens[PART_KEPT] : 0);
+    int64_t line_start = start == 0 ? 0 : -1;
+    uint64_t passage = 0, line = 1;
+    for (int64_t at = 0; at < end - start; at++) {
+        uint64_t id = token_file_id(file, first + at);
+        if (at >= overlap->passage)
+            passage -= token_file_id(file, first + at - overlap->passage) * overlap->oldest_weight;
+        passage = (passage + id) * MULTIPLIER;
+        line = (line + id) * MULTIPLIER;
+        if (at + 1 >= overlap->passage && visit(overlap, pass, passage) && pass == PASS_MEASURE)
+            cover(overlap, at + 1 - overlap->passage, at + 1);
+        if ((int64_t)id != overlap->line_end)
+            continue;
+        if (line_start >= 0 && at + 1 - line_start >= overlap->shortest_line &&
+            visit(overlap, pass, line) && pass == PASS_MEASURE)
+            cover(overlap, line_start, at + 1);
+        line_start = at + 1;
+        line = 1;
+    }
+}
+
+/* A short split is its own sample. Returns the share of the sample that is covered. */
+static double scan_sample(Overlap *overlap, Pass pass, const Split *split) {
+    int64_t tokens = split_tokens(split), covered = 0;
+    int64_t pieces = tokens > (int64_t)COUNT_OF(overlap->is_covered) ? PIECES : 1;
+    int64_t length = pieces == 1 ? tokens : PIECE_TOKENS;
+    for (int64_t piece = 0; piece < pieces; piece++) {
+        int64_t start = tokens / pieces * piece;
+        scan(overlap, pass, split, start, start + length);
+        for (int64_t at = 0; at < length; at++) {
+            covered += overlap->is_covered[at];
+            overlap->is_covered[at] = false;
+        }
+    }
+    return (double)covered / (double)(pieces * length);
+}
+
+static void choose_lengths(Overlap *overlap, const Split *train) {
+    double tokens = (double)split_tokens(train), bytes = (double)split_text_bytes(train);
+    double tokens_a_byte = bytes > 0 ? MIN(tokens / bytes, 1) : 0.5;
+    overlap->passage = MAX((int64_t)(PASSAGE_BYTES * tokens_a_byte), MIN_PASSAGE);
+    overlap->line_end = train->tokenizer->vocabulary->line_end;
+    double lines = overlap->line_end < 0 ? 0 : (double)train->file->counts[overlap->line_end];
+    double shortest = MIN(LINE_BYTES * tokens_a_byte, tokens / MAX(lines, 1) / 2);
+    overlap->shortest_line = MAX((int64_t)shortest, 2);
+    overlap->oldest_weight = 1;
+    for (int64_t i = 0; i < overlap->passage; i++)
+        overlap->oldest_weight *= MULTIPLIER;
+}
+
+bool split_overlaps(double *shares, const Split *splits, int count, const Split *train,
+                    const Progress *progress, Error *error) {
+    Overlap *overlap = memory_array(1, sizeof *overlap);
+    if (!overlap)
+        return error_out_of_memory(error, "comparing the splits");
+    choose_lengths(overlap, train);
+    for (int i = 0; i < count; i++)
+        scan_sample(overlap, PASS_ADD, &splits[i]);
+    bool ok = true;
+    int64_t tokens = split_tokens(train);
+    for (int64_t at = 0; ok && at < tokens; at += PROGRESS_TOKENS) {
+        ok = progress_advance(progress, PHASE_STARTING, (double)at / (double)tokens, error);
+        scan(overlap, PASS_MARK, train, at, MIN(at + PROGRESS_TOKENS + PIECE_TOKENS, tokens));
+    }
+    for (int i = 0; i < count; i++)
+        shares[i] = scan_sample(overlap, PASS_MEASURE, &splits[i]);
+    free(overlap);
+    return ok;
+}

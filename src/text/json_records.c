@@ -1,0 +1,293 @@
+/* The text is cut into records here, so that no file is held whole. cJSON parses each. */
+#include "records.h"
+
+#include "decode.h"
+#include "parxl/base/format.h"
+#include "parxl/base/memory.h"
+
+#include <cJSON.h>
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    ESCAPE_SIZE = 6,         /* a backslash, a u and four digits */
+    PATIENCE_RECORDS = 1000, /* so many without the field show that it is the wrong one */
+};
+
+/* The code of the escape that `text` starts with, or -1. */
+static long escaped_code(const char *text) {
+    if (text[0] != '\\' || text[1] != 'u')
+        return -1;
+    char digits[5] = "";
+    for (int i = 0; i < 4; i++) {
+        if (!isxdigit((unsigned char)text[2 + i]))
+            return -1;
+        digits[i] = text[2 + i];
+    }
+    return strtol(digits, NULL, 16);
+}
+
+/* Crawled text holds escapes for NUL, at which cJSON ends a string, and for half a surrogate pair,
+ * which it rejects. Both become U+FFFD, as they do in a plain file. Returns their number. */
+static int64_t mend_escapes(char *value) {
+    int64_t count = 0;
+    for (char *at = value; (at = strchr(at, '\\')) && at[1]; at += 2) {
+        long code = escaped_code(at);
+        if (code >> 10 == 0xD800 >> 10 && escaped_code(at + ESCAPE_SIZE) >> 10 == 0xDC00 >> 10) {
+            at += ESCAPE_SIZE;
+        } else if (code == 0 || (code >= 0xD800 && code < 0xE000)) {
+            for (int i = 0; i < 4; i++)
+                at[2 + i] = "FFFD"[i];
+            count++;
+        }
+    }
+    return count;
+}
+
+/* Python writes NaN and Infinity, which JSON lacks. Each becomes a 0 of the same length. */
+static void mend_numbers(char *value) {
+    bool in_string = false;
+    for (char *at = value; *at; at++) {
+        if (*at == '\\' && at[1])
+            at++;
+        else if (*at == '"')
+            in_string = !in_string;
+        else if (!in_string && (strncmp(at, "NaN", 3) == 0 || strncmp(at, "Infinity", 8) == 0))
+            memset(at, '0', *at == 'N' ? 3 : 8);
+    }
+}
+
+/* NULL with *end at the fault, and with errno at ENOMEM if that is the cause. */
+static cJSON *parse(const Buffer *value, const char **end) {
+    *end = value->data;
+    errno = 0;
+    return cJSON_ParseWithLengthOpts(value->data, value->size + 1, end, true);
+}
+
+bool json_sniff_line(const char *line, size_t size, bool *has_text) {
+    Buffer copy = {0};
+    const char *end;
+    buffer_append(&copy, line, size);
+    if (!copy.failed)
+        mend_escapes(copy.data);
+    cJSON *value = copy.failed ? NULL : parse(&copy, &end);
+    bool is_value = value != NULL;
+    *has_text = cJSON_IsString(cJSON_GetObjectItemCaseSensitive(value, "text"));
+    cJSON_Delete(value);
+    buffer_free(&copy);
+    return is_value;
+}
+
+static const cJSON *find_field(const cJSON *object, const char *name) {
+    if (!cJSON_IsObject(object))
+        return NULL;
+    const cJSON *exact = cJSON_GetObjectItemCaseSensitive(object, name);
+    return exact ? exact : cJSON_GetObjectItem(object, name);
+}
+
+static void append_line(Buffer *text, const char *line) {
+    size_t start = text->size;
+    bool after_return = false;
+    buffer_append(text, line, strlen(line));
+    if (text->size > start)
+        buffer_truncate(
+            text, start + decode_line_ends(text->data + start, text->size - start, &after_return));
+    if (text->size == start || text->data[text->size - 1] != '\n')
+        buffer_append(text, "\n", 1);
+}
+
+/* A turn of a chat. Its content is a string, or a list of parts of which some have text. */
+static void append_turn(Buffer *text, const cJSON *turn) {
+    const char *role = cJSON_GetStringValue(find_field(turn, "role"));
+    const cJSON *content = find_field(turn, "content");
+    bool has_parts = cJSON_IsArray(content), is_first = true;
+    for (const cJSON *part = has_parts ? content->child : content; role && part;
+         part = has_parts ? part->next : NULL) {
+        const char *line =
+            cJSON_GetStringValue(cJSON_IsObject(part) ? find_field(part, "text") : part);
+        if (line && is_first)
+            buffer_printf(text, "%s: ", role);
+        if (line)
+            append_line(text, line);
+        is_first = is_first && !line;
+    }
+}
+
+/* A string; or a list of strings or of turns, a line to each. */
+static void append_field(Buffer *text, const cJSON *field) {
+    if (cJSON_IsString(field))
+        append_line(text, field->valuestring);
+    for (const cJSON *item = cJSON_IsArray(field) ? field->child : NULL; item; item = item->next) {
+        if (cJSON_IsString(item))
+            append_line(text, item->valuestring);
+        else
+            append_turn(text, item);
+    }
+}
+
+static bool fail_no_text(const JsonReader *json, Error *error) {
+    const Records *records = json->records;
+    const char *field = records->reading->text_field[0] ? records->reading->text_field : "text";
+    if (!json->names[0])
+        return reading_refuse(records->reading, OMIT_NO_FIELD, error,
+                              "%s is JSON, but holds neither strings nor objects with a \"%s\".",
+                              records->label, field);
+    return reading_refuse(records->reading, OMIT_NO_FIELD, error,
+                          "%s, line %s, has no \"%s\" string, and nor has any record after it. Its "
+                          "fields are: %s. Name the text's with --text_field%s.",
+                          records->label, format_count(records->first_skipped).text, field,
+                          json->names,
+                          json->has_field ? ", and write each record as an object of its own" : "");
+}
+
+static bool take_record(JsonReader *json, const cJSON *record, int64_t mended, Error *error) {
+    Records *records = json->records;
+    const char *name = records->reading->text_field;
+    const cJSON *field =
+        cJSON_IsString(record) ? record : find_field(record, name[0] ? name : "text");
+    if (!field && !name[0])
+        field = find_field(record, "messages");
+    append_field(&records->text, field);
+    if (!field && !name[0])
+        append_turn(&records->text, record);
+    json->has_field |= field != NULL;
+    if (mended > 0 && strstr(buffer_text(&records->text), "\xEF\xBF\xBD")) {
+        json->first_replaced = json->replaced ? json->first_replaced : records->line;
+        json->replaced += mended;
+    }
+    if (records->taken + records->skipped == 0 && cJSON_IsObject(record))
+        for (const cJSON *item = record->child; item; item = item->next)
+            field_names_add(json->names, item->string, strlen(item->string));
+    return records_add(records, records->text.size > 0, error) &&
+           (json->has_field || records->taken > 0 || records->skipped < PATIENCE_RECORDS ||
+            fail_no_text(json, error));
+}
+
+static bool fail_syntax(const JsonReader *json, int64_t line, int64_t column, const char *remedy,
+                        Error *error) {
+    return reading_refuse(json->records->reading, OMIT_MALFORMED, error,
+                          "%s, line %s, is not valid JSON at column %s. %s", json->records->label,
+                          format_count(line).text, format_count(column).text, remedy);
+}
+
+/* Parses what has been gathered, whole or not. */
+static bool end_value(JsonReader *json, Error *error) {
+    Records *records = json->records;
+    Buffer *value = &json->value;
+    if (value->failed)
+        return error_out_of_memory(error, records->label);
+    int64_t mended = mend_escapes(value->data);
+    const char *end;
+    cJSON *record = parse(value, &end);
+    if (!record && errno != ENOMEM) {
+        mend_numbers(value->data);
+        record = parse(value, &end);
+    }
+    if (!record && errno == ENOMEM)
+        return error_out_of_memory(error, records->label);
+    if (!record) {
+        int64_t line = records->line, column = json->start_column;
+        for (const char *at = value->data; at < end; at++) {
+            line += *at == '\n';
+            column = *at == '\n' ? 1 : column + 1;
+        }
+        return fail_syntax(json, line, column, "Mend or remove that record.", error);
+    }
+    if (!json->in_array && records->taken + records->skipped == 0)
+        json->is_by_lines = json->lines + 1 == records->line;
+    bool ok = take_record(json, record, mended, error);
+    cJSON_Delete(record);
+    buffer_truncate(value, 0);
+    json->in_value = false;
+    return ok;
+}
+
+/* Returns how much of the text belongs to the value in hand, and sets *ends if that is the last of
+ * it. A line end where none may stand ends it too, so that the fault is named where it is. */
+static size_t scan_value(JsonReader *json, const char *text, size_t size, bool *ends) {
+    size_t at = 0;
+    for (*ends = false; at < size && !*ends; at++, json->column++) {
+        char byte = text[at];
+        bool is_bare = !json->in_string && json->depth == 0;
+        if ((byte == '\n' && (json->in_string || json->is_by_lines || is_bare)) ||
+            (is_bare && (byte == ',' || byte == ']') && (at > 0 || json->value.size > 0))) {
+            *ends = true;
+            break;
+        }
+        if (json->in_string) {
+            json->in_string = byte != '"' || json->after_backslash;
+            json->after_backslash = byte == '\\' && !json->after_backslash;
+            *ends = !json->in_string && json->depth == 0;
+        } else if (byte == '"') {
+            json->in_string = true;
+        } else if (byte == '{' || byte == '[') {
+            json->depth++;
+        } else if (byte == '}' || byte == ']') {
+            *ends = --json->depth <= 0;
+        } else if (byte == '\n') {
+            json->lines++;
+            json->column = -1;
+        }
+    }
+    return at;
+}
+
+/* Passes over a byte between records, or starts a value at it. Files that were joined by cat bring
+ * their byte order marks along. */
+static bool step_between(JsonReader *json, char byte, Error *error) {
+    Records *records = json->records;
+    bool is_first = records->taken + records->skipped == 0 && !json->had_array;
+    if (byte == '[' && is_first) {
+        json->in_array = json->had_array = true;
+    } else if (byte == ']' && json->in_array) {
+        json->in_array = false;
+    } else if ((unsigned char)byte > ' ' && !strchr(",\xEF\xBB\xBF", byte)) {
+        json->in_value = true;
+        records->line = json->lines + 1;
+        json->start_column = json->column + 1;
+        return json->in_array || !json->had_array ||
+               fail_syntax(json, records->line, json->start_column,
+                           "Nothing may follow an array. Write one array, or an object a line.",
+                           error);
+    }
+    json->lines += byte == '\n';
+    json->column = byte == '\n' ? 0 : json->column + 1;
+    return true;
+}
+
+bool json_take(JsonReader *json, const char *text, size_t size, Error *error) {
+    for (size_t at = 0; at < size;) {
+        if (!json->in_value) {
+            if (!step_between(json, text[at], error))
+                return false;
+            at += !json->in_value;
+            continue;
+        }
+        bool ends;
+        size_t length = scan_value(json, text + at, size - at, &ends);
+        if (!records_check_size(json->records, json->value.size + length, error))
+            return false;
+        buffer_append(&json->value, text + at, length);
+        at += length;
+        if (ends && !end_value(json, error))
+            return false;
+    }
+    return true;
+}
+
+bool json_finish(JsonReader *json, Error *error) {
+    Records *records = json->records;
+    if (json->in_value && !end_value(json, error))
+        return false;
+    if (json->in_array)
+        return fail_syntax(json, json->lines + 1, json->column + 1,
+                           "Its array is not closed, so it may be cut short.", error);
+    if (json->replaced)
+        reading_remark(records->reading, REMARK_STRAYS,
+                       "%s: replaced %s stray escape%s with U+FFFD, the first on line %s",
+                       records->label, format_count(json->replaced).text,
+                       json->replaced == 1 ? "" : "s", format_count(json->first_replaced).text);
+    return records->taken > 0 || fail_no_text(json, error);
+}

@@ -1,0 +1,310 @@
+/* CSV and TSV as RFC 4180 has them, and as spreadsheets and scripts bend it. The header shows the
+ * delimiter: it is the one that sets the wanted name apart. */
+#include "records.h"
+
+#include "parxl/base/format.h"
+#include "parxl/base/memory.h"
+
+#include <string.h>
+#include <strings.h>
+
+enum {
+    HEADER_LINES = 30, /* the header is among these */
+    TITLE_REACH = 3,   /* a title that spells the column's name is so near the header */
+    SAMPLE_ROWS = 8,
+    LONGEST_NAME = 32,
+    LARGE_ROW = 1 << 20,
+};
+
+static const char DELIMITERS[] = "\t,;|";
+
+typedef enum { CELL_GOES_ON, CELL_ENDS_ROW, CELL_UNFINISHED, CELL_MISQUOTED } CellEnd;
+
+typedef struct {
+    const char *text; /* inside its quotes, if it has any */
+    size_t size;
+    bool is_quoted;
+} Cell;
+
+typedef struct {
+    const char *at, *end;
+    char delimiter;
+    bool is_padded, is_unquoted;
+    bool is_last; /* no text follows `end` */
+} Cursor;
+
+static CellEnd end_cell(Cursor *cursor, const char *stop) {
+    if (stop == cursor->end && !cursor->is_last)
+        return CELL_UNFINISHED;
+    cursor->at = stop + (stop < cursor->end);
+    return stop == cursor->end || *stop == '\n' ? CELL_ENDS_ROW : CELL_GOES_ON;
+}
+
+static CellEnd read_quoted(Cursor *cursor, Cell *cell, const char *start) {
+    const char *quote = start, *end = cursor->end;
+    while ((quote = memchr(quote, '"', (size_t)(end - quote))) && quote + 1 < end &&
+           quote[1] == '"')
+        quote += 2;
+    if (!quote)
+        return cursor->is_last ? CELL_MISQUOTED : CELL_UNFINISHED;
+    *cell = (Cell){start, (size_t)(quote - start), true};
+    const char *stop = quote + 1;
+    while (stop < end && *stop == ' ')
+        stop++;
+    return stop < end && *stop != '\n' && *stop != cursor->delimiter ? CELL_MISQUOTED
+                                                                     : end_cell(cursor, stop);
+}
+
+static CellEnd read_cell(Cursor *cursor, Cell *cell) {
+    const char *start = cursor->at, *end = cursor->end;
+    while (cursor->is_padded && start < end && *start == ' ')
+        start++;
+    if (start < end && *start == '"' && !cursor->is_unquoted)
+        return read_quoted(cursor, cell, start + 1);
+    const char *stop = start;
+    while (stop < end && *stop != '\n' && *stop != cursor->delimiter)
+        stop++;
+    *cell = (Cell){start, (size_t)(stop - start), false};
+    return end_cell(cursor, stop);
+}
+
+static Cell trimmed(Cell cell) {
+    while (cell.size > 0 && cell.text[0] == ' ')
+        cell.text++, cell.size--;
+    while (cell.size > 0 && cell.text[cell.size - 1] == ' ')
+        cell.size--;
+    return cell;
+}
+
+typedef struct {
+    size_t cells, filled;
+    size_t reach; /* the cells up to the last that is filled */
+    size_t longest;
+    Cell wanted;
+    CellEnd end;
+} Row;
+
+static Row read_row(Cursor *cursor, size_t column) {
+    Row row = {0};
+    for (Cell cell = {0}; row.end == CELL_GOES_ON; row.cells++) {
+        row.end = read_cell(cursor, &cell);
+        if (row.cells == column)
+            row.wanted = cell;
+        if (trimmed(cell).size > 0) {
+            row.filled++;
+            row.reach = row.cells + 1;
+        }
+        row.longest = MAX(row.longest, cell.size);
+    }
+    return row;
+}
+
+static const char *next_line(const char *line, const char *end) {
+    const char *newline = memchr(line, '\n', (size_t)(end - line));
+    return newline ? newline + 1 : end;
+}
+
+static Cursor header_cursor(const char *line, const char *end, char delimiter) {
+    return (Cursor){line, end, delimiter, .is_padded = true, .is_last = true};
+}
+
+typedef struct {
+    const char *line, *body;
+    char delimiter;
+    size_t column, columns, filled, twins;
+} Header;
+
+/* Has no `line` unless a cell is the name: as it is spelled, else in any letter case. */
+static Header match_header(const char *line, const char *end, char delimiter, const char *name) {
+    Header header = {.delimiter = delimiter};
+    Cursor cursor = header_cursor(line, end, delimiter);
+    int best = 0;
+    for (CellEnd stop = CELL_GOES_ON; stop == CELL_GOES_ON; header.columns++) {
+        Cell cell;
+        stop = read_cell(&cursor, &cell);
+        if (stop == CELL_MISQUOTED)
+            return (Header){0};
+        cell = trimmed(cell);
+        header.filled += cell.size > 0;
+        int likeness = cell.size != strlen(name) ? 0
+                                                 : (strncasecmp(cell.text, name, cell.size) == 0) +
+                                                       (memcmp(cell.text, name, cell.size) == 0);
+        header.twins = likeness > best ? 1 : header.twins + (likeness == best);
+        header.column = likeness > best ? header.columns : header.column;
+        best = MAX(best, likeness);
+    }
+    header.line = line;
+    header.body = cursor.at;
+    return best > 0 ? header : (Header){0};
+}
+
+static bool has_padding(const Header *header) {
+    for (const char *at = header->line; at + 1 < header->body; at++)
+        if (at[0] == header->delimiter && at[1] != ' ')
+            return false;
+    return header->columns > 1;
+}
+
+bool table_find_header(TableReader *table, const char *text, size_t size, size_t *body) {
+    const char *end = text + size, *line = text;
+    Header best = {0};
+    for (int left = HEADER_LINES; left > 0 && line < end && best.filled < 2; left--) {
+        for (const char *delimiter = DELIMITERS; *delimiter; delimiter++) {
+            Header header =
+                match_header(line, end, *delimiter, table->records->reading->text_field);
+            if (header.filled > best.filled || (line == best.line && header.columns > best.columns))
+                best = header;
+        }
+        left = line == best.line ? TITLE_REACH + 1 : left;
+        line = next_line(line, end);
+    }
+    if (!best.line)
+        return false;
+    table->delimiter = (char)(best.columns > 1 ? best.delimiter : '\0');
+    table->is_padded = has_padding(&best);
+    table->column = best.column;
+    table->columns = best.columns;
+    table->twins = best.twins;
+    buffer_append(&table->header, best.line, (size_t)(best.body - best.line));
+    *body = (size_t)(best.body - text);
+    table->records->line = 1;
+    for (const char *at = text; at < best.body; at++)
+        table->records->line += *at == '\n';
+    return true;
+}
+
+static void append_cell(Buffer *text, Cell cell) {
+    for (const char *quote; cell.is_quoted && (quote = memchr(cell.text, '"', cell.size));) {
+        size_t length = (size_t)(quote - cell.text) + 1;
+        buffer_append(text, cell.text, length);
+        cell.text += length + 1;
+        cell.size -= length + 1;
+    }
+    buffer_append(text, cell.text, cell.size);
+}
+
+/* Files that were joined by cat repeat the header, perhaps after a byte order mark. */
+static bool is_header(const TableReader *table, const char *start, const char *end) {
+    size_t size = (size_t)(end - start), own = table->header.size;
+    return (size == own || (size == own + 3 && memcmp(start, "\xEF\xBB\xBF", 3) == 0)) &&
+           table->columns > 1 && memcmp(end - own, buffer_text(&table->header), own) == 0;
+}
+
+static bool take_row(TableReader *table, const Row *row, Error *error) {
+    Records *records = table->records;
+    if (row->end == CELL_MISQUOTED)
+        return reading_refuse(records->reading, OMIT_MALFORMED, error,
+                              "%s, line %s, has a quoted field that does not end at its closing "
+                              "quote. Write a quote inside a field as \"\", and close the field.",
+                              records->label, format_count(records->line).text);
+    if (row->reach > table->columns)
+        return reading_refuse(
+            records->reading, OMIT_MALFORMED, error,
+            "%s, line %s, has %zu fields, and the header has %zu. Put a text that "
+            "holds the delimiter in double quotes.",
+            records->label, format_count(records->line).text, row->cells, table->columns);
+    if (row->filled == 0)
+        return true;
+    if (row->cells < table->columns && row->wanted.size > 0 && table->short_rows++ == 0)
+        table->first_short = records->line;
+    if (row->wanted.size > 0)
+        append_cell(&records->text, row->wanted);
+    return records_add(records, row->wanted.size > 0, error);
+}
+
+static bool take_rows(TableReader *table, bool is_last, Error *error) {
+    Records *records = table->records;
+    Buffer *pending = &table->pending;
+    if (pending->failed || table->header.failed)
+        return error_out_of_memory(error, records->label);
+    if (table->twins > 1)
+        return reading_refuse(records->reading, OMIT_MALFORMED, error,
+                              "%s has %zu columns named \"%s\". Rename all but one.",
+                              records->label, table->twins, records->reading->text_field);
+    const char *start = buffer_text(pending), *end = start + pending->size;
+    while (start < end) {
+        Cursor cursor = {start,  end, table->delimiter, table->is_padded, table->is_unquoted,
+                         is_last};
+        Row row = read_row(&cursor, table->column);
+        if (row.end == CELL_UNFINISHED)
+            break;
+        /* Where the delimiter cannot be in a text, many writers quote nothing. */
+        if (row.end == CELL_MISQUOTED && (table->delimiter == '\t' || table->columns == 1)) {
+            table->is_unquoted = true;
+            continue;
+        }
+        if (!records_check_size(records, (size_t)(cursor.at - start), error) ||
+            (!is_header(table, start, cursor.at) && !take_row(table, &row, error)))
+            return false;
+        for (; start < cursor.at; start = next_line(start, cursor.at))
+            records->line++;
+    }
+    size_t left = (size_t)(end - start);
+    if (left > 0)
+        memmove(pending->data, start, left);
+    buffer_truncate(pending, left);
+    /* An unfinished row is read again from its start, so a large one waits until it has doubled. */
+    table->retry_size = left > LARGE_ROW ? MIN(2 * left, RECORD_MAX_SIZE + 1) : 0;
+    return records_check_size(records, left, error);
+}
+
+bool table_take(TableReader *table, const char *text, size_t size, Error *error) {
+    buffer_append(&table->pending, text, size);
+    return (table->pending.size < table->retry_size && !table->pending.failed) ||
+           take_rows(table, false, error);
+}
+
+bool table_finish(TableReader *table, Error *error) {
+    Records *records = table->records;
+    if (!take_rows(table, true, error))
+        return false;
+    if (table->short_rows)
+        reading_remark(
+            records->reading, REMARK_SHORT_ROWS,
+            "%s: took text from %s row%s with fewer fields than the header, the first on "
+            "line %s. A text that holds a line break needs double quotes.",
+            records->label, format_count(table->short_rows).text, table->short_rows == 1 ? "" : "s",
+            format_count(table->first_short).text);
+    return records->taken > 0 ||
+           reading_refuse(records->reading, OMIT_NO_FIELD, error,
+                          "%s has no text in its column \"%s\". Name another with --text_field.",
+                          records->label, records->reading->text_field);
+}
+
+/* The number of names in the line, if the rows after it are as wide; else 0. */
+static size_t count_columns(const char *line, const char *end, char delimiter, bool is_named) {
+    Cursor cursor = header_cursor(line, end, delimiter);
+    Row header = read_row(&cursor, 0);
+    if (header.filled < 2 || header.end != CELL_ENDS_ROW ||
+        (!is_named && header.longest > LONGEST_NAME))
+        return 0;
+    int rows = 0;
+    for (; rows < SAMPLE_ROWS && cursor.at < end; rows++) {
+        Row row = read_row(&cursor, 0);
+        if (row.end != CELL_ENDS_ROW || (row.cells != header.cells && (row.filled || !is_named)))
+            return is_named && rows > 0 ? header.filled : 0;
+    }
+    return is_named || rows >= SAMPLE_ROWS / 2 ? header.filled : 0;
+}
+
+bool table_list_columns(char names[FIELD_NAMES_SIZE], const char *text, size_t size,
+                        bool is_named) {
+    const char *end = text + size, *line = text;
+    Cursor best = header_cursor(text, end, '\0');
+    size_t most = 0;
+    for (int i = 0; i < (is_named ? HEADER_LINES : 1) && line < end && most == 0; i++) {
+        for (const char *delimiter = DELIMITERS; *delimiter; delimiter++) {
+            size_t count = count_columns(line, end, *delimiter, is_named);
+            best = count > most ? header_cursor(line, end, *delimiter) : best;
+            most = MAX(most, count);
+        }
+        line = next_line(line, end);
+    }
+    names[0] = '\0';
+    for (CellEnd stop = CELL_GOES_ON; stop == CELL_GOES_ON && (most > 0 || is_named);) {
+        Cell cell = {.text = ""};
+        stop = read_cell(&best, &cell);
+        field_names_add(names, trimmed(cell).text, trimmed(cell).size);
+    }
+    return most > 0 || is_named;
+}
