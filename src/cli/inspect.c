@@ -174,8 +174,8 @@ static bool print_report(const ModelFile *file, bool as_json, Error *error) {
 int command_inspect(const Invocation *invocation) {
     Error error;
     Console console;
-    Progress progress = console_progress(&console);
-    ModelFile *file = model_file_load(invocation->words[0], &progress, &error);
+    console_progress(&console);
+    ModelFile *file = console_load_model(&console, invocation->words[0], &error);
     bool ok = file && print_report(file, invocation->flags.json, &error);
     model_file_free(file);
     return console_exit(&console, ok, &error);

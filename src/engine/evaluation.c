@@ -66,6 +66,8 @@ static bool score_pass(Passes *passes, Score *score, const char *stack, Error *e
 
 static void add_text_metrics(Score *score, const Split *split) {
     metrics_set(&score->metrics, BITS_PER_BYTE, split_bits_per_byte(split, score->loss));
+    if (!isnan(split_unknown_share(split)))
+        metrics_set(&score->metrics, UNKNOWN_SHARE, split_unknown_share(split));
 }
 
 /* The batches fill the memory and go on for two more; if that is too much, it takes fewer rows. */

@@ -12,7 +12,8 @@ bool validation_is_best(double loss, Validation best) {
 
 bool metric_stands_alone(const char *name) {
     return strcmp(name, BITS_PER_BYTE) != 0 && strcmp(name, ARGMAX_PERPLEXITY) != 0 &&
-           strcmp(name, CHOSEN_PERPLEXITY) != 0 && strcmp(name, CHOSEN_COST) != 0;
+           strcmp(name, CHOSEN_PERPLEXITY) != 0 && strcmp(name, CHOSEN_COST) != 0 &&
+           strcmp(name, UNKNOWN_SHARE) != 0;
 }
 
 void view_clear(RunView *view) {

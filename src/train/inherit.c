@@ -4,6 +4,7 @@
 #include "parxl/base/memory.h"
 #include "parxl/config/option.h"
 #include "parxl/config/preset.h"
+#include "parxl/data/corpus.h"
 #include "recipe.h"
 #include "run_paths.h"
 
@@ -55,6 +56,24 @@ static void start_from_search(Settings *settings, const Settings *flags, const S
     }
 }
 
+/* Weights that have seen a text must be scored on the part of it that they have not seen, so on the
+ * same text a run reads and holds out as its elder did. On another it starts anew. */
+static bool settle_reading(Settings *settings, const Settings *flags, const ModelFile *elder,
+                           Error *error) {
+    static const OptionId READING[] = {OPTION_data_rules, OPTION_text_field, OPTION_encoding,
+                                       OPTION_include, OPTION_exclude};
+    Settings fresh;
+    if (!elder || !settings_preset(&fresh, PRESET_QUICK, error))
+        return !elder;
+    char name[PATH_SIZE], elder_name[PATH_SIZE];
+    corpus_name(name, sizeof name, flags);
+    corpus_name(elder_name, sizeof elder_name, &elder->settings);
+    bool is_same = strcmp(name, elder_name) == 0;
+    for (size_t i = 0; i < COUNT_OF(READING); i++)
+        option_copy(settings, is_same ? &elder->settings : &fresh, READING[i]);
+    return true;
+}
+
 /* Takes out what only repeats the flags that the model was trained with. */
 static void drop_repeated(Settings *flags, const Legacy *legacy) {
     if (!legacy->file)
@@ -94,6 +113,9 @@ bool inherit_settings(Settings *settings, const Settings *flags, const ModelFile
     if (derives && !settings_is_given(flags, OPTION_preset))
         start_from_search(settings, flags, &parent->settings);
     else if (!settings_preset(settings, settings_choose_preset(flags), error))
+        return false;
+
+    if (!settle_reading(settings, flags, parent ? parent : teacher, error))
         return false;
 
     Legacy legacies[2];

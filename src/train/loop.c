@@ -102,9 +102,8 @@ static void show_sample(Session *session, const char *prompt) {
     reporter_phase(session->reporter, PHASE_SAMPLING, NAN);
     Buffer text = {0};
     Error error;
-    (void)prompt;
     if (sample_preview(&text, engine_scored_model(session->engine),
-                       corpus_tokenizer(session->corpus), "",
+                       corpus_tokenizer(session->corpus), prompt,
                        session->settings.tokenizer == TOKENIZER_BYTE, ++session->samples, &error))
         reporter_sample(session->reporter, buffer_text(&text));
     else

@@ -5,8 +5,8 @@
 #include "parxl/engine/ranks.h"
 #include "parxl/engine/schedule.h"
 #include "parxl/kernels/backend.h"
-#include "parxl/train/advice.h"
 #include "parxl/model/precision.h"
+#include "parxl/train/advice.h"
 
 enum { PROBE_TOKENS = 8192, SHORTEST_PROBED_WAY = 16 };
 static const double ESTIMATE_AFTER_SECONDS = 3;
@@ -166,6 +166,8 @@ void reporting_health(Session *session) {
         reporter_set_health(reporter, HEALTH_STALLED,
                             trend == TREND_WORSENED ? (int64_t)health->best_step : NO_STEP,
                             "try another learning rate");
+    else if (corpus_warnings(session->corpus)[0])
+        reporter_set_health(reporter, HEALTH_FLATTERING, NO_STEP, corpus_warnings(session->corpus));
     else
         reporter_set_health(reporter, HEALTH_SOUND, NO_STEP, NULL);
     Buffer advice = {0};

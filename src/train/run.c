@@ -79,6 +79,8 @@ static void hand_over(RunResult *result, Session *session) {
     result->state = session->state;
     result->latest = session->latest;
     result->best = session->best;
+    if (session->corpus)
+        buffer_printf(&result->cautions, "%s", corpus_warnings(session->corpus));
     result->knows_text = session->corpus && tokenizer_knows_text(corpus_tokenizer(session->corpus));
 }
 

@@ -194,6 +194,7 @@ static bool start_from(Session *session, const ModelFile *parent, Error *error) 
     if (session->teacher)
         reporter_notice(session->reporter, NOTICE_INFO, "distilling from %s",
                         session->teacher->file.path);
+    reporting_health(session);
     if (parent)
         reporting_probe(session);
     return true;

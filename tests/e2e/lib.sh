@@ -25,7 +25,7 @@ unset TMUX NO_COLOR
 
 # A model that takes well under a millisecond a step. Later flags win, so a test can add its own.
 TINY=(--tokenizer=byte --d_model=16 --num_heads=2 --d_ffn=32 --num_layers=2 --batch_size=4
-    --seq_len=8 --mem_len=8 --cutoffs=none --warmup_steps=4 --threads=1)
+    --seq_len=8 --mem_len=8 --cutoffs=none --warmup_steps=4 --threads=1 --precision=float32)
 
 # Assertions
 

@@ -21,6 +21,7 @@ typedef struct {
 /* The language model's. */
 #define BITS_PER_BYTE "bits_per_byte"         /* NaN without text */
 #define ARGMAX_PERPLEXITY "argmax_perplexity" /* in a search: of each block's likeliest branch */
+#define UNKNOWN_SHARE "unknown_share"         /* only for a tokenizer with an unknown token */
 #define CHOSEN_PERPLEXITY "chosen_perplexity" /* of the stack that it chose by measurement */
 #define CHOSEN_COST "chosen_cost"             /* as a share of sf repeated */
 
