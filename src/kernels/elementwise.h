@@ -4,6 +4,16 @@
 
 #include "vector.h"
 
+static void copy_rows(float *out, size_t ld_out, const float *in, size_t ld_in, int rows, int width,
+                      bool accumulate) {
+    for (int row = 0; row < rows; row++, out += ld_out, in += ld_in)
+        EACH_VECTOR(width, {
+            __builtin_prefetch(in + at + 8 * ld_in);
+            Vec value = load(in + at, lanes);
+            store(out + at, accumulate ? value + load(out + at, lanes) : value, lanes);
+        });
+}
+
 static void combine(float *out, float a, const float *x, float b, const float *y, size_t count) {
     EACH_VECTOR(count, store(out + at, a * load(x + at, lanes) + b * load(y + at, lanes), lanes););
 }
@@ -95,7 +105,8 @@ static void norm(float *out, const float *x, const float *gain, const float *bia
         const Moments own = moments[row % NORM_ROWS];
         EACH_VECTOR(width, {
             Vec unit = standardise(load(x + at, lanes), own);
-            store(out + at, unit * load(gain + at, lanes) + load(bias + at, lanes), lanes);
+            store(out + at, gain ? unit * load(gain + at, lanes) + load(bias + at, lanes) : unit,
+                  lanes);
         });
     }
 }
@@ -121,6 +132,21 @@ static void norm_backward(float *gradient, float *d_gain, float *d_bias, const f
             Vec d_unit = load(gradient + at, lanes) * load(gain + at, lanes);
             Vec rest = d_unit - mean - slope * standardise(load(x + at, lanes), own);
             store(gradient + at, rest * own.inverse_deviation, lanes);
+        });
+    }
+}
+
+static void normed_layer_backward(const NormedLayer *layer) {
+    const NormedLayer l = *layer;
+    for (size_t row = 0, start = 0; row < (size_t)l.out; row++, start += l.in) {
+        const float sum = l.d_y_sums[row];
+        EACH_VECTOR(l.in, {
+            Vec by_unit = load(l.by_unit + start + at, lanes);
+            Vec weight = load(l.weight + start + at, lanes);
+            Vec d_weight = by_unit * load(l.gain + at, lanes) + sum * load(l.bias + at, lanes);
+            store(l.d_weight + start + at, load(l.d_weight + start + at, lanes) + d_weight, lanes);
+            store(l.d_gain + at, load(l.d_gain + at, lanes) + weight * by_unit, lanes);
+            store(l.d_bias + at, load(l.d_bias + at, lanes) + weight * sum, lanes);
         });
     }
 }

@@ -4,64 +4,84 @@
 
 #include "vector.h"
 
-/* Transformer-XL's relative shift is only where each row's position scores are read from. Every
- * stage goes over all the queries, so that their reductions overlap. */
-static void attention_softmax(const HeadScores *s) {
-    float peaks[KERNEL_LANES], sums[KERNEL_LANES];
-    for (int i = 0; i < s->queries; i++) {
-        float *content = s->content + (size_t)i * s->ld;
-        const float *position = s->position + (size_t)i * s->ld + (s->shift - i);
+/* Each stage goes over so many queries: their reductions overlap, and their rows stay in cache. */
+enum { QUERIES_AT_ONCE = 4 };
+
+/* Transformer-XL's relative shift is only where each row's position scores are read from. */
+INLINE void softmax_queries(const HeadScores s, int first, int count) {
+    float peaks[QUERIES_AT_ONCE], sums[QUERIES_AT_ONCE];
+    for (int i = 0; i < count; i++) {
+        float *content = s.content + (size_t)(first + i) * s.ld;
+        const float *position = s.position + (size_t)(first + i) * s.ld + (s.shift - first - i);
         Vec peak = splat(-INFINITY);
-        for (int at = 0; at < s->visible + i; at += LANES) {
-            Vec score = (load(content + at, LANES) + load(position + at, LANES)) * s->scale;
-            score = first_lanes(score, s->visible + i - at, -INFINITY);
+        EACH_VECTOR(s.visible + first + i, {
+            Vec score = (load(content + at, LANES) + load(position + at, LANES)) * s.scale;
+            score = lanes == LANES ? score : first_lanes(score, lanes, -INFINITY);
             store(content + at, score, LANES);
             peak = vec_max(peak, score);
-        }
+        });
         peaks[i] = lanes_max(peak);
     }
-    for (int i = 0; i < s->queries; i++) {
-        float *content = s->content + (size_t)i * s->ld;
+    for (int i = 0; i < count; i++) {
+        float *content = s.content + (size_t)(first + i) * s.ld;
+        const float peak = peaks[i];
         Vec sum = {0};
-        for (int at = 0; at < s->visible + i; at += LANES) {
-            Vec weight = vec_exp(load(content + at, LANES) - peaks[i]);
+        for (int at = 0; at < s.visible + first + i; at += LANES) {
+            Vec weight = vec_exp(load(content + at, LANES) - peak);
             store(content + at, weight, LANES);
             sum += weight;
         }
         sums[i] = lanes_sum(sum);
     }
-    for (int i = 0; i < s->queries; i++)
-        for (int at = 0; at < s->width; at += LANES) {
-            Vec weight = load(s->content + (size_t)i * s->ld + at, LANES) * (1 / sums[i]);
-            store(s->weights + (size_t)i * s->ld + at, first_lanes(weight, s->visible + i - at, 0),
+    for (int i = 0; i < count; i++) {
+        const float *content = s.content + (size_t)(first + i) * s.ld, share = 1 / sums[i];
+        float *weights = s.weights + (size_t)(first + i) * s.ld;
+        const int seen = s.visible + first + i;
+        int at = 0;
+        for (; at + LANES <= seen; at += LANES)
+            store(weights + at, load(content + at, LANES) * share, LANES);
+        for (; at < s.width; at += LANES)
+            store(weights + at, first_lanes(load(content + at, LANES) * share, seen - at, 0),
                   LANES);
+    }
+}
+
+static void attention_softmax(const HeadScores *s) {
+    for (int first = 0; first < s->queries; first += QUERIES_AT_ONCE)
+        softmax_queries(*s, first, MIN(QUERIES_AT_ONCE, s->queries - first));
+}
+
+INLINE void softmax_queries_backward(const HeadScores s, int first, int count) {
+    float means[QUERIES_AT_ONCE];
+    for (int i = 0; i < count; i++) {
+        const float *weights = s.weights + (size_t)(first + i) * s.ld;
+        const float *content = s.content + (size_t)(first + i) * s.ld;
+        Vec sum = {0};
+        for (int at = 0; at < s.visible + first + i; at += LANES) {
+            __builtin_prefetch(weights + at + QUERIES_AT_ONCE * s.ld, 0, 2);
+            sum += load(weights + at, LANES) * load(content + at, LANES);
         }
+        means[i] = lanes_sum(sum);
+    }
+    for (int i = 0; i < count; i++) {
+        const size_t row = (size_t)(first + i) * s.ld;
+        const int seen = s.visible + first + i, shift = s.shift - first - i;
+        const float mean = means[i];
+        for (int at = 0; at < shift; at += LANES)
+            store(s.position + row + at, splat(0), LANES);
+        for (int at = 0; at < s.width; at += LANES) {
+            Vec d_score = load(s.weights + row + at, LANES) *
+                          (load(s.content + row + at, LANES) - mean) * s.scale;
+            store(s.content + row + at, d_score, LANES);
+            if (at < seen)
+                store(s.position + row + shift + at, d_score, LANES);
+        }
+    }
 }
 
 static void attention_softmax_backward(const HeadScores *s) {
-    float means[KERNEL_LANES];
-    for (int i = 0; i < s->queries; i++) {
-        const float *weights = s->weights + (size_t)i * s->ld;
-        const float *content = s->content + (size_t)i * s->ld;
-        Vec sum = {0};
-        for (int at = 0; at < s->visible + i; at += LANES)
-            sum += load(weights + at, LANES) * load(content + at, LANES);
-        means[i] = lanes_sum(sum);
-    }
-    for (int i = 0; i < s->queries; i++) {
-        const float *weights = s->weights + (size_t)i * s->ld;
-        float *content = s->content + (size_t)i * s->ld,
-              *position = s->position + (size_t)i * s->ld;
-        for (int at = 0; at < s->shift - i; at += LANES)
-            store(position + at, splat(0), LANES);
-        for (int at = 0; at < s->width; at += LANES) {
-            Vec d_score =
-                load(weights + at, LANES) * (load(content + at, LANES) - means[i]) * s->scale;
-            store(content + at, d_score, LANES);
-            if (at < s->visible + i)
-                store(position + (s->shift - i) + at, d_score, LANES);
-        }
-    }
+    for (int first = 0; first < s->queries; first += QUERIES_AT_ONCE)
+        softmax_queries_backward(*s, first, MIN(QUERIES_AT_ONCE, s->queries - first));
 }
 
 static void exp_sum(ExpSum *sum, const float *x, float scale, int count) {

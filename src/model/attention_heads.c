@@ -1,13 +1,16 @@
-/* Queries go through a head KERNEL_LANES at a time, against only the keys and distances that the
- * last of them sees, which leaves out most of the masked half. */
+/* Queries go through a head a few at a time, against only the keys and distances that the last of
+ * them sees, which leaves out most of the masked half. */
 #include "attention_heads.h"
 
 #include "linear.h"
 
 #include <math.h>
-#include <string.h>
 
 enum { KEYS, VALUES };
+
+/* From this many keys a query on, twice the queries gain more in the products than they waste on
+ * keys that are masked. */
+enum { MANY_KEYS = 128 };
 
 static size_t key_stride(PassShape shape) {
     return padded_stride(shape.length + shape.memory + KERNEL_LANES);
@@ -15,122 +18,138 @@ static size_t key_stride(PassShape shape) {
 
 void heads_lay_out(Heads *heads, Arena *arena, const Model *model, PassShape shape) {
     size_t d = model->shape.d_model, t = shape.length, k = t + shape.memory;
-    size_t backward = shape.trains ? sizeof(float) : 0;
+    size_t size = d / model->shape.num_heads, backward = shape.trains ? sizeof(float) : 0;
     heads->ld_keys = key_stride(shape);
-    heads->ld_model = padded_stride((int)d);
-    heads->turned = arena_take(arena, d * heads->ld_keys, sizeof(float));
-    heads->gathered = arena_take(arena, k * heads->ld_model, sizeof(float));
+    heads->queries = KERNEL_LANES * (shape.memory + shape.length / 2 < MANY_KEYS ? 1 : 2);
+    heads->turned = arena_take(arena, size * heads->ld_keys, sizeof(float));
+    heads->gathered = arena_take(arena, k * size, sizeof(float));
     heads->by_content = arena_take(arena, t * d, sizeof(float));
     heads->by_position = arena_take(arena, t * d, sizeof(float));
-    heads->content = arena_take(arena, KERNEL_LANES * heads->ld_keys, sizeof(float));
-    heads->position = arena_take(arena, KERNEL_LANES * heads->ld_keys, sizeof(float));
+    heads->content = arena_take(arena, heads->queries * heads->ld_keys, sizeof(float));
+    heads->position = arena_take(arena, heads->queries * heads->ld_keys, sizeof(float));
     heads->d_by_content = arena_take(arena, t * d, backward);
     heads->d_by_position = arena_take(arena, t * d, backward);
-    heads->d_keys = arena_take(arena, k * heads->ld_model, backward);
-    heads->d_values = arena_take(arena, k * heads->ld_model, backward);
+    heads->distances = arena_take(arena, k * size, backward);
+    heads->d_keys = arena_take(arena, k * size, backward);
+    heads->d_values = arena_take(arena, k * size, backward);
+    heads->d_distances = arena_take(arena, k * size, backward);
 }
 
 size_t heads_weights_size(const Model *model, PassShape shape) {
     return (size_t)model->shape.num_heads * shape.length * key_stride(shape);
 }
 
-/* The keys or the values of position j, counted from the start of the memory. */
-static float *kv_at(const HeadsRow *row, const Segment *segment, int part, int j) {
-    size_t d = segment->model->shape.d_model;
-    int m = segment->remembered;
-    return (j < m ? row->memory_kv + 2 * d * j : row->own_kv + 2 * d * (j - m)) + part * d;
+/* One head of one row. */
+typedef struct {
+    const Heads *heads;
+    float *weights;   /* (T, K); or NULL */
+    size_t d, column; /* the model's width, and the head's start in it */
+    int size, remembered, length;
+} Head;
+
+static Head head_at(const Heads *heads, float *weights, const Segment *segment, size_t index) {
+    const ModelShape *s = &segment->model->shape;
+    const int size = s->d_model / s->num_heads;
+    return (Head){.heads = heads,
+                  .weights = weights ? weights + index * segment->length * heads->ld_keys : NULL,
+                  .d = s->d_model,
+                  .column = index * size,
+                  .size = size,
+                  .remembered = segment->remembered,
+                  .length = segment->length};
 }
 
-static void load_row(const Heads *heads, const HeadsRow *row, const BranchCall *call,
-                     int turned_part) {
-    const Segment *segment = call->segment;
-    const Model *model = segment->model;
+static void add_biases(const Heads *heads, const HeadsRow *row, const BranchCall *call) {
+    const Model *model = call->segment->model;
     const size_t *at = call->at->tensors;
-    int d = model->shape.d_model, m = segment->remembered, t = segment->length;
-    kernels->transpose(heads->turned, heads->ld_keys, kv_at(row, segment, turned_part, 0),
-                       2 * (size_t)d, m, d);
-    kernels->transpose(heads->turned + m, heads->ld_keys, kv_at(row, segment, turned_part, m),
-                       2 * (size_t)d, t, d);
-    for (int j = 0; j < m + t; j++)
-        memcpy(heads->gathered + j * heads->ld_model, kv_at(row, segment, 1 - turned_part, j),
-               d * sizeof(float));
+    int d = model->shape.d_model, t = call->segment->length;
     kernels->add_to_rows(heads->by_content, row->queries, model->weights + at[CONTENT_BIAS], t, d);
     kernels->add_to_rows(heads->by_position, row->queries, model->weights + at[POSITION_BIAS], t,
                          d);
+}
+
+static void load_head(const Head *head, const HeadsRow *row, int turned_part) {
+    const Heads *heads = head->heads;
+    const size_t ld = 2 * head->d, turned = turned_part * head->d + head->column;
+    const size_t gathered = (1 - turned_part) * head->d + head->column;
+    const int m = head->remembered, t = head->length, size = head->size;
+    kernels->copy_rows(heads->gathered, size, row->memory_kv + gathered, ld, m, size, false);
+    kernels->copy_rows(heads->gathered + (size_t)m * size, size, row->own_kv + gathered, ld, t,
+                       size, false);
+    kernels->transpose(heads->turned, heads->ld_keys, row->memory_kv + turned, ld, m, size);
+    kernels->transpose(heads->turned + m, heads->ld_keys, row->own_kv + turned, ld, t, size);
+}
+
+/* From (K, S) to the head's columns of the keys or the values. */
+static void store_head(const HeadsRow *row, int part, const Head *head, const float *by_key) {
+    const size_t ld = 2 * head->d, column = part * head->d + head->column;
+    const int m = head->remembered, size = head->size;
+    kernels->copy_rows(row->memory_kv + column, ld, by_key, size, m, size, false);
+    kernels->copy_rows(row->own_kv + column, ld, by_key + (size_t)m * size, size, head->length,
+                       size, false);
 }
 
 /* Some queries of one head. */
 typedef struct {
     HeadScores scores;
     size_t d;
-    int size;              /* of a head */
-    int keys;              /* that the last query sees */
-    int farthest;          /* the row of the positions for its distance to the first key */
-    size_t column, corner; /* the head's start in a row, and the queries' in a (T, D) array */
+    int size;      /* of a head */
+    int keys;      /* that the last query sees */
+    size_t corner; /* the queries' start in a (T, D) array */
 } Tile;
 
-static Tile tile_at(const Heads *heads, float *weights, const BranchCall *call, int head,
-                    int first) {
-    const Segment *segment = call->segment;
-    const Positions *positions = call->prepared;
-    const ModelShape *s = &segment->model->shape;
-    int queries = MIN(KERNEL_LANES, segment->length - first);
-    Tile tile = {.d = s->d_model, .size = s->d_model / s->num_heads};
-    tile.keys = segment->remembered + first + queries;
-    tile.farthest = positions->count - tile.keys;
-    tile.column = (size_t)head * tile.size;
-    tile.corner = first * tile.d + tile.column;
-    tile.scores = (HeadScores){
-        .weights = weights ? weights + ((size_t)head * segment->length + first) * heads->ld_keys
-                           : heads->content,
+static Tile tile_at(const Head *head, int first) {
+    const Heads *heads = head->heads;
+    const int queries = MIN(heads->queries, head->length - first);
+    const int keys = head->remembered + first + queries;
+    const HeadScores scores = {
+        .weights = head->weights ? head->weights + first * heads->ld_keys : heads->content,
         .content = heads->content,
         .position = heads->position,
         .ld = heads->ld_keys,
         .queries = queries,
-        .visible = segment->remembered + first + 1,
+        .visible = head->remembered + first + 1,
         .shift = queries - 1,
-        .width = ROUND_UP(tile.keys, KERNEL_LANES),
-        .scale = 1 / sqrtf((float)tile.size),
+        .width = ROUND_UP(keys, KERNEL_LANES),
+        .scale = 1 / sqrtf((float)head->size),
     };
-    return tile;
+    return (Tile){scores, head->d, head->size, keys, first * head->d + head->column};
 }
 
-/* scores (queries, width) = the tile's part of a (T, D) array, times the head's rows of `turned` */
-static void score(float *scores, const Tile *tile, const float *queries, const float *turned,
+/* scores (queries, width) = the tile's part of a (T, D) array, times `turned` (S, ld) */
+static void score(float *scores, const Tile *tile, const float *by_query, const float *turned,
                   size_t ld) {
-    kernels->multiply(&(Product){.hint = HINT_CACHED,
-                                 .c = scores,
+    kernels->multiply(&(Product){.c = scores,
                                  .ldc = tile->scores.ld,
-                                 .a = queries + tile->corner,
+                                 .a = by_query + tile->corner,
                                  .lda = tile->d,
-                                 .b = turned + tile->column * ld,
+                                 .b = turned,
                                  .ldb = ld,
                                  .m = tile->scores.queries,
                                  .n = tile->scores.width,
-                                 .k = tile->size});
+                                 .k = tile->size,
+                                 .hint = HINT_CACHED});
 }
 
-/* The tile's part of a (T, D) array = scores times the head's columns of `by_key` */
-static void collect(float *by_query, const Tile *tile, const float *scores, const float *by_key,
-                    size_t ld) {
-    kernels->multiply(&(Product){.hint = HINT_CACHED,
-                                 .c = by_query + tile->corner,
+/* The tile's part of a (T, D) array = scores times `by_key` (keys, S) */
+static void collect(float *by_query, const Tile *tile, const float *scores, const float *by_key) {
+    kernels->multiply(&(Product){.c = by_query + tile->corner,
                                  .ldc = tile->d,
                                  .a = scores,
                                  .lda = tile->scores.ld,
-                                 .b = by_key + tile->column,
-                                 .ldb = ld,
+                                 .b = by_key,
+                                 .ldb = tile->size,
                                  .m = tile->scores.queries,
                                  .n = tile->size,
-                                 .k = tile->keys});
+                                 .k = tile->keys,
+                                 .hint = HINT_CACHED});
 }
 
-/* The head's columns of `by_key` (+)= scores^T times the tile's part of a (T, D) array */
-static void spread(float *by_key, size_t ld, const Tile *tile, const float *scores,
-                   const float *by_query, bool accumulate) {
-    kernels->multiply(&(Product){.hint = HINT_CACHED,
-                                 .c = by_key + tile->column,
-                                 .ldc = ld,
+/* `by_key` (keys, S) (+)= scores^T times the tile's part of a (T, D) array */
+static void spread(float *by_key, const Tile *tile, const float *scores, const float *by_query,
+                   bool accumulate) {
+    kernels->multiply(&(Product){.c = by_key,
+                                 .ldc = tile->size,
                                  .a = scores,
                                  .lda = tile->scores.ld,
                                  .a_transposed = true,
@@ -139,38 +158,45 @@ static void spread(float *by_key, size_t ld, const Tile *tile, const float *scor
                                  .m = tile->keys,
                                  .n = tile->size,
                                  .k = tile->scores.queries,
-                                 .accumulate = accumulate});
+                                 .accumulate = accumulate,
+                                 .hint = HINT_CACHED});
 }
 
 void heads_forward(const HeadsRow *row, float *weights, const Heads *heads,
                    const BranchCall *call) {
-    const Segment *segment = call->segment;
     const Positions *positions = call->prepared;
-    load_row(heads, row, call, KEYS);
-    for (int head = 0; head < segment->model->shape.num_heads; head++)
-        for (int first = 0; first < segment->length; first += KERNEL_LANES) {
-            Tile tile = tile_at(heads, weights, call, head, first);
+    add_biases(heads, row, call);
+    for (int index = 0; index < call->segment->model->shape.num_heads; index++) {
+        const Head head = head_at(heads, weights, call->segment, index);
+        const float *nearest =
+            positions->turned[call->block] + head.column * positions->ld + positions->count;
+        load_head(&head, row, KEYS);
+        for (int first = 0; first < head.length; first += heads->queries) {
+            Tile tile = tile_at(&head, first);
             score(heads->content, &tile, heads->by_content, heads->turned, heads->ld_keys);
-            score(heads->position, &tile, heads->by_position,
-                  positions->turned[call->block] + tile.farthest, positions->ld);
+            score(heads->position, &tile, heads->by_position, nearest - tile.keys, positions->ld);
             kernels->attention_softmax(&tile.scores);
-            collect(row->mixed, &tile, tile.scores.weights, heads->gathered, heads->ld_model);
+            collect(row->mixed, &tile, tile.scores.weights, heads->gathered);
         }
+    }
 }
 
-static void store_gradients(const HeadsRow *d_row, Gradient gradient, const Heads *heads,
-                            const BranchCall *call) {
-    const Segment *segment = call->segment;
-    const size_t *at = call->at->tensors;
-    int d = segment->model->shape.d_model, t = segment->length;
-    kernels->sum_columns(gradient.values + at[CONTENT_BIAS], heads->d_by_content, d, t, d);
-    kernels->sum_columns(gradient.values + at[POSITION_BIAS], heads->d_by_position, d, t, d);
-    kernels->combine(d_row->queries, 1, heads->d_by_content, 1, heads->d_by_position,
-                     (size_t)t * d);
-    for (int j = 0; j < segment->remembered + t; j++) {
-        size_t from = j * heads->ld_model;
-        memcpy(kv_at(d_row, segment, KEYS, j), heads->d_keys + from, d * sizeof(float));
-        memcpy(kv_at(d_row, segment, VALUES, j), heads->d_values + from, d * sizeof(float));
+/* The last queries go first: they see every key and distance, so they can overwrite the
+ * gradients of both. */
+static void head_backward(const Head *head, const float *d_mixed) {
+    const Heads *heads = head->heads;
+    const int last = (head->length - 1) / heads->queries * heads->queries;
+    for (int first = last; first >= 0; first -= heads->queries) {
+        Tile tile = tile_at(head, first);
+        size_t farthest = (size_t)(head->remembered + head->length - tile.keys) * head->size;
+        score(heads->content, &tile, d_mixed, heads->turned, heads->ld_keys);
+        kernels->attention_softmax_backward(&tile.scores);
+        spread(heads->d_values, &tile, tile.scores.weights, d_mixed, first < last);
+        collect(heads->d_by_content, &tile, heads->content, heads->gathered);
+        spread(heads->d_keys, &tile, heads->content, heads->by_content, first < last);
+        collect(heads->d_by_position, &tile, heads->position, heads->distances + farthest);
+        spread(heads->d_distances + farthest, &tile, heads->position, heads->by_position,
+               first < last);
     }
 }
 
@@ -179,23 +205,23 @@ void heads_backward(const HeadsRow *d_row, float *d_positions, Gradient gradient
                     const BranchCall *call) {
     const Segment *segment = call->segment;
     const Positions *positions = call->prepared;
-    /* The last queries go first: they see every key, so they can overwrite the keys' gradients. */
-    const int last = (segment->length - 1) / KERNEL_LANES * KERNEL_LANES;
-    const size_t ld = heads->ld_model;
-    load_row(heads, row, call, VALUES);
-    for (int head = 0; head < segment->model->shape.num_heads; head++)
-        for (int first = last; first >= 0; first -= KERNEL_LANES) {
-            Tile tile = tile_at(heads, weights, call, head, first);
-            size_t farthest = tile.farthest * tile.d;
-            spread(heads->d_values, ld, &tile, tile.scores.weights, d_row->mixed, first < last);
-            score(heads->content, &tile, d_row->mixed, heads->turned, heads->ld_keys);
-            kernels->attention_softmax_backward(&tile.scores);
-            collect(heads->d_by_content, &tile, heads->content, heads->gathered, ld);
-            collect(heads->d_by_position, &tile, heads->position,
-                    positions->rows[call->block] + farthest, tile.d);
-            spread(heads->d_keys, ld, &tile, heads->content, heads->by_content, first < last);
-            spread(d_positions + farthest, tile.d, &tile, heads->position, heads->by_position,
-                   true);
-        }
-    store_gradients(d_row, gradient, heads, call);
+    const int d = segment->model->shape.d_model, t = segment->length, k = segment->remembered + t;
+    add_biases(heads, row, call);
+    for (int index = 0; index < segment->model->shape.num_heads; index++) {
+        const Head head = head_at(heads, weights, segment, index);
+        const size_t farthest = (size_t)(positions->count - k) * d + head.column;
+        load_head(&head, row, VALUES);
+        kernels->copy_rows(heads->distances, head.size, positions->rows[call->block] + farthest, d,
+                           k, head.size, false);
+        head_backward(&head, d_row->mixed);
+        store_head(d_row, KEYS, &head, heads->d_keys);
+        store_head(d_row, VALUES, &head, heads->d_values);
+        kernels->copy_rows(d_positions + farthest, d, heads->d_distances, head.size, k, head.size,
+                           true);
+    }
+    const size_t *at = call->at->tensors;
+    kernels->sum_columns(gradient.values + at[CONTENT_BIAS], heads->d_by_content, d, t, d);
+    kernels->sum_columns(gradient.values + at[POSITION_BIAS], heads->d_by_position, d, t, d);
+    kernels->combine(d_row->queries, 1, heads->d_by_content, 1, heads->d_by_position,
+                     (size_t)t * d);
 }

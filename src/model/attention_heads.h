@@ -17,15 +17,17 @@ typedef struct {
     float *turned[MAX_BLOCKS]; /* (D, ld) */
 } Positions;
 
-/* Scratch for one row, small enough to stay in cache. */
+/* Scratch for one row. What is K long is for one head, S wide, so that it stays in cache. */
 typedef struct {
-    size_t ld_keys, ld_model;            /* strides of arrays that are K and D wide */
-    float *turned;                       /* (D, K): the keys forward, the values backward */
-    float *gathered;                     /* (K, D): the other of the two */
-    float *by_content, *by_position;     /* (T, D): the queries plus each bias */
-    float *content, *position;           /* (KERNEL_LANES, K): the scores of some queries */
-    float *d_by_content, *d_by_position; /* (T, D) */
-    float *d_keys, *d_values;            /* (K, D) */
+    size_t ld_keys;                         /* of arrays that are K wide */
+    int queries;                            /* that go through a head together */
+    float *turned;                          /* (S, K): the keys forward, the values backward */
+    float *gathered;                        /* (K, S): the other of the two */
+    float *by_content, *by_position;        /* (T, D): the queries plus each bias */
+    float *content, *position;              /* (queries, K): their scores */
+    float *d_by_content, *d_by_position;    /* (T, D) */
+    float *distances;                       /* (K, S): the positions */
+    float *d_keys, *d_values, *d_distances; /* (K, S) */
 } Heads;
 
 /* One row's arrays, or their gradients. */

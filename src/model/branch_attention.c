@@ -73,7 +73,8 @@ typedef struct {
 
 typedef struct {
     Heads heads;
-    float *normed_memory, *d_memory; /* (rows * M, D) */
+    float *normed_memory;       /* (rows * M, D), under pre-norm like the next */
+    float *by_unit, *d_kv_sums; /* (2D, D) and (2D): see NormedLayer */
     HeadsRow d_rows;
     float *d_positions; /* (K, D) */
 } Scratch;
@@ -91,9 +92,11 @@ static void *lay_out_scratch(Arena *arena, const Model *model, PassShape shape) 
     size_t position = model->shape.d_model * sizeof(float);
     Scratch scratch = {0};
     heads_lay_out(&scratch.heads, arena, model, shape);
-    scratch.normed_memory = arena_take(arena, (size_t)shape.rows * shape.memory, position);
+    size_t normed = model->shape.norm == NORM_PRE ? position : 0;
+    scratch.normed_memory = arena_take(arena, (size_t)shape.rows * shape.memory, normed);
     if (shape.trains) {
-        scratch.d_memory = arena_take(arena, (size_t)shape.rows * shape.memory, position);
+        scratch.by_unit = arena_take(arena, 2 * (size_t)model->shape.d_model, normed);
+        scratch.d_kv_sums = arena_take(arena, 2, normed);
         scratch.d_positions = arena_take(arena, (size_t)shape.length + shape.memory, position);
         rows_lay_out(&scratch.d_rows, arena, model, shape);
     }
@@ -122,8 +125,6 @@ static float *weights_of(const BranchCall *call, int row) {
 /* What both directions work with. */
 typedef struct {
     Linear q, kv, pos, out;
-    bool norms_memory;
-    const float *memory; /* as the keys and values are made from it */
     int tokens, remembered;
 } Layers;
 
@@ -132,28 +133,28 @@ static Layers layers_of(const Model *model, const size_t *at) {
     return (Layers){.q = linear_layer(model, at[QUERY], d, d),
                     .kv = linear_layer(model, at[KEY_VALUE], 2 * d, d),
                     .pos = linear_layer(model, at[POSITION], d, d),
-                    .out = linear_layer(model, at[OUTPUT], d, d),
-                    .norms_memory = model->shape.norm == NORM_PRE};
+                    .out = linear_layer(model, at[OUTPUT], d, d)};
 }
 
-static Layers layers_with_memory(const BranchCall *call) {
+static Layers layers_in(const BranchCall *call) {
     const Segment *segment = call->segment;
-    const Scratch *scratch = call->scratch;
     Layers l = layers_of(segment->model, call->at->tensors);
     l.tokens = segment->rows * segment->length;
     l.remembered = segment->rows * segment->remembered;
-    l.memory = l.norms_memory ? scratch->normed_memory : call->memory;
-    if (l.norms_memory)
-        norm_forward(scratch->normed_memory, call->memory, segment->model, call->at->norm,
-                     l.remembered);
     return l;
 }
 
 static void forward(float *out, const float *x, const BranchCall *call) {
+    const Model *model = call->segment->model;
     const State *state = call->state;
     const Scratch *scratch = call->scratch;
-    Layers l = layers_with_memory(call);
-    linear_forward(state->rows.memory_kv, &l.kv, l.memory, NULL, false, l.remembered);
+    const float *memory = call->memory;
+    Layers l = layers_in(call);
+    if (model->shape.norm == NORM_PRE) {
+        norm_forward(scratch->normed_memory, memory, model, call->at->norm, l.remembered);
+        memory = scratch->normed_memory;
+    }
+    linear_forward(state->rows.memory_kv, &l.kv, memory, NULL, false, l.remembered);
     linear_forward(state->rows.own_kv, &l.kv, x, NULL, false, l.tokens);
     linear_forward(state->rows.queries, &l.q, x, NULL, false, l.tokens);
     for (int i = 0; i < call->segment->rows; i++) {
@@ -163,7 +164,31 @@ static void forward(float *out, const float *x, const BranchCall *call) {
     linear_forward(out, &l.out, state->rows.mixed, NULL, false, l.tokens);
 }
 
-/* No gradient flows into the memory, but its normalisation's parameters get one. */
+/* No gradient flows into the memory, but its norm's parameters get one. Theirs and the weight's all
+ * follow from one product. */
+static void normed_memory_backward(float *gradient, const Layers *l, const BranchCall *call) {
+    const Scratch *scratch = call->scratch;
+    const float *weights = call->segment->model->weights, *d_kv = scratch->d_rows.memory_kv;
+    const NormLayout norm = call->at->norm;
+    Linear apart = l->kv;
+    apart.weight = 0;
+    kernels->norm(scratch->normed_memory, call->memory, NULL, NULL, l->remembered, apart.in);
+    linear_backward_weight((Gradient){scratch->by_unit, false}, &apart, d_kv,
+                           scratch->normed_memory, l->remembered);
+    memset(scratch->d_kv_sums, 0, apart.out * sizeof(float));
+    kernels->sum_columns(scratch->d_kv_sums, d_kv, apart.ld_out, l->remembered, apart.out);
+    kernels->normed_layer_backward(&(NormedLayer){.d_weight = gradient + l->kv.weight,
+                                                  .d_gain = gradient + norm.gain,
+                                                  .d_bias = gradient + norm.bias,
+                                                  .weight = weights + l->kv.weight,
+                                                  .gain = weights + norm.gain,
+                                                  .bias = weights + norm.bias,
+                                                  .by_unit = scratch->by_unit,
+                                                  .d_y_sums = scratch->d_kv_sums,
+                                                  .out = apart.out,
+                                                  .in = apart.in});
+}
+
 static void backward(float *d_x, Gradient gradient, const float *d_out, const float *x,
                      const BranchCall *call) {
     const Segment *segment = call->segment;
@@ -171,7 +196,7 @@ static void backward(float *d_x, Gradient gradient, const float *d_out, const fl
     const Scratch *scratch = call->scratch;
     const Positions *positions = call->prepared;
     const HeadsRow *d = &scratch->d_rows;
-    Layers l = layers_with_memory(call);
+    Layers l = layers_in(call);
     linear_backward_weight(gradient, &l.out, d_out, state->rows.mixed, l.tokens);
     linear_backward_input(d->mixed, &l.out, d_out, false, NULL, l.tokens);
 
@@ -190,12 +215,10 @@ static void backward(float *d_x, Gradient gradient, const float *d_out, const fl
     linear_backward_input(d_x, &l.q, d->queries, true, NULL, l.tokens);
 
     gradient.accumulate = true;
-    linear_backward_weight(gradient, &l.kv, d->memory_kv, l.memory, l.remembered);
-    if (l.norms_memory) {
-        linear_backward_input(scratch->d_memory, &l.kv, d->memory_kv, false, NULL, l.remembered);
-        norm_backward(scratch->d_memory, gradient, call->memory, segment->model, call->at->norm,
-                      l.remembered);
-    }
+    if (segment->model->shape.norm == NORM_POST)
+        linear_backward_weight(gradient, &l.kv, d->memory_kv, call->memory, l.remembered);
+    else if (l.remembered > 0)
+        normed_memory_backward(gradient.values, &l, call);
 }
 
 static void *lay_out_cache(Arena *arena, const Model *model, int window) {

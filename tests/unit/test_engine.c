@@ -90,6 +90,12 @@ static void test_a_large_vocabulary_learns_the_same_in_small_passes(void **state
     check_division(flags, "gradient_accumulation_steps=32", "d_model=2");
 }
 
+/* With room for a long memory, more queries go through a head together. Neither memory fills. */
+static void test_the_room_for_memory_changes_nothing(void **state) {
+    (void)state;
+    check_division("architecture=ss seq_len=41 mem_len=82", "mem_len=140", NULL);
+}
+
 /* Each worker's share, and the order of the sum, are fixed. */
 static void test_threads_repeat_exactly(void **state) {
     (void)state;
@@ -226,6 +232,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_any_division_learns_the_same),
         cmocka_unit_test(test_a_large_vocabulary_learns_the_same_in_small_passes),
+        cmocka_unit_test(test_the_room_for_memory_changes_nothing),
         cmocka_unit_test(test_threads_repeat_exactly),
         cmocka_unit_test(test_the_listed_state_is_all_that_a_resume_needs),
         cmocka_unit_test(test_scoring_changes_nothing_in_training),

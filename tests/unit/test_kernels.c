@@ -47,6 +47,14 @@ static void combine_in_place(Arrays *a, int width) {
         a->expected[i + 1] = 0.3F * a->expected[i + 1] - 2 * a->y[i];
 }
 
+static void copy_rows(Arrays *a, int width) {
+    kernels->copy_rows(a->out, width + 3, a->x, width + 1, ROWS, width, width % 3 == 0);
+    for (int i = 0; i < ROWS * width; i++) {
+        float *to = a->expected + i / width * 3 + i;
+        *to = a->x[i / width + i] + (width % 3 == 0 ? *to : 0);
+    }
+}
+
 static void dot(Arrays *a, int width) {
     double sum = 0;
     for (int i = 0; i < width; i++)
@@ -155,7 +163,7 @@ static void test_a_long_dot_product_keeps_its_digits(void **state) {
     free(x);
 }
 
-enum { LD = 5 * KERNEL_LANES, SCORES = KERNEL_LANES * LD };
+enum { LD = 7 * KERNEL_LANES, SCORES = 2 * KERNEL_LANES * LD };
 
 static void check_query(const HeadScores *s, int query, const float *content, const float *position,
                         const float *d_weights) {
@@ -192,8 +200,8 @@ static void check_attention(int queries, int visible) {
 
 static void test_attention_softmax_and_its_gradient(void **state) {
     (void)state;
-    for (int queries = 1; queries <= KERNEL_LANES; queries++)
-        for (int visible = 1; visible <= 35; visible++)
+    for (int queries = 1; queries <= 2 * KERNEL_LANES; queries += 1 + queries / 8 * 2)
+        for (int visible = 1; visible <= 35; visible += 1 + queries / 8)
             EACH_PATH(check_attention(queries, visible))
 }
 
@@ -264,6 +272,7 @@ static void test_denormals_are_flushed_only_inside(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         COMPARED(combine_in_place),
+        COMPARED(copy_rows),
         COMPARED(dot),
         COMPARED(add_to_rows),
         COMPARED(sum_columns),

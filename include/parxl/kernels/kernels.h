@@ -75,11 +75,19 @@ typedef struct {
     float *content;  /* (queries, ld): the scores by key; backward, their gradient */
     float *position; /* (queries, ld): the scores by distance; backward, their gradient */
     size_t ld;       /* a multiple of KERNEL_LANES */
-    int queries;     /* at most KERNEL_LANES */
-    int visible, shift;
+    int queries, visible, shift;
     int width; /* a multiple of KERNEL_LANES, no less than the keys that the last query sees */
     float scale;
 } HeadScores;
+
+/* y = (u gain + bias) W^T, with u the standardised x. The three gradients are added to. */
+typedef struct {
+    float *d_weight, *d_gain, *d_bias;
+    const float *weight, *gain, *bias;
+    const float *by_unit;  /* (out, in): d_y^T u */
+    const float *d_y_sums; /* (out): over the rows of d_y */
+    int out, in;
+} NormedLayer;
 
 typedef enum {
     RULE_SGD,
@@ -113,6 +121,9 @@ typedef struct {
     void (*transpose)(float *out, size_t ld_out, const float *in, size_t ld_in, int rows,
                       int columns);
 
+    /* out (+)= in, both (rows, width) */
+    void (*copy_rows)(float *out, size_t ld_out, const float *in, size_t ld_in, int rows, int width,
+                      bool accumulate);
     /* out = a x + b y; out may be x or y. */
     void (*combine)(float *out, float a, const float *x, float b, const float *y, size_t count);
     double (*dot)(const float *x, const float *y, size_t count);
@@ -123,12 +134,14 @@ typedef struct {
     /* out = scale x / (1 - rate) where kept, else 0; out may be x. */
     void (*dropout)(float *out, const float *x, float scale, Dropout dropout, size_t count);
 
-    /* Layer normalisation of (rows, width); out may be x. */
+    /* Layer normalisation of (rows, width); out may be x. Without a gain it only standardises. */
     void (*norm)(float *out, const float *x, const float *gain, const float *bias, int rows,
                  int width);
     /* Turns `gradient` from that of the output into that of x, and adds to d_gain and d_bias. */
     void (*norm_backward)(float *gradient, float *d_gain, float *d_bias, const float *x,
                           const float *gain, int rows, int width);
+    /* The same where x needs no gradient, and a linear layer follows the norm. */
+    void (*normed_layer_backward)(const NormedLayer *layer);
 
     void (*attention_softmax)(const HeadScores *scores);
     /* `content` comes in as the gradient of the weights. Hidden keys and distances get zeros. */
