@@ -81,25 +81,29 @@ INLINE void add_rows(float *sums, bool accumulate, const float *panel, uint64_t 
     UNROLLED for (size_t v = 0; v < SPARSE_VECTORS; v++) store(sums + v * LANES, held[v], LANES);
 }
 
-/* `sums` is (rows, SPARSE_WIDTH). Meanwhile it fetches the next rows of a, and its next stretch. */
+/* `sums` is (rows, SPARSE_WIDTH). Meanwhile it fetches the next rows of a, or under the last panel
+ * its next stretch; and a line a row of what this panel will hold next. */
 static void add_sparse_piece(float *sums, const Product *p, const float *a, const uint64_t *bits,
-                             const Piece *piece) {
+                             const Piece *piece, bool is_last) {
+    enum { LINES = SPARSE_DEPTH / LINE_FLOATS };
     _Alignas(64) float panel[SPARSE_DEPTH * SPARSE_WIDTH];
-    const size_t lda = p->lda, rows = (size_t)piece->rows;
-    const bool accumulate = piece->start > 0, is_first = piece->column / SPARSE_WIDTH % 2 == 0;
+    const size_t lda = p->lda, ldb = p->ldb, rows = (size_t)piece->rows;
+    const float *next_b = source_of(p, piece) + SPARSE_DEPTH * (p->b_transposed ? 1 : ldb);
+    const bool accumulate = piece->start > 0;
     if (piece->width < SPARSE_WIDTH)
         memset(panel, 0, sizeof panel);
     copy_panel(panel, SPARSE_WIDTH, p, piece);
-    for (size_t i = 0; p->a_transposed && i < rows; i++, sums += SPARSE_WIDTH) {
-        enum { SHARE = SPARSE_DEPTH / LINE_FLOATS };
-        const float *next = a + i % LINE_FLOATS * SHARE * lda + i;
-        next += is_first ? LINE_FLOATS : SPARSE_DEPTH * lda;
-        UNROLLED for (size_t j = 0; j < SHARE; j++) __builtin_prefetch(next + j * lda, 0, 2);
-        add_rows(sums, accumulate, panel, bits[i], a + i, lda);
-    }
-    for (size_t i = 0; !p->a_transposed && i < rows; i++, sums += SPARSE_WIDTH, a += lda) {
-        fetch_floats(is_first ? a + 2 * lda : a + SPARSE_DEPTH, SPARSE_DEPTH);
-        add_rows(sums, accumulate, panel, bits[i], a, 1);
+    for (size_t i = 0; i < rows; i++, sums += SPARSE_WIDTH) {
+        __builtin_prefetch(next_b + i / LINES % SPARSE_DEPTH * ldb + i % LINES * LINE_FLOATS, 0, 2);
+        if (p->a_transposed) {
+            const float *next = a + i % LINE_FLOATS * LINES * lda + i;
+            next += is_last ? SPARSE_DEPTH * lda : LINE_FLOATS;
+            UNROLLED for (size_t j = 0; j < LINES; j++) __builtin_prefetch(next + j * lda, 0, 2);
+            add_rows(sums, accumulate, panel, bits[i], a + i, lda);
+        } else {
+            fetch_floats(a + i * lda + (is_last ? SPARSE_DEPTH : 2 * lda), SPARSE_DEPTH);
+            add_rows(sums, accumulate, panel, bits[i], a + i * lda, 1);
+        }
     }
 }
 
@@ -135,7 +139,7 @@ static void multiply_sparse_block(const Product *p, const Product *whole, Piece 
         find_nonzeros(bits, p, a, &block);
         for (int i = 0; i < panels; i++) {
             Piece piece = panel_of_block(block, i);
-            add_sparse_piece(sums[i], p, a, bits, &piece);
+            add_sparse_piece(sums[i], p, a, bits, &piece, i == panels - 1);
         }
     }
     for (int i = 0; i < panels; i++) {
