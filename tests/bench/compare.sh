@@ -1,7 +1,11 @@
 #!/usr/bin/env bash
-# Alternates `parxl bench` with the PyTorch peer, and prints ratios of medians.
-# Usage: compare.sh [ROUNDS [PRESET...]]. PARXL is the binary, PYTHON a Python with PyTorch, and
-# THREADS the cores to use. Run it on an idle machine.
+# Alternates `parxl bench` with the PyTorch peer, and prints ratios of medians. Run it on an idle
+# machine. Usage: compare.sh [ROUNDS [SHAPE...]], of base, original, long and default.
+#   PARXL    the binary
+#   PYTHON   a Python with PyTorch
+#   THREADS  the cores to use
+#   OTHER    another parxl to compare with, such as an earlier release
+#   SCALING  0 leaves out the runs on one thread and on MPI ranks
 set -euo pipefail
 
 here=$(dirname "$0")
@@ -9,8 +13,8 @@ parxl=${PARXL:-build/parxl}
 python=${PYTHON:-python3}
 threads=${THREADS:-2}
 rounds=${1:-3}
-presets=("${@:2}")
-((${#presets[@]})) || presets=(base original)
+shapes=("${@:2}")
+((${#shapes[@]})) || shapes=(base original long)
 
 median() {
     printf '%s\n' "$@" | sort -g |
@@ -21,8 +25,29 @@ ratio() {
     awk -v a="$1" -v b="$2" 'BEGIN { printf "%.2f", a / b }'
 }
 
+# figure KEY: from a report on stdin, without its fraction.
+figure() {
+    sed 's/.*"'"$1"'":"\?\([a-z0-9]*\).*/\1/'
+}
+
 speed() {
-    "$@" --json | sed 's/.*"tokens_per_second":\([0-9.]*\).*/\1/'
+    "$@" --json | figure tokens_per_second
+}
+
+# Sets the steps and the flags of a shape. The peer has all but the last.
+describe() {
+    case $1 in
+    base) steps=20 flags=(--preset=base) ;;
+    original) steps=4 flags=(--preset=original) ;;
+    long) steps=10 flags=(--preset=base --batch_size=8 --seq_len=128 --mem_len=384) ;;
+    default) steps=20 flags=(--architecture=sfsfsf) ;;
+    *) echo "$1 is no shape: give base, original, long or default" >&2 && exit 2 ;;
+    esac
+}
+
+# against LABEL RATE...: our median over theirs, if they ran.
+against() {
+    (($# == 1)) || echo "  $(ratio "$our" "$(median "${@:2}")") x $1 (${*:2})"
 }
 
 has_peer=true
@@ -33,30 +58,47 @@ has_peer=true
 has_mpi=false
 [[ $("$parxl" --version) == *'MPI: yes'* ]] && has_mpi=true
 
-for preset in "${presets[@]}"; do
-    steps=40
-    [[ $preset == original ]] && steps=6
-    bench=("$parxl" bench "--preset=$preset" "--steps=$steps")
-    ours=() alone=() peers=() ranks=()
+# Without the instructions PyTorch's bfloat16 is many times slower, so it is given up as soon as it
+# has taken half as long again as float32 did.
+time_peer() {
+    local peer=("$python" -B "$here/../reference/speed.py" "$shape" --steps "$steps"
+        --threads "$threads")
+    local began=$SECONDS rate status=0
+    peers+=("$("${peer[@]}")")
+    $tries_bfloat16 || return 0
+    rate=$(timeout $(((SECONDS - began + 1) * 3 / 2)) "${peer[@]}" --bfloat16) || status=$?
+    case $status in
+    0) halves+=("$rate") ;;
+    124) tries_bfloat16=false ;;
+    *) exit "$status" ;;
+    esac
+}
+
+for shape in "${shapes[@]}"; do
+    describe "$shape"
+    bench=(bench "${flags[@]}" "--steps=$steps")
+    best=("$parxl" "${bench[@]}" --precision=auto)
+    ours=() others=() alone=() peers=() halves=() ranks=() tries_bfloat16=true
     for ((round = 0; round < rounds; round++)); do
-        ours+=("$(speed "${bench[@]}" "--threads=$threads")")
-        if $has_peer; then
-            peers+=("$("$python" -B "$here/../reference/speed.py" "$preset" --steps "$steps" \
-                --threads "$threads")")
+        report=$("${best[@]}" "--threads=$threads" --json)
+        ours+=("$(figure tokens_per_second <<<"$report")")
+        [[ -z ${OTHER:-} ]] || others+=("$(speed "$OTHER" "${bench[@]}" "--threads=$threads")")
+        if $has_peer && [[ $shape != default ]]; then
+            time_peer
         fi
-        alone+=("$(speed "${bench[@]}" --threads=1)")
+        [[ ${SCALING:-1} != 0 ]] || continue
+        alone+=("$(speed "${best[@]}" --threads=1)")
         if $has_mpi; then
-            ranks+=("$(speed mpirun -n "$threads" "${bench[@]}" --threads=1)")
+            ranks+=("$(speed mpirun -n "$threads" "${best[@]}" --threads=1)")
         fi
     done
     our=$(median "${ours[@]}")
-    echo "$preset: $our tokens a second on $threads threads (${ours[*]})"
-    if $has_peer; then
-        echo "  $(ratio "$our" "$(median "${peers[@]}")") x PyTorch (${peers[*]})"
-    fi
-    echo "  $(ratio "$our" "$(median "${alone[@]}")") x one thread (${alone[*]})"
-    if $has_mpi; then
-        echo "  $threads ranks of one thread reach $(ratio "$(median "${ranks[@]}")" "$our")" \
-            "of it (${ranks[*]})"
-    fi
+    echo "$shape: $our tokens a second on $threads threads in $(figure precision <<<"$report")" \
+        "(${ours[*]}), and $(($(figure peak_memory_bytes <<<"$report") / 1000000)) MB"
+    against "PyTorch in float32" "${peers[@]}"
+    against "PyTorch in bfloat16" "${halves[@]}"
+    $tries_bfloat16 || echo "  PyTorch in bfloat16 was given up, as much the slower"
+    against "${OTHER:-}" "${others[@]}"
+    against "one thread" "${alone[@]}"
+    against "$threads ranks of one thread" "${ranks[@]}"
 done

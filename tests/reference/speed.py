@@ -1,4 +1,4 @@
-"""Training tokens per second of the PyTorch peer: python speed.py base|original [--compile]."""
+"""Training tokens a second of the PyTorch peer: python speed.py SHAPE [--bfloat16] [--compile]."""
 
 import argparse
 import statistics
@@ -8,9 +8,11 @@ import torch
 
 from model import Config, Model, gumbel
 
+# A model, and the rows and length of its batches.
 SHAPES = {
-    "base": Config(12000, 128, 4, 512, 6, 16, 0.1, [250, 2500], norm="post"),
-    "original": Config(12000, 256, 8, 1024, 12, 32, 0.1, norm="post"),
+    "base": (Config(12000, 128, 4, 512, 6, 16, 0.1, [250, 2500], norm="post"), 32, 32),
+    "original": (Config(12000, 256, 8, 1024, 12, 32, 0.1, norm="post"), 32, 32),
+    "long": (Config(12000, 128, 4, 512, 6, 384, 0.1, [250, 2500], norm="post"), 8, 128),
 }
 # The shares of WikiText-2's training tokens in [0, 250), [250, 2500) and [2500, 12000).
 TOKEN_ODDS = torch.cat(
@@ -24,25 +26,27 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=40)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--compile", action="store_true")
+    parser.add_argument("--bfloat16", action="store_true")
     args = parser.parse_args()
     torch.set_num_threads(args.threads)
-    config = SHAPES[args.shape]
+    config, rows, length = SHAPES[args.shape]
     model = Model(config)
     if args.compile:
         model.hidden = torch.compile(model.hidden, dynamic=False)
     optimizer = torch.optim.Adam(model.parameters(), 1e-4, fused=True)
-    memories, seconds, warmup = None, [], 4
+    memories, seconds, warmup = None, [], 5
     for _ in range(warmup + args.steps):
-        batch = torch.multinomial(TOKEN_ODDS, 32 * 33, replacement=True).view(32, 33)
+        batch = torch.multinomial(TOKEN_ODDS, rows * (length + 1), replacement=True).view(rows, -1)
         start = time.perf_counter()
-        loss, memories = model(
-            batch[:, :-1], batch[:, 1:], memories, torch.tensor(1.0), gumbel(config.num_layers)
-        )
+        with torch.autocast("cpu", torch.bfloat16, enabled=args.bfloat16):
+            loss, memories = model(
+                batch[:, :-1], batch[:, 1:], memories, torch.tensor(1.0), gumbel(config.num_layers)
+            )
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
         seconds.append(time.perf_counter() - start)
-    print(round(32 * 32 / statistics.median(seconds[warmup:])))
+    print(round(rows * length / statistics.median(seconds[warmup:])))
 
 
 if __name__ == "__main__":
