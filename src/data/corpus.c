@@ -3,6 +3,7 @@
 #include "parxl/data/corpus.h"
 
 #include "encode.h"
+#include "parxl/base/checksum.h"
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/run_files.h"
@@ -20,6 +21,7 @@
 
 enum { FINGERPRINT_SIZE = 96 };
 
+static const char *const CACHE_NAMES[SPLIT_COUNT] = {RUN_CACHE_FILES};
 static const char HELD_OUT[] = ", 5% held out";
 static const double MUCH_OVERLAP = 0.1;
 
@@ -52,8 +54,9 @@ static bool is_open(const TokenFile *file) {
     return file->map.data != NULL;
 }
 
-static bool holds_out(const Opening *opening, SplitRole role) {
-    return role == SPLIT_TRAIN && opening->holds_out;
+static uint32_t holds_out(const Opening *opening, SplitRole role) {
+    return role == SPLIT_TRAIN && opening->holds_out ? (uint32_t)opening->spec->settings->data_rules
+                                                     : 0;
 }
 
 static bool load_known_vocabulary(Opening *opening, Error *error) {
@@ -349,11 +352,10 @@ static bool for_each_source(Opening *opening, bool (*stage)(Opening *, SplitRole
 }
 
 static bool open_stages(Opening *opening, Error *error) {
-    static const char *const names[SPLIT_COUNT] = {RUN_CACHE_FILES};
     const CorpusSpec *spec = opening->spec;
     for (int role = 0; role < SPLIT_COUNT; role++)
         if (!path_format(opening->corpus->cache_paths[role], error, "%s/%s", spec->cache_folder,
-                         names[role]))
+                         CACHE_NAMES[role]))
             return false;
     if (!reading_start(&opening->reading, spec->settings, opening->progress, error))
         return false;
@@ -452,4 +454,17 @@ const char *corpus_fingerprint(const Corpus *corpus) {
 
 const char *corpus_warnings(const Corpus *corpus) {
     return buffer_text(&corpus->warnings);
+}
+
+uint32_t corpus_cached_validation_id(const char *run_folder) {
+    static const SplitRole roles[] = {SPLIT_VALID, SPLIT_TRAIN};
+    for (size_t i = 0; i < COUNT_OF(roles); i++) {
+        char path[PATH_SIZE];
+        TokenFooter footer;
+        Error too_long;
+        if (path_format(path, &too_long, "%s/%s", run_folder, CACHE_NAMES[roles[i]]) &&
+            token_file_footer(&footer, path) && (roles[i] == SPLIT_VALID || footer.holds_out))
+            return crc32c(footer.holds_out, &footer.content, sizeof footer.content) | 1;
+    }
+    return 0;
 }

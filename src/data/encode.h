@@ -8,9 +8,9 @@ typedef struct {
     const Content *content;
     const char *label; /* the content, for messages */
     const Vocabulary *vocabulary;
-    bool holds_out;   /* content_hold_out() has set PART_HELD_OUT apart */
-    int threads;      /* 0 for every core; the result does not depend on it */
-    const char *near; /* as for spool_open() */
+    uint32_t holds_out; /* as in the footer; content_hold_out() has set that part apart */
+    int threads;        /* 0 for every core; the result does not depend on it */
+    const char *near;   /* as for spool_open() */
     const Progress *progress;
 } EncodeJob;
 

@@ -54,14 +54,26 @@ static bool fits(const TokenFooter *footer, size_t body_size) {
            (footer->notes_size == 0 || footer->notes_size >= PART_COUNT * sizeof(int64_t));
 }
 
+static bool read_footer(TokenFooter *footer, const FileMap *map) {
+    if (map->size < sizeof *footer)
+        return false;
+    memcpy(footer, map->data + map->size - sizeof *footer, sizeof *footer);
+    return memcmp(footer->magic, FOOTER_START.magic, sizeof footer->magic) == 0 &&
+           footer->crc == footer_crc(footer);
+}
+
+bool token_file_footer(TokenFooter *footer, const char *path) {
+    FileMap map;
+    Error unreadable;
+    bool ok = file_map(&map, path, &unreadable) && read_footer(footer, &map);
+    file_unmap(&map);
+    return ok;
+}
+
 static bool is_sound(TokenFile *file, const Vocabulary *vocabulary) {
     TokenFooter *footer = &file->footer;
-    if (file->map.size < sizeof *footer)
-        return false;
     size_t body_size = file->map.size - sizeof *footer;
-    memcpy(footer, file->map.data + body_size, sizeof *footer);
-    return memcmp(footer->magic, FOOTER_START.magic, sizeof footer->magic) == 0 &&
-           footer->crc == footer_crc(footer) && footer->vocabulary_crc == vocabulary->crc &&
+    return read_footer(footer, &file->map) && footer->vocabulary_crc == vocabulary->crc &&
            footer->vocabulary_size == (uint32_t)vocabulary->size && fits(footer, body_size) &&
            footer->body_crc == crc32c(0, file->map.data, body_size);
 }

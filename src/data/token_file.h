@@ -26,7 +26,8 @@ typedef struct {
     uint64_t stamp; /* the source's, when it was last seen to have this content */
     int64_t tokens[PART_COUNT], text_bytes[PART_COUNT];
     uint32_t vocabulary_crc, vocabulary_size;
-    uint32_t holds_out, notes_size;
+    uint32_t holds_out; /* 0, or the data_rules by which it does */
+    uint32_t notes_size;
     uint32_t body_crc;
     uint32_t crc; /* of the footer up to here */
 } TokenFooter;
@@ -48,6 +49,8 @@ typedef struct {
 /* False if there is no sound file made with this vocabulary. Its ids may still be out of range, if
  * somebody has forged the checksums. */
 bool token_file_load(TokenFile *file, const char *path, const Vocabulary *vocabulary);
+/* False if the file has no sound footer. It checks nothing else. */
+bool token_file_footer(TokenFooter *footer, const char *path);
 /* Writes it durably, with the footer as it is now. */
 bool token_file_save(TokenFile *file, const char *path, Error *error);
 /* Maps a nameless copy instead, so that emptying the cache cannot kill the process. If there is no

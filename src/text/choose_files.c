@@ -304,13 +304,13 @@ static void finish(Source *source, const char *path, const Reading *reading) {
     for (const char *file = NULL; (file = source_next(source, file));)
         source->is_records |=
             source->is_folder && tfrecord_has_name(file) && tfrecord_recognise(file);
-    /* The same files give another text under other flags. */
+    /* The same files give another text under other rules. */
     const char *const flags[] = {reading->text_field, reading->encoding, reading->include,
                                  reading->exclude};
     for (size_t i = 0; i < COUNT_OF(flags); i++)
         if (flags[i][0])
             source->stamp = stamp_with(source->stamp + i, flags[i]);
-    source->stamp = source->is_pipe ? 0 : source->stamp;
+    source->stamp = source->is_pipe ? 0 : source->stamp + !reading->is_released;
 }
 
 bool source_find_splits(Source sources[SPLIT_COUNT], const char *path, Reading *reading,

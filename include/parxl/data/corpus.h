@@ -64,4 +64,8 @@ const char *corpus_fingerprint(const Corpus *corpus);
  * not yet safe to print. Empty if there are none. */
 const char *corpus_warnings(const Corpus *corpus);
 
+/* Equal for two runs that validate on the same text, whatever their tokenizers; 0 if the token
+ * cache cannot tell. */
+uint32_t corpus_cached_validation_id(const char *run_folder);
+
 #endif
