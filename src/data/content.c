@@ -2,6 +2,7 @@
 
 #include "parxl/base/checksum.h"
 #include "parxl/base/memory.h"
+#include "parxl/base/random.h"
 #include "parxl/text/boundary.h"
 #include "parxl/text/tfrecord.h"
 #include "spool.h"
@@ -157,14 +158,16 @@ static size_t start_of_end(const Content *content) {
 }
 
 /* Their number and their length both grow as the root of the text: each seam costs the score a
- * little context. One lies in the middle of each equal part. Returns the number of cuts. */
+ * little context. One lies in each equal part, at a fixed but irregular place, so that files of
+ * equal length do not all give the same passage. Returns the number of cuts. */
 static size_t cut_stretches(size_t cuts[2 * MAX_STRETCHES], const char *text, size_t size) {
     size_t held = CEIL_DIV(size, HOLD_OUT_DIVISOR);
     size_t count = MIN((size_t)sqrt((double)held) / 4, held / SHORTEST_STRETCH);
     count = MIN(MAX(count, 1), MAX_STRETCHES);
     size_t part = size / count, length = held / count;
     for (size_t i = 0; i < count; i++) {
-        cuts[2 * i] = cut_near(text, i * part + (part - length) / 2, 2 * length);
+        size_t place = 2 * length + (size_t)(random_at(0, i) % (part - 6 * length));
+        cuts[2 * i] = cut_near(text, i * part + place, 2 * length);
         cuts[2 * i + 1] = cut_near(text, cuts[2 * i] + length, length / 2);
     }
     return 2 * count;

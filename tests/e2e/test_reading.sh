@@ -1,0 +1,282 @@
+#!/usr/bin/env bash
+# What users bring: folders, datasets, archives, JSON and tables. Byte tokens are the text itself,
+# so a run's token cache is compared with the clean text.
+source "$(dirname "$0")/lib.sh"
+
+# train CODE TEXT [FLAG...]
+train() {
+    rm -rf run
+    expect "$1" "$PARXL" train "${@:2}" --run_dir=run "${TINY[@]}" --total_steps=1 --num_eval_steps=1
+}
+
+# assert_split ROLE FILE...: the split's tokens are those files' bytes, and no more.
+assert_split() {
+    cat "${@:2}" >expected.bytes
+    local size cache=run/tokens-$1.cache
+    size=$(wc -c <expected.bytes)
+    assert cmp -n "$size" "$cache" expected.bytes
+    assert_equal "$(tail -c 96 "$cache" | od -An -j 40 -N 8 -t u8 | xargs)" "$size"
+}
+
+# assert_reads CLEAN TEXT [FLAG...]
+assert_reads() {
+    [[ -f held ]] || make_text held 100 99
+    cat "$1" >clean.bytes
+    train 0 "${@:2}" --valid_file=held
+    assert_split train clean.bytes
+}
+
+# texts FILE...: each gets another text.
+texts() {
+    local file
+    for file; do
+        mkdir -p "$(dirname "$file")"
+        make_text "$file" 600 $((SEED += 1))
+    done
+}
+SEED=0
+
+as_json() { jq -Rc '{text: .}' "$@"; }
+
+# splits_of TEXT [FLAG...]: "train:a valid:b", with the names from the top.
+splits_of() {
+    expect 0 "$PARXL" data "$@" --json
+    jq -r --arg top "$1/" '[.files[] | select(.split) | "\(.split):\(.path | ltrimstr($top))"] | join(" ")' stdout
+}
+
+need_libarchive() {
+    [[ $("$PARXL" --version) == *"libarchive: yes"* ]] || skip "built without libarchive"
+}
+
+test_pages_and_sources_are_no_splits() {
+    texts manual/{faq,install,training,usage}.md project/{README.md,lib/a.c,lib/b.c,train.c}
+    cat manual/* >clean
+    assert_reads clean manual
+    assert_matches stdout '^files: train 4 files, 2\.[0-9] kB; valid 1 file'
+    cat project/{README.md,lib/a.c,lib/b.c,train.c} >clean
+    assert_reads clean project
+    texts src/{model/a.c,train/a.c}
+    assert_equal "$(splits_of src)" 'train:model/a.c train:train/a.c'
+    assert_lacks stderr warning
+    texts src/test/a.c
+    assert_equal "$(splits_of src)" 'train:model/a.c train:test/a.c train:train/a.c'
+    assert_matches stderr 'not plainly a dataset.*--valid_file.*--exclude'
+}
+
+test_datasets() {
+    texts parts/{train_a,train_b,test_a}.md nested/README.md nested/data/{train,valid,test}.txt a b c
+    assert_reads <(cat parts/train_?.md) parts
+    assert_split test parts/test_a.md
+    train 0 nested
+    for role in train valid test; do assert_split $role nested/data/$role.txt; done
+    assert_matches stdout 'warning: left out.*README.md'
+    mkdir hashed
+    as_json a >hashed/train-00000-of-00002-3f2a9c.jsonl
+    as_json b >hashed/train-00001-of-00002-b71d04.jsonl
+    as_json c >hashed/validation-00000-of-00001-aa11.jsonl
+    train 0 hashed
+    assert_split train a b
+    assert_split valid c
+}
+
+test_names_that_leave_doubt() {
+    texts lone/{faq,training}.txt tales/{night-train,test-of-time,other}.txt two/{de,en}/{train,test}.txt \
+        forms/{train.txt,train_small.txt,valid.txt,test.md} half/{part-0.txt,test.txt}
+    assert_equal "$(splits_of lone)" 'train:training.txt'
+    assert_matches stderr "faq.txt.*--include='\*'"
+    assert_equal "$(splits_of lone --include='*')" 'train:faq.txt train:training.txt'
+    assert_equal "$(splits_of tales)" 'train:night-train.txt train:other.txt train:test-of-time.txt'
+    assert_equal "$(splits_of two)" 'train:de/train.txt train:en/train.txt test:de/test.txt test:en/test.txt'
+    assert_equal "$(splits_of two --include=en)" 'train:en/train.txt test:en/test.txt'
+    assert_equal "$(splits_of forms)" 'train:train.txt valid:valid.txt'
+    assert_matches stderr 'test.md, forms/train_small.txt'
+    assert_equal "$(splits_of half)" 'train:part-0.txt train:test.txt'
+    assert_contains stderr 'not plainly a dataset'
+    assert_equal "$(splits_of half --test_file=half/test.txt --exclude=test.txt)" 'train:part-0.txt test:test.txt'
+    assert_lacks stderr warning
+}
+
+test_globs() {
+    texts t/{a.txt,b.md,c.rst,old/d.txt,sub/old/e.txt}
+    assert_equal "$(splits_of t --include='*.txt' --include='*.md' --exclude=old/)" 'train:a.txt train:b.md'
+    assert_json stdout '[.files[] | select(.left_out)] | length == 3'
+    assert_equal "$(splits_of t --exclude='sub/*,*.[mr]*,nothing')" 'train:a.txt train:old/d.txt'
+    assert_contains stderr '--exclude=nothing matches no file'
+}
+
+test_a_download_and_a_folder_of_odd_files() {
+    need_libarchive
+    texts download/README.md pictures/b.txt a b
+    mkdir download/data
+    as_json a | zstd -q >download/data/part-0.jsonl.zst
+    as_json b | zstd -q >download/data/part-1.jsonl.zst
+    assert_reads <(cat a b) download
+    assert_contains stdout 'left out 1 note'
+
+    for i in {0..5}; do printf '\x89PNG\r\n\x1a\n' >"pictures/a$i.png"; done
+    { printf 'BM60\0\0\0\0\0\0\x36\0\0\0' && head -c 9000 /dev/zero | tr '\0' '\310'; } >pictures/c.bmp
+    echo '<svg><image href="data:image/png;base64,QUJD"/></svg>' >pictures/d.svg
+    xz <a >pictures/e.txt.xz
+    bzip2 <b >pictures/f.txt.bz2
+    gzip <a | head -c 99 >pictures/g.gz
+    printf '{\n "version": 1\n}\n' | gzip >pictures/meta.json.gz
+    ln -s nowhere pictures/lost
+    assert_reads <(cat pictures/b.txt a b) pictures
+    assert_contains stdout 'left out 1 unreadable file, 8 images, 1 file without the text field, 1 damaged file'
+    assert_matches stdout 'warning.*g.gz is a damaged gzip'
+}
+
+test_pointers_are_named() {
+    mkdir pointers
+    printf 'version https://git-lfs.github.com/spec/v1\noid sha256:ab12\nsize 1234\n' |
+        tee pointers/{a,b}.txt >train.txt
+    for text in pointers train.txt; do
+        train 1 $text
+        assert_matches stderr 'Git LFS pointer.*git lfs pull'
+    done
+}
+
+test_archives() {
+    need_libarchive
+    texts set/{train,valid,test}.txt books/{1,2}.txt
+    tar czf set.tgz set
+    zip -qr set.zip set
+    for archive in set.tgz set.zip; do
+        train 0 $archive
+        for role in train valid test; do assert_split $role set/$role.txt; done
+    done
+    cat books/* >clean
+    gzip books/2.txt
+    tar cf - books/1.txt books/2.txt.gz | zstd -q >books.tar.zst
+    assert_reads clean books.tar.zst
+    assert_reads clean - <books.tar.zst
+    expect 0 "$PARXL" data - <set.zip
+    assert_contains stderr 'holds splits, which are read as one text'
+    for packer in zstd xz bzip2; do
+        $packer -c clean | head -c -9 >short
+        train 1 short
+        assert_contains stderr "short is a damaged or unusual $packer file"
+    done
+    echo text >'[Content_Types].xml'
+    zip -q letter ./*.xml
+    train 1 letter.zip
+    assert_contains stderr 'Word or Excel'
+}
+
+test_the_limits_of_archives() {
+    need_libarchive
+    texts clean
+    gzip <clean | xz | gzip | bzip2 | gzip >five
+    assert_reads clean five
+    zstd -q <five >six
+    train 1 six
+    assert_contains stderr 'packed more than 5 times'
+    head -c 160000000 < <(yes) | zstd -q -1 >bomb
+    expect 1 "$PARXL" data bomb
+    assert_contains stderr 'over 2,500 times its size'
+}
+
+test_a_build_without_libarchive_names_it() {
+    [[ $("$PARXL" --version) == *"libarchive: no"* ]] || skip "built with libarchive"
+    texts clean
+    xz clean
+    train 1 clean.xz
+    assert_contains stderr libarchive-dev
+}
+
+test_json() {
+    texts clean
+    jq -R . clean | jq -sc . >strings.json
+    as_json clean | jq -s . >indented.json
+    as_json clean | jq . >objects
+    as_json clean | sed 's/}$/, "a": NaN, "b": [-Infinity, "\\"NaN"]}/' >nan.jsonl
+    as_json clean | sed '2i {"text": null}' >null.jsonl
+    for form in strings.json indented.json objects nan.jsonl null.jsonl; do assert_reads clean $form; done
+    assert_matches stdout 'skipped 1 of [0-9]+ records.*line 2'
+    assert_reads clean - <nan.jsonl
+    assert_reads clean - <strings.json
+    jq -Rc '{id: 1, Body: .}' clean >body.jsonl
+    assert_reads clean body.jsonl --text_field=body
+    train 1 body.jsonl
+    assert_contains stderr 'Its fields are: id, Body'
+    jq -Rc '{messages: [{role: "user", content: "Well?"},
+        {role: "assistant", content: [{type: "text", text: .}]}]}' clean >chat.jsonl
+    assert_reads <(sed 's/^/user: Well?\nassistant: /' clean) chat.jsonl
+    head -c -3 indented.json >short.json
+    train 1 short.json
+    assert_contains stderr 'cut short'
+}
+
+test_tables() {
+    texts lines
+    { cat lines && printf 'two\nlines; "quoted", too\n'; } >clean
+    { echo 'id,text' && sed 's/^/1,/' lines && printf '2,"two\nlines; ""quoted"", too"\n'; } >plain.csv
+    assert_reads clean plain.csv --text_field=text
+    {
+        printf 'sep=;\nA title;;\n\n"Id";" TEXT ";Note\n' && sed 's/.*/1;&;1,5/' lines
+        printf ';;\n3;;empty\n2;"two\nlines; ""quoted"", too";\n'
+    } | sed 's/$/\r/' | iconv -f UTF-8 -t UTF-16 >excel.csv
+    assert_reads clean excel.csv --text_field=text
+    echo '"Hello," she said' >>lines
+    { printf 'text\tlabel\n' && sed 's/$/\t0/' lines; } >raw.tsv
+    assert_reads lines - --text_field=text <raw.tsv
+    assert_reads plain.csv plain.csv
+    assert_matches stdout 'looks like a table.*id, text$'
+    train 1 excel.csv --text_field=body
+    assert_contains stderr 'Its columns are: Id, TEXT, Note'
+    for case in '3,a, b|has 3 fields' '3,"open|closing quote'; do
+        { cat plain.csv && echo "${case%|*}"; } >bad.csv
+        train 1 bad.csv --text_field=text
+        assert_matches stderr "line $(wc -l <bad.csv), .*${case#*|}"
+    done
+}
+
+test_named_encodings_and_what_follows_gzip() {
+    for _ in {1..9}; do echo 'Привет, как у вас дела сегодня'; done >clean
+    for encoding in KOI8-R SHIFT_JIS UTF-16BE ISO-2022-JP; do
+        iconv -f UTF-8 -t $encoding clean >saved
+        assert_reads clean saved --encoding=$encoding
+    done
+    expect 0 "$PARXL" data clean --encoding=KOI8-R
+    assert_contains stderr 'looks like UTF-8'
+    train 2 clean --encoding=klingon
+    assert_contains stderr 'iconv -l'
+    { gzip <clean && echo signature; } >signed.gz
+    assert_reads clean signed.gz
+    assert_contains stdout 'ignored what follows its gzip stream'
+}
+
+test_eval_reads_as_training_does() {
+    texts clean t/other.txt
+    train 0 clean
+    expect 0 "$PARXL" eval run clean --json
+    mv stdout expected
+    { echo body && cat clean; } | iconv -f UTF-8 -t UTF-32BE >t/a.csv
+    expect 0 "$PARXL" eval run t --json --text_field=body --encoding=UTF-32BE --exclude='o*'
+    assert_same_file stdout expected
+}
+
+test_the_survey_keeps_escapes_from_the_terminal() {
+    mkdir t
+    printf 'one \033[31m\ntwo\n' >$'t/a\033[2J\xff.txt'
+    expect 0 "$PARXL" data t
+    assert_lacks stdout $'\033'
+    assert_contains stdout '| two'
+    expect 0 "$PARXL" data t --json
+    assert_json stdout '.splits.train == {files: 1, bytes: 14, first_lines: ["one ?[31m", "two"]}'
+    assert iconv -f UTF-8 -t UTF-8 -o /dev/null stdout
+}
+
+test_a_run_of_the_released_rules_keeps_its_text() {
+    texts manual/{faq.md,training.md} t/a.txt b
+    assert_reads manual/training.md manual --data_rules=1
+    rm run/tokens-*.cache
+    expect 0 "$PARXL" train manual --run_dir=run --total_steps=2
+    assert_split train manual/training.md
+    xz <b >t/b.xz
+    echo '<svg/>' >t/c.svg
+    echo '["strings"]' >t/d.json
+    assert_reads <(cat t/a.txt t/c.svg) t --data_rules=1
+}
+
+run_tests "$@"
