@@ -85,7 +85,7 @@ static bool read_shard(Reader *reader, const char *path, Error *error) {
              tfrecord_next(&cursor, &record, error) && take_record(reader, &cursor, &record, error);
     }
     reader->done += (double)cursor.file.size;
-    reader->file_crc = (uint32_t)cursor.file.size;
+    reader->file_crc = ok && cursor.file.size ? crc32c(0, cursor.file.data, cursor.file.size) : 0;
     reading_report(reader->reading, &(FileReport){.path = path,
                                                   .role = reader->source->role,
                                                   .bytes = (int64_t)cursor.file.size});

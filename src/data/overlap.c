@@ -32,46 +32,47 @@ typedef struct {
     bool is_covered[PIECES * PIECE_TOKENS];
 } Overlap;
 
-/* Returns whether training text had the key. */
-static inline bool visit(Overlap *overlap, Pass pass, uint64_t key) {
-    size_t bit = key >> (64 - FILTER_BITS), slot = key >> (64 - SLOT_BITS);
-    if (pass == PASS_ADD)
-        overlap->filter[bit / 8] |= (uint8_t)(1U << bit % 8);
-    else if (!(overlap->filter[bit / 8] >> bit % 8 & 1))
-        return false;
+static size_t filter_bit(uint64_t key) {
+    return key >> (64 - FILTER_BITS);
+}
+
+/* `from` and `to` are the key's tokens, within the piece that is scanned. */
+static void visit(Overlap *overlap, Pass pass, uint64_t key, int64_t from, int64_t to) {
+    size_t slot = key >> (64 - SLOT_BITS);
     key |= 1;
     while (overlap->keys[slot] && overlap->keys[slot] != key)
         slot = (slot + 1) % COUNT_OF(overlap->keys);
-    if (pass == PASS_ADD)
+    if (pass == PASS_ADD) {
         overlap->keys[slot] = key;
-    overlap->is_met[slot] |= pass == PASS_MARK && overlap->keys[slot];
-    return overlap->is_met[slot];
-}
-
-static void cover(Overlap *overlap, int64_t from, int64_t to) {
-    for (; from < to; from++)
+        overlap->filter[filter_bit(key) / 8] |= (uint8_t)(1U << filter_bit(key) % 8);
+    }
+    if (pass == PASS_MARK && overlap->keys[slot])
+        overlap->is_met[slot] = true;
+    for (; pass == PASS_MEASURE && overlap->is_met[slot] && from < to; from++)
         overlap->is_covered[from] = true;
 }
 
 /* Visits each passage and whole line among the tokens from `start` to `end`. */
 static void scan(Overlap *overlap, Pass pass, const Split *split, int64_t start, int64_t end) {
-    const TokenFile *file = split->file;
-    int64_t first = start + (split->part == PART_HELD_OUT ? file->footer.tokens[PART_KEPT] : 0);
+    const TokenFile file = *split->file;
+    const int64_t first =
+        start + (split->part == PART_HELD_OUT ? file.footer.tokens[PART_KEPT] : 0);
+    const int64_t length = overlap->passage, line_end = overlap->line_end;
+    const uint64_t oldest_weight = overlap->oldest_weight;
     int64_t line_start = start == 0 ? 0 : -1;
     uint64_t passage = 0, line = 1;
     for (int64_t at = 0; at < end - start; at++) {
-        uint64_t id = token_file_id(file, first + at);
-        if (at >= overlap->passage)
-            passage -= token_file_id(file, first + at - overlap->passage) * overlap->oldest_weight;
-        passage = (passage + id) * MULTIPLIER;
+        uint64_t id = token_file_id(&file, first + at);
+        uint64_t oldest = at < length ? 0 : token_file_id(&file, first + at - length);
+        passage = (passage + (id - oldest * oldest_weight)) * MULTIPLIER;
         line = (line + id) * MULTIPLIER;
-        if (at + 1 >= overlap->passage && visit(overlap, pass, passage) && pass == PASS_MEASURE)
-            cover(overlap, at + 1 - overlap->passage, at + 1);
-        if ((int64_t)id != overlap->line_end)
+        size_t bit = filter_bit(passage);
+        if ((overlap->filter[bit / 8] >> bit % 8 & 1 || pass == PASS_ADD) && at + 1 >= length)
+            visit(overlap, pass, passage, at + 1 - length, at + 1);
+        if ((int64_t)id != line_end)
             continue;
-        if (line_start >= 0 && at + 1 - line_start >= overlap->shortest_line &&
-            visit(overlap, pass, line) && pass == PASS_MEASURE)
-            cover(overlap, line_start, at + 1);
+        if (line_start >= 0 && at + 1 - line_start >= overlap->shortest_line)
+            visit(overlap, pass, line, line_start, at + 1);
         line_start = at + 1;
         line = 1;
     }

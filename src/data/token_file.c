@@ -124,13 +124,6 @@ void token_file_close(TokenFile *file) {
     *file = (TokenFile){0};
 }
 
-uint32_t token_file_id(const TokenFile *file, int64_t index) {
-    const void *ids = file->map.data;
-    return file->id_size == 1   ? ((const uint8_t *)ids)[index]
-           : file->id_size == 2 ? ((const uint16_t *)ids)[index]
-                                : ((const uint32_t *)ids)[index];
-}
-
 bool token_writer_open(TokenWriter *writer, const Vocabulary *vocabulary, const char *near,
                        Error *error) {
     *writer = (TokenWriter){.footer = FOOTER_START};

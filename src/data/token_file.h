@@ -57,7 +57,13 @@ bool token_file_save(TokenFile *file, const char *path, Error *error);
  * room for one, it stays as it is. `near` is as for spool_open(). */
 void token_file_detach(TokenFile *file, const char *near);
 void token_file_close(TokenFile *file);
-uint32_t token_file_id(const TokenFile *file, int64_t index);
+
+static inline uint32_t token_file_id(const TokenFile *file, int64_t index) {
+    const void *ids = file->map.data;
+    return file->id_size == 1   ? ((const uint8_t *)ids)[index]
+           : file->id_size == 2 ? ((const uint16_t *)ids)[index]
+                                : ((const uint32_t *)ids)[index];
+}
 
 typedef struct {
     Spool spool;

@@ -172,6 +172,22 @@ static bool fail_syntax(const JsonReader *json, int64_t line, int64_t column, co
                           format_count(line).text, format_count(column).text, remedy);
 }
 
+/* What a person or a program may have meant as JSON. `at` is at the fault or just past it. */
+static const char *remedy_for(const char *value, const char *at) {
+    const char *before = at;
+    while (before > value && strchr(" \t\n}]", before[-1]))
+        before--;
+    if (*value == '`')
+        return "Remove Markdown's lines of backticks.";
+    if (*value == '#' || *value == '/')
+        return "JSON has no comments. Remove this one.";
+    if (*at == '\'' || (at > value && at[-1] == '\''))
+        return "JSON takes only double quotes. In Python, write with json.dumps().";
+    if (before > value && before[-1] == ',' && (!*at || *at == '}' || *at == ']'))
+        return "The record is cut short, or has a comma before its closing bracket.";
+    return "Mend or remove that record.";
+}
+
 /* Parses what has been gathered, whole or not. */
 static bool end_value(JsonReader *json, Error *error) {
     Records *records = json->records;
@@ -193,7 +209,7 @@ static bool end_value(JsonReader *json, Error *error) {
             line += *at == '\n';
             column = *at == '\n' ? 1 : column + 1;
         }
-        return fail_syntax(json, line, column, "Mend or remove that record.", error);
+        return fail_syntax(json, line, column, remedy_for(value->data, end), error);
     }
     if (!json->in_array && records->taken + records->skipped == 0)
         json->is_by_lines = json->lines + 1 == records->line;

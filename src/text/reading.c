@@ -16,7 +16,7 @@ static const struct {
 } OMISSIONS[OMIT_COUNT] = {
     [OMIT_OUTSIDE_SPLITS] =
         {"file outside the splits", "files outside the splits",
-         "--include='*' trains on them too, unless they are named as valid or test."},
+         "--include='*' adds them to the train part, unless they are named as valid or test."},
     [OMIT_REPLACED] = {"file of a split that is not used", "files of splits that are not used",
                        NULL},
     [OMIT_NOTES] = {"note on the dataset", "notes on the dataset", NULL},

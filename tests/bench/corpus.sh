@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # corpus.sh [MEGABYTES...]: how long parxl takes to prepare a generated text and make one step, the
 # most heap (anonymous memory, sampled every 10 ms) on the way, and how long a resume takes.
-# Variables: PARXL, TOKENIZER, TMPDIR (needs three times the largest size).
+# Variables: PARXL, TOKENIZER, FORM (text, jsonl.zst or csv), TMPDIR (needs four times the largest size).
 set -euo pipefail
 export LC_ALL=C
 
@@ -22,12 +22,19 @@ awk 'BEGIN {
     }
 }' >"$scratch/block"
 
+flags=()
+case ${FORM:=text} in
+jsonl.zst) awk '{ print "{\"id\": 1, \"text\": \"" $0 "\"}" }' "$scratch/block" | zstd -q -1 ;;
+csv) awk '{ print "1,\"" $0 "\"" }' "$scratch/block" && flags=(--text_field=text) ;;
+*) cat "$scratch/block" ;;
+esac >"$scratch/saved"
+
 # measure FLAG...: prints the seconds and the peak heap of one run.
 measure() {
     local began=$EPOCHREALTIME peak=0 pid line
     "$parxl" train "$scratch/text" --run_dir="$scratch/run" --no-ui --d_model=16 --num_heads=2 \
         --d_ffn=32 --num_layers=1 --batch_size=2 --seq_len=8 --total_steps=10 \
-        --tokenizer="${TOKENIZER:-sentencepiece}" "$@" >"$scratch/log" 2>&1 &
+        --tokenizer="${TOKENIZER:-sentencepiece}" "${flags[@]}" "$@" >"$scratch/log" 2>&1 &
     pid=$!
     while line=$(grep -s RssAnon "/proc/$pid/status"); do
         line=${line//[^0-9]/}
@@ -43,9 +50,10 @@ echo '| Text | First start | Peak heap | Resume | Peak heap |'
 echo '|---|---|---|---|---|'
 for megabytes; do
     rm -rf "$scratch/run"
+    { [[ $FORM != csv ]] || echo id,text; } >"$scratch/text"
     for ((size = 0; size < megabytes; size += 10)); do
-        cat "$scratch/block"
-    done >"$scratch/text"
+        cat "$scratch/saved"
+    done >>"$scratch/text"
     sync "$scratch/text"
     printf '| %d MB |' "$size"
     measure --stop_at_step=1

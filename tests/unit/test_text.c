@@ -203,6 +203,76 @@ static void test_folder_in_natural_order(void **state) {
     assert_contains(heard.notices, "sub/loop");
 }
 
+static bool collect_numbered(void *context, const TextItem *item, Error *error) {
+    (void)context, (void)error;
+    buffer_printf(&lines, "%d.%d:%.*s|", (int)item->record, (int)item->line, (int)item->size,
+                  item->text);
+    return true;
+}
+
+static void test_lines_know_their_records(void **state) {
+    (void)state;
+    scratch_text("numbered/a.txt", "plain");
+    scratch_text("numbered/b.json", "[\"a\\nb\", null, \"c\"]");
+    scratch_text("numbered/c.jsonl", "{\"text\": \"d\\ud83d\"}");
+    static const char *const expected[] = {
+        [TEXT_LINES] = "0.1:plain|1.2:a|1.3:b|3.4:c|4.5:d" STRAY "|",
+        [TEXT_RECORDS] = "0.1:plain|1.2:a\nb|3.4:c|4.5:d" STRAY "|"};
+    for (TextUnit unit = TEXT_LINES; unit <= TEXT_RECORDS; unit++) {
+        Error error;
+        buffer_truncate(&lines, 0);
+        assert_ok(text_stream(scratch_path("numbered").text, data_settings(""), unit,
+                              (ItemSink){.take = collect_numbered}, heard_progress(), &error),
+                  error);
+        assert_string_equal(lines.data, expected[unit]);
+        assert_contains(heard.notices, "replaced 1 stray escape");
+    }
+}
+
+typedef struct {
+    int fd;
+    const char *const *next;
+} Trickle;
+
+/* Writes the next piece only when the reader would wait, and marks that moment. */
+static bool trickle(void *context, Error *error) {
+    (void)error;
+    Trickle *writer = context;
+    buffer_printf(&lines, "~");
+    if (!*writer->next)
+        return close(writer->fd) == 0;
+    writer->next++;
+    return file_write_all(writer->fd, writer->next[-1], strlen(writer->next[-1]));
+}
+
+static void test_a_pipe_is_handed_on_as_it_comes(void **state) {
+    (void)state;
+    static const struct {
+        const char *field, *pieces[4], *expected;
+    } cases[] = {
+        {"", {"a\nb", "c\n"}, "~0.1:a|~0.2:bc|~"},
+        {"", {"{\"text\": \"a\"}\n", "{\"text\": \"b\"}\n"}, "~1.1:a|~2.2:b|~"},
+        {"", {"[\n", " {\"text\":\n\"a\"},\n", "\"b\"]\n"}, "~~1.1:a|~2.2:b|~"},
+        {"t", {"Title\n", "n,t\n1,a\n2,\"b\n", "c\"\n"}, "~~1.1:a|~2.2:b\nc|~"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        int ends[2];
+        assert_int_equal(pipe(ends), 0);
+        char path[32];
+        snprintf(path, sizeof path, "/dev/fd/%d", ends[0]);
+        Settings *flags = data_settings("");
+        snprintf(flags->text_field, sizeof flags->text_field, "%s", cases[i].field);
+        Trickle writer = {ends[1], cases[i].pieces};
+        Error error;
+        buffer_truncate(&lines, 0);
+        assert_ok(text_stream(path, flags, TEXT_RECORDS,
+                              (ItemSink){collect_numbered, trickle, &writer}, NULL, &error),
+                  error);
+        assert_string_equal(lines.data, cases[i].expected);
+        close(ends[0]);
+    }
+}
+
 static bool measure_line(void *longest, const char *line, size_t size, Error *error) {
     (void)line, (void)error;
     *(size_t *)longest = MAX(*(size_t *)longest, size);
@@ -248,6 +318,8 @@ int main(void) {
         cmocka_unit_test(test_json_lines),
         cmocka_unit_test(test_binary_files_are_named),
         cmocka_unit_test(test_folder_in_natural_order),
+        cmocka_unit_test(test_lines_know_their_records),
+        cmocka_unit_test(test_a_pipe_is_handed_on_as_it_comes),
         cmocka_unit_test(test_a_held_line_has_a_limit),
         cmocka_unit_test(test_load_has_a_limit_and_keeps_json),
     };
