@@ -3,7 +3,7 @@
 #include "parxl/data/corpus.h"
 
 #include "encode.h"
-#include "parxl/base/checksum.h"
+#include "flattery.h"
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/run_files.h"
@@ -23,7 +23,6 @@ enum { FINGERPRINT_SIZE = 96 };
 
 static const char *const CACHE_NAMES[SPLIT_COUNT] = {RUN_CACHE_FILES};
 static const char HELD_OUT[] = ", 5% held out";
-static const double MUCH_OVERLAP = 0.1;
 
 struct Corpus {
     char cache_paths[SPLIT_COUNT][PATH_SIZE];
@@ -315,34 +314,6 @@ static bool check_lengths(const Opening *opening, Error *error) {
             split_check_targets(&splits[SPLIT_TEST], opening->sources[SPLIT_TEST].label, error));
 }
 
-static void keep_warning(void *context, NoticeLevel level, const char *message) {
-    const Opening *opening = context;
-    buffer_printf(&opening->corpus->warnings, "%s\n", message);
-    progress_notice(opening->progress, level, "%s", message);
-}
-
-static bool warn_of_flattery(Opening *opening, Error *error) {
-    static const char *const names[SPLIT_COUNT] = {"the training text", "the validation text",
-                                                   "the test text"};
-    const Split *splits = opening->corpus->splits;
-    const Progress kept = {.notice = keep_warning, .context = opening};
-    int count = is_open(splits[SPLIT_TEST].file) ? SPLIT_COUNT : SPLIT_TEST;
-    double shares[SPLIT_COUNT] = {0};
-    if (!split_overlaps(shares + SPLIT_VALID, splits + SPLIT_VALID, count - SPLIT_VALID,
-                        &splits[SPLIT_TRAIN], opening->progress, error))
-        return false;
-    for (int role = 0; role < count; role++) {
-        split_warn_unknown(&splits[role], names[role], &kept);
-        if (shares[role] >= MUCH_OVERLAP)
-            progress_notice(
-                &kept, NOTICE_WARNING,
-                "%.0f%% of %s is also training text, so scores on it flatter the model. "
-                "Remove the repeats, or name other text with --%s.",
-                100 * shares[role], names[role], role == SPLIT_VALID ? "valid_file" : "test_file");
-    }
-    return !opening->corpus->warnings.failed || error_out_of_memory(error, "the corpus");
-}
-
 static bool for_each_source(Opening *opening, bool (*stage)(Opening *, SplitRole, Error *),
                             Error *error) {
     for (int role = 0; role < SPLIT_COUNT; role++)
@@ -352,9 +323,10 @@ static bool for_each_source(Opening *opening, bool (*stage)(Opening *, SplitRole
 }
 
 static bool open_stages(Opening *opening, Error *error) {
+    Corpus *corpus = opening->corpus;
     const CorpusSpec *spec = opening->spec;
     for (int role = 0; role < SPLIT_COUNT; role++)
-        if (!path_format(opening->corpus->cache_paths[role], error, "%s/%s", spec->cache_folder,
+        if (!path_format(corpus->cache_paths[role], error, "%s/%s", spec->cache_folder,
                          CACHE_NAMES[role]))
             return false;
     if (!reading_start(&opening->reading, spec->settings, opening->progress, error))
@@ -370,7 +342,7 @@ static bool open_stages(Opening *opening, Error *error) {
            account_for_files(opening, error) && check_fingerprint(opening, error) &&
            make_vocabulary(opening, error) && for_each_source(opening, encode_source, error) &&
            make_splits(opening, error) && check_lengths(opening, error) &&
-           warn_of_flattery(opening, error);
+           flattery_warn(&corpus->warnings, corpus->splits, corpus->files, opening->progress, error);
 }
 
 Corpus *corpus_open(const CorpusSpec *spec, const Progress *progress, Error *error) {
@@ -464,7 +436,7 @@ uint32_t corpus_cached_validation_id(const char *run_folder) {
         Error too_long;
         if (path_format(path, &too_long, "%s/%s", run_folder, CACHE_NAMES[roles[i]]) &&
             token_file_footer(&footer, path) && (roles[i] == SPLIT_VALID || footer.holds_out))
-            return crc32c(footer.holds_out, &footer.content, sizeof footer.content) | 1;
+            return token_footer_key(&footer);
     }
     return 0;
 }

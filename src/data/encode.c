@@ -80,7 +80,7 @@ static bool encode_text(Encoder *encoder, Part part, size_t start, size_t end, E
             return false;
     }
     for (int i = 0; i < encoder->workers; i++) {
-        encoder->writer.unknown[part] += encoder->workspaces[i].unknown;
+        encoder->writer.notes.unknown[part] += encoder->workspaces[i].unknown;
         encoder->workspaces[i].unknown = 0;
     }
     /* Every line of words ends in <eos>, also a last one that has no newline. */

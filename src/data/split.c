@@ -80,14 +80,15 @@ int64_t split_text_bytes(const Split *split) {
 }
 
 double split_unknown_share(const Split *split) {
-    int64_t unknown = split->file->unknown[split->part];
+    int64_t unknown = split->file->notes.unknown[split->part];
     return split->tokenizer->vocabulary->has_unknown && unknown >= 0 && split_text_bytes(split) > 0
                ? (double)unknown / (double)split_tokens(split)
                : NAN;
 }
 
 void split_warn_unknown(const Split *split, const char *what, const Progress *progress) {
-    tokenizer_warn_unknown(what, split->file->unknown[split->part], split_tokens(split), progress);
+    tokenizer_warn_unknown(what, split->file->notes.unknown[split->part], split_tokens(split),
+                           progress);
 }
 
 double split_bits_per_byte(const Split *split, double loss) {

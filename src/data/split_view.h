@@ -18,9 +18,5 @@ bool split_check_targets(const Split *split, const char *what, Error *error);
 
 /* As tokenizer_warn_unknown(). */
 void split_warn_unknown(const Split *split, const char *what, const Progress *progress);
-/* For each of `count` splits, the share of its tokens that lie in a passage or a line which the
- * training split has too. It takes one pass over that, and a few megabytes. */
-bool split_overlaps(double *shares, const Split *splits, int count, const Split *train,
-                    const Progress *progress, Error *error);
 
 #endif

@@ -29,12 +29,8 @@ static void locate_parts(TokenFile *file) {
     file->id_size = id_size(file->footer.vocabulary_size);
     file->counts = (const uint64_t *)(const void *)(file->map.data + ids_size(&file->footer));
     file->shard_starts = (const int64_t *)(file->counts + file->footer.vocabulary_size);
-    const char *notes = (const char *)(file->shard_starts + file->footer.content.shards);
-    size_t counted = file->footer.notes_size ? sizeof file->unknown : 0;
-    memset(file->unknown, -1, sizeof file->unknown);
-    memcpy(file->unknown, notes, counted);
-    file->files = notes + counted;
-    file->files_size = file->footer.notes_size - counted;
+    file->files = (const char *)(file->shard_starts + file->footer.content.shards);
+    file->files_size = file->footer.notes_size ? file->footer.notes_size - sizeof file->notes : 0;
 }
 
 static bool fits(const TokenFooter *footer, size_t body_size) {
@@ -51,7 +47,11 @@ static bool fits(const TokenFooter *footer, size_t body_size) {
             return false;
     uint64_t tables = (uint64_t)footer->vocabulary_size + content->shards;
     return ids_size(footer) + tables * sizeof(uint64_t) + footer->notes_size == body_size &&
-           (footer->notes_size == 0 || footer->notes_size >= PART_COUNT * sizeof(int64_t));
+           (footer->notes_size == 0 || footer->notes_size >= sizeof(TokenNotes));
+}
+
+uint32_t token_footer_key(const TokenFooter *footer) {
+    return crc32c(footer->holds_out, &footer->content, sizeof footer->content) | 1;
 }
 
 static bool read_footer(TokenFooter *footer, const FileMap *map) {
@@ -86,15 +86,22 @@ bool token_file_load(TokenFile *file, const char *path, const Vocabulary *vocabu
         return false;
     }
     locate_parts(file);
+    file->notes = (TokenNotes){.unknown = {-1, -1}};
+    if (file->footer.notes_size)
+        memcpy(&file->notes, file->files + file->files_size, sizeof file->notes);
     return true;
 }
 
 bool token_file_save(TokenFile *file, const char *path, Error *error) {
     TokenFooter *footer = &file->footer;
+    size_t noted = footer->notes_size ? sizeof file->notes : 0;
+    size_t fixed = file->map.size - sizeof *footer - noted;
+    footer->body_crc = crc32c(crc32c(0, file->map.data, fixed), &file->notes, noted);
     footer->crc = footer_crc(footer);
     FileWriter writer;
     if (!file_writer_open(&writer, path, error) ||
-        !file_writer_append(&writer, file->map.data, file->map.size - sizeof *footer, error) ||
+        !file_writer_append(&writer, file->map.data, fixed, error) ||
+        !file_writer_append(&writer, &file->notes, noted, error) ||
         !file_writer_append(&writer, footer, sizeof *footer, error) ||
         !file_writer_commit(&writer, FILE_DURABLE, error))
         return false;
@@ -161,18 +168,16 @@ bool token_writer_finish(TokenWriter *writer, TokenFile *file, const Content *co
     TokenFooter *footer = &writer->footer;
     const Buffer *shard_starts = &content->shard_starts;
     size_t files_size = content->files.size < INT32_MAX ? content->files.size : 0;
-    footer->notes_size = (uint32_t)(sizeof writer->unknown + ROUND_UP(files_size, ALIGNMENT));
+    footer->notes_size = (uint32_t)(sizeof writer->notes + ROUND_UP(files_size, ALIGNMENT));
     if (!spool_append(spool, padding, (size_t)(ids_size(footer) - spool->size), error) ||
         !spool_append(spool, writer->counts, footer->vocabulary_size * sizeof(uint64_t), error) ||
         !spool_append(spool, shard_starts->data, shard_starts->size, error) ||
-        !spool_append(spool, writer->unknown, sizeof writer->unknown, error) ||
         !spool_append(spool, content->files.data, files_size, error) ||
         !spool_append(spool, padding, ROUND_UP(files_size, ALIGNMENT) - files_size, error) ||
-        !spool_flush(spool, error))
+        !spool_append(spool, &writer->notes, sizeof writer->notes, error))
         return false;
     footer->content = content->id;
-    footer->body_crc = spool->crc;
-    *file = (TokenFile){.footer = *footer};
+    *file = (TokenFile){.footer = *footer, .notes = writer->notes};
     if (!spool_append(spool, footer, sizeof *footer, error) || !spool_map(spool, &file->map, error))
         return false;
     locate_parts(file);

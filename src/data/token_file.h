@@ -4,11 +4,11 @@
  *     ids           the vocabulary's own, in 1, 2 or 4 bytes; the held-out ones come last
  *     counts        a uint64_t for each id of the vocabulary, without the held-out tokens
  *     shard starts  an int64_t for each file of records
- *     notes         an int64_t of unknown tokens for each part, then the content's list of files;
- *                   release 1.0 wrote none
+ *     files         the content's list of them; release 1.0 wrote neither this nor the notes
+ *     notes
  *     footer
  *
- * The bytes before the footer depend on the content and the vocabulary alone. */
+ * The ids and counts depend on the content and the vocabulary alone. */
 #ifndef PARXL_DATA_TOKEN_FILE_H
 #define PARXL_DATA_TOKEN_FILE_H
 
@@ -26,11 +26,17 @@ typedef struct {
     uint64_t stamp; /* the source's, when it was last seen to have this content */
     int64_t tokens[PART_COUNT], text_bytes[PART_COUNT];
     uint32_t vocabulary_crc, vocabulary_size;
-    uint32_t holds_out; /* 0, or the data_rules by which it does */
-    uint32_t notes_size;
+    uint32_t holds_out;  /* 0, or the data_rules by which it does */
+    uint32_t notes_size; /* with the files */
     uint32_t body_crc;
     uint32_t crc; /* of the footer up to here */
 } TokenFooter;
+
+typedef struct {
+    int64_t unknown[PART_COUNT]; /* tokens; -1 if they were not counted */
+    float overlap;               /* the share of the scored part that is also training text */
+    uint32_t overlap_key;        /* of that training text; 0 if it was not measured */
+} TokenNotes;
 
 /* Zeroed, it is closed. */
 typedef struct {
@@ -39,7 +45,7 @@ typedef struct {
     int id_size;
     const uint64_t *counts;
     const int64_t *shard_starts;
-    int64_t unknown[PART_COUNT]; /* -1 if they were not counted */
+    TokenNotes notes;
     const char *files;
     size_t files_size;
     bool is_saved;
@@ -49,9 +55,11 @@ typedef struct {
 /* False if there is no sound file made with this vocabulary. Its ids may still be out of range, if
  * somebody has forged the checksums. */
 bool token_file_load(TokenFile *file, const char *path, const Vocabulary *vocabulary);
+/* Equal for the same content, held out the same way, whatever the vocabulary; never 0. */
+uint32_t token_footer_key(const TokenFooter *footer);
 /* False if the file has no sound footer. It checks nothing else. */
 bool token_file_footer(TokenFooter *footer, const char *path);
-/* Writes it durably, with the footer as it is now. */
+/* Writes it durably, with the notes and the footer as they are now. */
 bool token_file_save(TokenFile *file, const char *path, Error *error);
 /* Maps a nameless copy instead, so that emptying the cache cannot kill the process. If there is no
  * room for one, it stays as it is. `near` is as for spool_open(). */
@@ -67,8 +75,8 @@ static inline uint32_t token_file_id(const TokenFile *file, int64_t index) {
 
 typedef struct {
     Spool spool;
-    TokenFooter footer;          /* the caller fills in text_bytes */
-    int64_t unknown[PART_COUNT]; /* and these */
+    TokenFooter footer; /* the caller fills in text_bytes */
+    TokenNotes notes;   /* and unknown */
     uint64_t *counts;
     Buffer narrowed;
 } TokenWriter;

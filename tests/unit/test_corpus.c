@@ -196,7 +196,10 @@ static void test_moved_changed_and_gone_sources(void **state) {
     assert_resumes(settings, first, true, false);
     assert_resumes(settings, first, false, false);
     scratch_text("data/valid.txt", "a new valid\n");
+    uint32_t before = corpus_cached_validation_id(scratch_path("run").text);
     assert_resumes(settings, first, true, true);
+    uint32_t after = corpus_cached_validation_id(scratch_path("run").text);
+    assert_true(before && after && before != after);
 
     prose_file("data/my.train.txt", 3100, 2);
     assert_null(resume(settings, first, &error));
