@@ -27,8 +27,8 @@ static bool has_bfloat16(void) {
     return __builtin_cpu_supports("avx512bf16");
 }
 
-/* From Zen 4 on, the instruction does twice the work of a multiply-add in the same time. On Intel's
- * cores it takes at least twice as long. */
+/* From Zen 4 on, the instruction does twice the work of a multiply-add in the same time. By
+ * published timings, Intel's cores take at least twice as long. */
 static bool has_fast_bfloat16(void) {
     return has_bfloat16() && __builtin_cpu_is("amd");
 }

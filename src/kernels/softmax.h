@@ -35,7 +35,7 @@ INLINE void softmax_queries(const HeadScores s, int first, int count) {
     }
     for (int i = 0; i < count; i++) {
         const float *content = s.content + (size_t)(first + i) * s.ld, share = 1 / sums[i];
-        float *weights = s.weights + (size_t)(first + i) * s.ld;
+        float *weights = s.weights + (size_t)(first + i) * s.ld_weights;
         const int seen = s.visible + first + i;
         int at = 0;
         for (; at + LANES <= seen; at += LANES)
@@ -54,11 +54,11 @@ static void attention_softmax(const HeadScores *s) {
 INLINE void softmax_queries_backward(const HeadScores s, int first, int count) {
     float means[QUERIES_AT_ONCE];
     for (int i = 0; i < count; i++) {
-        const float *weights = s.weights + (size_t)(first + i) * s.ld;
+        const float *weights = s.weights + (size_t)(first + i) * s.ld_weights;
         const float *content = s.content + (size_t)(first + i) * s.ld;
         Vec sum = {0};
         for (int at = 0; at < s.visible + first + i; at += LANES) {
-            __builtin_prefetch(weights + at + QUERIES_AT_ONCE * s.ld, 0, 2);
+            __builtin_prefetch(weights + at + QUERIES_AT_ONCE * s.ld_weights, 0, 2);
             sum += load(weights + at, LANES) * load(content + at, LANES);
         }
         means[i] = lanes_sum(sum);
@@ -66,12 +66,12 @@ INLINE void softmax_queries_backward(const HeadScores s, int first, int count) {
     for (int i = 0; i < count; i++) {
         const size_t row = (size_t)(first + i) * s.ld;
         const int seen = s.visible + first + i, shift = s.shift - first - i;
-        const float mean = means[i];
+        const float *weights = s.weights + (size_t)(first + i) * s.ld_weights, mean = means[i];
         for (int at = 0; at < shift; at += LANES)
             store(s.position + row + at, splat(0), LANES);
         for (int at = 0; at < s.width; at += LANES) {
-            Vec d_score = load(s.weights + row + at, LANES) *
-                          (load(s.content + row + at, LANES) - mean) * s.scale;
+            Vec d_score =
+                load(weights + at, LANES) * (load(s.content + row + at, LANES) - mean) * s.scale;
             store(s.content + row + at, d_score, LANES);
             if (at < seen)
                 store(s.position + row + shift + at, d_score, LANES);

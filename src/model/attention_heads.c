@@ -12,14 +12,10 @@ enum { KEYS, VALUES };
  * keys that are masked. */
 enum { MANY_KEYS = 128 };
 
-static size_t key_stride(PassShape shape) {
-    return padded_stride(shape.length + shape.memory + KERNEL_LANES);
-}
-
 void heads_lay_out(Heads *heads, Arena *arena, const Model *model, PassShape shape) {
     size_t d = model->shape.d_model, t = shape.length, k = t + shape.memory;
     size_t size = d / model->shape.num_heads, backward = shape.trains ? sizeof(float) : 0;
-    heads->ld_keys = key_stride(shape);
+    heads->ld_keys = padded_stride((int)k + KERNEL_LANES);
     heads->queries = KERNEL_LANES * (shape.memory + shape.length / 2 < MANY_KEYS ? 1 : 2);
     heads->turned = arena_take(arena, size * heads->ld_keys, sizeof(float));
     heads->gathered = arena_take(arena, k * size, sizeof(float));
@@ -36,13 +32,15 @@ void heads_lay_out(Heads *heads, Arena *arena, const Model *model, PassShape sha
 }
 
 size_t heads_weights_size(const Model *model, PassShape shape) {
-    return (size_t)model->shape.num_heads * shape.length * key_stride(shape);
+    return (size_t)model->shape.num_heads * shape.length *
+           padded_stride(shape.length + shape.memory);
 }
 
 /* One head of one row. */
 typedef struct {
     const Heads *heads;
-    float *weights;   /* (T, K); or NULL */
+    float *weights; /* (T, K); or NULL, and they are made in place of the scores */
+    size_t ld_weights;
     size_t d, column; /* the model's width, and the head's start in it */
     int size, remembered, length;
 } Head;
@@ -50,8 +48,11 @@ typedef struct {
 static Head head_at(const Heads *heads, float *weights, const Segment *segment, size_t index) {
     const ModelShape *s = &segment->model->shape;
     const int size = s->d_model / s->num_heads;
+    const size_t ld =
+        weights ? padded_stride(segment->remembered + segment->length) : heads->ld_keys;
     return (Head){.heads = heads,
-                  .weights = weights ? weights + index * segment->length * heads->ld_keys : NULL,
+                  .weights = weights ? weights + index * segment->length * ld : NULL,
+                  .ld_weights = ld,
                   .d = s->d_model,
                   .column = index * size,
                   .size = size,
@@ -103,10 +104,11 @@ static Tile tile_at(const Head *head, int first) {
     const int queries = MIN(heads->queries, head->length - first);
     const int keys = head->remembered + first + queries;
     const HeadScores scores = {
-        .weights = head->weights ? head->weights + first * heads->ld_keys : heads->content,
+        .weights = head->weights ? head->weights + first * head->ld_weights : heads->content,
         .content = heads->content,
         .position = heads->position,
         .ld = heads->ld_keys,
+        .ld_weights = head->ld_weights,
         .queries = queries,
         .visible = head->remembered + first + 1,
         .shift = queries - 1,
@@ -114,6 +116,10 @@ static Tile tile_at(const Head *head, int first) {
         .scale = 1 / sqrtf((float)head->size),
     };
     return (Tile){scores, head->d, head->size, keys, first * head->d + head->column};
+}
+
+static size_t stride_of(const float *scores, const Tile *tile) {
+    return scores == tile->scores.weights ? tile->scores.ld_weights : tile->scores.ld;
 }
 
 /* scores (queries, width) = the tile's part of a (T, D) array, times `turned` (S, ld) */
@@ -136,7 +142,7 @@ static void collect(float *by_query, const Tile *tile, const float *scores, cons
     kernels->multiply(&(Product){.c = by_query + tile->corner,
                                  .ldc = tile->d,
                                  .a = scores,
-                                 .lda = tile->scores.ld,
+                                 .lda = stride_of(scores, tile),
                                  .b = by_key,
                                  .ldb = tile->size,
                                  .m = tile->scores.queries,
@@ -151,7 +157,7 @@ static void spread(float *by_key, const Tile *tile, const float *scores, const f
     kernels->multiply(&(Product){.c = by_key,
                                  .ldc = tile->size,
                                  .a = scores,
-                                 .lda = tile->scores.ld,
+                                 .lda = stride_of(scores, tile),
                                  .a_transposed = true,
                                  .b = by_query + tile->corner,
                                  .ldb = tile->d,

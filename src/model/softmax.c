@@ -54,7 +54,8 @@ void softmax_lay_out(Softmax *softmax, Arena *arena, const Model *model, PassSha
         size_t padding = (columns / NARROWEST_TILE + 2) * 2 * KERNEL_LANES;
         size_t one_tile = MAX(TILE_FLOATS, count * NARROWEST_TILE) + count * 2 * KERNEL_LANES;
         logits = MAX(logits, softmax->keeps_logits ? count * (columns + padding) : one_tile);
-        widest = MAX(widest, (size_t)model->layout->clusters[i].width);
+        if (model->layout->clusters[i].is_projected)
+            widest = MAX(widest, (size_t)model->layout->clusters[i].width);
     }
     softmax->tokens = arena_take(arena, tokens, sizeof(int));
     softmax->labels = arena_take(arena, tokens, sizeof(int));

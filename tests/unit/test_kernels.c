@@ -178,7 +178,7 @@ static void check_query(const HeadScores *s, int query, const float *content, co
     }
     for (int j = 0; j < seen; j++)
         d_content[j] = d_position[j + shift] = weights[j] * (d_weights[j] - (float)mean) * s->scale;
-    assert_elements(s->weights + query * LD, weights, s->width, seen);
+    assert_elements(s->weights + query * s->ld_weights, weights, s->width, seen);
     assert_elements(s->content + query * LD, d_content, s->width, seen);
     assert_elements(s->position + query * LD, d_position, s->visible + s->shift, seen);
 }
@@ -189,6 +189,7 @@ static void check_attention(int queries, int visible) {
     HeadScores s = {.weights = work[0], .content = work[1], .position = work[2], .ld = LD};
     s.queries = queries, s.visible = visible, s.shift = queries - 1, s.scale = 0.6F;
     s.width = ROUND_UP(visible + queries - 1, KERNEL_LANES);
+    s.ld_weights = s.width;
     memcpy(work, drawn, sizeof work);
     kernels->attention_softmax(&s);
     memcpy(s.content, drawn + 3 * SCORES, sizeof work[1]);

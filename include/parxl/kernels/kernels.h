@@ -69,12 +69,13 @@ typedef struct {
 } ExpSum;
 
 /* Queries against keys for one head. Query i sees the first `visible` + i keys, and finds its
- * position scores from column `shift` - i on. Rows have room for KERNEL_LANES more than is read. */
+ * position scores from column `shift` - i on. The scores' rows have room for KERNEL_LANES more than
+ * is read. */
 typedef struct {
-    float *weights;  /* (queries, ld): the softmax; zero on the hidden keys before `width` */
-    float *content;  /* (queries, ld): the scores by key; backward, their gradient */
-    float *position; /* (queries, ld): the scores by distance; backward, their gradient */
-    size_t ld;       /* a multiple of KERNEL_LANES */
+    float *weights; /* (queries, ld_weights): the softmax; zero on the hidden keys before `width` */
+    float *content; /* (queries, ld): the scores by key; backward, their gradient */
+    float *position;       /* (queries, ld): the scores by distance; backward, their gradient */
+    size_t ld, ld_weights; /* multiples of KERNEL_LANES */
     int queries, visible, shift;
     int width; /* a multiple of KERNEL_LANES, no less than the keys that the last query sees */
     float scale;
