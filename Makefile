@@ -102,7 +102,7 @@ have-libraries:
 	@pkg-config --exists $(LIBRARIES) 2>/dev/null || { $(SETUP) --list build $(NEEDS); false; }
 
 # assets/**/NAME becomes NAME.inc, its bytes as a C initializer.
-ASSETS := $(shell find assets -type f ! -name '*.png')
+ASSETS := $(shell find assets -type f ! -name '*.png' ! -name '*.pyc')
 EMBEDDED := $(patsubst %,$(BUILD)/generated/%.inc,$(notdir $(ASSETS)))
 $(foreach asset,$(ASSETS),$(eval $(BUILD)/generated/$(notdir $(asset)).inc: $(asset)))
 $(EMBEDDED):
@@ -191,7 +191,7 @@ check-interop: $(BUILD)/parxl
 
 # Linting
 
-CODE_FOLDERS := include src ui tests scripts .ci
+CODE_FOLDERS := assets include src ui tests scripts .ci
 code = $(shell find $(CODE_FOLDERS) -type f -name '$(1)' 2>/dev/null)
 TIDY_CHECKS := $(patsubst %,$(BUILD)/%.tidy,$(basename $(call code,*.c) $(CXX_SOURCES)))
 TYPED_PYTHON = $(filter-out tests/%,$(call code,*.py))

@@ -62,7 +62,8 @@ const Command COMMANDS[COMMAND_COUNT] = {
             .summary = "measure loss, perplexity and bits per byte on a text",
             .details = ABOUT_MODEL " TEXT is a file, a folder of texts, or a folder of TFRecords.",
             .examples = {"parxl eval runs/book other.txt",
-                         "parxl eval runs/book sentences.txt --per_line --json"},
+                         "parxl eval runs/book sentences.txt --per_line --json",
+                         "tail -f app.log | parxl eval runs/log - --per_token"},
         },
     [COMMAND_GENERATE] =
         {
@@ -77,6 +78,29 @@ const Command COMMANDS[COMMAND_COUNT] = {
             .examples = {"parxl generate runs/book --prompt='Once upon a time'",
                          "parxl generate runs/book --tokens=1000 --top_p=0.9 --seed=7",
                          "parxl generate runs/code --interactive --stop='\\n' --json"},
+        },
+    [COMMAND_EMBED] =
+        {
+            .name = "embed",
+            .mask = FOR_EMBED,
+            .words = "MODEL TEXT",
+            .min_words = 2,
+            .max_words = 2,
+            .surplus_advice = ONE_TEXT,
+            .summary = "give a vector for each line or record of a text",
+            .details = ABOUT_MODEL " The vectors have length 1, and are printed as JSON Lines.",
+            .examples = {"parxl embed runs/book lines.txt --npy=vectors.npy"},
+        },
+    [COMMAND_EXPORT] =
+        {
+            .name = "export",
+            .mask = FOR_EXPORT,
+            .words = "MODEL DIR",
+            .min_words = 2,
+            .max_words = 2,
+            .summary = "write a model as a folder that Python's transformers loads",
+            .details = ABOUT_MODEL " DIR must be new or empty. Its README.md shows how to load it.",
+            .examples = {"parxl export runs/book book-model"},
         },
     [COMMAND_INSPECT] =
         {

@@ -21,6 +21,8 @@ int command_search(const Invocation *invocation);   /* the same */
 int command_watch(const Invocation *invocation);    /* RUN... */
 int command_eval(const Invocation *invocation);     /* MODEL TEXT */
 int command_generate(const Invocation *invocation); /* MODEL */
+int command_embed(const Invocation *invocation);    /* MODEL TEXT */
+int command_export(const Invocation *invocation);   /* MODEL DIR */
 int command_inspect(const Invocation *invocation);  /* MODEL */
 int command_data(const Invocation *invocation);     /* TEXT */
 int command_bench(const Invocation *invocation);    /* no words */

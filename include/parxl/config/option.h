@@ -53,6 +53,8 @@ enum {
     FOR_BENCH = 1 << 5,
     FOR_SEARCH = 1 << 6, /* beside those of train */
     FOR_DATA = 1 << 7,
+    FOR_EMBED = 1 << 8,
+    FOR_EXPORT = 1 << 9,
 };
 
 typedef enum {

@@ -37,9 +37,10 @@ enum {
       "the run's name, instead of the corpus's") \
     X(COUNT, seed, "0", 0, MAX_SEED, RUN, FOR_TRAIN | FOR_BENCH | FOR_GENERATE, FIXED, \
       "the same seed gives the same result; without it, generate draws a new one") \
-    X(AUTO, threads, "auto", 0, 1024, RUN, FOR_TRAIN | FOR_BENCH | FOR_EVAL, INVOCATION, \
-      "worker threads; auto uses every core that is allowed") \
-    X(PRECISION, precision, "float32", 0, 0, RUN, FOR_TRAIN | FOR_BENCH | FOR_EVAL | FOR_GENERATE, \
+    X(AUTO, threads, "auto", 0, 1024, RUN, FOR_TRAIN | FOR_BENCH | FOR_EVAL | FOR_EMBED, \
+      INVOCATION, "worker threads; auto uses every core that is allowed") \
+    X(PRECISION, precision, "float32", 0, 0, RUN, \
+      FOR_TRAIN | FOR_BENCH | FOR_EVAL | FOR_GENERATE | FOR_EMBED, \
       FORMAT_2, "of the large products' factors; auto is bfloat16 where that is the faster") \
     X(BOOL, ui, "true", 0, 0, RUN, FOR_TRAIN, INVOCATION, \
       "the dashboard, or with --no-ui plain lines") \
@@ -62,13 +63,13 @@ enum {
       "a folder of TFRecords to validate on") \
     X(PATH, test_directory, "", 0, 0, DATA, FOR_TRAIN, 0, \
       "a folder of TFRecords to score at the end") \
-    X(NAME, text_field, "", 0, 0, DATA, FOR_TRAIN | FOR_EVAL | FOR_DATA, FORMAT_2, \
+    X(NAME, text_field, "", 0, 0, DATA, FOR_TRAIN | FOR_EVAL | FOR_EMBED | FOR_DATA, FORMAT_2, \
       "the JSON field or the table's column that holds the text; in JSON, text or messages without it") \
-    X(NAME, encoding, "", 0, 0, DATA, FOR_TRAIN | FOR_EVAL | FOR_DATA, FORMAT_2, \
+    X(NAME, encoding, "", 0, 0, DATA, FOR_TRAIN | FOR_EVAL | FOR_EMBED | FOR_DATA, FORMAT_2, \
       "the encoding of files without a byte order mark, as iconv -l names it") \
-    X(GLOBS, include, "", 0, 0, DATA, FOR_TRAIN | FOR_EVAL | FOR_DATA, FORMAT_2, \
+    X(GLOBS, include, "", 0, 0, DATA, FOR_TRAIN | FOR_EVAL | FOR_EMBED | FOR_DATA, FORMAT_2, \
       "of a folder or an archive, read only the files that match") \
-    X(GLOBS, exclude, "", 0, 0, DATA, FOR_TRAIN | FOR_EVAL | FOR_DATA, FORMAT_2, \
+    X(GLOBS, exclude, "", 0, 0, DATA, FOR_TRAIN | FOR_EVAL | FOR_EMBED | FOR_DATA, FORMAT_2, \
       "of a folder or an archive, leave out the files that match") \
     X(INT, data_rules, "1", 1, 2, DATA, FOR_TRAIN, FIXED | FORMAT_2, \
       "1 chooses files and holds text out as release 1.0 did; every preset has 2") \
@@ -194,12 +195,16 @@ enum {
       "steps between validations; 0 validates at the ends of epochs") \
     X(INT, eval_batch_size, "32", 1, MAX_ROWS, EVALUATION, FOR_TRAIN | FOR_EVAL, 0, \
       "rows that a scored text is cut into; fewer on a short text") \
-    X(AUTO, eval_mem_len, "auto", -1, MAX_LENGTH, EVALUATION, FOR_TRAIN | FOR_EVAL, 0, \
-      "the memory's length when scoring; auto is mem_len") \
+    X(AUTO, eval_mem_len, "auto", -1, MAX_LENGTH, EVALUATION, FOR_TRAIN | FOR_EVAL | FOR_EMBED, \
+      0, "the memory's length when scoring; auto is mem_len") \
     X(COUNT, num_eval_steps, "0", 0, MAX_STEPS, EVALUATION, FOR_TRAIN | FOR_EVAL, 0, \
       "score only this many batches; 0 scores all") \
     X(BOOL, per_line, "false", 0, 0, EVALUATION, FOR_EVAL, INVOCATION, \
-      "score each line on its own") \
+      "score each line on its own, as soon as it comes") \
+    X(BOOL, per_token, "false", 0, 0, EVALUATION, FOR_EVAL, INVOCATION, \
+      "score line by line, and show each token's loss") \
+    X(BOOL, in_context, "false", 0, 0, EVALUATION, FOR_EVAL, INVOCATION, \
+      "score line by line, each after those before it") \
     \
     X(PROMPT, prompt, "", 0, 0, SAMPLING, FOR_GENERATE, INVOCATION, \
       "the text to continue; it may end inside a word") \
@@ -226,6 +231,8 @@ enum {
       "steps to time; 0 runs for a few seconds") \
     X(BOOL, once, "false", 0, 0, OUTPUT, FOR_WATCH, INVOCATION, \
       "print one frame as text, and exit") \
+    X(PATH, npy, "", 0, 0, OUTPUT, FOR_EMBED, INVOCATION, \
+      "write the vectors to this NumPy file, instead of printing JSON") \
     X(BOOL, json, "false", 0, 0, OUTPUT, \
       FOR_DATA | FOR_EVAL | FOR_GENERATE | FOR_INSPECT | FOR_BENCH, \
       INVOCATION, "print JSON")
