@@ -129,6 +129,11 @@ static double known_total(const Draw *draw) {
     return total;
 }
 
+/* The doubt that weighing a part would remove, for its cost. */
+static double promise(const Draw *draw, int part) {
+    return draw->totals[part] / (draw->choices->starts[part + 1] - draw->choices->starts[part]);
+}
+
 /* What outranks a score. */
 typedef struct {
     double count, mass;
@@ -154,13 +159,15 @@ static bool is_kept(Draw *draw, float score) {
                 possible.count += floor(exp((double)c->bounds[part] - score));
                 possible.mass += draw->totals[part];
             }
-            doubtful = doubtful < 0 || c->bounds[part] > c->bounds[doubtful] ? part : doubtful;
+            doubtful =
+                doubtful < 0 || promise(draw, part) > promise(draw, doubtful) ? part : doubtful;
         }
         double share = s->top_p < 1 ? s->top_p * known_total(draw) : INFINITY;
         if (known.count >= most || known.mass >= share + s->top_p * unknown_total)
             return false;
-        if (doubtful < 0 ||
-            (known.count + possible.count < most && known.mass + possible.mass < share))
+        /* What gets ahead also adds to the total, unless top_k drops as much for it. */
+        double gain = possible.mass * (s->top_k > 0 ? 1 : 1 - s->top_p);
+        if (doubtful < 0 || (known.count + possible.count < most && known.mass + gain < share))
             return true;
         weigh_part(draw, doubtful);
     }

@@ -68,15 +68,12 @@ void sampler_restart(Sampler *sampler) {
 void sampler_feed(Sampler *sampler, const int32_t *tokens, size_t count) {
     Decoder *decoder = &sampler->decoder;
     Place *place = &sampler->place;
-    /* What lies beyond the decoder's reach changes nothing, so it is never computed. */
-    size_t at = count - MIN(count, decoder->reach), d = decoder->model->shape.d_model;
-    decoder->has_text = place->fed > 0 && at == 0;
+    if (count == 0)
+        return;
+    decoder->has_text = place->fed > 0;
     unsigned long mode = kernels_enter();
-    for (size_t length; at < count; at += length) {
-        length = MIN(count - at, DECODE_TOKENS);
-        const float *hidden = decoder_feed(decoder, tokens + at, (int)length);
-        memcpy(place->hidden, hidden + (length - 1) * d, d * sizeof(float));
-    }
+    memcpy(place->hidden, decoder_read(decoder, tokens, count),
+           decoder->model->shape.d_model * sizeof(float));
     kernels_leave(mode);
     for (size_t i = 0; i < count; i++)
         place->is_seen[tokens[i]] = true;

@@ -14,9 +14,11 @@ void decoder_lay_out(Decoder *decoder, Arena *arena, const Model *model, int win
         if (BRANCH_CODES[branch]->lay_out_cache)
             decoder->caches[branch] = BRANCH_CODES[branch]->lay_out_cache(arena, model, window);
     route_mixture(&decoder->route, model);
-    decoder->reach = 1;
-    for (int block = 0; block < model->blocks; block++)
-        decoder->reach += model->layout->blocks[block].remembers ? window - 1 : 0;
+    size_t reach = decoder->reach[model->blocks] = 1;
+    for (int block = model->blocks - 1; block >= 0; block--) {
+        reach += model->layout->blocks[block].remembers ? window - 1 : 0;
+        decoder->reach[block] = reach;
+    }
 }
 
 /* Leaves the branch's whole output in `residue`. */
@@ -37,7 +39,9 @@ static void run_branch(const Decoder *decoder, int block, Branch branch, int cou
         norm_forward(decoder->residue, decoder->residue, model, at->norm, count);
 }
 
-const float *decoder_feed(Decoder *decoder, const int32_t *tokens, int count) {
+/* Stops at the first block that does not need these tokens, with `later` more to come. That block's
+ * cache goes stale, but is full of later tokens before a state that counts is made from it. */
+static const float *run_blocks(Decoder *decoder, const int32_t *tokens, int count, size_t later) {
     const Model *model = decoder->model;
     size_t d = model->shape.d_model, size = count * d;
     float *x = decoder->x, *next = decoder->next;
@@ -45,7 +49,7 @@ const float *decoder_feed(Decoder *decoder, const int32_t *tokens, int count) {
         const float *embedding = model->weights + model->layout->embeddings + tokens[i] * d;
         kernels->combine(x + i * d, sqrtf((float)d), embedding, 0, embedding, d);
     }
-    for (int block = 0; block < model->blocks; block++) {
+    for (int block = 0; block < model->blocks && later < decoder->reach[block]; block++) {
         const BlockRoute *route = &decoder->route.blocks[block];
         kernels->combine(next, route->weights[BRANCH_IDENTITY], x, 0, x, size);
         for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
@@ -59,6 +63,21 @@ const float *decoder_feed(Decoder *decoder, const int32_t *tokens, int count) {
     if (model->shape.norm == NORM_PRE)
         norm_forward(x, x, model, model->layout->stack.final_norm, count);
     return x;
+}
+
+const float *decoder_feed(Decoder *decoder, const int32_t *tokens, int count) {
+    return run_blocks(decoder, tokens, count, 0);
+}
+
+const float *decoder_read(Decoder *decoder, const int32_t *tokens, size_t count) {
+    for (size_t left = MIN(count, decoder->reach[0]);;) {
+        size_t length = (left - 1) % DECODE_TOKENS + 1;
+        const float *states =
+            run_blocks(decoder, tokens + count - left, (int)length, left - length);
+        left -= length;
+        if (left == 0)
+            return states + (length - 1) * decoder->model->shape.d_model;
+    }
 }
 
 void decoder_mark(Decoder *decoder) {

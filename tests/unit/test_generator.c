@@ -69,15 +69,16 @@ static void assert_same_next(Sampler *actual, Sampler *expected, const char *wha
 
 /* With a small window, most of the prompt lies beyond the decoder's reach. */
 static void check_prompt(const char *flags, int window) {
-    enum { PROMPT = 330, LEAD = 3, REST = 5 };
+    size_t lead = window % 2 ? 3 : 0;
+    enum { PROMPT = 330, REST = 5 };
     Model *model = draw_weights(tiny_model("%s", flags), 1);
     Sampler *single = sampler_for(model, window), *batched = sampler_for(model, window);
     int32_t text[PROMPT + REST];
     draw_text(text, PROMPT + REST, model);
     sampler_feed(batched, text + 7, 20);
     sampler_restart(batched);
-    sampler_feed(batched, text, LEAD);
-    sampler_feed(batched, text + LEAD, PROMPT - LEAD);
+    sampler_feed(batched, text, lead);
+    sampler_feed(batched, text + lead, PROMPT - lead);
     sampler_mark(batched);
     sampler_feed(batched, text, 100);
     sampler_rewind(batched);

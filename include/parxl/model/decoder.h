@@ -11,7 +11,8 @@ typedef struct {
     const Model *model;
     Route route;
     void *caches[BRANCH_COUNT];
-    size_t reach;                       /* no state depends on more than the last so many tokens */
+    /* How many of the last tokens a block must read, for the last state and all later ones. */
+    size_t reach[MAX_BLOCKS + 1];
     bool has_text;                      /* clear it to start another text */
     float *x, *next, *normed, *residue; /* (DECODE_TOKENS, D) */
 } Decoder;
@@ -21,6 +22,9 @@ void decoder_lay_out(Decoder *decoder, Arena *arena, const Model *model, int win
 /* Takes 1 to DECODE_TOKENS tokens. Returns the hidden states (count, D) that the softmax reads,
  * valid until the next call. */
 const float *decoder_feed(Decoder *decoder, const int32_t *tokens, int count);
+/* Takes any number of tokens but 0, and returns the last one's state. What that cannot depend on is
+ * never computed, so a long text costs no more than its last windows. */
+const float *decoder_read(Decoder *decoder, const int32_t *tokens, size_t count);
 /* Rewinding, any number of times, forgets what was fed since the last mark. */
 void decoder_mark(Decoder *decoder);
 void decoder_rewind(Decoder *decoder);
