@@ -1,13 +1,13 @@
 #!/usr/bin/env bash
-# parxl's files in other people's readers. $PYTHON needs torch, numpy, safetensors and tensorboard.
+# parxl's files in other people's readers, which $PYTHON must have.
 source "$(dirname "$0")/../e2e/lib.sh"
 
 REFERENCE=$ROOT/tests/reference
 PYTHON=$(command -v "${PYTHON:-python3}") || fail "There is no such Python. Name one with PYTHON=."
 [[ $PYTHON == /* ]] || PYTHON=$PWD/$PYTHON
 export PYTHONDONTWRITEBYTECODE=1
-"$PYTHON" -c 'import numpy, safetensors, tensorboard, torch' ||
-    fail "$PYTHON needs torch, numpy, safetensors and tensorboard. Name another with PYTHON=."
+PACKAGES="numpy, safetensors, sentencepiece, tensorboard, torch, transformers"
+"$PYTHON" -c "import $PACKAGES" || fail "$PYTHON needs $PACKAGES. Name another with PYTHON=."
 
 # Trains runs/book, with a stop and a resume.
 train_book() {
@@ -47,6 +47,49 @@ test_the_manuals_python_opens_a_model() {
     sed -n '/^```python$/,/^```$/{/^```/!p}' "$ROOT/docs/checkpoints.md" >manual.py
     expect 0 "$PARXL" inspect runs/book/model.safetensors --json
     assert_equal "$("$PYTHON" manual.py)" "24 $(jq .parameters stdout)"
+}
+
+# export_run NAME FLAG...
+export_run() {
+    expect 0 "$PARXL" train --run_dir="$1" "${TINY[@]}" --seq_len=10 --mem_len=6 --total_steps=120 \
+        --plot_frequency=0 "${@:2}"
+    expect 0 "$PARXL" export "$1" "$1-export"
+}
+
+# make_sentencepiece NAME OPTIONS: a model that parxl did not train.
+make_sentencepiece() {
+    "$PYTHON" -c 'import sentencepiece, sys; sentencepiece.SentencePieceTrainer.train(sys.argv[1])' \
+        "--input=text.txt --model_prefix=$1 --hard_vocab_limit=false --minloglevel=2 $2"
+}
+
+test_transformers_agrees_with_every_kind_of_export() {
+    make_text text.txt 20000
+    printf 'the Ünï   fox\t中文 sees ▁ <unk> <eos> <0x41> İΣ\n%.0s' {1..9} >>text.txt
+    {
+        tail -n 1 text.txt
+        printf '\n  A  Ⱥ😀 ▅zebra \nx%s%300sowl\n' "$(printf 'Ü%.0s' {1..140})" ''
+        head -n 14 text.txt
+    } >other.txt
+    make_sentencepiece folded '--vocab_size=70 --normalization_rule_name=nfkc_cf --pad_id=3'
+    make_sentencepiece glued '--vocab_size=330 --model_type=bpe --byte_fallback --add_dummy_prefix=false'
+    make_records records 5
+
+    export_run bytes text.txt --norm=post --notie_embeddings --cutoffs=10,20 --tau_is_trainable \
+        --eval_mem_len=25
+    export_run subwords text.txt --tokenizer=sentencepiece --architecture=s-fs --cutoffs=12
+    export_run lowered text.txt --tokenizer=sentencepiece --lowercase --mem_len=0
+    export_run words text.txt --tokenizer=word --architecture=fsf --norm=post --notie_embeddings
+    export_run unigram text.txt --tokenizer=sentencepiece --sp_model_prefix=folded --architecture=sf
+    export_run lines text.txt --tokenizer=sentencepiece --sp_model_prefix=glued --architecture=f
+    expect 0 "$PARXL" train --run_dir=ids --train_directory=records --valid_directory=records \
+        --d_model=16 --d_ffn=16 --num_layers=1 --epochs=2 --threads=1
+    expect 0 "$PARXL" export ids ids-export
+    HF_HOME=$PWD/cache HF_HUB_OFFLINE=1 "$PYTHON" "$REFERENCE/check_export.py" "$PARXL" other.txt \
+        bytes subwords lowered words unigram lines ids
+
+    expect 0 "$PARXL" embed words other.txt --npy=vectors.npy
+    assert_equal "$("$PYTHON" -c 'import numpy; v = numpy.load("vectors.npy"); print(v.shape, v.dtype)')" \
+        '(18, 16) float32'
 }
 
 test_the_fixtures_are_what_the_script_makes() {

@@ -1,6 +1,7 @@
 """The PAR Transformer-XL of docs/model.md in PyTorch: the oracle for the C code and its speed peer.
 
-state_dict() keys are the tensor names of a checkpoint.
+state_dict() keys are the tensor names of a checkpoint. The weights are declared in layers_parxl.py,
+a link to the file that `parxl export` writes.
 Letters: B rows, T segment length, M memory length, K = M + T, D d_model, H heads.
 """
 
@@ -10,6 +11,7 @@ import math
 from dataclasses import dataclass, field
 
 import torch
+from layers_parxl import AttentionWeights, FeedForward, SoftmaxWeights, sinusoids
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -33,25 +35,7 @@ class Config:
     architecture: str = ""  # a letter per block, s or f; empty for the supernet
 
 
-def sinusoids(key_len: int, d_model: int, dtype: torch.dtype) -> Tensor:
-    """Row j encodes the distance key_len - 1 - j: all sines, then all cosines."""
-    distance = torch.arange(key_len - 1, -1, -1, dtype=dtype)
-    angle = torch.outer(distance, 10000 ** (-torch.arange(0, d_model, 2, dtype=dtype) / d_model))
-    return torch.cat([angle.sin(), angle.cos()], -1)
-
-
-class Attention(nn.Module):
-    def __init__(self, c: Config) -> None:
-        super().__init__()
-        self.heads = c.num_heads
-        self.norm = nn.LayerNorm(c.d_model)
-        self.q = nn.Linear(c.d_model, c.d_model, bias=False)
-        self.kv = nn.Linear(c.d_model, 2 * c.d_model, bias=False)
-        self.pos = nn.Linear(c.d_model, c.d_model, bias=False)
-        self.out = nn.Linear(c.d_model, c.d_model, bias=False)
-        self.content_bias = nn.Parameter(torch.zeros(c.num_heads, c.d_model // c.num_heads))
-        self.position_bias = nn.Parameter(torch.zeros(c.num_heads, c.d_model // c.num_heads))
-
+class Attention(AttentionWeights):
     def forward(self, context: Tensor, t: int) -> Tensor:
         """context is memory then segment, (B, K, D); its last t positions are the queries."""
         b, k, d = context.shape
@@ -67,17 +51,6 @@ class Attention(nn.Module):
         return self.out((weights @ value).transpose(1, 2).reshape(b, t, d))
 
 
-class FeedForward(nn.Module):
-    def __init__(self, c: Config) -> None:
-        super().__init__()
-        self.norm = nn.LayerNorm(c.d_model)
-        self.up = nn.Linear(c.d_model, c.d_ffn)
-        self.down = nn.Linear(c.d_ffn, c.d_model)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self.down(self.up(x).relu())
-
-
 class Block(nn.Module):
     """kind is s or f for a fixed block, ? for a stochastic one."""
 
@@ -85,9 +58,9 @@ class Block(nn.Module):
         super().__init__()
         self.c, self.kind = c, kind
         if kind in "s?":
-            self.attn = Attention(c)
+            self.attn = Attention(c.d_model, c.num_heads)
         if kind in "f?":
-            self.ffn = FeedForward(c)
+            self.ffn = FeedForward(c.d_model, c.d_ffn)
         if kind == "?":
             self.arch_logits = nn.Parameter(torch.zeros(3))  # attention, feed-forward, identity
         if kind == "?" and c.tau_is_trainable:
@@ -128,39 +101,15 @@ class Block(nn.Module):
         return w[0] * self.attend(x, memory) + w[1] * self.feed(x) + w[2] * x
 
 
-class Cluster(nn.Module):
-    """Scores `size` tokens. Tied, it has no matrices and uses those tokens' embeddings."""
-
-    def __init__(self, c: Config, size: int, proj_dim: int | None) -> None:
-        super().__init__()
-        own = not c.tie_embeddings
-        self.proj = nn.Parameter(torch.empty(proj_dim, c.d_model)) if own and proj_dim else None
-        self.weight = nn.Parameter(torch.empty(size, proj_dim or c.d_model)) if own else None
-        self.bias = nn.Parameter(torch.zeros(size))
-
-    def forward(self, x: Tensor, embeddings: Tensor) -> Tensor:
-        if self.proj is not None:
-            x = F.linear(x, self.proj)
-        return F.linear(x, embeddings if self.weight is None else self.weight, self.bias)
-
-
-class AdaptiveSoftmax(nn.Module):
+class AdaptiveSoftmax(SoftmaxWeights):
     def __init__(self, c: Config) -> None:
-        super().__init__()
-        self.edges = [*c.cutoffs, c.vocab_size]
-        tails = len(c.cutoffs)
-        dims = c.proj_dims or [max(1, c.d_model // c.proj_factor ** (i + 1)) for i in range(tails)]
-        self.head = Cluster(c, self.edges[0], None)
-        self.gate = nn.Linear(c.d_model, tails) if tails else None
-        self.tails = nn.ModuleList(
-            Cluster(c, self.edges[i + 1] - self.edges[i], dims[i]) for i in range(tails)
-        )
+        tails = range(len(c.cutoffs))
+        dims = c.proj_dims or [max(1, c.d_model // c.proj_factor ** (i + 1)) for i in tails]
+        super().__init__(c.d_model, [*c.cutoffs, c.vocab_size], dims, c.tie_embeddings)
 
     def forward(self, x: Tensor, labels: Tensor, embeddings: Tensor) -> Tensor:
         """The summed negative log-likelihood of labels (N) given x (N, D)."""
-        head = self.head(x, embeddings[: self.edges[0]])
-        if self.gate is not None:
-            head = torch.cat([head, self.gate(x)], -1)
+        head = self.head_logits(x, embeddings)
         head_labels, loss = labels, x.new_zeros(())
         for i, tail in enumerate(self.tails):
             low, high = self.edges[i], self.edges[i + 1]

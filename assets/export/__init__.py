@@ -1,0 +1,1 @@
+"""What `parxl export` writes. This file only lets mypy follow the relative imports."""

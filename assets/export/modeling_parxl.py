@@ -1,0 +1,224 @@
+"""A PAR Transformer-XL from parxl, for the transformers library.
+
+parxl reads a text in segments, and each block remembers its inputs before the segment. Here a mask
+gives each token the same keys, so a text of any length takes one call.
+Letters: B rows, T new tokens, K those and the cached ones, D d_model, H heads.
+"""
+
+# The library has no types for some of what a model must call.
+# mypy: allow-untyped-calls, allow-untyped-decorators
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from transformers import (
+    Cache,
+    DynamicCache,
+    GenerationMixin,
+    PreTrainedConfig,
+    PreTrainedModel,
+    initialization,
+)
+from transformers.modeling_outputs import CausalLMOutputWithPast
+from transformers.utils.generic import can_return_tuple
+
+from .layers_parxl import AttentionWeights, FeedForward, SoftmaxWeights, sinusoids
+
+QUERIES_AT_ONCE = 256  # keeps the memory in proportion to the text
+
+
+class ParxlConfig(PreTrainedConfig):
+    """The fields are parxl's flags, but for `blocks`: s attention, f feed-forward, ? a mixture."""
+
+    model_type = "parxl"
+    keys_to_ignore_at_inference = ["past_key_values"]
+    attribute_map = {
+        "hidden_size": "d_model",
+        "num_attention_heads": "num_heads",
+        "num_hidden_layers": "num_layers",
+    }
+
+    vocab_size: int = 256
+    d_model: int = 128
+    num_heads: int = 4
+    d_ffn: int = 512
+    num_layers: int = 2
+    blocks: str = "sf"
+    norm: str = "pre"
+    seq_len: int = 32
+    mem_len: int = 16
+    eval_mem_len: int = 16
+    dropout_rate: float = 0.0
+    tie_embeddings: bool = True
+    cutoffs: list[int] = field(default_factory=list)
+    proj_dims: list[int] = field(default_factory=list)
+    use_cache: bool = True
+    bos_token_id: int | None = None
+    eos_token_id: int | None = None
+    pad_token_id: int | None = None
+
+
+@dataclass
+class Context:
+    """Which keys each token sees."""
+
+    is_real: Tensor  # (B, K): not padding
+    position: Tensor  # (B, K): among the row's real tokens
+    reach: Tensor  # (B, K): the longest distance that the token sees
+    window: int  # more than any reach
+    cache: Cache | None
+
+
+class Attention(AttentionWeights):
+    def __init__(self, c: ParxlConfig, cache_index: int) -> None:
+        super().__init__(c.d_model, c.num_heads)
+        self.cache_index = cache_index
+
+    def forward(self, x: Tensor, context: Context) -> Tensor:
+        b, t, d = x.shape
+        h = self.heads
+        query = self.q(x).view(b, t, h, -1).transpose(1, 2)
+        key, value = self.kv(x).view(b, t, 2, h, -1).permute(2, 0, 3, 1, 4)
+        if context.cache is not None:
+            key, value = context.cache.update(key, value, self.cache_index)
+        k = context.position.shape[1]
+        window = min(context.window, k)
+        table = sinusoids(window, d, torch.float64).flip(0).to(x)
+        by_distance = self.pos(table).view(window, h, -1).permute(1, 2, 0)
+
+        mixed = []
+        start = k - t
+        for q in query.split(QUERIES_AT_ONCE, 2):
+            own = slice(start, start + q.shape[2])
+            keys = slice(max(0, start - window + 1), own.stop)
+            distance = context.position[:, own, None] - context.position[:, None, keys]
+            is_seen = (distance >= 0) & (distance <= context.reach[:, own, None])
+            is_seen &= context.is_real[:, None, keys]
+            column = distance.clamp(0, window - 1)[:, None].expand(-1, h, -1, -1)
+            scores = (q + self.content_bias[:, None]) @ key[:, :, keys].transpose(-1, -2)
+            scores = scores + ((q + self.position_bias[:, None]) @ by_distance).gather(-1, column)
+            scores = scores / math.sqrt(d // h)
+            scores = scores.masked_fill(~is_seen[:, None], torch.finfo(scores.dtype).min)
+            mixed.append(scores.softmax(-1) @ value[:, :, keys])
+            start = own.stop
+        out: Tensor = self.out(torch.cat(mixed, 2).transpose(1, 2).reshape(b, t, d))
+        return out
+
+
+class Block(nn.Module):
+    def __init__(self, c: ParxlConfig, index: int) -> None:
+        super().__init__()
+        self.kind, self.is_pre_norm = c.blocks[index], c.norm == "pre"
+        self.drop = nn.Dropout(c.dropout_rate)
+        if self.kind != "f":
+            self.attn = Attention(c, len(c.blocks[:index].replace("f", "")))
+        if self.kind != "s":
+            self.ffn = FeedForward(c.d_model, c.d_ffn)
+        if self.kind == "?":
+            self.arch_logits = nn.Parameter(torch.zeros(3))  # attention, feed-forward, identity
+
+    def around(self, branch: Attention | FeedForward, x: Tensor, *more: Context) -> Tensor:
+        out: Tensor = x + self.drop(branch(branch.norm(x) if self.is_pre_norm else x, *more))
+        return out if self.is_pre_norm else branch.norm(out)
+
+    def forward(self, x: Tensor, context: Context) -> Tensor:
+        if self.kind == "s":
+            return self.around(self.attn, x, context)
+        if self.kind == "f":
+            return self.around(self.ffn, x)
+        w = self.arch_logits.softmax(-1)
+        return (
+            w[0] * self.around(self.attn, x, context) + w[1] * self.around(self.ffn, x) + w[2] * x
+        )
+
+
+class AdaptiveSoftmax(SoftmaxWeights):
+    def forward(self, x: Tensor, embeddings: Tensor) -> Tensor:
+        """The log-probabilities of the whole vocabulary."""
+        head = self.head_logits(x, embeddings).log_softmax(-1)
+        parts = [head[..., : self.edges[0]]]
+        for i, tail in enumerate(self.tails):
+            logits = tail(x, embeddings[self.edges[i] : self.edges[i + 1]])
+            parts.append(head[..., self.edges[0] + i, None] + logits.log_softmax(-1))
+        return torch.cat(parts, -1)
+
+
+class ParxlForCausalLM(PreTrainedModel, GenerationMixin):
+    config_class = ParxlConfig
+    _input_embed_layer = "embed"
+
+    def __init__(self, config: ParxlConfig) -> None:
+        super().__init__(config)
+        c = config
+        self.embed = nn.Embedding(c.vocab_size, c.d_model)
+        self.blocks = nn.ModuleList(Block(c, i) for i in range(len(c.blocks)))
+        self.final_norm = nn.LayerNorm(c.d_model) if c.norm == "pre" else nn.Identity()
+        edges = [*c.cutoffs, c.vocab_size]
+        self.softmax = AdaptiveSoftmax(c.d_model, edges, c.proj_dims, c.tie_embeddings)
+        self.post_init()
+
+    def _init_weights(self, module: nn.Module) -> None:
+        for weights in module.parameters(recurse=False):
+            initialization.normal_(weights, std=0.02)
+        if isinstance(module, nn.LayerNorm):
+            initialization.ones_(module.weight)
+
+    def prepare_inputs_for_generation(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        inputs = super().prepare_inputs_for_generation(*args, **kwargs)  # type: ignore[misc]
+        return {**inputs, "slides": True}
+
+    def context(self, is_real: Tensor, cache: Cache | None, slides: bool) -> Context:
+        c = self.config
+        position = is_real.cumsum(1) - 1
+        window = c.seq_len + (c.mem_len if slides else c.eval_mem_len)
+        whole = torch.full_like(position, window - 1)
+        reach = whole if slides else c.eval_mem_len + position % c.seq_len
+        return Context(is_real, position, reach, window, cache)
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor | None = None,
+        attention_mask: Tensor | None = None,
+        past_key_values: Cache | None = None,
+        inputs_embeds: Tensor | None = None,
+        labels: Tensor | None = None,
+        use_cache: bool | None = None,
+        output_hidden_states: bool | None = None,
+        logits_to_keep: int = 0,
+        slides: bool = False,
+        **kwargs: Any,
+    ) -> CausalLMOutputWithPast:
+        """The logits are log-probabilities. Padding may be on either side.
+
+        A token sees its segment and the memory before it, as in `parxl eval`. If it `slides`, as in
+        both parxl's `generate` and this model's, it sees the last mem_len + seq_len tokens.
+        """
+        c = self.config
+        x = self.embed(input_ids) if inputs_embeds is None else inputs_embeds
+        x = F.dropout(x * math.sqrt(c.d_model), c.dropout_rate, self.training)
+        cache = past_key_values
+        if cache is None and (c.use_cache if use_cache is None else use_cache):
+            cache = DynamicCache()
+        if attention_mask is None:
+            cached = 0 if cache is None else cache.get_seq_length()
+            attention_mask = x.new_ones(x.shape[0], cached + x.shape[1])
+        context = self.context(attention_mask.bool(), cache, slides)
+
+        states = []
+        for block in self.blocks:
+            states.append(x)
+            x = block(x, context)
+        x = self.final_norm(x)
+        outputs = {"logits": self.softmax(x[:, -logits_to_keep:], self.embed.weight)}
+        if labels is not None:
+            outputs["loss"] = self.loss_function(outputs["logits"], labels, c.vocab_size, **kwargs)
+        if c.output_hidden_states if output_hidden_states is None else output_hidden_states:
+            outputs["hidden_states"] = (*states, x)
+        return CausalLMOutputWithPast(past_key_values=cache, **outputs)

@@ -1,0 +1,147 @@
+"""parxl's tokenizers, for the transformers library. The ids are in order of falling frequency."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from transformers import PreTrainedTokenizer
+from transformers.utils.import_utils import is_sentencepiece_available
+
+SPACE = "\u2581"  # as SentencePiece writes it
+BYTE = re.compile("<0x([0-9A-F]{2})>")
+WORD = re.compile("\n|[^ \t-\r]+")
+# Spaces and what follows them; or a character that SentencePiece would lose, which is group 1.
+SUBWORD_RUN = re.compile("([\0-\x1f\u2581\u2585])| *[^\0- \u2581\u2585]*")
+LONGEST_RUN = 256  # bytes
+
+
+def spell(text: str) -> list[str]:
+    return ["\n" if byte == ord("\n") else f"<0x{byte:02X}>" for byte in text.encode()]
+
+
+class ParxlTokenizer(PreTrainedTokenizer):
+    """The BOS and EOS token is what parxl feeds before a prompt or a line: a newline if there is
+    one. It is added only with add_bos_token=True. Special tokens' names in a text stay text."""
+
+    vocab_files_names = {"vocab_file": "vocab.json", "model_file": "sentencepiece.model"}
+    model_input_names = ["input_ids", "attention_mask"]
+
+    def __init__(
+        self,
+        vocab_file: str,
+        model_file: str | None = None,
+        add_bos_token: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        paths = {"vocab_file": vocab_file, "model_file": model_file}
+        self.files = {key: Path(path).read_bytes() for key, path in paths.items() if path}
+        stored = json.loads(self.files["vocab_file"])
+        self.scheme: str = stored["scheme"]
+        self.lowercase: bool = stored["lowercase"]
+        self.line_end: list[str] = ["\n"] if stored["has_line_end"] else []
+        self.spaces_words: bool = stored["spaces_words"]
+        self.tokens: list[str] = stored["tokens"]
+        self.ids = {token: i for i, token in enumerate(self.tokens)}
+        # The ids before they were sorted, which for subwords is the order of learning.
+        self.ranks: dict[str, int] = dict(zip(self.tokens, stored["ranks"], strict=True))
+        self.by_rank = {rank: token for token, rank in self.ranks.items()}
+        if self.scheme == "sentencepiece":
+            if is_sentencepiece_available():
+                from sentencepiece import SentencePieceProcessor
+
+                self.processor = SentencePieceProcessor(model_proto=self.files["model_file"])
+            else:
+                raise ImportError("This tokenizer needs a package: pip install sentencepiece")
+        kwargs["special_tokens_pattern"] = "bos" if add_bos_token else None
+        super().__init__(**kwargs)  # type: ignore[no-untyped-call]
+
+    @property
+    def vocab_size(self) -> int:
+        return len(self.tokens)
+
+    def get_vocab(self) -> dict[str, int]:
+        return dict(self.ids)
+
+    def _convert_token_to_id(self, token: str) -> int | None:
+        return self.ids.get(token)
+
+    def _convert_id_to_token(self, index: int) -> str:
+        return self.tokens[index]
+
+    def _tokenize(self, text: str, **kwargs: Any) -> list[str]:
+        if self.lowercase:
+            text = "".join(letter.lower()[0] for letter in text)
+        if self.scheme == "bytes":
+            return spell(text)
+        if self.scheme == "words":
+            words = ("\n" if word == "<eos>" else word for word in WORD.findall(text))
+            return [word if word in self.ids else "<unk>" for word in words]
+        if self.scheme == "subwords":
+            return list(self.subwords(text))
+        if self.scheme == "ids":
+            return [self.by_rank[int(number)] for number in text.split()]
+        tokens = []
+        for line in text.split("\n"):
+            tokens += [self.by_rank[rank] for rank in self.processor.encode(line)] + self.line_end
+        return tokens[: len(tokens) - len(self.line_end)]
+
+    def subwords(self, text: str) -> Iterator[str]:
+        at = 0
+        while match := SUBWORD_RUN.match(text, at, at + LONGEST_RUN):
+            run = match[0].encode()[:LONGEST_RUN].decode(errors="ignore")
+            if not run:
+                return
+            yield from spell(run) if match[1] else self.merge(run)
+            at += len(run)
+
+    def merge(self, run: str) -> Iterator[str]:
+        """Joins the neighbours whose piece was learned first, until none is left."""
+        pieces = list(run.replace(" ", SPACE))
+        while pairs := [
+            (self.ranks[a + b], i) for i, (a, b) in enumerate(pairwise(pieces)) if a + b in self.ids
+        ]:
+            _, i = min(pairs)
+            pieces[i : i + 2] = [pieces[i] + pieces[i + 1]]
+        for piece in pieces:
+            yield from [piece] if piece in self.ids else spell(piece)
+
+    def token_bytes(self, token: str) -> bytes:
+        if token == "\n":
+            return b"\n"
+        if self.scheme in ("words", "ids"):
+            return b" " + token.encode()
+        if byte := BYTE.fullmatch(token):
+            return bytes.fromhex(byte[1])
+        if self.scheme == "sentencepiece" and self.processor.is_control(self.ranks[token]):
+            return b""
+        return b"<unk>" if token == self.unk_token else token.replace(SPACE, " ").encode()
+
+    def convert_tokens_to_string(self, tokens: list[str]) -> str:
+        text = b"".join(map(self.token_bytes, tokens)).decode(errors="replace")
+        return re.sub("(?m)^ ", "", text) if self.spaces_words else text
+
+    def _decode(
+        self,
+        token_ids: int | list[int],
+        skip_special_tokens: bool = False,
+        clean_up_tokenization_spaces: bool | None = None,
+        **kwargs: Any,
+    ) -> str:
+        """Of the special tokens only padding is skipped: the others are part of the text."""
+        skipped = self.pad_token_id if skip_special_tokens else None
+        ids = [token_ids] if isinstance(token_ids, int) else token_ids
+        return self.convert_tokens_to_string([self.tokens[i] for i in ids if i != skipped])
+
+    def save_vocabulary(
+        self, save_directory: str, filename_prefix: str | None = None
+    ) -> tuple[str, ...]:
+        prefix = f"{filename_prefix}-" if filename_prefix else ""
+        paths = [Path(save_directory, prefix + self.vocab_files_names[key]) for key in self.files]
+        for path, content in zip(paths, self.files.values(), strict=True):
+            path.write_bytes(content)
+        return tuple(map(str, paths))

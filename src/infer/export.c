@@ -1,0 +1,257 @@
+/* The Python that reads these files is in assets/export. */
+#include "parxl/infer/export.h"
+
+#include "model_card.h"
+#include "parxl/base/memory.h"
+#include "parxl/model/layout.h"
+#include "parxl/status/json_fields.h"
+#include "parxl/tokenizer/id_order.h"
+#include "parxl/tokenizer/token_text.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const unsigned char LAYERS[] = {
+#include "layers_parxl.py.inc"
+    0};
+static const unsigned char MODELING[] = {
+#include "modeling_parxl.py.inc"
+    0};
+static const unsigned char TOKENIZATION[] = {
+#include "tokenization_parxl.py.inc"
+    0};
+
+#define WEIGHTS_FILE "model.safetensors"
+
+/* As tokenization_parxl.py knows it. */
+static const char *scheme_name(const Tokenizer *tokenizer) {
+    static const char *const NAMES[SCHEME_COUNT] = {[SCHEME_BYTES] = "bytes",
+                                                    [SCHEME_WORDS] = "words",
+                                                    [SCHEME_SUBWORDS] = "subwords",
+                                                    [SCHEME_IDS] = "ids"};
+    const char *name = NAMES[tokenizer->vocabulary->id];
+    return name ? name : "sentencepiece";
+}
+
+/* The first id that reads as these bytes at the start of a line, or -1. */
+static int32_t find_token(const Tokenizer *tokenizer, const char *bytes, size_t size) {
+    Buffer text = {0};
+    int32_t found = -1;
+    for (int32_t id = 0; found < 0 && id < tokenizer_size(tokenizer); id++) {
+        buffer_truncate(&text, 0);
+        tokenizer_append_text(tokenizer, &text, id, tokenizer->vocabulary->id == SCHEME_WORDS);
+        found = text.size == size && memcmp(buffer_text(&text), bytes, size) == 0 ? id : -1;
+    }
+    buffer_free(&text);
+    return found;
+}
+
+static int32_t unknown_id(const Tokenizer *tokenizer) {
+    return find_token(tokenizer, "<unk>", strlen("<unk>"));
+}
+
+/* Training scripts give padding no loss, so it is a token that texts lack, as far as there is one:
+ * the NUL byte, a piece without text, the unknown token, or else the rarest. */
+static int32_t padding_id(const Tokenizer *tokenizer) {
+    int32_t id = find_token(tokenizer, "\0", 1);
+    id = id >= 0 ? id : find_token(tokenizer, "", 0);
+    id = id >= 0 ? id : unknown_id(tokenizer);
+    return id >= 0 ? id : tokenizer_size(tokenizer) - 1;
+}
+
+static cJSON *token_name(const Tokenizer *tokenizer, int32_t id) {
+    Buffer name = {0};
+    token_append_name(&name, tokenizer, id);
+    cJSON *item = name.failed ? NULL : cJSON_CreateString(buffer_text(&name));
+    buffer_free(&name);
+    return item;
+}
+
+/* Takes over the item, which may be NULL. */
+static bool add_item(cJSON *object, const char *key, cJSON *item) {
+    if (cJSON_AddItemToObject(object, key, item))
+        return true;
+    cJSON_Delete(item);
+    return false;
+}
+
+/* Frees the object. */
+static void print_indented(Buffer *text, cJSON *object, bool is_whole) {
+    char *printed = is_whole ? cJSON_Print(object) : NULL;
+    buffer_printf(text, "%s\n", printed ? printed : "");
+    text->failed |= !printed;
+    cJSON_free(printed);
+    cJSON_Delete(object);
+}
+
+static void write_vocabulary(Buffer *text, const ModelFile *file) {
+    const Tokenizer *tokenizer = file->tokenizer;
+    const Vocabulary *vocabulary = tokenizer->vocabulary;
+    cJSON *object = cJSON_CreateObject();
+    bool ok =
+        cJSON_AddStringToObject(object, "scheme", scheme_name(tokenizer)) &&
+        cJSON_AddBoolToObject(object, "lowercase", vocabulary->lowercase) &&
+        cJSON_AddBoolToObject(object, "has_line_end", vocabulary->line_end >= 0) &&
+        cJSON_AddBoolToObject(object, "spaces_words",
+                              vocabulary->scheme->spaces_words || !tokenizer_knows_text(tokenizer));
+    cJSON *tokens = cJSON_AddArrayToObject(object, "tokens");
+    for (int32_t id = 0; ok && id < vocabulary->size; id++)
+        ok = tokens && cJSON_AddItemToArray(tokens, token_name(tokenizer, id));
+    ok = ok && add_item(object, "ranks", cJSON_CreateIntArray(tokenizer->order, vocabulary->size));
+    fields_print(text, object, ok);
+}
+
+static void write_sentencepiece(Buffer *bytes, const ModelFile *file) {
+    size_t size;
+    const char *model = vocabulary_payload(file->tokenizer->vocabulary, &size);
+    if (strcmp(scheme_name(file->tokenizer), "sentencepiece") == 0)
+        buffer_append(bytes, model, size);
+}
+
+static void write_tokenizer_config(Buffer *text, const ModelFile *file) {
+    const Tokenizer *tokenizer = file->tokenizer;
+    int32_t start = tokenizer_start_id(tokenizer), unknown = unknown_id(tokenizer);
+    cJSON *object = cJSON_Parse(
+        "{\"tokenizer_class\": \"ParxlTokenizer\", \"split_special_tokens\": true,"
+        " \"auto_map\": {\"AutoTokenizer\": [\"tokenization_parxl.ParxlTokenizer\", null]}}");
+    bool ok = add_item(object, "bos_token", token_name(tokenizer, start)) &&
+              add_item(object, "eos_token", token_name(tokenizer, start)) &&
+              add_item(object, "pad_token", token_name(tokenizer, padding_id(tokenizer))) &&
+              (unknown < 0 || add_item(object, "unk_token", token_name(tokenizer, unknown)));
+    print_indented(text, object, ok);
+}
+
+static bool add_start_and_padding(cJSON *object, const Tokenizer *tokenizer) {
+    return cJSON_AddNumberToObject(object, "bos_token_id", tokenizer_start_id(tokenizer)) &&
+           cJSON_AddNumberToObject(object, "pad_token_id", padding_id(tokenizer));
+}
+
+/* It has no EOS, so that a text goes on past the end of a line as in `parxl generate`. */
+static void write_generation_config(Buffer *text, const ModelFile *file) {
+    cJSON *object = cJSON_CreateObject();
+    print_indented(text, object, add_start_and_padding(object, file->tokenizer));
+}
+
+static void write_config(Buffer *text, const ModelFile *file) {
+    const Model *model = file->model;
+    const Settings *s = &file->settings;
+    const struct {
+        const char *key;
+        double value;
+    } numbers[] = {
+        {"vocab_size", s->vocab_size},     {"d_model", s->d_model},
+        {"num_heads", s->num_heads},       {"d_ffn", s->d_ffn},
+        {"num_layers", model->blocks},     {"seq_len", s->seq_len},
+        {"mem_len", s->mem_len},           {"eval_mem_len", s->eval_mem_len},
+        {"dropout_rate", s->dropout_rate}, {"eos_token_id", tokenizer_start_id(file->tokenizer)}};
+    char blocks[MAX_BLOCKS + 1];
+    model_architecture(blocks, model);
+    for (int block = 0; block < model->blocks; block++)
+        if (model->layout->blocks[block].is_mixed)
+            blocks[block] = '?';
+    int widths[MAX_CUTOFFS] = {0}, tails = model->layout->tails;
+    for (int tail = 0; tail < tails; tail++)
+        widths[tail] = model->layout->clusters[tail + 1].width;
+    cJSON *object = cJSON_Parse(
+        "{\"model_type\": \"parxl\", \"architectures\": [\"ParxlForCausalLM\"],"
+        " \"auto_map\": {\"AutoConfig\": \"modeling_parxl.ParxlConfig\","
+        " \"AutoModelForCausalLM\": \"modeling_parxl.ParxlForCausalLM\"}, \"dtype\": \"float32\"}");
+    bool ok = cJSON_AddStringToObject(object, "blocks", blocks) &&
+              cJSON_AddStringToObject(object, "norm", s->norm == NORM_PRE ? "pre" : "post") &&
+              cJSON_AddBoolToObject(object, "tie_embeddings", s->tie_embeddings) &&
+              add_item(object, "cutoffs", cJSON_CreateIntArray(s->cutoffs.values, tails)) &&
+              add_item(object, "proj_dims", cJSON_CreateIntArray(widths, tails));
+    for (size_t i = 0; ok && i < COUNT_OF(numbers); i++)
+        ok = cJSON_AddNumberToObject(object, numbers[i].key, numbers[i].value);
+    print_indented(text, object, ok && add_start_and_padding(object, file->tokenizer));
+}
+
+/* Without the last, the folder does not load, so half an export is never taken for a model. */
+static const struct {
+    const char *name;
+    void (*write)(Buffer *content, const ModelFile *file); /* an empty file is left out */
+    const unsigned char *text;
+} FILES[] = {
+    {"layers_parxl.py", NULL, LAYERS},
+    {"modeling_parxl.py", NULL, MODELING},
+    {"tokenization_parxl.py", NULL, TOKENIZATION},
+    {"README.md", model_card_write, NULL},
+    {"vocab.json", write_vocabulary, NULL},
+    {"sentencepiece.model", write_sentencepiece, NULL},
+    {"tokenizer_config.json", write_tokenizer_config, NULL},
+    {"generation_config.json", write_generation_config, NULL},
+    {"config.json", write_config, NULL},
+};
+
+static bool write_file(const char *folder, size_t index, const ModelFile *file, Error *error) {
+    char path[PATH_SIZE];
+    Buffer content = {0};
+    if (FILES[index].write)
+        FILES[index].write(&content, file);
+    else
+        buffer_printf(&content, "%s", (const char *)FILES[index].text);
+    bool ok =
+        path_format(path, error, "%s/%s", folder, FILES[index].name) &&
+        (!content.failed || error_out_of_memory(error, path)) &&
+        (!content.size || file_replace(path, content.data, content.size, FILE_DURABLE, error));
+    buffer_free(&content);
+    return ok;
+}
+
+/* A temperature only serves the search. */
+static bool write_weights(const char *folder, const Model *model, Error *error) {
+    char path[PATH_SIZE];
+    StoredTensor *tensors = memory_array((size_t)model->tensor_count, sizeof *tensors);
+    if (!tensors)
+        return error_out_of_memory(error, "the export");
+    SafetensorsContent content = {tensors, 0, &(MetadataEntry){"format", "pt"},
+                                  .metadata_count = 1};
+    for (const Tensor *t = model->tensors; t < model->tensors + model->tensor_count; t++)
+        if (t->role != ROLE_LOG_TAU)
+            tensors[content.tensor_count++] =
+                (StoredTensor){t->name,
+                               DTYPE_F32,
+                               t->rank,
+                               {t->rank == 2 ? t->rows : t->columns, t->columns},
+                               model->weights + t->offset};
+    bool ok = path_format(path, error, "%s/" WEIGHTS_FILE, folder) &&
+              safetensors_write(path, &content, error);
+    free(tensors);
+    return ok;
+}
+
+/* A run folder has files of the same names, and an earlier export may have been trained further. */
+static bool make_empty_folder(const char *folder, Error *error) {
+    FolderList list;
+    if (!folder_create(folder, error) || !folder_list(&list, folder, error))
+        return false;
+    bool ok = list.count == 0 ||
+              error_set(error,
+                        "%s has files in it already, such as %s. Name a new folder, or "
+                        "remove this one.",
+                        folder, list.names[0]);
+    folder_list_free(&list);
+    return ok;
+}
+
+static void remove_file(const char *folder, const char *name) {
+    char path[PATH_SIZE];
+    Error ignored;
+    if (path_format(path, &ignored, "%s/%s", folder, name))
+        unlink(path);
+}
+
+bool export_model(const char *folder, const ModelFile *file, Error *error) {
+    if (!make_empty_folder(folder, error))
+        return false;
+    bool ok = write_weights(folder, file->model, error);
+    for (size_t i = 0; ok && i < COUNT_OF(FILES); i++)
+        ok = write_file(folder, i, file, error);
+    if (ok)
+        return true;
+    remove_file(folder, WEIGHTS_FILE);
+    for (size_t i = 0; i < COUNT_OF(FILES); i++)
+        remove_file(folder, FILES[i].name);
+    return false;
+}

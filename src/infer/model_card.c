@@ -1,0 +1,128 @@
+/* A model file says little of its data and scores. The rest comes from the newest checkpoint of the
+ * run that it lies in, if there is one. */
+#include "model_card.h"
+
+#include "parxl/base/format.h"
+#include "parxl/base/run_files.h"
+#include "parxl/config/option.h"
+#include "parxl/store/checkpoints.h"
+#include "parxl/tokenizer/id_order.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const unsigned char USAGE[] = {
+#include "model_card_usage.md.inc"
+    0};
+
+static void write_model(Buffer *card, const ModelFile *file) {
+    static const char *const TOKENS[SCHEME_COUNT] = {
+        [SCHEME_BYTES] = "bytes", [SCHEME_WORDS] = "words", [SCHEME_IDS] = "ids, without text"};
+    const Model *model = file->model;
+    const ModelShape *s = &model->shape;
+    const Vocabulary *vocabulary = file->tokenizer->vocabulary;
+    buffer_printf(card, "## Model\n\n| | |\n|---|---|\n| Parameters | %s |\n",
+                  format_count((int64_t)model->parameters).text);
+    if (model->is_supernet)
+        buffer_printf(card,
+                      "| Blocks | %d, each a learned mixture of attention, feed-forward and "
+                      "identity |\n",
+                      model->blocks);
+    buffer_printf(card, "| %s | `%s` (s attention, f feed-forward, - identity) |\n",
+                  model->is_supernet ? "The stack that the search found" : "Blocks",
+                  file->architecture);
+    buffer_printf(card, "| Widths | %d, in %d heads; %d in a feed-forward branch |\n", s->d_model,
+                  s->num_heads, s->d_ffn);
+    buffer_printf(card, "| Norm | %s each branch |\n", s->norm == NORM_PRE ? "before" : "after");
+    buffer_printf(card, "| Context | segments of %d tokens, with a memory of %d |\n", s->seq_len,
+                  s->mem_len);
+    buffer_printf(card, "| Vocabulary | %s %s%s |\n", format_count(s->vocab_size).text,
+                  TOKENS[vocabulary->id] ? TOKENS[vocabulary->id] : "SentencePiece subwords",
+                  vocabulary->lowercase ? ", in lower case" : "");
+    buffer_printf(card, "| Softmax | %s, %s the embeddings |\n\n",
+                  s->cutoffs.count ? "adaptive" : "full",
+                  s->tie_embeddings ? "tied to" : "apart from");
+}
+
+static void write_training(Buffer *card, const ModelFile *file, const ModelFile *notes) {
+    const Settings *s = &file->settings;
+    const char *data = safetensors_metadata(&notes->file, "data_fingerprint");
+    buffer_printf(card, "## Training\n\n| | |\n|---|---|\n");
+    if (data)
+        buffer_printf(card, "| Data | %s of %s |\n", format_bytes(strtod(data, NULL)).text,
+                      strstr(data, "records") ? "TFRecords" : "text");
+    else
+        buffer_printf(card, "| Data | its size is not recorded in the model's file |\n");
+    buffer_printf(card, "| Updates | %s, by %s |\n| Tokens read | %s |\n\n",
+                  format_count(file->step).text, option_text(s, OPTION_opt_name).text,
+                  format_short((double)file->step * s->batch_size * s->seq_len).text);
+}
+
+static void write_score(Buffer *rows, const char *split, double loss, double bits_per_byte) {
+    buffer_printf(rows, "| %s | %.4f | %.2f |", split, loss, exp(loss));
+    if (isfinite(bits_per_byte))
+        buffer_printf(rows, " %.4f", bits_per_byte);
+    buffer_printf(rows, " |\n");
+}
+
+/* Writes a checkpoint's score if it is of these very weights. */
+static bool write_noted_score(Buffer *rows, const char *split, const char *key,
+                              const ModelFile *file, const ModelFile *notes) {
+    enum { STEP, TOKENS, LOSS, BITS, NUMBERS };
+    double score[NUMBERS];
+    Error ignored;
+    if (!model_file_numbers(notes, key, score, NUMBERS, &ignored) ||
+        score[STEP] != (double)file->step)
+        return false;
+    write_score(rows, split, score[LOSS], score[BITS]);
+    return true;
+}
+
+static void write_scores(Buffer *card, const ModelFile *file, const ModelFile *notes) {
+    Buffer rows = {0};
+    Error ignored;
+    double loss;
+    if (!write_noted_score(&rows, "Validation", "valid_score", file, notes) &&
+        model_file_numbers(file, "valid_loss", &loss, 1, &ignored))
+        write_score(&rows, "Validation", loss, NAN);
+    write_noted_score(&rows, "Test", "test_score", file, notes);
+    buffer_printf(card, "## Scores\n\n%s%s\n",
+                  rows.size
+                      ? "| Text | Nats a token | Perplexity | Bits a byte |\n|---|---|---|---|\n"
+                      : "None is recorded for these weights.\n",
+                  buffer_text(&rows));
+    card->failed |= rows.failed;
+    buffer_free(&rows);
+}
+
+/* NULL unless the file is a run's own model, and that run has a checkpoint. */
+static ModelFile *open_newest_checkpoint(const ModelFile *file) {
+    const char *name = path_name(file->file.path);
+    char run_dir[PATH_SIZE];
+    SafetensorsFile opened;
+    bool found = false;
+    Error ignored;
+    if ((strcmp(name, RUN_BEST_FILE) != 0 && strcmp(name, RUN_MODEL_FILE) != 0) ||
+        !path_format(run_dir, &ignored, "%.*s.", (int)(name - file->file.path), file->file.path) ||
+        !checkpoint_open_newest(&opened, &found, run_dir, NULL, &ignored) || !found)
+        return NULL;
+    ModelFile *checkpoint = model_file_adopt(&opened, &ignored);
+    if (checkpoint && tokenizer_equal(checkpoint->tokenizer, file->tokenizer))
+        return checkpoint;
+    model_file_free(checkpoint);
+    return NULL;
+}
+
+void model_card_write(Buffer *card, const ModelFile *file) {
+    ModelFile *checkpoint = open_newest_checkpoint(file);
+    const ModelFile *notes = checkpoint ? checkpoint : file;
+    buffer_printf(card, "---\nlibrary_name: transformers\npipeline_tag: text-generation\n---\n\n"
+                        "# A PAR Transformer-XL language model\n\n"
+                        "Trained with parxl, and written by `parxl export`.\n\n");
+    write_model(card, file);
+    write_training(card, file, notes);
+    write_scores(card, file, notes);
+    buffer_printf(card, "%s", (const char *)USAGE);
+    model_file_free(checkpoint);
+}

@@ -1,0 +1,113 @@
+#include "parxl/tokenizer/token_text.h"
+
+#include "lowercase.h"
+#include "parxl/base/memory.h"
+#include "parxl/base/utf8.h"
+#include "parxl/tokenizer/id_order.h"
+#include "subwords.h"
+
+#include <string.h>
+
+static bool is_space(char byte) {
+    return byte == ' ' || (byte >= '\t' && byte <= '\r');
+}
+
+static void add_span(Buffer *spans, size_t start, size_t end) {
+    buffer_append(spans, &(TokenSpan){start, end}, sizeof(TokenSpan));
+}
+
+/* For the schemes whose tokens spell the text exactly. */
+static void locate_by_size(Buffer *spans, const Tokenizer *tokenizer, const int32_t *ids,
+                           size_t count) {
+    for (size_t i = 0, at = 0, size; i < count; i++, at += size) {
+        vocabulary_text(tokenizer->vocabulary, tokenizer->order[ids[i]], &size);
+        add_span(spans, at, at + size);
+    }
+}
+
+static void locate_words(Buffer *spans, const char *line, size_t size) {
+    for (size_t at = 0, end; at < size; at = MAX(end, at + 1)) {
+        for (end = at; end < size && !is_space(line[end]);)
+            end++;
+        if (end > at)
+            add_span(spans, at, end);
+    }
+}
+
+static bool locate_pieces(Buffer *spans, const Vocabulary *vocabulary, const char *line,
+                          size_t size, Error *error) {
+#ifdef PARXL_SENTENCEPIECE
+    for (size_t at = 0, length; at < size; at += length) {
+        size_t first = spans->size / sizeof(TokenSpan);
+        length = vocabulary_chunk(line + at, size - at);
+        if (!sentencepiece_locate(subwords_model(vocabulary), spans, line + at,
+                                  length - (line[at + length - 1] == '\n'), error))
+            return false;
+        TokenSpan *all = (void *)spans->data;
+        for (size_t i = first; i < spans->size / sizeof *all; i++)
+            all[i] = (TokenSpan){at + all[i].start, at + all[i].end};
+    }
+#else
+    (void)spans, (void)vocabulary, (void)line, (void)size, (void)error;
+#endif
+    return true;
+}
+
+static size_t character_size(const char *text, size_t size) {
+    uint32_t code;
+    int length = utf8_decode(&code, text, size);
+    return (size_t)MAX(length, 1);
+}
+
+/* Lower case keeps the number of characters, but not always their sizes. */
+static void undo_lowercase(TokenSpan *spans, size_t count, const Buffer *lowered, const char *line,
+                           size_t size) {
+    size_t low = 0, own = 0;
+    for (size_t i = 0; i < 2 * count; i++) {
+        size_t *offset = i % 2 ? &spans[i / 2].end : &spans[i / 2].start;
+        while (low < *offset && own < size) {
+            low += character_size(lowered->data + low, lowered->size - low);
+            own += character_size(line + own, size - own);
+        }
+        *offset = own;
+    }
+}
+
+bool token_spans(Buffer *spans, const Tokenizer *tokenizer, const int32_t *ids, size_t count,
+                 const char *line, size_t size, Error *error) {
+    const Vocabulary *vocabulary = tokenizer->vocabulary;
+    size_t before = spans->size, read_size = size, wanted = before + count * sizeof(TokenSpan);
+    const char *read = line;
+    Buffer lowered = {0};
+    bool ok = !vocabulary->lowercase || lowercase_text(&lowered, &read, &read_size, error);
+    if (vocabulary->id == SCHEME_BYTES || vocabulary->id == SCHEME_SUBWORDS)
+        locate_by_size(spans, tokenizer, ids, count);
+    else if (vocabulary->id == SCHEME_WORDS)
+        locate_words(spans, read, read_size);
+    else
+        ok = ok && locate_pieces(spans, vocabulary, read, read_size, error);
+    /* What is left is the end of the line. */
+    while (spans->size < wanted && !spans->failed)
+        add_span(spans, read_size - 1, read_size);
+    buffer_truncate(spans, wanted);
+    ok = ok && (!spans->failed || error_out_of_memory(error, "the tokens' places"));
+    if (ok && count && vocabulary->lowercase)
+        undo_lowercase((void *)(spans->data + before), count, &lowered, line, size);
+    buffer_free(&lowered);
+    return ok;
+}
+
+void token_append_name(Buffer *name, const Tokenizer *tokenizer, int32_t id) {
+    const Vocabulary *vocabulary = tokenizer->vocabulary;
+    int32_t own = tokenizer->order[id];
+    if (own == vocabulary->line_end)
+        buffer_printf(name, "\n");
+    else if (vocabulary->id == SCHEME_BYTES)
+        buffer_printf(name, "<0x%02X>", (unsigned)own);
+    else if (vocabulary->id == SCHEME_WORDS || vocabulary->id == SCHEME_IDS)
+        tokenizer_append_text(tokenizer, name, id, true);
+#ifdef PARXL_SENTENCEPIECE
+    else
+        buffer_printf(name, "%s", sentencepiece_piece(subwords_model(vocabulary), own).name);
+#endif
+}

@@ -1,0 +1,164 @@
+"""Loads exports in the real transformers, and compares each with parxl.
+
+Usage: check_export.py PARXL TEXT RUN...  Each RUN has been exported to RUN-export.
+"""
+
+import contextlib
+import io
+import json
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer, logging, pipeline
+
+PARXL, TEXT, *RUNS = sys.argv[1:]
+LINES = Path(TEXT).read_text().split("\n")[:-1]
+PROMPT = "\n".join(LINES[-12:]) + "\n"  # longer than a token's window
+
+
+def parxl(*words: str) -> list[Any]:
+    flags = [] if words[0] == "embed" else ["--json"]
+    done = subprocess.run([PARXL, *words, *flags], capture_output=True, check=True)
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def load(folder: str, **options: Any) -> tuple[Any, Any]:
+    model, report = AutoModelForCausalLM.from_pretrained(
+        folder, trust_remote_code=True, output_loading_info=True
+    )
+    assert not any(report.values()), report
+    return model, AutoTokenizer.from_pretrained(folder, trust_remote_code=True, **options)
+
+
+def assert_close(actual: Any, expected: Any) -> None:
+    actual, expected = (torch.as_tensor(x, dtype=torch.float64) for x in (actual, expected))
+    torch.testing.assert_close(actual, expected, rtol=0, atol=1e-4)
+
+
+def token_losses(model: Any, batch: Any) -> list[torch.Tensor]:
+    """Of each row's tokens but the first, without the padding."""
+    logits = model(**batch).logits
+    rows = zip(logits, batch.input_ids, batch.attention_mask.bool(), strict=True)
+    return [-row[real][:-1].gather(1, ids[real][1:, None])[:, 0] for row, ids, real in rows]
+
+
+def check_lines(run: str, model: Any, tokenizer: Any) -> None:
+    lines = [line["per_token"] for line in parxl("eval", run, TEXT, "--per_token")]
+    texts = [line + "\n" for line in LINES]
+    assert [ids[1:] for ids in tokenizer(texts).input_ids] == [
+        [token["id"] for token in line] for line in lines
+    ]
+    for side in "right", "left":
+        batch = tokenizer(texts, padding=True, padding_side=side, return_tensors="pt")
+        for losses, line in zip(token_losses(model, batch), lines, strict=True):
+            assert_close(losses, [token["loss"] for token in line])
+
+
+def check_whole_text(run: str, model: Any, tokenizer: Any) -> None:
+    (score,) = parxl("eval", run, TEXT, "--eval_batch_size=1")
+    text = Path(TEXT).read_text()
+    ids = tokenizer(text, add_special_tokens=False, return_tensors="pt").input_ids
+    assert ids.shape[1] - 1 == score["tokens"]
+    loss = model(ids, labels=ids).loss.item()
+    print(f"{run}: loss {score['loss']:.6f} in parxl, {loss:.6f} in transformers")
+    assert_close(loss, score["loss"])
+    if tokenizer.scheme in ("bytes", "subwords") and not tokenizer.lowercase:
+        assert tokenizer.decode(ids[0], skip_special_tokens=True) == text
+
+
+def check_context(run: str, model: Any, tokenizer: Any) -> None:
+    memory = f"--eval_mem_len={model.config.mem_len}"
+    lines = parxl("eval", run, TEXT, "--per_token", "--in_context", memory)
+    batch = {**tokenizer(Path(TEXT).read_text(), return_tensors="pt"), "slides": True}
+    logits = model(**batch).logits[0, :-1]
+    losses = -logits.gather(1, batch["input_ids"][0, 1:, None])[:, 0]
+    assert_close(losses, [token["loss"] for line in lines for token in line["per_token"]])
+
+
+def check_vectors(run: str, model: Any, tokenizer: Any) -> None:
+    for line, ours in zip(LINES, parxl("embed", run, TEXT), strict=True):
+        inputs = tokenizer(line, return_tensors="pt")
+        states = model(**inputs, output_hidden_states=True).hidden_states[-1][0]
+        mean = states[1:].mean(0) if len(states) > 1 else states[0]
+        assert_close(mean / mean.norm(), ours["embedding"])
+
+
+def check_greedy_text(run: str, model: Any, tokenizer: Any) -> None:
+    prompts = [PROMPT, ""]
+    batch = tokenizer(prompts, padding=True, padding_side="left", return_tensors="pt")
+    start = batch.input_ids.shape[1]
+    for penalty, use_cache in (1.0, True), (1.0, False), (1.7, True):
+        # The library's penalty also falls on the padding, which may be a token of the text.
+        rows = len(prompts) if penalty == 1 else 1
+        inputs = {key: value[:rows] for key, value in batch.items()}
+        options = {"repetition_penalty": penalty, "use_cache": use_cache, "max_new_tokens": 40}
+        for prompt, ids in zip(prompts, model.generate(**inputs, **options), strict=False):
+            flags = "--temperature=0", "--tokens=40", f"--repetition_penalty={penalty}"
+            (ours,) = parxl("generate", run, f"--prompt={prompt}", *flags)
+            assert ids[start:].tolist() == [token["id"] for token in ours["tokens"]], ours
+            assert tokenizer.decode(ids[start:]) == ours["text"]
+    assert model.generate(**batch, max_new_tokens=5, num_beams=3).shape == (2, start + 5)
+    (written,) = pipeline("text-generation", model, tokenizer=tokenizer)("the", max_new_tokens=5)
+    assert written["generated_text"].startswith("the")
+
+
+def check_training(model: Any, tokenizer: Any) -> None:
+    batch = tokenizer([f"owl owl {line}" for line in LINES[-8:]], padding=True, return_tensors="pt")
+    batch["labels"] = batch.input_ids.masked_fill(batch.attention_mask == 0, -100)
+    before = model(**batch).loss.item()
+    optimizer = torch.optim.Adam(model.train().parameters(), 0.01)
+    for _ in range(10):
+        optimizer.zero_grad()
+        model(**batch).loss.backward()
+        assert all(weights.grad.isfinite().all() for weights in model.parameters())
+        optimizer.step()
+    after = model.eval()(**batch).loss.item()
+    assert after < before
+    with tempfile.TemporaryDirectory() as folder:
+        model.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+        again, its_tokenizer = load(folder)
+    assert_close(again(**batch).loss.item(), after)
+    plain = {"add_special_tokens": False}
+    assert its_tokenizer(LINES, **plain).input_ids == tokenizer(LINES, **plain).input_ids
+
+
+def check_card(folder: str) -> None:
+    (snippet,) = re.findall("```python\n(.*?)```", Path(folder, "README.md").read_text(), re.S)
+    with contextlib.chdir(folder), contextlib.redirect_stdout(io.StringIO()) as printed:
+        exec(snippet, {})
+    assert re.search(r"^loss \d", printed.getvalue(), re.M)
+
+
+def check_without_text(run: str, model: Any, tokenizer: Any) -> None:
+    (ours,) = parxl("generate", run, "--temperature=0", "--tokens=40")
+    ids = model.generate(max_new_tokens=40)[0]
+    assert tokenizer.decode(ids[1:]) == ours["text"]
+    assert tokenizer(ours["text"]).input_ids == ids.tolist()
+    losses = token_losses(model, tokenizer([ours["text"]], return_tensors="pt"))[0]
+    assert_close(-losses[:4], [token["log_probability"] for token in ours["tokens"][:4]])
+
+
+def main() -> None:
+    torch.set_num_threads(1)
+    logging.disable_progress_bar()
+    logging.set_verbosity_error()
+    for run in RUNS:
+        model, tokenizer = load(f"{run}-export", add_bos_token=True)
+        assert len(tokenizer) == model.get_input_embeddings().num_embeddings
+        checks = [check_lines, check_whole_text, check_context, check_vectors, check_greedy_text]
+        with torch.no_grad():
+            for check in [check_without_text] if tokenizer.scheme == "ids" else checks:
+                check(run, model, tokenizer)
+        if tokenizer.scheme != "ids":
+            check_training(model, tokenizer)
+        check_card(f"{run}-export")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+../../assets/export/layers_parxl.py
