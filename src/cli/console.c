@@ -3,6 +3,7 @@
 #include "parxl/base/clock.h"
 #include "parxl/base/file.h"
 #include "parxl/base/format.h"
+#include "parxl/base/run_files.h"
 #include "parxl/base/utf8.h"
 #include "parxl/status/view.h"
 #include "parxl/store/checkpoints.h"
@@ -11,6 +12,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static const double TERMINAL_SECONDS = 0.25, LOG_SECONDS = 5;
@@ -27,7 +29,7 @@ static void postpone(Console *console) {
 
 static bool show_progress(void *context, Phase phase, double fraction) {
     Console *console = context;
-    if (clock_seconds() < console->next_time)
+    if (clock_seconds() < console->next_time || (console->hides_waiting && isnan(fraction)))
         return true;
     postpone(console);
     console_clear(console);
@@ -76,6 +78,20 @@ ModelFile *console_load_model(Console *console, const char *model, Error *error)
         name_choice(file, model, &progress);
     console_clear(console);
     return file;
+}
+
+bool console_check_text(const char *command, const char *text, Error *error) {
+    return !run_files_are_in(text) ||
+           error_set(error,
+                     "%s is a run folder, not a text. The model comes first: parxl %s MODEL "
+                     "TEXT. To compare runs: parxl watch RUN RUN",
+                     text, command);
+}
+
+bool console_has_colours(void) {
+    const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    return isatty(STDOUT_FILENO) && !(refusal && *refusal) && terminal &&
+           strcmp(terminal, "dumb") != 0;
 }
 
 bool console_write(const char *bytes, size_t size, Error *error) {

@@ -13,7 +13,8 @@
 typedef struct {
     double next_time; /* when progress is next shown, as clock_seconds() */
     bool is_terminal;
-    int shown; /* columns of an unfinished line */
+    bool hides_waiting; /* shows no progress of unknown extent, as that of a pipe is */
+    int shown;          /* columns of an unfinished line */
 } Console;
 
 /* Shows notices, and the progress of work that lasts: in place on a terminal, else a line now and
@@ -26,6 +27,11 @@ void console_clear(Console *console);
  * the run has a newer checkpoint. */
 ModelFile *console_load_model(Console *console, const char *model, Error *error);
 
+/* Refuses a run folder as the TEXT of `parxl COMMAND MODEL TEXT`. */
+bool console_check_text(const char *command, const char *text, Error *error);
+
+/* Whether stdout is a terminal that may be written to in colour. */
+bool console_has_colours(void);
 /* Writes to stdout at once. A reader that has gone, as `head` does, gives ERROR_INTERRUPTED. */
 bool console_write(const char *bytes, size_t size, Error *error);
 /* The same for a whole text, which it frees. */

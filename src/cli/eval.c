@@ -2,15 +2,14 @@
 #include "commands.h"
 
 #include "console.h"
+#include "line_output.h"
 #include "parxl/base/buffer.h"
 #include "parxl/base/format.h"
-#include "parxl/base/run_files.h"
 #include "parxl/engine/evaluation.h"
-#include "parxl/infer/line_scores.h"
 #include "parxl/infer/model_file.h"
+#include "parxl/model/precision.h"
 #include "parxl/status/json_fields.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -22,18 +21,9 @@ typedef struct {
     Split *split; /* NULL with --per_line */
     Engine *engine;
     Evaluator evaluator;
+    LineStyle style;
     Buffer output;
 } Job;
-
-/* cJSON writes null for a number that is not finite. */
-static bool add_score(cJSON *object, const Score *score) {
-    bool ok = cJSON_AddNumberToObject(object, "loss", score->loss) &&
-              cJSON_AddNumberToObject(object, "perplexity", exp(score->loss));
-    for (int i = 0; ok && i < score->metrics.count; i++)
-        ok = cJSON_AddNumberToObject(object, score->metrics.items[i].name,
-                                     score->metrics.items[i].value);
-    return ok && cJSON_AddNumberToObject(object, "tokens", (double)score->tokens);
-}
 
 static void append_plain_metric(Buffer *text, NamedMetric metric) {
     if (isnan(metric.value) || strcmp(metric.name, ARGMAX_PERPLEXITY) == 0)
@@ -55,34 +45,42 @@ static void append_plain_score(Buffer *text, const Score *score) {
     buffer_printf(text, "\ntokens         %s\n", format_count(score->tokens).text);
 }
 
-static bool flush_output(Job *job, Error *error) {
+static bool flush_output(void *context, Error *error) {
+    Job *job = context;
     console_clear(&job->console);
     return console_print(&job->output, error);
 }
 
-static bool print_line(void *context, const LineScore *line, Error *error) {
+static bool append_line(void *context, const LineResult *line, Error *error) {
     Job *job = context;
-    Buffer *output = &job->output;
-    if (job->settings.json) {
-        cJSON *object = cJSON_CreateObject();
-        fields_print(output, object,
-                     cJSON_AddNumberToObject(object, "line", (double)line->number) &&
-                         add_score(object, &line->score));
-        return flush_output(job, error);
-    }
-    buffer_printf(output, "%.4f\t%.2f\t%" PRId64 "\t", line->score.loss, exp(line->score.loss),
-                  line->score.tokens);
-    buffer_append_line(output, line->text, strlen(line->text));
-    return flush_output(job, error);
+    return line_output_append(&job->output, line, job->style, error);
 }
 
-static bool print_whole(Job *job, Error *error) {
-    Score score;
-    if (!evaluator_score(&job->evaluator, &score, job->split, &job->progress, error))
+static bool print_lines(Job *job, const Settings *flags, const char *text, Error *error) {
+    const ModelFile *file = job->file;
+    job->style = (LineStyle){file->tokenizer, flags->json, flags->per_token, console_has_colours()};
+    job->console.hides_waiting = true;
+    LineSpec spec = {flags->in_context ? LINES_IN_CONTEXT : LINES_ALONE, file->model,
+                     file->tokenizer, &job->settings, flags};
+    return lines_run(&spec, text, (LineSink){append_line, flush_output, job}, &job->progress,
+                     error);
+}
+
+static bool print_whole(Job *job, const Settings *flags, const char *text, Error *error) {
+    job->split = split_open(text, flags, job->file->tokenizer, &job->progress, error);
+    if (!job->split)
         return false;
-    if (job->settings.json) {
+    split_fit_settings(job->split, &job->settings);
+    precision_check(flags, &job->progress);
+    EngineSpec spec = {.settings = &job->settings, .model = job->file->model};
+    job->engine = engine_check(&spec, error) ? engine_create(&spec, error) : NULL;
+    Score score;
+    if (!job->engine || !evaluator_create(&job->evaluator, job->engine, &spec, error) ||
+        !evaluator_score(&job->evaluator, &score, job->split, &job->progress, error))
+        return false;
+    if (flags->json) {
         cJSON *object = cJSON_CreateObject();
-        fields_print(&job->output, object, add_score(object, &score));
+        fields_print(&job->output, object, json_add_score(object, &score));
     } else {
         append_plain_score(&job->output, &score);
     }
@@ -90,30 +88,13 @@ static bool print_whole(Job *job, Error *error) {
 }
 
 /* The text is scored as the run's validation was, except that all of it is. */
-static bool prepare(Job *job, const Settings *flags, const char *text, Error *error) {
-    Settings *settings = &job->settings;
-    *settings = job->file->settings;
-    settings->num_eval_steps = 0;
-    settings_overlay(settings, flags);
-    if (!settings_resolve(settings, error))
-        return false;
-    if (!settings->per_line) {
-        job->split = split_open(text, flags, job->file->tokenizer, &job->progress, error);
-        if (!job->split)
-            return false;
-        split_fit_settings(job->split, settings);
-    }
-    EngineSpec spec = {.settings = settings, .model = job->file->model};
-    job->engine = engine_check(&spec, error) ? engine_create(&spec, error) : NULL;
-    return job->engine && evaluator_create(&job->evaluator, job->engine, &spec, error);
-}
-
-static bool check_text_is_no_run(const char *text, Error *error) {
-    return !run_files_are_in(text) ||
-           error_set(error,
-                     "%s is a run folder, not a text. The model comes first: parxl eval MODEL "
-                     "TEXT. To compare runs: parxl watch RUN RUN",
-                     text);
+static bool evaluate(Job *job, const Settings *flags, const char *text, Error *error) {
+    job->settings = job->file->settings;
+    job->settings.num_eval_steps = 0;
+    settings_overlay(&job->settings, flags);
+    bool is_by_lines = flags->per_line || flags->per_token || flags->in_context;
+    return settings_resolve(&job->settings, error) &&
+           (is_by_lines ? print_lines : print_whole)(job, flags, text, error);
 }
 
 static int lead(const void *context) {
@@ -123,12 +104,10 @@ static int lead(const void *context) {
     Error error;
     const char *text = invocation->words[1];
     job.progress = console_progress(&job.console);
-    if (check_text_is_no_run(text, &error))
+    if (console_check_text("eval", text, &error))
         job.file = console_load_model(&job.console, invocation->words[0], &error);
-    bool ok = job.file && prepare(&job, flags, text, &error) &&
-              (job.split ? print_whole(&job, &error)
-                         : line_scores(&job.evaluator, job.file->tokenizer, text,
-                                       (LineSink){print_line, &job}, &job.progress, &error));
+    bool ok = job.file && evaluate(&job, flags, text, &error);
+    buffer_free(&job.output);
     evaluator_free(&job.evaluator);
     engine_free(job.engine);
     split_free(job.split);

@@ -6,6 +6,7 @@
 #include "parxl/base/random.h"
 #include "parxl/engine/engine.h"
 #include "parxl/infer/completion.h"
+#include "parxl/model/precision.h"
 #include "parxl/status/json_fields.h"
 
 #include <math.h>
@@ -164,12 +165,13 @@ static int lead(const void *context) {
     const Invocation *invocation = context;
     Job job = {.flags = &invocation->flags};
     Console console;
-    console_progress(&console);
+    Progress progress = console_progress(&console);
     Error error;
     ModelFile *file = check_flags(job.flags, &error)
                           ? console_load_model(&console, invocation->words[0], &error)
                           : NULL;
-    bool ok = file && generate(&job, file, &error);
+    bool ok = file && model_pack_if_asked(file->model, job.flags, &progress, &error) &&
+              generate(&job, file, &error);
     completer_free(job.completer);
     buffer_free(&job.prompt);
     buffer_free(&job.text);

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# parxl eval and parxl generate.
+# parxl eval, generate and export. tests/reference/interop.sh loads exports in transformers.
 source "$(dirname "$0")/lib.sh"
 
 train_model() {
@@ -91,6 +91,41 @@ test_a_name_in_the_wrong_place_is_explained() {
     assert_contains stderr 'Name a run folder'
     expect 1 "$PARXL" eval text.txt runs/text
     assert_contains stderr 'runs/text is a run folder, not a text. The model comes first'
+}
+
+test_a_run_folder_says_which_model_it_stands_for() {
+    train_model --validation_frequency=20 --stop_at_step=30
+    local command
+    for command in 'eval run valid.txt' 'generate run/' 'embed run valid.txt' 'export run out'; do
+        # shellcheck disable=SC2086
+        expect 0 "$PARXL" $command
+        assert_contains stderr 'run/best.safetensors, of step 20'
+        assert_contains stderr 'newer checkpoint: run/checkpoints/step-000000030.safetensors'
+    done
+    expect 0 "$PARXL" generate run/best.safetensors
+    assert_equal "$(<stderr)" ''
+    rm run/best.safetensors
+    expect 0 "$PARXL" generate run
+    assert_contains stderr 'step-000000030.safetensors, of step 30'
+    assert_lacks stderr newer
+}
+
+test_an_export_has_a_true_card_and_replaces_nothing() {
+    train_model --total_steps=20
+    expect 0 "$PARXL" export run out/model
+    assert_json out/model/config.json '.blocks == "??" and .d_model == 16'
+    assert_contains out/model/README.md '| Data | 4.0 kB of text |'
+    assert_contains out/model/README.md \
+        "| Validation | $(LC_ALL=C printf %.4f "$(jq -s last.loss run/metrics.jsonl)") |"
+    local folder before
+    for folder in run out/model; do
+        before=$(folder_state $folder)
+        expect 1 "$PARXL" export run $folder
+        assert_contains stderr 'Name a new folder'
+        assert_equal "$(folder_state $folder)" "$before"
+    done
+    (ulimit -f 4 && expect 1 "$PARXL" export run small)
+    assert_equal "$(ls small)" ''
 }
 
 test_generate() {

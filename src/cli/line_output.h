@@ -1,0 +1,23 @@
+/* What `parxl eval --per_line` prints, and the JSON that it shares with other commands. */
+#ifndef PARXL_CLI_LINE_OUTPUT_H
+#define PARXL_CLI_LINE_OUTPUT_H
+
+#include "parxl/base/score.h"
+#include "parxl/infer/lines.h"
+
+#include <cJSON.h>
+
+/* Both return false if memory is short. The first adds `line`, and `record` if there is one. */
+bool json_add_place(cJSON *object, const TextItem *item);
+bool json_add_score(cJSON *object, const Score *score);
+
+typedef struct {
+    const Tokenizer *tokenizer;
+    bool is_json, has_tokens;
+    bool has_colours; /* which show the tokens in plain output, instead of a row for each */
+} LineStyle;
+
+/* The caller checks out->failed. */
+bool line_output_append(Buffer *out, const LineResult *line, LineStyle style, Error *error);
+
+#endif

@@ -1,0 +1,257 @@
+/* Lines that stand alone are sorted by length and cut into batches of like length, so that next to
+ * no time goes on padding. Lines in context are one long text, which the decoder reads. */
+#include "line_batches.h"
+
+#include "parxl/base/format.h"
+#include "parxl/base/machine.h"
+#include "parxl/base/pool.h"
+#include "parxl/engine/ranks.h"
+#include "parxl/model/decoder.h"
+#include "parxl/model/softmax.h"
+#include "parxl/model/trunk.h"
+
+#include <math.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    BATCH_TOKENS = 384, /* enough for the matrix products, and few enough for the cache */
+    ROOM_TOKENS = 2048, /* what there is room for at full segments, which allows many short rows */
+    NO_TARGET = -1,
+};
+
+typedef struct {
+    Trunk trunk;
+    Softmax softmax;
+    float *memory, *losses;
+    int32_t *inputs, *targets;
+} Worker;
+
+struct LineBatches {
+    LineTask task;
+    const Model *model;
+    Arena arena;
+    PassShape shape;
+    Route route;
+    void *prepared[BRANCH_COUNT];
+    Decoder decoder;
+    int threads;
+    Worker *workers;
+    Pool *pool;
+
+    const LineWork *lines;
+    int starts[GROUP_LINES + 1]; /* each batch's first line, and then their number */
+    int count;
+    atomic_int taken;
+};
+
+static void lay_out_worker(Worker *worker, LineBatches *b) {
+    size_t tokens = (size_t)b->shape.rows * b->shape.length;
+    worker->inputs = arena_take(&b->arena, tokens, sizeof(int32_t));
+    worker->targets = arena_take(&b->arena, tokens, sizeof(int32_t));
+    worker->losses = arena_take(&b->arena, tokens, sizeof(float));
+    if (b->task != LINES_TO_VECTORS)
+        softmax_lay_out(&worker->softmax, &b->arena, b->model, b->shape);
+    if (b->task == LINES_IN_CONTEXT)
+        return;
+    trunk_lay_out(&worker->trunk, &b->arena, b->model, b->model->layout->stack, b->shape);
+    worker->memory =
+        arena_take(&b->arena, (size_t)b->shape.rows * b->model->blocks * b->shape.memory,
+                   b->model->shape.d_model * sizeof(float));
+}
+
+static void lay_out(LineBatches *b, const Settings *s) {
+    if (b->task == LINES_IN_CONTEXT) {
+        b->threads = 1;
+        b->shape = (PassShape){.rows = 1, .length = DECODE_TOKENS};
+        decoder_lay_out(&b->decoder, &b->arena, b->model, s->eval_mem_len + s->seq_len);
+    } else {
+        b->threads = s->threads > 0 ? s->threads : ranks_cores();
+        b->shape = (PassShape){.rows = MAX(1, ROOM_TOKENS / (s->seq_len + s->eval_mem_len)),
+                               .length = s->seq_len,
+                               .memory = s->eval_mem_len};
+        trunk_lay_out_prepared(b->prepared, &b->arena, b->model, b->shape);
+    }
+    b->workers = arena_take(&b->arena, b->threads, sizeof(Worker));
+    for (int i = 0; i < b->threads; i++)
+        lay_out_worker(b->workers ? &b->workers[i] : &(Worker){0}, b);
+}
+
+static void prepare(LineBatches *b) {
+    route_mixture(&b->route, b->model);
+    for (int block = 0; block < b->model->blocks; block++)
+        for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
+            if (b->route.blocks[block].runs[branch] && b->prepared[branch])
+                BRANCH_CODES[branch]->prepare(b->prepared[branch], b->model, block);
+}
+
+static bool allocate(LineBatches *b, const Settings *settings, Error *error) {
+    lay_out(b, settings);
+    if (b->arena.used > machine_memory())
+        return error_set(error,
+                         "this needs about %s of memory, and there is %s. Lower --eval_mem_len or "
+                         "--threads.",
+                         format_bytes((double)b->arena.used).text,
+                         format_bytes((double)machine_memory()).text);
+    if (!arena_commit(&b->arena))
+        return error_out_of_memory(error, "a batch of lines");
+    lay_out(b, settings);
+    prepare(b);
+    b->pool = pool_create(b->threads, error);
+    return b->pool != NULL;
+}
+
+LineBatches *line_batches_create(const LineSpec *spec, Error *error) {
+    LineBatches *batches = memory_array(1, sizeof *batches);
+    if (!batches) {
+        error_out_of_memory(error, "a batch of lines");
+        return NULL;
+    }
+    batches->task = spec->task;
+    batches->model = spec->model;
+    if (allocate(batches, spec->settings, error))
+        return batches;
+    line_batches_free(batches);
+    return NULL;
+}
+
+void line_batches_free(LineBatches *batches) {
+    if (batches) {
+        pool_free(batches->pool);
+        free(batches->arena.base);
+    }
+    free(batches);
+}
+
+/* A loss needs no state after the last token; a vector does. */
+static size_t inputs_of(const LineBatches *b, const LineWork *line) {
+    return line->count + (b->task == LINES_TO_VECTORS);
+}
+
+static void fill_segment(const LineBatches *b, Worker *worker, const Segment *segment,
+                         const LineWork *lines, size_t start) {
+    for (size_t row = 0, place = 0; row < (size_t)segment->rows; row++)
+        for (size_t at = start; at < start + segment->length; at++, place++) {
+            worker->inputs[place] = at < inputs_of(b, &lines[row]) ? lines[row].ids[at] : 0;
+            worker->targets[place] = at < lines[row].count ? lines[row].ids[at + 1] : NO_TARGET;
+        }
+}
+
+static void take_losses(Worker *worker, const Segment *segment, const LineWork *lines,
+                        size_t start) {
+    size_t length = segment->length;
+    softmax_loss(worker->losses, &worker->softmax, worker->trunk.hidden, worker->targets,
+                 segment->rows * segment->length, NULL);
+    for (size_t row = 0; row < (size_t)segment->rows; row++)
+        memcpy(lines[row].out + start, worker->losses + row * length,
+               MIN(length, lines[row].count - start) * sizeof(float));
+}
+
+/* The state before a line's first token is the same for all, and counts only if there is no other.
+ */
+static void add_states(const Worker *worker, const Segment *segment, const LineWork *lines,
+                       size_t start) {
+    size_t d = segment->model->shape.d_model, length = segment->length;
+    for (size_t row = 0; row < (size_t)segment->rows; row++) {
+        const LineWork *line = &lines[row];
+        for (size_t i = start == 0 && line->count; i < length && start + i <= line->count; i++)
+            kernels->combine(line->out, 1, line->out, 1,
+                             worker->trunk.hidden + (row * length + i) * d, d);
+    }
+}
+
+/* The longest line is first, so the rows that have ended are always the last. */
+static void run_batch(const LineBatches *b, Worker *worker, const LineWork *lines, int rows) {
+    Segment segment = {.model = b->model,
+                       .route = &b->route,
+                       .prepared = b->prepared,
+                       .rows = rows,
+                       .inputs = worker->inputs,
+                       .targets = worker->targets,
+                       .memory = worker->memory};
+    for (size_t start = 0, longest = inputs_of(b, lines); start < longest;
+         start += segment.length) {
+        while (inputs_of(b, &lines[segment.rows - 1]) <= start)
+            segment.rows--;
+        segment.length = (int)MIN(longest - start, (size_t)b->shape.length);
+        segment.remembered = (int)MIN(start, (size_t)b->shape.memory);
+        fill_segment(b, worker, &segment, lines, start);
+        trunk_forward(&worker->trunk, &segment);
+        if (b->task == LINES_TO_VECTORS)
+            add_states(worker, &segment, lines, start);
+        else
+            take_losses(worker, &segment, lines, start);
+    }
+    size_t d = b->model->shape.d_model;
+    for (int row = 0; b->task == LINES_TO_VECTORS && row < rows; row++) {
+        float *sum = lines[row].out;
+        double length = sqrt(kernels->dot(sum, sum, d));
+        kernels->combine(sum, length > 0 ? (float)(1 / length) : 0, sum, 0, sum, d);
+    }
+}
+
+static void run_batches(void *context, int thread) {
+    LineBatches *b = context;
+    unsigned long mode = kernels_enter();
+    for (int batch; (batch = atomic_fetch_add(&b->taken, 1)) < b->count;)
+        run_batch(b, &b->workers[thread], b->lines + b->starts[batch],
+                  b->starts[batch + 1] - b->starts[batch]);
+    kernels_leave(mode);
+}
+
+static int longest_first(const void *left, const void *right) {
+    const LineWork *a = left, *b = right;
+    return a->count != b->count ? (a->count < b->count) - (a->count > b->count)
+                                : (a->ids > b->ids) - (a->ids < b->ids);
+}
+
+static void run_alone(LineBatches *b, LineWork *lines, int count) {
+    qsort(lines, (size_t)count, sizeof *lines, longest_first);
+    b->lines = lines;
+    b->count = 0;
+    for (int first = 0, end; first < count; first = end) {
+        size_t longest = MAX(inputs_of(b, &lines[first]), 1);
+        int length = (int)MIN(longest, (size_t)b->shape.length);
+        int last = MIN(count, first + MIN(b->shape.rows, BATCH_TOKENS / length));
+        for (end = first + 1; end < last && 4 * inputs_of(b, &lines[end]) >= 3 * longest;)
+            end++;
+        b->starts[++b->count] = end;
+    }
+    atomic_store(&b->taken, 0);
+    pool_run(b->pool, run_batches, b);
+}
+
+static void score_gathered(LineBatches *b, float *const *places, int count) {
+    Worker *worker = b->workers;
+    const float *hidden = decoder_feed(&b->decoder, worker->inputs, count);
+    softmax_loss(worker->losses, &worker->softmax, hidden, worker->targets, count, NULL);
+    for (int i = 0; i < count; i++)
+        *places[i] = worker->losses[i];
+}
+
+static void run_in_context(LineBatches *b, const LineWork *lines, int count) {
+    float *places[DECODE_TOKENS];
+    int gathered = 0;
+    unsigned long mode = kernels_enter();
+    for (const LineWork *line = lines; line < lines + count; line++)
+        for (size_t at = 0; at < line->count; at++) {
+            b->workers->inputs[gathered] = line->ids[at];
+            b->workers->targets[gathered] = line->ids[at + 1];
+            places[gathered++] = line->out + at;
+            if (gathered == DECODE_TOKENS) {
+                score_gathered(b, places, gathered);
+                gathered = 0;
+            }
+        }
+    if (gathered)
+        score_gathered(b, places, gathered);
+    kernels_leave(mode);
+}
+
+void line_batches_run(LineBatches *batches, LineWork *lines, int count) {
+    if (batches->task == LINES_IN_CONTEXT)
+        run_in_context(batches, lines, count);
+    else
+        run_alone(batches, lines, count);
+}
