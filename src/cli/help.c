@@ -1,5 +1,6 @@
 #include "help.h"
 
+#include "parxl/base/memory.h"
 #include "parxl/config/preset.h"
 #include "parxl/config/spelling.h"
 #include "parxl/kernels/backend.h"
@@ -111,8 +112,9 @@ static void write_flag(Buffer *out, OptionId id) {
 
 void help_overview(Buffer *out) {
     buffer_printf(out, "Examples:\n");
-    for (CommandId id = 0; id < COMMAND_COUNT; id++)
-        buffer_printf(out, "  %s\n", COMMANDS[id].examples[0]);
+    static const CommandId COMMON[] = {COMMAND_TRAIN, COMMAND_WATCH, COMMAND_GENERATE};
+    for (size_t i = 0; i < COUNT_OF(COMMON); i++)
+        buffer_printf(out, "  %s\n", COMMANDS[COMMON[i]].examples[0]);
     buffer_printf(out, "\nparxl trains a PAR Transformer-XL on CPUs, and shows it learning.\n"
                        "\nUsage: parxl COMMAND [words] [flags]\n");
     for (CommandId id = 0; id < COMMAND_COUNT; id++)

@@ -52,7 +52,7 @@ static void write_man_command(Buffer *out, const Command *command) {
                   command->details);
     for (const char *const *example = command->examples; *example; example++) {
         for (const char *at = *example; *at; at++)
-            buffer_printf(out, *at == '\'' ? "\\(aq" : *at == '-' ? "\\%c" : "%c", *at);
+            buffer_printf(out, *at == '\'' ? "\\(aq" : strchr("-\\", *at) ? "\\%c" : "%c", *at);
         buffer_printf(out, "\n");
     }
     buffer_printf(out, ".fi\n");
@@ -71,7 +71,7 @@ static void write_man(Buffer *out) {
         buffer_printf(out, "\\fR  [");
         write_takers(out, id);
         buffer_printf(out, "]\n");
-        describe_escaped(out, help_flag_details, id, "-");
+        describe_escaped(out, help_flag_details, id, "-\\");
         buffer_printf(out, "\n");
     }
 }

@@ -1,0 +1,94 @@
+/* Made-up courses of a loss, and what they are judged to be. */
+#include "support.h"
+
+#include "parxl/train/health.h"
+
+static const double BLIND = 5.5, FREQUENCIES = 3;
+
+typedef struct {
+    Health health;
+    int64_t step;
+    bool may_forget;
+} Course;
+
+/* Returns how many of the steps it survived. */
+static int hold(Course *course, int steps, double loss, double frequency_loss) {
+    int done = 0;
+    while (done < steps &&
+           health_step(&course->health, (HealthReading){++course->step, loss, frequency_loss, BLIND,
+                                                        course->may_forget}))
+        done++;
+    return done;
+}
+
+static Course learned(void) {
+    Course course = {.health = health_start(0)};
+    for (int i = 0; i < 200; i++)
+        hold(&course, 1, FREQUENCIES - i / 100.0, FREQUENCIES);
+    return course;
+}
+
+static void validate(Course *course, double training_loss, double loss) {
+    assert_int_equal(hold(course, 10, training_loss, FREQUENCIES), 10);
+    assert_true(health_validation(&course->health,
+                                  (HealthReading){course->step, loss, .blind_loss = BLIND}, false));
+}
+
+static void test_lone_spikes_never_add_up(void **state) {
+    (void)state;
+    Course course = learned();
+    for (int i = 0; i < 1000; i++) {
+        assert_int_equal(hold(&course, 1 + i % 2, 1e6, FREQUENCIES), 1 + i % 2);
+        assert_false(health_is_troubled(&course.health));
+        hold(&course, 3, 1, FREQUENCIES);
+    }
+    assert_true(course.health.sound_step == (double)course.step - 1);
+}
+
+static void test_a_loss_that_stays_up_ends_the_run(void **state) {
+    (void)state;
+    const double losses[] = {FREQUENCIES, BLIND, 100};
+    for (int i = 0; i < 3; i++) {
+        Course course = learned();
+        assert_int_equal(hold(&course, 100, losses[i], FREQUENCIES), 49);
+        /* Step 201 showed that the weights of step 200 are bad. */
+        assert_true(course.health.trouble_step == 201 && course.health.sound_step == 199);
+    }
+}
+
+static void test_what_only_looks_like_it_does_not(void **state) {
+    (void)state;
+    Course harder_text = learned(), under_a_cost = learned(),
+           inherited = {.health = health_start(0)};
+    assert_int_equal(hold(&harder_text, 500, 6, 7), 500);
+    under_a_cost.may_forget = true;
+    assert_int_equal(hold(&under_a_cost, 500, FREQUENCIES, FREQUENCIES), 500);
+    assert_int_equal(hold(&inherited, 500, 2 * BLIND, FREQUENCIES), 500);
+}
+
+static void test_trends(void **state) {
+    (void)state;
+    Course course = learned();
+    validate(&course, 1, 1.5);
+    validate(&course, 1, 1.4);
+    validate(&course, 0.9, 1.43);
+    assert_int_equal(health_trend(&course.health), TREND_SOUND);
+    assert_false(health_is_out_of_patience(&course.health, 2));
+    validate(&course, 0.8, 1.43);
+    assert_int_equal(health_trend(&course.health), TREND_OVERFITTED);
+    assert_true(course.health.best_step == 220 && health_is_out_of_patience(&course.health, 2));
+    validate(&course, 1.3, 1.7);
+    assert_int_equal(health_trend(&course.health), TREND_WORSENED);
+    validate(&course, 0.7, 1.39);
+    assert_int_equal(health_trend(&course.health), TREND_SOUND);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_lone_spikes_never_add_up),
+        cmocka_unit_test(test_a_loss_that_stays_up_ends_the_run),
+        cmocka_unit_test(test_what_only_looks_like_it_does_not),
+        cmocka_unit_test(test_trends),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
