@@ -327,7 +327,7 @@ static int compare_names(const void *left, const void *right) {
 void split_names_assign(NamedFile **files, size_t count, const char *label, Reading *reading) {
     if (count == 0)
         return;
-    qsort((void *)files, count, sizeof *files, compare_names);
+    qsort((void *)files, count, sizeof(NamedFile *), compare_names);
     for (size_t i = 0; i < count; i++)
         files[i]->role = SPLIT_COUNT;
     /* Folders that only wrap everything, as in most archives, are no levels. */
