@@ -4,6 +4,7 @@
 #include "console.h"
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"
+#include "parxl/base/run_files.h"
 #include "parxl/base/utf8.h"
 #include "parxl/data/corpus_sources.h"
 #include "parxl/text/boundary.h"
@@ -201,8 +202,13 @@ int command_data(const Invocation *invocation) {
     survey.is_json = settings.json;
     survey.shown = console_progress(&survey.console);
     const Progress progress = {show_progress, note_notice, &survey};
-    bool ok = settings_set(&settings, OPTION_text, invocation->words[0], &error) &&
-              reading_start(&survey.reading, &settings, &progress, &error);
+    const char *text = invocation->words[0];
+    bool ok =
+        (!run_files_are_in(text) ||
+         error_usage(&error, "%s is a run folder, not a text. Its config.json names the text.",
+                     text)) &&
+        settings_set(&settings, OPTION_text, text, &error) &&
+        reading_start(&survey.reading, &settings, &progress, &error);
     survey.reading.observe = note_file;
     survey.reading.context = &survey;
     ok = ok && corpus_find_sources(sources, &settings, NULL, &survey.reading, &error);

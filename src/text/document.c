@@ -106,7 +106,10 @@ static bool recognise_json(Document *document, const char *text, size_t size, bo
     Trial trial = TRIAL_FAILS;
     if (!is_json && !reading->is_released) {
         trial = try_json(document, text, size);
-        is_json = trial == TRIAL_FINDS_TEXT || (has_name && (has_bracket || *text == '"'));
+        /* A first record may go on in the next block. */
+        is_json = trial == TRIAL_FINDS_TEXT ||
+                  (trial == TRIAL_IS_OPEN && size > DECODE_BLOCK / 8) ||
+                  (has_name && (has_bracket || *text == '"'));
     }
     if (is_json || trial != TRIAL_IS_OPEN || !may_wait)
         document->form = is_json ? FORM_JSON : FORM_PLAIN;

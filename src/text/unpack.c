@@ -5,6 +5,7 @@
 #include "parxl/base/memory.h"
 
 #include <errno.h>
+#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
@@ -119,6 +120,7 @@ typedef struct {
     Input *packed;
     Packing packing;
     struct archive *archive;
+    locale_t utf8;   /* or 0, which leaves the locale as it is */
     bool has_failed; /* in reading `packed`, with this error */
     Error failure;
     char stored[INPUT_PIECE];
@@ -178,16 +180,25 @@ static bool open_archive(Archive *archive) {
            archive_read_open(handle, archive, NULL, feed, NULL) == ARCHIVE_OK;
 }
 
+/* libarchive gives names in the locale's encoding, and they must not depend on the user's. */
+static int read_header(Archive *archive, struct archive_entry **entry, const char **name) {
+    locale_t before = uselocale(archive->utf8);
+    int status = archive_read_next_header(archive->archive, entry);
+    *name = status == ARCHIVE_OK || status == ARCHIVE_WARN ? archive_entry_pathname(*entry) : NULL;
+    uselocale(before);
+    return status;
+}
+
 static bool read_entries(Archive *archive, MemberSink sink, Error *error) {
     for (;;) {
         struct archive_entry *entry;
-        int status = archive_read_next_header(archive->archive, &entry);
+        const char *name;
+        int status = read_header(archive, &entry, &name);
         if (archive->has_failed || (status != ARCHIVE_OK && status != ARCHIVE_WARN))
             return (status == ARCHIVE_EOF && !archive->has_failed) || fail_archive(archive, error);
         if (archive_entry_filetype(entry) == AE_IFDIR)
             continue;
-        const char *name = archive_entry_pathname(entry);
-        name = name ? name : "(a name that the locale cannot spell)";
+        name = name ? name : "(a name in an unknown encoding)";
         while (name[0] == '/' || strncmp(name, "./", 2) == 0)
             name++;
         bool is_file = archive_entry_filetype(entry) == AE_IFREG && !archive_entry_hardlink(entry);
@@ -211,9 +222,12 @@ bool unpack_members(Input *input, Packing packing, MemberSink sink, Error *error
     archive->packed = input;
     archive->packing = packing;
     archive->archive = handle;
+    archive->utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
     bool ok =
         open_archive(archive) ? read_entries(archive, sink, error) : fail_archive(archive, error);
     archive_read_free(handle);
+    if (archive->utf8)
+        freelocale(archive->utf8);
     free(archive);
     return ok;
 }

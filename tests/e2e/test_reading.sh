@@ -145,6 +145,9 @@ test_archives() {
         train 0 $archive
         for role in train valid test; do assert_split $role set/$role.txt; done
     done
+    mv set données
+    tar --format=pax -cf accents.tar données
+    assert_equal "$(LC_ALL=C splits_of accents.tar)" "$(printf '%s:données/%s.txt ' {train,train,valid,valid,test,test} | xargs)"
     cat books/* >clean
     gzip books/2.txt
     tar cf - books/1.txt books/2.txt.gz | zstd -q >books.tar.zst
