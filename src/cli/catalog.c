@@ -47,9 +47,22 @@ const Command COMMANDS[COMMAND_COUNT] = {
             .min_words = 1,
             .max_words = INT_MAX,
             .summary = "show the dashboard of a run that is going on elsewhere, or has ended",
-            .details = "RUN is a run's folder; several runs are overlaid. The keys c and e reach a "
-                       "trainer on this machine, and q only detaches.",
+            .details = "RUN is a run's folder, or a folder of runs; several runs are overlaid. The "
+                       "keys work as in the trainer, but q only detaches.",
             .examples = {"parxl watch runs/book", "parxl watch runs/book runs/book-derived"},
+        },
+    [COMMAND_COMPARE] =
+        {
+            .name = "compare",
+            .mask = FOR_COMPARE,
+            .words = "RUN...",
+            .min_words = 1,
+            .max_words = INT_MAX,
+            .summary = "set runs side by side: settings, cost, time and scores",
+            .details = "RUN is a run's folder, or a folder of runs. Runs that differ only in their "
+                       "seed make one row, with the mean and the standard deviation.",
+            .examples = {"parxl compare runs",
+                         "parxl compare runs/book runs/book-derived --plot=book.png"},
         },
     [COMMAND_EVAL] =
         {

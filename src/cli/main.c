@@ -21,8 +21,9 @@ static int (*const RUNNERS[COMMAND_COUNT])(const Invocation *) = {
     [COMMAND_TRAIN] = command_train,       [COMMAND_SEARCH] = command_search,
     [COMMAND_WATCH] = command_watch,       [COMMAND_EVAL] = command_eval,
     [COMMAND_GENERATE] = command_generate, [COMMAND_INSPECT] = command_inspect,
-    [COMMAND_DATA] = command_data,         [COMMAND_BENCH] = command_bench,
-    [COMMAND_EMBED] = command_embed,       [COMMAND_EXPORT] = command_export,
+    [COMMAND_DATA] = command_data,         [COMMAND_COMPARE] = command_compare,
+    [COMMAND_BENCH] = command_bench,       [COMMAND_EMBED] = command_embed,
+    [COMMAND_EXPORT] = command_export,
 };
 
 /* Prints the text, frees it, and returns the exit code. */

@@ -55,6 +55,7 @@ enum {
     FOR_DATA = 1 << 7,
     FOR_EMBED = 1 << 8,
     FOR_EXPORT = 1 << 9,
+    FOR_COMPARE = 1 << 10,
 };
 
 typedef enum {

@@ -233,8 +233,12 @@ enum {
       "print one frame as text, and exit") \
     X(PATH, npy, "", 0, 0, OUTPUT, FOR_EMBED, INVOCATION, \
       "write the vectors to this NumPy file, instead of printing JSON") \
+    X(BOOL, csv, "false", 0, 0, OUTPUT, FOR_COMPARE, INVOCATION, \
+      "print CSV, for a spreadsheet") \
+    X(PATH, plot, "", 0, 0, OUTPUT, FOR_COMPARE, INVOCATION, \
+      "also draw the curves, and the scores against the costs, into this PNG") \
     X(BOOL, json, "false", 0, 0, OUTPUT, \
-      FOR_DATA | FOR_EVAL | FOR_GENERATE | FOR_INSPECT | FOR_BENCH, \
+      FOR_COMPARE | FOR_DATA | FOR_EVAL | FOR_GENERATE | FOR_INSPECT | FOR_BENCH, \
       INVOCATION, "print JSON")
 /* clang-format on */
 
