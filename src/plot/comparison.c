@@ -52,8 +52,8 @@ static bool is_free(Box box, const Axes *axes, const Box *taken, int count) {
         if (box.left < other->right && other->left < box.right && box.top < other->bottom &&
             other->top < box.bottom)
             return false;
-    return box.left > axes->box.left && box.right < axes->box.right && box.top > axes->box.top &&
-           box.bottom < axes->box.bottom;
+    return box.left > axes->box.left + 6 && box.right < axes->box.right - 6 &&
+           box.top > axes->box.top && box.bottom < axes->box.bottom;
 }
 
 /* In the nearest free place to the right or left, with a line to the point if that is not level
@@ -105,7 +105,7 @@ static Box draw_point(Figure *figure, const Axes *axes, const CostPoint *point, 
 
 /* False if memory is short. */
 static bool draw_costs(Figure *figure, const CostPlot *plot, Box box) {
-    Box *taken = memory_array(2 * (size_t)plot->count + 1, sizeof *taken);
+    Box *taken = memory_array(2 * (size_t)plot->count + 2, sizeof *taken);
     if (!taken)
         return false;
     int count = 0;
@@ -120,6 +120,7 @@ static bool draw_costs(Figure *figure, const CostPlot *plot, Box box) {
                     (TextStyle){TICK_SIZE, FAINT_INK, .align = ALIGN_RIGHT}, "target %.3g",
                     plot->target_cost);
         taken[count++] = (Box){limit - 110, box.top, limit, box.top + 28};
+        taken[count++] = (Box){limit - 2, box.top, limit + 2, box.bottom};
     }
     for (int i = plot->count - 1; i >= 0; i--)
         if (is_shown(&plot->points[i]))
@@ -154,24 +155,27 @@ void plot_costs(Buffer *png, const CostPlot *plot) {
     figure_finish(png, figure);
 }
 
+static void widen_range(double range[2], const Timeline *line, int64_t top_from) {
+    for (const Bucket *at = line->buckets; at < line->buckets + line->count; at++) {
+        range[0] = fmin(range[0], at->series[SERIES_LOSS].mean);
+        if (at->last_step >= top_from)
+            range[1] = fmax(range[1], at->series[SERIES_LOSS].mean);
+    }
+}
+
 /* The first fifth of each run's training does not count for the top, where it would flatten the
  * differences that matter. */
 static Axes curve_axes(const CostPlot *plot, Box box) {
-    double low = NAN, high = NAN, tokens = 1;
+    double range[2] = {NAN, NAN}, tokens = 1;
     for (int i = 0; i < MIN(plot->count, PLOT_CURVES); i++) {
         const History *history = plot->points[i].history;
-        const Timeline *lines[] = {&history->whole, &history->validation};
-        int64_t last_step = MAX(timeline_last_step(lines[0]), timeline_last_step(lines[1]));
+        int64_t last_step =
+            MAX(timeline_last_step(&history->whole), timeline_last_step(&history->validation));
         tokens = fmax(tokens, (double)last_step * plot->points[i].tokens_per_step);
-        for (int kind = 0; kind < 2; kind++)
-            for (const Bucket *at = lines[kind]->buckets;
-                 at < lines[kind]->buckets + lines[kind]->count; at++) {
-                low = fmin(low, at->series[SERIES_LOSS].mean);
-                if (kind == 1 || at->last_step >= last_step / 5)
-                    high = fmax(high, at->series[SERIES_LOSS].mean);
-            }
+        widen_range(range, &history->whole, last_step / 5);
+        widen_range(range, &history->validation, 0);
     }
-    return (Axes){box, scale_steps(0, 1.02 * tokens, 6), scale_log(low, high)};
+    return (Axes){box, scale_steps(0, 1.02 * tokens, 6), scale_log(range[0], range[1])};
 }
 
 static void draw_curves(Figure *figure, const CostPlot *plot, Box box) {
@@ -183,14 +187,14 @@ static void draw_curves(Figure *figure, const CostPlot *plot, Box box) {
             Trace trace = {&point->history->whole,
                            SERIES_LOSS,
                            point->tokens_per_step,
-                           colour_mix(WHITE, COLOURS[i], 0.45),
+                           colour_mix(WHITE, colour_of(plot, i), 0.45),
                            1.3,
                            .smoothing = 2 * SMOOTHING};
             if (is_validation)
                 trace = (Trace){&point->history->validation,
                                 SERIES_LOSS,
                                 point->tokens_per_step,
-                                COLOURS[i],
+                                colour_of(plot, i),
                                 LINE_WIDTH,
                                 .marker = point->history->validation.count <= 20 ? MARKER_DOT
                                                                                  : MARKER_NONE};

@@ -124,7 +124,7 @@ static void mark_spike(const Curves *curves, const Axes *axes) {
         if (line->buckets[i].series[SERIES_LOSS].max > peak->series[SERIES_LOSS].max)
             peak = &line->buckets[i];
     double highest = peak->series[SERIES_LOSS].max;
-    if (line->count == 0 || !(highest > 1.25 * line->buckets[0].series[SERIES_LOSS].mean))
+    if (line->count == 0 || !(highest > 1.25 * line->buckets[0].series[SERIES_LOSS].max))
         return;
     char text[96];
     snprintf(text, sizeof text, "highest loss %.3g, %s step %s", highest,
@@ -228,8 +228,8 @@ void plot_curves(Buffer *png, const History *history, const Status *status) {
         return;
     curves.last_step = MAX(curves.last_step, timeline_last_step(&history->partial));
     char title[STATUS_NAME_SIZE + 64];
-    snprintf(title, sizeof title, "Training up to step %s",
-             format_count(MAX(curves.last_step, 0)).text);
+    snprintf(title, sizeof title, "%s: training up to step %s",
+             status->name[0] ? status->name : "parxl", format_count(MAX(curves.last_step, 0)).text);
     figure_title(curves.figure, title);
     draw_legend(&curves);
     draw_panels(&curves);

@@ -73,6 +73,42 @@ static void it_sees_what_the_dashboard_sees(void **state) {
     follower_free(follower);
 }
 
+static void partial_scores_choices_and_health_reach_a_watcher_and_a_resume(void **state) {
+    (void)state;
+    Pretend run = {"judged", .total_steps = 20, .log_frequency = 4};
+    pretend_start(&run, NULL);
+    reporter_score(run.reporter, SCORED_PARTIAL, &(Score){.loss = 0.5, .tokens = 9});
+    pretend_train(&run, 5);
+    pretend_step(&run);
+    Score score = {2, 9, {2, {{CHOSEN_PERPLEXITY, 7.5}, {CHOSEN_COST, 0.4}}}};
+    reporter_score_choice(run.reporter, SCORED_VALID, &score, "-s");
+    reporter_score(run.reporter, SCORED_PARTIAL, &(Score){.loss = 1, .tokens = 9});
+    PretendCheckpoint saved = pretend_save(&run);
+    pretend_free(&run);
+    pretend_start(&run, &saved);
+    reporter_set_health(run.reporter, HEALTH_OVERFITTING, 6, "stop\033");
+    publish(&run);
+
+    Follower *follower = follow(run.name);
+    const RunView *views[] = {look(follower, true), pretend_view(&run)};
+    for (int i = 0; i < 2; i++) {
+        const Status *status = &views[i]->status;
+        assert_string_equal(status->architecture, "sf");
+        assert_string_equal(status_stack(status), "-s");
+        assert_true(status->chosen_perplexity == 7.5 && status->chosen_cost == 0.4);
+        assert_true(status->best_validation.loss == 2 && status->last_split == SCORED_PARTIAL);
+        assert_true(views[i]->history.partial.count == 2 &&
+                    views[i]->history.validation.count == 1);
+        assert_true(status->health.kind == HEALTH_OVERFITTING && status->health.since == 6);
+        assert_string_equal(status->health.text, "stop?");
+    }
+    Buffer table = pretend_read(&run, "checkpoint_metrics.tsv");
+    assert_int_equal(count_occurrences(table.data, "\n"), 2);
+    buffer_free(&table);
+    follower_free(follower);
+    pretend_free(&run);
+}
+
 static void it_follows_a_rewind(void **state) {
     (void)state;
     Pretend run = {"rewound", .total_steps = 99, .log_frequency = 4};
@@ -200,6 +236,7 @@ static void times_come_back_from_any_zone(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_sees_what_the_dashboard_sees),
+        cmocka_unit_test(partial_scores_choices_and_health_reach_a_watcher_and_a_resume),
         cmocka_unit_test(it_follows_a_rewind),
         cmocka_unit_test(a_row_counts_once_it_is_whole),
         cmocka_unit_test(large_files_are_read_in_turns),

@@ -168,7 +168,8 @@ static void a_spike_is_inside_the_frame_and_marked(void **state) {
     (void)state;
     view_clear(&view);
     for (int step = 1; step <= 5000; step++) {
-        Bucket reading = history_reading(&view.history, step, NAN, step == 2500 ? 83 : 0.4, &(Metrics){0});
+        Bucket reading =
+            history_reading(&view.history, step, NAN, step == 2500 ? 83 : 0.4, &(Metrics){0});
         history_add(&view.history, &reading);
     }
     draw_losses(NULL, 0);
@@ -243,7 +244,8 @@ static void every_glyph_has_ink_within_its_advance(void **state) {
     static Font font;
     font_load(&font);
     assert_true(font.point_count < FONT_POINTS);
-    const char *wanted = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.,:=-+()_?";
+    const char *wanted =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.,:=-+()_?*";
     for (; *wanted; wanted++) {
         const Glyph *glyph = &font.glyphs[(int)*wanted];
         assert_true(glyph->count >= 2 && !font.is_joined[glyph->first]);
