@@ -15,7 +15,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const double LOOK_SECONDS = 2; /* between two looks for new runs */
+static const double LOOK_SECONDS = 2;   /* between two looks for new runs */
 static const double FRESH_SECONDS = 10; /* a trainer writes its status every second */
 
 typedef struct {
@@ -41,7 +41,7 @@ static bool look_for_runs(Watch *watch, Error *error) {
 static bool show_runs(Watch *watch, Scene *scene, Error *error) {
     int count = MIN(watch->list.count - scene->first_run, MAX_RUNS);
     scene->run_total = watch->list.count;
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; watch->list.runs && i < count; i++) {
         const char *folder = watch->list.runs[scene->first_run + i].path;
         if (watch->folders[i] != folder) {
             Follower *follower = follower_create(folder, error);
@@ -62,7 +62,9 @@ static bool show_runs(Watch *watch, Scene *scene, Error *error) {
 static bool open_runs(Watch *watch, Scene *scene, Error *error) {
     int words = watch->invocation->word_count;
     if (words > MAX_RUNS)
-        return error_usage(error, "watch takes at most %d names, not %d. Name the folder that holds the runs.", MAX_RUNS, words);
+        return error_usage(
+            error, "watch takes at most %d names, not %d. Name the folder that holds the runs.",
+            MAX_RUNS, words);
     if (!look_for_runs(watch, error))
         return false;
     pid_t trainer;
@@ -108,7 +110,8 @@ static bool is_trainer_here(pid_t holder, const Status *status, const char *fold
 }
 
 /* A trainer of release 1.0 reads no requests, but takes two as signals. */
-static bool signal_trainer(pid_t holder, const Status *status, const char *folder, Request request, Error *error) {
+static bool signal_trainer(pid_t holder, const Status *status, const char *folder, Request request,
+                           Error *error) {
     if (!is_trainer_here(holder, status, folder))
         return error_set(error, "the trainer is starting, or on another machine; watch it there");
     if (request != REQUEST_CHECKPOINT && request != REQUEST_EVALUATE)
@@ -121,7 +124,8 @@ static bool ask_trainer(const Scene *scene, const char *folder, Request request,
     const Status *status = &scene_run(scene)->status;
     pid_t holder;
     if (!run_folder_holder(&holder, folder))
-        return error_set(error, "nothing is training this run%s", request == REQUEST_SAMPLE ? "; parxl generate reads its model" : "");
+        return error_set(error, "nothing is training this run%s",
+                         request == REQUEST_SAMPLE ? "; parxl generate reads its model" : "");
     if (run_state_is_end(status->state))
         return error_set(error, "the trainer is starting or ending; try again");
     return status->takes_requests ? request_file_add(folder, request, scene->prompt, error)

@@ -1,0 +1,90 @@
+#include "rows.h"
+
+#include "parxl/base/checksum.h"
+#include "parxl/base/memory.h"
+#include "parxl/base/run_files.h"
+#include "parxl/data/corpus.h"
+#include "parxl/infer/model_file.h"
+#include "parxl/model/cost.h"
+#include "parxl/status/row.h"
+#include "parxl/status/status_file.h"
+#include "parxl/status/tail.h"
+#include "parxl/store/run_folder.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void take_model(ComparedRun *run, const ModelFile *file) {
+    ModelShape shape = model_shape(&file->settings);
+    TokenizerPieces pieces = tokenizer_export(file->tokenizer);
+    run->seed = file->settings.seed;
+    run->step = file->step;
+    run->parameters = (int64_t)file->model->parameters;
+    memcpy(run->architecture, file->architecture, sizeof run->architecture);
+    run->cost = model_relative_cost(&shape, file->architecture, file->model->blocks);
+    run->multiply_adds = model_architecture_cost(&shape, file->architecture);
+    run->tokenizer_id = crc32c(0, pieces.blob, pieces.blob_size);
+
+    Error absent; /* only the best model has them */
+    double loss, fingerprint;
+    if (model_file_numbers(file, "valid_loss", &loss, 1, &absent) && isfinite(loss) &&
+        model_file_numbers(file, "valid_fingerprint", &fingerprint, 1, &absent)) {
+        run->best_step = file->step;
+        run->scores[SCORE_BEST].loss = loss;
+        run->fingerprint = (uint32_t)fmin(fmax(fingerprint, 0), UINT32_MAX);
+    }
+}
+
+/* A test score is that of the model at the end, so more training outdates it. */
+static bool take_row(void *context, const char *line, int64_t end) {
+    (void)end;
+    ComparedRun *run = context;
+    Row row;
+    if (!row_parse(&row, line))
+        return true;
+    run->step = MAX(run->step, row.step);
+    run->seconds = fmax(run->seconds, row.seconds);
+    if (row.kind == ROW_VALID && !row.requested && row.step == run->best_step)
+        run->scores[SCORE_BEST].metrics = row.metrics;
+    if (row.kind == ROW_TEST)
+        run->scores[SCORE_TEST] = (Score){row.loss, row.tokens, row.metrics};
+    if (row.kind == ROW_TRAIN)
+        run->scores[SCORE_TEST] = (Score){.loss = NAN};
+    return true;
+}
+
+static bool take_status(ComparedRun *run, Error *error) {
+    RunView *view = malloc(sizeof *view);
+    if (!view)
+        return error_out_of_memory(error, run->path);
+    view_clear(view);
+    char path[PATH_SIZE];
+    pid_t trainer;
+    if (!status_file_read(view, run->path) &&
+        path_format(path, error, "%s/" RUN_MODEL_FILE, run->path))
+        view->status.state = path_exists(path) ? RUN_FINISHED : RUN_STOPPED;
+    run->state = view->status.state;
+    if (!run_state_is_end(run->state) && !run_folder_holder(&trainer, run->path))
+        run->state = RUN_DEAD;
+    run->step = MAX(run->step, view->status.step);
+    run->seconds = fmax(run->seconds, view->status.elapsed_seconds);
+    free(view);
+    return true;
+}
+
+bool compared_run_read(ComparedRun *run, Settings *settings, const char *path, Error *error) {
+    *run = (ComparedRun){path, .best_step = -1, .seconds = NAN,
+                         .scores = {{.loss = NAN}, {.loss = NAN}}};
+    ModelFile *file = model_file_load(path, NULL, error);
+    if (!file)
+        return false;
+    take_model(run, file);
+    *settings = file->settings;
+    model_file_free(file);
+    run->text_id = corpus_cached_validation_id(path);
+    char rows[PATH_SIZE];
+    return path_format(rows, error, "%s/" RUN_METRICS_FILE, path) &&
+           tail_read(&(Tail){0}, rows, INT64_MAX, take_row, run, error) != TAIL_FAILED &&
+           take_status(run, error);
+}

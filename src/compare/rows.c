@@ -1,0 +1,248 @@
+/* Puts runs into rows, finds what tells the rows apart, and ranks them. */
+#include "rows.h"
+
+#include "parxl/base/memory.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static double value_of(const Score *score, const char *name) {
+    if (strcmp(name, FIGURE_PERPLEXITY) == 0)
+        return exp(score->loss);
+    return strcmp(name, FIGURE_LOSS) == 0 ? score->loss : metrics_get(&score->metrics, name);
+}
+
+Figure row_figure(const ComparedRow *row, ScoreKind kind, const char *name) {
+    Figure figure = {0, 0, NAN, NAN};
+    double count = 0;
+    for (const ComparedRun *run = row->best; run; run = run->next) {
+        double value = value_of(&run->scores[kind], name), before = figure.mean;
+        if (isfinite(value)) {
+            figure.mean += (value - before) / ++count;
+            figure.spread += (value - before) * (value - figure.mean);
+            figure.min = fmin(figure.min, value);
+            figure.max = fmax(figure.max, value);
+        }
+    }
+    figure.mean = count > 0 ? figure.mean : NAN;
+    figure.spread = count > 1 ? sqrt(figure.spread / (count - 1)) : NAN;
+    return figure;
+}
+
+double row_seconds(const ComparedRow *row) {
+    double sum = 0, count = 0;
+    for (const ComparedRun *run = row->best; run; run = run->next)
+        if (!isnan(run->seconds)) {
+            sum += run->seconds;
+            count++;
+        }
+    return count > 0 ? sum / count : NAN;
+}
+
+double run_cost_unit(const ComparedRun *run) {
+    return run->cost > 0 ? run->multiply_adds / run->cost : NAN;
+}
+
+/* The caches know the text itself. A fingerprint also changes with the tokens and with the way in
+ * which they are scored, so it counts only without them, or where a part of the text is scored. */
+static bool is_same_text(const ComparedRun *a, const Settings *of_a, const ComparedRun *b,
+                         const Settings *of_b) {
+    if (a->fingerprint && a->fingerprint == b->fingerprint)
+        return true;
+    bool is_whole = of_a->num_eval_steps == 0 && of_b->num_eval_steps == 0;
+    if (a->text_id && b->text_id && (is_whole || a->text_id != b->text_id))
+        return a->text_id == b->text_id;
+    return !a->fingerprint || !b->fingerprint;
+}
+
+/* A run that has not come to its end would spoil the mean of those that have. */
+static bool belongs_to(const ComparedRow *row, const ComparedRun *run, const Settings *settings) {
+    OptionId id = option_next_difference(&row->settings, settings, 0);
+    if (id == OPTION_seed)
+        id = option_next_difference(&row->settings, settings, id + 1);
+    return id == OPTION_COUNT && row->best->state == run->state &&
+           row->best->tokenizer_id == run->tokenizer_id &&
+           is_same_text(row->best, &row->settings, run, settings);
+}
+
+static void join(ComparedRow *row, ComparedRun *run) {
+    ComparedRun **place = &row->best;
+    while (*place && (isnan(run->scores[SCORE_BEST].loss) ||
+                      (*place)->scores[SCORE_BEST].loss <= run->scores[SCORE_BEST].loss))
+        place = &(*place)->next;
+    run->next = *place;
+    *place = run;
+    row->count++;
+}
+
+static bool add_run(Comparison *comparison, ComparedRun *run, const char *path, Error *error) {
+    ComparedRow *fresh = calloc(1, sizeof *fresh), *row = NULL;
+    if (!fresh)
+        return error_out_of_memory(error, path);
+    if (!compared_run_read(run, &fresh->settings, path, error)) {
+        free(fresh);
+        return false;
+    }
+    for (int i = 0; !row && i < comparison->count; i++)
+        if (belongs_to(comparison->rows[i], run, &fresh->settings))
+            row = comparison->rows[i];
+    if (row)
+        free(fresh);
+    else
+        row = comparison->rows[comparison->count++] = fresh;
+    join(row, run);
+    for (const Score *score = run->scores; score < run->scores + SCORE_KINDS; score++)
+        for (int i = 0; i < score->metrics.count; i++)
+            metrics_set(&comparison->named, score->metrics.items[i].name, 0);
+    return true;
+}
+
+static size_t shared_length(const char *a, const char *b, size_t limit) {
+    size_t length = 0;
+    while (length < limit && a[length] && a[length] == b[length])
+        length++;
+    return length;
+}
+
+/* Without the folder that holds them all. Several runs are their shared start and a star, if that
+ * says anything. */
+static void name_rows(Comparison *comparison) {
+    const char *first = comparison->list.runs[0].path;
+    size_t skipped = strlen(first);
+    for (int i = 0; i < comparison->list.count; i++)
+        skipped = shared_length(first, comparison->list.runs[i].path, skipped);
+    while (skipped > 0 && first[skipped - 1] != '/')
+        skipped--;
+    for (int i = 0; i < comparison->count; i++) {
+        ComparedRow *row = comparison->rows[i];
+        const char *name = row->best->path + skipped;
+        size_t length = strlen(name);
+        for (const ComparedRun *run = row->best; run; run = run->next)
+            length = shared_length(name, run->path + skipped, length);
+        while (length > 0 && (name[length] & 0xC0) == 0x80)
+            length--;
+        if (row->count > 1 && length == 0)
+            snprintf(row->name, sizeof row->name, "%s and %d more", name, row->count - 1);
+        else
+            snprintf(row->name, sizeof row->name, "%.*s%s", (int)length, name,
+                     row->count > 1 ? "*" : "");
+        utf8_make_safe(row->name, UTF8_ONE_LINE);
+    }
+}
+
+/* The architecture has a column of its own, which also tells the depth. */
+static void find_differences(Comparison *comparison) {
+    const Settings *first = &comparison->rows[0]->settings;
+    for (int i = 1; i < comparison->count; i++)
+        for (OptionId id = 0; (id = option_next_difference(first, &comparison->rows[i]->settings,
+                                                           id)) < OPTION_COUNT;
+             id++)
+            comparison->differs[id] =
+                id != OPTION_seed && id != OPTION_architecture && id != OPTION_num_layers;
+}
+
+static void warn_of_unlike_scores(Comparison *comparison, const Progress *progress) {
+    const ComparedRow *first = comparison->rows[0], *other_tokens = NULL, *other_text = NULL;
+    bool has_bits = false;
+    for (int i = comparison->count - 1; i >= 0; i--) {
+        const ComparedRow *row = comparison->rows[i];
+        if (row->best->tokenizer_id != first->best->tokenizer_id)
+            other_tokens = row;
+        if (!is_same_text(row->best, &row->settings, first->best, &first->settings))
+            other_text = row;
+        has_bits |= !isnan(row_figure(row, SCORE_BEST, BITS_PER_BYTE).mean);
+    }
+    comparison->leads_with_bits = has_bits && (other_tokens || other_text);
+    const char *remedy = comparison->leads_with_bits ? " The rows go by bits per byte." : "";
+    if (other_tokens)
+        progress_notice(
+            progress, NOTICE_WARNING,
+            "the tokenizers differ, as between %s and %s, so perplexities do not compare.%s",
+            first->name, other_tokens->name, remedy);
+    if (other_text)
+        progress_notice(
+            progress, NOTICE_WARNING,
+            "the validation texts %s, as between %s and %s, and a score may be lower only because "
+            "its text is easier.%s Give each run one text with `parxl eval`.",
+            first->best->text_id && other_text->best->text_id ? "differ"
+                                                              : "or their settings differ",
+            first->name, other_text->name, other_tokens ? "" : remedy);
+}
+
+static int by_rank(const void *left, const void *right) {
+    const ComparedRow *a = *(ComparedRow *const *)left, *b = *(ComparedRow *const *)right;
+    return a->rank != b->rank ? (a->rank > b->rank ? 1 : -1)
+                              : (a->best > b->best) - (a->best < b->best);
+}
+
+static void rank_rows(Comparison *comparison) {
+    const char *name = comparison->leads_with_bits ? BITS_PER_BYTE : FIGURE_PERPLEXITY;
+    for (int i = 0; i < comparison->count; i++)
+        comparison->rows[i]->rank =
+            fmin(row_figure(comparison->rows[i], SCORE_BEST, name).mean, INFINITY);
+    qsort((void *)comparison->rows, (size_t)comparison->count, sizeof(ComparedRow *), by_rank);
+}
+
+static bool is_named(const char *path, const char *const *folders, int count) {
+    size_t length = strlen(path);
+    for (int i = 0; i < count; i++)
+        if (strncmp(folders[i], path, length) == 0 &&
+            !folders[i][length + strspn(folders[i] + length, "/")])
+            return true;
+    return false;
+}
+
+static bool read_runs(Comparison *comparison, const char *const *folders, int count,
+                      const Progress *progress, Error *error) {
+    RunList *list = &comparison->list;
+    for (int i = 0; i < count; i++)
+        if (!run_list_add(list, folders[i], error))
+            return false;
+    comparison->runs = memory_array((size_t)list->count, sizeof(ComparedRun));
+    comparison->rows = (ComparedRow **)memory_array((size_t)list->count, sizeof(ComparedRow *));
+    if (!comparison->runs || !comparison->rows)
+        return error_out_of_memory(error, "the comparison");
+    for (int i = 0; i < list->count; i++) {
+        const char *path = list->runs[i].path;
+        if (!progress_advance(progress, PHASE_READING, (double)i / list->count, error))
+            return false;
+        if (add_run(comparison, &comparison->runs[i], path, error))
+            continue;
+        if (is_named(path, folders, count))
+            return false;
+        progress_notice(progress, NOTICE_WARNING, "%s is left out: %s", path, error->message);
+    }
+    return comparison->count > 0 ||
+           error_set(error, "none of the runs in %s has a model that can be read.", folders[0]);
+}
+
+Comparison *comparison_read(const char *const *folders, int count, const Progress *progress,
+                            Error *error) {
+    Comparison *comparison = calloc(1, sizeof *comparison);
+    if (!comparison) {
+        error_out_of_memory(error, "the comparison");
+        return NULL;
+    }
+    if (!read_runs(comparison, folders, count, progress, error) || comparison->count == 0) {
+        comparison_free(comparison);
+        return NULL;
+    }
+    name_rows(comparison);
+    find_differences(comparison);
+    warn_of_unlike_scores(comparison, progress);
+    rank_rows(comparison);
+    return comparison;
+}
+
+void comparison_free(Comparison *comparison) {
+    if (!comparison)
+        return;
+    for (int i = 0; i < comparison->count; i++)
+        free(comparison->rows[i]);
+    free((void *)comparison->rows);
+    free(comparison->runs);
+    run_list_free(&comparison->list);
+    free(comparison);
+}

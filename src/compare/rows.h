@@ -1,0 +1,62 @@
+/* What a comparison holds. */
+#ifndef PARXL_COMPARE_ROWS_H
+#define PARXL_COMPARE_ROWS_H
+
+#include "parxl/compare/comparison.h"
+#include "parxl/config/option.h"
+#include "parxl/status/run_list.h"
+#include "parxl/status/view.h"
+
+/* Beside the names of metrics. */
+#define FIGURE_LOSS "loss"
+#define FIGURE_PERPLEXITY "perplexity"
+
+typedef enum { SCORE_BEST, SCORE_TEST, SCORE_KINDS } ScoreKind;
+
+typedef struct ComparedRun {
+    const char *path;
+    struct ComparedRun *next; /* of its row, which is in order of the best loss */
+    int64_t seed, step, best_step, parameters;
+    RunState state;
+    double seconds;
+    Score scores[SCORE_KINDS]; /* a loss of NaN for none */
+    Setting_PATTERN architecture;
+    double cost, multiply_adds; /* as inspect gives it; and of the blocks, for one token */
+    uint32_t tokenizer_id;
+    uint32_t text_id;     /* of the validation text; 0 if its cache is gone */
+    uint32_t fingerprint; /* of the validation's tokens and settings; 0 before the first */
+} ComparedRun;
+
+/* Reads the model that the folder stands for, and the logs where they are. */
+bool compared_run_read(ComparedRun *run, Settings *settings, const char *path, Error *error);
+
+typedef struct {
+    char name[PATH_SIZE]; /* safe to print */
+    ComparedRun *best;
+    int count;
+    double rank; /* the mean of the leading figure */
+    Settings settings;
+} ComparedRow;
+
+struct Comparison {
+    RunList list;
+    ComparedRun *runs;
+    ComparedRow **rows;
+    int count;
+    bool differs[OPTION_COUNT];
+    bool leads_with_bits; /* perplexities do not compare */
+    Metrics named;        /* every name that a run has */
+};
+
+/* Over those of a row's runs that have it; NaN where none has. `spread` is the sample's standard
+ * deviation, which takes two. */
+typedef struct {
+    double mean, spread, min, max;
+} Figure;
+
+Figure row_figure(const ComparedRow *row, ScoreKind kind, const char *name);
+double row_seconds(const ComparedRow *row);
+/* Multiply-adds of the `sf` repeated of which the run's cost is a share; NaN without blocks. */
+double run_cost_unit(const ComparedRun *run);
+
+#endif
