@@ -28,7 +28,7 @@ double metric_from_series(Metric metric, double reading) {
 
 double metric_now(Metric metric, const Status *status) {
     const double values[METRIC_COUNT] = {
-        status->loss,      status->perplexity,
+        status->loss,      exp(status->loss),
         status->lr,        status->is_supernet ? status->tau : NAN,
         status->grad_norm, status->tokens_per_second,
     };
@@ -64,7 +64,7 @@ Style health_style(const Status *status) {
 }
 
 Formatted metric_format_validation(Validation validation) {
-    return metric_format(METRIC_PERPLEXITY, metric_from_series(METRIC_PERPLEXITY, validation.loss));
+    return metric_format(METRIC_PERPLEXITY, exp(validation.loss));
 }
 
 Formatted metric_format_elapsed(const Status *status) {

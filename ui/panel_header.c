@@ -71,7 +71,8 @@ static void draw_activity(Pen *pen, const Scene *scene) {
 static void draw_machine(Pen *pen, const Status *status) {
     char text[4 * STATUS_NAME_SIZE], ranks[48] = "", use[96] = "";
     if (is_alive(status) && !isnan(status->cpu_percent + status->memory_bytes))
-        snprintf(use, sizeof use, "CPU %.0f%%, memory %s, ", fmin(fabs(status->cpu_percent), 1e6), format_bytes(status->memory_bytes).text);
+        snprintf(use, sizeof use, "CPU %.0f%%, memory %s, ", fmin(fabs(status->cpu_percent), 1e6),
+                 format_bytes(status->memory_bytes).text);
     if (status->ranks > 1)
         snprintf(ranks, sizeof ranks, "%s ranks of ", format_count(status->ranks).text);
     snprintf(text, sizeof text, "  %s%s parameters, %s%s thread%s, %s", use,
@@ -88,7 +89,7 @@ static void draw_title(Pen pen, const Scene *scene) {
     if (pen_room(&pen) >= 40)
         pen_text(&pen, INK_ACCENT | STYLE_BOLD | STYLE_REVERSE, " parxl ");
     pen_take(&pen, 1);
-    if (status->label[0])
+    if (status->label[0] && (scene->role == SCENE_TRAINING || is_alive(status)))
         pen_printf(&pen, INK_ACCENT, "%s  ", status->label);
     Pen name = pen_take(&pen, MIN(text_width(pen.canvas, status->name), pen_room(&pen) * 2 / 5));
     pen_text(&name, STYLE_BOLD, status->name);
@@ -164,7 +165,8 @@ static Figure figure_of(Metric metric, const Scene *scene) {
 
 /* The last score says what it is, since only one that was due can be the best. */
 static Figure last_score(const Status *status) {
-    Figure figure = {"validation", "valid", metric_format_validation(status->last_validation), INK_VALID};
+    Figure figure = {"validation", "valid", metric_format_validation(status->last_validation),
+                     INK_VALID};
     if (status->last_split == SCORED_ON_REQUEST)
         return (Figure){"on request", "asked", figure.value, INK_VALID};
     if (status->last_split == SCORED_PARTIAL)
@@ -181,13 +183,15 @@ static int list_figures(Figure figures[MAX_FIGURES], const Scene *scene) {
     figures[count++] = figure_of(METRIC_LOSS, scene);
     figures[count++] = figure_of(METRIC_PERPLEXITY, scene);
     figures[count++] = last_score(status);
-    figures[count++] = (Figure){"best", "best", metric_format_validation(status->best_validation), INK_VALID};
+    figures[count++] =
+        (Figure){"best", "best", metric_format_validation(status->best_validation), INK_VALID};
     for (int i = 0; i < run->history.named.count; i++) {
         const char *name = run->history.named.items[i].name;
         double valid = metrics_get(&status->valid_metrics, name);
         double value = isnan(valid) ? metrics_get(&status->metrics, name) : valid;
         if (metric_stands_alone(name))
-            figures[count++] = (Figure){name, name, metric_format(METRIC_NAMED, value), isnan(valid) ? INK_PLAIN : INK_VALID};
+            figures[count++] = (Figure){name, name, metric_format(METRIC_NAMED, value),
+                                        isnan(valid) ? INK_PLAIN : INK_VALID};
     }
     for (Metric metric = METRIC_LR; metric <= METRIC_GRADIENT; metric++)
         if (scene_has_metric(scene, metric))
@@ -235,7 +239,8 @@ static void draw_run_table(Canvas *canvas, Rect area, const Scene *scene) {
     name_width = MIN(name_width, MAX(area.width - TABLE_WIDTH + SPEED_WIDTH, 12));
     char heading[48] = "run";
     if (scene->run_total > scene->run_count)
-        snprintf(heading, sizeof heading, "%d-%d of %d", scene->first_run + 1, scene->first_run + scene->run_count, scene->run_total);
+        snprintf(heading, sizeof heading, "%d-%d of %d", scene->first_run + 1,
+                 scene->first_run + scene->run_count, scene->run_total);
     name_width = MAX(name_width, (int)strlen(heading));
     Pen pen = pen_at(canvas, area, 0);
     pen_take(&pen, 4);
@@ -270,7 +275,8 @@ static void draw_trouble(Pen pen, const Status *status) {
     Style style = health_style(status);
     pen_printf(&pen, style | STYLE_BOLD | STYLE_REVERSE, " %s", health_name(health->kind));
     if (health->since >= 0)
-        pen_printf(&pen, style | STYLE_BOLD | STYLE_REVERSE, " since step %s", format_count(health->since).text);
+        pen_printf(&pen, style | STYLE_BOLD | STYLE_REVERSE, " since step %s",
+                   format_count(health->since).text);
     pen_text(&pen, style | STYLE_REVERSE, " ");
     pen_printf(&pen, style, " %s", health->text);
 }

@@ -77,7 +77,7 @@ static bool add_row(cJSON *list, const Comparison *comparison, const ComparedRow
         cJSON_AddBoolToObject(object, "searched",
                               best->architecture[0] && !row->settings.architecture[0]) &&
         add_number(object, "parameters", (double)best->parameters) &&
-        add_number(object, "cost", best->cost) &&
+        add_number(object, "cost", row_cost(comparison, row)) &&
         add_number(object, "multiply_adds", round(best->multiply_adds)) &&
         cJSON_AddStringToObject(object, "state", run_state_name(best->state)) &&
         add_number(object, "step", (double)best->step) &&
@@ -160,21 +160,18 @@ void comparison_csv(Buffer *text, const Comparison *comparison) {
     cJSON_Delete(list);
 }
 
-/* The curves are those of each row's best run, and the costs are shares of the dearest unit. */
+/* The curves are those of each row's best run. */
 void comparison_plot(Buffer *png, const Comparison *comparison) {
     const char *name = comparison->leads_with_bits ? BITS_PER_BYTE : FIGURE_PERPLEXITY;
     Follower *followers[PLOT_CURVES] = {0};
     CostPoint *points = memory_array((size_t)comparison->count, sizeof *points);
-    double unit = 1;
-    for (int i = 0; i < comparison->count; i++)
-        unit = fmax(unit, run_cost_unit(comparison->rows[i]->best));
     png->failed |= !points;
     for (int i = 0; points && i < comparison->count; i++) {
         const ComparedRow *row = comparison->rows[i];
         Figure figure = row_figure(row, SCORE_BEST, name);
         points[i] = (CostPoint){
             row->name,
-            row->best->multiply_adds / unit,
+            row_cost(comparison, row),
             figure.mean,
             figure.min,
             figure.max,

@@ -41,8 +41,8 @@ double row_seconds(const ComparedRow *row) {
     return count > 0 ? sum / count : NAN;
 }
 
-double run_cost_unit(const ComparedRun *run) {
-    return run->cost > 0 ? run->multiply_adds / run->cost : NAN;
+double row_cost(const Comparison *comparison, const ComparedRow *row) {
+    return row->best->multiply_adds / fmax(comparison->cost_unit, 1);
 }
 
 /* The caches know the text itself. A fingerprint also changes with the tokens and with the way in
@@ -93,6 +93,7 @@ static bool add_run(Comparison *comparison, ComparedRun *run, const char *path, 
     else
         row = comparison->rows[comparison->count++] = fresh;
     join(row, run);
+    comparison->cost_unit = fmax(comparison->cost_unit, run->cost_unit);
     for (const Score *score = run->scores; score < run->scores + SCORE_KINDS; score++)
         for (int i = 0; i < score->metrics.count; i++)
             metrics_set(&comparison->named, score->metrics.items[i].name, 0);

@@ -21,7 +21,8 @@ typedef struct ComparedRun {
     double seconds;
     Score scores[SCORE_KINDS]; /* a loss of NaN for none */
     Setting_PATTERN architecture;
-    double cost, multiply_adds; /* as inspect gives it; and of the blocks, for one token */
+    double multiply_adds,
+        cost_unit; /* for one token: of its blocks, and of as many of `sf` repeated */
     uint32_t tokenizer_id;
     uint32_t text_id;     /* of the validation text; 0 if its cache is gone */
     uint32_t fingerprint; /* of the validation's tokens and settings; 0 before the first */
@@ -43,6 +44,7 @@ struct Comparison {
     ComparedRun *runs;
     ComparedRow **rows;
     int count;
+    double cost_unit; /* the dearest of the runs': one for all, or costs would not compare */
     bool differs[OPTION_COUNT];
     bool leads_with_bits; /* perplexities do not compare */
     Metrics named;        /* every name that a run has */
@@ -56,7 +58,6 @@ typedef struct {
 
 Figure row_figure(const ComparedRow *row, ScoreKind kind, const char *name);
 double row_seconds(const ComparedRow *row);
-/* Multiply-adds of the `sf` repeated of which the run's cost is a share; NaN without blocks. */
-double run_cost_unit(const ComparedRun *run);
+double row_cost(const Comparison *comparison, const ComparedRow *row);
 
 #endif

@@ -20,7 +20,6 @@ typedef enum {
     COLUMN_RUNS, /* from here on they are numbers, set to the right */
     COLUMN_PARAMETERS,
     COLUMN_COST,
-    COLUMN_WORK,
     COLUMN_TIME,
     COLUMN_SCORE,
 } ColumnKind;
@@ -65,7 +64,8 @@ static const char *search_remark(const ComparedRow *row) {
 }
 
 /* The heading if there is no row. */
-static OptionText cell_text(const Column *column, const ComparedRow *row) {
+static OptionText cell_text(const Comparison *comparison, const Column *column,
+                            const ComparedRow *row) {
     OptionText out = {""};
     char *text = out.text;
     if (!row)
@@ -88,14 +88,11 @@ static OptionText cell_text(const Column *column, const ComparedRow *row) {
     else if (column->kind == COLUMN_RUNS)
         snprintf(text, sizeof out, "%d", row->count);
     else if (column->kind == COLUMN_COST)
-        snprintf(text, sizeof out, "%.0f%%", 100 * fmax(row->best->cost, 0));
+        snprintf(text, sizeof out, "%.0f%%", 100 * row_cost(comparison, row));
     else if (column->kind == COLUMN_TIME)
         snprintf(text, sizeof out, "%s", format_duration(row_seconds(row)).text);
     else
-        snprintf(text, sizeof out, "%s",
-                 format_short(column->kind == COLUMN_WORK ? row->best->multiply_adds
-                                                          : (double)row->best->parameters)
-                     .text);
+        snprintf(text, sizeof out, "%s", format_short((double)row->best->parameters).text);
     return out;
 }
 
@@ -125,14 +122,11 @@ static int add_score(Column *column, const Comparison *comparison, ScoreKind kin
 }
 
 static int list_columns(Column columns[MAX_COLUMNS], const Comparison *comparison) {
-    bool has_seeds = false, has_unfinished = false, has_units = false;
-    double unit = NAN;
+    bool has_seeds = false, has_unfinished = false;
     for (int i = 0; i < comparison->count; i++) {
         const ComparedRow *row = comparison->rows[i];
         has_seeds |= row->count > 1;
         has_unfinished |= row->best->state != RUN_FINISHED;
-        has_units |= fabs(run_cost_unit(row->best) - unit) > 0.5;
-        unit = fmax(unit, run_cost_unit(row->best));
     }
     int count = 0;
     columns[count++] = (Column){COLUMN_NAME, .name = "run"};
@@ -144,8 +138,6 @@ static int list_columns(Column columns[MAX_COLUMNS], const Comparison *compariso
     columns[count++] = (Column){COLUMN_ARCHITECTURE, .name = "architecture"};
     columns[count++] = (Column){COLUMN_PARAMETERS, .name = "parameters"};
     columns[count++] = (Column){COLUMN_COST, .name = "cost"};
-    if (has_units)
-        columns[count++] = (Column){COLUMN_WORK, .name = "mult-adds"};
     columns[count++] = (Column){COLUMN_TIME, .name = "time"};
     for (ScoreKind kind = 0; kind < SCORE_KINDS; kind++) {
         if (comparison->leads_with_bits)
@@ -188,13 +180,15 @@ void comparison_table(Buffer *text, const Comparison *comparison) {
     int count = list_columns(columns, comparison);
     for (int line = -1; line < comparison->count; line++)
         for (Column *column = columns; column < columns + count; column++) {
-            int width = width_of(cell_text(column, line < 0 ? NULL : comparison->rows[line]).text);
+            int width = width_of(
+                cell_text(comparison, column, line < 0 ? NULL : comparison->rows[line]).text);
             column->width = MAX(column->width, width);
         }
     for (int line = -1; line < comparison->count; line++) {
         int gap = 0;
         for (const Column *column = columns; column < columns + count; column++) {
-            OptionText cell = cell_text(column, line < 0 ? NULL : comparison->rows[line]);
+            OptionText cell =
+                cell_text(comparison, column, line < 0 ? NULL : comparison->rows[line]);
             int spare = column->width - width_of(cell.text);
             bool is_number = column->kind >= COLUMN_RUNS;
             buffer_printf(text, "%*s%s", gap + (is_number ? spare : 0), "", cell.text);

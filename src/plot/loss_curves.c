@@ -55,7 +55,8 @@ static Axes axes_for(const Curves *curves, Series series, Box box) {
     return axes;
 }
 
-/* The lowest and highest single step, at each bucket's point and on the way to the next one's. */
+/* From the line to the lowest and highest single step, at each bucket and on the way to the next.
+ */
 static void draw_band(Raster *raster, const Axes *axes, Series series, const Timeline *line) {
     Colour colour = colour_mix(WHITE, TRAINING, BAND_OPACITY);
     Box before = {NAN, NAN, NAN, NAN};
@@ -63,9 +64,10 @@ static void draw_band(Raster *raster, const Axes *axes, Series series, const Tim
         const Spread *spread = &bucket->series[series];
         if (isnan(spread->mean))
             continue;
-        Point high = axes_point(axes, (double)bucket->last_step, spread->max);
-        Box here = {round(high.x) - 1, high.y, round(high.x) + 1,
-                    axes_point(axes, 0, spread->min).y};
+        double smoothed = timeline_smoothed(line, (int)(bucket - line->buckets), series, SMOOTHING);
+        Point high = axes_point(axes, (double)bucket->last_step, fmax(spread->max, smoothed));
+        double bottom = axes_point(axes, 0, fmin(spread->min, smoothed)).y;
+        Box here = {round(high.x) - 1, high.y, round(high.x) + 1, bottom};
         raster_fill(raster, here, colour, 1);
         int columns = isnan(before.right) ? 0 : (int)(here.left - before.right);
         for (int column = 0; column < columns; column++) {
@@ -127,11 +129,11 @@ static void mark_spike(const Curves *curves, const Axes *axes) {
     if (line->count == 0 || !(highest > 1.25 * line->buckets[0].series[SERIES_LOSS].max))
         return;
     char text[96];
-    snprintf(text, sizeof text, "highest loss %.3g, %s step %s", highest,
+    snprintf(text, sizeof text, "highest loss %.4g, %s step %s", highest,
              peak->first_step == peak->last_step ? "at" : "by", format_count(peak->last_step).text);
     Point at = axes_point(axes, (double)peak->last_step, highest);
     figure_marker(curves->figure, at, MARKER_DOT, INK);
-    draw_remark(curves->figure, axes, at, INK, text);
+    draw_remark(curves->figure, axes, (Point){at.x, at.y - 6}, INK, text);
 }
 
 static void mark_best(const Curves *curves, const Axes *axes) {

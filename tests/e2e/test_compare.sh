@@ -60,15 +60,18 @@ test_only_other_tokens_or_another_text_bring_a_warning() {
     assert_contains stderr "the validation texts or their settings differ"
 }
 
-test_names_stay_text() {
-    train $'runs/=1+"a",\e[2J' --architecture=-f
+test_names_stay_text_and_costs_have_one_measure() {
+    train $'runs/=1+"a",\e[2J' --architecture=f
     train runs/1e5
     expect 0 "$PARXL" compare runs --csv
     assert_matches stdout '^"name","runs","architecture","searched",'
-    assert_contains stdout "\"'=1+\"\"a\"\",?[2J\",1,\"'-f\",false,"
+    assert_contains stdout "\"'=1+\"\"a\"\",?[2J\",1,\"f\",false,"
     assert_contains stdout "\"'1e5\",1,\"sf\","
     expect 0 "$PARXL" compare runs
     assert_lacks stdout $'\e'
+    expect 0 "$PARXL" compare runs --json
+    assert_json stdout 'INDEX(.architecture) | .sf.cost == 1 and
+        (.f.cost - .f.multiply_adds / .sf.multiply_adds | fabs) < 1e-3'
 }
 
 test_unfinished_damaged_and_missing_runs() {

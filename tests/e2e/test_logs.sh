@@ -20,7 +20,8 @@ test_each_row_has_its_line_and_the_log_has_every_line() {
 
 test_the_best_that_is_shown_is_the_one_that_is_kept() {
     make_text text.txt
-    start trainer "${TRAIN[@]}" --total_steps=10000000 --validation_frequency=10000000
+    start trainer "${TRAIN[@]}" --total_steps=10000000 --validation_frequency=10000000 \
+        --log_frequency=100
     wait_until has_text trainer.out 'saved checkpoint'
     kill -USR2 "$PID"
     wait_until has_text trainer.out ', on request'
@@ -65,6 +66,9 @@ test_a_default_run_has_dense_rows_but_no_more_lines() {
     expect 0 "$PARXL" train --run_dir=broken/run --threads=1
     assert_equal "$(rows_without_times broken/run)" "$(rows_without_times run)"
     assert diff -r broken/run/plots run/plots
+    expect 0 "${TRAIN[@]}" "${flags[@]}" --run_dir=named --log_frequency=100
+    refute cmp -s {named,given}/plots/curves.png
+    assert_same_file {named,given}/plots/search.png
 
     expect 0 "$PARXL" train --run_dir=given --threads=1 --total_steps=450
     assert_equal "$(train_steps given)" '[100,200,300,400,450]'

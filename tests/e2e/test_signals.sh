@@ -46,7 +46,7 @@ test_a_stop_inside_an_evaluation_records_no_score() {
     make_text text.txt
     make_text long.txt 2000000
     start trainer "$PARXL" train text.txt --run_dir=run "${TINY[@]}" --total_steps=2 \
-        --valid_file=long.txt --eval_batch_size=1 --eval_mem_len=2000
+        --valid_file=long.txt --eval_batch_size=1 --eval_mem_len=2000 --log_frequency=100
     wait_until has_text run/metrics.jsonl '"train"'
     kill -USR1 "$PID"
     wait_until has_text trainer.out 'kept as'

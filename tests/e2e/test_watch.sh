@@ -43,7 +43,7 @@ test_once_prints_a_frame_and_changes_nothing() {
     expect 0 "$PARXL" watch 日本語 --once
     assert_contains stdout "日本語  finished"
     assert_contains stdout "100%  step 30 / 30"
-    assert_contains stdout "most likely"
+    assert_contains stdout "measured best"
     assert_lacks stdout $'\e'
     assert_equal "$(wc -L <stdout)" 80
     expect 0 "$PARXL" watch 日本語 --ascii
@@ -77,8 +77,8 @@ test_it_pauses_and_samples_a_headless_trainer() {
     term_keys BSpace t Enter
     term_wait "prompt> thé quiet"
     term_wait "Sample at step"
-    assert_json run/status.json '.samples == 1 and .state == "paused"'
-    assert grep -qa '    th' run/logs/train/*
+    assert_json run/status.json '.state == "paused" and (.sample | startswith("thé quiet"))'
+    assert grep -qa '    thé quiet' run/logs/train/*
     term_keys Escape
     term_wait "Layer mixture"
     term_keys p
@@ -160,6 +160,18 @@ test_the_cursor_reads_the_logged_scores_along_any_axis() {
     term_wait "step 30, 960  valid"
     term_keys a
     term_wait "whole run by time"
+}
+
+test_it_names_the_health_and_the_chosen_stack() {
+    make_text text.txt
+    expect 0 "$PARXL" train text.txt "${TINY[@]}" --run_dir=good --total_steps=110
+    expect 0 "$PARXL" watch good --once
+    assert_contains stdout "good  finished  sound"
+    assert_contains stdout "measured best $("$PARXL" inspect good --json | jq -r '.architecture / "" | join(" ")') "
+    assert_contains stdout ○
+    expect 1 "$PARXL" train text.txt "${TINY[@]}" --run_dir=bad --total_steps=300 --opt_name=adam --max_lr=10
+    expect 0 "$PARXL" watch bad --once
+    assert_contains stdout "blown up since step $(jq .health_since bad/status.json) "
 }
 
 test_what_is_no_run_is_refused() {

@@ -130,7 +130,6 @@ static void everything_fits_80_by_24(void **state) {
     plan(&run, 6);
     Status *status = &run.status;
     status->loss = 5.5;
-    status->perplexity = 244.7;
     status->lr = 0.0014;
     status->tau = 0.29;
     status->grad_norm = 0.61;
