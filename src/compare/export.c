@@ -77,7 +77,7 @@ static bool add_row(cJSON *list, const Comparison *comparison, const ComparedRow
         cJSON_AddBoolToObject(object, "searched",
                               best->architecture[0] && !row->settings.architecture[0]) &&
         add_number(object, "parameters", (double)best->parameters) &&
-        add_number(object, "cost", row_cost(comparison, row)) &&
+        add_number(object, "cost", row->cost) &&
         add_number(object, "multiply_adds", round(best->multiply_adds)) &&
         cJSON_AddStringToObject(object, "state", run_state_name(best->state)) &&
         add_number(object, "step", (double)best->step) &&
@@ -171,7 +171,7 @@ void comparison_plot(Buffer *png, const Comparison *comparison) {
         Figure figure = row_figure(row, SCORE_BEST, name);
         points[i] = (CostPoint){
             row->name,
-            row_cost(comparison, row),
+            row->cost,
             figure.mean,
             figure.min,
             figure.max,

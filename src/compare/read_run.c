@@ -22,9 +22,6 @@ static void take_model(ComparedRun *run, const ModelFile *file) {
     run->step = file->step;
     run->parameters = (int64_t)file->model->parameters;
     memcpy(run->architecture, file->architecture, sizeof run->architecture);
-    Setting_PATTERN alternating;
-    model_alternating_stack(alternating, file->model->blocks);
-    run->cost_unit = model_architecture_cost(&shape, alternating);
     run->multiply_adds = model_architecture_cost(&shape, file->architecture);
     run->tokenizer_id = crc32c(0, pieces.blob, pieces.blob_size);
 

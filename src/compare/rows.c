@@ -2,6 +2,7 @@
 #include "rows.h"
 
 #include "parxl/base/memory.h"
+#include "parxl/model/cost.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -39,10 +40,6 @@ double row_seconds(const ComparedRow *row) {
             count++;
         }
     return count > 0 ? sum / count : NAN;
-}
-
-double row_cost(const Comparison *comparison, const ComparedRow *row) {
-    return row->best->multiply_adds / fmax(comparison->cost_unit, 1);
 }
 
 /* The caches know the text itself. A fingerprint also changes with the tokens and with the way in
@@ -93,7 +90,6 @@ static bool add_run(Comparison *comparison, ComparedRun *run, const char *path, 
     else
         row = comparison->rows[comparison->count++] = fresh;
     join(row, run);
-    comparison->cost_unit = fmax(comparison->cost_unit, run->cost_unit);
     for (const Score *score = run->scores; score < run->scores + SCORE_KINDS; score++)
         for (int i = 0; i < score->metrics.count; i++)
             metrics_set(&comparison->named, score->metrics.items[i].name, 0);
@@ -142,6 +138,27 @@ static void find_differences(Comparison *comparison) {
              id++)
             comparison->differs[id] =
                 id != OPTION_seed && id != OPTION_architecture && id != OPTION_num_layers;
+}
+
+/* A fixed stack has no identity blocks, so shares of its own depth would not compare. All are of
+ * `sf` repeated to the greatest depth, in the shape that takes the most multiply-adds. */
+static void find_costs(Comparison *comparison) {
+    ComparedRow *const *rows = comparison->rows;
+    int depth = 1;
+    for (int i = 0; i < comparison->count; i++)
+        depth = MAX(depth, (int)strlen(rows[i]->best->architecture));
+    Setting_PATTERN alternating;
+    model_alternating_stack(alternating, depth);
+    double dearest = 0;
+    for (int i = 0; i < comparison->count; i++) {
+        ModelShape shape = model_shape(&rows[i]->settings);
+        dearest = fmax(dearest, model_architecture_cost(&shape, alternating));
+    }
+    for (int i = 0; i < comparison->count; i++) {
+        ModelShape shape = model_shape(&rows[i]->settings);
+        rows[i]->cost = model_relative_cost(&shape, rows[i]->best->architecture, depth) *
+                        (model_architecture_cost(&shape, alternating) / dearest);
+    }
 }
 
 static void warn_of_unlike_scores(Comparison *comparison, const Progress *progress) {
@@ -232,6 +249,7 @@ Comparison *comparison_read(const char *const *folders, int count, const Progres
     }
     name_rows(comparison);
     find_differences(comparison);
+    find_costs(comparison);
     warn_of_unlike_scores(comparison, progress);
     rank_rows(comparison);
     return comparison;

@@ -21,8 +21,7 @@ typedef struct ComparedRun {
     double seconds;
     Score scores[SCORE_KINDS]; /* a loss of NaN for none */
     Setting_PATTERN architecture;
-    double multiply_adds,
-        cost_unit; /* for one token: of its blocks, and of as many of `sf` repeated */
+    double multiply_adds; /* of its blocks, for one token */
     uint32_t tokenizer_id;
     uint32_t text_id;     /* of the validation text; 0 if its cache is gone */
     uint32_t fingerprint; /* of the validation's tokens and settings; 0 before the first */
@@ -35,6 +34,7 @@ typedef struct {
     char name[PATH_SIZE]; /* safe to print */
     ComparedRun *best;
     int count;
+    double cost; /* of its best run, by a measure that all rows share */
     double rank; /* the mean of the leading figure */
     Settings settings;
 } ComparedRow;
@@ -44,7 +44,6 @@ struct Comparison {
     ComparedRun *runs;
     ComparedRow **rows;
     int count;
-    double cost_unit; /* the dearest of the runs': one for all, or costs would not compare */
     bool differs[OPTION_COUNT];
     bool leads_with_bits; /* perplexities do not compare */
     Metrics named;        /* every name that a run has */
@@ -58,6 +57,5 @@ typedef struct {
 
 Figure row_figure(const ComparedRow *row, ScoreKind kind, const char *name);
 double row_seconds(const ComparedRow *row);
-double row_cost(const Comparison *comparison, const ComparedRow *row);
 
 #endif

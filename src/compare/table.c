@@ -64,8 +64,7 @@ static const char *search_remark(const ComparedRow *row) {
 }
 
 /* The heading if there is no row. */
-static OptionText cell_text(const Comparison *comparison, const Column *column,
-                            const ComparedRow *row) {
+static OptionText cell_text(const Column *column, const ComparedRow *row) {
     OptionText out = {""};
     char *text = out.text;
     if (!row)
@@ -88,7 +87,7 @@ static OptionText cell_text(const Comparison *comparison, const Column *column,
     else if (column->kind == COLUMN_RUNS)
         snprintf(text, sizeof out, "%d", row->count);
     else if (column->kind == COLUMN_COST)
-        snprintf(text, sizeof out, "%.0f%%", 100 * row_cost(comparison, row));
+        snprintf(text, sizeof out, "%.0f%%", 100 * row->cost);
     else if (column->kind == COLUMN_TIME)
         snprintf(text, sizeof out, "%s", format_duration(row_seconds(row)).text);
     else
@@ -180,15 +179,13 @@ void comparison_table(Buffer *text, const Comparison *comparison) {
     int count = list_columns(columns, comparison);
     for (int line = -1; line < comparison->count; line++)
         for (Column *column = columns; column < columns + count; column++) {
-            int width = width_of(
-                cell_text(comparison, column, line < 0 ? NULL : comparison->rows[line]).text);
+            int width = width_of(cell_text(column, line < 0 ? NULL : comparison->rows[line]).text);
             column->width = MAX(column->width, width);
         }
     for (int line = -1; line < comparison->count; line++) {
         int gap = 0;
         for (const Column *column = columns; column < columns + count; column++) {
-            OptionText cell =
-                cell_text(comparison, column, line < 0 ? NULL : comparison->rows[line]);
+            OptionText cell = cell_text(column, line < 0 ? NULL : comparison->rows[line]);
             int spare = column->width - width_of(cell.text);
             bool is_number = column->kind >= COLUMN_RUNS;
             buffer_printf(text, "%*s%s", gap + (is_number ? spare : 0), "", cell.text);

@@ -30,7 +30,8 @@ test_seeds_make_one_row_with_the_figures_of_eval_and_inspect() {
         (.[0].best_perplexity | near(($a + $b) / 2)) and
         (.[0].best_perplexity_spread | near(($a - $b | fabs) / (2 | sqrt))) and
         (.[1].test_bits_per_byte | near($t[0].bits_per_byte)) and .[1].cost == 1 and
-        (.[0] | [.architecture, .parameters, .cost]) == ($i[0] | [.architecture, .parameters, .cost])' \
+        (.[0].cost | near($i[0].cost)) and
+        (.[0] | [.architecture, .parameters]) == ($i[0] | [.architecture, .parameters])' \
         --slurpfile s scores --slurpfile t tested --slurpfile i inspected
     assert_equal "$(head -c 4 runs.png | tail -c 3)" PNG
     expect 0 "$PARXL" compare runs
@@ -70,8 +71,8 @@ test_names_stay_text_and_costs_have_one_measure() {
     expect 0 "$PARXL" compare runs
     assert_lacks stdout $'\e'
     expect 0 "$PARXL" compare runs --json
-    assert_json stdout 'INDEX(.architecture) | .sf.cost == 1 and
-        (.f.cost - .f.multiply_adds / .sf.multiply_adds | fabs) < 1e-3'
+    assert_json stdout 'INDEX(.architecture) | .sf.cost == 1 and .f.cost < 0.5 and
+        .f.multiply_adds == 2 * 16 * 32'
 }
 
 test_unfinished_damaged_and_missing_runs() {
