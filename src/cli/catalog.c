@@ -77,6 +77,7 @@ const Command COMMANDS[COMMAND_COUNT] = {
             .examples = {"parxl eval runs/book other.txt",
                          "parxl eval runs/book sentences.txt --per_line --json",
                          "tail -f app.log | parxl eval runs/log - --per_token"},
+            .chief_flags = {"per_line", "per_token", "in_context", "text_field", "json"},
         },
     [COMMAND_GENERATE] =
         {
@@ -91,6 +92,7 @@ const Command COMMANDS[COMMAND_COUNT] = {
             .examples = {"parxl generate runs/book --prompt='Once upon a time'",
                          "parxl generate runs/book --tokens=1000 --top_p=0.9 --seed=7",
                          "parxl generate runs/code --interactive --stop='\\n' --json"},
+            .chief_flags = {"prompt", "tokens", "temperature", "stop", "seed", "json"},
         },
     [COMMAND_EMBED] =
         {
@@ -103,6 +105,7 @@ const Command COMMANDS[COMMAND_COUNT] = {
             .summary = "give a vector for each line or record of a text",
             .details = ABOUT_MODEL " The vectors have length 1, and are printed as JSON Lines.",
             .examples = {"parxl embed runs/book lines.txt --npy=vectors.npy"},
+            .chief_flags = {"npy", "text_field", "threads"},
         },
     [COMMAND_EXPORT] =
         {

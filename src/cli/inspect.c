@@ -68,8 +68,11 @@ static void add_summary(Buffer *out, const ModelFile *file, const char *letters)
                       file->choice.count   ? "chosen by measurement"
                       : model->is_supernet ? "the most likely blocks"
                                            : "a fixed stack");
+    Setting_PATTERN alternating;
+    model_alternating_stack(alternating, model->blocks);
     if (model->blocks)
-        buffer_printf(out, "Cost          %.0f%% of that of sf repeated\n", 100 * cost_of(file));
+        buffer_printf(out, "Cost          %.0f%% of that of %s\n", 100 * cost_of(file),
+                      alternating);
     if (!isnan(validation_loss(file)))
         buffer_printf(out, "Validation    perplexity %.2f\n", exp(validation_loss(file)));
     if (file->choice.count)
