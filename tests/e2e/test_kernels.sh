@@ -6,9 +6,10 @@ source "$(dirname "$0")/lib.sh"
 # Wide enough that the plain path hands products to OpenBLAS and AVX2 skips zeros, in two workers.
 WIDE=(text.txt "${TINY[@]}" --d_model=64 --d_ffn=64 --num_layers=1 --batch_size=8 --seq_len=32
     --threads=2 --dropout_rate=0.1 --opt_name=sgd --max_lr=0.1 --total_steps=6 --log_frequency=1
-    --plot_frequency=0 --precision=float32)
-# The least that has products in bfloat16.
-NARROWEST=(text.txt "${TINY[@]}" --d_model=64 --d_ffn=64 --architecture=sf --total_steps=4
+    --plot_frequency=0)
+# The least that has products in bfloat16. Unlike TINY, it leaves the precision to the preset.
+NARROWEST=(text.txt --tokenizer=byte --d_model=64 --num_heads=2 --d_ffn=64 --architecture=sf
+    --batch_size=4 --seq_len=8 --mem_len=8 --cutoffs=none --threads=1 --total_steps=4
     --num_eval_steps=1 --eval_batch_size=2 --plot_frequency=0)
 
 has_flag() { grep -qw "$1" /proc/cpuinfo; }
