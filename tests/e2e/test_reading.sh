@@ -6,7 +6,8 @@ source "$(dirname "$0")/lib.sh"
 # train CODE TEXT [FLAG...]
 train() {
     rm -rf run
-    expect "$1" "$PARXL" train "${@:2}" --run_dir=run "${TINY[@]}" --total_steps=1 --num_eval_steps=1
+    expect "$1" "$PARXL" train "${@:2}" --run_dir=run "${TINY[@]}" --architecture=f \
+        --total_steps=1 --num_eval_steps=1
 }
 
 # assert_split ROLE FILE...: the split's tokens are those files' bytes, and no more.
