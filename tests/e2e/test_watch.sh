@@ -10,7 +10,7 @@ train_briefly() {
 start_endless() {
     make_text text.txt
     start trainer "$PARXL" train text.txt "${TINY[@]}" --run_dir=run --total_steps=100000000 \
-        --validation_frequency=100000000 --plot_frequency=0
+        --validation_frequency=100000000 --plot_frequency=0 --log_frequency=100
     wait_until has_text run/status.json running
 }
 
