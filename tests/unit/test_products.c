@@ -41,7 +41,7 @@ static Matrix matrix(int rows, int columns, int gap, uint64_t seed) {
 }
 
 /* To eight significant bits, and to the even one of two that are as near. */
-static double nearest_bfloat16(float value) {
+static double nearest_bfloat16(double value) {
     int exponent;
     double fraction = frexp(value, &exponent);
     return ldexp(rint(fraction * 256), exponent - 8);
@@ -287,8 +287,10 @@ static void test_the_instruction_gives_the_bits_of_its_emulation(void **state) {
     enum { M = 203, N = 77, K = 301 };
     EACH_PATH((void)0) /* which ends on the widest */
     const Bfloat16Products *both[] = {kernels_emulated.bfloat16, kernels_bfloat16()};
-    if (!both[1])
+    if (!both[1]) {
         skip();
+        return;
+    }
     float *a = drawn_floats((size_t)M * K, 1, 1), *b = drawn_floats((size_t)K * N, 1, 2);
     float *c[] = {zero_floats((size_t)M * N), zero_floats((size_t)M * N)};
     unsigned long mode = kernels_enter();
