@@ -11,8 +11,8 @@ readonly TOPICS=(computers cookie debian definitions disclaimer drugs education 
     miscellaneous news paradoxum people perl pets platitudes politics pratchett riddles science
     songs-poems sports startrek tao wisdom work zippy)
 
-# The sayings are dealt into 20 piles, so that the last 5%, which is held out for validation, is
-# like the rest. A blank line replaces the % after each; overstruck characters lose their first half.
+# The sayings are dealt into 20 piles, so that each row of a batch meets every topic. A blank line
+# replaces the % after each; overstruck characters lose their first half.
 print_fortunes() {
     local topic
     for topic in "${TOPICS[@]}"; do

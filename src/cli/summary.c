@@ -196,8 +196,11 @@ static void summarize_already_finished(Buffer *text, const RunResult *result) {
     if (result->changes.size)
         buffer_printf(text,
                       "These flags add no steps and were not applied: %s.\n"
-                      "To train with them, start a new run with --model_name.\n",
-                      result->changes.data);
+                      "To train with them, %s.\n",
+                      result->changes.data,
+                      result->state.step < result->total_steps
+                          ? "add --patience=0, for the run has run out of patience"
+                          : "start a new run with --model_name");
     append_scores(text, &result->state);
     append_best(text, result);
     append_warnings(text, result, true);
@@ -239,8 +242,8 @@ void summary_of_run(Buffer *text, const RunResult *result, double seconds) {
 
 void summary_of_search(Buffer *text, const SearchResult *result, const Settings *flags) {
     if (!result->is_finished) {
-        buffer_printf(text, "\nThe search is stopped, and saved. The same command carries on");
-        append_command(text, ", as does:\n  parxl search --run_dir=", result->folder, "");
+        buffer_printf(text, "\nThe search is stopped, and saved. To carry on:\n");
+        append_command(text, "  parxl search --run_dir=", result->folder, "");
         buffer_printf(text, settings_is_given(flags, OPTION_seeds) ? " --seeds=%d\n" : "\n",
                       flags->seeds);
         return;

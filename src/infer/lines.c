@@ -99,8 +99,8 @@ static bool add_line(void *context, const TextItem *item, Error *error) {
 static bool read_text(Group *group, const char *path, const Progress *progress, Error *error) {
     const LineSpec *spec = group->spec;
     TextUnit unit = spec->task == LINES_TO_VECTORS ? TEXT_RECORDS : TEXT_LINES;
-    bool is_read = text_stream(path, spec->flags, unit, (ItemSink){add_line, run_group, group},
-                               progress, error);
+    bool is_read = text_read_items(path, spec->flags, unit, (ItemSink){add_line, run_group, group},
+                                   progress, error);
     /* The lines before a fault in the text still get their answers. */
     if (!run_group(group, is_read ? error : &(Error){0}) || !is_read)
         return false;

@@ -65,6 +65,7 @@ void entrants_drop_losers(Entrants *entrants) {
     for (Entrant *entrant = entrants->list; entrant < end; entrant++) {
         /* The verdict is measured against sf repeated, so that goes on in any case. */
         bool is_yardstick = entrant->reasons & (FROM_ALTERNATING | FROM_TARGET);
+        entrant->has_blown_up = isinf(entrant->heat_loss);
         entrant->is_dropped =
             isinf(entrant->heat_loss) ||
             (!is_yardstick && entrant->heat_loss + entrant->penalty > lead + CLEARLY_BEHIND);

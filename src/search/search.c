@@ -63,7 +63,6 @@ static bool run_stage(Search *search, const char *name, RunSpec spec) {
     snprintf(title, sizeof title, "stage %d of %s%d", search->stages_done + 1,
              search->has_all_heats ? "" : "up to ", search->stages);
     spec.flags = stage;
-    spec.refuses_changes = true;
     if (!search->runner.run(search->runner.context, &search->result->stage, spec, title,
                             search->error))
         return fail(search);
@@ -82,15 +81,17 @@ static bool has_begun(const char *run_dir) {
 
 /* `quick` settles early on a good model. Here the supernet is only to rank stacks, for which all of
  * them must stay trained. */
+static const struct {
+    OptionId id;
+    const char *value;
+} UNDECIDED[] = {{OPTION_arch_prior, "1"}, {OPTION_arch_lr, "0.002"}};
+
 static void keep_undecided(Settings *flags) {
-    static const struct {
-        OptionId id;
-        const char *value;
-    } VALUES[] = {{OPTION_arch_prior, "0"}, {OPTION_arch_lr, "0.004"}};
     Error unused;
-    for (size_t i = 0; settings_choose_preset(flags) == PRESET_QUICK && i < COUNT_OF(VALUES); i++)
-        if (!settings_is_given(flags, VALUES[i].id))
-            settings_set(flags, VALUES[i].id, VALUES[i].value, &unused);
+    for (size_t i = 0; settings_choose_preset(flags) == PRESET_QUICK && i < COUNT_OF(UNDECIDED);
+         i++)
+        if (!settings_is_given(flags, UNDECIDED[i].id))
+            settings_set(flags, UNDECIDED[i].id, UNDECIDED[i].value, &unused);
 }
 
 static bool train_supernet(Search *search) {
@@ -99,7 +100,9 @@ static bool train_supernet(Search *search) {
     search->stage = *search->flags;
     if (search->flags->skip_restore || !has_begun(search->supernet))
         keep_undecided(&search->stage);
-    RunSpec spec = {.runs_after = STACK_SHARE * MAX_ENTRANTS * seeds};
+    /* Until a stack has been trained, there is nothing for the supernet to differ from. */
+    RunSpec spec = {.refuses_changes = search_files_have_stacks(search->result->folder),
+                    .runs_after = STACK_SHARE * MAX_ENTRANTS * seeds};
     /* The old search goes only once the new flags are known to be good. */
     if (search->flags->skip_restore) {
         search->stage.stop_at_step = 1;
@@ -113,6 +116,12 @@ static bool train_supernet(Search *search) {
         return false;
     search->stages_done++;
     return true;
+}
+
+static bool save(Search *search) {
+    return search_files_write(&search->result->entrants, NULL, search->result->folder,
+                              search->error) ||
+           fail(search);
 }
 
 static bool gather_entrants(Search *search) {
@@ -131,9 +140,14 @@ static bool gather_entrants(Search *search) {
         if (OPTIONS[id].resume == RESUME_INVOCATION)
             option_copy(&search->common, search->flags, id);
     search->common.skip_restore = false;
+    search->common.gradient_accumulation_steps = supernet->settings.gradient_accumulation_steps;
+    search->common.origins[OPTION_gradient_accumulation_steps] = ORIGIN_FLAG;
+    for (size_t i = 0; i < COUNT_OF(UNDECIDED); i++)
+        settings_withdraw(&search->common, UNDECIDED[i].id);
     search->runs_left = result->entrants.count * search->flags->seeds;
     search->stages = 1 + result->entrants.count * (1 + search->flags->seeds);
-    return search_files_read(&result->entrants, result->folder, search->error) || fail(search);
+    return (search_files_read(&result->entrants, result->folder, search->error) || fail(search)) &&
+           save(search);
 }
 
 /* To its end, or as far as the heat. A stack that blows up is out, and the search goes on. */
@@ -146,6 +160,7 @@ static bool train_entrant(Search *search, Entrant *entrant, int run, bool is_hea
     stage->origins[OPTION_seed] = stage->origins[OPTION_stop_at_step] = ORIGIN_FLAG;
     StageName name = search_stage_name(entrant, stage->seed);
     RunSpec spec = {.sibling = search->supernet,
+                    .refuses_changes = true,
                     .validates_at_stop = is_heat,
                     .runs_after = search->runs_left - 1};
     if (run_stage(search, name.text, spec))
@@ -153,15 +168,9 @@ static bool train_entrant(Search *search, Entrant *entrant, int run, bool is_hea
     if (search->result->stage.ending != ENDING_DIVERGED)
         return false;
     search->has_failed = false;
-    entrant->heat_loss = INFINITY;
-    entrant->is_dropped = true;
+    entrant->heat_loss = is_heat ? INFINITY : entrant->heat_loss;
+    entrant->is_dropped = entrant->has_blown_up = true;
     return true;
-}
-
-static bool save(Search *search) {
-    return search_files_write(&search->result->entrants, NULL, search->result->folder,
-                              search->error) ||
-           fail(search);
 }
 
 static bool run_heats(Search *search) {
@@ -197,8 +206,10 @@ static bool run_finals(Search *search) {
                 continue;
             if (!train_entrant(search, entrant, run, false))
                 return false;
-            if (!entrant->is_dropped)
-                entrant->losses[entrant->runs++] = search->result->stage.state.health.best_loss;
+            if (!entrant->is_dropped) {
+                entrant->health = search->result->stage.state.health;
+                entrant->losses[entrant->runs++] = entrant->health.best_loss;
+            }
             search->stages_done++;
             search->runs_left -= run ? 1 : 1 - 1.0 / HEAT_PARTS;
         }
@@ -218,6 +229,8 @@ static bool conclude(Search *search) {
         best = winner->losses[run] < winner->losses[best] ? run : best;
     StageName name =
         search_stage_name(winner, (search->first_seed + best) % (int64_t)(MAX_SEED + 1));
+    advice_on_trend(&result->cautions, &winner->health, &search->result->stage.settings);
+    buffer_printf(&result->cautions, "\n");
     advice_on_attention(&result->cautions, winner->letters, &search->result->stage.settings);
     return (path_format(result->winner_run, search->error, "%s/%s", result->folder, name.text) &&
             search_files_conclude(&result->entrants, name.text, result->folder, search->error)) ||
@@ -250,6 +263,18 @@ static bool check_flags(const Settings *flags, Error *error) {
     return true;
 }
 
+static bool check_teacher_is_spared(const Settings *flags, const char *folder, Error *error) {
+    char home[PATH_SIZE], teacher[PATH_SIZE];
+    if (!flags->teacher[0] || !realpath(folder, home) || !realpath(flags->teacher, teacher))
+        return true;
+    size_t length = strlen(home);
+    return strncmp(teacher, home, length) != 0 || (teacher[length] && teacher[length] != '/') ||
+           error_usage(error,
+                       "the teacher %s lies in this search's own folder, where it may be replaced. "
+                       "Give the search another --model_name or --run_dir.",
+                       flags->teacher);
+}
+
 static bool find_folder(Search *search) {
     const Settings *flags = search->flags;
     char *folder = search->result->folder, named[PATH_SIZE];
@@ -259,7 +284,8 @@ static bool find_folder(Search *search) {
     path_trim_slashes(named);
     return path_format(folder, search->error, "%s%s", named, is_named ? "" : "-search") &&
            path_format(search->supernet, search->error, "%s/" SEARCH_SUPERNET_RUN, folder) &&
-           search_files_check(folder, search->error);
+           search_files_check(folder, search->error) &&
+           check_teacher_is_spared(flags, folder, search->error);
 }
 
 bool search_run(SearchResult *result, const Settings *flags, StageRunner runner, Error *error) {

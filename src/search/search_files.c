@@ -34,31 +34,51 @@ StageName search_stage_name(const Entrant *entrant, int64_t seed) {
     return name;
 }
 
-bool search_files_read(Entrants *entrants, const char *folder, Error *error) {
+/* The stacks that search.json lists; *object is NULL without that file. Free it with
+ * cJSON_Delete(). */
+static bool read_stacks(cJSON **object, const cJSON **stacks, const char *folder, Error *error) {
     char path[PATH_SIZE];
+    *stacks = *object = NULL;
     if (!path_format(path, error, "%s/" SEARCH_RESULT_FILE, folder))
         return false;
     if (!path_exists(path))
         return true;
     Buffer text = {0};
     bool ok = file_read(&text, path, RESULT_SIZE_LIMIT, error);
-    cJSON *object = ok ? cJSON_Parse(buffer_text(&text)) : NULL;
-    const cJSON *stacks = cJSON_GetObjectItem(object, "stacks"), *stack;
-    ok = ok &&
-         (cJSON_IsArray(stacks) ||
-          error_set(error, "%s is damaged. Remove it, and the search will go by its runs.", path));
+    *object = ok ? cJSON_Parse(buffer_text(&text)) : NULL;
+    *stacks = cJSON_GetObjectItem(*object, "stacks");
+    buffer_free(&text);
+    return ok && (cJSON_IsArray(*stacks) ||
+                  error_set(error, "%s is damaged. Remove it, and the search will go by its runs.",
+                            path));
+}
+
+/* A heat that blew up has no loss. */
+static double heat_loss_of(const cJSON *stack) {
+    double loss = cJSON_GetNumberValue(cJSON_GetObjectItem(stack, "early_loss"));
+    return isnan(loss) && cJSON_IsTrue(cJSON_GetObjectItem(stack, "blew_up")) ? INFINITY : loss;
+}
+
+bool search_files_read(Entrants *entrants, const char *folder, Error *error) {
+    cJSON *object;
+    const cJSON *stacks, *stack;
+    bool ok = read_stacks(&object, &stacks, folder, error);
     cJSON_ArrayForEach(stack, stacks) {
         for (Entrant *entrant = entrants->list; entrant < entrants->list + entrants->count;
              entrant++)
-            if (strcmp(fields_read_string(stack, "architecture"), verdict_name(entrant)) == 0)
-                entrant->heat_loss =
-                    cJSON_IsTrue(cJSON_GetObjectItem(stack, "blew_up"))
-                        ? INFINITY
-                        : cJSON_GetNumberValue(cJSON_GetObjectItem(stack, "early_loss"));
+            if (strcmp(fields_read_string(stack, "architecture"), verdict_name(entrant)) == 0) {
+                entrant->heat_loss = heat_loss_of(stack);
+                entrant->has_blown_up = isinf(entrant->heat_loss);
+            }
     }
     cJSON_Delete(object);
-    buffer_free(&text);
     return ok;
+}
+
+bool search_files_have_stacks(const char *folder) {
+    char path[PATH_SIZE];
+    Error unused;
+    return path_format(path, &unused, "%s/" SEARCH_RESULT_FILE, folder) && path_exists(path);
 }
 
 static bool add_entrant(cJSON *stacks, const Entrant *entrant) {
@@ -72,7 +92,7 @@ static bool add_entrant(cJSON *stacks, const Entrant *entrant) {
               cJSON_AddNumberToObject(stack, "cost", entrant->cost) &&
               cJSON_AddBoolToObject(stack, "within_target", entrant->is_within_target) &&
               cJSON_AddNumberToObject(stack, "early_loss", entrant->heat_loss) &&
-              cJSON_AddBoolToObject(stack, "blew_up", isinf(entrant->heat_loss)) &&
+              cJSON_AddBoolToObject(stack, "blew_up", entrant->has_blown_up) &&
               cJSON_AddBoolToObject(stack, "dropped", entrant->is_dropped) &&
               cJSON_AddNumberToObject(stack, "perplexity",
                                       entrant->runs ? entrant_perplexity(entrant).mean : NAN) &&
@@ -170,9 +190,20 @@ bool search_files_check(const char *folder, Error *error) {
     return true;
 }
 
-static bool is_stage_name(const char *name) {
+/* Whether it is the name of a run of one of the stacks, with any seed. */
+static bool is_stage_name(const char *name, const cJSON *stacks) {
     const char *mark = strstr(name, SEED_MARK);
-    return mark && run_file_number(SEED_MARK "#", mark) >= 0;
+    int64_t seed = mark ? run_file_number(SEED_MARK "#", mark) : -1;
+    const cJSON *stack;
+    cJSON_ArrayForEach(stack, stacks) {
+        Entrant entrant = {0};
+        snprintf(entrant.letters, sizeof entrant.letters, "%s",
+                 fields_read_string(stack, "architecture"));
+        branch_drop_identity(entrant.letters, entrant.letters);
+        if (seed >= 0 && strcmp(search_stage_name(&entrant, seed).text, name) == 0)
+            return true;
+    }
+    return false;
 }
 
 /* Kept checkpoints and the user's own files stay, and with them the folder. */
@@ -187,16 +218,21 @@ static bool clear_run(const char *path, Error *error) {
     return ok;
 }
 
+/* search.json says which runs are the search's own, so it goes last. */
 bool search_files_clear(const char *folder, Error *error) {
     char path[PATH_SIZE];
     FolderList names = {0};
-    bool ok = folder_list(&names, folder, error);
+    cJSON *object;
+    const cJSON *stacks;
+    bool ok = read_stacks(&object, &stacks, folder, error) && folder_list(&names, folder, error);
+    for (size_t i = 0; ok && i < names.count; i++)
+        ok = path_format(path, error, "%s/%s", folder, names.names[i]) &&
+             (!is_stage_name(names.names[i], stacks) || !run_files_are_in(path) ||
+              clear_run(path, error));
     for (size_t i = 0; ok && i < COUNT_OF(OWN_FILES); i++)
         ok = path_format(path, error, "%s/%s", folder, OWN_FILES[i]) &&
              (unlink(path) == 0 || errno == ENOENT || error_from_errno(error, "remove", path));
-    for (size_t i = 0; ok && i < names.count; i++)
-        ok = path_format(path, error, "%s/%s", folder, names.names[i]) &&
-             (!is_stage_name(names.names[i]) || !run_files_are_in(path) || clear_run(path, error));
     folder_list_free(&names);
+    cJSON_Delete(object);
     return ok;
 }

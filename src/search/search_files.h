@@ -12,6 +12,8 @@ StageName search_stage_name(const Entrant *entrant, int64_t seed);
 
 /* Fills in the heat losses that an earlier start has saved. */
 bool search_files_read(Entrants *entrants, const char *folder, Error *error);
+/* Whether the search has got past its supernet. */
+bool search_files_have_stacks(const char *folder);
 /* Saves how far the entrants have come. `winner_run` is NULL until the end. */
 bool search_files_write(const Entrants *entrants, const char *winner_run, const char *folder,
                         Error *error);

@@ -24,7 +24,7 @@ static void append_row(Buffer *text, const Entrant *entrant, int width, bool is_
                   entrant->cost, entrant->is_within_target ? ' ' : '!');
     size_t start = text->size;
     if (entrant->is_dropped) {
-        buffer_printf(text, isinf(entrant->heat_loss) ? "blew up" : "dropped early");
+        buffer_printf(text, entrant->has_blown_up ? "blew up" : "dropped early");
     } else {
         SeedSpread perplexity = entrant_perplexity(entrant);
         buffer_printf(text, "%.2f", perplexity.mean);

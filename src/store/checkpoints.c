@@ -1,4 +1,4 @@
-/* Names, saves, prunes and keeps checkpoints. restore.c chooses one to read. */
+/* Names, saves, prunes and keeps checkpoints. checkpoints_open.c chooses one to read. */
 #include "parxl/store/checkpoints.h"
 
 #include "owned_files.h"

@@ -69,8 +69,8 @@ static bool pause_stream(void *context, Error *error) {
     return !sink->pause || sink->pause(sink->context, error);
 }
 
-bool text_stream(const char *path, const Settings *flags, TextUnit unit, ItemSink sink,
-                 const Progress *progress, Error *error) {
+bool text_read_items(const char *path, const Settings *flags, TextUnit unit, ItemSink sink,
+                     const Progress *progress, Error *error) {
     Source source = {0};
     Stream stream = {.unit = unit, .sink = sink};
     Reading *reading = &stream.reading;

@@ -237,6 +237,14 @@ void checkpoint_state_read_best(Session *session) {
                         "the validation text or its settings changed, so earlier scores do not "
                         "compare. The next validation will replace %s.",
                         path);
+    } else if (file->choice.count && !session->state.is_finished &&
+               (file->settings.target_cost != session->settings.target_cost ||
+                file->settings.cost_weight != session->settings.cost_weight)) {
+        reporter_notice(
+            session->reporter, NOTICE_INFO,
+            "the stack in %s was chosen under another cost. The next validation will replace it.",
+            path);
+        health_forget_validations(&session->state.health);
     } else {
         best->step = file->step;
         best->loss = loss;

@@ -35,8 +35,12 @@ static bool is_bad(const Health *health, HealthReading reading) {
         return true;
     if (health->steps == 0)
         return false;
+    /* Text without a pattern leaves no lead either, so a lost lead only prolongs trouble that a
+     * loss well above the frequencies' has begun. */
+    bool is_lead_at_stake = health->trouble > 0 && health->lowest < WELL_LEARNED;
     if (health->lowest < LEARNED && !reading.may_forget)
-        return excess > (health->lowest < WELL_LEARNED ? health->lowest / 10 : LEAP);
+        return excess > (is_lead_at_stake ? health->lowest / 10 : LEAP) &&
+               reading.loss > health->loss + LEAP;
     return reading.loss > reading.blind_loss + LEAP && excess > health->lowest + LEAP;
 }
 
@@ -51,9 +55,10 @@ bool health_step(Health *health, HealthReading reading) {
     double excess = reading.loss - reading.frequency_loss;
     health->trouble = fmax(0, health->trouble - 1);
     /* The loss was that of the weights before this update. */
-    if (health->trouble == 0 && excess < fmax(health->lowest + LEAP, health->lowest / 2))
+    if (health->trouble == 0 && excess < fmax(health->excess + LEAP, health->excess / 2))
         health->sound_step = fmax(health->sound_step, (double)reading.step - 1);
     health->excess += (excess - health->excess) / fmin(++health->steps, SMOOTHING_STEPS);
+    health->loss += (reading.loss - health->loss) / fmin(health->steps, SMOOTHING_STEPS);
     health->lowest = health->steps == 1 ? excess : fmin(health->lowest, health->excess);
     return true;
 }
@@ -85,7 +90,7 @@ bool health_is_troubled(const Health *health) {
 }
 
 bool health_is_out_of_patience(const Health *health, int patience) {
-    return patience > 0 && health->stale >= patience;
+    return patience > 0 && health->stale >= patience && health->trouble == 0;
 }
 
 Trend health_trend(const Health *health) {

@@ -205,7 +205,8 @@ static bool advance(Session *session) {
     if (validation_is_due(session) && !validate(session))
         return false;
     if (step == session->total_steps ||
-        health_is_out_of_patience(&session->state.health, session->settings.patience))
+        (session->state.valid.step == step &&
+         health_is_out_of_patience(&session->state.health, session->settings.patience)))
         return score_test_text(session) && session_end(session, ENDING_FINISHED);
     if (stop_at && step >= stop_at) {
         if (session->spec.validates_at_stop)

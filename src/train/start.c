@@ -290,16 +290,23 @@ static bool open_checkpoint(ModelFile **checkpoint, Session *session, Error *err
            (!found || (*checkpoint = model_file_adopt(&file, error)) != NULL);
 }
 
-/* A run that was stopped or killed while it blew up goes back, if it now gets a lower rate. */
+/* Whether the settings follow advice_lower_rate(). */
+static bool is_gentler(const Settings *now, const Settings *stored) {
+    return now->max_lr < stored->max_lr || now->muon_lr < stored->muon_lr ||
+           now->warmup_steps > stored->warmup_steps ||
+           (now->global_clipnorm > 0 && stored->global_clipnorm == 0);
+}
+
+/* A run that was stopped or killed while it blew up goes back, if it now gets gentler settings. */
 static bool leave_trouble(ModelFile **checkpoint, Session *session, Error *error) {
-    const Settings *flags = &session->flags, *stored = &(*checkpoint)->settings;
-    bool is_gentler =
-        (settings_is_given(flags, OPTION_max_lr) && flags->max_lr < stored->max_lr) ||
-        (settings_is_given(flags, OPTION_muon_lr) && flags->muon_lr < stored->muon_lr);
     CheckpointNotes notes;
     if (!checkpoint_state_read_notes(&notes, *checkpoint, error))
         return false;
-    if (!is_gentler || !health_is_troubled(&notes.state.health))
+    if (!health_is_troubled(&notes.state.health) || session->spec.refuses_changes)
+        return true;
+    if (!resume_settings(session, *checkpoint, &notes, error))
+        return false;
+    if (!is_gentler(&session->settings, &(*checkpoint)->settings))
         return true;
     int64_t newest;
     model_file_free(*checkpoint);

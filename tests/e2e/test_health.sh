@@ -45,6 +45,14 @@ test_a_run_that_ends_while_it_is_blown_up_fails() {
     assert_blown_up
 }
 
+test_patience_does_not_make_a_blow_up_a_finish() {
+    make_text text.txt
+    RUN+=(--total_steps=300 --validation_frequency=10)
+    expect 0 "$PARXL" train "${RUN[@]}" --stop_at_step=100
+    expect 1 "$PARXL" train "${RUN[@]}" --max_lr=1 --muon_lr=1 --patience=2
+    assert_blown_up
+}
+
 test_the_last_sound_checkpoint_is_never_pruned() {
     make_text text.txt
     RUN+=(--total_steps=300 --checkpoint_frequency=2 --keep_checkpoint_max=2 --opt_name=adam
@@ -54,6 +62,8 @@ test_the_last_sound_checkpoint_is_never_pruned() {
     assert_contains stdout 'The loss has been blown up since step 102'
     assert_equal "$(cd run/checkpoints && echo *)" "$(echo step-000000{100,118,120}.safetensors)"
     cp -r run stopped
+    expect 2 "$PARXL" train --run_dir=stopped --max_lr=0.003 --d_model=32
+    assert_equal "$(newest_step stopped)" 120
     expect 1 "$PARXL" train --run_dir=run
     assert_blown_up
     assert_contains stderr 'blew up at step 102'

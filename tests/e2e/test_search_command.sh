@@ -6,12 +6,12 @@ source "$(dirname "$0")/lib.sh"
 SEARCH=(search text.txt "${TINY[@]}" --num_layers=4 --total_steps=24 --num_eval_steps=2
     --plot_frequency=0 --seeds=2 --target_cost=0.7)
 
-# Lines such as "cab=cab".
+# Lines such as "ca=ca".
 make_copies() {
     awk 'BEGIN {
         for (line = 0; line < 4000; line++) {
             word = ""
-            for (i = 0; i < 3; i++) {
+            for (i = 0; i < 2; i++) {
                 state = (state * 48271 + 11) % 2147483647
                 word = word substr("abcdefgh", 1 + int(state / 7) % 8, 1)
             }
@@ -25,9 +25,9 @@ test_a_search_names_a_small_stack_that_scores_like_its_mixture() {
     make_copies
     local seed
     for seed in 0 1; do
-        expect 0 "$PARXL" train text.txt "${TINY[@]}" --num_layers=4 --batch_size=8 --seed=$seed \
-            --total_steps=700 --validation_frequency=700 --cost_weight=0.5 --plot_frequency=0 \
-            --arch_prior=0 --arch_freeze_steps=700 --run_dir=run$seed --d_model=32 --cutoffs=12 --opt_name=adam
+        expect 0 "$PARXL" train text.txt "${TINY[@]}" --num_layers=4 --batch_size=16 --seed=$seed \
+            --total_steps=600 --validation_frequency=600 --cost_weight=0.5 --plot_frequency=0 \
+            --arch_prior=0 --arch_freeze_steps=600 --run_dir=run$seed --d_model=24 --cutoffs=12
         expect 0 "$PARXL" inspect run$seed --json
         cp stdout inspected
         assert_json inspected '(.architecture | gsub("-"; "") | length < 4 and contains("s")) and
@@ -78,13 +78,17 @@ test_the_winner_is_the_best_stack_within_the_target() {
     assert_contains stderr 'target_cost 0.7 -> 0.5'
     expect 0 "$PARXL" search --run_dir=$folder --seeds=2
     assert_equal "$(sed -n '/^Finished the search/,$p' stdout)" "$(sed -n '/^Finished the search/,$p' summary)"
+    cp -r alone $folder/mine-seed1
+    expect 2 "$PARXL" "${SEARCH[@]}" --skip_restore --teacher=$folder --run_dir=$folder
     expect 0 "$PARXL" "${SEARCH[@]}" --skip_restore --seeds=1 --num_layers=2
+    assert_file $folder/mine-seed1/model.safetensors
     assert_contains stdout '1 seed a stack'
     assert_missing $folder/sfsf-seed0
 }
 
 test_a_search_carries_on_after_kills() {
     make_text text.txt
+    SEARCH+=(--gradient_accumulation_steps=3)
     expect 0 "$PARXL" "${SEARCH[@]}" --run_dir=whole
     local stage
     for stage in 1 3 9; do
@@ -93,7 +97,7 @@ test_a_search_carries_on_after_kills() {
         kill -KILL "$PID" || true
         finish "$PID"
     done
-    expect 0 "$PARXL" "${SEARCH[@]}" --run_dir=run
+    expect 0 "$PARXL" search --run_dir=run --seeds=2 --threads=1
     assert_same_file run/best.safetensors whole/best.safetensors
     assert_same_file run/search.json whole/search.json
 }
@@ -109,6 +113,22 @@ test_the_dashboard_stays_open_from_stage_to_stage() {
     term_keys q
     term_finish 0
     assert term_shows 'parxl search --run_dir=run --seeds=2'
+}
+
+test_a_supernet_that_blows_up_takes_a_lower_rate() {
+    make_text text.txt
+    SEARCH+=(--seeds=1 --num_layers=1 --target_cost=0)
+    expect 1 "$PARXL" "${SEARCH[@]}" --max_lr=100
+    assert_contains stderr 'a lower --max_lr'
+    expect 0 "$PARXL" "${SEARCH[@]}" --max_lr=0.008
+    assert_contains stdout 'Finished the search'
+}
+
+test_a_new_cost_makes_a_new_choice() {
+    make_text text.txt
+    expect 0 "$PARXL" train text.txt "${TINY[@]}" --total_steps=30 --run_dir=run
+    expect 0 "$PARXL" train --run_dir=run --total_steps=31 --target_cost=0.01 --max_lr=0.1
+    assert_matches stdout 'Architecture +--,'
 }
 
 test_what_a_search_cannot_do_is_refused() {

@@ -54,8 +54,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         Error error;
         snprintf(flags.text_field, sizeof flags.text_field, "%s", ways[i][1]);
         snprintf(flags.encoding, sizeof flags.encoding, "%s", ways[i][2]);
-        text_stream(scratch_file(ways[i][0], data, size).text, &flags, TEXT_LINES,
-                    (ItemSink){.take = check_line}, NULL, &error);
+        text_read_items(scratch_file(ways[i][0], data, size).text, &flags, TEXT_LINES,
+                        (ItemSink){.take = check_line}, NULL, &error);
     }
     return 0;
 }

@@ -50,7 +50,8 @@ static void test_a_loss_that_stays_up_ends_the_run(void **state) {
     const double losses[] = {FREQUENCIES, BLIND, 100};
     for (int i = 0; i < 3; i++) {
         Course course = learned();
-        assert_int_equal(hold(&course, 100, losses[i], FREQUENCIES), 49);
+        hold(&course, 1, BLIND, FREQUENCIES);
+        assert_int_equal(hold(&course, 100, losses[i], FREQUENCIES), 48);
         /* Step 201 showed that the weights of step 200 are bad. */
         assert_true(course.health.trouble_step == 201 && course.health.sound_step == 199);
     }
@@ -61,6 +62,8 @@ static void test_what_only_looks_like_it_does_not(void **state) {
     Course harder_text = learned(), under_a_cost = learned(),
            inherited = {.health = health_start(0)};
     assert_int_equal(hold(&harder_text, 500, 6, 7), 500);
+    Course patternless_text = learned();
+    assert_int_equal(hold(&patternless_text, 500, 2.3, 2.3), 500);
     under_a_cost.may_forget = true;
     assert_int_equal(hold(&under_a_cost, 500, FREQUENCIES, FREQUENCIES), 500);
     assert_int_equal(hold(&inherited, 500, 2 * BLIND, FREQUENCIES), 500);

@@ -26,8 +26,8 @@ static bool collect(void *context, const TextItem *line, Error *error) {
 
 static bool read_lines(const char *path, Error *error) {
     buffer_truncate(&lines, 0);
-    return text_stream(path, data_settings(""), TEXT_LINES, (ItemSink){.take = collect},
-                       heard_progress(), error);
+    return text_read_items(path, data_settings(""), TEXT_LINES, (ItemSink){.take = collect},
+                           heard_progress(), error);
 }
 
 static void assert_path_reads(const char *path, const char *expected) {
@@ -132,8 +132,8 @@ static void test_pipe_and_interrupting_a_silent_one(void **state) {
     const Progress *progress = heard_progress();
     heard.stop_in = PHASE_READING;
     Error error;
-    assert_false(text_stream(path, data_settings(""), TEXT_LINES, (ItemSink){.take = collect},
-                             progress, &error));
+    assert_false(text_read_items(path, data_settings(""), TEXT_LINES, (ItemSink){.take = collect},
+                                 progress, &error));
     assert_int_equal(error.kind, ERROR_INTERRUPTED);
     assert_true(file_write_all(ends[1], BYTES("piped\r\n")));
     close(ends[1]);
@@ -221,8 +221,8 @@ static void test_lines_know_their_records(void **state) {
     for (TextUnit unit = TEXT_LINES; unit <= TEXT_RECORDS; unit++) {
         Error error;
         buffer_truncate(&lines, 0);
-        assert_ok(text_stream(scratch_path("numbered").text, data_settings(""), unit,
-                              (ItemSink){.take = collect_numbered}, heard_progress(), &error),
+        assert_ok(text_read_items(scratch_path("numbered").text, data_settings(""), unit,
+                                  (ItemSink){.take = collect_numbered}, heard_progress(), &error),
                   error);
         assert_string_equal(lines.data, expected[unit]);
         assert_contains(heard.notices, "replaced 1 stray escape");
@@ -265,8 +265,8 @@ static void test_a_pipe_is_handed_on_as_it_comes(void **state) {
         Trickle writer = {ends[1], cases[i].pieces};
         Error error;
         buffer_truncate(&lines, 0);
-        assert_ok(text_stream(path, flags, TEXT_RECORDS,
-                              (ItemSink){collect_numbered, trickle, &writer}, NULL, &error),
+        assert_ok(text_read_items(path, flags, TEXT_RECORDS,
+                                  (ItemSink){collect_numbered, trickle, &writer}, NULL, &error),
                   error);
         assert_string_equal(lines.data, cases[i].expected);
         close(ends[0]);

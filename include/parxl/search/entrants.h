@@ -3,6 +3,7 @@
 #define PARXL_SEARCH_ENTRANTS_H
 
 #include "parxl/model/choice.h"
+#include "parxl/train/health.h"
 
 enum { FOUND_ENTRANTS = 3, MAX_ENTRANTS = FOUND_ENTRANTS + 3, MAX_SEEDS = 32 };
 
@@ -21,7 +22,8 @@ typedef struct {
     double penalty; /* what cost_weight adds to its loss */
     bool is_within_target;
     double heat_loss; /* on the validation text, early in its first run; INFINITY if that blew up */
-    bool is_dropped;
+    bool is_dropped, has_blown_up;
+    Health health;            /* of its last run */
     int runs;                 /* finished */
     double losses[MAX_SEEDS]; /* the best validation loss of each */
 } Entrant;

@@ -43,7 +43,7 @@ typedef enum { TEXT_LINES, TEXT_RECORDS /* plain text still gives lines */ } Tex
 /* Hands the sink each item of the text that `parxl eval` scores for `path` (see split_open), as
  * soon as it has arrived. Of `flags` it reads text_field, encoding, include and exclude. The heap
  * holds one item. */
-bool text_stream(const char *path, const Settings *flags, TextUnit unit, ItemSink sink,
-                 const Progress *progress, Error *error);
+bool text_read_items(const char *path, const Settings *flags, TextUnit unit, ItemSink sink,
+                     const Progress *progress, Error *error);
 
 #endif

@@ -14,6 +14,7 @@
 typedef struct {
     double steps;          /* judged so far */
     double excess, lowest; /* its running mean without the bad steps, and the least that has been */
+    double loss;           /* the same running mean of the loss itself */
     double trouble;        /* rises with each bad step, and falls with each good one */
     double trouble_step;   /* where it last left 0 */
     double sound_step;     /* the newest whose weights are known to be good */
@@ -48,7 +49,7 @@ bool health_validation(Health *health, HealthReading reading, bool is_last);
 
 /* More than a lone spike: these weights should not be built on. */
 bool health_is_troubled(const Health *health);
-/* `patience` 0 never runs out. */
+/* `patience` 0 never runs out, nor does any while it is open whether the run has blown up. */
 bool health_is_out_of_patience(const Health *health, int patience);
 
 typedef enum {
