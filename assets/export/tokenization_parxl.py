@@ -52,9 +52,9 @@ class ParxlTokenizer(PreTrainedTokenizer):
         self.by_rank = {rank: token for token, rank in self.ranks.items()}
         if self.scheme == "sentencepiece":
             if is_sentencepiece_available():
-                from sentencepiece import SentencePieceProcessor
+                import sentencepiece as spm  # type: ignore[import-untyped]
 
-                self.processor = SentencePieceProcessor(model_proto=self.files["model_file"])
+                self.processor = spm.SentencePieceProcessor(model_proto=self.files["model_file"])
             else:
                 raise ImportError("This tokenizer needs a package: pip install sentencepiece")
         kwargs["special_tokens_pattern"] = "bos" if add_bos_token else None

@@ -4,6 +4,7 @@
 #include "console.h"
 #include "parxl/base/clock.h"
 #include "parxl/base/random.h"
+#include "parxl/base/utf8.h"
 #include "parxl/engine/engine.h"
 #include "parxl/infer/completion.h"
 #include "parxl/model/precision.h"
@@ -89,13 +90,16 @@ static bool write_json(Job *job, CompletionSpec *spec, Error *error) {
     job->tokens = cJSON_CreateArray();
     bool ok = completer_write(job->completer, &stop, spec, error);
     if (ok) {
+        Setting_TEXTS shown;
+        snprintf(shown, sizeof shown, "%s", stop ? stop : "");
+        utf8_make_safe(shown, UTF8_KEEP_LINES);
         Buffer line = {0};
         cJSON *object = cJSON_CreateObject();
         fields_print(
             &line, object,
             cJSON_AddStringToObject(object, "text", buffer_text(&job->text)) &&
                 cJSON_AddStringToObject(object, "finish_reason", stop ? "stop" : "length") &&
-                (!stop || cJSON_AddStringToObject(object, "stop", stop)) &&
+                (!stop || cJSON_AddStringToObject(object, "stop", shown)) &&
                 cJSON_AddItemReferenceToObject(object, "tokens", job->tokens));
         ok = console_print(&line, error);
     }

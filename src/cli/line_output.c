@@ -41,7 +41,7 @@ typedef struct {
 } Walk;
 
 static TokenSpan visit(Walk *walk, size_t index) {
-    TokenSpan span = ((const TokenSpan *)(const void *)walk->spans.data)[index];
+    TokenSpan span = ((const TokenSpan *)(const void *)buffer_text(&walk->spans))[index];
     buffer_truncate(&walk->text, 0);
     text_stream_add(&walk->stream, &walk->text, walk->line->item.text + span.start,
                     span.end - span.start);
@@ -81,7 +81,9 @@ static void append_text(Buffer *out, const char *text, size_t size) {
 
 /* A character of several tokens has the colour of the worst. The newline shows as a space. */
 static void append_coloured(Buffer *out, Walk *walk) {
-    static const char *const COLOURS[] = {NULL, "33", "30;43", "97;41"}; /* by powers of ten */
+    enum { LEVELS = 4 };
+    static const char *const COLOURS[LEVELS] = {NULL, "33", "30;43",
+                                                "97;41"}; /* by powers of ten */
     const LineResult *line = walk->line;
     size_t done = 0, start = SIZE_MAX;
     double worst = 0;
@@ -92,7 +94,7 @@ static void append_coloured(Buffer *out, Walk *walk) {
         if (walk->stream.held_size || span.end <= start)
             continue;
         append_text(out, line->item.text + done, start - done);
-        const char *colour = COLOURS[(int)fmin(worst / M_LN10, COUNT_OF(COLOURS) - 1)];
+        const char *colour = COLOURS[(int)fmin(worst / M_LN10, LEVELS - 1)];
         if (colour)
             buffer_printf(out, "\033[%sm", colour);
         append_text(out, line->item.text + start, span.end - start);

@@ -87,6 +87,12 @@ test_transformers_agrees_with_every_kind_of_export() {
     HF_HOME=$PWD/cache HF_HUB_OFFLINE=1 "$PYTHON" "$REFERENCE/check_export.py" "$PARXL" other.txt \
         bytes subwords lowered words unigram lines ids
 
+    mv subwords-export book-model
+    # shellcheck disable=SC2016
+    sed -n '/^from transformers/,/^```$/{/^```/!p}' "$ROOT/docs/using-models.md" >manual.py
+    HF_HOME=$PWD/cache HF_HUB_OFFLINE=1 expect 0 "$PYTHON" manual.py
+    assert_contains stdout 'It was'
+
     expect 0 "$PARXL" embed words other.txt --npy=vectors.npy
     assert_equal "$("$PYTHON" -c 'import numpy; v = numpy.load("vectors.npy"); print(v.shape, v.dtype)')" \
         '(18, 16) float32'
