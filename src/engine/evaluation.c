@@ -36,6 +36,7 @@ static int64_t batch_count(const Evaluator *evaluator, const Split *split) {
 typedef struct {
     int64_t batches;
     int rows;
+    int unscored; /* the first batches, which only fill the memory */
 } Extent;
 
 /* Some passes over a split, which count as one piece of work. */
@@ -51,8 +52,9 @@ static bool score_pass(Passes *passes, Score *score, const char *stack, Error *e
     Evaluator *evaluator = passes->evaluator;
     const Settings *settings = evaluator->settings;
     const Objective *objective = objective_of(settings);
-    memset(evaluator->rows, 0, (size_t)settings->eval_batch_size * sizeof(Totals));
     for (int64_t i = 0; i < passes->extent.batches; i++) {
+        if (i <= passes->extent.unscored)
+            memset(evaluator->rows, 0, (size_t)settings->eval_batch_size * sizeof(Totals));
         if (!progress_advance(passes->progress, PHASE_EVALUATING,
                               fmin(1, passes->done++ / passes->planned), error))
             return false;
@@ -74,11 +76,11 @@ static void add_text_metrics(Score *score, const Split *split) {
 static Extent extent_for(const Evaluator *evaluator, const Split *split, double tokens) {
     const Settings *s = evaluator->settings;
     double segments = fmax(tokens, FEWEST_TOKENS) / s->seq_len;
-    int fewest_batches = 2 + s->eval_mem_len / s->seq_len;
+    int fewest_batches = 2 + CEIL_DIV(s->eval_mem_len, s->seq_len);
     double batches = fmin(fmax(segments / s->eval_batch_size, fewest_batches),
                           (double)batch_count(evaluator, split));
     return (Extent){(int64_t)batches,
-                    (int)fmin(ceil(segments / floor(batches)), s->eval_batch_size)};
+                    (int)fmin(ceil(segments / floor(batches)), s->eval_batch_size), 0};
 }
 
 void evaluator_probe(Evaluator *evaluator, Score *score, const Split *split, double tokens) {
@@ -102,6 +104,10 @@ bool evaluator_score_choice(Evaluator *evaluator, Score *score, const Split *spl
     int64_t whole = batch_count(evaluator, split);
     int trials = model->is_supernet && choosing.tokens > 0 ? choice_usual_trials(model) : 0;
     Extent part = extent_for(evaluator, split, choosing.tokens / MAX(trials, 1));
+    /* Training seldom sees an empty memory, so how a stack does there says little about it. */
+    part.unscored =
+        (int)MAX(0, MIN(CEIL_DIV(evaluator->settings->eval_mem_len, evaluator->settings->seq_len),
+                        part.batches - 2));
     Passes passes = {evaluator, split,
                      progress,  part,
                      0,         (double)(trials * part.batches + whole * (1 + model->is_supernet))};
@@ -113,7 +119,7 @@ bool evaluator_score_choice(Evaluator *evaluator, Score *score, const Split *spl
     Setting_PATTERN likeliest;
     model_architecture(likeliest, model);
     bool has_own_pass = choice.count && strcmp(choice.stacks[0], likeliest) != 0;
-    passes.extent = (Extent){whole, INT_MAX};
+    passes.extent = (Extent){whole, INT_MAX, 0};
     passes.planned = passes.done + (double)whole * (1 + model->is_supernet + has_own_pass);
     Score mixture, argmax = {0}, chosen = {0};
     if (!score_pass(&passes, &mixture, NULL, error) ||
@@ -125,6 +131,8 @@ bool evaluator_score_choice(Evaluator *evaluator, Score *score, const Split *spl
     if (model->is_supernet)
         metrics_set(&score->metrics, ARGMAX_PERPLEXITY, exp(argmax.loss));
     choice.loss = has_own_pass ? chosen.loss : argmax.loss;
+    if (trials)
+        choice_challenge(&choice, model, evaluator->settings, likeliest, argmax.loss);
     if (choice.count)
         metrics_set(&score->metrics, CHOSEN_PERPLEXITY, exp(choice.loss));
     if (trials) {

@@ -45,6 +45,14 @@ static bool is_worth_trying(const Chooser *chooser, int block, int branch) {
     return branch == BRANCH_IDENTITY || chooser->mixture[block][branch] >= TRAINED_WEIGHT;
 }
 
+static double penalised(const Model *model, const Settings *settings, const char *stack,
+                        double loss) {
+    double cost = model_architecture_cost(&model->shape, stack);
+    return isfinite(loss)
+               ? loss + settings->cost_weight * model_cost_share(&model->shape, model->blocks, cost)
+               : INFINITY;
+}
+
 static Trial measured(Chooser *chooser, Trial trial) {
     for (int i = 0; i < chooser->count; i++)
         if (strcmp(chooser->trials[i].letters, trial.letters) == 0)
@@ -55,11 +63,7 @@ static Trial measured(Chooser *chooser, Trial trial) {
         return trial;
     chooser->has_failed =
         !chooser->scorer.measure(chooser->scorer.context, trial.letters, &loss, chooser->error);
-    double cost = model_architecture_cost(&chooser->model->shape, trial.letters);
-    if (isfinite(loss))
-        trial.objective =
-            loss + chooser->settings->cost_weight *
-                       model_cost_share(&chooser->model->shape, chooser->model->blocks, cost);
+    trial.objective = penalised(chooser->model, chooser->settings, trial.letters, loss);
     return chooser->trials[chooser->count++] = trial;
 }
 
@@ -203,6 +207,22 @@ bool choice_make(Choice *choice, const Model *supernet, const Settings *settings
     bool ok = !chooser->has_failed;
     free(chooser);
     return ok;
+}
+
+void choice_challenge(Choice *choice, const Model *supernet, const Settings *settings,
+                      const char *stack, double loss) {
+    Choice next = {.count = 1,
+                   .loss = loss,
+                   .cost = model_relative_cost(&supernet->shape, stack, supernet->blocks)};
+    if (!model_cost_meets(next.cost, settings->target_cost) ||
+        penalised(supernet, settings, stack, loss) >=
+            penalised(supernet, settings, choice->stacks[0], choice->loss))
+        return;
+    memcpy(next.stacks[0], stack, (size_t)supernet->blocks);
+    for (int i = 0; i < choice->count && next.count < SHORTLIST_SIZE; i++)
+        if (!is_listed(&next, choice->stacks[i]))
+            memcpy(next.stacks[next.count++], choice->stacks[i], sizeof choice->stacks[i]);
+    *choice = next;
 }
 
 void choice_architecture(Setting_PATTERN letters, const Choice *choice, const Model *model) {

@@ -63,6 +63,20 @@ static void test_the_choice_is_the_best_of_all_stacks_or_near_it(void **state) {
     }
 }
 
+static void test_a_better_stack_within_the_target_takes_the_first_place(void **state) {
+    (void)state;
+    Model *model = tiny_model("num_layers=4 target_cost=0.6");
+    Choice choice = {.count = 2, .stacks = {"s---", "-sf-"}, .loss = 2};
+    choice_challenge(&choice, model, settings_of(model), "sfsf", 1);
+    choice_challenge(&choice, model, settings_of(model), "f---", 2.1);
+    assert_string_equal(choice.stacks[0], "s---");
+    choice_challenge(&choice, model, settings_of(model), "sf--", 1.5);
+    assert_true(choice.count == 2 && choice.loss == 1.5 && fabs(choice.cost - 0.5) < 1e-12);
+    assert_string_equal(choice.stacks[0], "sf--");
+    assert_string_equal(choice.stacks[1], "s---");
+    model_free(model);
+}
+
 static void test_a_deep_stack_meets_its_target_after_the_trials_are_spent(void **state) {
     (void)state;
     Model *model = tiny_model("num_layers=200 d_model=2 d_ffn=2 target_cost=0.25");
@@ -129,6 +143,7 @@ static void test_the_verdict_weighs_the_lead_against_the_seeds(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_the_choice_is_the_best_of_all_stacks_or_near_it),
+        cmocka_unit_test(test_a_better_stack_within_the_target_takes_the_first_place),
         cmocka_unit_test(test_a_deep_stack_meets_its_target_after_the_trials_are_spent),
         cmocka_unit_test(test_the_hand_made_stacks),
         cmocka_unit_test(test_the_verdict_weighs_the_lead_against_the_seeds),

@@ -30,6 +30,10 @@ int choice_usual_trials(const Model *supernet);
  * leaves `loss` NaN. The result depends on the weights, the settings and the losses alone. */
 bool choice_make(Choice *choice, const Model *supernet, const Settings *settings,
                  StackScorer scorer, Error *error);
+/* Once choice->loss is known: a stack with a better objective on the same text takes the first
+ * place. */
+void choice_challenge(Choice *choice, const Model *supernet, const Settings *settings,
+                      const char *stack, double loss);
 /* The stack that a model stands for: the chosen one, or without a choice its likeliest branches. */
 void choice_architecture(Setting_PATTERN letters, const Choice *choice, const Model *model);
 
