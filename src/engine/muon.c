@@ -11,8 +11,8 @@
 
 enum {
     ROUNDS = 5,
-    ROUNDS_AT_ONCE =
-        3, /* in float32; more would magnify the rounding of A where x is of low rank */
+    /* In float32. More would magnify the rounding of A where x is of low rank. */
+    ROUNDS_AT_ONCE = 3,
     SQUARES = 3,
 };
 

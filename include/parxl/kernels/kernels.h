@@ -30,8 +30,7 @@ typedef struct {
     bool relu;
     const float *gate; /* laid out like c, which is zeroed where this is not positive; or NULL */
     ProductHint hint;
-    /* Of c in squares of KERNEL_LANES, those below the diagonal are not needed, and may be spoilt.
-     */
+    /* Squares of KERNEL_LANES below the diagonal of c are not needed, and may be spoilt. */
     bool upper_only;
 } Product;
 
