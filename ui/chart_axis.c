@@ -133,7 +133,8 @@ Axis axis_of_seconds(double first, double last, int columns) {
     axis.high *= seconds;
     for (Tick *tick = axis.ticks; tick < axis.ticks + axis.tick_count; tick++) {
         size_t length = strlen(tick->label.text);
-        snprintf(tick->label.text + length, sizeof tick->label.text - length, "%c", units[unit].letter);
+        snprintf(tick->label.text + length, sizeof tick->label.text - length, "%c",
+                 units[unit].letter);
     }
     return axis;
 }

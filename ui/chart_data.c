@@ -17,8 +17,10 @@ Line chart_line(const Chart *chart, int run, LineKind kind) {
         line.smoothing = smoothings[scene->smoothing] * (scene->run_count > 1 ? 2 : 1);
     bool is_idle = info.series == SERIES_TAU && !view->status.is_supernet;
     /* The scores of several runs would bury their training, so those are shown apart. */
-    bool is_apart = chart->is_validation_only || (scene->run_count > 1 && info.series == SERIES_LOSS);
-    if (is_idle || info.series == SERIES_COUNT || (is_apart && chart->is_validation_only == (kind == LINE_TRAINING)))
+    bool is_apart =
+        chart->is_validation_only || (scene->run_count > 1 && info.series == SERIES_LOSS);
+    if (is_idle || info.series == SERIES_COUNT ||
+        (is_apart && chart->is_validation_only == (kind == LINE_TRAINING)))
         return line;
     line.end = line.timeline->count;
     while (scene->recent && training->count > 0 && line.first < line.end &&
@@ -30,25 +32,31 @@ Line chart_line(const Chart *chart, int run, LineKind kind) {
 Reading line_reading(const Line *line, int index) {
     const Bucket *bucket = &line->timeline->buckets[index];
     double step = (double)bucket->last_step, tokens = (double)line->status->tokens_per_step;
-    const double places[ALONG_COUNT] = {step, tokens > 0 ? step * tokens : NAN,
-                                        bucket->seconds < 1e12 && bucket->seconds >= 0 ? bucket->seconds : NAN};
+    const double places[ALONG_COUNT] = {
+        step, tokens > 0 ? step * tokens : NAN,
+        bucket->seconds < 1e12 && bucket->seconds >= 0 ? bucket->seconds : NAN};
     Reading reading = {bucket->last_step, places[line->chart->scene->along], spread_of(NAN)};
     Spread spread = bucket->series[line->series];
     Metric metric = line->chart->metric;
     if (!isnan(reading.along))
-        reading.spread = (Spread){metric_from_series(metric, spread.min), metric_from_series(metric, spread.max), metric_from_series(metric, spread.mean)};
+        reading.spread =
+            (Spread){metric_from_series(metric, spread.min), metric_from_series(metric, spread.max),
+                     metric_from_series(metric, spread.mean)};
     return reading;
 }
 
 double line_smoothed(const Line *line, int index) {
-    return metric_from_series(line->chart->metric, timeline_smoothed(line->timeline, index, line->series, line->smoothing));
+    return metric_from_series(
+        line->chart->metric,
+        timeline_smoothed(line->timeline, index, line->series, line->smoothing));
 }
 
 Reading line_nearest(const Line *line, double along) {
     Reading nearest = {-1, NAN, spread_of(NAN)};
     for (int i = line->first; i < line->end; i++) {
         Reading reading = line_reading(line, i);
-        if (!isnan(reading.spread.mean) && !(fabs(nearest.along - along) < fabs(reading.along - along)))
+        if (!isnan(reading.spread.mean) &&
+            !(fabs(nearest.along - along) < fabs(reading.along - along)))
             nearest = reading;
     }
     return nearest;

@@ -62,7 +62,8 @@ static int draw_sample(Canvas *canvas, Rect area, int row, const Scene *scene) {
     if (run->samples == scene->samples_seen)
         return draw_wrapped(canvas, area, row, INK_MUTED, "generating, after this step");
     if (run->samples == 0)
-        return draw_wrapped(canvas, area, row, INK_MUTED, "Type the start of a text, or nothing, and press Enter.");
+        return draw_wrapped(canvas, area, row, INK_MUTED,
+                            "Type the start of a text, or nothing, and press Enter.");
     return draw_wrapped(canvas, area, row, INK_PLAIN, run->sample + strspn(run->sample, " \n"));
 }
 

@@ -54,8 +54,8 @@ static void draw_legend(Pen *pen, const Chart *chart) {
     const RunView *run = scene_run(scene);
     MetricInfo info = metric_info(chart->metric, scene, scene->selected);
     char mode[64];
-    snprintf(mode, sizeof mode, " %s%s%s%s ", scene->recent ? "recent steps" : "whole run", alongs[scene->along],
-             scene->log_scale[chart->metric] ? ", log" : "",
+    snprintf(mode, sizeof mode, " %s%s%s%s ", scene->recent ? "recent steps" : "whole run",
+             alongs[scene->along], scene->log_scale[chart->metric] ? ", log" : "",
              info.is_noisy && !chart->is_validation_only ? smoothings[scene->smoothing] : "");
     pen_right(pen, INK_MUTED, mode);
     Style style = scene->run_count > 1 ? INK_MUTED : INK_VALID;
@@ -87,7 +87,9 @@ static void draw_preparation(Canvas *canvas, Rect inside, const Scene *scene) {
 
 /* A fixed stack has no panel, so its letters go on the chart's border. */
 static void draw_fixed_stack(Canvas *canvas, Pen pen, const Status *status) {
-    int wanted = status->blocks > 0 ? 13 + (status->blocks <= 8 ? 2 * status->blocks : status->blocks + 1) : 0;
+    int wanted = status->blocks > 0
+                     ? 13 + (status->blocks <= 8 ? 2 * status->blocks : status->blocks + 1)
+                     : 0;
     if (status->blocks == 0)
         pen_right(&pen, INK_MUTED, " no blocks ");
     int width = MIN(wanted, pen_room(&pen));
@@ -99,11 +101,13 @@ static void draw_fixed_stack(Canvas *canvas, Pen pen, const Status *status) {
 
 void draw_chart(Canvas *canvas, Rect area, Scene *scene) {
     const Status *status = &scene_run(scene)->status;
-    Chart chart = {scene, scene->metric, scene->is_validation_only && is_scored(scene, scene->metric)};
+    Chart chart = {scene, scene->metric,
+                   scene->is_validation_only && is_scored(scene, scene->metric)};
     Rect inside = draw_box(canvas, area, NULL);
     Pen top = box_top(canvas, area), bottom = box_bottom(canvas, area);
     bool has_fixed_stack = status->total_steps > 0 && (!status->is_supernet || status->blocks == 0);
-    Pen tabs = pen_take(&top, has_fixed_stack ? MAX(pen_room(&top) * 3 / 5, MIN(pen_room(&top), 44)) : pen_room(&top));
+    Pen tabs = pen_take(&top, has_fixed_stack ? MAX(pen_room(&top) * 3 / 5, MIN(pen_room(&top), 44))
+                                              : pen_room(&top));
     draw_tabs(&tabs, scene);
     top.x = tabs.x;
     if (has_fixed_stack)
@@ -125,8 +129,12 @@ void draw_small_chart(Canvas *canvas, Rect area, const Scene *scene, int place) 
         chart.metric = METRIC_LOSS;
     if (!scene_has_metric(scene, chart.metric))
         chart = (Chart){scene, METRIC_PERPLEXITY, true};
-    Rect inside = draw_box(canvas, area, chart.is_validation_only ? "validation" : tab_name(scene, chart.metric, true));
-    Formatted now = chart.is_validation_only ? metric_format_validation(status->last_validation) : metric_format(chart.metric, metric_now(chart.metric, status));
+    Rect inside =
+        draw_box(canvas, area,
+                 chart.is_validation_only ? "validation" : tab_name(scene, chart.metric, true));
+    Formatted now = chart.is_validation_only
+                        ? metric_format_validation(status->last_validation)
+                        : metric_format(chart.metric, metric_now(chart.metric, status));
     char value[sizeof now.text + 2];
     snprintf(value, sizeof value, " %s ", now.text);
     Pen top = box_top(canvas, area);

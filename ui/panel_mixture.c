@@ -49,8 +49,10 @@ int draw_block_table(Canvas *canvas, Rect area, int row, const Scene *scene) {
             Pen part = pen_take(&pen, column);
             pen_take(&part, 1);
             draw_bar(&part, column - (column > 12 ? 6 : 5), weights[kind], kind_style(kind));
-            pen_printf(&part, BRANCHES[kind].letter == status_stack(status)[block] ? STYLE_BOLD : INK_MUTED, " %s",
-                       weight_text(weights[kind]).text);
+            pen_printf(&part,
+                       BRANCHES[kind].letter == status_stack(status)[block] ? STYLE_BOLD
+                                                                            : INK_MUTED,
+                       " %s", weight_text(weights[kind]).text);
         }
     }
     return 1 + status->blocks;
@@ -65,7 +67,10 @@ static void draw_letter(Pen *pen, const Status *status, int block) {
 void draw_stack(Canvas *canvas, Rect area, const Status *status) {
     int row = 0;
     Pen pen = pen_at(canvas, area, row);
-    pen_text(&pen, INK_MUTED, !status->is_supernet ? "fixed stack " : status_stack(status) == status->chosen ? "measured best " : "most likely ");
+    pen_text(&pen, INK_MUTED,
+             !status->is_supernet                     ? "fixed stack "
+             : status_stack(status) == status->chosen ? "measured best "
+                                                      : "most likely ");
     bool spaced = 2 * status->blocks - 1 <= pen_room(&pen);
     for (int block = 0; block < status->blocks; block++) {
         if (pen_room(&pen) == 0)
@@ -127,7 +132,9 @@ static void draw_choice(Pen pen, const Status *status) {
     if (status_stack(status) != status->chosen)
         return;
     char text[96];
-    snprintf(text, sizeof text, " chosen: ppl %s, cost %.0f%% ", metric_format(METRIC_PERPLEXITY, status->chosen_perplexity).text, 100 * fmin(status->chosen_cost, 99));
+    snprintf(text, sizeof text, " chosen: ppl %s, cost %.0f%% ",
+             metric_format(METRIC_PERPLEXITY, status->chosen_perplexity).text,
+             100 * fmin(status->chosen_cost, 99));
     pen_right(&pen, INK_MUTED, isnan(status->chosen_cost) ? " chosen by measurement " : text);
 }
 

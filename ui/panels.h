@@ -65,7 +65,8 @@ bool draw_plot(Canvas *canvas, Rect area, const Chart *chart, Cursor *cursor);
 /* The rows that the cursor's values take. */
 int cursor_rows(const Scene *scene, int width);
 /* Makes the cursor's moves first. */
-void draw_cursor(Canvas *canvas, Rect readout, Rect plot, const Axis *across, const Chart *chart, Cursor *cursor);
+void draw_cursor(Canvas *canvas, Rect readout, Rect plot, const Axis *across, const Chart *chart,
+                 Cursor *cursor);
 
 /* panel_mixture.c */
 

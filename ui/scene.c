@@ -17,8 +17,11 @@ const RunView *scene_run(const Scene *scene) {
 bool scene_has_metric(const Scene *scene, Metric metric) {
     bool has_search = false;
     for (int run = 0; run < scene->run_count; run++)
-        has_search |= scene->runs[run]->status.is_supernet || scene->runs[run]->status.total_steps == 0;
-    return metric == METRIC_TAU ? has_search : (int)metric < METRIC_NAMED + scene_run(scene)->history.named.count;
+        has_search |=
+            scene->runs[run]->status.is_supernet || scene->runs[run]->status.total_steps == 0;
+    return metric == METRIC_TAU
+               ? has_search
+               : (int)metric < METRIC_NAMED + scene_run(scene)->history.named.count;
 }
 
 void scene_answer(Scene *scene, const char *format, ...) {
@@ -37,7 +40,8 @@ void scene_answer_request(Scene *scene, Request request) {
         [REQUEST_STOP] = "to save and stop",
     };
     const RunView *run = scene_run(scene);
-    bool was_pausing = (run->status.state == RUN_PAUSED) != (run->status.pending >> REQUEST_PAUSE & 1);
+    bool was_pausing =
+        (run->status.state == RUN_PAUSED) != (run->status.pending >> REQUEST_PAUSE & 1);
     if (request == REQUEST_SAMPLE)
         scene->samples_seen = run->samples;
     else if (request == REQUEST_PAUSE)

@@ -2,8 +2,8 @@
 #ifndef PARXL_UI_TERMINAL_H
 #define PARXL_UI_TERMINAL_H
 
-#include "parxl/base/error.h"
 #include "canvas.h"
+#include "parxl/base/error.h"
 
 #include <stdbool.h>
 

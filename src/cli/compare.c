@@ -11,14 +11,17 @@ static bool check_flags(const Settings *flags, Error *error) {
     if (flags->json && flags->csv)
         return error_usage(error, "--json and --csv are two forms of one output. Give one.");
     if (flags->plot[0] && stat(flags->plot, &info) == 0 && !S_ISREG(info.st_mode))
-        return error_usage(error, "--plot=%s is no plain file. Name the picture, as in --plot=runs.png.", flags->plot);
+        return error_usage(error,
+                           "--plot=%s is no plain file. Name the picture, as in --plot=runs.png.",
+                           flags->plot);
     return true;
 }
 
 static bool write_plot(const Comparison *comparison, const char *path, Error *error) {
     Buffer png = {0};
     comparison_plot(&png, comparison);
-    bool ok = png.failed ? error_out_of_memory(error, path) : file_replace(path, png.data, png.size, FILE_VOLATILE, error);
+    bool ok = png.failed ? error_out_of_memory(error, path)
+                         : file_replace(path, png.data, png.size, FILE_VOLATILE, error);
     buffer_free(&png);
     return ok;
 }
@@ -28,11 +31,16 @@ int command_compare(const Invocation *invocation) {
     Error error;
     Console console;
     Progress progress = console_progress(&console);
-    Comparison *comparison = check_flags(flags, &error) ? comparison_read(invocation->words, invocation->word_count, &progress, &error) : NULL;
+    Comparison *comparison =
+        check_flags(flags, &error)
+            ? comparison_read(invocation->words, invocation->word_count, &progress, &error)
+            : NULL;
     bool ok = comparison && (!flags->plot[0] || write_plot(comparison, flags->plot, &error));
     if (ok) {
         Buffer text = {0};
-        (flags->json ? comparison_json : flags->csv ? comparison_csv : comparison_table)(&text, comparison);
+        (flags->json  ? comparison_json
+         : flags->csv ? comparison_csv
+                      : comparison_table)(&text, comparison);
         console_clear(&console);
         ok = console_print(&text, &error);
     }

@@ -342,7 +342,8 @@ static bool open_stages(Opening *opening, Error *error) {
            account_for_files(opening, error) && check_fingerprint(opening, error) &&
            make_vocabulary(opening, error) && for_each_source(opening, encode_source, error) &&
            make_splits(opening, error) && check_lengths(opening, error) &&
-           flattery_warn(&corpus->warnings, corpus->splits, corpus->files, opening->progress, error);
+           flattery_warn(&corpus->warnings, corpus->splits, corpus->files, opening->progress,
+                         error);
 }
 
 Corpus *corpus_open(const CorpusSpec *spec, const Progress *progress, Error *error) {

@@ -1,5 +1,5 @@
-/* To find how much of a scored split is also training text, the passages and lines of a sample of it are
- * hashed into a table, and one pass over the training tokens marks those that it meets. */
+/* To find how much of a scored split is also training text, the passages and lines of a sample of
+ * it are hashed into a table, and one pass over the training tokens marks those that it meets. */
 #include "flattery.h"
 
 #include "parxl/base/memory.h"
@@ -109,7 +109,7 @@ static void choose_lengths(Overlap *overlap, const Split *train) {
 }
 
 static bool measure_overlaps(double *shares, const Split *splits, int count, const Split *train,
-                    const Progress *progress, Error *error) {
+                             const Progress *progress, Error *error) {
     Overlap *overlap = memory_array(1, sizeof *overlap);
     if (!overlap)
         return error_out_of_memory(error, "comparing the splits");
@@ -140,7 +140,8 @@ static void keep_warning(void *context, NoticeLevel level, const char *message) 
 }
 
 /* The caches remember them, so that a resume need not go through the training text. */
-static bool find_overlaps(double *shares, const Split *splits, TokenFile *files, int count, const Progress *progress, Error *error) {
+static bool find_overlaps(double *shares, const Split *splits, TokenFile *files, int count,
+                          const Progress *progress, Error *error) {
     bool is_held_out = splits[SPLIT_VALID].part == PART_HELD_OUT;
     TokenFile *scored[SPLIT_COUNT] = {NULL, &files[is_held_out ? SPLIT_TRAIN : SPLIT_VALID],
                                       &files[SPLIT_TEST]};
@@ -148,9 +149,8 @@ static bool find_overlaps(double *shares, const Split *splits, TokenFile *files,
     bool is_known = true;
     for (int role = SPLIT_VALID; role < count; role++)
         is_known = is_known && scored[role]->notes.overlap_key == key;
-    if (!is_known &&
-        !measure_overlaps(shares + SPLIT_VALID, splits + SPLIT_VALID, count - SPLIT_VALID,
-                        &splits[SPLIT_TRAIN], progress, error))
+    if (!is_known && !measure_overlaps(shares + SPLIT_VALID, splits + SPLIT_VALID,
+                                       count - SPLIT_VALID, &splits[SPLIT_TRAIN], progress, error))
         return false;
     for (int role = SPLIT_VALID; role < count; role++) {
         TokenFile *file = scored[role];
@@ -164,7 +164,8 @@ static bool find_overlaps(double *shares, const Split *splits, TokenFile *files,
     return true;
 }
 
-bool flattery_warn(Buffer *warnings, const Split splits[SPLIT_COUNT], TokenFile files[SPLIT_COUNT], const Progress *progress, Error *error) {
+bool flattery_warn(Buffer *warnings, const Split splits[SPLIT_COUNT], TokenFile files[SPLIT_COUNT],
+                   const Progress *progress, Error *error) {
     static const char *const names[SPLIT_COUNT] = {"the training text", "the validation text",
                                                    "the test text"};
     const Progress kept = {.notice = keep_warning, .context = &(Keeper){warnings, progress}};

@@ -1,4 +1,5 @@
-/* Warnings that a score flatters: its text is also training text, or the tokenizer lacks its words. */
+/* Warnings that a score flatters: its text is also training text, or the tokenizer lacks its words.
+ */
 #ifndef PARXL_DATA_FLATTERY_H
 #define PARXL_DATA_FLATTERY_H
 

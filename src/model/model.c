@@ -171,7 +171,7 @@ Model *model_describe(ModelShape shape, Error *error) {
         add_tensors(model);
         model->tensors = memory_array(model->tensor_count, sizeof(Tensor));
     }
-    if (!model || !model->tensors) {
+    if (!model || !model->layout || !model->tensors) {
         model_free(model);
         error_out_of_memory(error, "the model");
         return NULL;

@@ -100,7 +100,8 @@ void route_backward(float *gradient, const Model *model, const Route *route, int
 }
 
 /* The gradient, by a relative cost, of the square of the mixture's excess over the target. Without
- * it, the supernet settles on a dearer stack, and never learns to do without the blocks that must go. */
+ * it, the supernet settles on a dearer stack, and never learns to do without the blocks that must
+ * go. */
 static double target_pressure(const Model *model, const double relative[BRANCH_COUNT],
                               double target) {
     double expected = 0;
@@ -109,9 +110,7 @@ static double target_pressure(const Model *model, const double relative[BRANCH_C
         for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
             expected += mixture.soft[branch] * relative[branch];
     }
-    return target > 0
-               ? 2 * fmax(0, expected - target)
-               : 0;
+    return target > 0 ? 2 * fmax(0, expected - target) : 0;
 }
 
 void route_cost_backward(float *gradient, const Model *model, const Settings *settings) {

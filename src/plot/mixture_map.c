@@ -70,7 +70,8 @@ static void draw_block(Figure *figure, const Grid *grid, int block, const Status
     Box cell = {0};
     for (Branch kind = 0; kind < BRANCH_COUNT; kind++) {
         cell = cell_of(grid, block, kind);
-        draw_cell(figure, cell, kind, weights[kind], BRANCHES[kind].letter == status_stack(status)[block]);
+        draw_cell(figure, cell, kind, weights[kind],
+                  BRANCHES[kind].letter == status_stack(status)[block]);
         if (block % grid->columns == 0)
             figure_text(
                 figure, (Point){cell.left - 10, (cell.top + cell.bottom) / 2},
@@ -116,7 +117,10 @@ static void draw_headings(Figure *figure, const Status *status) {
     if (status->blocks > 0)
         figure_text(figure, (Point){PLOT_WIDTH / 2.0, 76},
                     (TextStyle){LABEL_SIZE, FAINT_INK, .align = ALIGN_CENTRE}, "%s%s%s",
-                    !status->is_supernet ? "architecture" : status_stack(status) == status->chosen ? "the blocks last chosen by measurement are framed" : "the most likely blocks are framed",
+                    !status->is_supernet ? "architecture"
+                    : status_stack(status) == status->chosen
+                        ? "the blocks last chosen by measurement are framed"
+                        : "the most likely blocks are framed",
                     status->blocks <= MOST_LETTERS ? ":  " : "",
                     status->blocks <= MOST_LETTERS ? status_stack(status) : "");
 }

@@ -65,7 +65,8 @@ static Scale steps_of(const MixtureHistory *mixtures, int intervals) {
 }
 
 /* The block's number, and its kind in the stack, in as many words as fit. */
-static void draw_heading(Figure *figure, Box box, const MixtureHistory *mixtures, int block, const char *chosen) {
+static void draw_heading(Figure *figure, Box box, const MixtureHistory *mixtures, int block,
+                         const char *chosen) {
     const float *last = mixtures->weights[(mixtures->count - 1) * mixtures->blocks + block];
     Branch winner = chosen ? branch_of_letter(chosen[block]) : branch_likeliest(last);
     const BranchInfo *kind = &BRANCHES[winner];
@@ -118,10 +119,13 @@ void plot_search(Buffer *png, const MixtureHistory *mixtures, const Status *stat
     if (!figure)
         return;
     bool has_panels = mixtures->blocks <= MOST_PANELS;
-    const char *chosen = status->chosen[0] && strlen(status->chosen) == (size_t)mixtures->blocks ? status->chosen : NULL;
+    const char *chosen = status->chosen[0] && strlen(status->chosen) == (size_t)mixtures->blocks
+                             ? status->chosen
+                             : NULL;
     figure_title(figure, !has_panels ? "The most likely kind of each block, paler where less sure"
-                         : chosen ? "The mixture of each block, and its kind as chosen by measurement"
-                                  : "The mixture of each block during the search");
+                         : chosen
+                             ? "The mixture of each block, and its kind as chosen by measurement"
+                             : "The mixture of each block during the search");
     if (mixtures->count == 0) {
         figure_note(figure, (Box){0, 0, PLOT_WIDTH, PLOT_HEIGHT}, "no mixture has been logged");
     } else {

@@ -112,7 +112,8 @@ static void read_settings(Follower *follower) {
     /* The status of release 1.0 lacks the tokens. */
     Status *status = &follower->view.status;
     cJSON *config = ok && status->tokens_per_step == 0 ? cJSON_Parse(json.data) : NULL;
-    double tokens = cJSON_GetNumberValue(cJSON_GetObjectItem(config, "batch_size")) * cJSON_GetNumberValue(cJSON_GetObjectItem(config, "seq_len"));
+    double tokens = cJSON_GetNumberValue(cJSON_GetObjectItem(config, "batch_size")) *
+                    cJSON_GetNumberValue(cJSON_GetObjectItem(config, "seq_len"));
     if (tokens >= 1 && tokens <= 1e15)
         status->tokens_per_step = (int64_t)tokens;
     cJSON_Delete(config);

@@ -4,8 +4,8 @@
 
 #include "parxl/base/memory.h"
 #include "parxl/base/utf8.h"
-#include "sentencepiece.h"
 #include "parxl/tokenizer/vocabulary.h"
+#include "sentencepiece.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 #include "word_table.h"
 
 #include "lowercase.h"
-#include "parxl/tokenizer/vocabulary.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/random.h"
+#include "parxl/tokenizer/vocabulary.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -118,8 +118,8 @@ static bool count_chunk(WordTable *table, const char *text, size_t size, WordCut
     return !is_full || word_table_rank(table, table->count / 2);
 }
 
-bool word_table_count(WordTable *table, const TrainingText *training, WordCutter cut,
-                       size_t budget, Error *error) {
+bool word_table_count(WordTable *table, const TrainingText *training, WordCutter cut, size_t budget,
+                      Error *error) {
     double share = MIN((double)budget / (double)training->size, 1);
     Buffer lowered = {0};
     bool ok = true;

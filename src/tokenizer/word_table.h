@@ -47,7 +47,7 @@ typedef size_t (*WordCutter)(const char *text, size_t size, bool *counts);
 
 /* Counts the words of at most `budget` bytes, taken evenly from all over the text. Memory is
  * bounded: when the table is full, its rarer half is forgotten. */
-bool word_table_count(WordTable *table, const TrainingText *training, WordCutter cut,
-                       size_t budget, Error *error);
+bool word_table_count(WordTable *table, const TrainingText *training, WordCutter cut, size_t budget,
+                      Error *error);
 
 #endif

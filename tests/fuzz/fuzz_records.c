@@ -14,7 +14,8 @@ static bool collect(void *context, const char *text, size_t size, Error *error) 
     return true;
 }
 
-static bool read_in_pieces(Buffer *out, bool is_table, const char *text, size_t size, size_t piece) {
+static bool read_in_pieces(Buffer *out, bool is_table, const char *text, size_t size,
+                           size_t piece) {
     Reading reading = {.text_field = is_table ? "text" : ""};
     Records records = {.label = "input", .reading = &reading, .sink = {collect, out}};
     JsonReader json = {.records = &records};

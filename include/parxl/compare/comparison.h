@@ -11,7 +11,8 @@ typedef struct Comparison Comparison;
 
 /* Each folder is a run's, or holds runs. Warns of scores that do not compare, and of a run that is
  * left out because it cannot be read; one that is named itself is an error. */
-Comparison *comparison_read(const char *const *folders, int count, const Progress *progress, Error *error);
+Comparison *comparison_read(const char *const *folders, int count, const Progress *progress,
+                            Error *error);
 void comparison_free(Comparison *comparison);
 
 /* These append the rows, best first. Check `failed`. */

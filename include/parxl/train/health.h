@@ -10,7 +10,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Doubles throughout, which a checkpoint stores as a row of numbers. */
+/* Doubles throughout, which a checkpoint stores as a row of numbers: their order is part of
+ * format 2. */
 typedef struct {
     double steps;          /* judged so far */
     double excess, lowest; /* its running mean without the bad steps, and the least that has been */
