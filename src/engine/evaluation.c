@@ -102,7 +102,9 @@ bool evaluator_score_choice(Evaluator *evaluator, Score *score, const Split *spl
                             Choosing choosing, const Progress *progress, Error *error) {
     const Model *model = engine_scored_model(evaluator->engine);
     int64_t whole = batch_count(evaluator, split);
-    int trials = model->is_supernet && choosing.tokens > 0 ? choice_usual_trials(model) : 0;
+    int trials = model->is_supernet && choosing.choice && choosing.tokens > 0
+                     ? choice_usual_trials(model)
+                     : 0;
     Extent part = extent_for(evaluator, split, choosing.tokens / MAX(trials, 1));
     /* Training seldom sees an empty memory, so how a stack does there says little about it. */
     part.unscored =

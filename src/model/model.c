@@ -106,9 +106,8 @@ static void add_cluster(Model *model, int index) {
     at->bias = add(&scope, "bias", ROLE_BIAS, VECTOR, at->size);
 }
 
-static void add_tensors(Model *model) {
+static void add_tensors(Model *model, ModelLayout *layout) {
     const ModelShape *s = &model->shape;
-    ModelLayout *layout = model->layout;
     Scope top = {model, "", -1, BRANCH_IDENTITY};
     model->tensor_count = 0;
     model->parameters = model->size = 0;
@@ -166,17 +165,18 @@ Model *model_describe(ModelShape shape, Error *error) {
         return NULL;
     }
     Model *model = memory_array(1, sizeof *model);
-    if (model && (model->layout = memory_array(1, sizeof *model->layout))) {
-        model->shape = shape;
-        add_tensors(model);
+    ModelLayout *layout = model ? memory_array(1, sizeof *layout) : NULL;
+    if (layout) {
+        *model = (Model){.shape = shape, .layout = layout};
+        add_tensors(model, layout);
         model->tensors = memory_array(model->tensor_count, sizeof(Tensor));
     }
-    if (!model || !model->layout || !model->tensors) {
+    if (!layout || !model->tensors) {
         model_free(model);
         error_out_of_memory(error, "the model");
         return NULL;
     }
-    add_tensors(model);
+    add_tensors(model, layout);
     return model;
 }
 

@@ -55,15 +55,17 @@ void verdict_table(Buffer *text, const Entrants *entrants) {
                       entrants->target_cost);
 }
 
-/* Both as shares of the perplexity. The lead counts what cost_weight adds. */
+/* Both as shares of the perplexity, rounded as they are shown. The lead counts what cost_weight
+ * adds. */
 typedef struct {
     double lead, spread;
 } Gap;
 
 static Gap gap_between(const Entrant *ahead, const Entrant *behind) {
     SeedSpread a = entrant_perplexity(ahead), b = entrant_perplexity(behind);
-    return (Gap){b.mean / a.mean * exp(behind->penalty - ahead->penalty) - 1,
-                 fmax(a.max / a.min, b.max / b.min) - 1};
+    double lead = b.mean / a.mean * exp(behind->penalty - ahead->penalty) - 1;
+    double spread = fmax(a.max / a.min, b.max / b.min) - 1;
+    return (Gap){round(1000 * lead) / 1000, round(1000 * spread) / 1000};
 }
 
 bool verdict_is_clear(const Entrants *entrants) {

@@ -316,8 +316,7 @@ static bool leave_trouble(ModelFile **checkpoint, Session *session, Error *error
                     format_count((int64_t)notes.state.health.trouble_step).text);
     return checkpoint_go_back(&newest, &session->folder, (int64_t)notes.state.health.sound_step,
                               error) &&
-           open_checkpoint(checkpoint, session, error) &&
-           (*checkpoint || error_set(error, "the checkpoints of %s are gone.", session->run_dir));
+           open_checkpoint(checkpoint, session, error);
 }
 
 bool session_start(Session *session, Error *error) {
@@ -333,10 +332,10 @@ bool session_start(Session *session, Error *error) {
         (!run_folder_open(&session->folder, session->run_dir, error) ||
          (!session->flags.skip_restore && !open_checkpoint(&checkpoint, session, error))))
         return false;
-    if (!checkpoint)
-        return start_new_run(session, error);
-    bool ok = flags_anchor_paths(&session->flags, error) &&
-              leave_trouble(&checkpoint, session, error) && resume_run(session, checkpoint, error);
+    bool ok = !checkpoint || (flags_anchor_paths(&session->flags, error) &&
+                              leave_trouble(&checkpoint, session, error));
+    ok =
+        ok && (checkpoint ? resume_run(session, checkpoint, error) : start_new_run(session, error));
     model_file_free(checkpoint);
     return ok;
 }
