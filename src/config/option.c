@@ -84,22 +84,26 @@ const char *option_nearest(const char *name, unsigned commands) {
 }
 
 const char *option_group_name(OptionGroup group) {
-    static const char *const NAMES[] = {"Run",      "Data",    "Model",      "Search",   "Updates",
-                                        "Stopping", "Records", "Evaluation", "Sampling", "Output"};
+    static const char *const NAMES[] = {"Run",        "Data",     "Model",    "Encoders",
+                                        "Search",     "Updates",  "Stopping", "Records",
+                                        "Evaluation", "Sampling", "Output"};
     _Static_assert(COUNT_OF(NAMES) == GROUP_COUNT, "a name for each group");
     return NAMES[group];
 }
 
 static const char *const PRESETS[] = {"quick", "base", "original", NULL};
+static const char *const OBJECTIVES[] = {"lm", "mlm", "electra", "classify", NULL};
 static const char *const NORMS[] = {"pre", "post", NULL};
-static const char *const TOKENIZERS[] = {"sentencepiece", "word", "byte", NULL};
+static const char *const TOKENIZERS[] = {"sentencepiece", "word", "byte", "wordpiece", NULL};
 static const char *const OPTIMIZERS[] = {"sgd",   "adam",    "adamw",    "adamax",
                                          "nadam", "adagrad", "adadelta", "rmsprop",
                                          "ftrl",  "muon",    NULL};
 static const char *const SCHEDULES[] = {"cosine",      "linear",   "trapezoid",
                                         "transformer", "constant", NULL};
 static const char *const PRECISIONS[] = {"auto", "float32", "bfloat16", NULL};
-_Static_assert(COUNT_OF(PRESETS) == PRESET_COUNT + 1 && COUNT_OF(NORMS) == NORM_COUNT + 1 &&
+_Static_assert(COUNT_OF(PRESETS) == PRESET_COUNT + 1 &&
+                   COUNT_OF(OBJECTIVES) == OBJECTIVE_COUNT + 1 &&
+                   COUNT_OF(NORMS) == NORM_COUNT + 1 &&
                    COUNT_OF(TOKENIZERS) == TOKENIZER_COUNT + 1 &&
                    COUNT_OF(OPTIMIZERS) == OPTIMIZER_COUNT + 1 &&
                    COUNT_OF(SCHEDULES) == SCHEDULE_COUNT + 1 &&
@@ -108,8 +112,9 @@ _Static_assert(COUNT_OF(PRESETS) == PRESET_COUNT + 1 && COUNT_OF(NORMS) == NORM_
 
 const char *const *option_choices(OptionId id) {
     static const char *const *const CHOICES[] = {
-        [TYPE_PRESET] = PRESETS,       [TYPE_NORM] = NORMS,         [TYPE_TOKENIZER] = TOKENIZERS,
-        [TYPE_OPTIMIZER] = OPTIMIZERS, [TYPE_SCHEDULE] = SCHEDULES, [TYPE_PRECISION] = PRECISIONS};
+        [TYPE_PRESET] = PRESETS,       [TYPE_OBJECTIVE] = OBJECTIVES, [TYPE_NORM] = NORMS,
+        [TYPE_TOKENIZER] = TOKENIZERS, [TYPE_OPTIMIZER] = OPTIMIZERS, [TYPE_SCHEDULE] = SCHEDULES,
+        [TYPE_PRECISION] = PRECISIONS};
     return CHOICES[OPTIONS[id].type];
 }
 

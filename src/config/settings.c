@@ -57,6 +57,7 @@ static void reset_derived(Settings *settings, const Settings *layer) {
     if (changes(settings, layer, OPTION_tokenizer)) {
         reset(settings, OPTION_vocab_size);
         reset(settings, OPTION_sp_model_prefix);
+        reset(settings, OPTION_vocab_file);
     }
 }
 
@@ -71,6 +72,7 @@ static void reset_rivals(Settings *settings, const Settings *layer) {
         {OPTION_valid_file, OPTION_valid_directory},  {OPTION_valid_directory, OPTION_valid_file},
         {OPTION_test_file, OPTION_test_directory},    {OPTION_test_directory, OPTION_test_file},
         {OPTION_init_checkpoint, OPTION_derive_from}, {OPTION_derive_from, OPTION_init_checkpoint},
+        {OPTION_vocab_file, OPTION_sp_model_prefix},  {OPTION_sp_model_prefix, OPTION_vocab_file},
     };
     for (size_t i = 0; i < COUNT_OF(RIVALS); i++) {
         OptionId id = RIVALS[i].given;
@@ -105,6 +107,30 @@ static bool check_sources(const Settings *settings, Error *error) {
            check_exclusive(settings, OPTION_init_checkpoint, OPTION_derive_from, error) &&
            (settings->tokenizer == TOKENIZER_SENTENCEPIECE ||
             check_exclusive(settings, OPTION_tokenizer, OPTION_sp_model_prefix, error));
+}
+
+static bool resolve_wordpiece(Settings *settings, Error *error) {
+    if (settings->vocab_file[0] && !settings_is_given(settings, OPTION_tokenizer))
+        settings->tokenizer = TOKENIZER_WORDPIECE;
+    return check_exclusive(settings, OPTION_vocab_file, OPTION_sp_model_prefix, error) &&
+           (settings->tokenizer == TOKENIZER_WORDPIECE ||
+            check_exclusive(settings, OPTION_tokenizer, OPTION_vocab_file, error));
+}
+
+static bool resolve_encoder(Settings *settings, Error *error) {
+    static const OptionId MEMORIES[] = {OPTION_mem_len, OPTION_eval_mem_len};
+    if (!objective_is_encoder(settings->objective))
+        return true;
+    for (size_t i = 0; i < COUNT_OF(MEMORIES); i++) {
+        int *length = option_field(settings, MEMORIES[i]);
+        if (*length > 0 && settings_is_given(settings, MEMORIES[i]))
+            return error_usage(error,
+                               "--%s=%d: an encoder has no memory, for it reads each row whole. "
+                               "Leave the flag out.",
+                               OPTIONS[MEMORIES[i]].name, *length);
+        *length = 0;
+    }
+    return true;
 }
 
 static bool check_width(const Settings *settings, Error *error) {
@@ -168,6 +194,7 @@ bool settings_resolve(Settings *settings, Error *error) {
     if (settings->opt_name == OPTIMIZER_ADAMW && settings->weight_decay == 0 &&
         !settings_is_settled(settings, OPTION_weight_decay))
         settings->weight_decay = KERAS_ADAMW_DECAY;
-    return check_sources(settings, error) && check_width(settings, error) &&
+    return resolve_wordpiece(settings, error) && resolve_encoder(settings, error) &&
+           check_sources(settings, error) && check_width(settings, error) &&
            resolve_cutoffs(settings, error) && resolve_proj_dims(settings, error);
 }

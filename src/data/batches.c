@@ -17,9 +17,15 @@ typedef struct {
 
 bool batch_create(Batch *batch, int rows, int length, Error *error) {
     size_t tokens = (size_t)rows * (size_t)length;
-    int32_t *ids = memory_array(tokens, 2 * sizeof *ids);
-    *batch = (Batch){rows, length, .inputs = ids, .targets = ids ? ids + tokens : NULL};
-    return ids || error_out_of_memory(error, "a batch");
+    int32_t *ids = memory_array(3 * tokens + 2 * (size_t)rows, sizeof *ids);
+    *batch = (Batch){rows, length, .inputs = ids};
+    if (!ids)
+        return error_out_of_memory(error, "a batch");
+    batch->targets = ids + tokens;
+    batch->segments = batch->targets + tokens;
+    batch->lengths = batch->segments + tokens;
+    batch->labels = batch->lengths + rows;
+    return true;
 }
 
 void batch_free(Batch *batch) {

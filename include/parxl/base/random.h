@@ -13,6 +13,9 @@ typedef enum {
     RANDOM_EPOCH_SHIFT = 3,
     RANDOM_GENERATION = 5,
     RANDOM_BENCH = 6,
+    RANDOM_REPLACEMENTS = 16,
+    RANDOM_MASKS = 17,
+    RANDOM_ROW_ORDER = 18,
 } RandomPurpose;
 
 uint64_t random_key(uint64_t seed, RandomPurpose purpose, uint64_t step);

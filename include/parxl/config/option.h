@@ -22,6 +22,7 @@ typedef enum {
     TYPE_TEXTS,
     TYPE_PATTERN,
     TYPE_PRESET, /* from here on, choices */
+    TYPE_OBJECTIVE,
     TYPE_NORM,
     TYPE_TOKENIZER,
     TYPE_OPTIMIZER,
@@ -33,6 +34,7 @@ typedef enum {
     GROUP_RUN,
     GROUP_DATA,
     GROUP_MODEL,
+    GROUP_ENCODER,
     GROUP_SEARCH,
     GROUP_UPDATES,
     GROUP_STOPPING,

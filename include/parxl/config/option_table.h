@@ -20,6 +20,7 @@ enum {
     MAX_WIDTH = 1 << 16,
     MAX_LENGTH = 1 << 16,
     MAX_ROWS = 1 << 16,
+    MAX_LABELS = 1 << 14,
     PROMPT_SIZE = 1 << 14,
 };
 #define MAX_STEPS 1e12
@@ -29,6 +30,8 @@ enum {
 #define OPTION_TABLE(X) \
     X(PRESET, preset, "quick", 0, 0, RUN, FOR_TRAIN | FOR_BENCH, FIXED, \
       "the settings to start from") \
+    X(OBJECTIVE, objective, "lm", 0, 0, RUN, FOR_TRAIN | FOR_BENCH | FOR_DATA, FIXED | FORMAT_2, \
+      "what to learn: the next token, masked tokens, replaced tokens, or each text's label") \
     X(PATH, config, "", 0, 0, RUN, FOR_TRAIN | FOR_BENCH, INVOCATION, \
       "a JSON file of settings, such as a run's config.json") \
     X(PATH, run_dir, "", 0, 0, RUN, FOR_TRAIN, INVOCATION, \
@@ -65,6 +68,8 @@ enum {
       "a folder of TFRecords to score at the end") \
     X(NAME, text_field, "", 0, 0, DATA, FOR_TRAIN | FOR_EVAL | FOR_EMBED | FOR_DATA, FORMAT_2, \
       "the JSON field or the table's column that holds the text; in JSON, text or messages without it") \
+    X(NAME, label_field, "", 0, 0, DATA, FOR_TRAIN | FOR_EVAL | FOR_DATA, FORMAT_2, \
+      "to classify, the field or column that holds the label; label without it") \
     X(NAME, encoding, "", 0, 0, DATA, FOR_TRAIN | FOR_EVAL | FOR_EMBED | FOR_DATA, FORMAT_2, \
       "the encoding of files without a byte order mark, as iconv -l names it") \
     X(GLOBS, include, "", 0, 0, DATA, FOR_TRAIN | FOR_EVAL | FOR_EMBED | FOR_DATA, FORMAT_2, \
@@ -77,6 +82,8 @@ enum {
       "how text becomes tokens") \
     X(PATH, sp_model_prefix, "", 0, 0, DATA, FOR_TRAIN, 0, \
       "a SentencePiece model to use, without .model, instead of training one") \
+    X(PATH, vocab_file, "", 0, 0, DATA, FOR_TRAIN, FORMAT_2, \
+      "a WordPiece vocabulary to use, such as BERT's vocab.txt, instead of training one") \
     X(AUTO, vocab_size, "auto", 0, MAX_VOCABULARY, DATA, FOR_TRAIN | FOR_BENCH, FIXED | TOKENS, \
       "the size of the vocabulary; auto suits the corpus") \
     X(BOOL, lowercase, "false", 0, 0, DATA, FOR_TRAIN, FIXED | TOKENS, \
@@ -84,7 +91,7 @@ enum {
     X(INT, batch_size, "32", 1, MAX_ROWS, DATA, FOR_TRAIN | FOR_BENCH, FIXED, \
       "rows in one update, over all threads, ranks and passes") \
     X(INT, seq_len, "32", 1, MAX_LENGTH, DATA, FOR_TRAIN | FOR_BENCH, FIXED, \
-      "tokens in a row's segment") \
+      "tokens in a row's segment; for an encoder, the most in a row") \
     \
     X(INT, d_model, "256", 2, MAX_WIDTH, MODEL, FOR_TRAIN | FOR_BENCH, FIXED | SHAPE, \
       "the model's width; even, and a multiple of num_heads") \
@@ -112,6 +119,17 @@ enum {
       "each tail cluster is this many times narrower than the one before") \
     X(LIST, proj_dims, "none", 1, MAX_WIDTH, MODEL, FOR_TRAIN | FOR_BENCH, FIXED | SHAPE, \
       "the tail clusters' widths, one for each cutoff, instead of proj_factor") \
+    \
+    X(REAL, mask_prob, "0.15", 0, 1, ENCODER, FOR_TRAIN | FOR_BENCH, POSITIVE | FORMAT_2, \
+      "the share of a row's tokens that are to be guessed") \
+    X(REAL, disc_weight, "50", 0, 1e6, ENCODER, FOR_TRAIN | FOR_BENCH, FORMAT_2, \
+      "under electra, the weight of telling replaced tokens, beside the generator's loss") \
+    X(PATTERN, generator_architecture, "sf", 0, 0, ENCODER, FOR_TRAIN | FOR_BENCH, \
+      FIXED | SHAPE | FORMAT_2, "under electra, the stack that makes up the replacements") \
+    X(REAL, label_smoothing, "0.1", 0, 0.99, ENCODER, FOR_TRAIN | FOR_BENCH, FORMAT_2, \
+      "to classify, the share of a label's weight that is spread over all labels") \
+    X(INT, num_labels, "0", 0, MAX_LABELS, ENCODER, 0, FIXED | FORMAT_2, \
+      "no flag, for the data decides it: a classifier's labels, or 2 with next-sentence labels") \
     \
     X(REAL, tau_start, "2", 0, 1000, SEARCH, FOR_TRAIN | FOR_BENCH, POSITIVE, \
       "the Gumbel-softmax temperature at the first step") \

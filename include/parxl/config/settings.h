@@ -12,11 +12,19 @@
 
 /* Files store the names of these choices, never their numbers. */
 typedef enum { PRESET_QUICK, PRESET_BASE, PRESET_ORIGINAL, PRESET_COUNT } PresetKind;
+typedef enum {
+    OBJECTIVE_LM,
+    OBJECTIVE_MLM,
+    OBJECTIVE_ELECTRA,
+    OBJECTIVE_CLASSIFY,
+    OBJECTIVE_COUNT
+} ObjectiveKind;
 typedef enum { NORM_PRE, NORM_POST, NORM_COUNT } NormKind;
 typedef enum {
     TOKENIZER_SENTENCEPIECE,
     TOKENIZER_WORD,
     TOKENIZER_BYTE,
+    TOKENIZER_WORDPIECE,
     TOKENIZER_COUNT
 } TokenizerKind;
 typedef enum {
@@ -69,6 +77,7 @@ typedef char Setting_PROMPT[PROMPT_SIZE];
 typedef char Setting_TEXTS[PATH_SIZE];        /* parted by TEXTS_SEPARATOR */
 typedef char Setting_PATTERN[MAX_BLOCKS + 1]; /* spelled out: s, f and - */
 typedef PresetKind Setting_PRESET;
+typedef ObjectiveKind Setting_OBJECTIVE;
 typedef NormKind Setting_NORM;
 typedef TokenizerKind Setting_TOKENIZER;
 typedef OptimizerKind Setting_OPTIMIZER;
@@ -93,6 +102,11 @@ typedef struct {
     OPTION_TABLE(SETTINGS_FIELD)
     Origin origins[OPTION_COUNT];
 } Settings;
+
+/* An encoder attends both ways, within rows that stand alone. */
+static inline bool objective_is_encoder(ObjectiveKind objective) {
+    return objective != OBJECTIVE_LM;
+}
 
 /* The user chose it, in --config or on the command line. */
 static inline bool settings_is_given(const Settings *settings, OptionId id) {
@@ -128,7 +142,8 @@ void settings_overlay(Settings *settings, const Settings *layer);
  * are in place, and again once vocab_size and automatic cutoffs are numbers; repeating it is
  * harmless. It drops cutoffs past the vocabulary unless they were given, and sets
  * proj_dims (one for each cutoff), eval_mem_len, adamw's weight_decay, and num_layers to a fixed
- * stack's s and f blocks. vocab_size, epochs and threads stay 0 for "auto". */
+ * stack's s and f blocks. An encoder gets no memory, and vocab_file sets the tokenizer.
+ * vocab_size, epochs and threads stay 0 for "auto". */
 bool settings_resolve(Settings *settings, Error *error);
 
 #endif
