@@ -332,6 +332,11 @@ static bool open_stages(Opening *opening, Error *error) {
     if (!reading_start(&opening->reading, spec->settings, opening->progress, error))
         return false;
     opening->reading.is_released = spec->settings->data_rules == 1;
+    if (opening->reading.is_released && !spec->fingerprint && spec->tokenizer)
+        progress_notice(opening->progress, NOTICE_WARNING,
+                        "this run chooses files and holds out text as release 1.0 did "
+                        "(data_rules=1), like a model that was trained on a text of this name. If "
+                        "its weights have not seen this text, give --data_rules=2.");
     if (!corpus_find_sources(opening->sources, spec->settings,
                              spec->fingerprint ? opening->is_gone : NULL, &opening->reading,
                              error) ||

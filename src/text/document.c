@@ -17,7 +17,9 @@ typedef struct {
     Input *input;
     bool has_company;
     Form form;
-    Buffer head; /* what a pipe has brought while the form was unknown */
+    Buffer head;       /* what has come while the form was unknown */
+    size_t retry_size; /* of the head, at which it is looked at again */
+    bool has_ended;
     Records records;
     JsonReader json;
     TableReader table;
@@ -44,15 +46,16 @@ static bool is_named(const Document *document, const char *extension, const char
     return strstr(name, extension) || strstr(name, other);
 }
 
-/* The most that one of the first lines is of a JSON Lines record. */
-static Likeness sniff_lines(const char *line, const char *end) {
+/* The most that one of the first lines is of a JSON Lines record. With `is_hasty`, a long line that
+ * may go on in the next block passes for one. */
+static Likeness sniff_lines(const char *line, const char *end, bool is_hasty) {
     Likeness likeness = LIKE_NOTHING;
     for (int i = 0; i < SNIFFED_LINES && (line = skip_blanks(line, end)) < end; i++) {
         const char *newline = memchr(line, '\n', (size_t)(end - line));
         const char *stop = newline ? newline : end;
         size_t size = (size_t)(stop - line);
-        if (!newline && size > DECODE_BLOCK / 8 && opens_with(line, stop, "{\""))
-            return LIKE_RECORD; /* it may go on in the next block */
+        if (is_hasty && !newline && size > DECODE_BLOCK / 8 && opens_with(line, stop, "{\""))
+            return LIKE_RECORD;
         bool has_text;
         if (*line == '{' && json_sniff_line(line, size, &has_text) && likeness != LIKE_RECORD)
             likeness = has_text ? LIKE_RECORD : LIKE_OBJECT;
@@ -66,7 +69,7 @@ static bool take_nothing(void *context, const char *text, size_t size, Error *er
     return true;
 }
 
-typedef enum { TRIAL_FAILS, TRIAL_IS_OPEN, TRIAL_FINDS_TEXT } Trial;
+typedef enum { TRIAL_FAILS, TRIAL_IS_OPEN, TRIAL_FINDS_PROSE, TRIAL_FINDS_TEXT } Trial;
 
 /* Reads the text as JSON, in silence. Prose may well open with a list of strings and go on. */
 static Trial try_json(const Document *document, const char *text, size_t size) {
@@ -78,8 +81,12 @@ static Trial try_json(const Document *document, const char *text, size_t size) {
     JsonReader json = {.records = &records};
     Error ignored;
     bool ok = json_take(&json, text, size, &ignored);
+    bool goes_on = !ok && !json.in_array && !json.is_by_lines &&
+                   (json.had_array || buffer_text(&json.value)[0] != '{');
     buffer_free(&json.value);
     buffer_free(&records.text);
+    if (records.taken > 0 && goes_on)
+        return TRIAL_FINDS_PROSE;
     if (records.taken > 0 && (ok || !opens_with(text, end, "[\"")))
         return TRIAL_FINDS_TEXT;
     return ok && records.skipped == 0 && (json.in_value || json.in_array) ? TRIAL_IS_OPEN
@@ -92,11 +99,12 @@ static bool recognise_json(Document *document, const char *text, size_t size, bo
                            Error *error) {
     Reading *reading = document->input->reading;
     const char *end = text + size, *label = document->input->label;
-    Likeness likeness = sniff_lines(text, end);
+    bool has_name = is_named(document, ".json", ".ndjson");
+    Likeness likeness =
+        sniff_lines(text, end, reading->is_released || has_name || reading->text_field[0]);
     bool opens_object = opens_with(text, end, "{\"");
     bool has_bracket = opens_with(text, end, "{") || opens_with(text, end, "[");
     bool resembles = likeness != LIKE_NOTHING || opens_with(text, end, "[{\"");
-    bool has_name = is_named(document, ".json", ".ndjson");
     if (reading->is_released && document->has_company && path_has_suffix(label, ".json") &&
         likeness != LIKE_RECORD && has_bracket)
         return reading_refuse(reading, OMIT_NO_FIELD, error,
@@ -106,14 +114,19 @@ static bool recognise_json(Document *document, const char *text, size_t size, bo
     Trial trial = TRIAL_FAILS;
     if (!is_json && !reading->is_released) {
         trial = try_json(document, text, size);
-        /* A first record may go on in the next block. */
-        is_json = trial == TRIAL_FINDS_TEXT ||
-                  (trial == TRIAL_IS_OPEN && size > DECODE_BLOCK / 8) ||
-                  (has_name && (has_bracket || *text == '"'));
+        is_json = trial == TRIAL_FINDS_TEXT || (has_name && (has_bracket || *text == '"'));
     }
-    if (is_json || trial != TRIAL_IS_OPEN || !may_wait)
-        document->form = is_json ? FORM_JSON : FORM_PLAIN;
-    if (document->form == FORM_PLAIN && (resembles || trial == TRIAL_IS_OPEN))
+    /* A long first record, or a notebook, is known only at its end. */
+    if (!is_json && trial == TRIAL_IS_OPEN && !document->has_ended) {
+        document->retry_size = may_wait ? 0 : 2 * size;
+        return true;
+    }
+    document->form = is_json ? FORM_JSON : FORM_PLAIN;
+    if (!is_json && trial == TRIAL_FINDS_PROSE)
+        reading_remark(reading, REMARK_PLAIN,
+                       "%s opens with JSON, but goes on with other text; read it all as plain text",
+                       label);
+    else if (!is_json && (resembles || trial == TRIAL_IS_OPEN))
         reading_remark(reading, REMARK_PLAIN,
                        "%s has JSON in it, but no \"text\" field; read it as plain text. "
                        "--text_field names another.",
@@ -192,11 +205,12 @@ static bool take_block(void *context, const char *text, size_t size, Error *erro
     if (document->head.failed)
         return error_out_of_memory(error, document->input->label);
     bool may_wait = document->input->reading->is_drained && document->head.size < INPUT_PIECE;
-    return recognise(document, may_wait, error);
+    return document->head.size < document->retry_size || recognise(document, may_wait, error);
 }
 
 static bool finish(Document *document, Error *error) {
     const Records *records = &document->records;
+    document->has_ended = true;
     if ((document->form == FORM_UNKNOWN && document->head.size > 0 &&
          !recognise(document, false, error)) ||
         (document->form == FORM_JSON && !json_finish(&document->json, error)) ||

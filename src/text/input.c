@@ -101,10 +101,9 @@ bool input_read_some(Input *input, char *bytes, size_t capacity, size_t *size, E
     input->head_used += *size;
     if (*size > 0 || input->has_ended)
         return true;
-    if (!input->pull(input, bytes, capacity, size, error))
-        return false;
-    input->has_ended = *size == 0;
-    return true;
+    input->has_failed = !input->pull(input, bytes, capacity, size, error);
+    input->has_ended = !input->has_failed && *size == 0;
+    return !input->has_failed;
 }
 
 bool input_read(Input *input, char *bytes, size_t capacity, size_t *size, Error *error) {

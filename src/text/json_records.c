@@ -98,11 +98,13 @@ static void append_line(Buffer *text, const char *line) {
         buffer_append(text, "\n", 1);
 }
 
-/* A turn of a chat. Its content is a string, or a list of parts of which some have text. */
-static void append_turn(Buffer *text, const cJSON *turn) {
+/* A turn of a chat. Its content is a string, or a list of parts of which some have text.
+ * Returns the number of parts without, or 1 if the whole turn has none. */
+static int64_t append_turn(Buffer *text, const cJSON *turn) {
     const char *role = cJSON_GetStringValue(find_field(turn, "role"));
     const cJSON *content = find_field(turn, "content");
     bool has_parts = cJSON_IsArray(content), is_first = true;
+    int64_t dropped = 0;
     for (const cJSON *part = has_parts ? content->child : content; role && part;
          part = has_parts ? part->next : NULL) {
         const char *line =
@@ -112,19 +114,23 @@ static void append_turn(Buffer *text, const cJSON *turn) {
         if (line)
             append_line(text, line);
         is_first = is_first && !line;
+        dropped += !line;
     }
+    return is_first ? 1 : dropped;
 }
 
-/* A string; or a list of strings or of turns, a line to each. */
-static void append_field(Buffer *text, const cJSON *field) {
+/* A string; or a list of strings or of turns, a line to each. Returns the number dropped. */
+static int64_t append_field(Buffer *text, const cJSON *field) {
+    int64_t dropped = 0;
     if (cJSON_IsString(field))
         append_line(text, field->valuestring);
     for (const cJSON *item = cJSON_IsArray(field) ? field->child : NULL; item; item = item->next) {
         if (cJSON_IsString(item))
             append_line(text, item->valuestring);
         else
-            append_turn(text, item);
+            dropped += append_turn(text, item);
     }
+    return dropped;
 }
 
 static bool fail_no_text(const JsonReader *json, Error *error) {
@@ -149,9 +155,12 @@ static bool take_record(JsonReader *json, const cJSON *record, int64_t mended, E
         cJSON_IsString(record) ? record : find_field(record, name[0] ? name : "text");
     if (!field && !name[0])
         field = find_field(record, "messages");
-    append_field(&records->text, field);
-    if (!field && !name[0])
-        append_turn(&records->text, record);
+    int64_t dropped = field || name[0] ? append_field(&records->text, field)
+                                       : append_turn(&records->text, record);
+    if (dropped > 0 && records->text.size > 0) {
+        json->first_dropped = json->dropped ? json->first_dropped : records->line;
+        json->dropped += dropped;
+    }
     json->has_field |= field != NULL;
     if (mended > 0 && strstr(buffer_text(&records->text), "\xEF\xBF\xBD")) {
         json->first_replaced = json->replaced ? json->first_replaced : records->line;
@@ -305,5 +314,12 @@ bool json_finish(JsonReader *json, Error *error) {
                        "%s: replaced %s stray escape%s with U+FFFD, the first on line %s",
                        records->label, format_count(json->replaced).text,
                        json->replaced == 1 ? "" : "s", format_count(json->first_replaced).text);
+    if (json->dropped)
+        reading_remark(
+            records->reading, REMARK_ITEMS,
+            "%s: skipped %s of its turns and list items for having no text, the first in "
+            "the record on line %s. A turn needs a \"role\" and a \"content\".",
+            records->label, format_count(json->dropped).text,
+            format_count(json->first_dropped).text);
     return records->taken > 0 || fail_no_text(json, error);
 }

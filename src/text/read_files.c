@@ -106,9 +106,9 @@ static bool read_member(void *context, const char *name, int64_t size, Input *me
     }
     members->has_split[is_listed ? SPLIT_COUNT : split_names_role(name)] = true;
     member->label = label;
-    /* Damage may be the archive's own, and then nothing after it can be trusted. */
+    /* If the damage is the archive's own, nothing after it can be trusted. */
     if (!read_input(walk, member, error) &&
-        (walk->reading->fault == OMIT_DAMAGED || (is_listed && walk->source->count == 1) ||
+        (member->has_failed || (is_listed && walk->source->count == 1) ||
          !go_on_without(walk, label, error)))
         return false;
     walk->wanted = is_listed ? source_next(walk->source, walk->wanted) : walk->wanted;

@@ -40,11 +40,20 @@ static const struct {
 };
 
 static const char *const REMARKS[REMARK_COUNT] = {
-    [REMARK_LEGACY] = "read as Windows-1252",  [REMARK_UTF8] = "that look like UTF-8",
-    [REMARK_STRAYS] = "with stray bytes",      [REMARK_TRAILER] = "with bytes after a gzip stream",
-    [REMARK_PLAIN] = "read as plain text",     [REMARK_TABLE] = "with tables read as plain text",
-    [REMARK_SKIPPED] = "with records skipped", [REMARK_SHORT_ROWS] = "with short rows",
-    [REMARK_PARTIAL] = "read only in part",    [REMARK_SPLITS] = "with splits read as one text",
+    [REMARK_LEGACY] = "read as Windows-1252",
+    [REMARK_UTF8] = "that look like UTF-8",
+    [REMARK_STRAYS] = "with stray bytes",
+    [REMARK_TRAILER] = "with bytes after a gzip stream",
+    [REMARK_PLAIN] = "read as plain text",
+    [REMARK_TABLE] = "with tables read as plain text",
+    [REMARK_SKIPPED] = "with records skipped",
+    [REMARK_SHORT_ROWS] = "with short rows",
+    [REMARK_PARTIAL] = "read only in part",
+    [REMARK_SPLITS] = "with splits read as one text",
+    [REMARK_HELD_OUT] = "that train although they are named as held out",
+    [REMARK_HEADER] = "with a doubtful header",
+    [REMARK_JOINED] = "with lines joined by quotes",
+    [REMARK_ITEMS] = "with turns or items skipped",
 };
 
 bool reading_start(Reading *reading, const Settings *settings, const Progress *progress,

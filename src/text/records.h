@@ -35,7 +35,8 @@ typedef struct {
     bool in_array, had_array, is_by_lines;
     bool has_field; /* some record had it, if only as null */
     int64_t replaced, first_replaced;
-    char names[FIELD_NAMES_SIZE]; /* the first record's */
+    int64_t dropped, first_dropped; /* turns and items without text, in records with some */
+    char names[FIELD_NAMES_SIZE];   /* the first record's */
 } JsonReader;
 
 bool json_take(JsonReader *json, const char *text, size_t size, Error *error);
@@ -51,7 +52,7 @@ typedef struct {
     bool is_padded;                /* a space follows each delimiter */
     bool is_unquoted;              /* it has shown that its quotes are text */
     size_t column, columns, twins; /* twins: the columns that have the name */
-    int64_t short_rows, first_short;
+    int64_t short_rows, first_short, joined_rows, first_joined;
     Buffer header, pending; /* the header's line, and text that is not yet a whole row */
     size_t retry_size;
 } TableReader;

@@ -12,17 +12,20 @@
 #include <strings.h>
 
 enum { NAME_SIZE = 256, EXTENSION_SIZE = 16 };
+/* Parts below this size, beside so many times as much source code and pages, are its fixtures. */
+enum { FIXTURE_BYTES = 100 * 1000, FIXTURE_RATIO = 10 };
 
 static const char DIGITS[] = "0123456789", SEPARATORS[] = "._- ";
+static const char UPPER[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ", LOWER[] = "abcdefghijklmnopqrstuvwxyz";
 
 /* Lists of extensions, each between spaces. */
 static const char PACKED[] = " gz zst xz bz2 zip tar tgz ";
 static const char RECORDS[] = " jsonl ndjson json csv tsv parquet arrow tfrecord tfrecords ";
 static const char TEXTS[] = " txt text tokens raw ";
 static const char PAGES[] = " md markdown rst adoc org tex html htm pdf doc docx ";
-static const char PROGRAMS[] =
-    " c h cc cpp hpp cu py pyc ipynb sh bat js ts go rs java rb lua r jl "
-    "m pl cs o log yaml yml toml cfg ini bin npy pt idx png jpg svg ";
+static const char PROGRAMS[] = " c h cc cpp hpp cu py ipynb sh bat js ts go rs java rb lua r jl "
+                               "m pl cs yaml yml toml cfg ini ";
+static const char PRODUCTS[] = " o pyc log bin npy pt idx png jpg svg ";
 
 typedef enum { KIND_DATA, KIND_FOLDER, KIND_UNKNOWN, KIND_PAGE, KIND_PROGRAM, KIND_NOTE } Kind;
 
@@ -41,7 +44,8 @@ typedef struct {
 typedef struct {
     NamedFile **files;
     size_t count;
-    size_t skip; /* the length of the level's own path */
+    size_t skip;    /* the length of the level's own path */
+    double sources; /* the bytes of source code and pages in all levels */
 } Level;
 
 SplitRole split_of_word(const char *word, size_t size) {
@@ -55,6 +59,39 @@ SplitRole split_of_word(const char *word, size_t size) {
         if (size == strlen(words[i].word) && strncasecmp(word, words[i].word, size) == 0)
             return words[i].role;
     return SPLIT_COUNT;
+}
+
+static bool is_word(const char *text, size_t size, const char *word) {
+    return size == strlen(word) && strncasecmp(text, word, size) == 0;
+}
+
+/* The words that release 1.0 knew, and more. */
+static SplitRole role_of_word(const char *word, size_t size) {
+    static const char *const valid[] = {"eval", "evaluation", "heldout", "holdout"};
+    for (size_t i = 0; i < COUNT_OF(valid); i++)
+        if (is_word(word, size, valid[i]))
+            return SPLIT_VALID;
+    return is_word(word, size, "testing") ? SPLIT_TEST : split_of_word(word, size);
+}
+
+/* The split that the last such word in a path hints at, however it is joined to others: trainData,
+ * my_test/, devset. */
+static SplitRole hinted_role(const char *path) {
+    SplitRole role = SPLIT_COUNT;
+    for (size_t size; *path; path += MAX(size, 1)) {
+        size = strspn(path, UPPER);
+        size += strspn(path + size, LOWER);
+        size_t tail = size > 4 && is_word(path + size - 4, 4, "data")  ? 4
+                      : size > 3 && is_word(path + size - 3, 3, "set") ? 3
+                                                                       : 0;
+        SplitRole found = role_of_word(path, size - tail);
+        role = found == SPLIT_COUNT ? role : found;
+    }
+    return role;
+}
+
+static bool is_held_out(SplitRole role) {
+    return role == SPLIT_VALID || role == SPLIT_TEST;
 }
 
 bool split_names_differ_only_in_numbers(const char *a, const char *b) {
@@ -87,19 +124,35 @@ static void find_extension(Entry *entry) {
         for (size_t i = 0; i < length && i + 1 < sizeof extension; i++)
             extension[i] = (char)(dot[i] | ' ');
         entry->is_packed = is_among(PACKED, extension);
-        if (length > 0 && !entry->is_packed && split_of_word(dot, length) == SPLIT_COUNT)
+        if (length > 0 && !entry->is_packed && role_of_word(dot, length) == SPLIT_COUNT)
             memcpy(entry->extension, extension, sizeof extension);
     }
 }
 
+/* readme.txt, LICENSE-MIT and readme_fr.md are notes; citations.txt and license_plates.txt are not.
+ */
+static bool has_name_of_note(const Entry *entry) {
+    static const char *const prose[] = {"README", "LICENSE", "LICENCE", "COPYING", "CITATION"};
+    static const char *const json[] = {"metadata", "dataset_info", "dataset_infos"};
+    const char *name = entry->name, *extension = entry->extension;
+    size_t stem = strcspn(name, ".");
+    for (size_t i = 0; !is_among(RECORDS, extension) && i < COUNT_OF(prose); i++)
+        if (is_word(name, stem, prose[i]) ||
+            (is_word(name, count_letters(name), prose[i]) &&
+             (is_among(PAGES, extension) || strncmp(name, prose[i], strlen(prose[i])) == 0)))
+            return true;
+    for (size_t i = 0; i < COUNT_OF(json); i++)
+        if (is_word(name, stem, json[i]))
+            return !is_among(RECORDS, extension) || strcmp(extension, "json") == 0;
+    return false;
+}
+
 static Kind kind_of_file(const Entry *entry) {
-    static const char *const notes[] = {"readme",   "licen",     "copying",
-                                        "citation", "metadata.", "dataset_info"};
     const char *extension = entry->extension;
-    for (size_t i = 0; i < COUNT_OF(notes); i++)
-        if (strncasecmp(entry->name, notes[i], strlen(notes[i])) == 0 &&
-            (!is_among(RECORDS, extension) || (i >= 4 && strcmp(extension, "json") == 0)))
-            return KIND_NOTE;
+    if (has_name_of_note(entry))
+        return KIND_NOTE;
+    if (is_among(PRODUCTS, extension))
+        return KIND_PROGRAM;
     if (!extension[0] || is_among(RECORDS, extension) || is_among(TEXTS, extension))
         return KIND_DATA;
     return is_among(PAGES, extension)      ? KIND_PAGE
@@ -112,7 +165,7 @@ static void find_word(Entry *entry) {
     const char *name = entry->name;
     for (size_t at = 0; name[at]; at += strspn(name + at, SEPARATORS)) {
         size_t letters = count_letters(name + at), length = strcspn(name + at, SEPARATORS);
-        SplitRole role = split_of_word(name + at, letters);
+        SplitRole role = role_of_word(name + at, letters);
         if (role != SPLIT_COUNT && letters + strspn(name + at + letters, DIGITS) == length) {
             const char *after = name + at + letters;
             entry->role = role;
@@ -183,8 +236,10 @@ static bool share_prefix(const Entry *a, const Entry *b) {
 
 /* Lower is better. Of ptb.train.txt and ptb.char.train.txt, the plainer name is meant. */
 static size_t rank(const Entry *entry, const Entry *train) {
-    size_t flaws = 8 * (entry->kind == KIND_PAGE) + 4 * (train && !share_prefix(entry, train)) +
-                   2 * !entry->is_certain + (entry->kind == KIND_UNKNOWN);
+    bool is_rare =
+        split_of_word(entry->name + entry->word, entry->end - entry->word) == SPLIT_COUNT;
+    size_t flaws = 16 * (entry->kind == KIND_PAGE) + 8 * (train && !share_prefix(entry, train)) +
+                   4 * !entry->is_certain + 2 * (entry->kind == KIND_UNKNOWN) + is_rare;
     return flaws * NAME_SIZE + strlen(entry->name);
 }
 
@@ -247,7 +302,8 @@ static bool take_dataset(const Level *level, double elsewhere, char doubt[NAME_S
     bool is_likely = is_paired ? others <= (train->kind == KIND_PAGE ? 0 : parts)
                                : train->is_certain && (train->kind == KIND_DATA ||
                                                        (train->kind == KIND_FOLDER && others == 0));
-    if (!is_plain && !(is_likely && bytes >= elsewhere)) {
+    bool is_fixture = bytes < FIXTURE_BYTES && FIXTURE_RATIO * bytes < level->sources;
+    if (is_fixture || (!is_plain && !(is_likely && bytes >= elsewhere))) {
         if (is_paired || is_likely)
             memcpy(doubt, train->name, NAME_SIZE);
         return false;
@@ -270,6 +326,16 @@ static double bytes_but_notes(const Level *level) {
     return bytes;
 }
 
+static double bytes_of_sources(const Level *level) {
+    double bytes = 0;
+    for (size_t i = 0; i < level->count; i++) {
+        Entry entry = describe(path_name(level->files[i]->name));
+        if (entry.kind == KIND_PAGE || is_among(PROGRAMS, entry.extension))
+            bytes += level->files[i]->bytes;
+    }
+    return bytes;
+}
+
 /* Returns the number of levels that are datasets. */
 static int take_datasets(const Level *top, char doubt[NAME_SIZE]) {
     if (take_dataset(top, 0, doubt))
@@ -281,7 +347,7 @@ static int take_datasets(const Level *top, char doubt[NAME_SIZE]) {
         if (!slash)
             continue;
         Level level = {top->files + entry.first, entry.count,
-                       (size_t)(slash + 1 - top->files[entry.first]->name)};
+                       (size_t)(slash + 1 - top->files[entry.first]->name), top->sources};
         count += take_dataset(&level, total - bytes_but_notes(&level), doubt);
     }
     return count;
@@ -290,15 +356,20 @@ static int take_datasets(const Level *top, char doubt[NAME_SIZE]) {
 /* Every file trains, but for the notes beside what is mostly records or packed data. */
 static void take_all(const Level *top, char doubt[NAME_SIZE], const Reading *reading) {
     double data = 0;
+    const char *hinted[SPLIT_COUNT + 1] = {0};
     for (size_t i = 0; i < top->count; i++) {
         const NamedFile *file = top->files[i];
         Entry entry = describe(path_name(file->name));
         if (entry.kind == KIND_DATA && (entry.is_packed || is_among(RECORDS, entry.extension)))
             data += file->bytes;
-        SplitRole role = split_names_role(file->name + top->skip);
-        if (!doubt[0] && (role == SPLIT_VALID || role == SPLIT_TEST))
+        if (!doubt[0] && is_held_out(split_names_role(file->name + top->skip)))
             snprintf(doubt, NAME_SIZE, "%s", file->name);
+        if (entry.kind <= KIND_UNKNOWN)
+            hinted[hinted_role(file->name + top->skip)] = file->name;
     }
+    const char *held = hinted[SPLIT_TEST] ? hinted[SPLIT_TEST] : hinted[SPLIT_VALID];
+    if (!doubt[0] && hinted[SPLIT_TRAIN] && held)
+        snprintf(doubt, NAME_SIZE, "%.120s and %.120s", hinted[SPLIT_TRAIN], held);
     bool is_download = 2 * data > bytes_but_notes(top) && !reading->include[0];
     for (size_t i = 0; i < top->count; i++) {
         top->files[i]->role = SPLIT_TRAIN;
@@ -306,17 +377,37 @@ static void take_all(const Level *top, char doubt[NAME_SIZE], const Reading *rea
     }
 }
 
-/* A file without a split's word, and which --include asks for, trains too. */
+/* Of the folders on its path too: test/train_notes.txt is held out. */
+static bool looks_held_out(const char *path) {
+    for (const char *at = path; *at; at += strspn(at, "/")) {
+        if (is_held_out(hinted_role(describe(at).name)))
+            return true;
+        at += strcspn(at, "/");
+    }
+    return false;
+}
+
+/* A file that --include asks for trains too, unless it looks held out. */
 static void leave_out_rest(const Level *top, const Reading *reading) {
     for (size_t i = 0; i < top->count; i++) {
         NamedFile *file = top->files[i];
         if (file->role != SPLIT_COUNT)
             continue;
-        SplitRole named = split_names_role(file->name + top->skip);
-        named = named == SPLIT_COUNT ? describe(path_name(file->name)).role : named;
-        bool joins = reading->include[0] && (named == SPLIT_COUNT || named == SPLIT_TRAIN);
+        bool joins = reading->include[0] && !looks_held_out(file->name + top->skip);
         file->role = SPLIT_TRAIN;
         file->omission = joins ? OMIT_NOTHING : OMIT_OUTSIDE_SPLITS;
+    }
+}
+
+static void warn_of_tests_in_training(const Level *top, const char *label, Reading *reading) {
+    for (size_t i = 0; i < top->count; i++) {
+        const NamedFile *file = top->files[i];
+        if (file->role == SPLIT_TRAIN && describe(path_name(file->name)).kind <= KIND_UNKNOWN &&
+            is_held_out(hinted_role(file->name + top->skip)))
+            reading_remark(reading, REMARK_HELD_OUT,
+                           "%s trains on %s, which is in its train part but is named like a valid "
+                           "or test part. --exclude leaves it out.",
+                           label, file->name);
     }
 }
 
@@ -331,16 +422,19 @@ void split_names_assign(NamedFile **files, size_t count, const char *label, Read
     for (size_t i = 0; i < count; i++)
         files[i]->role = SPLIT_COUNT;
     /* Folders that only wrap everything, as in most archives, are no levels. */
-    Level top = {files, count, 0};
+    Level top = {files, count, 0, 0};
+    top.sources = bytes_of_sources(&top);
     const char *first = files[0]->name, *last = files[count - 1]->name;
     for (size_t at = 0; first[at] && first[at] == last[at]; at++)
         top.skip = first[at] == '/' ? at + 1 : top.skip;
     char doubt[NAME_SIZE] = "";
     int datasets = take_datasets(&top, doubt);
-    if (datasets > 0)
+    if (datasets > 0) {
+        warn_of_tests_in_training(&top, label, reading);
         leave_out_rest(&top, reading);
-    else
+    } else {
         take_all(&top, doubt, reading);
+    }
     if (datasets > 1)
         progress_notice(reading->progress, NOTICE_WARNING,
                         "%s holds %d datasets, whose splits are joined. --include=SUBFOLDER picks "

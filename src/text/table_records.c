@@ -145,6 +145,25 @@ static bool has_padding(const Header *header) {
     return header->columns > 1;
 }
 
+/* Whether the lines above the header may be the table itself, and not a title: then a row of data
+ * happens to hold the name. */
+static bool has_rows_above(const Header *header, const char *text, const char *name) {
+    for (const char *line = text; line < header->line; line = next_line(line, header->line)) {
+        Cursor cursor = header_cursor(line, next_line(line, header->line), header->delimiter);
+        if (read_row(&cursor, 0).filled >= MIN(header->filled, 2) ||
+            match_header(line, cursor.end, header->delimiter, name).line)
+            return true;
+    }
+    return false;
+}
+
+static int64_t count_bytes(const char *start, const char *end, char byte) {
+    int64_t count = 0;
+    for (; start < end; start++)
+        count += *start == byte;
+    return count;
+}
+
 bool table_find_header(TableReader *table, const char *text, size_t size, size_t *body) {
     const char *end = text + size, *line = text;
     Header best = {0};
@@ -167,9 +186,14 @@ bool table_find_header(TableReader *table, const char *text, size_t size, size_t
     table->twins = best.twins;
     buffer_append(&table->header, best.line, (size_t)(best.body - best.line));
     *body = (size_t)(best.body - text);
-    table->records->line = 1;
-    for (const char *at = text; at < best.body; at++)
-        table->records->line += *at == '\n';
+    Records *records = table->records;
+    records->line = 1 + count_bytes(text, best.body, '\n');
+    if (has_rows_above(&best, text, records->reading->text_field))
+        reading_remark(records->reading, REMARK_HEADER,
+                       "%s: took line %s as the header, for it has \"%s\", and left out the lines "
+                       "above it. If it is a row of data, name a column of the real header.",
+                       records->label, format_count(1 + count_bytes(text, best.line, '\n')).text,
+                       records->reading->text_field);
     return true;
 }
 
@@ -188,6 +212,21 @@ static bool is_header(const TableReader *table, const char *start, const char *e
     size_t size = (size_t)(end - start), own = table->header.size;
     return (size == own || (size == own + 3 && memcmp(start, "\xEF\xBB\xBF", 3) == 0)) &&
            table->columns > 1 && memcmp(end - own, buffer_text(&table->header), own) == 0;
+}
+
+/* Two stray quotes in a TSV without quoting would make one row of all the lines between them. */
+typedef enum { JOINS_NOTHING, JOINS_PERHAPS, JOINS_ROWS } Joining;
+
+static Joining joining_of(const TableReader *table, const Row *row, const char *start,
+                          const char *end) {
+    if (table->delimiter != '\t' || table->is_unquoted || next_line(start, end) == end ||
+        count_bytes(start, end, '\t') < (int64_t)row->cells)
+        return JOINS_NOTHING;
+    for (const char *line = start; line < end; line = next_line(line, end))
+        if (*line != '\n' &&
+            count_bytes(line, next_line(line, end), '\t') + 1 != (int64_t)table->columns)
+            return JOINS_PERHAPS;
+    return JOINS_ROWS;
 }
 
 static bool take_row(TableReader *table, const Row *row, Error *error) {
@@ -229,10 +268,15 @@ static bool take_rows(TableReader *table, bool is_last, Error *error) {
         if (row.end == CELL_UNFINISHED)
             break;
         /* Where the delimiter cannot be in a text, many writers quote nothing. */
-        if (row.end == CELL_MISQUOTED && (table->delimiter == '\t' || table->columns == 1)) {
+        bool is_misquoted = row.end == CELL_MISQUOTED;
+        Joining joining = is_misquoted ? JOINS_NOTHING : joining_of(table, &row, start, cursor.at);
+        if (joining == JOINS_ROWS ||
+            (is_misquoted && (table->delimiter == '\t' || table->columns == 1))) {
             table->is_unquoted = true;
             continue;
         }
+        if (joining == JOINS_PERHAPS && table->joined_rows++ == 0)
+            table->first_joined = records->line;
         if (!records_check_size(records, (size_t)(cursor.at - start), error) ||
             (!is_header(table, start, cursor.at) && !take_row(table, &row, error)))
             return false;
@@ -265,6 +309,13 @@ bool table_finish(TableReader *table, Error *error) {
             "line %s. A text that holds a line break needs double quotes.",
             records->label, format_count(table->short_rows).text, table->short_rows == 1 ? "" : "s",
             format_count(table->first_short).text);
+    if (table->joined_rows)
+        reading_remark(
+            records->reading, REMARK_JOINED,
+            "%s: quotes enclose tabs and line breaks in %s of its rows, the first on line "
+            "%s. If they are text, and join rows, write the table with quoting.",
+            records->label, format_count(table->joined_rows).text,
+            format_count(table->first_joined).text);
     return records->taken > 0 ||
            reading_refuse(records->reading, OMIT_NO_FIELD, error,
                           "%s has no text in its column \"%s\". Name another with --text_field.",

@@ -97,6 +97,34 @@ test_names_that_leave_doubt() {
     assert_lacks stderr warning
 }
 
+test_held_out_files_never_train_in_silence() {
+    texts a/{train,eval}/1.txt b/{training,testing}/1.txt c/{train,valid,eval}.txt \
+        camel/{train,test}Data/1.txt deep/{x/y/my_train.txt,x/z/my_test.txt,other.txt} \
+        more/{train.txt,valid.txt,extra.txt,old/my_dev/1.txt,test/1.md,testSet.txt} \
+        inside/{train/1.txt,train/test.txt,valid/1.txt}
+    assert_equal "$(splits_of a)" 'train:train/1.txt valid:eval/1.txt'
+    assert_equal "$(splits_of b)" 'train:training/1.txt test:testing/1.txt'
+    assert_equal "$(splits_of c)" 'train:train.txt valid:valid.txt'
+    for folder in camel deep; do
+        expect 0 "$PARXL" data $folder
+        assert_matches stderr 'train.* and .*test.*not plainly a dataset'
+    done
+    assert_equal "$(splits_of more --include='*')" 'train:extra.txt train:train.txt valid:valid.txt'
+    assert_contains stderr 'left out 3 files outside the splits'
+    expect 0 "$PARXL" data inside
+    assert_contains stderr 'trains on train/test.txt'
+}
+
+test_names_that_only_resemble_notes_and_datasets() {
+    texts d/{citations.txt,license_plates.txt,LICENSE-MIT,readme_fr.md} code/src/{a,b}.c
+    gzip d/*.txt
+    assert_equal "$(splits_of d)" 'train:citations.txt.gz train:license_plates.txt.gz'
+    mkdir code/test
+    echo fixture | tee code/test/train.txt >code/test/test.txt
+    assert_equal "$(splits_of code)" 'train:src/a.c train:src/b.c train:test/test.txt train:test/train.txt'
+    assert_contains stderr 'not plainly a dataset'
+}
+
 test_globs() {
     texts t/{a.txt,b.md,c.rst,old/d.txt,sub/old/e.txt}
     assert_equal "$(splits_of t --include='*.txt' --include='*.md' --exclude=old/)" 'train:a.txt train:b.md'
@@ -161,6 +189,10 @@ test_archives() {
         train 1 short
         assert_contains stderr "short is a damaged or unusual $packer file"
     done
+    gzip <clean | head -c 99 >books/0.gz
+    tar cf damaged.tar books/{0.gz,1.txt,2.txt.gz}
+    assert_reads clean damaged.tar
+    assert_matches stdout 'warning.*0.gz is a damaged gzip'
     echo text >'[Content_Types].xml'
     zip -q letter ./*.xml
     train 1 letter.zip
@@ -209,6 +241,21 @@ test_json() {
     head -c -3 indented.json >short.json
     train 1 short.json
     assert_contains stderr 'cut short'
+    printf '%s\n' '{"text": "a"}' '{"text": ["b", 7]}' \
+        '{"messages": [{"role": "user", "content": "c"}, {"role": "tool", "content": null}]}' >gaps.jsonl
+    expect 0 "$PARXL" data gaps.jsonl
+    assert_matches stderr 'skipped 2 of its turns and list items.*line 2'
+}
+
+test_json_that_holds_no_records_is_plain_text() {
+    texts lines
+    seq 200000 | jq -Rs '{cells: [{source: ., outputs: [{text: "1"}]}]}' >big.ipynb
+    jq -c . big.ipynb >packed.ipynb
+    { echo '[{"text": "an example"}]' && cat lines; } >essay.txt
+    for plain in big.ipynb packed.ipynb essay.txt; do assert_reads $plain $plain; done
+    assert_contains stdout 'goes on with other text'
+    jq '{text: .cells[0].source}' big.ipynb >long
+    assert_reads <(jq -j .text long) long
 }
 
 test_tables() {
@@ -224,6 +271,17 @@ test_tables() {
     echo '"Hello," she said' >>lines
     { printf 'text\tlabel\n' && sed 's/$/\t0/' lines; } >raw.tsv
     assert_reads lines - --text_field=text <raw.tsv
+    printf '"Open\nmiddle\n5 feet 2"\n' >stray
+    { printf 'text\tlabel\n' && sed 's/$/\t0/' stray lines; } >stray.tsv
+    assert_reads <(cat stray lines) stray.tsv --text_field=text
+    sed -i '3s/\t0//' stray.tsv
+    expect 0 "$PARXL" data stray.tsv --text_field=text
+    assert_matches stderr 'quotes enclose tabs and line breaks.*line 2'
+    printf 'kind,body\nimage,a cat\ntext,a poem\nsound,a bell\n' >kinds.csv
+    expect 0 "$PARXL" data kinds.csv --text_field=text
+    assert_contains stderr 'took line 3 as the header'
+    expect 0 "$PARXL" data excel.csv --text_field=text
+    assert_lacks stderr 'as the header'
     assert_reads plain.csv plain.csv
     assert_matches stdout 'looks like a table.*id, text$'
     train 1 excel.csv --text_field=body
@@ -277,6 +335,9 @@ test_a_run_of_the_released_rules_keeps_its_text() {
     rm run/tokens-*.cache
     expect 0 "$PARXL" train manual --run_dir=run --total_steps=2
     assert_split train manual/training.md
+    assert_lacks stdout data_rules=1
+    expect 0 "$PARXL" train manual --run_dir=tuned --init_checkpoint=run --total_steps=1
+    assert_matches stdout 'warning.*data_rules=1.*--data_rules=2'
     xz <b >t/b.xz
     echo '<svg/>' >t/c.svg
     echo '["strings"]' >t/d.json

@@ -18,7 +18,7 @@ struct Input {
     /* Gives at least one byte, or none at the end. */
     bool (*pull)(Input *input, char *bytes, size_t capacity, size_t *size, Error *error);
     void *state;
-    bool has_ended;
+    bool has_ended, has_failed; /* the latter if pull() did */
     char head[INPUT_HEAD_SIZE]; /* after input_peek() */
     size_t head_size, head_used;
 };
