@@ -19,7 +19,10 @@ Line chart_line(const Chart *chart, int run, LineKind kind) {
     /* The scores of several runs would bury their training, so those are shown apart. */
     bool is_apart =
         chart->is_validation_only || (scene->run_count > 1 && info.series == SERIES_LOSS);
-    if (is_idle || info.series == SERIES_COUNT ||
+    /* The early partial scores would flatten the validations that are to be told apart. */
+    bool is_outgrown =
+        chart->is_validation_only && kind == LINE_PARTIAL && history->validation.count >= 3;
+    if (is_idle || is_outgrown || info.series == SERIES_COUNT ||
         (is_apart && chart->is_validation_only == (kind == LINE_TRAINING)))
         return line;
     line.end = line.timeline->count;

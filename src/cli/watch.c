@@ -22,6 +22,7 @@ typedef struct {
     const Invocation *invocation;
     RunList list;
     double looked_at;
+    const char *trained; /* the selected run's folder, if a trainer has been seen there */
     /* The runs that are shown. */
     const char *folders[MAX_RUNS];
     Follower *followers[MAX_RUNS];
@@ -59,6 +60,28 @@ static bool show_runs(Watch *watch, Scene *scene, Error *error) {
 }
 
 /* Of the runs in a folder, one that is being trained is selected. */
+static void select_trained(const Watch *watch, Scene *scene) {
+    pid_t trainer;
+    for (int i = watch->list.count - 1; i >= 0; i--)
+        if (watch->list.count > watch->invocation->word_count &&
+            run_folder_holder(&trainer, watch->list.runs[i].path)) {
+            scene->selected = i % MAX_RUNS;
+            scene->first_run = i - scene->selected;
+        }
+}
+
+/* When the selected run ends, as a search's stages do, the next one takes its place. */
+static void move_on(Watch *watch, Scene *scene) {
+    const char *folder = watch->list.runs[scene->first_run + scene->selected].path;
+    pid_t trainer;
+    if (run_folder_holder(&trainer, folder))
+        watch->trained = folder;
+    else if (watch->trained == folder)
+        select_trained(watch, scene);
+    else
+        watch->trained = NULL;
+}
+
 static bool open_runs(Watch *watch, Scene *scene, Error *error) {
     int words = watch->invocation->word_count;
     if (words > MAX_RUNS)
@@ -67,12 +90,7 @@ static bool open_runs(Watch *watch, Scene *scene, Error *error) {
             MAX_RUNS, words);
     if (!look_for_runs(watch, error))
         return false;
-    pid_t trainer;
-    for (int i = watch->list.count - 1; watch->list.count > words && i >= 0; i--)
-        if (run_folder_holder(&trainer, watch->list.runs[i].path)) {
-            scene->selected = i % MAX_RUNS;
-            scene->first_run = i - scene->selected;
-        }
+    select_trained(watch, scene);
     return show_runs(watch, scene, error);
 }
 
@@ -90,8 +108,10 @@ static bool follow(const Watch *watch, const Scene *scene) {
 static void refresh(void *context, Scene *scene) {
     Watch *watch = context;
     Error error;
-    if (clock_seconds() - watch->looked_at >= LOOK_SECONDS)
+    if (clock_seconds() - watch->looked_at >= LOOK_SECONDS) {
         look_for_runs(watch, &error); /* a folder that is gone shows as a dead run */
+        move_on(watch, scene);
+    }
     if (!show_runs(watch, scene, &error))
         scene_answer(scene, "%s", error.message);
     follow(watch, scene);

@@ -80,6 +80,7 @@ static bool add_row(cJSON *list, const Comparison *comparison, const ComparedRow
         add_number(object, "cost", row->cost) &&
         add_number(object, "multiply_adds", round(best->multiply_adds)) &&
         cJSON_AddStringToObject(object, "state", run_state_name(best->state)) &&
+        cJSON_AddStringToObject(object, "health", health_name(row_health(row))) &&
         add_number(object, "step", (double)best->step) &&
         add_number(object, "best_step", best->best_step < 0 ? NAN : (double)best->best_step) &&
         add_number(object, "seconds", round(1000 * row_seconds(row)) / 1000);

@@ -53,6 +53,16 @@ static bool take_row(void *context, const char *line, int64_t end) {
     return true;
 }
 
+/* A search is shown with its chosen stack's cost, so it gets that stack's score. */
+static void take_chosen_score(Score *score) {
+    double loss = log(metrics_get(&score->metrics, CHOSEN_PERPLEXITY));
+    if (!isfinite(loss))
+        return;
+    double bits = metrics_get(&score->metrics, BITS_PER_BYTE);
+    metrics_set(&score->metrics, BITS_PER_BYTE, bits * loss / score->loss);
+    score->loss = loss;
+}
+
 static bool take_status(ComparedRun *run, Error *error) {
     RunView *view = malloc(sizeof *view);
     if (!view)
@@ -64,6 +74,7 @@ static bool take_status(ComparedRun *run, Error *error) {
         path_format(path, error, "%s/" RUN_MODEL_FILE, run->path))
         view->status.state = path_exists(path) ? RUN_FINISHED : RUN_STOPPED;
     run->state = view->status.state;
+    run->health = view->status.health.kind;
     if (!run_state_is_end(run->state) && !run_folder_holder(&trainer, run->path))
         run->state = RUN_DEAD;
     run->step = MAX(run->step, view->status.step);
@@ -83,7 +94,10 @@ bool compared_run_read(ComparedRun *run, Settings *settings, const char *path, E
     model_file_free(file);
     run->text_id = corpus_cached_validation_id(path);
     char rows[PATH_SIZE];
-    return path_format(rows, error, "%s/" RUN_METRICS_FILE, path) &&
-           tail_read(&(Tail){0}, rows, INT64_MAX, take_row, run, error) != TAIL_FAILED &&
-           take_status(run, error);
+    if (!path_format(rows, error, "%s/" RUN_METRICS_FILE, path) ||
+        tail_read(&(Tail){0}, rows, INT64_MAX, take_row, run, error) == TAIL_FAILED)
+        return false;
+    for (ScoreKind kind = 0; kind < SCORE_KINDS; kind++)
+        take_chosen_score(&run->scores[kind]);
+    return take_status(run, error);
 }

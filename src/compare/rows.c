@@ -42,6 +42,13 @@ double row_seconds(const ComparedRow *row) {
     return count > 0 ? sum / count : NAN;
 }
 
+HealthKind row_health(const ComparedRow *row) {
+    HealthKind worst = HEALTH_UNKNOWN;
+    for (const ComparedRun *run = row->best; run; run = run->next)
+        worst = MAX(worst, run->health);
+    return worst;
+}
+
 /* The caches know the text itself. A fingerprint also changes with the tokens and with the way in
  * which they are scored, so it counts only without them, or where a part of the text is scored. */
 static bool is_same_text(const ComparedRun *a, const Settings *of_a, const ComparedRun *b,
@@ -54,8 +61,12 @@ static bool is_same_text(const ComparedRun *a, const Settings *of_a, const Compa
     return !a->fingerprint || !b->fingerprint;
 }
 
-/* A run that has not come to its end would spoil the mean of those that have. */
+/* A run that has not come to its end would spoil the mean of those that have, and a copy of a run
+ * their spread. */
 static bool belongs_to(const ComparedRow *row, const ComparedRun *run, const Settings *settings) {
+    for (const ComparedRun *member = row->best; member; member = member->next)
+        if (member->seed == run->seed)
+            return false;
     OptionId id = option_next_difference(&row->settings, settings, 0);
     if (id == OPTION_seed)
         id = option_next_difference(&row->settings, settings, id + 1);

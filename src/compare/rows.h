@@ -18,6 +18,7 @@ typedef struct ComparedRun {
     struct ComparedRun *next; /* of its row, which is in order of the best loss */
     int64_t seed, step, best_step, parameters;
     RunState state;
+    HealthKind health;
     double seconds;
     Score scores[SCORE_KINDS]; /* a loss of NaN for none */
     Setting_PATTERN architecture;
@@ -57,5 +58,7 @@ typedef struct {
 
 Figure row_figure(const ComparedRow *row, ScoreKind kind, const char *name);
 double row_seconds(const ComparedRow *row);
+/* The worst of its runs'. */
+HealthKind row_health(const ComparedRow *row);
 
 #endif

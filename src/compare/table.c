@@ -17,6 +17,7 @@ typedef enum {
     COLUMN_SETTING,
     COLUMN_ARCHITECTURE,
     COLUMN_STATE,
+    COLUMN_HEALTH,
     COLUMN_RUNS, /* from here on they are numbers, set to the right */
     COLUMN_PARAMETERS,
     COLUMN_COST,
@@ -84,6 +85,8 @@ static OptionText cell_text(const Column *column, const ComparedRow *row) {
     else if (column->kind == COLUMN_STATE)
         snprintf(text, sizeof out, "%s at %s", run_state_name(row->best->state),
                  format_count(row->best->step).text);
+    else if (column->kind == COLUMN_HEALTH)
+        snprintf(text, sizeof out, "%s", health_name(row_health(row)));
     else if (column->kind == COLUMN_RUNS)
         snprintf(text, sizeof out, "%d", row->count);
     else if (column->kind == COLUMN_COST)
@@ -121,11 +124,12 @@ static int add_score(Column *column, const Comparison *comparison, ScoreKind kin
 }
 
 static int list_columns(Column columns[MAX_COLUMNS], const Comparison *comparison) {
-    bool has_seeds = false, has_unfinished = false;
+    bool has_seeds = false, has_unfinished = false, has_trouble = false;
     for (int i = 0; i < comparison->count; i++) {
         const ComparedRow *row = comparison->rows[i];
         has_seeds |= row->count > 1;
         has_unfinished |= row->best->state != RUN_FINISHED;
+        has_trouble |= row_health(row) > HEALTH_SOUND;
     }
     int count = 0;
     columns[count++] = (Column){COLUMN_NAME, .name = "run"};
@@ -149,6 +153,8 @@ static int list_columns(Column columns[MAX_COLUMNS], const Comparison *compariso
     }
     if (has_unfinished)
         columns[count++] = (Column){COLUMN_STATE, .name = "state"};
+    if (has_trouble)
+        columns[count++] = (Column){COLUMN_HEALTH, .name = "health"};
     return count;
 }
 

@@ -119,7 +119,7 @@ static void draw_headings(Figure *figure, const Status *status) {
                     (TextStyle){LABEL_SIZE, FAINT_INK, .align = ALIGN_CENTRE}, "%s%s%s",
                     !status->is_supernet ? "architecture"
                     : status_stack(status) == status->chosen
-                        ? "the blocks last chosen by measurement are framed"
+                        ? "the blocks chosen by measurement are framed"
                         : "the most likely blocks are framed",
                     status->blocks <= MOST_LETTERS ? ":  " : "",
                     status->blocks <= MOST_LETTERS ? status_stack(status) : "");

@@ -14,6 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -27,6 +28,7 @@ enum { MAX_UNPRINTED_WARNINGS = 8 };
 struct TextLog {
     Monitor *monitor;
     StdoutQueue *output_queue;
+    double created_at;    /* as clock_wall_seconds() */
     double clock_read_at; /* under the monitor's lock */
 
     pthread_t thread;
@@ -163,6 +165,14 @@ static void drop_requests(const TextLog *text_log) {
         unlink(path);
 }
 
+/* Those from before this start were meant for a trainer that is gone. */
+static bool has_stale_requests(const TextLog *text_log) {
+    char path[PATH_SIZE];
+    struct stat info;
+    return find_requests(text_log, path) && lstat(path, &info) == 0 &&
+           (double)info.st_mtim.tv_sec + 1e-9 * (double)info.st_mtim.tv_nsec < text_log->created_at;
+}
+
 /* A pause is logged, or a headless run would fall silent for no reason that shows. */
 static void take_requests(TextLog *text_log, double now) {
     char path[PATH_SIZE];
@@ -241,6 +251,7 @@ TextLog *text_log_create(Monitor *monitor, int output, bool headless, Error *err
         return NULL;
     }
     text_log->monitor = monitor;
+    text_log->created_at = clock_wall_seconds();
     text_log->is_headless = headless;
     text_log->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     text_log->destination.fd = -1;
@@ -296,7 +307,8 @@ void text_log_claim(TextLog *text_log, const char *run_folder) {
     output_folder_claim(&text_log->destination);
     if (!text_log->is_attached) {
         text_log->is_attached = true;
-        drop_requests(text_log); /* they were meant for a trainer that is gone */
+        if (has_stale_requests(text_log))
+            drop_requests(text_log);
     }
     leave(text_log);
 }

@@ -136,8 +136,8 @@ static void read_status(Follower *follower, bool trainer_is_alive) {
     view->samples = 0;
     if (!status_file_read(view, follower->folder))
         status->is_supernet = has_mixed_block(status);
-    if (!status->name[0])
-        memcpy(status->name, follower->blank.name, sizeof status->name);
+    /* The folder may be a copy, or have been renamed. */
+    memcpy(status->name, follower->blank.name, sizeof status->name);
     if (!trainer_is_alive && !run_state_is_end(status->state)) {
         status->state = RUN_DEAD;
         status->pending = 0;

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 bool request_file_add(const char *run_folder, Request request, const char *prompt, Error *error) {
@@ -16,6 +17,11 @@ bool request_file_add(const char *run_folder, Request request, const char *promp
     int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW, 0666);
     if (fd < 0)
         return error_from_errno(error, "write", path);
+    /* Whatever the umask, the trainer must read it, and all who may write in the folder add to it.
+     * Only its maker can see to that. */
+    struct stat folder;
+    if (stat(run_folder, &folder) == 0)
+        fchmod(fd, 0644 | (folder.st_mode & 022));
     bool ok = file_write_all(fd, line, strlen(line)) || error_from_errno(error, "write", path);
     return close(fd) == 0 ? ok : ok && error_from_errno(error, "write", path);
 }

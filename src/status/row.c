@@ -132,18 +132,19 @@ static void apply_validation(RunView *view, const Row *row) {
                          : row->requested ? SCORED_ON_REQUEST
                                           : SCORED_VALID;
     status->valid_metrics = row->metrics;
+    if (status->last_split != SCORED_VALID)
+        return;
+    if (row->valid_fingerprint != status->best_fingerprint)
+        status->best_validation = (Validation){-1, NAN};
+    status->best_fingerprint = row->valid_fingerprint;
+    if (!validation_is_best(row->loss, status->best_validation))
+        return;
+    status->best_validation = status->last_validation;
     if (row->architecture[0]) {
         memcpy(status->chosen, row->architecture, sizeof status->chosen);
         status->chosen_perplexity = metrics_get(&row->metrics, CHOSEN_PERPLEXITY);
         status->chosen_cost = metrics_get(&row->metrics, CHOSEN_COST);
     }
-    if (status->last_split != SCORED_VALID)
-        return;
-    if (row->valid_fingerprint != status->best_fingerprint)
-        status->best_validation = (Validation){-1, NAN};
-    if (validation_is_best(row->loss, status->best_validation))
-        status->best_validation = status->last_validation;
-    status->best_fingerprint = row->valid_fingerprint;
 }
 
 void row_apply(RunView *view, const Row *row) {

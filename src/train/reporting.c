@@ -1,5 +1,6 @@
 #include "reporting.h"
 
+#include "parxl/base/checksum.h"
 #include "parxl/base/format.h"
 #include "parxl/config/option.h"
 #include "parxl/engine/ranks.h"
@@ -85,6 +86,14 @@ static void warn_of_idle_flags(const Session *session) {
                         format_count(session->total_steps).text);
 }
 
+/* Another target begins the contest for the best model anew, as another text does. */
+static uint32_t contest_of(const Session *session) {
+    double target = session->settings.target_cost;
+    return session->model->is_supernet && target > 0
+               ? crc32c(session->valid_fingerprint, &target, sizeof target)
+               : session->valid_fingerprint;
+}
+
 void reporting_begin(Session *session, const char *mark) {
     const Settings *settings = &session->settings;
     Mixture mixture;
@@ -100,7 +109,7 @@ void reporting_begin(Session *session, const char *mark) {
             .steps_per_epoch = session->steps_per_epoch,
             .tokens_per_step = (int64_t)settings->batch_size * settings->seq_len,
             .validation_period = schedule_validation_period(settings, session->steps_per_epoch),
-            .valid_fingerprint = session->valid_fingerprint,
+            .valid_fingerprint = contest_of(session),
             .parameters = (int64_t)session->model->parameters,
             .threads = engine_threads(session->engine),
             .ranks = ranks_count(),
@@ -174,7 +183,8 @@ void reporting_health(Session *session) {
     advice_on_trend(&advice, health, &session->settings);
     if (trend != session->announced_trend && advice.size)
         reporter_event(reporter, NOTICE_WARNING, "%s", advice.data);
-    session->announced_trend = trend;
+    if (trend != TREND_SOUND || health->stale == 0)
+        session->announced_trend = trend;
     buffer_free(&advice);
 }
 

@@ -82,6 +82,9 @@ static void partial_scores_choices_and_health_reach_a_watcher_and_a_resume(void 
     pretend_step(&run);
     Score score = {2, 9, {2, {{CHOSEN_PERPLEXITY, 7.5}, {CHOSEN_COST, 0.4}}}};
     reporter_score_choice(run.reporter, SCORED_VALID, &score, "-s");
+    pretend_step(&run);
+    score = (Score){2.1, 9, {2, {{CHOSEN_PERPLEXITY, 8.5}, {CHOSEN_COST, 1}}}};
+    reporter_score_choice(run.reporter, SCORED_VALID, &score, "fs");
     reporter_score(run.reporter, SCORED_PARTIAL, &(Score){.loss = 1, .tokens = 9});
     PretendCheckpoint saved = pretend_save(&run);
     pretend_free(&run);
@@ -98,7 +101,7 @@ static void partial_scores_choices_and_health_reach_a_watcher_and_a_resume(void 
         assert_true(status->chosen_perplexity == 7.5 && status->chosen_cost == 0.4);
         assert_true(status->best_validation.loss == 2 && status->last_split == SCORED_PARTIAL);
         assert_true(views[i]->history.partial.count == 2 &&
-                    views[i]->history.validation.count == 1);
+                    views[i]->history.validation.count == 2);
         assert_true(status->health.kind == HEALTH_OVERFITTING && status->health.since == 6);
         assert_string_equal(status->health.text, "stop?");
     }

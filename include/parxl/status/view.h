@@ -93,7 +93,7 @@ typedef struct {
     bool is_supernet; /* false: a fixed stack, whose weights are 0 or 1 and whose tau is idle */
     float mixture[MAX_BLOCKS][BRANCH_COUNT];
     char architecture[MAX_BLOCKS + 1]; /* the most likely letters */
-    char chosen[MAX_BLOCKS + 1]; /* those that a search last chose by measurement; else empty */
+    char chosen[MAX_BLOCKS + 1]; /* chosen by measurement at the best validation; else empty */
     double chosen_perplexity, chosen_cost;
 
     int64_t parameters, threads, ranks; /* 0 until planned */
