@@ -34,7 +34,8 @@ static void draw_footer(Canvas *canvas, Rect area, const Scene *scene) {
 
 /* On the lowest border; in a window without borders, on the last row. */
 static void draw_answer(Canvas *canvas, Rect body, const Scene *scene) {
-    if (!scene->answer[0] || scene->now - scene->answer_time > ANSWER_SECONDS)
+    if (!scene->answer[0] ||
+        (!scene->to_finish && scene->now - scene->answer_time > ANSWER_SECONDS))
         return;
     Pen pen = body.height >= 2 ? box_bottom(canvas, body)
                                : (Pen){canvas, 0, canvas->height - 1, canvas->width};

@@ -158,6 +158,12 @@ static void next_run(Scene *scene, int choice) {
     scene->events_scroll = 0;
 }
 
+static void ask_to_finish(Scene *scene, int choice) {
+    (void)choice;
+    scene->to_finish = scene_run(scene);
+    scene_answer(scene, "anneal, validate and finish now? y yes, any other key no");
+}
+
 /* clang-format off */
 static const Binding BINDINGS[] = {
     {{'c', 's'}, "c s", "checkpoint", "save a checkpoint now, and keep it", 3,
@@ -166,6 +172,9 @@ static const Binding BINDINGS[] = {
     {{'p', ' '}, "p space", "pause", "pause, or go on", 5, .request = REQUEST_PAUSE},
     {{'g'}, "g", "sample", "type a prompt, and generate text from it", 6, .act = show_sample},
     {{'w'}, "w", "plots", "write the plots now", 16, .request = REQUEST_PLOTS},
+    {{'f'}, "f", "finish", "anneal briefly, validate, and end as a finished run", 7,
+     .act = ask_to_finish},
+    {{'+'}, "+", "extend", "make the run half as long again", 16, .request = REQUEST_EXTEND},
     {{'n'}, "n", "next run", "select the next run", 3, comparing, .act = next_run},
     {{PRESS_LEFT, PRESS_RIGHT, '\t'}, "←→ tab", "chart", "the chart before or after", 7,
      .act = step_chart},
@@ -213,6 +222,11 @@ const Binding *keys_next(const Scene *scene, const Binding *binding) {
 
 Request keys_press(Scene *scene, int key) {
     scene->answer[0] = '\0';
+    if (scene->to_finish) {
+        bool is_confirmed = key == 'y' && scene->to_finish == scene_run(scene);
+        scene->to_finish = NULL;
+        return is_confirmed ? REQUEST_FINISH : REQUEST_COUNT;
+    }
     for (const Binding *binding = NULL; (binding = keys_next(scene, binding));)
         for (int choice = 0; binding->keys[choice]; choice++) {
             if (binding->keys[choice] != key)

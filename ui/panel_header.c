@@ -56,6 +56,8 @@ static void draw_activity(Pen *pen, const Scene *scene) {
         [REQUEST_EVALUATE] = "evaluate",
         [REQUEST_PLOTS] = "plots",
         [REQUEST_SAMPLE] = "sample",
+        [REQUEST_FINISH] = "finish",
+        [REQUEST_EXTEND] = "extend",
         [REQUEST_PAUSE] = status->state == RUN_PAUSED ? "go on" : "pause",
         [REQUEST_STOP] = "save and stop",
     };

@@ -34,10 +34,9 @@ void scene_answer(Scene *scene, const char *format, ...) {
 
 void scene_answer_request(Scene *scene, Request request) {
     static const char *const wishes[REQUEST_COUNT] = {
-        [REQUEST_CHECKPOINT] = "for a checkpoint",
-        [REQUEST_EVALUATE] = "for an evaluation",
-        [REQUEST_PLOTS] = "for the plots",
-        [REQUEST_STOP] = "to save and stop",
+        [REQUEST_CHECKPOINT] = "for a checkpoint", [REQUEST_EVALUATE] = "for an evaluation",
+        [REQUEST_PLOTS] = "for the plots",         [REQUEST_FINISH] = "to finish",
+        [REQUEST_EXTEND] = "for a longer run",     [REQUEST_STOP] = "to save and stop",
     };
     const RunView *run = scene_run(scene);
     bool was_pausing =

@@ -128,7 +128,11 @@ static void append_warnings(Buffer *text, const RunResult *result, bool judges_c
 static void append_longer_run(Buffer *text, const RunResult *result) {
     append_command(text, "  parxl train --run_dir=", result->run_dir, "");
     int64_t longer = 2 * result->state.step;
-    if (result->settings.total_steps)
+    const Settings *asked = &result->asked;
+    if (result->settings.budget_minutes > 0 && !settings_is_given(asked, OPTION_total_steps) &&
+        !settings_is_given(asked, OPTION_epochs))
+        buffer_printf(text, " --budget_minutes=%g\n", 2 * result->settings.budget_minutes);
+    else if (result->settings.total_steps || result->settings.finish_from)
         buffer_printf(text, " --total_steps=%lld\n", (long long)longer);
     else
         buffer_printf(text, " --epochs=%lld\n",
@@ -150,7 +154,8 @@ static void append_shorter_run(Buffer *text, const RunResult *result) {
 static void append_next_steps(Buffer *text, const RunResult *result) {
     const char *run = result->run_dir;
     Trend trend = health_trend(&result->state.health);
-    bool is_improving = trend == TREND_SOUND && result->best.step == result->state.step;
+    bool is_improving =
+        trend == TREND_SOUND && result->best.step == result->state.step && !result->has_spare_time;
     buffer_printf(text, LABEL "%s/: " RUN_MODEL_FILE ", " RUN_BEST_FILE ", plots/\n", "Files", run);
     buffer_printf(text, is_improving
                             ? "\nWrite some text, look at the curves, or train for longer:\n"
@@ -182,6 +187,14 @@ static void summarize_finished(Buffer *text, const RunResult *result, double sec
         buffer_printf(text, LABEL "%d validation%s brought no new best (--patience).\n",
                       "Ended early", (int)result->state.health.stale,
                       result->state.health.stale == 1 ? "" : "s");
+    else if (result->settings.finish_from && result->settings.finish_from < result->state.step)
+        buffer_printf(text, LABEL "Annealed from step %s on request.\n", "Ended early",
+                      format_count(result->settings.finish_from).text);
+    else if (result->has_spare_time)
+        append_paragraphs(text, "Ended early",
+                          "The text is too small to use all of the budget: more epochs would only "
+                          "teach it by heart. More text would help.",
+                          INT_MAX);
     append_scores(text, &result->state);
     append_best(text, result);
     append_architecture(text, result);

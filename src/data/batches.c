@@ -116,6 +116,20 @@ int64_t split_epoch_steps(const Split *split, const Settings *settings) {
     return MAX(split_tokens(split) - 1, 0) / settings->batch_size / settings->seq_len;
 }
 
+/* Which of an epoch's segments a row reads at that position. The text is cut into stretches, which
+ * are dealt out in a seeded order; the steps that make no whole stretch come first. */
+static int64_t shuffled_segment(const Settings *settings, int64_t epoch, int64_t steps,
+                                int64_t position, int row) {
+    int64_t stretch = settings->shuffle_segments, rows = settings->batch_size;
+    int64_t odd = steps % stretch;
+    if (position < odd)
+        return row * odd + position;
+    uint64_t key = random_key((uint64_t)settings->seed, RANDOM_TEXT_ORDER, (uint64_t)epoch);
+    uint64_t place = random_place(key, (uint64_t)((position - odd) / stretch * rows + row),
+                                  (uint64_t)(steps / stretch * rows));
+    return odd * rows + (int64_t)place * stretch + (position - odd) % stretch;
+}
+
 void split_training_batch(const Split *split, const Settings *settings, int64_t step,
                           Batch *batch) {
     int64_t steps = split_epoch_steps(split, settings);
@@ -130,10 +144,13 @@ void split_training_batch(const Split *split, const Settings *settings, int64_t 
     int64_t shift = epoch == 0 ? 0 : (int64_t)(lot % (uint64_t)inputs);
     batch->rows = settings->batch_size;
     batch->length = settings->seq_len;
-    batch->starts_rows = position == 0;
+    int stretch = settings->shuffle_segments;
+    batch->starts_rows = position == 0 || (stretch && (steps - position) % stretch == 0);
     size_t place = 0;
     for (int row = 0; row < batch->rows; row++) {
-        int64_t input = shift + row * stride + position * batch->length;
+        int64_t input = shift + (stretch ? shuffled_segment(settings, epoch, steps, position, row) *
+                                               batch->length
+                                         : row * stride + position * batch->length);
         for (int i = 0; i < batch->length; i++, input++, place++)
             set_place(split, batch, place, input < inputs ? input : input - inputs);
     }

@@ -1,9 +1,20 @@
 #include "parxl/engine/schedule.h"
 
+#include "parxl/base/memory.h"
+
 #include <math.h>
+
+/* An early finish anneals over a fifth of the steps made, within these bounds. */
+enum { FINISH_PARTS = 5, SHORTEST_FINISH = 10, LONGEST_FINISH = 1000 };
 
 int64_t schedule_total_steps(const Settings *settings, int64_t steps_per_epoch) {
     return settings->total_steps ? settings->total_steps : settings->epochs * steps_per_epoch;
+}
+
+int64_t schedule_last_step(const Settings *settings, int64_t total_steps) {
+    int64_t from = settings->finish_from;
+    int64_t stretch = MAX(SHORTEST_FINISH, MIN(from / FINISH_PARTS, LONGEST_FINISH));
+    return from ? MIN(from + stretch, total_steps) : total_steps;
 }
 
 int64_t schedule_validation_period(const Settings *settings, int64_t steps_per_epoch) {
@@ -40,7 +51,7 @@ double schedule_peak(const Settings *settings) {
     return settings->max_lr;
 }
 
-StepPlan schedule_plan(const Settings *settings, int64_t step, int64_t total_steps) {
+static StepPlan plan_in_full(const Settings *settings, int64_t step, int64_t total_steps) {
     double done = (double)step / (double)total_steps;
     return (StepPlan){
         .step = step,
@@ -48,4 +59,17 @@ StepPlan schedule_plan(const Settings *settings, int64_t step, int64_t total_ste
         .tau = settings->tau_start * pow(settings->tau_end / settings->tau_start, done),
         .searches = step >= settings->arch_freeze_steps,
     };
+}
+
+StepPlan schedule_plan(const Settings *settings, int64_t step, int64_t total_steps) {
+    StepPlan plan = plan_in_full(settings, step, total_steps);
+    int64_t from = settings->finish_from;
+    if (!from || step <= from)
+        return plan;
+    StepPlan start = plan_in_full(settings, from, total_steps);
+    double done =
+        (double)(step - from) / (double)(schedule_last_step(settings, total_steps) - from);
+    plan.lr = start.lr * (1 - done);
+    plan.tau = start.tau * pow(settings->tau_end / start.tau, done);
+    return plan;
 }

@@ -200,6 +200,17 @@ void reporter_attach(Reporter *reporter, const ReportPlan *plan) {
     text_log_publish(reporter->text_log);
 }
 
+void reporter_replan(Reporter *reporter, int64_t total_steps, const char *config_json) {
+    char settings_text[SETTINGS_TEXT_SIZE];
+    settings_text_from_json(settings_text, config_json);
+    reporter->total_steps = total_steps;
+    RunView *view = monitor_lock(reporter->monitor);
+    memcpy(view->settings, settings_text, strlen(settings_text) + 1);
+    view->status.total_steps = total_steps;
+    status_set_step(&view->status, reporter->step);
+    monitor_unlock(reporter->monitor);
+}
+
 static Row start_row(Reporter *reporter, RowKind kind, const Status *status) {
     double seconds = round(text_log_elapsed(reporter->text_log) * 1000) / 1000;
     return (Row){.kind = kind, .step = reporter->step, .epoch = status->epoch, .seconds = seconds};

@@ -63,6 +63,7 @@ static bool run_stage(Search *search, const char *name, RunSpec spec) {
     snprintf(title, sizeof title, "stage %d of %s%d", search->stages_done + 1,
              search->has_all_heats ? "" : "up to ", search->stages);
     spec.flags = stage;
+    spec.is_stage = true;
     if (!search->runner.run(search->runner.context, &search->result->stage, spec, title,
                             search->error))
         return fail(search);
@@ -238,6 +239,9 @@ static bool conclude(Search *search) {
 }
 
 static bool check_flags(const Settings *flags, Error *error) {
+    if (flags->budget_minutes > 0)
+        return error_usage(error, "the runs of a search must be of one length, so it takes no "
+                                  "--budget_minutes. Give --total_steps or --epochs.");
     static const OptionId REFUSED[] = {OPTION_architecture, OPTION_init_checkpoint,
                                        OPTION_derive_from};
     for (size_t i = 0; i < COUNT_OF(REFUSED); i++)

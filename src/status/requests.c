@@ -6,8 +6,8 @@
 
 _Static_assert(ATOMIC_INT_LOCK_FREE == 2, "signal handlers post requests");
 
-const char *const REQUEST_NAMES[REQUEST_COUNT] = {"checkpoint", "evaluate", "plots",
-                                                  "sample",     "pause",    "stop"};
+const char *const REQUEST_NAMES[REQUEST_COUNT] = {"checkpoint", "evaluate", "plots", "sample",
+                                                  "finish",     "extend",   "pause", "stop"};
 
 void requests_post(Requests *requests, Request request) {
     if (request == REQUEST_PAUSE)

@@ -1,5 +1,6 @@
 #include "checkpoint_state.h"
 
+#include "budget.h"
 #include "parxl/base/memory.h"
 #include "parxl/store/checkpoints.h"
 
@@ -74,6 +75,17 @@ static bool read_health(Health *health, const ModelFile *file, Error *error) {
     return true;
 }
 
+static bool read_pace(Pace *pace, const ModelFile *file, Error *error) {
+    double numbers[3] = {0};
+    if (safetensors_metadata(&file->file, "pace") &&
+        !model_file_numbers(file, "pace", numbers, COUNT_OF(numbers), error))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        numbers[i] = fmin(fmax(numbers[i], 0), 60 * MAX_MINUTES);
+    *pace = (Pace){numbers[0], .step_seconds = numbers[1], .validation_seconds = numbers[2]};
+    return true;
+}
+
 static StoredTensor stored_state(const StateTensor *state) {
     StoredTensor tensor = {.name = state->name,
                            .dtype = state->is_int64 ? DTYPE_I64 : DTYPE_F32,
@@ -114,6 +126,9 @@ static bool write_with_state(Session *session, const StoredTensor *tensors, size
     Numbers validation = number_text(session->valid_fingerprint);
     Numbers health = health_text(&state->health),
             passes = number_text(session->settings.gradient_accumulation_steps);
+    Numbers pace;
+    snprintf(pace.text, sizeof pace.text, "%.3f %.6g %.6g", budget_spent(session),
+             session->pace.step_seconds, session->pace.validation_seconds);
     const MetadataEntry notes[] = {
         {"asked", buffer_text(&session->asked_json)},
         {"data_fingerprint", corpus_fingerprint(session->corpus)},
@@ -126,9 +141,12 @@ static bool write_with_state(Session *session, const StoredTensor *tensors, size
         {"finished", state->is_finished ? "1" : "0"},
         {"health", health.text},
         {"passes", passes.text},
+        {"pace", pace.text},
     };
+    /* Only a run that the clock shapes may hold a time: equal runs have equal files. */
+    size_t note_count = COUNT_OF(notes) - !(session->settings.budget_minutes > 0);
     ModelFileSpec spec = file_spec(session, KIND_CHECKPOINT);
-    spec.extra = (SafetensorsContent){tensors, count, notes, .metadata_count = COUNT_OF(notes)};
+    spec.extra = (SafetensorsContent){tensors, count, notes, .metadata_count = note_count};
     ModelFileContent content;
     bool ok = model_file_content(&content, &spec, error) &&
               checkpoint_save(&session->folder, state->step, &content.content,
@@ -172,6 +190,7 @@ bool checkpoint_state_read_notes(CheckpointNotes *notes, const ModelFile *checkp
               read_score(&state->valid, checkpoint, "valid_score", error) &&
               read_score(&state->test, checkpoint, "test_score", error) &&
               read_health(&state->health, checkpoint, error) &&
+              read_pace(&notes->pace, checkpoint, error) &&
               (!safetensors_metadata(&checkpoint->file, "passes") ||
                model_file_numbers(checkpoint, "passes", &passes, 1, error));
     notes->passes = (int)MAX(1, MIN(whole(passes), MAX_ROWS));

@@ -13,6 +13,7 @@
 /* What a checkpoint says beside its tensors. The strings are the file's. */
 typedef struct {
     TrainingState state;
+    Pace pace;
     const char *asked_json, *data_fingerprint, *report_mark;
     uint32_t teacher_fingerprint, valid_fingerprint;
     int passes; /* gradient_accumulation_steps, on which the last bits depend */

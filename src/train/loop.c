@@ -1,9 +1,11 @@
 /* The training loop, with its validations and the requests of keys and signals. What is due is
  * always worked out from session->state, so a run that was stopped or killed at any point picks up
- * the work that is left, and no request changes what the model learns. The parts return false once
- * there is an `ending`. */
+ * the work that is left, and a request changes what the model learns only through the settings. The
+ * parts return false once there is an `ending`. */
 #include "loop.h"
 
+#include "amend.h"
+#include "budget.h"
 #include "parxl/base/clock.h"
 #include "parxl/engine/schedule.h"
 #include "parxl/infer/sample_text.h"
@@ -70,8 +72,10 @@ static bool validation_is_due(const Session *session) {
 
 /* A scheduled validation, which competes for the best model. */
 static bool validate(Session *session) {
+    double began = budget_spent(session);
     if (!evaluate(session, &session->state.valid, SPLIT_VALID))
         return false;
+    budget_note_validation(session, budget_spent(session) - began);
     session->latest = session->state.valid;
     saving_offer_best(session);
     reporting_health(session);
@@ -149,7 +153,11 @@ static bool serve_requests(Session *session) {
         /* A pause may last long, and the disk may have been mended. */
         if (!session->is_scoring && saving_is_due(session))
             saving_checkpoint(session);
+        if (!session->is_scoring)
+            amend_serve(session);
+        double began = clock_seconds();
         clock_sleep(PAUSE_POLL_SECONDS);
+        session->pace.paused += clock_seconds() - began;
     }
     return false;
 }
@@ -181,7 +189,7 @@ static bool update(Session *session) {
     reporter_phase(session->reporter, PHASE_TRAINING, NAN);
     double began = clock_seconds();
 
-    StepPlan plan = schedule_plan(settings, state->step, session->total_steps);
+    StepPlan plan = schedule_plan(settings, state->step, session->planned_steps);
     objective_of(settings)->training_batch(corpus_split(session->corpus, SPLIT_TRAIN), settings,
                                            state->step, &session->batch);
     StepResult result;
@@ -195,6 +203,7 @@ static bool update(Session *session) {
     reporting_step(session, &plan, &result, clock_seconds() - began);
     if (!judge_step(session, result.loss))
         return session_end(session, ENDING_DIVERGED);
+    budget_note_step(session);
     reporting_probe(session);
     return true;
 }
@@ -204,6 +213,7 @@ static bool advance(Session *session) {
 
     if (validation_is_due(session) && !validate(session))
         return false;
+    amend_serve(session);
     if (step == session->total_steps ||
         (session->state.valid.step == step &&
          health_is_out_of_patience(&session->state.health, session->settings.patience)))

@@ -10,6 +10,8 @@ enum {
     TOKEN_BUDGET = 3000000,
     MOST_EPOCHS = 8, /* more would mostly teach a short text by heart */
     FEWEST_ROWS = 4,
+    MOST_BUDGET_EPOCHS = 60,
+    MOST_LABELLED_EPOCHS = 20,
 };
 
 /* `quick` trades rows for updates: down to `rows`, until an epoch has `steps`. */
@@ -74,9 +76,52 @@ void recipe_fit(Settings *settings, const Split *training) {
         regularise(settings, (double)steps_per_epoch, (double)total_steps);
 }
 
+int recipe_most_epochs(const Settings *settings) {
+    return settings->objective == OBJECTIVE_CLASSIFY ? MOST_LABELLED_EPOCHS : MOST_BUDGET_EPOCHS;
+}
+
+/* A size needs `tokens` of training, and a corpus of `text` tokens. */
+static const struct {
+    int width, blocks, context;
+    double tokens, text;
+} SIZES[] = {
+    {128, 4, 32, 0, 0},        {128, 6, 32, 1.5e6, 0},    {192, 6, 64, 10e6, 1e6},
+    {256, 8, 64, 40e6, 1.5e6}, {384, 10, 96, 200e6, 8e6}, {512, 12, 128, 800e6, 30e6},
+};
+
+double recipe_size_tokens(int size) {
+    return (size_t)size < COUNT_OF(SIZES) ? SIZES[size].tokens : INFINITY;
+}
+
+bool recipe_take_size(Settings *s, int size, const Split *training) {
+    if (s->preset != PRESET_QUICK || s->objective != OBJECTIVE_LM || s->train_directory[0] ||
+        (double)split_tokens(training) < SIZES[size].text)
+        return false;
+    int width = SIZES[size].width, context = SIZES[size].context;
+    if (!settings_is_settled(s, OPTION_num_heads) && !settings_is_settled(s, OPTION_d_ffn) &&
+        fits(s, OPTION_d_model)) {
+        s->d_model = width;
+        s->d_ffn = 4 * width;
+        s->num_heads = width / (width < 256 ? width / 4 : 64);
+        if (!settings_is_settled(s, OPTION_proj_dims))
+            s->proj_dims = (IntList){0};
+    }
+    if (!s->architecture[0] && fits(s, OPTION_num_layers))
+        s->num_layers = SIZES[size].blocks;
+    if (context > s->seq_len && fits(s, OPTION_seq_len))
+        s->seq_len = context;
+    if (fits(s, OPTION_mem_len)) {
+        s->mem_len = context / 2;
+        if (!settings_is_settled(s, OPTION_eval_mem_len))
+            s->eval_mem_len = s->mem_len;
+    }
+    return true;
+}
+
 void recipe_reopen(Settings *search, const Settings *flags, bool has_same_data) {
     search->origins[OPTION_warmup_steps] = search->origins[OPTION_arch_freeze_steps] =
         ORIGIN_FITTED;
+    search->finish_from = 0;
     if (!has_same_data)
         search->origins[OPTION_batch_size] = ORIGIN_FITTED;
     /* A decay suits the optimizer that it was chosen for. */

@@ -13,4 +13,12 @@ void recipe_fit(Settings *settings, const Split *training);
 /* Leaves to recipe_fit() what a derived run should not keep of its search's stored settings. */
 void recipe_reopen(Settings *search, const Settings *flags, bool has_same_data);
 
+/* More passes than these gain nothing, whatever the time. */
+int recipe_most_epochs(const Settings *settings);
+/* For a budget: gives what is not settled the values of a model size, from 0 up. False if there is
+ * no such size for this preset and corpus. */
+bool recipe_take_size(Settings *settings, int size, const Split *training);
+/* The training tokens from which a size beats the one before it. */
+double recipe_size_tokens(int size);
+
 #endif

@@ -1,5 +1,7 @@
 #include "resume_rules.h"
 
+#include "amend.h"
+#include "budget.h"
 #include "parxl/base/format.h"
 #include "parxl/config/json.h"
 #include "parxl/config/option.h"
@@ -38,6 +40,18 @@ static void settle_repeated(Settings *layer, const Settings *asked, const Settin
         layer->origins[id] = origin;
     }
     flags_drop_automatic(layer);
+}
+
+/* A length that a key or the budget has set outlasts the flags that the run was started with. */
+static void keep_amended_length(Settings *layer, const Settings *asked, const Settings *stored) {
+    bool is_amended = stored->total_steps && !settings_is_given(asked, OPTION_total_steps);
+    if (is_amended && settings_is_given(asked, OPTION_epochs) && layer->epochs == stored->epochs)
+        settings_withdraw(layer, OPTION_epochs);
+}
+
+static bool has_other_length(const Settings *wanted, const Settings *stored) {
+    return wanted->epochs != stored->epochs || wanted->total_steps != stored->total_steps ||
+           wanted->budget_minutes != stored->budget_minutes;
 }
 
 /* What cannot change keeps the words that first asked for it, so the first command stays valid. */
@@ -102,6 +116,7 @@ bool resume_settings(Session *session, const ModelFile *checkpoint, const Checkp
         return false;
     Settings layer = session->flags;
     settle_repeated(&layer, asked, stored);
+    keep_amended_length(&layer, asked, stored);
     if (!settle_origin(session, &layer, stored, OPTION_init_checkpoint, error) ||
         !settle_origin(session, &layer, stored, OPTION_derive_from, error))
         return false;
@@ -109,6 +124,9 @@ bool resume_settings(Session *session, const ModelFile *checkpoint, const Checkp
     *settings = *stored;
     settings->gradient_accumulation_steps = notes->passes;
     settings_overlay(settings, &layer);
+    if (has_other_length(settings, stored) && settings->finish_from == stored->finish_from &&
+        settings->finish_from <= checkpoint->step)
+        settings->finish_from = 0;
     remember(asked, &session->flags);
     /* A refusal explains more than the complaint that the same change may draw from resolving. */
     bool is_resolved = settings_resolve(settings, error);
@@ -150,11 +168,26 @@ static bool has_final_model(const Session *session) {
     return is_whole || (path_exists(path) && error.kind != ERROR_DAMAGED);
 }
 
+/* A run that gets more time than it had, or a budget for the first time, is given steps to be timed
+ * on. Its length then follows from the clock. */
+static bool reopen_budget(Session *session, const Settings *stored, Error *error) {
+    Settings *settings = &session->settings;
+    int64_t step = session->state.step, most = budget_most_steps(session);
+    if (!budget_steers(session) || settings->budget_minutes <= stored->budget_minutes ||
+        session->total_steps > step || step >= most)
+        return true;
+    settings->total_steps = MIN(2 * step, most);
+    return amend_settle(session, error);
+}
+
 bool resume_position(Session *session, const ModelFile *checkpoint, const CheckpointNotes *notes,
                      Error *error) {
     TrainingState *state = &session->state;
     *state = notes->state;
     session->latest = state->valid;
+    session->pace = notes->pace;
+    if (!reopen_budget(session, &checkpoint->settings, error))
+        return false;
     list_changes(&session->changes, &checkpoint->settings, &session->settings);
     if (session->spec.refuses_changes && resume_differs(&checkpoint->settings, &session->settings))
         return error_usage(error,
@@ -191,16 +224,17 @@ bool resume_check_teacher(const Session *session, const CheckpointNotes *notes, 
                        session->teacher_fingerprint);
 }
 
-void resume_announce(const Session *session, const Settings *stored) {
+void resume_announce_changes(const Session *session, const Settings *stored) {
     int64_t step = session->state.step;
-    reporter_notice(session->reporter, NOTICE_INFO, "resuming %s from step %s", session->run_dir,
-                    format_count(step).text);
-    if (!session->changes.size)
+    Buffer changes = {0};
+    list_changes(&changes, stored, &session->settings);
+    if (!changes.size)
         return;
     StepPlan before =
         schedule_plan(stored, step, schedule_total_steps(stored, session->steps_per_epoch));
-    StepPlan after = schedule_plan(&session->settings, step, session->total_steps);
-    reporter_notice(session->reporter, NOTICE_INFO, "changed: %s", session->changes.data);
+    StepPlan after = schedule_plan(&session->settings, step, session->planned_steps);
+    reporter_notice(session->reporter, NOTICE_INFO, "changed: %s", changes.data);
+    buffer_free(&changes);
     reporter_notice(session->reporter, NOTICE_INFO,
                     "at the next step: lr %.3g -> %.3g, tau %.3g -> %.3g", before.lr, after.lr,
                     before.tau, after.tau);

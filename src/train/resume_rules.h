@@ -22,6 +22,6 @@ bool resume_differs(const Settings *stored, const Settings *wanted);
 /* Refuses a teacher other than the checkpoint's. */
 bool resume_check_teacher(const Session *session, const CheckpointNotes *notes, Error *error);
 /* Logs where the run carries on, and what changes. `stored` are the checkpoint's settings. */
-void resume_announce(const Session *session, const Settings *stored);
+void resume_announce_changes(const Session *session, const Settings *stored);
 
 #endif

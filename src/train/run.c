@@ -1,5 +1,6 @@
 #include "parxl/train/run.h"
 
+#include "budget.h"
 #include "loop.h"
 #include "parxl/base/clock.h"
 #include "parxl/infer/sample_text.h"
@@ -76,6 +77,8 @@ static void hand_over(RunResult *result, Session *session) {
     result->changes = session->changes;
     result->total_steps = session->total_steps;
     result->steps_per_epoch = session->steps_per_epoch;
+    result->has_spare_time =
+        budget_steers(session) && session->total_steps >= budget_most_steps(session);
     result->state = session->state;
     result->latest = session->latest;
     result->best = session->best;

@@ -1,6 +1,6 @@
 /* One call of run_train(), as the files of src/train share it: start.c gets it ready, loop.c
- * trains, saving.c decides when to write and checkpoint_state.c what, and reporting.c tells how it
- * goes. */
+ * trains, budget.c and amend.c change its length, saving.c decides when to write and
+ * checkpoint_state.c what, and reporting.c tells how it goes. */
 #ifndef PARXL_TRAIN_SESSION_H
 #define PARXL_TRAIN_SESSION_H
 
@@ -30,6 +30,14 @@ typedef struct {
     Error failure;
 } Saving;
 
+/* How fast a run with a budget goes. Times count as budget_spent() does. */
+typedef struct {
+    double spent_before, paused;             /* by earlier starts; in this one */
+    double step_seconds, validation_seconds; /* a recent mean, and the last; 0 if unknown */
+    double steps;                            /* in that mean */
+    double noted_at, planned_at;
+} Pace;
+
 typedef struct {
     RunSpec spec;
     Reporter *reporter; /* the spec's, like the requests */
@@ -48,7 +56,8 @@ typedef struct {
 
     Corpus *corpus;
     double *token_losses; /* of guessing each id from its frequency */
-    int64_t steps_per_epoch, total_steps;
+    int64_t steps_per_epoch;
+    int64_t planned_steps, total_steps; /* the second is less after an early finish */
     Model *model;
     ModelFile *teacher; /* or NULL */
     uint32_t teacher_fingerprint;
@@ -62,6 +71,7 @@ typedef struct {
     FileMap best_file;          /* as last written, to write it again if it goes */
     uint32_t valid_fingerprint; /* validations compare only where it is the same */
     Saving saving;
+    Pace pace;
     Ending ending;
 
     int64_t first_step;  /* where this invocation began */

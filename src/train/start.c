@@ -3,13 +3,13 @@
  * was. */
 #include "start.h"
 
+#include "amend.h"
+#include "budget.h"
 #include "checkpoint_state.h"
 #include "inherit.h"
 #include "parxl/base/clock.h"
 #include "parxl/base/format.h"
-#include "parxl/config/json.h"
 #include "parxl/config/option.h"
-#include "parxl/engine/schedule.h"
 #include "parxl/model/precision.h"
 #include "parxl/store/checkpoints.h"
 #include "recipe.h"
@@ -54,15 +54,12 @@ static bool read_data(Session *session, const Tokenizer *tokenizer, const char *
     if (!settings_resolve(settings, error))
         return false;
     const Split *training = corpus_split(session->corpus, SPLIT_TRAIN);
-    recipe_fit(settings, training);
     precision_resolve(settings);
+    if (!fingerprint && settings->budget_minutes > 0 && !budget_plan(session, error))
+        return false;
+    recipe_fit(settings, training);
     session->steps_per_epoch = objective_of(settings)->epoch_steps(training, settings);
-    session->total_steps = schedule_total_steps(settings, session->steps_per_epoch);
-
-    settings_to_json(&session->config_json, settings, SETTINGS_ALL);
-    settings_to_json(&session->asked_json, &session->asked, SETTINGS_GIVEN);
-    return !(session->config_json.failed || session->asked_json.failed) ||
-           error_out_of_memory(error, "the settings");
+    return amend_settle(session, error);
 }
 
 static bool create_model(Session *session, Error *error) {
@@ -105,10 +102,12 @@ static void begin(Session *session, const char *mark) {
     session->first_step = session->state.step;
     session->saving.time = clock_seconds();
     reporting_begin(session, mark);
+    budget_announce(session);
     Error error;
     if (!corpus_save(session->corpus, &error))
         reporter_notice(session->reporter, NOTICE_WARNING,
                         "%s Training goes on; a resume will read the text again.", error.message);
+    session->pace.noted_at = session->pace.planned_at = budget_spent(session);
 }
 
 /* Another process may have made the folder since we looked for it. */
@@ -272,7 +271,9 @@ static bool resume_run(Session *session, const ModelFile *checkpoint, Error *err
         return false;
 
     begin(session, notes.report_mark);
-    resume_announce(session, &checkpoint->settings);
+    reporter_notice(session->reporter, NOTICE_INFO, "resuming %s from step %s", session->run_dir,
+                    format_count(session->state.step).text);
+    resume_announce_changes(session, &checkpoint->settings);
     saving_note_checkpoint(session);
     restore_best(session, &notes);
     reporting_health(session);

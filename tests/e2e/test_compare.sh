@@ -47,7 +47,7 @@ test_a_search_has_its_stack_s_score_and_a_copy_is_no_further_seed() {
     "$PARXL" inspect runs/search --json >inspected
     expect 0 "$PARXL" compare runs --json
     assert_json stdout 'map([.name, .health]) == [["copy", "overfitting"], ["search", "sound"]] and
-        (.[0].best_perplexity - $i[0].CHOSEN | fabs) < 1e-4' --slurpfile i inspected
+        (.[0].best_perplexity - $i[0].chosen_perplexity | fabs) < 1e-4' --slurpfile i inspected
     expect 0 "$PARXL" compare runs
     assert_matches stdout '^copy .* overfitting$'
     expect 0 "$PARXL" watch runs/copy --once

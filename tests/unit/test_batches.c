@@ -56,6 +56,40 @@ static void test_training_layout(void **state) {
     corpus_free(corpus);
 }
 
+static void test_a_shuffled_epoch_reads_each_stretch_once(void **state) {
+    (void)state;
+    enum { STEPS = 14, INPUTS = 84 };
+    Settings *settings;
+    Corpus *corpus = counting_text(&settings, INPUTS + 1);
+    const Split *split = corpus_split(corpus, SPLIT_TRAIN);
+    settings->seq_len = 2;
+    assert_int_equal(split_epoch_steps(split, settings), STEPS);
+    for (int stretch = 1; stretch <= STEPS + 1; stretch++) {
+        settings->shuffle_segments = stretch;
+        int distances[2][STEPS], next[3];
+        for (int epoch = 0; epoch < 2; epoch++) {
+            int seen[INPUTS] = {0}, starts = 0;
+            for (int step = 0; step < STEPS; step++) {
+                split_training_batch(split, settings, epoch * STEPS + step, &batch);
+                starts += batch.starts_rows;
+                for (int place = 0; place < 6; place++) {
+                    int input = own_id(corpus, inputs[place]) - FIRST;
+                    assert_int_equal(own_id(corpus, targets[place]) - FIRST, input + 1);
+                    if (place % 2 || !batch.starts_rows)
+                        assert_int_equal(input, next[place / 2]);
+                    next[place / 2] = (input + 1) % INPUTS;
+                    assert_int_equal(seen[input]++, 0);
+                }
+                distances[epoch][step] = (next[1] - next[0] + INPUTS) % INPUTS;
+            }
+            assert_int_equal(starts, (STEPS + stretch - 1) / stretch);
+        }
+        if (stretch < 5)
+            assert_memory_not_equal(distances[0], distances[1], sizeof distances[0]);
+    }
+    corpus_free(corpus);
+}
+
 static void assert_each_target_once(const Corpus *corpus, const Settings *settings, int tokens) {
     const Split *split = corpus_split(corpus, SPLIT_VALID);
     int seen[ROOM] = {0}, next[ROOM] = {0};
@@ -220,6 +254,7 @@ static void test_records_do_not_fit_a_learned_tokenizer(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_training_layout),
+        cmocka_unit_test(test_a_shuffled_epoch_reads_each_stretch_once),
         cmocka_unit_test(test_evaluation_scores_each_target_once),
         cmocka_unit_test(test_tensorflow_record),
         cmocka_unit_test(test_shards_in_natural_order),

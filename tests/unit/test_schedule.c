@@ -93,6 +93,25 @@ static void test_total_steps_replaces_epochs(void **state) {
     assert_int_equal(schedule_total_steps(&settings, 5000), 7);
 }
 
+static void test_an_early_finish_anneals_from_where_the_run_was(void **state) {
+    (void)state;
+    settings_default(&settings);
+    settings.schedule = SCHEDULE_LINEAR;
+    settings.warmup_steps = 0;
+    settings.max_lr = 1;
+    settings.tau_start = 16;
+    settings.tau_end = 1;
+    settings.finish_from = 500;
+    assert_int_equal(schedule_last_step(&settings, 1000), 600);
+    assert_near(schedule_plan(&settings, 250, 1000).lr, 0.75);
+    assert_near(schedule_plan(&settings, 550, 1000).lr, 0.25);
+    assert_near(schedule_plan(&settings, 550, 1000).tau, 2);
+    assert_int_equal(schedule_last_step(&settings, 520), 520);
+    assert_int_equal(schedule_last_step(&settings, 400), 400);
+    settings.finish_from = 1000000;
+    assert_int_equal(schedule_last_step(&settings, 9000000), 1001000);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_warm_up_starts_above_zero_and_reaches_the_peak),
@@ -101,6 +120,7 @@ int main(void) {
         cmocka_unit_test(test_any_warm_up_gives_a_usable_rate),
         cmocka_unit_test(test_tau_falls_geometrically_and_the_search_starts_on_time),
         cmocka_unit_test(test_total_steps_replaces_epochs),
+        cmocka_unit_test(test_an_early_finish_anneals_from_where_the_run_was),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

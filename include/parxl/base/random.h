@@ -13,6 +13,7 @@ typedef enum {
     RANDOM_EPOCH_SHIFT = 3,
     RANDOM_GENERATION = 5,
     RANDOM_BENCH = 6,
+    RANDOM_TEXT_ORDER = 7,
     RANDOM_REPLACEMENTS = 16,
     RANDOM_MASKS = 17,
     RANDOM_ROW_ORDER = 18,
@@ -24,5 +25,7 @@ uint64_t random_at(uint64_t key, uint64_t index);
 /* Strictly inside (0, 1). */
 double random_uniform(uint64_t key, uint64_t index);
 double random_normal(uint64_t key, uint64_t index);
+/* Where a seeded shuffle of `count` things puts the one at `index`. */
+uint64_t random_place(uint64_t key, uint64_t index, uint64_t count);
 
 #endif

@@ -24,6 +24,7 @@ enum {
     PROMPT_SIZE = 1 << 14,
 };
 #define MAX_STEPS 1e12
+#define MAX_MINUTES 1e7
 #define MAX_SEED 9007199254740991.0 /* the last integer that every JSON reader keeps exactly */
 
 /* clang-format off */
@@ -92,6 +93,9 @@ enum {
       "rows in one update, over all threads, ranks and passes") \
     X(INT, seq_len, "32", 1, MAX_LENGTH, DATA, FOR_TRAIN | FOR_BENCH, FIXED, \
       "tokens in a row's segment; for an encoder, the most in a row") \
+    X(INT, shuffle_segments, "0", 0, 1e6, DATA, FOR_TRAIN, FIXED | FORMAT_2, \
+      "a row reads this many segments, then goes to a seeded place with an empty memory; " \
+      "0 reads on for a whole epoch") \
     \
     X(INT, d_model, "256", 2, MAX_WIDTH, MODEL, FOR_TRAIN | FOR_BENCH, FIXED | SHAPE, \
       "the model's width; even, and a multiple of num_heads") \
@@ -191,11 +195,15 @@ enum {
     X(INT, gradient_accumulation_steps, "1", 1, MAX_ROWS, UPDATES, FOR_TRAIN | FOR_BENCH, \
       INVOCATION, "take a batch's rows in this many passes, to save memory") \
     \
+    X(REAL, budget_minutes, "0", 0, MAX_MINUTES, STOPPING, FOR_TRAIN, FORMAT_2, \
+      "plan the model and a whole run for this time; 0 is off") \
+    X(COUNT, finish_from, "0", 0, MAX_STEPS, STOPPING, FOR_TRAIN, FORMAT_2, \
+      "from this step, anneal over a short stretch and finish, as the key f does; 0 is off") \
     X(INT, patience, "0", 0, 1e6, STOPPING, FOR_TRAIN, FORMAT_2, \
       "finish after this many validations without a new best; 0 is off") \
     X(COUNT, stop_at_step, "0", 0, MAX_STEPS, STOPPING, FOR_TRAIN, INVOCATION, \
       "save and stop at this step, the schedules unchanged; 0 is off") \
-    X(REAL, max_minutes, "0", 0, 1e7, STOPPING, FOR_TRAIN, INVOCATION, \
+    X(REAL, max_minutes, "0", 0, MAX_MINUTES, STOPPING, FOR_TRAIN, INVOCATION, \
       "save and stop after this long, the schedules unchanged; 0 is off") \
     \
     X(COUNT, log_frequency, "100", 0, MAX_STEPS, RECORDS, FOR_TRAIN, POSITIVE, \

@@ -38,8 +38,9 @@ double split_unknown_share(const Split *split);
 
 /* At least 1 for the settings that the corpus was opened with; 0 if a batch is too large. */
 int64_t split_epoch_steps(const Split *split, const Settings *settings);
-/* The batch for the update after `step` updates: a function of the step, seed, batch_size and
- * seq_len alone. After the first epoch a text is rotated by a seeded offset. */
+/* The batch for the update after `step` updates: a function of the step, seed, batch_size,
+ * seq_len and shuffle_segments alone. After the first epoch a text is rotated by a seeded offset.
+ */
 void split_training_batch(const Split *split, const Settings *settings, int64_t step, Batch *batch);
 
 /* The batches, in order, score each target once, in at most eval_batch_size rows of at most seq_len

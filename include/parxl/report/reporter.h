@@ -70,6 +70,9 @@ typedef struct {
  * validations and the times from what is left. Do not attach to a run that must stay unchanged. */
 void reporter_attach(Reporter *reporter, const ReportPlan *plan);
 
+/* The run's length has changed, and with it the text of config.json. */
+void reporter_replan(Reporter *reporter, int64_t total_steps, const char *config_json);
+
 typedef struct {
     int64_t step; /* updates made, this one included */
     double loss, lr, tau, grad_norm;

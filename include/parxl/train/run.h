@@ -53,6 +53,7 @@ typedef struct {
     Settings asked;    /* what all of its command lines gave, with absolute paths */
     Buffer changes;    /* how they differ from the checkpoint's, in words */
     int64_t total_steps, steps_per_epoch;
+    bool has_spare_time; /* its text was too small for its budget */
     TrainingState state;
     StepScore latest; /* validation, scheduled or requested */
     Best best;
@@ -72,7 +73,8 @@ typedef struct {
     Requests *requests;
     /* The rest is for a run that is one of several, and may be left zero. */
     const char
-        *sibling; /* a run on the same text, whose tokenizer and token cache a new run takes */
+        *sibling;  /* a run on the same text, whose tokenizer and token cache a new run takes */
+    bool is_stage; /* no key may change its length */
     bool refuses_changes;   /* a resume must have the settings that the run began with */
     bool validates_at_stop; /* --stop_at_step ends with a validation, as on request */
     double runs_after; /* the work still to come, in runs like this one, for the time estimate */

@@ -66,6 +66,7 @@ typedef struct {
     int64_t samples_seen; /* when the last one was asked for; else -1 */
     char answer[160];     /* to the last key */
     double answer_time;
+    const RunView *to_finish; /* while the answer asks for a confirmation; else NULL */
 } Scene;
 
 /* With no runs yet; it needs one before it is drawn. */

@@ -1,0 +1,90 @@
+#include "amend.h"
+
+#include "budget.h"
+#include "parxl/config/json.h"
+#include "parxl/engine/schedule.h"
+#include "resume_rules.h"
+#include "saving.h"
+
+#include <math.h>
+
+static const double EXTENSION = 1.5;
+
+bool amend_settle(Session *session, Error *error) {
+    const Settings *settings = &session->settings;
+    session->planned_steps = schedule_total_steps(settings, session->steps_per_epoch);
+    session->total_steps = schedule_last_step(settings, session->planned_steps);
+    buffer_truncate(&session->config_json, 0);
+    buffer_truncate(&session->asked_json, 0);
+    settings_to_json(&session->config_json, settings, SETTINGS_ALL);
+    settings_to_json(&session->asked_json, &session->asked, SETTINGS_GIVEN);
+    return !(session->config_json.failed || session->asked_json.failed) ||
+           error_out_of_memory(error, "the settings");
+}
+
+/* The settings have been changed from `before`. */
+static void apply(Session *session, const Settings *before, const char *reason) {
+    Error error;
+    if (!amend_settle(session, &error))
+        reporter_notice(session->reporter, NOTICE_WARNING, "%s", error.message);
+    reporter_event(session->reporter, NOTICE_INFO, "%s", reason);
+    reporter_replan(session->reporter, session->total_steps, buffer_text(&session->config_json));
+    resume_announce_changes(session, before);
+    session->pace.planned_at = budget_spent(session);
+    session->saving.has_config = false;
+    saving_checkpoint(session);
+}
+
+static void decline(const Session *session, const char *reason) {
+    reporter_event(session->reporter, NOTICE_WARNING, "%s", reason);
+}
+
+static void finish_early(Session *session) {
+    Settings *settings = &session->settings, before = *settings;
+    int64_t step = session->state.step;
+    if (step == session->total_steps || (settings->finish_from && settings->finish_from <= step)) {
+        decline(session, "the run is finishing already");
+        return;
+    }
+    settings->finish_from = MAX(step, 1);
+    apply(session, &before, "finishing on request; + takes that back");
+}
+
+static void extend(Session *session) {
+    Settings *settings = &session->settings, before = *settings;
+    if (settings->finish_from) {
+        settings->finish_from = 0;
+    } else if (!budget_steers(session)) {
+        settings->total_steps =
+            (int64_t)fmin(ceil(EXTENSION * (double)session->total_steps), MAX_STEPS);
+    } else if (session->total_steps < budget_most_steps(session)) {
+        settings->budget_minutes = fmin(EXTENSION * settings->budget_minutes, MAX_MINUTES);
+        settings->total_steps = MIN((int64_t)ceil(EXTENSION * (double)session->total_steps),
+                                    budget_most_steps(session));
+    } else {
+        decline(session, "the text is too small to use more time; --total_steps overrules that");
+        return;
+    }
+    apply(session, &before, "extended on request");
+}
+
+static bool is_asked(Session *session, Request request) {
+    if (!requests_take(session->requests, request))
+        return false;
+    if (session->spec.is_stage)
+        decline(session, "the runs of a search must be of one length; q stops the search");
+    return !session->spec.is_stage;
+}
+
+void amend_serve(Session *session) {
+    if (is_asked(session, REQUEST_FINISH))
+        finish_early(session);
+    if (is_asked(session, REQUEST_EXTEND))
+        extend(session);
+    int64_t steps = budget_due_steps(session);
+    if (steps == session->total_steps)
+        return;
+    Settings before = session->settings;
+    session->settings.total_steps = steps;
+    apply(session, &before, "planned anew, to keep to the budget");
+}

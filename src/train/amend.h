@@ -1,0 +1,13 @@
+/* Changes of a run's length while it trains: by a key, or to keep to its budget. Each is announced
+ * and saved as a changed flag is, before the next step. */
+#ifndef PARXL_TRAIN_AMEND_H
+#define PARXL_TRAIN_AMEND_H
+
+#include "session.h"
+
+/* Works out the run's steps and its settings' JSON, from the settings. */
+bool amend_settle(Session *session, Error *error);
+/* Makes the changes that are due. Only between steps, and outside an evaluation. */
+void amend_serve(Session *session);
+
+#endif

@@ -1,0 +1,96 @@
+#!/usr/bin/env bash
+# What changes a run's length while it trains: --budget_minutes, and the keys f and +.
+source "$(dirname "$0")/lib.sh"
+
+TRAIN=(train text.txt "${TINY[@]}" --plot_frequency=0 --log_frequency=1)
+
+# The rows of a run's steps and scores, without what the clock gives.
+rows() { jq -c 'del(.seconds, .tokens_per_second)' "$1/metrics.jsonl"; }
+
+stored() { jq ".$2" "$1/config.json"; }
+
+test_f_finishes_as_the_flag_does_and_survives_a_kill() {
+    make_text text.txt
+    local flags=("${TRAIN[@]}" --epochs=100000 --validation_frequency=1000000 --schedule=constant)
+    term_start 80 24 "$PARXL" "${flags[@]}" --run_dir=run
+    term_wait "run  running"
+    term_keys p
+    term_wait "run  paused"
+    term_keys f
+    term_wait "finish now?"
+    term_keys q f y # the first key after f only says no
+    wait_until has_text run/config.json finish_from
+    wait_until has_text run/training.log "changed: finish_from 0 -> "
+    term_keys c
+    wait_until compgen -G 'run/kept/*.safetensors'
+    kill -KILL "$(jq .pid run/status.json)"
+    term_finish 137
+
+    expect 0 "$PARXL" "${flags[@]}" --run_dir=run
+    assert_contains stdout "Annealed from step"
+    expect 0 "$PARXL" "${flags[@]}" --run_dir=flagged "--finish_from=$(stored run finish_from)"
+    assert_same_file {run,flagged}/model.safetensors
+    assert_json run/status.json '.state == "finished" and .step == .total_steps'
+    assert_json run/metrics.jsonl 'map(select(.kind == "train")) | last |
+        .lr <= 0.00081 and .tau < 0.13' --slurp
+
+    expect 0 "$PARXL" "${flags[@]}" --run_dir=run
+    assert_contains stdout "already finished"
+    expect 0 "$PARXL" train --run_dir=run "--total_steps=$(($(newest_step run) + 50))"
+    assert_matches stdout 'changed: .*finish_from [0-9]+ -> 0'
+}
+
+test_plus_in_watch_extends_a_run_for_good() {
+    make_text text.txt
+    local flags=("${TRAIN[@]}" --epochs=100000 --run_dir=run) steps
+    start trainer "$PARXL" "${flags[@]}"
+    wait_until has_text run/status.json running
+    term_start 80 24 "$PARXL" watch run
+    term_wait "step "
+    term_keys p
+    term_wait "run  paused"
+    steps=$(jq .total_steps run/status.json)
+    term_keys +
+    term_wait "changed: total_steps 0 -> $((steps * 3 / 2))"
+    kill -TERM "$PID"
+    finish "$PID" 143
+    expect 0 "$PARXL" "${flags[@]}" --stop_at_step=1
+    assert_lacks stdout changed
+    assert_json run/status.json ".total_steps == $steps * 3 / 2"
+}
+
+test_the_same_decisions_give_the_same_run() {
+    make_text text.txt
+    expect 0 "$PARXL" "${TRAIN[@]}" --run_dir=run --budget_minutes=600 --stop_at_step=20
+    assert_contains stdout "the text is too small to use all of the budget"
+    jq 'del(.budget_minutes)' run/config.json >first-plan.json
+    # This is spent already.
+    expect 0 "$PARXL" train --run_dir=run --budget_minutes=0.00001 --threads=1
+    assert_contains stdout "step 23: planned anew"
+    assert_contains stdout "Finished run at step 33"
+
+    expect 0 "$PARXL" train --config=first-plan.json --run_dir=replay --log_frequency=1 \
+        --threads=1 --stop_at_step=23
+    expect 0 "$PARXL" train --run_dir=replay --threads=1 --total_steps=33
+    assert_equal "$(rows replay)" "$(rows run)"
+
+    expect 0 "$PARXL" train --run_dir=run --budget_minutes=600 --threads=1 --stop_at_step=40
+    assert_contains stdout "Stopped by --stop_at_step at step 40"
+}
+
+test_the_plan_follows_the_budget_and_given_flags_win() {
+    make_text text.txt 20000
+    local flags=(train text.txt --tokenizer=byte --threads=1 --stop_at_step=1 --batch_size=4)
+    expect 0 "$PARXL" "${flags[@]}" --run_dir=short --budget_minutes=0.0001
+    assert_contains stdout "too little of the budget is left"
+    assert_json short/config.json '.num_layers == 4 and .total_steps == 10 and .num_eval_steps == 1'
+    expect 0 "$PARXL" "${flags[@]}" --run_dir=given --budget_minutes=0.0001 --total_steps=77 \
+        --d_model=16 --num_layers=1 --mem_len=3 --num_eval_steps=2
+    assert_contains stdout "it will take longer"
+    assert_json given/config.json \
+        '[.total_steps, .d_model, .num_layers, .mem_len, .num_eval_steps] == [77, 16, 1, 3, 2]'
+    expect 2 "$PARXL" search text.txt --budget_minutes=1
+    assert_contains stderr "takes no --budget_minutes"
+}
+
+run_tests "$@"
