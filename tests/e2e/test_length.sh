@@ -13,7 +13,7 @@ test_f_finishes_as_the_flag_does_and_survives_a_kill() {
     make_text text.txt
     local flags=("${TRAIN[@]}" --epochs=100000 --validation_frequency=1000000 --schedule=constant)
     term_start 80 24 "$PARXL" "${flags[@]}" --run_dir=run
-    term_wait "run  running"
+    term_wait "run  training"
     term_keys p
     term_wait "run  paused"
     term_keys f

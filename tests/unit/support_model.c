@@ -155,7 +155,8 @@ double loss_between(Engine *engine, const Model *model, const int32_t *text, int
             inputs[i] = text[at];
             targets[i] = at >= first && at < end ? text[at + 1] : BATCH_NO_TARGET;
         }
-        engine_score(engine, &(Batch){1, length, inputs, targets, start == 0}, NULL, &totals);
+        engine_score(engine, &(Batch){1, length, inputs, targets, .starts_rows = start == 0}, NULL,
+                     &totals);
     }
     return totals.loss;
 }
