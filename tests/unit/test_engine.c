@@ -205,7 +205,7 @@ static void test_dropout_differs_by_row_step_and_seed(void **state) {
                             : i == 2 ? "seed=1"
                                      : "seed=0",
                             NULL);
-        Batch batch = {settings_of(t.model)->batch_size, 20, zeros, zeros, true};
+        Batch batch = {settings_of(t.model)->batch_size, 20, zeros, zeros, .starts_rows = true};
         StepResult result;
         assert_true(engine_step(t.engine, &batch, &(StepPlan){i == 3, 0, 1, true}, &result));
         losses[i] = result.loss;

@@ -116,7 +116,7 @@ static void test_a_large_vocabulary_sums_to_one_and_is_scored_alike(void **state
     Totals losses[ROWS] = {0};
     for (int row = 0; row < ROWS; row++)
         targets[row] = IDS - 1 - row * (IDS / ROWS);
-    engine_score(engine, &(Batch){ROWS, 1, inputs, targets, true}, NULL, losses);
+    engine_score(engine, &(Batch){ROWS, 1, inputs, targets, .starts_rows = true}, NULL, losses);
     feed(sampler, 0);
     assert_sums_to_one(sampler, IDS);
     for (int row = 0; row < ROWS; row++)

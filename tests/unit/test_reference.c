@@ -59,7 +59,7 @@ static Batch segment_of(Replay *r, const char *prefix, int number, bool starts_r
     const int32_t *targets = stored(r, prefix, "targets")->data;
     int width = (int)inputs->shape[1], first = number * settings_of(r->model)->seq_len;
     Batch batch = {(int)inputs->shape[0], MIN(settings_of(r->model)->seq_len, width - first),
-                   r->inputs, r->targets, starts_rows};
+                   r->inputs, r->targets, .starts_rows = starts_rows};
     assert_in_range(batch.rows * batch.length, 1, MOST_TOKENS);
     for (int i = 0; i < batch.rows * batch.length; i++) {
         int from = i / batch.length * width + first + i % batch.length;
