@@ -29,6 +29,12 @@ LIBARCHIVE := $(call has_library,libarchive)
 else ifeq ($(LIBARCHIVE),1)
 NEEDS += archive
 endif
+ifeq ($(origin UTF8PROC),undefined)
+NEEDS += unicode
+UTF8PROC := $(call has_library,libutf8proc)
+else ifeq ($(UTF8PROC),1)
+NEEDS += unicode
+endif
 
 LIBRARIES := ncursesw openblas libpng zlib libcjson
 SOURCES := $(filter-out src/cli/main.c,$(wildcard src/*/*.c ui/*.c))
@@ -45,6 +51,10 @@ endif
 ifeq ($(LIBARCHIVE),1)
 LIBRARIES += libarchive
 DEFINES += -DPARXL_LIBARCHIVE
+endif
+ifeq ($(UTF8PROC),1)
+LIBRARIES += libutf8proc
+DEFINES += -DPARXL_UTF8PROC
 endif
 ifeq ($(MPI),1)
 NEEDS += mpi

@@ -15,6 +15,7 @@ grep -rn '^#include' include src ui | awk -F '[:"<>]' '
         home["^mpi[.]h"] = "src/engine/ranks.c"
         home["^sentencepiece_"] = "src/tokenizer/sentencepiece.cc"
         home["^archive"] = "src/text/unpack.c"
+        home["^utf8proc"] = "src/tokenizer/wordpiece.c"
         home["^png[.]h"] = "src/plot/raster.c"
     }
     function refuse(reason) {

@@ -16,6 +16,7 @@ build            required  library  libcjson       libcjson-dev          cjson-d
 sentencepiece    optional  program  ${CXX:=c++}    g++                   gcc-c++
 sentencepiece    optional  library  sentencepiece  libsentencepiece-dev  sentencepiece-devel
 archive          optional  library  libarchive     libarchive-dev        libarchive-devel
+unicode          optional  library  libutf8proc    libutf8proc-dev       utf8proc-devel
 mpi              required  library  ompi-c         libopenmpi-dev        openmpi-devel
 mpi              required  program  mpirun         openmpi-bin           openmpi
 demo             optional  file     /usr/share/games/fortunes/cookie  fortunes  -

@@ -8,13 +8,18 @@
 #include "parxl/base/utf8.h"
 #include "parxl/data/corpus_sources.h"
 #include "parxl/text/boundary.h"
-#include "parxl/text/tfrecord.h"
+#include "parxl/text/example.h"
+#include "parxl/tokenizer/labels.h"
 
 #include <cJSON.h>
 #include <stdio.h>
 #include <string.h>
 
-enum { SHOWN_LINES = 5, SHOWN_BYTES = 160, SAMPLE_BYTES = 1 << 16 };
+enum { SHOWN_LINES = 5, SHOWN_LABELS = 20, SHOWN_BYTES = 160, SAMPLE_BYTES = 1 << 16 };
+
+typedef struct {
+    int64_t texts[SPLIT_COUNT];
+} LabelCount;
 
 typedef struct {
     bool is_json;
@@ -24,6 +29,9 @@ typedef struct {
     Buffer files, left_out; /* a line for each; in JSON, `files` has them all */
     Buffer warnings;        /* in JSON */
     Buffer samples[SPLIT_COUNT];
+    const Source *source; /* in hand */
+    Labels labels;
+    Buffer label_counts; /* a LabelCount for each */
 } Survey;
 
 /* Appends the item to a list of JSON values, and deletes it. */
@@ -102,9 +110,31 @@ static void note_notice(void *context, NoticeLevel level, const char *message) {
         append_json(&survey->warnings, safe_string(message, strlen(message)), true);
 }
 
+static LabelCount *count_of(const Survey *survey, int32_t label) {
+    return (LabelCount *)(void *)survey->label_counts.data + label;
+}
+
+static bool count_label(Survey *survey, Error *error) {
+    int known = survey->labels.count;
+    int32_t label =
+        labels_add(&survey->labels, survey->reading.label, survey->source->label, error);
+    if (label < 0)
+        return false;
+    if (label == known)
+        buffer_append(&survey->label_counts, &(LabelCount){0}, sizeof(LabelCount));
+    if (survey->label_counts.failed)
+        return error_out_of_memory(error, "the labels");
+    count_of(survey, label)->texts[survey->source->role]++;
+    return true;
+}
+
 static bool take_sample(void *context, const char *text, size_t size, Error *error) {
-    (void)error;
-    Buffer *sample = context;
+    Survey *survey = context;
+    Buffer *sample = &survey->samples[survey->source->role];
+    if (survey->reading.label_field && !count_label(survey, error))
+        return false;
+    if (survey->reading.label_field && sample->size < SAMPLE_BYTES)
+        buffer_printf(sample, "[%s] ", survey->reading.label);
     if (sample->size < SAMPLE_BYTES)
         buffer_append(sample, text, MIN(size, SAMPLE_BYTES));
     return true;
@@ -116,16 +146,21 @@ static bool survey_records(Survey *survey, const Source *source, Error *error) {
         RecordCursor cursor = {.path = path};
         bool is_shard = tfrecord_has_name(path) || tfrecord_recognise(path);
         ok = !is_shard || file_map(&cursor.file, path, error);
+        bool has_rows = ok && example_recognise(&cursor.file);
+        Example example = {0};
         for (Record record; ok && cursor.end < cursor.file.size;)
-            ok = tfrecord_next(&cursor, &record, error);
+            ok = has_rows ? example_next(&cursor, &example, MAX_VOCABULARY, error)
+                          : tfrecord_next(&cursor, &record, error);
+        example_free(&example);
+        FileReport report = {.path = path,
+                             .omission = is_shard ? OMIT_NOTHING : OMIT_BESIDE_RECORDS,
+                             .role = source->role,
+                             .bytes = (int64_t)cursor.file.size,
+                             .records = cursor.number};
+        snprintf(report.format, sizeof report.format, "TFRecords%s",
+                 has_rows ? " for an encoder" : "");
         if (ok)
-            reading_report(&survey->reading,
-                           &(FileReport){.path = path,
-                                         .omission = is_shard ? OMIT_NOTHING : OMIT_BESIDE_RECORDS,
-                                         .role = source->role,
-                                         .format = "TFRecords",
-                                         .bytes = (int64_t)cursor.file.size,
-                                         .records = cursor.number});
+            reading_report(&survey->reading, &report);
         file_unmap(&cursor.file);
     }
     return ok;
@@ -133,9 +168,10 @@ static bool survey_records(Survey *survey, const Source *source, Error *error) {
 
 static bool survey_source(Survey *survey, const Source *source, Error *error) {
     Buffer *sample = &survey->samples[source->role];
+    survey->source = source;
     if (source->is_records)
         return survey_records(survey, source, error);
-    return source_read_text(source, &survey->reading, (TextSink){take_sample, sample}, error) &&
+    return source_read_text(source, &survey->reading, (TextSink){take_sample, survey}, error) &&
            (sample->size > 0 || sample->failed || source_fail_empty(source, error));
 }
 
@@ -158,6 +194,37 @@ static void append_first_lines(Buffer *out, const Buffer *sample, bool is_json) 
     buffer_free(&lines);
 }
 
+static void write_labels_as_json(Buffer *out, const Survey *survey) {
+    Buffer list = {.failed = survey->label_counts.failed};
+    for (int rank = 0; !list.failed && rank < survey->labels.count; rank++) {
+        int32_t label = labels_ranked(&survey->labels, rank);
+        cJSON *object = cJSON_CreateObject();
+        bool ok = object && add_text(object, "label", labels_name(&survey->labels, label));
+        for (SplitRole role = 0; ok && role < SPLIT_COUNT; role++)
+            ok = cJSON_AddNumberToObject(object, split_role_name(role),
+                                         (double)count_of(survey, label)->texts[role]);
+        append_json(&list, object, ok);
+    }
+    buffer_printf(out, "\"labels\":[%s]", buffer_text(&list));
+    out->failed |= list.failed;
+    buffer_free(&list);
+}
+
+static void write_labels(Buffer *out, const Survey *survey) {
+    int count = survey->labels.count;
+    buffer_printf(out, "\n%s label%s:\n%9s %9s %9s\n", format_count(count).text,
+                  count == 1 ? "" : "s", "train", "valid", "test");
+    for (int rank = 0; rank < MIN(count, SHOWN_LABELS); rank++) {
+        int32_t label = labels_ranked(&survey->labels, rank);
+        for (SplitRole role = 0; role < SPLIT_COUNT; role++)
+            buffer_printf(out, "%9s ", format_count(count_of(survey, label)->texts[role]).text);
+        buffer_printf(out, " %s\n", labels_name(&survey->labels, label));
+    }
+    if (count > SHOWN_LABELS)
+        buffer_printf(out, "%31sand %s more, which --json lists\n", "",
+                      format_count(count - SHOWN_LABELS).text);
+}
+
 static void write_json(Buffer *out, const Survey *survey, bool holds_out) {
     buffer_printf(out, "{\"splits\":{");
     for (SplitRole role = 0; role < SPLIT_COUNT; role++) {
@@ -168,9 +235,11 @@ static void write_json(Buffer *out, const Survey *survey, bool holds_out) {
         append_first_lines(out, &survey->samples[role], true);
         buffer_printf(out, "]}");
     }
-    buffer_printf(out, "},\"holds_out\":%s,\"files\":[%s],\"warnings\":[%s]}\n",
+    buffer_printf(out, "},\"holds_out\":%s,\"files\":[%s],\"warnings\":[%s],",
                   holds_out ? "true" : "false", buffer_text(&survey->files),
                   buffer_text(&survey->warnings));
+    write_labels_as_json(out, survey);
+    buffer_printf(out, "}\n");
 }
 
 static void write_plain(Buffer *out, const Survey *survey, bool holds_out) {
@@ -180,6 +249,8 @@ static void write_plain(Buffer *out, const Survey *survey, bool holds_out) {
             buffer_printf(out, "\nThe %s text begins:\n", split_role_name(role));
         append_first_lines(out, &survey->samples[role], false);
     }
+    if (survey->labels.count > 0 && !survey->label_counts.failed)
+        write_labels(out, survey);
     buffer_printf(out, "\nfiles: ");
     reading_summarize(out, &survey->reading, holds_out);
     buffer_printf(out, "\n");
@@ -200,6 +271,8 @@ int command_data(const Invocation *invocation) {
     Source sources[SPLIT_COUNT] = {0};
     Error error, unprinted;
     survey.is_json = settings.json;
+    if (settings.label_field[0] && !settings_is_given(&settings, OPTION_objective))
+        settings.objective = OBJECTIVE_CLASSIFY;
     survey.shown = console_progress(&survey.console);
     const Progress progress = {show_progress, note_notice, &survey};
     const char *text = invocation->words[0];
@@ -221,9 +294,11 @@ int command_data(const Invocation *invocation) {
         reading_warn(&survey.reading);
     if (ok || survey.files.size + survey.left_out.size > 0)
         ok = print_survey(&survey, ok && holds_out, ok ? &error : &unprinted) && ok;
-    Buffer *buffers[] = {&survey.files,      &survey.left_out,   &survey.warnings,
-                         &survey.samples[0], &survey.samples[1], &survey.samples[2]};
+    Buffer *buffers[] = {&survey.files,       &survey.left_out,   &survey.warnings,
+                         &survey.samples[0],  &survey.samples[1], &survey.samples[2],
+                         &survey.label_counts};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_free(buffers[i]);
+    labels_free(&survey.labels);
     return console_exit(&survey.console, ok, &error);
 }

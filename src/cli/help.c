@@ -12,6 +12,11 @@
 #else
 #define HAS_SENTENCEPIECE "no"
 #endif
+#ifdef PARXL_UTF8PROC
+#define HAS_UTF8PROC "yes"
+#else
+#define HAS_UTF8PROC "no"
+#endif
 #ifdef PARXL_LIBARCHIVE
 #define HAS_LIBARCHIVE "yes"
 #else
@@ -167,6 +172,8 @@ void help_flags(Buffer *out, CommandId command) {
 }
 
 void help_version(Buffer *out) {
-    buffer_printf(out, "parxl %s\nSentencePiece: %s\nMPI: %s\nKernels: %s\nlibarchive: %s\n",
-                  PARXL_VERSION, HAS_SENTENCEPIECE, HAS_MPI, backend_description(), HAS_LIBARCHIVE);
+    buffer_printf(
+        out, "parxl %s\nSentencePiece: %s\nMPI: %s\nKernels: %s\nlibarchive: %s\nutf8proc: %s\n",
+        PARXL_VERSION, HAS_SENTENCEPIECE, HAS_MPI, backend_description(), HAS_LIBARCHIVE,
+        HAS_UTF8PROC);
 }

@@ -1,17 +1,18 @@
 #include "content.h"
 
+#include "packed_row.h"
 #include "parxl/base/checksum.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/random.h"
 #include "parxl/text/boundary.h"
 #include "parxl/text/tfrecord.h"
+#include "parxl/tokenizer/row.h"
 #include "spool.h"
 
 #include <math.h>
 #include <string.h>
 
 enum {
-    HOLD_OUT_DIVISOR = 20,
     NEAR_DIVISOR = 100, /* a line end is near if it moves the cut by at most 1% of the text */
     SHORTEST_STRETCH = 200,
     MAX_STRETCHES = 256,
@@ -27,12 +28,50 @@ typedef struct {
     const Source *source;
     Reading *reading;
     uint32_t file_crc;
+    /* For rows. */
+    bool is_for_rows, has_plain_text, owes_blank_line;
+    Buffer line;
+    Example example;
 } Reader;
+
+/* The space in front lets a tokenizer learn the first word as it will meet it. */
+static bool take_document(Reader *reader, const char *text, size_t size, Error *error) {
+    Content *content = reader->content;
+    Buffer *line = &reader->line;
+    while (size > 0 && row_is_space(text[size - 1]))
+        size--;
+    while (size > 0 && row_is_space(*text))
+        text++, size--;
+    if (size == 0)
+        return true;
+    buffer_truncate(line, 0);
+    buffer_append(line, " ", 1);
+    buffer_append(line, text, size);
+    for (char *at = line->data; !line->failed && (at = strchr(at, '\n'));)
+        *at = ' ';
+    buffer_append(line, "\n\n", 2);
+    if (reader->reading->label_field) {
+        int32_t label =
+            labels_add(&content->label_names, reader->reading->label, reader->source->label, error);
+        if (label < 0)
+            return false;
+        buffer_append(&content->labels, &label, sizeof label);
+    }
+    reader->records++;
+    return (!(line->failed || content->labels.failed) || error_out_of_memory(error, "a record")) &&
+           spool_append(&reader->spool, line->data, line->size, error);
+}
 
 static bool take_text(void *context, const char *text, size_t size, Error *error) {
     Reader *reader = context;
     if (reader->source->is_folder)
         reader->file_crc = crc32c(reader->file_crc, text, size);
+    if (reader->owes_blank_line && !spool_append(&reader->spool, "\n", 1, error))
+        return false;
+    reader->owes_blank_line = false;
+    if (reader->is_for_rows && reader->reading->record > 0)
+        return take_document(reader, text, size, error);
+    reader->has_plain_text = true;
     return spool_append(&reader->spool, text, size, error);
 }
 
@@ -42,6 +81,7 @@ static void note_file(void *context, const FileReport *file) {
         buffer_printf(&reader->content->files, "%08x%s%c", reader->file_crc,
                       file->path + reader->source->root_size, '\0');
     reader->file_crc = 0;
+    reader->owes_blank_line |= reader->is_for_rows && file->bytes > 0 && file->records == 0;
 }
 
 static bool take_record(Reader *reader, const RecordCursor *cursor, const Record *record,
@@ -71,6 +111,29 @@ static bool take_record(Reader *reader, const RecordCursor *cursor, const Record
     return true;
 }
 
+static bool take_example(Reader *reader, RecordCursor *cursor, Error *error) {
+    Example *example = &reader->example;
+    ContentId *id = &reader->content->id;
+    bool was_masked = example->is_masked, had_label = example->label >= 0;
+    if (!example_next(cursor, example, reader->id_limit, error))
+        return false;
+    if (reader->records++ > 0 &&
+        (was_masked != example->is_masked || had_label != (example->label >= 0)))
+        return tfrecord_fail(cursor, error,
+                             "and those before it differ in having the feature \"%s\". Keep one "
+                             "kind of record in a folder.",
+                             was_masked != example->is_masked ? "masked_lm_positions"
+                                                              : "next_sentence_labels");
+    id->rows = 1;
+    id->width = MAX(id->width, example->width);
+    const RowHead head = {example->length, example->second, example->label,
+                          example->is_masked ? (int32_t)(example->masks.size / sizeof(StoredMask))
+                                             : ROW_DRAWS_MASKS};
+    return spool_append(&reader->spool, &head, sizeof head, error) &&
+           spool_append(&reader->spool, example->ids.data, example->ids.size, error) &&
+           spool_append(&reader->spool, example->masks.data, example->masks.size, error);
+}
+
 static bool read_shard(Reader *reader, const char *path, Error *error) {
     RecordCursor cursor = {.path = path};
     bool ok = file_map(&cursor.file, path, error);
@@ -82,7 +145,9 @@ static bool read_shard(Reader *reader, const char *path, Error *error) {
         Record record;
         double fraction = MIN((reader->done + (double)cursor.end) / MAX(reader->total, 1), 1);
         ok = progress_advance(reader->reading->progress, PHASE_READING, fraction, error) &&
-             tfrecord_next(&cursor, &record, error) && take_record(reader, &cursor, &record, error);
+             (reader->is_for_rows ? take_example(reader, &cursor, error)
+                                  : tfrecord_next(&cursor, &record, error) &&
+                                        take_record(reader, &cursor, &record, error));
     }
     reader->done += (double)cursor.file.size;
     reader->file_crc = ok && cursor.file.size ? crc32c(0, cursor.file.data, cursor.file.size) : 0;
@@ -103,14 +168,15 @@ static bool read_shards(Reader *reader, const Source *source, Error *error) {
     return true;
 }
 
-bool content_read(Content *content, const Source *source, int id_limit, const char *near,
-                  Reading *reading, Error *error) {
+bool content_read(Content *content, const Source *source, bool is_for_rows, int id_limit,
+                  const char *near, Reading *reading, Error *error) {
     *content = (Content){0};
     Reader reader = {.content = content,
                      .id_limit = id_limit,
                      .total = source->bytes,
                      .source = source,
-                     .reading = reading};
+                     .reading = reading,
+                     .is_for_rows = is_for_rows};
     reading->observe = note_file;
     reading->context = &reader;
     TextSink sink = {take_text, &reader};
@@ -125,7 +191,13 @@ bool content_read(Content *content, const Source *source, int id_limit, const ch
     content->id.size = reader.spool.size;
     content->id.crc =
         crc32c(reader.spool.crc, buffer_text(&content->shard_starts), content->shard_starts.size);
+    const Buffer *labels[] = {&content->labels, &content->label_names.names};
+    for (size_t i = 0; i < COUNT_OF(labels); i++)
+        content->id.crc = crc32c(content->id.crc, buffer_text(labels[i]), labels[i]->size);
+    content->records = is_for_rows && !reader.has_plain_text ? (size_t)reader.records : 0;
     spool_close(&reader.spool);
+    buffer_free(&reader.line);
+    example_free(&reader.example);
     return ok;
 }
 
@@ -133,6 +205,8 @@ void content_free(Content *content) {
     file_unmap(&content->bytes);
     buffer_free(&content->shard_starts);
     buffer_free(&content->files);
+    buffer_free(&content->labels);
+    labels_free(&content->label_names);
     *content = (Content){0};
 }
 
@@ -189,6 +263,8 @@ static bool move_stretches(Content *content, Spool *spool, Error *error) {
 }
 
 bool content_hold_out(Content *content, bool is_spread, const char *near, Error *error) {
+    if (content->records > 0)
+        return content_hold_out_records(content, near, error);
     content->is_spread =
         is_spread && content->id.rows == 0 && content->bytes.size >= SHORTEST_STRETCH;
     if (!content->is_spread) {

@@ -9,9 +9,12 @@
 #include "parxl/base/run_files.h"
 #include "parxl/data/corpus_sources.h"
 #include "parxl/data/cutoffs.h"
+#include "parxl/data/rows.h"
 #include "parxl/text/input.h"
 #include "parxl/tokenizer/id_order.h"
 #include "parxl/tokenizer/learn.h"
+#include "row_checks.h"
+#include "row_table.h"
 #include "split_view.h"
 
 #include <stdio.h>
@@ -53,6 +56,10 @@ static bool is_open(const TokenFile *file) {
     return file->map.data != NULL;
 }
 
+static bool has_rows(const Opening *opening) {
+    return objective_is_encoder(opening->spec->settings->objective);
+}
+
 static uint32_t holds_out(const Opening *opening, SplitRole role) {
     return role == SPLIT_TRAIN && opening->holds_out ? (uint32_t)opening->spec->settings->data_rules
                                                      : 0;
@@ -67,10 +74,16 @@ static bool load_known_vocabulary(Opening *opening, Error *error) {
         return corpus->tokenizer &&
                learn_check_given(opening->vocabulary, spec->settings, opening->progress, error);
     }
+    if (spec->settings->vocab_file[0]) {
+        opening->vocabulary = learn_wordpiece(spec->settings, opening->progress, error);
+        return opening->vocabulary != NULL;
+    }
     if (!spec->settings->sp_model_prefix[0])
         return true;
     bool parts_lines = !opening->reading.is_released && !opening->sources[SPLIT_TRAIN].is_records;
     opening->vocabulary = learn_given(spec->settings, parts_lines, opening->progress, error);
+    if (opening->vocabulary && has_rows(opening))
+        opening->vocabulary = vocabulary_add_specials(opening->vocabulary, error);
     return opening->vocabulary != NULL;
 }
 
@@ -143,21 +156,25 @@ static bool read_source(Opening *opening, SplitRole role, Error *error) {
     const Source *source = &opening->sources[role];
     TokenFile *file = &opening->corpus->files[role];
     Content *content = &opening->contents[role];
+    const Settings *settings = opening->spec->settings;
     bool is_wanted = source->label[0] || opening->is_gone[role];
-    if (!is_wanted || file->footer.holds_out != holds_out(opening, role))
+    if (!is_wanted || file->footer.holds_out != holds_out(opening, role) ||
+        !rows_suit(file, settings))
         token_file_close(file);
     if (!is_wanted || (is_open(file) && source->stamp && source->stamp == file->footer.stamp))
         return true;
+    if (has_rows(opening) && !rows_check_source(source, opening->vocabulary, settings, error))
+        return false;
     if (!opening->is_gone[role] &&
-        !content_read(content, source, id_limit(opening), opening->spec->cache_folder,
-                      &opening->reading, error))
+        !content_read(content, source, has_rows(opening), id_limit(opening),
+                      opening->spec->cache_folder, &opening->reading, error))
         return false;
     if (content->id.size == 0) {
         if (!opening->is_gone[role] && !(source->is_pipe && opening->spec->fingerprint))
             return source_fail_empty(source, error);
         if (role == SPLIT_TRAIN && is_open(file))
             progress_notice(opening->progress, NOTICE_INFO, "%s is gone; using the token cache",
-                            input_label(corpus_path(opening->spec->settings, role)));
+                            input_label(corpus_path(settings, role)));
         return is_open(file) || fail_gone(opening, role, error);
     }
     if (memcmp(&content->id, &file->footer.content, sizeof content->id) == 0)
@@ -226,11 +243,14 @@ static Vocabulary *vocabulary_of_records(const Opening *opening, Error *error) {
 static bool make_vocabulary(Opening *opening, Error *error) {
     const Settings *settings = opening->spec->settings;
     const Content *train = &opening->contents[SPLIT_TRAIN];
+    bool is_new = !opening->vocabulary;
     if (!opening->vocabulary && train->id.rows > 0 && settings->tokenizer != TOKENIZER_BYTE)
         opening->vocabulary = vocabulary_of_records(opening, error);
     else if (!opening->vocabulary)
         opening->vocabulary = learn_from_text(settings, (const char *)train->bytes.data,
                                               train->kept, opening->progress, error);
+    if (opening->vocabulary && is_new && has_rows(opening))
+        opening->vocabulary = vocabulary_add_specials(opening->vocabulary, error);
     if (!opening->vocabulary)
         return false;
     int size = opening->vocabulary->size;
@@ -260,7 +280,8 @@ static bool encode_source(Opening *opening, SplitRole role, Error *error) {
                            holds_out(opening, role),
                            opening->spec->settings->threads,
                            opening->spec->cache_folder,
-                           opening->progress};
+                           opening->progress,
+                           has_rows(opening) ? opening->spec->settings->seq_len : 0};
     if (!is_open(file) && !encode_content(file, &job, error))
         return false;
     file->is_saved &= file->footer.stamp == opening->sources[role].stamp;
@@ -274,7 +295,7 @@ static bool make_splits(Opening *opening, Error *error) {
     const TokenFile *train = &corpus->files[SPLIT_TRAIN];
     if (!corpus->tokenizer)
         corpus->tokenizer = tokenizer_by_frequency(opening->vocabulary, train->counts, error);
-    if (!corpus->tokenizer)
+    if (!corpus->tokenizer || !tokenizer_set_labels(corpus->tokenizer, &train->labels, error))
         return false;
     int size = tokenizer_size(corpus->tokenizer);
     corpus->counts = memory_array((size_t)size, sizeof *corpus->counts);
@@ -287,6 +308,21 @@ static bool make_splits(Opening *opening, Error *error) {
     if (!opening->has_valid)
         corpus->splits[SPLIT_VALID] = (Split){train, PART_HELD_OUT, corpus->tokenizer};
     return true;
+}
+
+static bool check_rows(const Opening *opening, Error *error) {
+    const Split *splits = opening->corpus->splits;
+    const char *labels[SPLIT_COUNT];
+    for (int role = 0; role < SPLIT_COUNT; role++) {
+        const char *label = opening->sources[splits[role].file - opening->corpus->files].label;
+        labels[role] = label[0] ? label : opening->corpus->cache_paths[role];
+    }
+    bool ok = rows_check_labels(&splits[SPLIT_TRAIN].file->labels, labels[SPLIT_TRAIN],
+                                opening->progress, error);
+    for (int role = 0; ok && role < SPLIT_COUNT; role++)
+        ok = !is_open(splits[role].file) ||
+             rows_check_split(&splits[role], labels[role], opening->progress, error);
+    return ok;
 }
 
 static bool check_lengths(const Opening *opening, Error *error) {
@@ -346,7 +382,8 @@ static bool open_stages(Opening *opening, Error *error) {
     return settle_splits(opening, error) && for_each_source(opening, read_source, error) &&
            account_for_files(opening, error) && check_fingerprint(opening, error) &&
            make_vocabulary(opening, error) && for_each_source(opening, encode_source, error) &&
-           make_splits(opening, error) && check_lengths(opening, error) &&
+           make_splits(opening, error) &&
+           (has_rows(opening) ? check_rows : check_lengths)(opening, error) &&
            flattery_warn(&corpus->warnings, corpus->splits, corpus->files, opening->progress,
                          error);
 }
@@ -378,7 +415,13 @@ void corpus_fit_settings(const Corpus *corpus, Settings *settings) {
     settings->lowercase = vocabulary->lowercase;
     settings->vocab_size = vocabulary->size;
     const ContentId *train = &corpus->files[SPLIT_TRAIN].footer.content;
-    if (train->rows > 0) {
+    const TokenFile *file = &corpus->files[SPLIT_TRAIN];
+    bool has_next_sentences = settings->objective == OBJECTIVE_MLM &&
+                              row_table_of(file).rows[0].head.label != ROW_NO_LABEL;
+    settings->num_labels = has_next_sentences ? 2 : file->labels.count;
+    if (train->rows > 0 && file->table) {
+        settings->seq_len = train->width;
+    } else if (train->rows > 0) {
         settings->batch_size = train->rows;
         settings->seq_len = train->width - 1;
     }

@@ -4,6 +4,8 @@
 #include "parxl/base/machine.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/pool.h"
+#include "row_cut.h"
+#include "row_table.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -16,7 +18,8 @@ enum {
 typedef struct {
     const char *text;
     size_t size;
-    Buffer ids;
+    Buffer ids; /* or packed rows */
+    int64_t shortened;
     bool ok;
     Error error;
 } Chunk;
@@ -24,6 +27,8 @@ typedef struct {
 typedef struct {
     const EncodeJob *job;
     TokenWriter writer;
+    RowCut cut;
+    RowWriter rows;
     Pool *pool;
     int workers, chunk_count;
     atomic_int next_chunk;
@@ -42,9 +47,20 @@ static void encode_chunks(void *context, int worker) {
     for (int i; (i = atomic_fetch_add(&encoder->next_chunk, 1)) < encoder->chunk_count;) {
         Chunk *chunk = &encoder->chunks[i];
         buffer_truncate(&chunk->ids, 0);
-        chunk->ok = vocabulary_encode(encoder->job->vocabulary, &encoder->workspaces[worker],
-                                      &chunk->ids, chunk->text, chunk->size, &chunk->error);
+        Workspace *workspace = &encoder->workspaces[worker];
+        chunk->shortened = 0;
+        chunk->ok = encoder->job->row_length
+                        ? row_cut_text(&encoder->cut, workspace, &chunk->ids, &chunk->shortened,
+                                       chunk->text, chunk->size, &chunk->error)
+                        : vocabulary_encode(encoder->job->vocabulary, workspace, &chunk->ids,
+                                            chunk->text, chunk->size, &chunk->error);
     }
+}
+
+static bool write_ids(Encoder *encoder, Part part, const void *ids, size_t size, Error *error) {
+    return encoder->job->row_length
+               ? row_writer_append(&encoder->rows, part, ids, size, error)
+               : token_writer_append(&encoder->writer, part, ids, size / sizeof(int32_t), error);
 }
 
 static bool write_chunks(Encoder *encoder, Part part, Error *error) {
@@ -54,8 +70,8 @@ static bool write_chunks(Encoder *encoder, Part part, Error *error) {
             *error = chunk->error;
             return false;
         }
-        if (!token_writer_append(&encoder->writer, part, (const void *)chunk->ids.data,
-                                 chunk->ids.size / sizeof(int32_t), error))
+        encoder->rows.summary.shortened += chunk->shortened;
+        if (!write_ids(encoder, part, chunk->ids.data, chunk->ids.size, error))
             return false;
     }
     return true;
@@ -70,7 +86,9 @@ static bool encode_text(Encoder *encoder, Part part, size_t start, size_t end, E
         int count = 0;
         for (; count < encoder->workers * CHUNKS_A_WORKER && at < end; count++) {
             encoder->chunks[count].text = text + at;
-            encoder->chunks[count].size = vocabulary_chunk(text + at, end - at);
+            encoder->chunks[count].size = encoder->job->row_length
+                                              ? row_cut_chunk(&encoder->cut, text + at, end - at)
+                                              : vocabulary_chunk(text + at, end - at);
             at += encoder->chunks[count].size;
         }
         encoder->chunk_count = count;
@@ -88,18 +106,30 @@ static bool encode_text(Encoder *encoder, Part part, size_t start, size_t end, E
     const Content *content = encoder->job->content;
     bool is_open =
         end > start && (content->is_spread || end == content->bytes.size) && text[end - 1] != '\n';
-    return !is_open || vocabulary->id != SCHEME_WORDS ||
+    return !is_open || vocabulary->id != SCHEME_WORDS || encoder->job->row_length ||
            token_writer_append(&encoder->writer, part, &vocabulary->line_end, 1, error);
 }
 
 static bool copy_ids(Encoder *encoder, Part part, size_t start, size_t end, Error *error) {
     const unsigned char *bytes = encoder->job->content->bytes.data;
-    for (size_t at = start; at < end; at += VOCABULARY_CHUNK)
-        if (!report(encoder, at, error) ||
-            !token_writer_append(&encoder->writer, part, (const void *)(bytes + at),
-                                 MIN(end - at, VOCABULARY_CHUNK) / sizeof(int32_t), error))
+    for (size_t at = start, size; at < end; at += size) {
+        size = encoder->job->row_length ? 0 : MIN(end - at, VOCABULARY_CHUNK);
+        while (at + size < end && size < VOCABULARY_CHUNK)
+            size += packed_row_size((const void *)(bytes + at + size));
+        if (!report(encoder, at, error) || !write_ids(encoder, part, bytes + at, size, error))
             return false;
+    }
     return true;
+}
+
+/* Special tokens are never guessed, so they count for nothing in the softmax. */
+static bool finish_rows(Encoder *encoder, Error *error) {
+    const EncodeJob *job = encoder->job;
+    for (Special special = 0; special < SPECIAL_COUNT; special++)
+        if (job->vocabulary->specials[special] >= 0)
+            encoder->writer.counts[job->vocabulary->specials[special]] = 0;
+    encoder->rows.summary.limit = job->content->id.rows > 0 ? 0 : job->row_length;
+    return row_writer_finish(&encoder->rows, error);
 }
 
 static bool encode_parts(Encoder *encoder, TokenFile *file, Error *error) {
@@ -111,6 +141,7 @@ static bool encode_parts(Encoder *encoder, TokenFile *file, Error *error) {
         job->content->id.rows > 0 ? copy_ids : encode_text;
     return encode(encoder, PART_KEPT, 0, cut, error) &&
            encode(encoder, PART_HELD_OUT, cut, size, error) &&
+           (!job->row_length || finish_rows(encoder, error)) &&
            token_writer_finish(&encoder->writer, file, job->content, error);
 }
 
@@ -138,9 +169,15 @@ bool encode_content(TokenFile *file, const EncodeJob *job, Error *error) {
     for (int i = 0; i < encoder->workers; i++)
         encoder->workspaces[i].remembers = true;
     bool ok = token_writer_open(&encoder->writer, job->vocabulary, job->near, error);
+    bool has_rows = ok && job->row_length;
+    encoder->cut = (RowCut){job->vocabulary, job->row_length, job->content->labels.size > 0};
+    if (has_rows)
+        ok = row_writer_open(&encoder->rows, &encoder->writer, job->content, job->near, error);
     encoder->pool = ok ? pool_create(encoder->workers, error) : NULL;
     ok = encoder->pool && encode_parts(encoder, file, error);
     pool_free(encoder->pool);
+    if (has_rows)
+        row_writer_close(&encoder->rows);
     token_writer_close(&encoder->writer);
     for (size_t i = 0; i < COUNT_OF(encoder->workspaces); i++)
         workspace_free(&encoder->workspaces[i]);

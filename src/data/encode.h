@@ -12,6 +12,7 @@ typedef struct {
     int threads;        /* 0 for every core; the result does not depend on it */
     const char *near;   /* as for spool_open() */
     const Progress *progress;
+    int row_length; /* an encoder's seq_len; 0 for a language model */
 } EncodeJob;
 
 /* The ids of records must be below the vocabulary's size. */

@@ -3,6 +3,7 @@
 #include "flattery.h"
 
 #include "parxl/base/memory.h"
+#include "parxl/data/rows.h"
 #include "parxl/tokenizer/id_order.h"
 
 #include <stdlib.h>
@@ -101,6 +102,10 @@ static void choose_lengths(Overlap *overlap, const Split *train) {
     overlap->passage = MAX((int64_t)(PASSAGE_BYTES * tokens_a_byte), MIN_PASSAGE);
     overlap->line_end = train->tokenizer->vocabulary->line_end;
     double lines = overlap->line_end < 0 ? 0 : (double)train->file->counts[overlap->line_end];
+    if (split_rows(train) > 0) {
+        overlap->line_end = train->tokenizer->vocabulary->specials[SPECIAL_SEP];
+        lines = (double)split_rows(train);
+    }
     double shortest = MIN(LINE_BYTES * tokens_a_byte, tokens / MAX(lines, 1) / 2);
     overlap->shortest_line = MAX((int64_t)shortest, 2);
     overlap->oldest_weight = 1;

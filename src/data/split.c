@@ -2,7 +2,9 @@
 
 #include "encode.h"
 #include "parxl/base/memory.h"
+#include "parxl/data/rows.h"
 #include "parxl/tokenizer/id_order.h"
+#include "row_checks.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -17,18 +19,23 @@ static bool encode_path(LoneSplit *lone, const char *path, const Settings *flags
                         const Progress *progress, Error *error) {
     Source source = {0};
     Content content = {0};
+    bool has_rows = objective_is_encoder(flags->objective);
     const EncodeJob job = {.content = &content,
                            .label = source.label,
                            .vocabulary = lone->split.tokenizer->vocabulary,
                            .threads = flags->threads,
-                           .progress = progress};
+                           .progress = progress,
+                           .row_length = has_rows ? flags->seq_len : 0};
     Reading reading;
-    bool ok = reading_start(&reading, flags, progress, error) &&
-              source_find(&source, path, SPLIT_VALID, &reading, error) &&
-              content_read(&content, &source, job.vocabulary->size, NULL, &reading, error) &&
-              (content.id.size > 0 || source_fail_empty(&source, error)) &&
-              encode_content(&lone->file, &job, error) &&
-              split_check_targets(&lone->split, source.label, error);
+    bool ok =
+        reading_start(&reading, flags, progress, error) &&
+        source_find(&source, path, SPLIT_VALID, &reading, error) &&
+        (!has_rows || rows_check_source(&source, job.vocabulary, flags, error)) &&
+        content_read(&content, &source, has_rows, job.vocabulary->size, NULL, &reading, error) &&
+        (content.id.size > 0 || source_fail_empty(&source, error)) &&
+        encode_content(&lone->file, &job, error) &&
+        (has_rows ? rows_check_split(&lone->split, source.label, progress, error)
+                  : split_check_targets(&lone->split, source.label, error));
     if (ok) {
         reading_warn(&reading);
         split_warn_unknown(&lone->split, source.label, progress);
@@ -69,6 +76,7 @@ bool split_check_targets(const Split *split, const char *what, Error *error) {
 
 void split_fit_settings(const Split *split, Settings *settings) {
     settings->eval_batch_size = MAX(settings->eval_batch_size, split->file->footer.content.rows);
+    settings->seq_len = MAX(settings->seq_len, split_longest_row(split));
 }
 
 int64_t split_tokens(const Split *split) {
@@ -93,5 +101,6 @@ void split_warn_unknown(const Split *split, const char *what, const Progress *pr
 
 double split_bits_per_byte(const Split *split, double loss) {
     double bytes = (double)split_text_bytes(split);
-    return bytes > 0 ? loss / M_LN2 * (double)split_tokens(split) / bytes : NAN;
+    return bytes > 0 && !split->file->table ? loss / M_LN2 * (double)split_tokens(split) / bytes
+                                            : NAN;
 }

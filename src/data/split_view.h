@@ -16,6 +16,9 @@ struct Split {
 /* Fails unless there is a target to score. `what` names the text in the message. */
 bool split_check_targets(const Split *split, const char *what, Error *error);
 
+/* The model's class for a row's own label, or BATCH_NO_TARGET. */
+int32_t split_row_label(const Split *split, int32_t own);
+
 /* As tokenizer_warn_unknown(). */
 void split_warn_unknown(const Split *split, const char *what, const Progress *progress);
 

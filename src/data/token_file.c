@@ -2,13 +2,12 @@
 
 #include "parxl/base/checksum.h"
 #include "parxl/base/memory.h"
+#include "row_table.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { ALIGNMENT = 8 };
-
-static const TokenFooter FOOTER_START = {.magic = "parxlc1"};
+static const TokenFooter FOOTER_START = {.magic = "parxlc1"}, ROWS_START = {.magic = "parxlr1"};
 
 _Static_assert(sizeof(TokenFooter) == 96, "the footer has no padding");
 
@@ -22,12 +21,24 @@ static uint32_t footer_crc(const TokenFooter *footer) {
 
 static uint64_t ids_size(const TokenFooter *footer) {
     uint64_t tokens = (uint64_t)(footer->tokens[PART_KEPT] + footer->tokens[PART_HELD_OUT]);
-    return ROUND_UP(tokens * (uint64_t)id_size(footer->vocabulary_size), ALIGNMENT);
+    return ROUND_UP(tokens * (uint64_t)id_size(footer->vocabulary_size), TOKEN_FILE_ALIGNMENT);
+}
+
+static bool has_rows(const TokenFooter *footer) {
+    return memcmp(footer->magic, ROWS_START.magic, sizeof footer->magic) == 0;
+}
+
+static uint64_t size_without_table(const TokenFooter *footer) {
+    uint64_t entries = (uint64_t)footer->vocabulary_size + footer->content.shards;
+    return ids_size(footer) + entries * sizeof(uint64_t) + footer->notes_size;
 }
 
 static void locate_parts(TokenFile *file) {
     file->id_size = id_size(file->footer.vocabulary_size);
-    file->counts = (const uint64_t *)(const void *)(file->map.data + ids_size(&file->footer));
+    const unsigned char *table = file->map.data + ids_size(&file->footer);
+    file->table = has_rows(&file->footer) ? table : NULL;
+    file->table_size = file->map.size - sizeof file->footer - size_without_table(&file->footer);
+    file->counts = (const uint64_t *)(const void *)(table + file->table_size);
     file->shard_starts = (const int64_t *)(file->counts + file->footer.vocabulary_size);
     file->files = (const char *)(file->shard_starts + file->footer.content.shards);
     file->files_size = file->footer.notes_size ? file->footer.notes_size - sizeof file->notes : 0;
@@ -38,15 +49,18 @@ static bool fits(const TokenFooter *footer, size_t body_size) {
     bool is_text = content->rows == 0;
     if (is_text && content->width != 0)
         return false;
-    if (!is_text && (content->rows < 1 || content->rows > MAX_ROWS || content->width < 2 ||
-                     content->width > MAX_LENGTH + 1))
+    if (!is_text &&
+        (content->rows < 1 || content->rows > MAX_ROWS ||
+         content->width < (has_rows(footer) ? 1 : 2) || content->width > MAX_LENGTH + 1))
         return false;
     for (int part = 0; part < PART_COUNT; part++)
         if ((uint64_t)footer->tokens[part] > body_size ||
-            (!is_text && footer->tokens[part] % ((int64_t)content->rows * content->width) != 0))
+            (!is_text && !has_rows(footer) &&
+             footer->tokens[part] % ((int64_t)content->rows * content->width) != 0))
             return false;
-    uint64_t tables = (uint64_t)footer->vocabulary_size + content->shards;
-    return ids_size(footer) + tables * sizeof(uint64_t) + footer->notes_size == body_size &&
+    uint64_t size = size_without_table(footer);
+    return (has_rows(footer) ? size < body_size && (body_size - size) % TOKEN_FILE_ALIGNMENT == 0
+                             : size == body_size) &&
            (footer->notes_size == 0 || footer->notes_size >= sizeof(TokenNotes));
 }
 
@@ -58,7 +72,8 @@ static bool read_footer(TokenFooter *footer, const FileMap *map) {
     if (map->size < sizeof *footer)
         return false;
     memcpy(footer, map->data + map->size - sizeof *footer, sizeof *footer);
-    return memcmp(footer->magic, FOOTER_START.magic, sizeof footer->magic) == 0 &&
+    return (memcmp(footer->magic, FOOTER_START.magic, sizeof footer->magic) == 0 ||
+            has_rows(footer)) &&
            footer->crc == footer_crc(footer);
 }
 
@@ -81,11 +96,13 @@ static bool is_sound(TokenFile *file, const Vocabulary *vocabulary) {
 bool token_file_load(TokenFile *file, const char *path, const Vocabulary *vocabulary) {
     *file = (TokenFile){.is_saved = true, .is_shared = true};
     Error unreadable; /* like a damaged file, it is made again */
-    if (!file_map(&file->map, path, &unreadable) || !is_sound(file, vocabulary)) {
+    bool ok = file_map(&file->map, path, &unreadable) && is_sound(file, vocabulary);
+    if (ok)
+        locate_parts(file);
+    if (!ok || (file->table && !row_table_load(file))) {
         token_file_close(file);
         return false;
     }
-    locate_parts(file);
     file->notes = (TokenNotes){.unknown = {-1, -1}};
     if (file->footer.notes_size)
         memcpy(&file->notes, file->files + file->files_size, sizeof file->notes);
@@ -128,6 +145,7 @@ void token_file_detach(TokenFile *file, const char *near) {
 
 void token_file_close(TokenFile *file) {
     file_unmap(&file->map);
+    labels_free(&file->labels);
     *file = (TokenFile){0};
 }
 
@@ -161,19 +179,26 @@ bool token_writer_append(TokenWriter *writer, Part part, const int32_t *ids, siz
     return spool_append(&writer->spool, narrowed, count * size, error);
 }
 
+bool token_writer_align(TokenWriter *writer, Error *error) {
+    static const char padding[TOKEN_FILE_ALIGNMENT] = {0};
+    return spool_append(&writer->spool, padding, -writer->spool.size % sizeof padding, error);
+}
+
 bool token_writer_finish(TokenWriter *writer, TokenFile *file, const Content *content,
                          Error *error) {
-    static const char padding[ALIGNMENT] = {0};
     Spool *spool = &writer->spool;
     TokenFooter *footer = &writer->footer;
     const Buffer *shard_starts = &content->shard_starts;
     size_t files_size = content->files.size < INT32_MAX ? content->files.size : 0;
-    footer->notes_size = (uint32_t)(sizeof writer->notes + ROUND_UP(files_size, ALIGNMENT));
-    if (!spool_append(spool, padding, (size_t)(ids_size(footer) - spool->size), error) ||
+    footer->notes_size =
+        (uint32_t)(sizeof writer->notes + ROUND_UP(files_size, TOKEN_FILE_ALIGNMENT));
+    if (spool->size > ids_size(footer))
+        memcpy(footer->magic, ROWS_START.magic, sizeof footer->magic);
+    if (!token_writer_align(writer, error) ||
         !spool_append(spool, writer->counts, footer->vocabulary_size * sizeof(uint64_t), error) ||
         !spool_append(spool, shard_starts->data, shard_starts->size, error) ||
         !spool_append(spool, content->files.data, files_size, error) ||
-        !spool_append(spool, padding, ROUND_UP(files_size, ALIGNMENT) - files_size, error) ||
+        !token_writer_align(writer, error) ||
         !spool_append(spool, &writer->notes, sizeof writer->notes, error))
         return false;
     footer->content = content->id;
@@ -181,7 +206,7 @@ bool token_writer_finish(TokenWriter *writer, TokenFile *file, const Content *co
     if (!spool_append(spool, footer, sizeof *footer, error) || !spool_map(spool, &file->map, error))
         return false;
     locate_parts(file);
-    return true;
+    return !file->table || row_table_load(file) || error_out_of_memory(error, "the labels");
 }
 
 void token_writer_close(TokenWriter *writer) {

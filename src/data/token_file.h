@@ -2,13 +2,14 @@
  * it is saved. In order, with each part padded to 8 bytes:
  *
  *     ids           the vocabulary's own, in 1, 2 or 4 bytes; the held-out ones come last
+ *     table         of an encoder's rows: see row_table.h. Such a file has a magic of its own
  *     counts        a uint64_t for each id of the vocabulary, without the held-out tokens
  *     shard starts  an int64_t for each file of records
  *     files         the content's list of them; release 1.0 wrote neither this nor the notes
  *     notes
  *     footer
  *
- * The ids and counts depend on the content and the vocabulary alone. */
+ * The ids and counts depend on the content and the vocabulary alone, and rows on seq_len too. */
 #ifndef PARXL_DATA_TOKEN_FILE_H
 #define PARXL_DATA_TOKEN_FILE_H
 
@@ -17,6 +18,8 @@
 #include "spool.h"
 
 #include <stdint.h>
+
+enum { TOKEN_FILE_ALIGNMENT = 8 };
 
 typedef enum { PART_KEPT, PART_HELD_OUT, PART_COUNT } Part;
 
@@ -43,6 +46,9 @@ typedef struct {
     FileMap map;
     TokenFooter footer;
     int id_size;
+    const void *table; /* NULL for a language model */
+    size_t table_size;
+    Labels labels; /* those of the table */
     const uint64_t *counts;
     const int64_t *shard_starts;
     TokenNotes notes;
@@ -86,6 +92,8 @@ bool token_writer_open(TokenWriter *writer, const Vocabulary *vocabulary, const 
                        Error *error);
 bool token_writer_append(TokenWriter *writer, Part part, const int32_t *ids, size_t count,
                          Error *error);
+/* Pads what has been written, so that a table may follow the ids. */
+bool token_writer_align(TokenWriter *writer, Error *error);
 bool token_writer_finish(TokenWriter *writer, TokenFile *file, const Content *content,
                          Error *error);
 void token_writer_close(TokenWriter *writer);

@@ -306,9 +306,9 @@ static void finish(Source *source, const char *path, const Reading *reading) {
             source->is_folder && tfrecord_has_name(file) && tfrecord_recognise(file);
     /* The same files give another text under other rules. */
     const char *const flags[] = {reading->text_field, reading->encoding, reading->include,
-                                 reading->exclude};
+                                 reading->exclude, reading->label_field};
     for (size_t i = 0; i < COUNT_OF(flags); i++)
-        if (flags[i][0])
+        if (flags[i] && flags[i][0])
             source->stamp = stamp_with(source->stamp + i, flags[i]);
     source->stamp = source->is_pipe ? 0 : source->stamp + !reading->is_released;
 }

@@ -162,6 +162,12 @@ static bool recognise_table(Document *document, const char *text, size_t size, b
                               "%s has no column \"%s\". Its columns are: %s. Name one of them with "
                               "--text_field, or add a header.",
                               label, field, names);
+    if (reading->label_field)
+        return reading_refuse(reading, OMIT_NO_FIELD, error,
+                              "%s is neither JSON nor a table with a column \"%s\". A classifier "
+                              "needs records with a text and a label: name their fields with "
+                              "--text_field and --label_field.",
+                              label, field);
     if (field[0] && document->has_company)
         return reading_refuse(reading, OMIT_NO_FIELD, error,
                               "%s is neither JSON nor a table with a column \"%s\".", label, field);
@@ -216,11 +222,16 @@ static bool finish(Document *document, Error *error) {
         (document->form == FORM_JSON && !json_finish(&document->json, error)) ||
         (document->form == FORM_TABLE && !table_finish(&document->table, error)))
         return false;
+    int64_t all = records->taken + records->skipped + records->unlabelled;
+    if (records->unlabelled)
+        reading_remark(records->reading, REMARK_UNLABELLED,
+                       "%s: skipped %s of %s records for having no label, the first on line %s",
+                       records->label, format_count(records->unlabelled).text,
+                       format_count(all).text, format_count(records->first_unlabelled).text);
     if (records->skipped)
         reading_remark(records->reading, REMARK_SKIPPED,
                        "%s: skipped %s of %s records for having no text, the first on line %s",
-                       records->label, format_count(records->skipped).text,
-                       format_count(records->taken + records->skipped).text,
+                       records->label, format_count(records->skipped).text, format_count(all).text,
                        format_count(records->first_skipped).text);
     return true;
 }
@@ -244,9 +255,9 @@ bool document_read(Input *input, bool has_company, TextSink sink, FileReport *re
     snprintf(report->format, sizeof report->format, "%s%s%.30s", form_name(&document),
              encoding ? ", " : "", encoding ? encoding : "");
     report->records = document.records.taken;
-    report->skipped = document.records.skipped;
-    Buffer *buffers[] = {&document.head, &document.records.text, &document.json.value,
-                         &document.table.header, &document.table.pending};
+    report->skipped = document.records.skipped + document.records.unlabelled;
+    Buffer *buffers[] = {&document.head,       &document.records.text, &document.records.label_text,
+                         &document.json.value, &document.table.header, &document.table.pending};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_free(buffers[i]);
     return ok;

@@ -46,16 +46,24 @@ static int64_t mend_escapes(char *value) {
     return count;
 }
 
-/* Python writes NaN and Infinity, which JSON lacks. Each becomes a 0 of the same length. */
+/* Python writes NaN and Infinity, which JSON lacks. Each becomes an empty list of the same length,
+ * which is neither a text nor a label. */
 static void mend_numbers(char *value) {
+    static const char *const words[] = {"NaN", "Infinity", "-Infinity"};
     bool in_string = false;
     for (char *at = value; *at; at++) {
         if (*at == '\\' && at[1])
             at++;
         else if (*at == '"')
             in_string = !in_string;
-        else if (!in_string && (strncmp(at, "NaN", 3) == 0 || strncmp(at, "Infinity", 8) == 0))
-            memset(at, '0', *at == 'N' ? 3 : 8);
+        for (size_t i = 0; !in_string && i < COUNT_OF(words); i++) {
+            size_t size = strlen(words[i]);
+            if (strncmp(at, words[i], size) == 0) {
+                memset(at, ' ', size);
+                at[0] = '[';
+                at[1] = ']';
+            }
+        }
     }
 }
 
@@ -103,20 +111,20 @@ static void append_line(Buffer *text, const char *line) {
 static int64_t append_turn(Buffer *text, const cJSON *turn) {
     const char *role = cJSON_GetStringValue(find_field(turn, "role"));
     const cJSON *content = find_field(turn, "content");
-    bool has_parts = cJSON_IsArray(content), is_first = true;
+    bool has_parts = cJSON_IsArray(content), is_empty = true;
     int64_t dropped = 0;
     for (const cJSON *part = has_parts ? content->child : content; role && part;
          part = has_parts ? part->next : NULL) {
         const char *line =
             cJSON_GetStringValue(cJSON_IsObject(part) ? find_field(part, "text") : part);
-        if (line && is_first)
+        if (line && is_empty)
             buffer_printf(text, "%s: ", role);
         if (line)
             append_line(text, line);
-        is_first = is_first && !line;
+        is_empty = is_empty && !line;
         dropped += !line;
     }
-    return is_first ? 1 : dropped;
+    return is_empty ? 1 : dropped;
 }
 
 /* A string; or a list of strings or of turns, a line to each. Returns the number dropped. */
@@ -133,8 +141,20 @@ static int64_t append_field(Buffer *text, const cJSON *field) {
     return dropped;
 }
 
+/* A string, a number, true or false. */
+static void append_label(Buffer *label, const cJSON *field) {
+    if (cJSON_IsString(field))
+        buffer_printf(label, "%s", field->valuestring);
+    else if (cJSON_IsNumber(field))
+        buffer_printf(label, "%.16g", field->valuedouble);
+    else if (cJSON_IsBool(field))
+        buffer_printf(label, cJSON_IsTrue(field) ? "true" : "false");
+}
+
 static bool fail_no_text(const JsonReader *json, Error *error) {
     const Records *records = json->records;
+    if (records->unlabelled)
+        return records_fail_unlabelled(records, json->names, error);
     const char *field = records->reading->text_field[0] ? records->reading->text_field : "text";
     if (!json->names[0])
         return reading_refuse(records->reading, OMIT_NO_FIELD, error,
@@ -146,6 +166,10 @@ static bool fail_no_text(const JsonReader *json, Error *error) {
                           records->label, format_count(records->first_skipped).text, field,
                           json->names,
                           json->has_field ? ", and write each record as an object of its own" : "");
+}
+
+static bool is_first(const JsonReader *json) {
+    return json->records->taken + json->records->skipped + json->records->unlabelled == 0;
 }
 
 static bool take_record(JsonReader *json, const cJSON *record, int64_t mended, Error *error) {
@@ -161,12 +185,14 @@ static bool take_record(JsonReader *json, const cJSON *record, int64_t mended, E
         json->first_dropped = json->dropped ? json->first_dropped : records->line;
         json->dropped += dropped;
     }
+    if (records->reading->label_field)
+        append_label(&records->label_text, find_field(record, records->reading->label_field));
     json->has_field |= field != NULL;
     if (mended > 0 && strstr(buffer_text(&records->text), "\xEF\xBF\xBD")) {
         json->first_replaced = json->replaced ? json->first_replaced : records->line;
         json->replaced += mended;
     }
-    if (records->taken + records->skipped == 0 && cJSON_IsObject(record))
+    if (is_first(json) && cJSON_IsObject(record))
         for (const cJSON *item = record->child; item; item = item->next)
             field_names_add(json->names, item->string, strlen(item->string));
     return records_add(records, records->text.size > 0, error) &&
@@ -220,7 +246,7 @@ static bool end_value(JsonReader *json, Error *error) {
         }
         return fail_syntax(json, line, column, remedy_for(value->data, end), error);
     }
-    if (!json->in_array && records->taken + records->skipped == 0)
+    if (!json->in_array && is_first(json))
         json->is_by_lines = json->lines + 1 == records->line;
     bool ok = take_record(json, record, mended, error);
     cJSON_Delete(record);
@@ -263,8 +289,7 @@ static size_t scan_value(JsonReader *json, const char *text, size_t size, bool *
  * their byte order marks along. */
 static bool step_between(JsonReader *json, char byte, Error *error) {
     Records *records = json->records;
-    bool is_first = records->taken + records->skipped == 0 && !json->had_array;
-    if (byte == '[' && is_first) {
+    if (byte == '[' && is_first(json) && !json->had_array) {
         json->in_array = json->had_array = true;
     } else if (byte == ']' && json->in_array) {
         json->in_array = false;

@@ -54,6 +54,7 @@ static const char *const REMARKS[REMARK_COUNT] = {
     [REMARK_HEADER] = "with a doubtful header",
     [REMARK_JOINED] = "with lines joined by quotes",
     [REMARK_ITEMS] = "with turns or items skipped",
+    [REMARK_UNLABELLED] = "with records that have no label",
 };
 
 bool reading_start(Reading *reading, const Settings *settings, const Progress *progress,
@@ -64,6 +65,13 @@ bool reading_start(Reading *reading, const Settings *settings, const Progress *p
                          .exclude = settings->exclude,
                          .progress = progress,
                          .idle_globs = {UINT64_MAX, UINT64_MAX}};
+    if (settings->objective == OBJECTIVE_CLASSIFY) {
+        reading->text_field = settings->text_field[0] ? settings->text_field : "text";
+        reading->label_field = settings->label_field[0] ? settings->label_field : "label";
+    }
+    if (reading->label_field && strcmp(reading->label_field, reading->text_field) == 0)
+        return error_usage(error, "--text_field and --label_field both name \"%s\". Change one.",
+                           reading->text_field);
     return !reading->encoding[0] || decode_check_encoding(reading->encoding, error);
 }
 

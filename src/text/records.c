@@ -1,6 +1,7 @@
 #include "records.h"
 
 #include "parxl/base/format.h"
+#include "parxl/base/utf8.h"
 #include "parxl/text/boundary.h"
 
 #include <stdio.h>
@@ -8,10 +9,50 @@
 
 enum { MAX_NAME_SIZE = 40 };
 
+static const char BLANKS[] = " \t\n\r";
+
+/* Moves the label to the reading, without the blanks around it. */
+static bool take_label(Records *records, Error *error) {
+    Reading *reading = records->reading;
+    const char *label = buffer_text(&records->label_text);
+    label += strspn(label, BLANKS);
+    size_t size = strlen(label);
+    while (size > 0 && strchr(BLANKS, label[size - 1]))
+        size--;
+    if (size >= LABEL_SIZE)
+        return reading_refuse(reading, OMIT_MALFORMED, error,
+                              "%s, line %s, has a label that is longer than the limit of %d bytes. "
+                              "Is --label_field=%s the right one?",
+                              records->label, format_count(records->line).text, LABEL_SIZE - 1,
+                              reading->label_field);
+    snprintf(reading->label, LABEL_SIZE, "%.*s", (int)size, label);
+    utf8_make_safe(reading->label, UTF8_ONE_LINE);
+    buffer_truncate(&records->label_text, 0);
+    return !records->label_text.failed || error_out_of_memory(error, records->label);
+}
+
+bool records_fail_unlabelled(const Records *records, const char *names, Error *error) {
+    return reading_refuse(records->reading, OMIT_NO_FIELD, error,
+                          "%s has no labels in \"%s\". Its fields are: %s. Name the one with a "
+                          "single label for each text with --label_field.",
+                          records->label, records->reading->label_field, names);
+}
+
 bool records_add(Records *records, bool has_text, Error *error) {
     Reading *reading = records->reading;
     Buffer *text = &records->text;
     reading->records++;
+    if (reading->label_field) {
+        if (!take_label(records, error))
+            return false;
+        has_text = strspn(buffer_text(text), BLANKS) < text->size;
+    }
+    if (has_text && reading->label_field && !reading->label[0]) {
+        if (records->unlabelled++ == 0)
+            records->first_unlabelled = records->line;
+        buffer_truncate(text, 0);
+        return true;
+    }
     if (has_text && (text->size == 0 || text->data[text->size - 1] != '\n'))
         buffer_append(text, "\n", 1);
     if (text->failed)

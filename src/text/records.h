@@ -15,11 +15,15 @@ typedef struct {
     TextSink sink; /* gets each record's text in one piece, which ends in a newline */
     int64_t line;  /* on which the record in hand starts */
     int64_t taken, skipped, first_skipped; /* the last is a line */
-    Buffer text;                           /* of the record in hand */
+    int64_t unlabelled, first_unlabelled;  /* those with text, but without a label that is needed */
+    Buffer text, label_text;               /* of the record in hand */
 } Records;
 
-/* Counts a record. If it has text, hands over records->text, and empties that. */
+/* Counts a record. If it has text, and a label where one is needed, hands over records->text. It
+ * empties both. */
 bool records_add(Records *records, bool has_text, Error *error);
+/* Fails for a file whose records with text all lack the label. `names` are its fields. */
+bool records_fail_unlabelled(const Records *records, const char *names, Error *error);
 /* Fails for a record past RECORD_MAX_SIZE. */
 bool records_check_size(const Records *records, size_t size, Error *error);
 /* Adds a name to a list for a message, if there is room. */
@@ -47,11 +51,12 @@ bool json_sniff_line(const char *line, size_t size, bool *has_text);
 
 /* CSV and TSV. */
 typedef struct {
-    Records *records;              /* set it, and zero the rest */
-    char delimiter;                /* NUL in a table of one column */
-    bool is_padded;                /* a space follows each delimiter */
-    bool is_unquoted;              /* it has shown that its quotes are text */
-    size_t column, columns, twins; /* twins: the columns that have the name */
+    Records *records;                 /* set it, and zero the rest */
+    char delimiter;                   /* NUL in a table of one column */
+    bool is_padded;                   /* a space follows each delimiter */
+    bool is_unquoted;                 /* it has shown that its quotes are text */
+    size_t column, columns, twins;    /* twins: the columns that have the name */
+    size_t label_column, label_twins; /* the latter is 0 if there is none */
     int64_t short_rows, first_short, joined_rows, first_joined;
     Buffer header, pending; /* the header's line, and text that is not yet a whole row */
     size_t retry_size;

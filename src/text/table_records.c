@@ -80,16 +80,18 @@ typedef struct {
     size_t cells, filled;
     size_t reach; /* the cells up to the last that is filled */
     size_t longest;
-    Cell wanted;
+    Cell wanted, label;
     CellEnd end;
 } Row;
 
-static Row read_row(Cursor *cursor, size_t column) {
+static Row read_row(Cursor *cursor, const TableReader *table) {
     Row row = {0};
     for (Cell cell = {0}; row.end == CELL_GOES_ON; row.cells++) {
         row.end = read_cell(cursor, &cell);
-        if (row.cells == column)
+        if (table && row.cells == table->column)
             row.wanted = cell;
+        if (table && row.cells == table->label_column)
+            row.label = cell;
         if (trimmed(cell).size > 0) {
             row.filled++;
             row.reach = row.cells + 1;
@@ -150,7 +152,7 @@ static bool has_padding(const Header *header) {
 static bool has_rows_above(const Header *header, const char *text, const char *name) {
     for (const char *line = text; line < header->line; line = next_line(line, header->line)) {
         Cursor cursor = header_cursor(line, next_line(line, header->line), header->delimiter);
-        if (read_row(&cursor, 0).filled >= MIN(header->filled, 2) ||
+        if (read_row(&cursor, NULL).filled >= MIN(header->filled, 2) ||
             match_header(line, cursor.end, header->delimiter, name).line)
             return true;
     }
@@ -184,6 +186,11 @@ bool table_find_header(TableReader *table, const char *text, size_t size, size_t
     table->column = best.column;
     table->columns = best.columns;
     table->twins = best.twins;
+    const char *label_field = table->records->reading->label_field;
+    Header label =
+        label_field ? match_header(best.line, end, best.delimiter, label_field) : (Header){0};
+    table->label_column = label.column;
+    table->label_twins = label.column == best.column ? 0 : label.twins;
     buffer_append(&table->header, best.line, (size_t)(best.body - best.line));
     *body = (size_t)(best.body - text);
     Records *records = table->records;
@@ -248,7 +255,35 @@ static bool take_row(TableReader *table, const Row *row, Error *error) {
         table->first_short = records->line;
     if (row->wanted.size > 0)
         append_cell(&records->text, row->wanted);
+    if (table->label_twins > 0 && row->label.size > 0)
+        append_cell(&records->label_text, row->label);
     return records_add(records, row->wanted.size > 0, error);
+}
+
+static void list_names(char names[FIELD_NAMES_SIZE], Cursor header) {
+    for (CellEnd stop = CELL_GOES_ON; stop == CELL_GOES_ON;) {
+        Cell cell = {.text = ""};
+        stop = read_cell(&header, &cell);
+        field_names_add(names, trimmed(cell).text, trimmed(cell).size);
+    }
+}
+
+static bool fail_unlabelled(const TableReader *table, Error *error) {
+    char names[FIELD_NAMES_SIZE] = "";
+    const char *header = buffer_text(&table->header);
+    list_names(names, header_cursor(header, header + table->header.size, table->delimiter));
+    return records_fail_unlabelled(table->records, names, error);
+}
+
+static bool check_columns(const TableReader *table, Error *error) {
+    Reading *reading = table->records->reading;
+    bool is_text = table->twins > 1;
+    if (is_text || table->label_twins > 1)
+        return reading_refuse(reading, OMIT_MALFORMED, error,
+                              "%s has %zu columns named \"%s\". Rename all but one.",
+                              table->records->label, is_text ? table->twins : table->label_twins,
+                              is_text ? reading->text_field : reading->label_field);
+    return !reading->label_field || table->label_twins > 0 || fail_unlabelled(table, error);
 }
 
 static bool take_rows(TableReader *table, bool is_last, Error *error) {
@@ -256,15 +291,13 @@ static bool take_rows(TableReader *table, bool is_last, Error *error) {
     Buffer *pending = &table->pending;
     if (pending->failed || table->header.failed)
         return error_out_of_memory(error, records->label);
-    if (table->twins > 1)
-        return reading_refuse(records->reading, OMIT_MALFORMED, error,
-                              "%s has %zu columns named \"%s\". Rename all but one.",
-                              records->label, table->twins, records->reading->text_field);
+    if (!check_columns(table, error))
+        return false;
     const char *start = buffer_text(pending), *end = start + pending->size;
     while (start < end) {
         Cursor cursor = {start,  end, table->delimiter, table->is_padded, table->is_unquoted,
                          is_last};
-        Row row = read_row(&cursor, table->column);
+        Row row = read_row(&cursor, table);
         if (row.end == CELL_UNFINISHED)
             break;
         /* Where the delimiter cannot be in a text, many writers quote nothing. */
@@ -316,6 +349,8 @@ bool table_finish(TableReader *table, Error *error) {
             "%s. If they are text, and join rows, write the table with quoting.",
             records->label, format_count(table->joined_rows).text,
             format_count(table->first_joined).text);
+    if (records->taken == 0 && records->unlabelled > 0)
+        return fail_unlabelled(table, error);
     return records->taken > 0 ||
            reading_refuse(records->reading, OMIT_NO_FIELD, error,
                           "%s has no text in its column \"%s\". Name another with --text_field.",
@@ -325,13 +360,13 @@ bool table_finish(TableReader *table, Error *error) {
 /* The number of names in the line, if the rows after it are as wide; else 0. */
 static size_t count_columns(const char *line, const char *end, char delimiter, bool is_named) {
     Cursor cursor = header_cursor(line, end, delimiter);
-    Row header = read_row(&cursor, 0);
+    Row header = read_row(&cursor, NULL);
     if (header.filled < 2 || header.end != CELL_ENDS_ROW ||
         (!is_named && header.longest > LONGEST_NAME))
         return 0;
     int rows = 0;
     for (; rows < SAMPLE_ROWS && cursor.at < end; rows++) {
-        Row row = read_row(&cursor, 0);
+        Row row = read_row(&cursor, NULL);
         if (row.end != CELL_ENDS_ROW || (row.cells != header.cells && (row.filled || !is_named)))
             return is_named && rows > 0 ? header.filled : 0;
     }
@@ -352,10 +387,7 @@ bool table_list_columns(char names[FIELD_NAMES_SIZE], const char *text, size_t s
         line = next_line(line, end);
     }
     names[0] = '\0';
-    for (CellEnd stop = CELL_GOES_ON; stop == CELL_GOES_ON && (most > 0 || is_named);) {
-        Cell cell = {.text = ""};
-        stop = read_cell(&best, &cell);
-        field_names_add(names, trimmed(cell).text, trimmed(cell).size);
-    }
+    if (most > 0 || is_named)
+        list_names(names, best);
     return most > 0 || is_named;
 }

@@ -75,8 +75,9 @@ bool text_read_items(const char *path, const Settings *flags, TextUnit unit, Ite
     Stream stream = {.unit = unit, .sink = sink};
     Reading *reading = &stream.reading;
     stream.lines = (Lines){.label = source.label, .sink = {take_line, &stream}};
-    bool ok = reading_start(reading, flags, progress, error) &&
-              source_find(&source, path, SPLIT_VALID, reading, error);
+    bool ok = reading_start(reading, flags, progress, error);
+    reading->label_field = NULL;
+    ok = ok && source_find(&source, path, SPLIT_VALID, reading, error);
     reading->pause = pause_stream;
     reading->context = &stream;
     if (ok && source.is_records)

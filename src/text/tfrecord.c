@@ -20,7 +20,9 @@ enum {
     ENTRY_KEY = 1,
     ENTRY_VALUE = 2,
     FEATURE_BYTES_LIST = 1,
-    BYTES_LIST_VALUE = 1,
+    FEATURE_FLOAT_LIST = 2,
+    FEATURE_INT64_LIST = 3,
+    LIST_VALUE = 1,
     TENSOR_DTYPE = 1,
     TENSOR_SHAPE = 2,
     TENSOR_CONTENT = 4,
@@ -88,20 +90,51 @@ static uint64_t integer(Message message, uint64_t number) {
     return take_varint(&field, &value) ? value : 0;
 }
 
-static Message find_tensor(Message example) {
-    static const char name[] = "batch";
+static Message find_feature(const RecordCursor *cursor, const char *name) {
+    Message example = {cursor->file.data + cursor->start + HEADER_SIZE,
+                       cursor->end - cursor->start - HEADER_SIZE - CRC_SIZE};
     Message features = child(example, EXAMPLE_FEATURES);
     for (Message entry; (entry = take_field(&features, FEATURES_ENTRY, WIRE_BYTES)).at;) {
         Message key = child(entry, ENTRY_KEY);
-        if (key.size == sizeof name - 1 && memcmp(key.at, name, key.size) == 0)
-            return child(child(child(entry, ENTRY_VALUE), FEATURE_BYTES_LIST), BYTES_LIST_VALUE);
+        if (key.at && key.size == strlen(name) && memcmp(key.at, name, key.size) == 0)
+            return child(entry, ENTRY_VALUE);
     }
     return (Message){0};
 }
 
-static bool parse_record(const RecordCursor *cursor, Message example, Record *record,
-                         Error *error) {
-    Message tensor = find_tensor(example), shape = child(tensor, TENSOR_SHAPE);
+static bool append_numbers(Buffer *values, Message numbers, bool are_floats) {
+    for (uint64_t value; numbers.size > 0; buffer_append(values, &value, sizeof value)) {
+        if (are_floats ? numbers.size < sizeof(float) : !take_varint(&numbers, &value))
+            return false;
+        if (are_floats) {
+            value = (little_endian(numbers.at, sizeof(float)) & INT32_MAX) != 0;
+            numbers = (Message){numbers.at + sizeof(float), numbers.size - sizeof(float)};
+        }
+    }
+    return true;
+}
+
+/* A writer may pack the numbers into one field, or give each its own. */
+bool tfrecord_numbers(const RecordCursor *cursor, const char *name, Buffer *values) {
+    Message feature = find_feature(cursor, name), floats = child(feature, FEATURE_FLOAT_LIST);
+    Message list = floats.at ? floats : child(feature, FEATURE_INT64_LIST);
+    uint64_t wire = child(list, LIST_VALUE).at ? WIRE_BYTES
+                    : floats.at                ? WIRE_FIXED32
+                                               : WIRE_VARINT;
+    bool ok = list.at != NULL;
+    buffer_truncate(values, 0);
+    for (Message numbers; ok && (numbers = take_field(&list, LIST_VALUE, wire)).at;)
+        ok = append_numbers(values, numbers, floats.at != NULL);
+    return ok;
+}
+
+static bool parse_record(const RecordCursor *cursor, Record *record, Error *error) {
+    if (find_feature(cursor, "input_ids").at && !find_feature(cursor, "batch").at)
+        return tfrecord_fail(cursor, error,
+                             "is a row for an encoder, as BERT's and ELECTRA's scripts write them. "
+                             "Train on it with --objective=mlm or electra, and --vocab_file.");
+    Message tensor = child(child(find_feature(cursor, "batch"), FEATURE_BYTES_LIST), LIST_VALUE);
+    Message shape = child(tensor, TENSOR_SHAPE);
     Message content = child(tensor, TENSOR_CONTENT);
     uint64_t dtype = integer(tensor, TENSOR_DTYPE);
     uint64_t rows = integer(take_field(&shape, SHAPE_DIM, WIRE_BYTES), DIM_SIZE);
@@ -129,7 +162,7 @@ static bool has_crc(const unsigned char *bytes, size_t size) {
     return crc32c_masked(bytes, size) == little_endian(bytes + size, CRC_SIZE);
 }
 
-bool tfrecord_next(RecordCursor *cursor, Record *record, Error *error) {
+bool tfrecord_advance(RecordCursor *cursor, Error *error) {
     static const char remedy[] = "Copy or write the file again.";
     cursor->start = cursor->end;
     cursor->number++;
@@ -152,7 +185,11 @@ bool tfrecord_next(RecordCursor *cursor, Record *record, Error *error) {
     if (!has_crc(example.at, example.size))
         return tfrecord_fail(cursor, error, "has a wrong CRC. %s", remedy);
     cursor->end += HEADER_SIZE + example.size + CRC_SIZE;
-    return parse_record(cursor, example, record, error);
+    return true;
+}
+
+bool tfrecord_next(RecordCursor *cursor, Record *record, Error *error) {
+    return tfrecord_advance(cursor, error) && parse_record(cursor, record, error);
 }
 
 int64_t record_id(const Record *record, size_t index) {

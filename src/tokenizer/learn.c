@@ -2,6 +2,7 @@
 
 #include "parxl/base/format.h"
 #include "parxl/text/input.h"
+#include "parxl/text/text.h"
 #include "subwords.h"
 #include "words.h"
 
@@ -52,34 +53,76 @@ Vocabulary *learn_given(const Settings *settings, bool parts_lines, const Progre
     return vocabulary;
 }
 
+/* In a piece that is not the name of a token, as [CLS] and <S> are. */
+static bool has_capitals(const char *pieces) {
+    for (const char *at = pieces; *at; at++) {
+        if ((at == pieces || at[-1] == '\n') && (*at == '[' || *at == '<'))
+            at += strcspn(at, "\n") - 1;
+        else if (*at >= 'A' && *at <= 'Z')
+            return true;
+    }
+    return false;
+}
+
+Vocabulary *learn_wordpiece(const Settings *settings, const Progress *progress, Error *error) {
+    const char *path = settings->vocab_file;
+    Buffer pieces = {0};
+    Vocabulary *vocabulary = NULL;
+    if (text_load(&pieces, path, MAX_MODEL_BYTES, error)) {
+        bool lowercase = settings->lowercase || (!settings_is_given(settings, OPTION_lowercase) &&
+                                                 !has_capitals(buffer_text(&pieces)));
+        vocabulary = vocabulary_create(SCHEME_WORDPIECE, lowercase, 0, &pieces, path, error);
+    }
+    if (!vocabulary)
+        error_set_kind(error, error->kind, "--vocab_file: %s", error->message);
+    else if (vocabulary->lowercase && !settings->lowercase)
+        progress_notice(progress, NOTICE_INFO,
+                        "%s has no capitals, so text is read in lower case and without accents",
+                        path);
+    buffer_free(&pieces);
+    return vocabulary;
+}
+
 bool learn_check_given(const Vocabulary *inherited, const Settings *settings,
                        const Progress *progress, Error *error) {
     char path[PATH_SIZE];
-    if (!given_path(path, settings, error))
+    bool is_wordpiece = settings->vocab_file[0];
+    if (!(is_wordpiece ? path_format(path, error, "%s", settings->vocab_file)
+                       : given_path(path, settings, error)))
         return false;
-    if (!settings->sp_model_prefix[0] || !path_exists(path))
+    if (!(is_wordpiece || settings->sp_model_prefix[0]) || !path_exists(path))
         return true;
     size_t size;
     const char *payload = vocabulary_payload(inherited, &size);
     Buffer model = {0};
-    bool ok = input_load(&model, path, MAX_MODEL_BYTES, progress, error);
+    bool ok = is_wordpiece ? text_load(&model, path, MAX_MODEL_BYTES, error)
+                           : input_load(&model, path, MAX_MODEL_BYTES, progress, error);
     if (ok && (model.size != size || memcmp(buffer_text(&model), payload, size) != 0))
         ok = error_usage(error,
-                         "--sp_model_prefix: %s is not the tokenizer (%s tokens) that the weights "
+                         "--%s: %s is not the tokenizer (%s tokens) that the weights "
                          "were trained with. Name that one, or start another run with "
                          "--model_name, or afresh with --skip_restore.",
-                         path, format_count(inherited->size).text);
+                         is_wordpiece ? "vocab_file" : "sp_model_prefix", path,
+                         format_count(inherited->size).text);
     buffer_free(&model);
     return ok;
 }
 
 Vocabulary *learn_from_text(const Settings *settings, const char *text, size_t size,
                             const Progress *progress, Error *error) {
-    const TrainingText training = {text, size, settings->lowercase, settings->vocab_size, progress};
+    const TrainingText training = {text,
+                                   size,
+                                   settings->lowercase,
+                                   settings->vocab_size,
+                                   progress,
+                                   objective_is_encoder(settings->objective) ? ADDED_SPECIALS : 0};
     Buffer payload = {0};
     SchemeId id = SCHEME_BYTES;
     bool ok = true;
-    if (settings->tokenizer == TOKENIZER_WORD) {
+    if (settings->tokenizer == TOKENIZER_WORDPIECE) {
+        ok = error_usage(error, "--tokenizer=wordpiece needs its vocabulary: name one, such as "
+                                "BERT's vocab.txt, with --vocab_file.");
+    } else if (settings->tokenizer == TOKENIZER_WORD) {
         id = SCHEME_WORDS;
         ok = words_learn(&payload, &training, error);
     } else if (settings->tokenizer == TOKENIZER_SENTENCEPIECE) {

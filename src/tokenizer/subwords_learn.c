@@ -54,7 +54,7 @@ static int choose_letters(WordTable *letters, const TrainingText *training) {
     for (size_t i = 0; i < letters->count; i++)
         common += letters->words[i].count >= MIN_LETTER_COUNT;
     double merges = MIN(MERGES_A_ROOT_BYTE * sqrt((double)training->size), MAX_AUTOMATIC_MERGES);
-    int size = training->vocab_size ? training->vocab_size
+    int size = training->vocab_size ? training->vocab_size - training->reserved
                                     : ROUND_UP(MIN_SIZE + (int)common + (int)merges, SIZE_STEP);
     size_t room = (size_t)(size - FIXED_PIECES) * 7 / 8;
     return word_table_rank(letters, MIN(common, room)) ? size : 0;
@@ -94,11 +94,11 @@ static bool train(Buffer *payload, WordTable *words, const TrainingText *trainin
 }
 
 bool subwords_learn(Buffer *payload, const TrainingText *training, Error *error) {
-    if (training->vocab_size && training->vocab_size < MIN_SIZE)
+    if (training->vocab_size && training->vocab_size < MIN_SIZE + training->reserved)
         return error_usage(error,
                            "--vocab_size=%d is too small: the bytes alone take %d tokens. Use %d "
                            "or more, or --tokenizer=byte.",
-                           training->vocab_size, BYTE_VALUES, MIN_SIZE);
+                           training->vocab_size, BYTE_VALUES, MIN_SIZE + training->reserved);
     WordTable words = {0};
     bool ok = word_table_count(&words, training, subwords_cut, SAMPLE_BYTES, error) &&
               progress_advance(training->progress, PHASE_TOKENIZER, NAN, error) &&

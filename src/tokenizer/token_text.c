@@ -79,6 +79,9 @@ bool token_spans(Buffer *spans, const Tokenizer *tokenizer, const int32_t *ids, 
     size_t before = spans->size, read_size = size, wanted = before + count * sizeof(TokenSpan);
     const char *read = line;
     Buffer lowered = {0};
+    if (vocabulary->id == SCHEME_WORDPIECE)
+        return error_set(error, "WordPiece does not keep its tokens' places in the text. Leave out "
+                                "--per_token.");
     bool ok = !vocabulary->lowercase || lowercase_text(&lowered, &read, &read_size, error);
     if (vocabulary->id == SCHEME_BYTES || vocabulary->id == SCHEME_SUBWORDS)
         locate_by_size(spans, tokenizer, ids, count);
@@ -100,8 +103,15 @@ bool token_spans(Buffer *spans, const Tokenizer *tokenizer, const int32_t *ids, 
 void token_append_name(Buffer *name, const Tokenizer *tokenizer, int32_t id) {
     const Vocabulary *vocabulary = tokenizer->vocabulary;
     int32_t own = tokenizer->order[id];
+    size_t size = 0;
+    const char *text = vocabulary->id == SCHEME_IDS ? "" : vocabulary_text(vocabulary, own, &size);
     if (own == vocabulary->line_end)
         buffer_printf(name, "\n");
+    else if (vocabulary_is_special(vocabulary, own))
+        buffer_append(name, text + 1, size - 1);
+    else if (vocabulary->id == SCHEME_WORDPIECE)
+        buffer_printf(name, "%s%.*s", *text == ' ' ? "" : "##", (int)size - (*text == ' '),
+                      text + (*text == ' '));
     else if (vocabulary->id == SCHEME_BYTES)
         buffer_printf(name, "<0x%02X>", (unsigned)own);
     else if (vocabulary->id == SCHEME_WORDS || vocabulary->id == SCHEME_IDS)

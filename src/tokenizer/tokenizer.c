@@ -13,6 +13,14 @@ typedef struct {
     int32_t id;
 } Frequency;
 
+/* Stands before the names, and they before the vocabulary's blob. */
+typedef struct {
+    char magic[8];
+    uint64_t names_size;
+} LabelsHeader;
+
+static const LabelsHeader LABELS_START = {.magic = "parxllb"};
+
 /* The order is still to be filled in. */
 static Tokenizer *allocate(int size, Error *error) {
     Tokenizer *tokenizer = memory_array(1, sizeof *tokenizer + 2 * (size_t)size * sizeof(int32_t));
@@ -65,8 +73,39 @@ Tokenizer *tokenizer_by_frequency(Vocabulary *vocabulary, const uint64_t *counts
 
 TokenizerPieces tokenizer_export(const Tokenizer *tokenizer) {
     const Vocabulary *vocabulary = tokenizer->vocabulary;
+    const Buffer *blob = tokenizer->labels.count ? &tokenizer->labelled : &vocabulary->blob;
     return (TokenizerPieces){tokenizer->order, (size_t)vocabulary->size,
-                             (const unsigned char *)vocabulary->blob.data, vocabulary->blob.size};
+                             (const unsigned char *)blob->data, blob->size};
+}
+
+static bool store_labels(Tokenizer *tokenizer, Error *error) {
+    const Buffer *names = &tokenizer->labels.names, *blob = &tokenizer->vocabulary->blob;
+    LabelsHeader header = LABELS_START;
+    header.names_size = names->size;
+    buffer_free(&tokenizer->labelled);
+    if (names->size == 0)
+        return true;
+    buffer_append(&tokenizer->labelled, &header, sizeof header);
+    buffer_append(&tokenizer->labelled, names->data, names->size);
+    buffer_append(&tokenizer->labelled, blob->data, blob->size);
+    return !tokenizer->labelled.failed || error_out_of_memory(error, "the labels");
+}
+
+bool tokenizer_set_labels(Tokenizer *tokenizer, const Labels *labels, Error *error) {
+    labels_free(&tokenizer->labels);
+    for (int rank = 0; rank < labels->count; rank++)
+        if (labels_add(&tokenizer->labels, labels_name(labels, labels_ranked(labels, rank)),
+                       "this run", error) < 0)
+            return false;
+    return store_labels(tokenizer, error);
+}
+
+int tokenizer_label_count(const Tokenizer *tokenizer) {
+    return tokenizer->labels.count;
+}
+
+const char *tokenizer_label(const Tokenizer *tokenizer, int label) {
+    return labels_name(&tokenizer->labels, label);
 }
 
 static Tokenizer *fail_order(Vocabulary *vocabulary, const char *origin, Error *error) {
@@ -78,7 +117,7 @@ static Tokenizer *fail_order(Vocabulary *vocabulary, const char *origin, Error *
     return NULL;
 }
 
-Tokenizer *tokenizer_import(TokenizerPieces pieces, const char *origin, Error *error) {
+static Tokenizer *import_unlabelled(TokenizerPieces pieces, const char *origin, Error *error) {
     Vocabulary *vocabulary = vocabulary_load(pieces.blob, pieces.blob_size, origin, error);
     if (!vocabulary)
         return NULL;
@@ -97,9 +136,30 @@ Tokenizer *tokenizer_import(TokenizerPieces pieces, const char *origin, Error *e
     return fail_order(vocabulary, origin, error);
 }
 
+Tokenizer *tokenizer_import(TokenizerPieces pieces, const char *origin, Error *error) {
+    LabelsHeader header = {0};
+    if (pieces.blob_size >= sizeof header)
+        memcpy(&header, pieces.blob, sizeof header);
+    if (memcmp(header.magic, LABELS_START.magic, sizeof header.magic) != 0 ||
+        header.names_size > pieces.blob_size - sizeof header)
+        return import_unlabelled(pieces, origin, error);
+    const char *names = (const char *)pieces.blob + sizeof header;
+    pieces.blob += sizeof header + header.names_size;
+    pieces.blob_size -= sizeof header + header.names_size;
+    Tokenizer *tokenizer = import_unlabelled(pieces, origin, error);
+    if (!tokenizer || (labels_load(&tokenizer->labels, names, header.names_size, origin, error) &&
+                       store_labels(tokenizer, error)))
+        return tokenizer;
+    tokenizer_free(tokenizer);
+    return NULL;
+}
+
 void tokenizer_free(Tokenizer *tokenizer) {
-    if (tokenizer)
-        vocabulary_free(tokenizer->vocabulary);
+    if (!tokenizer)
+        return;
+    vocabulary_free(tokenizer->vocabulary);
+    labels_free(&tokenizer->labels);
+    buffer_free(&tokenizer->labelled);
     free(tokenizer);
 }
 
@@ -108,10 +168,9 @@ int tokenizer_size(const Tokenizer *tokenizer) {
 }
 
 bool tokenizer_equal(const Tokenizer *a, const Tokenizer *b) {
-    TokenizerPieces left = tokenizer_export(a), right = tokenizer_export(b);
-    return left.blob_size == right.blob_size &&
-           memcmp(left.blob, right.blob, left.blob_size) == 0 &&
-           memcmp(left.order, right.order, left.order_count * sizeof(int32_t)) == 0;
+    const Buffer *left = &a->vocabulary->blob, *right = &b->vocabulary->blob;
+    return left->size == right->size && memcmp(left->data, right->data, left->size) == 0 &&
+           memcmp(a->order, b->order, (size_t)tokenizer_size(a) * sizeof(int32_t)) == 0;
 }
 
 bool tokenizer_knows_text(const Tokenizer *tokenizer) {

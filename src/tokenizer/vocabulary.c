@@ -8,7 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BLOB_VERSION = 1 };
+/* A vocabulary without special tokens keeps the version that release 1.0 reads. */
+enum { VERSION_PLAIN = 1, VERSION_WITH_SPECIALS = 2 };
+
+const char *const SPECIAL_NAMES[SPECIAL_COUNT] = {"[CLS]", "[SEP]", "[MASK]", "[PAD]"};
 
 /* Little-endian, as every number that parxl stores. */
 typedef struct {
@@ -16,7 +19,7 @@ typedef struct {
     uint32_t version, scheme, lowercase, size;
 } BlobHeader;
 
-static const BlobHeader BLOB_START = {.magic = "parxltk", .version = BLOB_VERSION};
+static const BlobHeader BLOB_START = {.magic = "parxltk", .version = VERSION_PLAIN};
 
 static bool load_bytes(Vocabulary *vocabulary, const char *payload, size_t size, Error *error) {
     (void)payload;
@@ -49,24 +52,42 @@ static const Scheme *const SCHEMES[SCHEME_COUNT] = {
     [SCHEME_GIVEN] = &GIVEN_SCHEME,
     [SCHEME_GIVEN_LINES] = &GIVEN_LINES_SCHEME,
 #endif
+#ifdef PARXL_UTF8PROC
+    [SCHEME_WORDPIECE] = &WORDPIECE_SCHEME,
+#endif
 };
+
+static void append_specials(Vocabulary *vocabulary) {
+    for (int special = 0; special < ADDED_SPECIALS; special++) {
+        vocabulary->specials[special] = vocabulary->size;
+        buffer_printf(&vocabulary->texts, " %s", SPECIAL_NAMES[special]);
+        vocabulary_end_text(vocabulary);
+    }
+}
 
 static bool fill(Vocabulary *vocabulary, BlobHeader header, const char *payload, size_t size,
                  Error *error) {
-    if (header.scheme >= SCHEME_COUNT || header.lowercase > 1)
+    if (header.scheme >= SCHEME_COUNT || header.lowercase > 1 ||
+        (header.scheme == SCHEME_IDS && header.version != VERSION_PLAIN))
         return error_set_kind(error, ERROR_DAMAGED, "its kind is unknown");
     const Scheme *scheme = SCHEMES[header.scheme];
+    if (!scheme && header.scheme == SCHEME_WORDPIECE)
+        return error_set(error, "WordPiece needs utf8proc, and this parxl was built without it. "
+                                "Install it (on Debian, libutf8proc-dev), and build parxl again");
     if (!scheme)
         return error_set(error, "this parxl was built without SentencePiece. Install it (on "
                                 "Debian, libsentencepiece-dev), and build parxl again");
     *vocabulary = (Vocabulary){.id = (SchemeId)header.scheme,
                                .scheme = scheme,
                                .lowercase = header.lowercase,
-                               .line_end = -1};
+                               .line_end = -1,
+                               .specials = {-1, -1, -1, -1}};
     if (!scheme->load)
         vocabulary->size = (int)MIN(header.size, MAX_VOCABULARY + 1);
     else if (!scheme->load(vocabulary, payload, size, error))
         return false;
+    if (header.version == VERSION_WITH_SPECIALS && !vocabulary_has_specials(vocabulary))
+        append_specials(vocabulary);
     if (vocabulary->size < 1 || vocabulary->size > MAX_VOCABULARY)
         return error_set_kind(error, ERROR_DAMAGED, "it has no tokens, or too many");
     header.size = (uint32_t)vocabulary->size;
@@ -105,6 +126,7 @@ static Vocabulary *create(BlobHeader header, const char *payload, size_t size, c
 Vocabulary *vocabulary_create(SchemeId id, bool lowercase, int size, const Buffer *payload,
                               const char *origin, Error *error) {
     BlobHeader header = BLOB_START;
+    header.version = id == SCHEME_WORDPIECE ? VERSION_WITH_SPECIALS : VERSION_PLAIN;
     header.scheme = id;
     header.lowercase = lowercase;
     header.size = (uint32_t)size;
@@ -119,7 +141,7 @@ Vocabulary *vocabulary_load(const void *blob, size_t size, const char *origin, E
         error_set_kind(error, ERROR_DAMAGED, "it has no header");
         return fail(NULL, origin, error);
     }
-    if (header.version > BLOB_VERSION) {
+    if (header.version > VERSION_WITH_SPECIALS) {
         error_set_kind(error, ERROR_TOO_NEW, "it is of version %u, from a newer parxl. Upgrade",
                        header.version);
         return fail(NULL, origin, error);
@@ -130,6 +152,28 @@ Vocabulary *vocabulary_load(const void *blob, size_t size, const char *origin, E
         return vocabulary;
     error_set_kind(error, ERROR_DAMAGED, "it has %d tokens, not %u", vocabulary->size, header.size);
     return fail(vocabulary, origin, error);
+}
+
+Vocabulary *vocabulary_add_specials(Vocabulary *vocabulary, Error *error) {
+    BlobHeader header;
+    memcpy(&header, vocabulary->blob.data, sizeof header);
+    header.version = VERSION_WITH_SPECIALS;
+    size_t size;
+    const char *payload = vocabulary_payload(vocabulary, &size);
+    Vocabulary *grown = create(header, payload, size, "this run", error);
+    vocabulary_free(vocabulary);
+    return grown;
+}
+
+bool vocabulary_has_specials(const Vocabulary *vocabulary) {
+    return vocabulary->specials[SPECIAL_MASK] >= 0;
+}
+
+bool vocabulary_is_special(const Vocabulary *vocabulary, int32_t id) {
+    for (Special special = 0; special < SPECIAL_COUNT; special++)
+        if (vocabulary->specials[special] == id)
+            return true;
+    return false;
 }
 
 const char *vocabulary_payload(const Vocabulary *vocabulary, size_t *size) {
@@ -174,7 +218,8 @@ bool vocabulary_encode(const Vocabulary *vocabulary, Workspace *workspace, Buffe
         const char *chunk = text + at;
         size_t length = vocabulary_chunk(chunk, size - at);
         at += length;
-        if ((vocabulary->lowercase &&
+        /* WordPiece has its own way to lower case. */
+        if ((vocabulary->lowercase && vocabulary->id != SCHEME_WORDPIECE &&
              !lowercase_text(&workspace->lowered, &chunk, &length, error)) ||
             !vocabulary->scheme->encode(vocabulary, workspace, ids, chunk, length, error))
             return false;
@@ -184,6 +229,7 @@ bool vocabulary_encode(const Vocabulary *vocabulary, Workspace *workspace, Buffe
 
 void workspace_free(Workspace *workspace) {
     buffer_free(&workspace->lowered);
+    buffer_free(&workspace->spaced);
     free(workspace->memo);
     *workspace = (Workspace){0};
 }

@@ -39,6 +39,7 @@ typedef struct {
     bool lowercase;
     int vocab_size; /* the most tokens; 0 suits the text */
     const Progress *progress;
+    int reserved; /* of vocab_size, for tokens that are added afterwards */
 } TrainingText;
 
 /* The length of the first word of a text, as the scheme cuts it. *counts says whether it is learned

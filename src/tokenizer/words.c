@@ -31,8 +31,9 @@ static bool is_reserved(const char *word, size_t size) {
 }
 
 bool words_learn(Buffer *payload, const TrainingText *training, Error *error) {
-    int size = training->vocab_size ? training->vocab_size : AUTOMATIC_SIZE, ids = RESERVED_IDS;
-    if (size <= RESERVED_IDS)
+    int size = training->vocab_size ? training->vocab_size : AUTOMATIC_SIZE;
+    int ids = RESERVED_IDS + training->reserved;
+    if (size <= ids)
         return error_usage(error,
                            "--vocab_size=%d leaves no room for a word beside <eos> and <unk>. "
                            "Raise it, or leave it out.",

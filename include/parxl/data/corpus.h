@@ -29,12 +29,14 @@ bool corpus_check(const Settings *settings, Error *error);
 void corpus_name(char *name, size_t size, const Settings *settings);
 
 typedef struct {
-    /* text, valid_file, test_file, the three TFRecord folders, tokenizer, sp_model_prefix,
-     * the flags of reading, vocab_size, lowercase, batch_size, seq_len and threads. */
+    /* text, valid_file, test_file, the three TFRecord folders, objective, tokenizer,
+     * sp_model_prefix, vocab_file, the flags of reading, vocab_size, lowercase, batch_size, seq_len
+     * and threads. An encoder's text is cut for this seq_len. */
     const Settings *settings;
     const char *cache_folder; /* the run folder, which need not exist yet */
     /* From a checkpoint or an inherited model, else NULL. It is copied, id order included, and
-     * overrides the settings. The cache serves only with it, so --skip_restore needs no care. */
+     * overrides the settings; but labels always come from the data. The cache serves only with it,
+     * so --skip_restore needs no care. */
     const Tokenizer *tokenizer;
     /* On a resume, the stored corpus_fingerprint(), else NULL. Other training data is refused
      * (ERROR_USAGE), and only with it does the cache stand in for a source that is gone. */
@@ -44,8 +46,9 @@ typedef struct {
 /* Reads, trains the tokenizer and encodes, or maps the cache. A text that is too short for one
  * batch is an error. New tokens wait in nameless files, so a failure leaves nothing behind. */
 Corpus *corpus_open(const CorpusSpec *spec, const Progress *progress, Error *error);
-/* Sets what the data decides: tokenizer, lowercase and vocab_size; for TFRecords batch_size,
- * seq_len and eval_batch_size. Then, if cutoffs is "auto", it chooses them. */
+/* Sets what the data decides: tokenizer, lowercase, vocab_size and num_labels; for TFRecords
+ * seq_len, and a language model's batch_size and eval_batch_size. Then, if cutoffs is "auto", it
+ * chooses them. */
 void corpus_fit_settings(const Corpus *corpus, Settings *settings);
 /* Writes what is new to the cache folder, or has gone from it, durably. After a failure the corpus
  * still works, and a resume encodes again. No other thread may use the splits meanwhile. */
@@ -56,7 +59,7 @@ void corpus_free(Corpus *corpus);
 const Tokenizer *corpus_tokenizer(const Corpus *corpus);
 /* NULL only for a SPLIT_TEST that does not exist. */
 const Split *corpus_split(const Corpus *corpus, SplitRole role);
-/* How often each of the model's ids occurs in the training split. */
+/* How often each of the model's ids occurs in the training split; 0 for special tokens. */
 const uint64_t *corpus_token_counts(const Corpus *corpus);
 /* A short ASCII string that depends on the training data's content alone. */
 const char *corpus_fingerprint(const Corpus *corpus);

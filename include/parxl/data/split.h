@@ -16,25 +16,30 @@ typedef struct Split Split;
 
 /* Encodes any TEXT with a model's tokenizer, which it borrows, for `parxl eval`. Of a folder with
  * train, valid and test files it takes valid (else test, else train) and says so. It leaves no file
- * behind. Of `flags` it reads threads, text_field, encoding, include and exclude. It warns of many
+ * behind. Of `flags` it reads threads, text_field, encoding, include and exclude; and
+ * objective, seq_len and label_field, which for an encoder must be the model's. It warns of many
  * unknown tokens. For TFRecords call split_fit_settings() next. */
 Split *split_open(const char *path, const Settings *flags, const Tokenizer *tokenizer,
                   const Progress *progress, Error *error);
 /* Only for a split from split_open(). */
 void split_free(Split *split);
 
-/* TFRecords are scored as stored, so this sets eval_batch_size to their rows if it is lower. */
+/* TFRecords are scored as stored, so this sets eval_batch_size to their rows, and an encoder's
+ * seq_len to their length, if it is lower. */
 void split_fit_settings(const Split *split, Settings *settings);
 
+/* Of rows, with their special tokens. */
 int64_t split_tokens(const Split *split);
 /* Of the decoded text; 0 for TFRecords. */
 int64_t split_text_bytes(const Split *split);
-/* From a mean loss in nats a token, also of a part of the split; NaN for TFRecords. */
+/* From a mean loss in nats a token, also of a part of the split; NaN for TFRecords and rows. */
 double split_bits_per_byte(const Split *split, double loss);
 
 /* The share of its tokens that stand for text which the tokenizer has no token for. A literal <unk>
  * is not such. NaN for records, and for a tokenizer that spells any text. */
 double split_unknown_share(const Split *split);
+
+/* The rest is for language models; rows.h has an encoder's batches. */
 
 /* At least 1 for the settings that the corpus was opened with; 0 if a batch is too large. */
 int64_t split_epoch_steps(const Split *split, const Settings *settings);

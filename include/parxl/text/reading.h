@@ -10,6 +10,8 @@
 
 #include <stdint.h>
 
+enum { LABEL_SIZE = 201 };
+
 /* Why a file is left out. */
 typedef enum {
     OMIT_NOTHING,
@@ -50,6 +52,7 @@ typedef enum {
     REMARK_HEADER,
     REMARK_JOINED,
     REMARK_ITEMS,
+    REMARK_UNLABELLED,
     REMARK_COUNT
 } Remark;
 
@@ -70,7 +73,8 @@ typedef struct {
 
 typedef struct {
     const char *text_field, *encoding, *include, *exclude; /* borrowed; empty if not given */
-    bool is_released; /* files are chosen and read as release 1.0 did */
+    const char *label_field; /* NULL, unless every text must be a record with a label */
+    bool is_released;        /* files are chosen and read as release 1.0 did */
     const Progress *progress;
     /* Optional. With `pause`, a pipe's lines are handed on as they come, and it is called before a
      * wait for more. `observe` is told of each file. */
@@ -88,11 +92,13 @@ typedef struct {
     double done, total;       /* bytes of a source as stored; the total is 0 if unknown */
     int64_t stored, unpacked; /* bytes of a file so far */
     int64_t records, record;  /* all so far; the number of the one in hand, or 0 in plain text */
+    char label[LABEL_SIZE];   /* of that record, with label_field; safe to print */
     bool is_drained;          /* a pipe has no more for now */
     Omission fault;           /* set if the last failure lay in a file's content */
 } Reading;
 
-/* Borrows the settings' text_field, encoding, include and exclude, and checks the encoding. */
+/* Borrows the settings' text_field, encoding, include and exclude, and for a classifier its
+ * label_field. It checks the encoding. */
 bool reading_start(Reading *reading, const Settings *settings, const Progress *progress,
                    Error *error);
 /* Gives one warning for each kind of omission that the user may not expect. */

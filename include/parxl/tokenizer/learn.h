@@ -8,10 +8,14 @@
  * next gets a token between them. */
 Vocabulary *learn_given(const Settings *settings, bool parts_lines, const Progress *progress,
                         Error *error);
-/* Refuses an --sp_model_prefix that names another model than an inherited one. It may be gone. */
+/* The vocabulary of --vocab_file. Unless --lowercase is given, one without capitals is uncased. */
+Vocabulary *learn_wordpiece(const Settings *settings, const Progress *progress, Error *error);
+/* Refuses an --sp_model_prefix or a --vocab_file that names another model than an inherited one. It
+ * may be gone. */
 bool learn_check_given(const Vocabulary *inherited, const Settings *settings,
                        const Progress *progress, Error *error);
-/* The kind that --tokenizer names. `text` is the training split, and nothing of the others. */
+/* The kind that --tokenizer names. `text` is the training split, and nothing of the others.
+ * For an encoder it leaves room within --vocab_size for the special tokens. */
 Vocabulary *learn_from_text(const Settings *settings, const char *text, size_t size,
                             const Progress *progress, Error *error);
 

@@ -25,12 +25,16 @@ typedef struct {
 /* The pieces are borrowed from the tokenizer. */
 TokenizerPieces tokenizer_export(const Tokenizer *tokenizer);
 /* Checks and copies the pieces, which need not be aligned. Errors name the file `origin`, and are
- * ERROR_DAMAGED, ERROR_TOO_NEW, or ERROR_FAILED in a build that lacks SentencePiece. */
+ * ERROR_DAMAGED, ERROR_TOO_NEW, or ERROR_FAILED in a build that lacks the library. */
 Tokenizer *tokenizer_import(TokenizerPieces pieces, const char *origin, Error *error);
 void tokenizer_free(Tokenizer *tokenizer);
 
 int tokenizer_size(const Tokenizer *tokenizer);
-/* Whether both give the same ids in the same order. */
+/* A classifier's labels are stored with its tokenizer; any other model has none. A name is UTF-8 of
+ * up to 200 bytes, on one line and safe to print. */
+int tokenizer_label_count(const Tokenizer *tokenizer);
+const char *tokenizer_label(const Tokenizer *tokenizer, int label);
+/* Whether both give the same ids in the same order. Labels do not count. */
 bool tokenizer_equal(const Tokenizer *a, const Tokenizer *b);
 /* False for a model trained on TFRecords without a tokenizer: it encodes no text, and shows its ids
  * as numbers. */

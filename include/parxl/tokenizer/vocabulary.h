@@ -17,11 +17,19 @@ typedef enum {
     SCHEME_GIVEN,       /* any SentencePiece model, used line by line */
     SCHEME_IDS,         /* TFRecords that came without their tokenizer */
     SCHEME_GIVEN_LINES, /* one that would glue lines together: line_end follows each */
+    SCHEME_WORDPIECE,
     SCHEME_COUNT
 } SchemeId;
 
+/* An encoder's tokens that are no text. parxl adds those before SPECIAL_PAD to its other schemes.
+ */
+typedef enum { SPECIAL_CLS, SPECIAL_SEP, SPECIAL_MASK, SPECIAL_PAD, SPECIAL_COUNT } Special;
+
+extern const char *const SPECIAL_NAMES[SPECIAL_COUNT];
+
 enum {
     BYTE_VALUES = 256,
+    ADDED_SPECIALS = SPECIAL_PAD,
     VOCABULARY_CHUNK = 1 << 18, /* the most bytes that are encoded in one piece */
 };
 
@@ -33,17 +41,18 @@ typedef struct {
     bool lowercase;
     int size;
     Buffer blob;
-    uint32_t crc;     /* of the blob */
-    int32_t line_end; /* the id of a newline or <eos>, or -1 */
-    bool has_unknown; /* a token that stands for whatever it has no token for */
-    Buffer texts;     /* each id's bytes, end to end */
-    Buffer text_ends; /* a size_t for each id */
-    void *state;      /* the scheme's */
+    uint32_t crc;                    /* of the blob */
+    int32_t line_end;                /* the id of a newline or <eos>, or -1 */
+    int32_t specials[SPECIAL_COUNT]; /* their ids, or -1 */
+    bool has_unknown;                /* a token that stands for whatever it has no token for */
+    Buffer texts;                    /* each id's bytes, end to end */
+    Buffer text_ends;                /* a size_t for each id */
+    void *state;                     /* the scheme's */
 } Vocabulary;
 
 /* What one thread needs for encoding. Zeroed, it is ready. */
 typedef struct {
-    Buffer lowered;
+    Buffer lowered, spaced;
     bool remembers; /* set it if there is much to encode: words are then worked out only once */
     void *memo;
     int64_t unknown; /* tokens so far that stand for unknown text; not those of a literal <unk> */
@@ -60,12 +69,17 @@ struct Scheme {
     void (*unload)(void *state);
 };
 
-extern const Scheme WORDS_SCHEME, SUBWORDS_SCHEME, GIVEN_SCHEME, GIVEN_LINES_SCHEME;
+extern const Scheme WORDS_SCHEME, SUBWORDS_SCHEME, GIVEN_SCHEME, GIVEN_LINES_SCHEME,
+    WORDPIECE_SCHEME;
 
 /* `size` counts for SCHEME_IDS alone. Errors name `origin`. */
 Vocabulary *vocabulary_create(SchemeId id, bool lowercase, int size, const Buffer *payload,
                               const char *origin, Error *error);
 Vocabulary *vocabulary_load(const void *blob, size_t size, const char *origin, Error *error);
+/* Frees a vocabulary of text, and returns it with special tokens after its own ids. */
+Vocabulary *vocabulary_add_specials(Vocabulary *vocabulary, Error *error);
+bool vocabulary_has_specials(const Vocabulary *vocabulary);
+bool vocabulary_is_special(const Vocabulary *vocabulary, int32_t id);
 /* What follows the blob's header. */
 const char *vocabulary_payload(const Vocabulary *vocabulary, size_t *size);
 void vocabulary_free(Vocabulary *vocabulary);

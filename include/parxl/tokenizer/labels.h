@@ -1,0 +1,29 @@
+/* A classifier's labels: a set of names, numbered in the order they were added. */
+#ifndef PARXL_TOKENIZER_LABELS_H
+#define PARXL_TOKENIZER_LABELS_H
+
+#include "parxl/base/buffer.h"
+
+#include <stdint.h>
+
+/* Zeroed, it is empty. */
+typedef struct {
+    int count;
+    Buffer names;  /* strings end to end, which is also their stored form */
+    Buffer starts; /* a size_t for each */
+    Buffer ranked; /* int32_t: their numbers, with whole numbers first, then by the alphabet */
+} Labels;
+
+/* The name's number, or -1. */
+int32_t labels_find(const Labels *labels, const char *name);
+/* The name's number; it is added if it is new. -1 past MAX_LABELS, with an error that names
+ * `origin`, or if memory is short. */
+int32_t labels_add(Labels *labels, const char *name, const char *origin, Error *error);
+const char *labels_name(const Labels *labels, int32_t number);
+/* The number of the label at this place in the order of names. */
+int32_t labels_ranked(const Labels *labels, int rank);
+/* Adds the stored form. Fails unless its names are whole, distinct and safe to print. */
+bool labels_load(Labels *labels, const char *names, size_t size, const char *origin, Error *error);
+void labels_free(Labels *labels);
+
+#endif

@@ -1,0 +1,121 @@
+#include "row_checks.h"
+
+#include "parxl/base/format.h"
+#include "parxl/data/rows.h"
+#include "parxl/tokenizer/row.h"
+#include "row_table.h"
+
+#include <strings.h>
+
+bool rows_check_source(const Source *source, const Vocabulary *vocabulary, const Settings *settings,
+                       Error *error) {
+    if (vocabulary && !vocabulary_has_specials(vocabulary))
+        return error_usage(error, "the tokenizer is a language model's, and has no [CLS], [SEP] or "
+                                  "[MASK]. Start an encoder from an encoder, or from scratch.");
+    if (!source->is_records)
+        return settings->seq_len > ROW_FRAME ||
+               error_usage(
+                   error, "--seq_len=%d leaves no room for text between [CLS] and [SEP]. Raise it.",
+                   settings->seq_len);
+    if (settings->objective == OBJECTIVE_CLASSIFY)
+        return error_usage(error,
+                           "%s holds TFRecords, and a classifier needs a table or JSON with a text "
+                           "and a label in each record. For BERT's records use --objective=mlm.",
+                           source->label);
+    return (vocabulary && vocabulary->id == SCHEME_WORDPIECE) ||
+           error_usage(
+               error,
+               "%s holds TFRecords, whose ids mean nothing without the WordPiece vocabulary "
+               "that wrote them. Train with its --vocab_file, or give the text instead.",
+               source->label);
+}
+
+bool rows_suit(const TokenFile *file, const Settings *settings) {
+    if (!file->table || !objective_is_encoder(settings->objective))
+        return !file->table && !objective_is_encoder(settings->objective);
+    int limit = row_table_of(file).summary->limit;
+    return (limit == 0 || limit == settings->seq_len) &&
+           (file->labels.count > 0) == (settings->objective == OBJECTIVE_CLASSIFY);
+}
+
+bool rows_check_labels(const Labels *labels, const char *what, const Progress *progress,
+                       Error *error) {
+    if (labels->count == 1)
+        return error_set(error,
+                         "every text in %s has the label \"%s\", and a classifier needs two or "
+                         "more. Add texts of other classes, or name another --label_field.",
+                         what, labels_name(labels, 0));
+    for (int rank = 1; rank < labels->count; rank++) {
+        const char *before = labels_name(labels, labels_ranked(labels, rank - 1));
+        const char *name = labels_name(labels, labels_ranked(labels, rank));
+        if (strcasecmp(before, name) == 0) {
+            progress_notice(progress, NOTICE_WARNING,
+                            "%s has labels that differ only in letter case, such as \"%s\" and "
+                            "\"%s\". They are taken as different classes.",
+                            what, before, name);
+            break;
+        }
+    }
+    return true;
+}
+
+static bool check_unseen(const Split *split, const char *what, const Progress *progress,
+                         Error *error) {
+    RowTable table = row_table_of(split->file);
+    const Row *rows = table.rows + (split->part == PART_KEPT ? 0 : table.summary->rows[PART_KEPT]);
+    const char *example = NULL;
+    int64_t count = split_rows(split), unseen = 0;
+    for (int64_t i = 0; split->file->labels.count > 0 && i < count; i++)
+        if (split_row_label(split, rows[i].head.label) == BATCH_NO_TARGET && unseen++ == 0)
+            example = labels_name(&split->file->labels, rows[i].head.label);
+    if (unseen == count)
+        return error_set(
+            error,
+            "no label in %s is one that the model is trained on: it has \"%s\", and "
+            "the model \"%s\". Spell them alike, or name another --label_field.",
+            what, example,
+            tokenizer_label_count(split->tokenizer) ? tokenizer_label(split->tokenizer, 0) : "");
+    if (unseen > 0)
+        progress_notice(progress, NOTICE_WARNING,
+                        "%s: %s of %s texts have a label that is not in the training data, such as "
+                        "\"%s\". They are not scored.",
+                        what, format_count(unseen).text, format_count(count).text, example);
+    return true;
+}
+
+static bool fail_no_rows(const Split *split, const char *what, Error *error) {
+    if (split->part == PART_KEPT)
+        return error_set(
+            error, "%s gives no rows: it is too short, or has no tokens. Give more text.", what);
+    if (split->file->labels.count == 0)
+        return error_set(error,
+                         "%s is too short to hold out a part for validation. Give more text, or "
+                         "--valid_file.",
+                         what);
+    return error_set(
+        error,
+        "%s has too few texts of each of its %s labels to hold out some for validation: "
+        "that takes %d different ones. Give more, or --valid_file, or name another "
+        "--label_field.",
+        what, format_count(split->file->labels.count).text, FEWEST_TO_HOLD_OUT);
+}
+
+bool rows_check_split(const Split *split, const char *what, const Progress *progress,
+                      Error *error) {
+    const RowSummary *summary = row_table_of(split->file).summary;
+    Formatted all =
+        format_count(summary->rows[PART_KEPT] + summary->rows[PART_HELD_OUT] + summary->empty);
+    if (split_rows(split) == 0)
+        return fail_no_rows(split, what, error);
+    if (split->part == PART_KEPT && summary->shortened > 0)
+        progress_notice(
+            progress, NOTICE_WARNING,
+            "%s: %s of %s texts are longer than a row of %d tokens (--seq_len), and lose "
+            "their ends",
+            what, format_count(summary->shortened).text, all.text, summary->limit);
+    if (split->part == PART_KEPT && summary->empty > 0)
+        progress_notice(progress, NOTICE_WARNING,
+                        "%s: skipped %s of %s records for having no tokens", what,
+                        format_count(summary->empty).text, all.text);
+    return check_unseen(split, what, progress, error);
+}

@@ -1,0 +1,20 @@
+/* What can be wrong with an encoder's data, said to the user. */
+#ifndef PARXL_DATA_ROW_CHECKS_H
+#define PARXL_DATA_ROW_CHECKS_H
+
+#include "split_view.h"
+
+/* Before a source is read for these settings. The vocabulary is NULL if it is still to be learned.
+ */
+bool rows_check_source(const Source *source, const Vocabulary *vocabulary, const Settings *settings,
+                       Error *error);
+/* Whether a cached file was made for this objective and seq_len. */
+bool rows_suit(const TokenFile *file, const Settings *settings);
+/* Fails for a single class, and warns of labels that differ only in letter case. */
+bool rows_check_labels(const Labels *labels, const char *what, const Progress *progress,
+                       Error *error);
+/* Fails unless there is a row to learn from or to score. It warns of texts that were shortened or
+ * left out, and of labels that the tokenizer lacks. `what` names the source. */
+bool rows_check_split(const Split *split, const char *what, const Progress *progress, Error *error);
+
+#endif

@@ -1,0 +1,94 @@
+#include "parxl/tokenizer/labels.h"
+
+#include "parxl/base/format.h"
+#include "parxl/base/utf8.h"
+#include "parxl/text/reading.h"
+
+#include <string.h>
+#include <strings.h>
+
+static size_t digits_of_number(const char *name) {
+    size_t digits = strspn(name, "0123456789");
+    return name[digits] ? SIZE_MAX : digits;
+}
+
+static int compare_names(const char *a, const char *b) {
+    size_t left = digits_of_number(a), right = digits_of_number(b);
+    if (left != right)
+        return left < right ? -1 : 1;
+    int order = strcasecmp(a, b);
+    return order ? order : strcmp(a, b);
+}
+
+const char *labels_name(const Labels *labels, int32_t number) {
+    return labels->names.data + ((const size_t *)(const void *)labels->starts.data)[number];
+}
+
+int32_t labels_ranked(const Labels *labels, int rank) {
+    return ((const int32_t *)(const void *)labels->ranked.data)[rank];
+}
+
+/* Where the name is, or would be. */
+static int rank_of(const Labels *labels, const char *name) {
+    int low = 0;
+    for (int high = labels->count; low < high;) {
+        int middle = (low + high) / 2;
+        if (compare_names(labels_name(labels, labels_ranked(labels, middle)), name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+int32_t labels_find(const Labels *labels, const char *name) {
+    int rank = rank_of(labels, name);
+    int32_t number = rank < labels->count ? labels_ranked(labels, rank) : -1;
+    return number >= 0 && strcmp(labels_name(labels, number), name) == 0 ? number : -1;
+}
+
+int32_t labels_add(Labels *labels, const char *name, const char *origin, Error *error) {
+    int32_t number = labels_find(labels, name);
+    if (number >= 0)
+        return number;
+    if (labels->count == MAX_LABELS) {
+        error_set(error, "%s has more labels than the limit of %s. Is --label_field the right one?",
+                  origin, format_count(MAX_LABELS).text);
+        return -1;
+    }
+    int rank = rank_of(labels, name);
+    buffer_append(&labels->starts, &labels->names.size, sizeof(size_t));
+    buffer_append(&labels->names, name, strlen(name) + 1);
+    if (!buffer_extend(&labels->ranked, sizeof number) || labels->starts.failed ||
+        labels->names.failed) {
+        error_out_of_memory(error, "the labels");
+        return -1;
+    }
+    int32_t *place = (int32_t *)(void *)labels->ranked.data + rank;
+    memmove(place + 1, place, (size_t)(labels->count - rank) * sizeof number);
+    return *place = labels->count++;
+}
+
+bool labels_load(Labels *labels, const char *names, size_t size, const char *origin, Error *error) {
+    for (size_t at = 0, length; at < size; at += length + 1) {
+        char safe[LABEL_SIZE] = "";
+        length = strnlen(names + at, size - at);
+        if (length < sizeof safe && at + length < size)
+            memcpy(safe, names + at, length);
+        utf8_make_safe(safe, UTF8_ONE_LINE);
+        if (!safe[0] || strcmp(safe, names + at) != 0 || labels_find(labels, safe) >= 0)
+            return error_set_kind(error, ERROR_DAMAGED,
+                                  "label %d in %s is damaged. Use a sound copy of the file.",
+                                  labels->count + 1, origin);
+        if (labels_add(labels, safe, origin, error) < 0)
+            return false;
+    }
+    return true;
+}
+
+void labels_free(Labels *labels) {
+    buffer_free(&labels->names);
+    buffer_free(&labels->starts);
+    buffer_free(&labels->ranked);
+    labels->count = 0;
+}
