@@ -293,6 +293,25 @@ test_tables() {
     done
 }
 
+test_the_survey_counts_labels() {
+    printf 'Kind;text\nb;one\n10;two\n9;three\n b ;four\n;five\n"\033[2J";six\nb;" "\n' >t.csv
+    expect 0 "$PARXL" data t.csv --label_field=kind --json
+    assert_json stdout '[.labels[] | [.label, .train]] == [["9", 1], ["10", 1], ["?[2J", 1], ["b", 2]]'
+    assert_matches stderr '1 of 7 records for having no label, the first on line 6'
+    assert_matches stderr '1 of 7 records for having no text, the first on line 8'
+    expect 0 "$PARXL" data t.csv --label_field=kind
+    assert_contains stdout '| [10] two'
+    assert_lacks stdout $'\033'
+    expect 1 "$PARXL" data t.csv --objective=classify
+    assert_contains stderr 'no labels in "label". Its fields are: Kind, text'
+    printf '{"text": "a", "label": %s}\n' 1 1.0 '"1"' true NaN null '[1]' >t.jsonl
+    expect 0 "$PARXL" data t.jsonl --objective=classify --json
+    assert_json stdout '[.labels[] | [.label, .train]] == [["1", 3], ["true", 1]]'
+    texts plain
+    expect 1 "$PARXL" data plain --label_field=kind
+    assert_contains stderr 'A classifier needs records'
+}
+
 test_named_encodings_and_what_follows_gzip() {
     for _ in {1..9}; do echo 'Привет, как у вас дела сегодня'; done >clean
     for encoding in KOI8-R SHIFT_JIS UTF-16BE ISO-2022-JP; do

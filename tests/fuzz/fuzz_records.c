@@ -16,7 +16,8 @@ static bool collect(void *context, const char *text, size_t size, Error *error) 
 
 static bool read_in_pieces(Buffer *out, bool is_table, const char *text, size_t size,
                            size_t piece) {
-    Reading reading = {.text_field = is_table ? "text" : ""};
+    Reading reading = {.text_field = is_table ? "text" : "",
+                       .label_field = size % 4 < 2 ? "label" : NULL};
     Records records = {.label = "input", .reading = &reading, .sink = {collect, out}};
     JsonReader json = {.records = &records};
     TableReader table = {.records = &records};
@@ -28,6 +29,7 @@ static bool read_in_pieces(Buffer *out, bool is_table, const char *text, size_t 
                       : json_take(&json, text + at, MIN(piece, size - at), &error);
     ok = ok && (is_table ? table_finish(&table, &error) : json_finish(&json, &error));
     buffer_free(&records.text);
+    buffer_free(&records.label_text);
     buffer_free(&json.value);
     buffer_free(&table.header);
     buffer_free(&table.pending);

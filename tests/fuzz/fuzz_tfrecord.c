@@ -1,11 +1,33 @@
 /* The input as a whole file, and as a payload in a frame whose checksums are right. */
 #include "tests/unit/support_data.h"
 
-#include "parxl/text/tfrecord.h"
+#include "parxl/text/example.h"
 
 #include <stdlib.h>
 
+static void read_examples(const unsigned char *bytes, size_t size) {
+    enum { IDS = 100 };
+    RecordCursor cursor = {.path = "input", .file = {bytes, size}};
+    Example example = {0};
+    Error error;
+    while (cursor.end < size && example_next(&cursor, &example, IDS, &error)) {
+        const int32_t *ids = (const void *)example.ids.data;
+        const StoredMask *masks = (const void *)example.masks.data;
+        if (example.ids.size != (size_t)example.length * sizeof *ids ||
+            example.second > example.length || example.label > 1)
+            abort();
+        for (int i = 0; i < example.length; i++)
+            if (ids[i] < 0 || ids[i] >= IDS)
+                abort();
+        for (size_t i = 0; i < example.masks.size / sizeof *masks; i++)
+            if (masks[i].position >= example.length || masks[i].shown < 0 || masks[i].shown >= IDS)
+                abort();
+    }
+    example_free(&example);
+}
+
 static void read_records(const unsigned char *bytes, size_t size) {
+    read_examples(bytes, size);
     RecordCursor cursor = {.path = "input", .file = {bytes, size}};
     Record record;
     Error error;

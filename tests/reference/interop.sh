@@ -98,6 +98,11 @@ test_transformers_agrees_with_every_kind_of_export() {
         '(18, 16) float32'
 }
 
+test_wordpiece_gives_the_ids_of_transformers() {
+    [[ $("$PARXL" --version) == *"utf8proc: yes"* ]] || skip "built without utf8proc"
+    HF_HOME=$PWD/cache HF_HUB_OFFLINE=1 "$PYTHON" "$REFERENCE/check_wordpiece.py" "$PARXL"
+}
+
 test_the_fixtures_are_what_the_script_makes() {
     "$PYTHON" "$REFERENCE/make_fixtures.py" --check
 }

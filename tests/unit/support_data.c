@@ -5,6 +5,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 Heard heard;
 
@@ -89,6 +90,33 @@ void append_record(Buffer *file, int rows, int width, int32_t first) {
     append_field(&a, 2, &b); /* the map's entry */
     append_field(&b, 1, &a); /* Features */
     append_field(&a, 1, &b); /* Example */
+    append_framed(file, a.data, a.size);
+    buffer_free(&a);
+}
+
+void append_example(Buffer *file, const char *features) {
+    Buffer entries = {0}, a = {0}, b = {0};
+    for (const char *at = features; *at; at += *at == ' ') {
+        size_t name = strcspn(at, "=");
+        bool are_floats = memchr(at, '.', strcspn(at, " ")) != NULL;
+        Buffer entry = {0};
+        buffer_append(&a, at, name);
+        append_field(&entry, 1, &a);
+        for (at += name; *at == '=' || *at == ',';) {
+            char *end;
+            float value = strtof(at + 1, &end);
+            if (are_floats)
+                buffer_append(&a, &value, sizeof value);
+            else
+                append_varint(&a, (size_t)(int64_t)value);
+            at = end;
+        }
+        append_field(&b, 1, &a);                  /* the list */
+        append_field(&a, are_floats ? 2 : 3, &b); /* Feature */
+        append_field(&entry, 2, &a);
+        append_field(&entries, 1, &entry);
+    }
+    append_field(&a, 1, &entries);
     append_framed(file, a.data, a.size);
     buffer_free(&a);
 }

@@ -26,6 +26,8 @@ ScratchPath prose_file(const char *name, size_t size, uint64_t seed);
 void append_framed(Buffer *file, const void *payload, size_t size);
 /* Appends a record of rows x width ids that count up from `first`. */
 void append_record(Buffer *file, int rows, int width, int32_t first);
+/* Appends a tf.Example of lists, written as "ids=1,2,3 weights=1.0,0.0". */
+void append_example(Buffer *file, const char *features);
 
 /* Byte tokens in batches of 2 x 4. Each call starts the one Settings afresh. */
 Settings *data_settings(const char *text);

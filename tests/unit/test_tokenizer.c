@@ -90,7 +90,7 @@ static void test_import(void **state) {
     for (order[0] = -1; order[0] <= 4; order[0]++)
         if (order[0] != 3)
             assert_import_fails(pieces, ERROR_DAMAGED);
-    blob[8] = 2;
+    blob[8] = 3;
     assert_import_fails(pieces, ERROR_TOO_NEW);
 }
 
