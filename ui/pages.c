@@ -8,8 +8,10 @@
 
 static int draw_help(Canvas *canvas, Rect area, int row, const Scene *scene) {
     int lines = 0;
-    for (const Binding *binding = NULL; (binding = keys_next(scene, binding)); lines++) {
-        Pen pen = pen_at(canvas, area, row + lines);
+    for (const Binding *binding = NULL; (binding = keys_next(scene, binding));) {
+        if (!binding->help[0])
+            continue;
+        Pen pen = pen_at(canvas, area, row + lines++);
         Pen keys = pen_take(&pen, MIN(23, area.width / 3));
         pen_text(&keys, INK_ACCENT | STYLE_BOLD, binding->key_names);
         pen_text(&pen, INK_PLAIN, binding->help);

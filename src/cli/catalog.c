@@ -19,9 +19,9 @@ const Command COMMANDS[COMMAND_COUNT] = {
             .details =
                 "TEXT is a file, a folder with train, valid and test files, or any folder of "
                 "texts. Without a validation text, 5% is held out.",
-            .examples = {"parxl train book.txt", "parxl train --derive_from=runs/book",
+            .examples = {"parxl train book.txt", "parxl train book.txt --budget_minutes=30",
                          "parxl train --run_dir=runs/book --epochs=5"},
-            .chief_flags = {"preset", "run_dir", "ui", "skip_restore", "epochs", "max_minutes",
+            .chief_flags = {"preset", "run_dir", "ui", "skip_restore", "epochs", "budget_minutes",
                             "derive_from"},
         },
     [COMMAND_SEARCH] =

@@ -79,6 +79,12 @@ void live_status_start(LiveStatus *live, RunView *view, const ReportPlan *plan,
     estimate(live, &view->status);
 }
 
+void live_status_replan(const LiveStatus *live, Status *status, int64_t total_steps) {
+    status->total_steps = total_steps;
+    status_set_step(status, status->step);
+    estimate(live, status);
+}
+
 static double smoothed(const LiveStatus *live, double earlier, double value) {
     if (isnan(earlier) || isnan(value))
         return isnan(value) ? earlier : value;

@@ -21,6 +21,7 @@ typedef struct {
  * later times than they do. */
 void live_status_start(LiveStatus *live, RunView *view, const ReportPlan *plan,
                        const RunView *logged, const Status *before);
+void live_status_replan(const LiveStatus *live, Status *status, int64_t total_steps);
 void live_status_step(LiveStatus *live, RunView *view, const StepReport *report);
 /* Returns whether it is the best so far. */
 bool live_status_validation(const LiveStatus *live, RunView *view, const Row *row,

@@ -206,8 +206,7 @@ void reporter_replan(Reporter *reporter, int64_t total_steps, const char *config
     reporter->total_steps = total_steps;
     RunView *view = monitor_lock(reporter->monitor);
     memcpy(view->settings, settings_text, strlen(settings_text) + 1);
-    view->status.total_steps = total_steps;
-    status_set_step(&view->status, reporter->step);
+    live_status_replan(&reporter->live, &view->status, total_steps);
     monitor_unlock(reporter->monitor);
 }
 

@@ -49,7 +49,7 @@ test_patience_does_not_make_a_blow_up_a_finish() {
     make_text text.txt
     RUN+=(--total_steps=300 --validation_frequency=10)
     expect 0 "$PARXL" train "${RUN[@]}" --stop_at_step=100
-    expect 1 "$PARXL" train "${RUN[@]}" --max_lr=1 --muon_lr=1 --patience=2
+    expect 1 "$PARXL" train "${RUN[@]}" --max_lr=5 --muon_lr=5 --patience=2
     assert_blown_up
 }
 

@@ -24,7 +24,7 @@ test_f_finishes_as_the_flag_does_and_survives_a_kill() {
     term_keys c
     wait_until compgen -G 'run/kept/*.safetensors'
     kill -KILL "$(jq .pid run/status.json)"
-    term_finish 137
+    term_finish "signal 9"
 
     expect 0 "$PARXL" "${flags[@]}" --run_dir=run
     assert_contains stdout "Annealed from step"

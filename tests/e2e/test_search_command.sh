@@ -60,7 +60,7 @@ test_the_winner_is_the_best_stack_within_the_target() {
     local folder=runs/text-search winner
     winner=$(jq -r .winner $folder/search.json)
     assert_matches summary "Verdict +$winner wins"
-    assert_matches summary 'between seeds'
+    assert_matches summary 'It leads .*, which is (more than|within) the'
     assert_matches summary '^  sfsf +1.00! .*sf repeated'
     assert_json $folder/search.json '.winner == (.stacks | map(select(.cost <= 0.7 and (.dropped | not))) |
         min_by(.perplexity).architecture) and any(.stacks[]; .architecture == "sfff") and

@@ -91,7 +91,8 @@ test_it_pauses_and_samples_a_headless_trainer() {
 test_a_request_for_a_dead_trainer_is_not_the_next_one_s() {
     train_briefly --run_dir=run --stop_at_step=3
     printf 'pause \ncheckpoint \n' >run/parxl.requests
-    start trainer "$PARXL" train --run_dir=run --total_steps=100000000 --threads=1
+    start trainer "$PARXL" train --run_dir=run --total_steps=100000000 --threads=1 \
+        --validation_frequency=100000000
     wait_until has_text run/status.json running
     printf 'stop \nevaluate \n' >>run/parxl.requests
     wait_until has_text trainer.out 'on request'

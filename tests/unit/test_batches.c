@@ -62,6 +62,7 @@ static void test_a_shuffled_epoch_reads_each_stretch_once(void **state) {
     Settings *settings;
     Corpus *corpus = counting_text(&settings, INPUTS + 1);
     const Split *split = corpus_split(corpus, SPLIT_TRAIN);
+    settings->batch_size = 3;
     settings->seq_len = 2;
     assert_int_equal(split_epoch_steps(split, settings), STEPS);
     for (int stretch = 1; stretch <= STEPS + 1; stretch++) {

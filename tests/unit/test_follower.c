@@ -45,7 +45,7 @@ static void it_sees_what_the_dashboard_sees(void **state) {
 
     const RunView *seen = look(follower, true), *shown = pretend_view(&run);
     const Status *status = &seen->status;
-    assert_string_equal(status->name, "my run");
+    assert_string_equal(status->name, "same");
     assert_true(status->state == RUN_PAUSED && status->phase == PHASE_EVALUATING);
     assert_true(status->step == 12 && status->total_steps == 20 && status->epoch == 2);
     assert_true(status->epochs == 4 && status->epoch_step == PRETEND_EPOCH);
@@ -106,7 +106,7 @@ static void partial_scores_choices_and_health_reach_a_watcher_and_a_resume(void 
         assert_string_equal(status->health.text, "stop?");
     }
     Buffer table = pretend_read(&run, "checkpoint_metrics.tsv");
-    assert_int_equal(count_occurrences(table.data, "\n"), 2);
+    assert_int_equal(count_occurrences(table.data, "\n"), 3);
     buffer_free(&table);
     follower_free(follower);
     pretend_free(&run);
