@@ -34,25 +34,30 @@ static void give(Order order) {
     ranks_announce(&order, sizeof order);
 }
 
-static void broadcast_tokens(const Batch *batch) {
+static void broadcast_tokens(const Engine *engine, const Batch *batch) {
     size_t bytes = (size_t)batch->rows * batch->length * sizeof(int32_t);
     ranks_broadcast(batch->inputs, bytes);
     ranks_broadcast(batch->targets, bytes);
+    if (objective_is_encoder(engine->settings.objective)) {
+        ranks_broadcast(batch->segments, bytes);
+        ranks_broadcast(batch->lengths, batch->rows * sizeof(int32_t));
+        ranks_broadcast(batch->labels, batch->rows * sizeof(int32_t));
+    }
 }
 
-static void give_batch(Order order, const Batch *batch) {
+static void give_batch(const Engine *engine, Order order, const Batch *batch) {
     order.rows = batch->rows;
     order.length = batch->length;
     order.starts_rows = batch->starts_rows;
     give(order);
-    broadcast_tokens(batch);
+    broadcast_tokens(engine, batch);
 }
 
 static const Batch *receive_batch(Engine *engine, const Order *order) {
     engine->received.rows = order->rows;
     engine->received.length = order->length;
     engine->received.starts_rows = order->starts_rows;
-    broadcast_tokens(&engine->received);
+    broadcast_tokens(engine, &engine->received);
     return &engine->received;
 }
 
@@ -99,7 +104,7 @@ void engine_free(Engine *engine) {
 }
 
 bool engine_step(Engine *engine, const Batch *batch, const StepPlan *plan, StepResult *result) {
-    give_batch((Order){ORDER_STEP, .plan = *plan}, batch);
+    give_batch(engine, (Order){ORDER_STEP, .plan = *plan}, batch);
     pass_on_signals();
     return engine_do_step(engine, batch, plan, result);
 }
@@ -107,7 +112,7 @@ bool engine_step(Engine *engine, const Batch *batch, const StepPlan *plan, StepR
 void engine_score(Engine *engine, const Batch *batch, const char *stack, Totals *rows) {
     Order order = {.kind = ORDER_SCORE};
     snprintf(order.stack, sizeof order.stack, "%s", stack ? stack : "");
-    give_batch(order, batch);
+    give_batch(engine, order, batch);
     engine_do_score(engine, batch, stack);
     for (int row = 0; row < batch->rows; row++)
         totals_add(&rows[row], &engine->scorer.rows[row]);

@@ -50,6 +50,9 @@ static void lay_out(Engine *engine, const EngineSpec *spec) {
         workers_use_products(&engine->scorer, &engine->arena, precision_products_if_asked(s));
     engine->received.inputs = arena_take(&engine->arena, received, sizeof(int32_t));
     engine->received.targets = arena_take(&engine->arena, received, sizeof(int32_t));
+    engine->received.segments = arena_take(&engine->arena, received, sizeof(int32_t));
+    engine->received.lengths = arena_take(&engine->arena, received / s->seq_len, sizeof(int32_t));
+    engine->received.labels = arena_take(&engine->arena, received / s->seq_len, sizeof(int32_t));
 }
 
 size_t engine_memory_needed(const EngineSpec *spec) {

@@ -13,7 +13,7 @@ static void charge(double *total, double *mark) {
     *mark = now;
 }
 
-/* The loss is divided in two steps, as stored runs' logs have it to the bit. */
+/* A language model's loss is divided in two steps, as stored runs' logs have it to the bit. */
 static void sum_up(StepResult *result, const Workers *team, const Batch *batch) {
     ranks_exchange(team->rows, batch->rows, sizeof(Totals));
     Score score = objective_score(objective_of(team->settings), team->rows, batch->rows);
@@ -21,6 +21,8 @@ static void sum_up(StepResult *result, const Workers *team, const Batch *batch) 
     for (int row = 0; row < batch->rows; row++)
         sum += team->rows[row].loss;
     result->loss = score.tokens ? sum / batch->rows / ((double)score.tokens / batch->rows) : 0;
+    if (objective_is_encoder(team->settings->objective))
+        result->loss = score.loss;
     result->metrics = score.metrics;
 }
 

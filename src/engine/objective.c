@@ -1,11 +1,17 @@
 #include "parxl/engine/objective.h"
 
-static const Objective NEXT_TOKEN = {&NEXT_TOKEN_CODE, split_epoch_steps, split_training_batch,
-                                     split_evaluation_steps, split_evaluation_batch};
+#define OF_ROWS NULL, NULL, NULL, NULL
+
+static const Objective OBJECTIVES[OBJECTIVE_COUNT] = {
+    [OBJECTIVE_LM] = {&NEXT_TOKEN_CODE, split_epoch_steps, split_training_batch,
+                      split_evaluation_steps, split_evaluation_batch},
+    [OBJECTIVE_MLM] = {&MASKED_CODE, OF_ROWS},
+    [OBJECTIVE_ELECTRA] = {&ELECTRA_CODE, OF_ROWS},
+    [OBJECTIVE_CLASSIFY] = {&CLASSIFY_CODE, OF_ROWS},
+};
 
 const Objective *objective_of(const Settings *settings) {
-    (void)settings;
-    return &NEXT_TOKEN;
+    return &OBJECTIVES[settings->objective];
 }
 
 void totals_add(Totals *sum, const Totals *more) {
@@ -20,7 +26,7 @@ Score objective_score(const Objective *objective, const Totals *rows, int count)
     for (int row = 0; row < count; row++)
         totals_add(&sum, &rows[row]);
     Score score = {.loss = sum.loss / sum.targets, .tokens = (int64_t)sum.targets};
-    if (objective->code->name_metrics)
-        objective->code->name_metrics(&score.metrics, &sum);
+    if (objective->code->finish)
+        objective->code->finish(&score, &sum);
     return score;
 }

@@ -45,9 +45,9 @@ void updater_lay_out(Updater *u, Arena *arena, Model *model, const Settings *s, 
         if (u->gradients)
             u->gradients[i] = own;
     }
-    u->d_embedded =
-        arena_take(arena, (size_t)s->batch_size * s->seq_len, s->d_model * sizeof(float));
-    u->scattered = arena_take(arena, (size_t)s->batch_size * s->seq_len, sizeof(int32_t));
+    size_t tokens = objective_is_encoder(s->objective) ? 0 : (size_t)s->batch_size * s->seq_len;
+    u->d_embedded = arena_take(arena, tokens, s->d_model * sizeof(float));
+    u->scattered = arena_take(arena, tokens, sizeof(int32_t));
     for (int i = 0; i < OPTIMIZER_SLOTS; i++)
         u->slots[i] = traits.slots[i] ? arena_take(arena, model->size, sizeof(float)) : NULL;
     for (size_t i = 0; u->slots[0] && i < model->size; i++)
@@ -176,7 +176,7 @@ double updater_sum(Updater *u, Pool *pool, const Route *route, const Batch *batc
     pool_run(pool, take_jobs, &(Queue){u, sum_job, 0});
     for (int i = 0; i < u->job_count; i++)
         squares += u->jobs[i].squares;
-    if (u->settings->tie_embeddings)
+    if (u->model->layout->dense_size == u->model->size)
         return squares;
     bool is_sparse = (int64_t)batch->rows * batch->length <= u->settings->vocab_size;
     return squares + (is_sparse ? sum_embedding_rows(u, batch) : sum_embedding_table(u, batch));

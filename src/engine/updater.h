@@ -21,7 +21,7 @@ typedef struct {
     const Settings *settings;
     int workers;
     float **gradients;  /* a worker each; the first also takes the sum, and untied embeddings' */
-    float *d_embedded;  /* (batch_size * seq_len, D) */
+    float *d_embedded;  /* (batch_size * seq_len, D), for a language model */
     int32_t *scattered; /* the ids whose rows of untied embeddings hold a gradient */
     float *slots[OPTIMIZER_SLOTS];
     int64_t arch_updates;

@@ -8,6 +8,10 @@
 /* A pass this large uses the matrix products well; a larger one only falls out of the cache. */
 enum { PASS_TOKENS = 384 };
 
+static bool is_encoder(const Workers *team) {
+    return objective_is_encoder(team->model->shape.objective);
+}
+
 void workers_lay_out(Workers *team, Arena *arena, const Model *model, const Settings *settings,
                      PassShape whole, int workers, int passes) {
     int own_rows = CEIL_DIV(CEIL_DIV(whole.rows, ranks_count()), workers);
@@ -26,6 +30,8 @@ void workers_lay_out(Workers *team, Arena *arena, const Model *model, const Sett
     trunk_lay_out_prepared(team->prepared, arena, model, whole);
     team->memory = arena_take(arena, whole.rows, workers_row_memory(team) * sizeof(float));
     team->rows = arena_take(arena, whole.rows, sizeof(Totals));
+    if (is_encoder(team))
+        packed_rows_lay_out(&team->ragged, arena, whole.rows, whole.length);
 }
 
 void workers_use_products(Workers *team, Arena *arena, const Bfloat16Products *products) {
@@ -45,7 +51,7 @@ static void pack_weights(void *context, int thread) {
 static void prepare_branches(void *context, int thread) {
     Workers *team = context;
     unsigned long mode = kernels_enter();
-    for (int block = 0, turn = 0; block < team->model->blocks; block++)
+    for (int block = 0, turn = 0; block < team->model->all_blocks; block++)
         for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
             if (team->route.blocks[block].runs[branch] && BRANCH_CODES[branch]->prepare &&
                 turn++ % team->workers == thread)
@@ -56,6 +62,8 @@ static void prepare_branches(void *context, int thread) {
 /* What follows from the weights is made for each batch, so no change of them can leave it stale. */
 static void begin_batch(Workers *team, Pool *pool, const Batch *batch) {
     team->batch = batch;
+    if (is_encoder(team))
+        packed_rows_fill(&team->ragged, batch, team->model->shape.num_labels > 0);
     if (batch->starts_rows)
         team->remembered = 0;
     team->view = *team->model;
@@ -71,7 +79,7 @@ static void end_batch(Workers *team) {
 
 static Segment segment_of(const Workers *team, Share rows) {
     size_t first_token = (size_t)rows.first * team->batch->length;
-    return (Segment){
+    Segment segment = {
         .model = &team->view,
         .route = &team->route,
         .prepared = team->prepared,
@@ -84,33 +92,44 @@ static Segment segment_of(const Workers *team, Share rows) {
         .remembered = (int)team->remembered,
         .dropout_rate = team->shape.trains ? (float)team->settings->dropout_rate : 0,
         .dropout_key = team->dropout_key,
+        .settings = team->settings,
+        .draw_key = team->draw_key,
     };
+    if (is_encoder(team))
+        packed_rows_lend(&team->ragged, &segment);
+    return segment;
 }
 
-static void clear_vectors(float *gradient, const Model *model) {
+/* The gradients that a pass only adds to: vectors, and those tables that no softmax overwrites. */
+static void clear_sums(float *gradient, const Model *model) {
+    const ModelLayout *layout = model->layout;
+    size_t tables_end = model->shape.tie_embeddings && layout->has_softmax ? layout->embeddings
+                                                                           : layout->dense_size;
     for (const Tensor *t = model->tensors; t < model->tensors + model->tensor_count; t++)
-        if (!tensor_is_matrix(t))
+        if (!tensor_is_matrix(t) || (t->role == ROLE_EMBEDDING && t->offset < tables_end))
             memset(gradient + t->offset, 0, tensor_size(t) * sizeof(float));
 }
 
 static void learn(Workers *team, int worker, Share rows, bool is_first) {
     const Settings *s = team->settings;
+    Segment segment = segment_of(team, rows);
+    Segment taught = team->teacher ? segment_of(team->teacher, rows) : segment;
     Lesson lesson = {
         .settings = s,
         .gradient = {team->updater->gradients[worker], .accumulate = !is_first},
-        .d_embedded = team->updater->d_embedded + (size_t)rows.first * s->seq_len * s->d_model,
-        .batch_targets = team->targets,
+        .batch_targets = is_encoder(team) ? team->ragged.target_count : team->targets,
+        .batch_tokens = team->ragged.token_count,
+        .batch_labels = team->ragged.label_count,
         .teacher = team->teacher ? &team->teacher->passes[worker] : NULL,
+        .taught = &taught,
     };
-    if (team->teacher) {
-        Segment taught = segment_of(team->teacher, rows);
-        trunk_forward(&team->teacher->passes[worker].trunk, &taught);
-    }
+    if (!is_encoder(team))
+        lesson.d_embedded =
+            team->updater->d_embedded + (size_t)rows.first * s->seq_len * s->d_model;
     if (is_first)
-        clear_vectors(lesson.gradient.values, team->model);
-    Segment segment = segment_of(team, rows);
+        clear_sums(lesson.gradient.values, team->model);
     objective_of(s)->code->run(&team->passes[worker], &segment, &lesson, team->rows + rows.first);
-    if (s->tie_embeddings)
+    if (s->tie_embeddings && lesson.d_embedded)
         embeddings_backward(lesson.gradient.values, team->model, segment.inputs, lesson.d_embedded,
                             (size_t)rows.count * s->seq_len);
 }
@@ -122,9 +141,14 @@ static void run_passes(void *context, int worker) {
     Share ours = ranks_share(team->batch->rows), own = share_of(ours.count, worker, team->workers);
     int passes = CEIL_DIV(own.count, team->shape.rows);
     unsigned long mode = kernels_enter();
-    for (int i = 0; i < passes; i++) {
-        Share rows = share_of(own.count, i, passes);
-        rows.first += ours.first + own.first;
+    for (int i = 0, done = 0; done < own.count; i++) {
+        Share rows = {ours.first + own.first + done, own.count - done};
+        if (is_encoder(team))
+            rows =
+                packed_rows_next_pass(&team->ragged, rows, team->shape.rows * team->shape.length);
+        else
+            rows.count = share_of(own.count, i, passes).count;
+        done += rows.count;
         if (team->shape.trains) {
             learn(team, worker, rows, i == 0);
         } else {
@@ -150,6 +174,7 @@ void workers_learn(Workers *team, Pool *pool, const Batch *batch, int64_t step, 
     for (size_t i = 0; i < (size_t)batch->rows * batch->length; i++)
         team->targets += batch->targets[i] != BATCH_NO_TARGET;
     team->dropout_key = random_key(team->settings->seed, RANDOM_DROPOUT, step);
+    team->draw_key = random_key(team->settings->seed, RANDOM_REPLACEMENTS, step);
     if (teacher)
         begin_batch(teacher, pool, batch);
     workers_score(team, pool, batch);

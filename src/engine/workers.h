@@ -3,6 +3,7 @@
 #ifndef PARXL_ENGINE_WORKERS_H
 #define PARXL_ENGINE_WORKERS_H
 
+#include "packed_rows.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/pool.h"
 #include "parxl/data/batch.h"
@@ -27,10 +28,11 @@ struct Workers {
     Totals *rows;       /* likewise */
     /* The batch in hand. */
     const Batch *batch;
+    PackedRows ragged; /* an encoder's */
     Updater *updater;
     Workers *teacher;
     size_t targets;
-    uint64_t dropout_key;
+    uint64_t dropout_key, draw_key; /* in scoring, both are 0 */
 };
 
 /* `whole` describes the whole batch. Each worker takes its rows in at least `passes` passes. */

@@ -7,6 +7,10 @@
 /* Each stage goes over so many queries: their reductions overlap, and their rows stay in cache. */
 enum { QUERIES_AT_ONCE = 4 };
 
+INLINE int keys_seen(const HeadScores s, int query) {
+    return s.visible + (s.both_ways ? 0 : query);
+}
+
 /* Transformer-XL's relative shift is only where each row's position scores are read from. */
 INLINE void softmax_queries(const HeadScores s, int first, int count) {
     float peaks[QUERIES_AT_ONCE], sums[QUERIES_AT_ONCE];
@@ -14,7 +18,7 @@ INLINE void softmax_queries(const HeadScores s, int first, int count) {
         float *content = s.content + (size_t)(first + i) * s.ld;
         const float *position = s.position + (size_t)(first + i) * s.ld + (s.shift - first - i);
         Vec peak = splat(-INFINITY);
-        EACH_VECTOR(s.visible + first + i, {
+        EACH_VECTOR(keys_seen(s, first + i), {
             Vec score = (load(content + at, LANES) + load(position + at, LANES)) * s.scale;
             score = lanes == LANES ? score : first_lanes(score, lanes, -INFINITY);
             store(content + at, score, LANES);
@@ -26,7 +30,7 @@ INLINE void softmax_queries(const HeadScores s, int first, int count) {
         float *content = s.content + (size_t)(first + i) * s.ld;
         const float peak = peaks[i];
         Vec sum = {0};
-        for (int at = 0; at < s.visible + first + i; at += LANES) {
+        for (int at = 0; at < keys_seen(s, first + i); at += LANES) {
             Vec weight = vec_exp(load(content + at, LANES) - peak);
             store(content + at, weight, LANES);
             sum += weight;
@@ -36,7 +40,7 @@ INLINE void softmax_queries(const HeadScores s, int first, int count) {
     for (int i = 0; i < count; i++) {
         const float *content = s.content + (size_t)(first + i) * s.ld, share = 1 / sums[i];
         float *weights = s.weights + (size_t)(first + i) * s.ld_weights;
-        const int seen = s.visible + first + i;
+        const int seen = keys_seen(s, first + i);
         int at = 0;
         for (; at + LANES <= seen; at += LANES)
             store(weights + at, load(content + at, LANES) * share, LANES);
@@ -57,7 +61,7 @@ INLINE void softmax_queries_backward(const HeadScores s, int first, int count) {
         const float *weights = s.weights + (size_t)(first + i) * s.ld_weights;
         const float *content = s.content + (size_t)(first + i) * s.ld;
         Vec sum = {0};
-        for (int at = 0; at < s.visible + first + i; at += LANES) {
+        for (int at = 0; at < keys_seen(s, first + i); at += LANES) {
             __builtin_prefetch(weights + at + QUERIES_AT_ONCE * s.ld_weights, 0, 2);
             sum += load(weights + at, LANES) * load(content + at, LANES);
         }
@@ -65,7 +69,7 @@ INLINE void softmax_queries_backward(const HeadScores s, int first, int count) {
     }
     for (int i = 0; i < count; i++) {
         const size_t row = (size_t)(first + i) * s.ld;
-        const int seen = s.visible + first + i, shift = s.shift - first - i;
+        const int seen = keys_seen(s, first + i), shift = s.shift - first - i;
         const float *weights = s.weights + (size_t)(first + i) * s.ld_weights, mean = means[i];
         for (int at = 0; at < shift; at += LANES)
             store(s.position + row + at, splat(0), LANES);
@@ -76,6 +80,8 @@ INLINE void softmax_queries_backward(const HeadScores s, int first, int count) {
             if (at < seen)
                 store(s.position + row + shift + at, d_score, LANES);
         }
+        for (int at = shift + seen; at < s.shift + s.visible; at += LANES)
+            store(s.position + row + at, splat(0), LANES);
     }
 }
 

@@ -1,10 +1,11 @@
 /* Queries go through a head a few at a time, against only the keys and distances that the last of
- * them sees, which leaves out most of the masked half. */
+ * them sees, which leaves out most of the masked half. In an encoder each sees the whole row. */
 #include "attention_heads.h"
 
 #include "linear.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { KEYS, VALUES };
 
@@ -15,8 +16,10 @@ enum { MANY_KEYS = 128 };
 void heads_lay_out(Heads *heads, Arena *arena, const Model *model, PassShape shape) {
     size_t d = model->shape.d_model, t = shape.length, k = t + shape.memory;
     size_t size = d / model->shape.num_heads, backward = shape.trains ? sizeof(float) : 0;
-    heads->ld_keys = padded_stride((int)k + KERNEL_LANES);
+    bool both_ways = objective_is_encoder(model->shape.objective);
+    size_t distances = both_ways ? 2 * k : k;
     heads->queries = KERNEL_LANES * (shape.memory + shape.length / 2 < MANY_KEYS ? 1 : 2);
+    heads->ld_keys = padded_stride((int)k + KERNEL_LANES + (both_ways ? heads->queries : 0));
     heads->turned = arena_take(arena, size * heads->ld_keys, sizeof(float));
     heads->gathered = arena_take(arena, k * size, sizeof(float));
     heads->by_content = arena_take(arena, t * d, sizeof(float));
@@ -25,15 +28,14 @@ void heads_lay_out(Heads *heads, Arena *arena, const Model *model, PassShape sha
     heads->position = arena_take(arena, heads->queries * heads->ld_keys, sizeof(float));
     heads->d_by_content = arena_take(arena, t * d, backward);
     heads->d_by_position = arena_take(arena, t * d, backward);
-    heads->distances = arena_take(arena, k * size, backward);
+    heads->distances = arena_take(arena, distances * size, backward);
     heads->d_keys = arena_take(arena, k * size, backward);
     heads->d_values = arena_take(arena, k * size, backward);
-    heads->d_distances = arena_take(arena, k * size, backward);
+    heads->d_distances = arena_take(arena, distances * size, backward);
 }
 
 size_t heads_weights_size(const Model *model, PassShape shape) {
-    return (size_t)model->shape.num_heads * shape.length *
-           padded_stride(shape.length + shape.memory);
+    return (size_t)model->shape.num_heads * padded_stride(shape.length + shape.memory);
 }
 
 /* One head of one row. */
@@ -43,27 +45,29 @@ typedef struct {
     size_t ld_weights;
     size_t d, column; /* the model's width, and the head's start in it */
     int size, remembered, length;
+    bool both_ways;
 } Head;
 
-static Head head_at(const Heads *heads, float *weights, const Segment *segment, size_t index) {
+static Head head_at(const Heads *heads, float *weights, const Segment *segment, int length,
+                    size_t index) {
     const ModelShape *s = &segment->model->shape;
     const int size = s->d_model / s->num_heads;
-    const size_t ld =
-        weights ? padded_stride(segment->remembered + segment->length) : heads->ld_keys;
+    const size_t ld = weights ? padded_stride(segment->remembered + length) : heads->ld_keys;
     return (Head){.heads = heads,
-                  .weights = weights ? weights + index * segment->length * ld : NULL,
+                  .weights = weights ? weights + index * length * ld : NULL,
                   .ld_weights = ld,
                   .d = s->d_model,
                   .column = index * size,
                   .size = size,
                   .remembered = segment->remembered,
-                  .length = segment->length};
+                  .length = length,
+                  .both_ways = objective_is_encoder(s->objective)};
 }
 
 static void add_biases(const Heads *heads, const HeadsRow *row, const BranchCall *call) {
     const Model *model = call->segment->model;
     const size_t *at = call->at->tensors;
-    int d = model->shape.d_model, t = call->segment->length;
+    int d = model->shape.d_model, t = row->length;
     kernels->add_to_rows(heads->by_content, row->queries, model->weights + at[CONTENT_BIAS], t, d);
     kernels->add_to_rows(heads->by_position, row->queries, model->weights + at[POSITION_BIAS], t,
                          d);
@@ -94,15 +98,17 @@ static void store_head(const HeadsRow *row, int part, const Head *head, const fl
 typedef struct {
     HeadScores scores;
     size_t d;
-    int size;      /* of a head */
-    int keys;      /* that the last query sees */
-    size_t corner; /* the queries' start in a (T, D) array */
+    int size;            /* of a head */
+    int keys;            /* that the last query sees */
+    int back, distances; /* that the queries see: from 0 up, and in all */
+    size_t corner;       /* the queries' start in a (T, D) array */
 } Tile;
 
 static Tile tile_at(const Head *head, int first) {
     const Heads *heads = head->heads;
     const int queries = MIN(heads->queries, head->length - first);
-    const int keys = head->remembered + first + queries;
+    const int back = head->remembered + first + queries;
+    const int keys = head->both_ways ? head->length : back;
     const HeadScores scores = {
         .weights = head->weights ? head->weights + first * head->ld_weights : heads->content,
         .content = heads->content,
@@ -110,19 +116,30 @@ static Tile tile_at(const Head *head, int first) {
         .ld = heads->ld_keys,
         .ld_weights = head->ld_weights,
         .queries = queries,
-        .visible = head->remembered + first + 1,
+        .visible = head->both_ways ? keys : head->remembered + first + 1,
         .shift = queries - 1,
         .width = ROUND_UP(keys, KERNEL_LANES),
         .scale = 1 / sqrtf((float)head->size),
+        .both_ways = head->both_ways,
     };
-    return (Tile){scores, head->d, head->size, keys, first * head->d + head->column};
+    return (Tile){scores,
+                  head->d,
+                  head->size,
+                  keys,
+                  back,
+                  scores.visible + scores.shift,
+                  first * head->d + head->column};
 }
 
 static size_t stride_of(const float *scores, const Tile *tile) {
     return scores == tile->scores.weights ? tile->scores.ld_weights : tile->scores.ld;
 }
 
-/* scores (queries, width) = the tile's part of a (T, D) array, times `turned` (S, ld) */
+static int columns_of(const float *scores, const Tile *tile) {
+    return scores == tile->scores.position ? tile->distances : tile->keys;
+}
+
+/* scores = the tile's part of a (T, D) array, times `turned` (S, ld) */
 static void score(float *scores, const Tile *tile, const float *by_query, const float *turned,
                   size_t ld) {
     kernels->multiply(&(Product){.c = scores,
@@ -132,7 +149,7 @@ static void score(float *scores, const Tile *tile, const float *by_query, const 
                                  .b = turned,
                                  .ldb = ld,
                                  .m = tile->scores.queries,
-                                 .n = tile->scores.width,
+                                 .n = ROUND_UP(columns_of(scores, tile), KERNEL_LANES),
                                  .k = tile->size,
                                  .hint = HINT_CACHED});
 }
@@ -147,7 +164,7 @@ static void collect(float *by_query, const Tile *tile, const float *scores, cons
                                  .ldb = tile->size,
                                  .m = tile->scores.queries,
                                  .n = tile->size,
-                                 .k = tile->keys,
+                                 .k = columns_of(scores, tile),
                                  .hint = HINT_CACHED});
 }
 
@@ -161,7 +178,7 @@ static void spread(float *by_key, const Tile *tile, const float *scores, const f
                                  .a_transposed = true,
                                  .b = by_query + tile->corner,
                                  .ldb = tile->d,
-                                 .m = tile->keys,
+                                 .m = columns_of(scores, tile),
                                  .n = tile->size,
                                  .k = tile->scores.queries,
                                  .accumulate = accumulate,
@@ -173,28 +190,34 @@ void heads_forward(const HeadsRow *row, float *weights, const Heads *heads,
     const Positions *positions = call->prepared;
     add_biases(heads, row, call);
     for (int index = 0; index < call->segment->model->shape.num_heads; index++) {
-        const Head head = head_at(heads, weights, call->segment, index);
+        const Head head = head_at(heads, weights, call->segment, row->length, index);
         const float *nearest =
-            positions->turned[call->block] + head.column * positions->ld + positions->count;
+            positions->turned[call->block] + head.column * positions->ld + positions->back;
         load_head(&head, row, KEYS);
         for (int first = 0; first < head.length; first += heads->queries) {
             Tile tile = tile_at(&head, first);
             score(heads->content, &tile, heads->by_content, heads->turned, heads->ld_keys);
-            score(heads->position, &tile, heads->by_position, nearest - tile.keys, positions->ld);
+            score(heads->position, &tile, heads->by_position, nearest - tile.back, positions->ld);
             kernels->attention_softmax(&tile.scores);
             collect(row->mixed, &tile, tile.scores.weights, heads->gathered);
         }
     }
 }
 
-/* The last queries go first: they see every key and distance, so they can overwrite the
- * gradients of both. */
+static int distances_in(const Head *head) {
+    return head->both_ways ? 2 * head->length - 1 : head->remembered + head->length;
+}
+
+/* The last queries go first: they see every key, and but in an encoder every distance, so they can
+ * overwrite those gradients. */
 static void head_backward(const Head *head, const float *d_mixed) {
     const Heads *heads = head->heads;
+    if (head->both_ways)
+        memset(heads->d_distances, 0, (size_t)distances_in(head) * head->size * sizeof(float));
     const int last = (head->length - 1) / heads->queries * heads->queries;
     for (int first = last; first >= 0; first -= heads->queries) {
         Tile tile = tile_at(head, first);
-        size_t farthest = (size_t)(head->remembered + head->length - tile.keys) * head->size;
+        size_t farthest = (size_t)(head->remembered + head->length - tile.back) * head->size;
         score(heads->content, &tile, d_mixed, heads->turned, heads->ld_keys);
         kernels->attention_softmax_backward(&tile.scores);
         spread(heads->d_values, &tile, tile.scores.weights, d_mixed, first < last);
@@ -202,7 +225,7 @@ static void head_backward(const Head *head, const float *d_mixed) {
         spread(heads->d_keys, &tile, heads->content, heads->by_content, first < last);
         collect(heads->d_by_position, &tile, heads->position, heads->distances + farthest);
         spread(heads->d_distances + farthest, &tile, heads->position, heads->by_position,
-               first < last);
+               first < last || head->both_ways);
     }
 }
 
@@ -211,19 +234,19 @@ void heads_backward(const HeadsRow *d_row, float *d_positions, Gradient gradient
                     const BranchCall *call) {
     const Segment *segment = call->segment;
     const Positions *positions = call->prepared;
-    const int d = segment->model->shape.d_model, t = segment->length, k = segment->remembered + t;
+    const int d = segment->model->shape.d_model, t = row->length, k = segment->remembered + t;
     add_biases(heads, row, call);
     for (int index = 0; index < segment->model->shape.num_heads; index++) {
-        const Head head = head_at(heads, weights, segment, index);
-        const size_t farthest = (size_t)(positions->count - k) * d + head.column;
+        const Head head = head_at(heads, weights, segment, t, index);
+        const size_t farthest = (size_t)(positions->back - k) * d + head.column;
         load_head(&head, row, VALUES);
         kernels->copy_rows(heads->distances, head.size, positions->rows[call->block] + farthest, d,
-                           k, head.size, false);
+                           distances_in(&head), head.size, false);
         head_backward(&head, d_row->mixed);
         store_head(d_row, KEYS, &head, heads->d_keys);
         store_head(d_row, VALUES, &head, heads->d_values);
-        kernels->copy_rows(d_positions + farthest, d, heads->d_distances, head.size, k, head.size,
-                           true);
+        kernels->copy_rows(d_positions + farthest, d, heads->d_distances, head.size,
+                           distances_in(&head), head.size, true);
     }
     const size_t *at = call->at->tensors;
     kernels->sum_columns(gradient.values + at[CONTENT_BIAS], heads->d_by_content, d, t, d);

@@ -8,25 +8,26 @@
 enum { QUERY, KEY_VALUE, POSITION, OUTPUT, CONTENT_BIAS, POSITION_BIAS };
 
 /* The relative positions as each block sees them; they are the branch's `prepared`. Row j stands
- * for the distance count - 1 - j, so a shorter context takes the last rows. */
+ * for the distance back - 1 - j from a key to its query. */
 typedef struct {
     int count;
-    size_t ld;                 /* of `turned`, with room to read a vector past the end */
-    float *sinusoids;          /* (count, D) */
-    float *rows[MAX_BLOCKS];   /* (count, D); NULL in a block without attention */
+    int back;                /* the distances from 0 up; only an encoder has more rows than that */
+    size_t ld;               /* of `turned`, with room to read a vector past the end */
+    float *sinusoids;        /* (count, D) */
+    float *rows[MAX_BLOCKS]; /* (count, D); NULL in a block without attention */
     float *turned[MAX_BLOCKS]; /* (D, ld) */
 } Positions;
 
 /* Scratch for one row. What is K long is for one head, S wide, so that it stays in cache. */
 typedef struct {
-    size_t ld_keys;                         /* of arrays that are K wide */
-    int queries;                            /* that go through a head together */
-    float *turned;                          /* (S, K): the keys forward, the values backward */
-    float *gathered;                        /* (K, S): the other of the two */
-    float *by_content, *by_position;        /* (T, D): the queries plus each bias */
-    float *content, *position;              /* (queries, K): their scores */
-    float *d_by_content, *d_by_position;    /* (T, D) */
-    float *distances;                       /* (K, S): the positions */
+    size_t ld_keys;                      /* of arrays that are K wide */
+    int queries;                         /* that go through a head together */
+    float *turned;                       /* (S, K): the keys forward, the values backward */
+    float *gathered;                     /* (K, S): the other of the two */
+    float *by_content, *by_position;     /* (T, D): the queries plus each bias */
+    float *content, *position;           /* (queries, K): their scores */
+    float *d_by_content, *d_by_position; /* (T, D) */
+    float *distances; /* (K, S): the positions; both ways 2K - 1, like their gradient */
     float *d_keys, *d_values, *d_distances; /* (K, S) */
 } Heads;
 
@@ -35,10 +36,11 @@ typedef struct {
     float *queries;            /* (T, D) */
     float *memory_kv, *own_kv; /* (M, 2D) and (T, 2D): keys, then values */
     float *mixed;              /* (T, D): the heads' outputs side by side */
+    int length;                /* T */
 } HeadsRow;
 
 void heads_lay_out(Heads *heads, Arena *arena, const Model *model, PassShape shape);
-/* Floats that one row's attention weights may take. */
+/* Floats that the attention weights may take for each token. */
 size_t heads_weights_size(const Model *model, PassShape shape);
 
 /* Fills row->mixed, and `weights` unless it is NULL. */

@@ -30,9 +30,15 @@ static double time_taken(const ModelShape *shape) {
     return 1.1 * cost(shape) + 1.7 * shape->d_model * (shape->seq_len + shape->mem_len);
 }
 
-static void positions_lay_out(Positions *positions, Arena *arena, const Model *model, int count) {
-    int d = model->shape.d_model;
+/* The distances within a context of `length`. */
+static int distances_in(const Model *model, int length) {
+    return objective_is_encoder(model->shape.objective) ? MAX(0, 2 * length - 1) : length;
+}
+
+static void positions_lay_out(Positions *positions, Arena *arena, const Model *model, int length) {
+    int d = model->shape.d_model, count = distances_in(model, length);
     positions->count = count;
+    positions->back = length;
     positions->ld = padded_stride(count + KERNEL_LANES);
     positions->sinusoids = arena_take(arena, (size_t)count * d, sizeof(float));
     for (int block = 0; block < MAX_BLOCKS; block++)
@@ -42,7 +48,7 @@ static void positions_lay_out(Positions *positions, Arena *arena, const Model *m
         }
     for (int j = 0; positions->sinusoids && j < count; j++)
         for (int i = 0; i < d / 2; i++) {
-            double angle = (count - 1 - j) * pow(10000, -2.0 * i / d);
+            double angle = (length - 1 - j) * pow(10000, -2.0 * i / d);
             positions->sinusoids[(size_t)j * d + i] = (float)sin(angle);
             positions->sinusoids[(size_t)j * d + d / 2 + i] = (float)cos(angle);
         }
@@ -67,8 +73,8 @@ static void prepare(void *prepared, const Model *model, int block) {
 
 typedef struct {
     HeadsRow rows;  /* of all rows, one after another */
-    float *weights; /* `row_weights` floats a row; NULL without training */
-    size_t row_weights;
+    float *weights; /* `token_weights` floats a token; NULL without training */
+    size_t token_weights;
 } State;
 
 typedef struct {
@@ -97,29 +103,33 @@ static void *lay_out_scratch(Arena *arena, const Model *model, PassShape shape) 
     if (shape.trains) {
         scratch.by_unit = arena_take(arena, 2 * (size_t)model->shape.d_model, normed);
         scratch.d_kv_sums = arena_take(arena, 2, normed);
-        scratch.d_positions = arena_take(arena, (size_t)shape.length + shape.memory, position);
+        scratch.d_positions =
+            arena_take(arena, distances_in(model, shape.length + shape.memory), position);
         rows_lay_out(&scratch.d_rows, arena, model, shape);
     }
     return arena_keep(arena, &scratch, sizeof scratch);
 }
 
 static void *lay_out_state(Arena *arena, const Model *model, PassShape shape) {
-    State state = {.row_weights = heads_weights_size(model, shape)};
+    State state = {.token_weights = heads_weights_size(model, shape)};
     rows_lay_out(&state.rows, arena, model, shape);
     if (shape.trains)
-        state.weights = arena_take(arena, shape.rows, state.row_weights * sizeof(float));
+        state.weights = arena_take(arena, (size_t)shape.rows * shape.length,
+                                   state.token_weights * sizeof(float));
     return arena_keep(arena, &state, sizeof state);
 }
 
 static HeadsRow row_of(const HeadsRow *rows, const Segment *segment, int row) {
-    size_t d = segment->model->shape.d_model, own = row * d * segment->length;
+    size_t d = segment->model->shape.d_model, own = segment_row_start(segment, row) * d;
     return (HeadsRow){rows->queries + own, rows->memory_kv + 2 * d * row * segment->remembered,
-                      rows->own_kv + 2 * own, rows->mixed + own};
+                      rows->own_kv + 2 * own, rows->mixed + own, segment_row_length(segment, row)};
 }
 
 static float *weights_of(const BranchCall *call, int row) {
     const State *state = call->state;
-    return state->weights ? state->weights + row * state->row_weights : NULL;
+    return state->weights
+               ? state->weights + segment_row_start(call->segment, row) * state->token_weights
+               : NULL;
 }
 
 /* What both directions work with. */
@@ -139,7 +149,7 @@ static Layers layers_of(const Model *model, const size_t *at) {
 static Layers layers_in(const BranchCall *call) {
     const Segment *segment = call->segment;
     Layers l = layers_of(segment->model, call->at->tensors);
-    l.tokens = segment->rows * segment->length;
+    l.tokens = segment_tokens(segment);
     l.remembered = segment->rows * segment->remembered;
     return l;
 }
@@ -159,7 +169,8 @@ static void forward(float *out, const float *x, const BranchCall *call) {
     linear_forward(state->rows.queries, &l.q, x, NULL, false, l.tokens);
     for (int i = 0; i < call->segment->rows; i++) {
         HeadsRow row = row_of(&state->rows, call->segment, i);
-        heads_forward(&row, weights_of(call, i), &scratch->heads, call);
+        if (row.length > 0)
+            heads_forward(&row, weights_of(call, i), &scratch->heads, call);
     }
     linear_forward(out, &l.out, state->rows.mixed, NULL, false, l.tokens);
 }
@@ -200,14 +211,19 @@ static void backward(float *d_x, Gradient gradient, const float *d_out, const fl
     linear_backward_weight(gradient, &l.out, d_out, state->rows.mixed, l.tokens);
     linear_backward_input(d->mixed, &l.out, d_out, false, NULL, l.tokens);
 
-    memset(scratch->d_positions, 0, (size_t)positions->count * l.pos.out * sizeof(float));
+    /* An encoder's rows may be far shorter than there is room for. */
+    int reach = segment->starts ? segment->length : positions->back;
+    int distances = distances_in(segment->model, reach);
+    size_t farthest = (size_t)(positions->back - reach) * l.pos.out;
+    memset(scratch->d_positions + farthest, 0, (size_t)distances * l.pos.out * sizeof(float));
     for (int i = 0; i < segment->rows; i++) {
         HeadsRow row = row_of(&state->rows, segment, i), d_row = row_of(d, segment, i);
-        heads_backward(&d_row, scratch->d_positions, gradient, &row, weights_of(call, i),
-                       &scratch->heads, call);
+        if (row.length > 0)
+            heads_backward(&d_row, scratch->d_positions, gradient, &row, weights_of(call, i),
+                           &scratch->heads, call);
     }
-    linear_backward_weight(gradient, &l.pos, scratch->d_positions, positions->sinusoids,
-                           positions->count);
+    linear_backward_weight(gradient, &l.pos, scratch->d_positions + farthest,
+                           positions->sinusoids + farthest, distances);
 
     linear_backward_weight(gradient, &l.kv, d->own_kv, x, l.tokens);
     linear_backward_input(d_x, &l.kv, d->own_kv, false, NULL, l.tokens);

@@ -54,7 +54,7 @@ static void apply(float *out, float *hidden, const float *x, const Model *model,
 
 static void forward(float *out, const float *x, const BranchCall *call) {
     const Segment *segment = call->segment;
-    apply(out, call->state, x, segment->model, call->at->tensors, segment->rows * segment->length);
+    apply(out, call->state, x, segment->model, call->at->tensors, segment_tokens(segment));
 }
 
 static void backward(float *d_x, Gradient gradient, const float *d_out, const float *x,
@@ -62,7 +62,7 @@ static void backward(float *d_x, Gradient gradient, const float *d_out, const fl
     const size_t *at = call->at->tensors;
     const float *hidden = call->state;
     float *d_hidden = call->scratch;
-    int tokens = call->segment->rows * call->segment->length;
+    int tokens = segment_tokens(call->segment);
     Layers l = layers_of(call->segment->model, at);
     kernels->sum_columns(gradient.values + at[DOWN_BIAS], d_out, l.down.ld_out, tokens, l.down.out);
     linear_backward_weight(gradient, &l.down, d_out, hidden, tokens);

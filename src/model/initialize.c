@@ -65,11 +65,24 @@ void model_initialize(Model *model, const Settings *settings, const uint64_t *to
     }
     if (model->is_supernet)
         lean_to_alternating(model, (float)settings->arch_prior);
-    if (token_counts)
+    if (token_counts && model->layout->has_softmax)
         start_at_frequencies(model, token_counts);
 }
 
-bool model_inherit(Model *model, const Model *source, const char *letters, Error *error) {
+static bool starts_with(const char *name, const char *prefix) {
+    return strncmp(name, prefix, strlen(prefix)) == 0;
+}
+
+/* What serves one objective alone stays as it was drawn, unless the source had the same. */
+static bool stays(const Tensor *tensor, const Model *source, bool same_labels) {
+    if (starts_with(tensor->name, "classify."))
+        return !same_labels;
+    return source->shape.objective != OBJECTIVE_ELECTRA &&
+           (starts_with(tensor->name, "generator.") || starts_with(tensor->name, "detect"));
+}
+
+bool model_inherit(Model *model, const Model *source, const char *letters, bool same_labels,
+                   Error *error) {
     /* The source's block behind each of ours. */
     int origins[MAX_BLOCKS] = {0}, kept = 0;
     for (int from = 0; from < source->blocks; from++)
@@ -83,7 +96,9 @@ bool model_inherit(Model *model, const Model *source, const char *letters, Error
     for (int i = 0; i < model->tensor_count; i++) {
         const Tensor *tensor = &model->tensors[i];
         char name[sizeof tensor->name + 16];
-        if (tensor->block < 0)
+        if (stays(tensor, source, same_labels))
+            continue;
+        if (tensor->block < 0 || tensor->block >= model->blocks)
             snprintf(name, sizeof name, "%s", tensor->name);
         else
             snprintf(name, sizeof name, "blocks.%d%s", origins[tensor->block],

@@ -106,16 +106,41 @@ static void add_cluster(Model *model, int index) {
     at->bias = add(&scope, "bias", ROLE_BIAS, VECTOR, at->size);
 }
 
+static DenseLayout add_dense(Model *model, const char *name, int out) {
+    Scope scope = {model, "", -1, BRANCH_IDENTITY};
+    snprintf(scope.prefix, sizeof scope.prefix, "%s.", name);
+    size_t weight = add(&scope, "weight", ROLE_SOFTMAX_MATRIX, out, model->shape.d_model);
+    return (DenseLayout){weight, add(&scope, "bias", ROLE_BIAS, VECTOR, out)};
+}
+
+static void add_encoder_tensors(Scope top, ModelLayout *layout) {
+    Model *model = top.model;
+    const ModelShape *s = &model->shape;
+    layout->segments = add(&top, "segment.weight", ROLE_EMBEDDING, 2, s->d_model);
+    if (s->objective == OBJECTIVE_ELECTRA) {
+        layout->generator = add_stack((Scope){model, "generator.", -1, BRANCH_IDENTITY},
+                                      model->blocks, s->generator_architecture, 0);
+        model->all_blocks = layout->generator.end;
+        layout->detect_up = add_dense(model, "detect_up", s->d_model);
+        layout->detect = add_dense(model, "detect", 1);
+    }
+    if (s->num_labels)
+        layout->classify = add_dense(model, "classify", s->num_labels);
+}
+
 static void add_tensors(Model *model, ModelLayout *layout) {
     const ModelShape *s = &model->shape;
     Scope top = {model, "", -1, BRANCH_IDENTITY};
     model->tensor_count = 0;
     model->parameters = model->size = 0;
     layout->stack = add_stack(top, 0, s->architecture, s->num_layers);
-    model->blocks = layout->stack.end;
+    model->blocks = model->all_blocks = layout->stack.end;
     model->is_supernet = layout->blocks[0].is_mixed;
-    layout->tails = s->cutoffs.count;
-    for (int i = 0; i <= layout->tails; i++)
+    if (objective_is_encoder(s->objective))
+        add_encoder_tensors(top, layout);
+    layout->has_softmax = s->objective != OBJECTIVE_CLASSIFY;
+    layout->tails = layout->has_softmax ? s->cutoffs.count : 0;
+    for (int i = 0; layout->has_softmax && i <= layout->tails; i++)
         add_cluster(model, i);
     if (layout->tails) {
         layout->gate =
@@ -123,7 +148,8 @@ static void add_tensors(Model *model, ModelLayout *layout) {
         layout->gate_bias = add(&top, "softmax.gate.bias", ROLE_BIAS, VECTOR, layout->tails);
     }
     layout->embeddings = add(&top, "embed.weight", ROLE_EMBEDDING, s->vocab_size, s->d_model);
-    layout->dense_size = s->tie_embeddings ? model->size : layout->embeddings;
+    layout->dense_size =
+        s->tie_embeddings || objective_is_encoder(s->objective) ? model->size : layout->embeddings;
     for (int i = 0; s->tie_embeddings && i <= layout->tails; i++)
         layout->clusters[i].weight =
             layout->embeddings + (size_t)layout->clusters[i].first * s->d_model;
@@ -140,6 +166,21 @@ static bool is_resolved(const ModelShape *s) {
     return ok;
 }
 
+static bool check_encoder(const ModelShape *s, Error *error) {
+    Setting_PATTERN generator;
+    branch_drop_identity(generator, s->generator_architecture);
+    if (s->objective == OBJECTIVE_ELECTRA && s->num_layers + strlen(generator) > MAX_BLOCKS)
+        return error_usage(error,
+                           "the stack and its generator have over %d blocks together. Shorten "
+                           "--generator_architecture, or the stack.",
+                           MAX_BLOCKS);
+    bool may_have_none = s->objective != OBJECTIVE_CLASSIFY;
+    bool may_have_some = s->objective == OBJECTIVE_CLASSIFY || s->objective == OBJECTIVE_MLM;
+    return (s->num_labels ? may_have_some : may_have_none) ||
+           error_set(error, "num_labels=%d does not go with this objective. Check these settings.",
+                     s->num_labels);
+}
+
 ModelShape model_shape(const Settings *s) {
     ModelShape shape = {s->vocab_size,
                         s->d_model,
@@ -153,7 +194,9 @@ ModelShape model_shape(const Settings *s) {
                         s->tau_is_trainable,
                         s->cutoffs,
                         s->proj_dims,
-                        ""};
+                        .objective = s->objective,
+                        .num_labels = s->num_labels};
+    memcpy(shape.generator_architecture, s->generator_architecture, sizeof shape.architecture);
     memcpy(shape.architecture, s->architecture, sizeof shape.architecture);
     return shape;
 }
@@ -164,6 +207,8 @@ Model *model_describe(ModelShape shape, Error *error) {
                          "model together. Check these settings.");
         return NULL;
     }
+    if (!check_encoder(&shape, error))
+        return NULL;
     Model *model = memory_array(1, sizeof *model);
     ModelLayout *layout = model ? memory_array(1, sizeof *layout) : NULL;
     if (layout) {

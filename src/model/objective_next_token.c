@@ -15,23 +15,20 @@ static void *lay_out_head(Arena *arena, const Model *model, PassShape shape) {
     return arena_keep(arena, &head, sizeof head);
 }
 
-static SoftmaxLesson softmax_lesson(const Pass *pass, const Lesson *lesson) {
-    const Pass *teacher = lesson->teacher;
-    return (SoftmaxLesson){
-        .d_hidden = pass->trunk.d_above,
-        .gradient = lesson->gradient,
-        .scale = 1 / (float)lesson->batch_targets,
-        .teacher = teacher ? &((const Head *)teacher->head)->softmax : NULL,
-        .teacher_hidden = teacher ? teacher->trunk.hidden : NULL,
-        .alpha = teacher ? (float)lesson->settings->distill_alpha : 0,
-        .temperature = (float)lesson->settings->distill_temperature,
-    };
+/* Runs the teacher, if there is one. */
+static SoftmaxLesson prepare_lesson(const Pass *pass, const Lesson *lesson) {
+    Pass *teacher = lesson->teacher;
+    if (!teacher)
+        return softmax_lesson(lesson, &pass->trunk, NULL, NULL);
+    trunk_forward(&teacher->trunk, lesson->taught);
+    return softmax_lesson(lesson, &pass->trunk, &((const Head *)teacher->head)->softmax,
+                          &teacher->trunk);
 }
 
 static void run(Pass *pass, const Segment *segment, const Lesson *lesson, Totals *rows) {
     const Head *head = pass->head;
     trunk_forward(&pass->trunk, segment);
-    SoftmaxLesson last = lesson ? softmax_lesson(pass, lesson) : (SoftmaxLesson){0};
+    SoftmaxLesson last = lesson ? prepare_lesson(pass, lesson) : (SoftmaxLesson){0};
     double start = clock_seconds();
     softmax_loss(head->losses, &head->softmax, pass->trunk.hidden, segment->targets,
                  segment->rows * segment->length, lesson ? &last : NULL);

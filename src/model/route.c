@@ -41,11 +41,12 @@ static BlockRoute noiseless(const Model *model, int block) {
 }
 
 void route_mixture(Route *route, const Model *model) {
-    for (int block = 0; block < model->blocks; block++)
+    for (int block = 0; block < model->all_blocks; block++)
         route->blocks[block] = noiseless(model, block);
 }
 
 void route_stack(Route *route, const Model *model, const char *letters) {
+    route_mixture(route, model);
     for (int block = 0; block < model->blocks; block++) {
         route->blocks[block] = (BlockRoute){.tau = 1};
         route->blocks[block].runs[branch_of_letter(letters[block])] = true;

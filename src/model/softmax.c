@@ -42,6 +42,19 @@ static int group_limit(int columns, int capacity) {
     return MIN(capacity, MAX(SMALLEST_GROUP, KEPT_LOGITS / columns));
 }
 
+SoftmaxLesson softmax_lesson(const Lesson *lesson, const Trunk *trunk, const Softmax *teacher,
+                             const Trunk *teacher_trunk) {
+    return (SoftmaxLesson){
+        .d_hidden = trunk->d_above,
+        .gradient = lesson->gradient,
+        .scale = 1 / (float)MAX(lesson->batch_targets, 1),
+        .teacher = lesson->teacher ? teacher : NULL,
+        .teacher_hidden = lesson->teacher ? teacher_trunk->hidden : NULL,
+        .alpha = lesson->teacher ? (float)lesson->settings->distill_alpha : 0,
+        .temperature = (float)lesson->settings->distill_temperature,
+    };
+}
+
 void softmax_lay_out(Softmax *softmax, Arena *arena, const Model *model, PassShape shape) {
     size_t tokens = (size_t)shape.rows * shape.length, d = model->shape.d_model;
     size_t widest = 0, logits = 0, backward = shape.trains ? sizeof(float) : 0;
@@ -65,6 +78,7 @@ void softmax_lay_out(Softmax *softmax, Arena *arena, const Model *model, PassSha
     softmax->d_projected = arena_take(arena, tokens * widest, backward);
     softmax->logits = arena_take(arena, logits, sizeof(float));
     softmax->sums = arena_take(arena, tokens, sizeof(ExpSum));
+    softmax->least_losses = arena_take(arena, tokens, sizeof(float));
     softmax->soft_sums = arena_take(arena, tokens, sizeof(ExpSum));
 }
 
@@ -161,6 +175,8 @@ static void group_forward(float *losses, const Group *group, float softness) {
     }
     for (int i = 0; losses && i < group->count; i++)
         losses[group->tokens[i]] += log_of(softmax->sums[i]);
+    for (int i = 0; losses && group->at->first == 0 && i < group->count; i++)
+        softmax->least_losses[group->tokens[i]] = log_of(softmax->sums[i]) - softmax->sums[i].max;
 }
 
 /* out = base + factor * softmax(softness * logits) */

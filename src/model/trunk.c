@@ -75,13 +75,14 @@ static int dropout_site(int block, Branch branch) {
  * in the whole batch, so it is the same however the rows are divided, and in the backward pass. */
 static void dropout_rows(float *out, const float *x, float scale, const Segment *segment,
                          int site) {
-    size_t size = (size_t)segment->length * segment->model->shape.d_model;
+    size_t d = segment->model->shape.d_model;
     if (out == x && scale == 1 && segment->dropout_rate == 0)
         return;
     for (int row = 0; row < segment->rows; row++) {
         uint64_t key = random_at(random_at(segment->dropout_key, site), segment->first_row + row);
-        kernels->dropout(out + row * size, x + row * size, scale,
-                         (Dropout){key, segment->dropout_rate}, size);
+        size_t at = segment_row_start(segment, row) * d;
+        kernels->dropout(out + at, x + at, scale, (Dropout){key, segment->dropout_rate},
+                         segment_row_length(segment, row) * d);
     }
 }
 
@@ -108,7 +109,7 @@ static Work work_on(Trunk *trunk, const Segment *segment, int block) {
               .route = &segment->route->blocks[block],
               .at = &model->layout->blocks[block],
               .block = block,
-              .tokens = segment->rows * segment->length,
+              .tokens = segment_tokens(segment),
               .is_pre_norm = model->shape.norm == NORM_PRE};
     w.size = (size_t)w.tokens * model->shape.d_model;
     w.through = w.is_pre_norm ? 1 : w.route->weights[BRANCH_IDENTITY];
@@ -172,7 +173,7 @@ static void block_forward(Trunk *trunk, const Segment *segment, int block) {
     Work w = work_on(trunk, segment, block);
     float *out = trunk->blocks[block + 1].input, share = w.through;
     const float *so_far = w.state->input;
-    if (w.at->remembers)
+    if (w.at->remembers && trunk->shape.memory > 0)
         carry_memory(&w);
     for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
         if (computes(&w, branch)) {
@@ -246,12 +247,15 @@ static void block_backward(Trunk *trunk, const Segment *segment, Gradient gradie
 
 void trunk_forward(Trunk *trunk, const Segment *segment) {
     const Model *model = segment->model;
-    int tokens = segment->rows * segment->length;
+    int tokens = segment_tokens(segment);
     size_t d = model->shape.d_model;
     float *x = trunk->blocks[trunk->stack.first].input;
     for (int i = 0; i < tokens; i++)
         memcpy(x + i * d, model->weights + model->layout->embeddings + segment->inputs[i] * d,
                d * sizeof(float));
+    for (int i = 0; segment->segments && i < tokens; i++)
+        kernels->combine(x + i * d, 1, x + i * d, 1,
+                         model->weights + model->layout->segments + segment->segments[i] * d, d);
     dropout_rows(x, x, sqrtf((float)d), segment, DROPOUT_EMBEDDINGS);
     for (int block = trunk->stack.first; block < trunk->stack.end; block++)
         block_forward(trunk, segment, block);
@@ -266,7 +270,7 @@ void trunk_backward(float *d_embedded, Trunk *trunk, const Segment *segment, Gra
     const Model *model = segment->model;
     if (model->shape.norm == NORM_PRE)
         norm_backward(trunk->d_above, gradient, trunk->blocks[trunk->stack.end].input, model,
-                      trunk->stack.final_norm, segment->rows * segment->length);
+                      trunk->stack.final_norm, segment_tokens(segment));
     for (int block = trunk->stack.end - 1; block >= trunk->stack.first; block--) {
         block_backward(trunk, segment, gradient, block);
         float *spare = trunk->d_above;
@@ -277,11 +281,21 @@ void trunk_backward(float *d_embedded, Trunk *trunk, const Segment *segment, Gra
                  DROPOUT_EMBEDDINGS);
 }
 
+static void scatter(float *table, const int32_t *ids, const float *rows, size_t count, size_t d) {
+    for (size_t i = 0; i < count; i++)
+        kernels->combine(table + ids[i] * d, 1, table + ids[i] * d, 1, rows + i * d, d);
+}
+
 void embeddings_backward(float *gradient, const Model *model, const int32_t *inputs,
                          const float *d_embedded, size_t tokens) {
-    size_t d = model->shape.d_model;
-    for (size_t i = 0; i < tokens; i++) {
-        float *row = gradient + model->layout->embeddings + inputs[i] * d;
-        kernels->combine(row, 1, row, 1, d_embedded + i * d, d);
-    }
+    scatter(gradient + model->layout->embeddings, inputs, d_embedded, tokens, model->shape.d_model);
+}
+
+void trunk_backward_to_tables(Trunk *trunk, const Segment *segment, Gradient gradient) {
+    const Model *model = segment->model;
+    size_t tokens = segment_tokens(segment);
+    trunk_backward(trunk->d_input, trunk, segment, gradient);
+    embeddings_backward(gradient.values, model, segment->inputs, trunk->d_input, tokens);
+    scatter(gradient.values + model->layout->segments, segment->segments, trunk->d_input, tokens,
+            model->shape.d_model);
 }

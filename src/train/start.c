@@ -131,7 +131,7 @@ static bool check_fit_early(const Session *session, Error *error) {
 
 static bool start_weights(Session *session, const ModelFile *parent, Error *error) {
     if (parent)
-        return model_inherit(session->model, parent->model, parent->architecture, error);
+        return model_inherit(session->model, parent->model, parent->architecture, false, error);
     model_initialize(session->model, &session->settings, corpus_token_counts(session->corpus));
     return true;
 }

@@ -10,10 +10,20 @@ import math
 import random
 import struct
 import sys
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import torch
+from encoder import Encoder
+from encoder_training import (
+    NO_TARGET,
+    EncoderSettings,
+    Step,
+    drawn_rows,
+    encoder_of,
+    make_close_calls,
+)
 from safetensors import safe_open
 from tensorboard.compat.tensorflow_stub.pywrap_tensorflow import crc32c
 from torch import Tensor
@@ -21,7 +31,7 @@ from training import (
     Optimizer,
     Settings,
     cluster_logits,
-    divergence,
+    distilled,
     expected_cost,
     gumbel_draws,
     skipped_branches,
@@ -32,7 +42,6 @@ from model import Model
 FOLDER = Path(__file__).parent / "fixtures"
 LR_SHARES = (0.5, 1.0, 0.8, 0.6)  # of max_lr, a step each
 TAUS = (2.0, 1.3, 0.9, 0.6)
-NO_TARGET = -1
 
 
 @dataclass
@@ -46,9 +55,15 @@ def variant(**changes) -> Variant:
     return Variant(Settings(**changes))
 
 
+def encoder(**changes) -> Variant:
+    return Variant(EncoderSettings(**changes))
+
+
 ADAM = {"opt_name": "adam", "max_lr": 0.012, "arch_lr": 0.05}
 ONE = {"num_layers": 1}
 TAILS = {"cutoffs": [5, 12], "proj_dims": [7, 3]}
+ELECTRA = {"objective": "electra", "max_lr": 0.5}
+CLASSIFY = {"objective": "classify", "num_labels": 5}
 VARIANTS = {
     "supernet_pre": variant(**TAILS),
     "supernet_post": variant(norm="post", mem_len=12, eval_mem_len=12, cutoffs=[9], proj_factor=3),
@@ -81,12 +96,36 @@ VARIANTS = {
         Settings(**ONE, **TAILS, mem_len=7),
         Settings(architecture="fs", d_model=12, cutoffs=[5, 12], tie_embeddings=True, mem_len=7),
     ),
+    "mlm_supernet_pre": encoder(**ONE, **TAILS, num_labels=2, cost_weight=1.0),
+    "mlm_fixed_post": encoder(architecture="sf", norm="post", tie_embeddings=True),
+    "mlm_long_rows": encoder(architecture="s", seq_len=41, tie_embeddings=True, cutoffs=[3, 12]),
+    "mlm_distil": Variant(
+        EncoderSettings(architecture="s", cutoffs=[9]),
+        EncoderSettings(architecture="s", cutoffs=[9], d_model=6, norm="post"),
+    ),
+    "electra_supernet_post": encoder(**ELECTRA, **ONE, norm="post", generator_architecture="s"),
+    "electra_fixed_pre": encoder(
+        **ELECTRA | ADAM | {"opt_name": "muon"},
+        architecture="s",
+        tie_embeddings=True,
+        cutoffs=[5, 12],
+    ),
+    "electra_distil": Variant(
+        EncoderSettings(**ELECTRA, **TAILS, architecture="s", generator_architecture="f"),
+        EncoderSettings(**ELECTRA, **TAILS, architecture="f", d_model=6),
+    ),
+    "classify_supernet_pre": encoder(**CLASSIFY, **ONE, **ADAM, skip_threshold=0.2),
+    "classify_fixed_post": encoder(**CLASSIFY, architecture="sf", norm="post", batch_size=37),
+    "classify_distil": Variant(
+        EncoderSettings(**CLASSIFY, architecture="s", tie_embeddings=True),
+        EncoderSettings(**CLASSIFY, **ONE, d_model=6, norm="post"),
+    ),
 }
 
 
-def drawn_model(settings: Settings, draw: random.Random) -> Model:
+def drawn_model(settings: Settings, draw: random.Random) -> Model | Encoder:
     """No weight is 0 or 1, where a mistake could hide, and each is a float32."""
-    model = Model(settings)
+    model = encoder_of(settings) if isinstance(settings, EncoderSettings) else Model(settings)
     for name, w in model.named_parameters():
         spread = 1.2 / math.sqrt(w.shape[1]) if w.ndim == 2 else 0.4
         centre = 1.0 if name.endswith("norm.weight") else 0.0
@@ -110,29 +149,44 @@ def weights_of(model: Model, prefix: str) -> dict[str, Tensor]:
     return {prefix + name: w.detach().float() for name, w in model.named_parameters()}
 
 
-def train(model: Model, teacher: Model | None, text: Tensor, epoch_steps: int) -> dict[str, Tensor]:
-    s, optimizer = model.c, Optimizer(model)
-    plans, results, gradients, skips, found = [], [], [], [], {}
-    for step, (share, tau) in enumerate(zip(LR_SHARES, TAUS, strict=True)):
-        if step % epoch_steps == 0:
-            memories = teacher_memories = None
-        window = text[:, step * s.seq_len : (step + 1) * s.seq_len + 1]
+@dataclass
+class TextLessons:
+    """A language model's steps over one text. Called, it gives the loss and the objective."""
+
+    model: Model
+    teacher: Model | None
+    text: Tensor
+    epoch_steps: int
+    found: dict[str, Tensor] = field(default_factory=dict)
+
+    def __call__(self, step: int, tau: float, noise: Tensor) -> tuple[Tensor, Tensor]:
+        model, teacher, s = self.model, self.teacher, self.model.c
+        if step % self.epoch_steps == 0:
+            self.memories = self.teacher_memories = None
+        window = self.text[:, step * s.seq_len : (step + 1) * s.seq_len + 1]
         inputs, labels = window[:, :-1], window[:, 1:].flatten()
+        x, self.memories = model.hidden(inputs, self.memories, tau, noise)
+        if self.memories:
+            self.found[f"memory.{step}"] = torch.stack(self.memories, 1).float()
+        x = x.flatten(0, 1)
+        loss = model.softmax(x, labels, model.embed.weight) / len(labels)
+        if not teacher:
+            return loss, loss
+        with torch.no_grad():
+            taught, self.teacher_memories = teacher.hidden(inputs, self.teacher_memories, 1.0, None)
+            taught = cluster_logits(teacher, taught.flatten(0, 1), labels)
+        return loss, distilled(s, loss, cluster_logits(model, x, labels), taught)
+
+
+def train(model: Model | Encoder, lessons: Callable, epoch_steps: int) -> dict[str, Tensor]:
+    s, optimizer = model.c, Optimizer(model)
+    plans, results, gradients, skips = [], [], [], []
+    for step, (share, tau) in enumerate(zip(LR_SHARES, TAUS, strict=True)):
         noise = s.gumbel_scale * gumbel_draws(s.seed, step, len(model.blocks))
         skipped = skipped_branches(model, tau, noise)
         for place in skipped:
             noise[place] = -1e6
-
-        x, memories = model.hidden(inputs, memories, tau, noise)
-        x = x.flatten(0, 1)
-        objective = loss = model.softmax(x, labels, model.embed.weight) / len(labels)
-        if teacher:
-            with torch.no_grad():
-                taught, teacher_memories = teacher.hidden(inputs, teacher_memories, 1.0, None)
-                taught = cluster_logits(teacher, taught.flatten(0, 1), labels)
-            kl = divergence(cluster_logits(model, x, labels), taught, s.distill_temperature)
-            soft = s.distill_temperature**2 * kl / len(labels)
-            objective = (1 - s.distill_alpha) * loss + s.distill_alpha * soft
+        loss, objective = lessons(step, tau, noise)
         if s.cost_weight:
             objective = objective + s.cost_weight * expected_cost(model)
         model.zero_grad()
@@ -144,10 +198,8 @@ def train(model: Model, teacher: Model | None, text: Tensor, epoch_steps: int) -
         results.append([loss.item(), norm])
         gradients.append({name: w.grad.float() for name, w in model.named_parameters()})
         skips.append([[(i, b) in skipped for b in range(2)] for i in range(len(model.blocks))])
-        if memories:
-            found[f"memory.{step}"] = torch.stack(memories, 1).float()
         optimizer.update(step, lr, norm, skipped)
-    found |= {f"gradients.{n}": torch.stack([g[n] for g in gradients]) for n in gradients[0]}
+    found = {f"gradients.{n}": torch.stack([g[n] for g in gradients]) for n in gradients[0]}
     return found | {
         "plans": torch.tensor(plans),
         "results": torch.tensor(results),
@@ -156,13 +208,19 @@ def train(model: Model, teacher: Model | None, text: Tensor, epoch_steps: int) -
 
 
 @torch.no_grad()
-def score(model: Model, inputs: Tensor, targets: Tensor, is_argmax: bool) -> Tensor:
-    """The summed loss by segment and row."""
+def scored_copy(model: Model | Encoder, is_argmax: bool) -> Model | Encoder:
     model = copy.deepcopy(model)
-    s = model.c = replace(model.c, mem_len=model.c.eval_mem_len)
+    model.c = replace(model.c, mem_len=model.c.eval_mem_len)
     for name, w in model.named_parameters():
         if is_argmax and name.endswith("arch_logits"):
             w[w < w.max()] = -math.inf
+    return model
+
+
+@torch.no_grad()
+def score(model: Model, inputs: Tensor, targets: Tensor) -> Tensor:
+    """The summed loss by segment and row."""
+    s = model.c
     memories, losses = None, []
     for ids, labels in zip(inputs.split(s.seq_len, 1), targets.split(s.seq_len, 1), strict=True):
         x, memories = model.hidden(ids, memories, 1.0, None)
@@ -173,22 +231,55 @@ def score(model: Model, inputs: Tensor, targets: Tensor, is_argmax: bool) -> Ten
     return torch.stack(losses).view(-1, len(inputs))
 
 
-def fixture(name: str, v: Variant) -> tuple[dict[str, Tensor], dict[str, str]]:
-    s, draw = v.settings, random.Random(name)
-    model = drawn_model(s, draw)
-    teacher = drawn_model(v.teacher, draw) if v.teacher else None
+def text_tensors(
+    model: Model, teacher: Model | None, epoch_steps: int, draw: random.Random
+) -> dict[str, Tensor]:
+    s = model.c
     text = drawn_text(s, s.batch_size, len(LR_SHARES) * s.seq_len, draw)
-    tensors = weights_of(model, "start.") | (weights_of(teacher, "teacher.") if teacher else {})
-    tensors |= {"inputs": text[:, :-1].int(), "targets": text[:, 1:].int()}
-    tensors |= train(model, teacher, text, v.epoch_steps) | weights_of(model, "end.")
+    lessons = TextLessons(model, teacher, text, epoch_steps)
+    tensors = {"inputs": text[:, :-1].int(), "targets": text[:, 1:].int()}
+    tensors |= train(model, lessons, epoch_steps) | lessons.found
 
     # Four whole segments and a short one, in which the last row ends early.
     text = drawn_text(s, s.eval_batch_size, 4 * s.seq_len + (s.seq_len + 1) // 2, draw)
     inputs, targets = text[:, :-1].clone(), text[:, 1:].clone()
     inputs[-1, -1], targets[-1, -1] = 0, NO_TARGET
     tensors |= {"scored.inputs": inputs.int(), "scored.targets": targets.int()}
-    tensors["scored.mixture"] = score(model, inputs, targets, is_argmax=False)
-    tensors["scored.argmax"] = score(model, inputs, targets, is_argmax=True)
+    tensors["scored.mixture"] = score(scored_copy(model, is_argmax=False), inputs, targets)
+    tensors["scored.argmax"] = score(scored_copy(model, is_argmax=True), inputs, targets)
+    return tensors
+
+
+def row_tensors(model: Encoder, teacher: Encoder | None, draw: random.Random) -> dict[str, Tensor]:
+    """The steps' batches lie side by side, as a text's segments do."""
+    s = model.c
+    batches = [drawn_rows(s, s.batch_size, draw) for _ in LR_SHARES]
+
+    def lessons(step: int, tau: float, noise: Tensor) -> tuple[Tensor, Tensor]:
+        done = Step(model, teacher, batches[step], tau, noise, step)
+        return done.loss, done.objective
+
+    tensors = {name: torch.cat([b[name] for b in batches], 1).int() for name in batches[0]}
+    tensors |= train(model, lessons, len(LR_SHARES))
+    rows = drawn_rows(s, s.eval_batch_size, draw)
+    if s.objective != "classify":
+        make_close_calls(model, rows, draw)
+    tensors |= {f"scored.{name}": ids.int() for name, ids in rows.items()}
+    tensors["scored.mixture"] = Step(model, None, rows).figures()
+    tensors["scored.argmax"] = Step(scored_copy(model, is_argmax=True), None, rows).figures()
+    return tensors
+
+
+def fixture(name: str, v: Variant) -> tuple[dict[str, Tensor], dict[str, str]]:
+    s, draw = v.settings, random.Random(name)
+    model = drawn_model(s, draw)
+    teacher = drawn_model(v.teacher, draw) if v.teacher else None
+    tensors = weights_of(model, "start.") | (weights_of(teacher, "teacher.") if teacher else {})
+    if isinstance(model, Encoder):
+        tensors |= row_tensors(model, teacher, draw)
+    else:
+        tensors |= text_tensors(model, teacher, v.epoch_steps, draw)
+    tensors |= weights_of(model, "end.")
     return tensors, {"flags": s.flags()} | ({"teacher": v.teacher.flags()} if teacher else {})
 
 
@@ -216,7 +307,9 @@ def holds(path: Path, tensors: dict[str, Tensor], metadata: dict[str, str]) -> b
             metadata.items() <= file.metadata().items()
             and set(file.keys()) == set(tensors)
             and all(file.get_tensor(name).shape == t.shape for name, t in tensors.items())
-            and all(file.get_tensor(name).allclose(t, 1e-6, 1e-10) for name, t in tensors.items())
+            and all(
+                file.get_tensor(name).allclose(t, 1e-6, 1e-10, True) for name, t in tensors.items()
+            )
         )
 
 

@@ -51,19 +51,24 @@ class Settings(Config):
         )
 
 
-def gumbel_draws(seed: int, step: int, blocks: int) -> Tensor:
+def random_at(key: int, *indices: int) -> int:
     """parxl's own draws. A resumed run depends on them, so the fixtures pin them down too."""
     mask = (1 << 64) - 1
-
-    def at(key: int, index: int) -> int:
+    for index in indices:
         bits = (key + (index + 1) * 0x9E3779B97F4A7C15) & mask
         bits = ((bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9) & mask
         bits = ((bits ^ (bits >> 27)) * 0x94D049BB133111EB) & mask
-        return bits ^ (bits >> 31)
+        key = bits ^ (bits >> 31)
+    return key
 
-    key = at(at(at(0, seed), 1), step)
-    draws = [[(at(at(key, b), i) >> 12) + 0.5 for i in range(3)] for b in range(blocks)]
-    return -(-(torch.tensor(draws, dtype=torch.float64) / 2**52).log()).log()
+
+def random_uniform(key: int, *indices: int) -> float:
+    return ((random_at(key, *indices) >> 12) + 0.5) / 2**52
+
+
+def gumbel_draws(seed: int, step: int, blocks: int) -> Tensor:
+    draws = [[random_uniform(0, seed, 1, step, b, i) for i in range(3)] for b in range(blocks)]
+    return -(-torch.tensor(draws, dtype=torch.float64).log()).log()
 
 
 def branch_of(name: str) -> tuple[int, int] | None:
@@ -105,15 +110,14 @@ def cluster_logits(model: Model, x: Tensor, labels: Tensor) -> list[Tensor]:
     return logits
 
 
-def divergence(student: list[Tensor], teacher: list[Tensor], temperature: float) -> Tensor:
-    return sum(
-        F.kl_div(
-            (own / temperature).log_softmax(-1),
-            (taught / temperature).softmax(-1),
-            reduction="sum",
-        )
+def distilled(s: Settings, hard: Tensor, student: list[Tensor], teacher: list[Tensor]) -> Tensor:
+    """The mean loss `hard`, mixed with the divergence of the two models' softened logits."""
+    t = s.distill_temperature
+    kl = sum(
+        F.kl_div((own / t).log_softmax(-1), (taught.detach() / t).softmax(-1), reduction="sum")
         for own, taught in zip(student, teacher, strict=True)
     )
+    return (1 - s.distill_alpha) * hard + s.distill_alpha * t**2 * kl / len(student[0])
 
 
 def orthogonalised(x: Tensor) -> Tensor:
@@ -160,7 +164,7 @@ class Optimizer:
                 g = g * min(1, s.global_clipnorm / norm)
             elif s.clipvalue:
                 g = g.clamp(-s.clipvalue, s.clipvalue)
-            if s.opt_name == "muon" and is_matrix and name.startswith("blocks"):
+            if s.opt_name == "muon" and is_matrix and "blocks." in name:
                 g = self.muon(name, g)
             elif s.opt_name != "sgd":
                 g = self.adam(name, g, t)

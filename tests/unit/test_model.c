@@ -107,7 +107,7 @@ static double loss_of(Model *model) {
 static bool inherit(Model *heir, const Model *source, Error *error) {
     char letters[MAX_BLOCKS + 1];
     model_architecture(letters, source);
-    return model_inherit(heir, source, letters, error);
+    return model_inherit(heir, source, letters, false, error);
 }
 
 static void test_an_heir_scores_like_its_source(void **state) {

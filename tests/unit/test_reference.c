@@ -4,18 +4,20 @@
 
 #include "parxl/store/safetensors.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #define FOLDER "tests/reference/fixtures"
 
-enum { MOST_TOKENS = 256, MOST_ROWS = 8, MOST_FIXTURES = 64 };
+enum { MOST_TOKENS = 320, MOST_ROWS = 8, MOST_FIXTURES = 64 };
 
 typedef struct {
     SafetensorsFile file;
     Model *model, *teacher;
     Engine *engine;
     int32_t inputs[MOST_TOKENS], targets[MOST_TOKENS];
+    int32_t segments[MOST_TOKENS], lengths[MOST_TOKENS], labels[MOST_TOKENS];
 } Replay;
 
 typedef struct {
@@ -54,19 +56,32 @@ static Model *load_model(const Replay *r, const char *flags, const char *prefix)
     return model;
 }
 
+/* Batch number `number` of those that lie side by side, each `length` wide but the last. */
+static void cut_out(int32_t *out, const StoredTensor *all, int number, int length) {
+    int width = (int)all->shape[1], first = number * length, columns = MIN(length, width - first);
+    assert_in_range(all->shape[0] * columns, 1, MOST_TOKENS);
+    for (int i = 0; i < all->shape[0] * columns; i++)
+        out[i] = ((const int32_t *)all->data)[i / columns * width + first + i % columns];
+}
+
 static Batch segment_of(Replay *r, const char *prefix, int number, bool starts_rows) {
     const StoredTensor *inputs = stored(r, prefix, "inputs");
-    const int32_t *targets = stored(r, prefix, "targets")->data;
-    int width = (int)inputs->shape[1], first = number * settings_of(r->model)->seq_len;
-    Batch batch = {(int)inputs->shape[0], MIN(settings_of(r->model)->seq_len, width - first),
-                   r->inputs, r->targets, .starts_rows = starts_rows};
-    assert_in_range(batch.rows * batch.length, 1, MOST_TOKENS);
-    for (int i = 0; i < batch.rows * batch.length; i++) {
-        int from = i / batch.length * width + first + i % batch.length;
-        batch.inputs[i] = ((const int32_t *)inputs->data)[from];
-        batch.targets[i] = targets[from];
+    int length = settings_of(r->model)->seq_len;
+    cut_out(r->inputs, inputs, number, length);
+    cut_out(r->targets, stored(r, prefix, "targets"), number, length);
+    if (objective_is_encoder(r->model->shape.objective)) {
+        cut_out(r->segments, stored(r, prefix, "segments"), number, length);
+        cut_out(r->lengths, stored(r, prefix, "lengths"), number, 1);
+        cut_out(r->labels, stored(r, prefix, "labels"), number, 1);
     }
-    return batch;
+    return (Batch){(int)inputs->shape[0],
+                   MIN(length, (int)inputs->shape[1] - number * length),
+                   r->inputs,
+                   r->targets,
+                   starts_rows,
+                   r->lengths,
+                   r->segments,
+                   r->labels};
 }
 
 static void check_gradients(const Replay *r, int step) {
@@ -74,7 +89,7 @@ static void check_gradients(const Replay *r, int step) {
     const int32_t *skipped = stored(r, "skipped", "")->data;
     for (const Tensor *t = model->tensors; t < model->tensors + model->tensor_count; t++) {
         const float *expected = stored(r, "gradients.", t->name)->data;
-        if (t->branch == BRANCH_IDENTITY ||
+        if (t->branch == BRANCH_IDENTITY || t->block >= model->blocks ||
             !skipped[(step * model->blocks + t->block) * BRANCH_IDENTITY + (int)t->branch])
             assert_floats_close(engine_gradient(r->engine) + t->offset,
                                 expected + step * tensor_size(t), tensor_size(t),
@@ -143,7 +158,25 @@ static void check_training(Replay *r) {
     check_updates(r);
 }
 
-static void check_scores(Replay *r, const char *stack, const char *name) {
+/* An encoder's fixture has the loss of one batch, then its metrics. */
+static void check_figures(Replay *r, const char *stack, const char *name) {
+    const StoredTensor *figures = stored(r, "scored.", name);
+    const double *expected = figures->data;
+    Totals rows[MOST_ROWS] = {0};
+    Batch batch = segment_of(r, "scored.", 0, true);
+    assert_in_range(batch.rows, 1, MOST_ROWS);
+    engine_score(r->engine, &batch, stack, rows);
+    Score score = objective_score(objective_of(settings_of(r->model)), rows, batch.rows);
+    assert_close(score.loss, expected[0], named("the loss scored by ", name).text);
+    assert_int_equal(1 + score.metrics.count, figures->shape[0]);
+    for (int i = 0; i < score.metrics.count; i++) {
+        const NamedMetric *metric = &score.metrics.items[i];
+        if (!isnan(metric->value) || !isnan(expected[1 + i]))
+            assert_close(metric->value, expected[1 + i], metric->name);
+    }
+}
+
+static void check_losses(Replay *r, const char *stack, const char *name) {
     const StoredTensor *losses = stored(r, "scored.", name);
     const double *expected = losses->data;
     assert_in_range(losses->shape[1], 1, MOST_ROWS);
@@ -162,6 +195,8 @@ static void replay(Replay *r) {
     r->teacher = teacher ? load_model(r, teacher, "teacher.") : NULL;
     r->engine = engine_for(r->model, r->teacher);
     check_training(r);
+    void (*check_scores)(Replay *, const char *, const char *) =
+        objective_is_encoder(r->model->shape.objective) ? check_figures : check_losses;
     check_scores(r, NULL, "mixture");
     char likeliest[MAX_BLOCKS + 1];
     model_architecture(likeliest, r->model);

@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-enum { MAX_METRICS = 8 };
+enum { MAX_METRICS = 12 };
 
 typedef struct {
     char name[32]; /* its key in JSON and its tag in TensorBoard */
@@ -24,6 +24,15 @@ typedef struct {
 #define UNKNOWN_SHARE "unknown_share"         /* only for a tokenizer with an unknown token */
 #define CHOSEN_PERPLEXITY "chosen_perplexity" /* of the stack that it chose by measurement */
 #define CHOSEN_COST "chosen_cost"             /* as a share of sf repeated */
+
+/* The encoders'. Their losses are no logarithms of perplexities, so a search gives them as they
+ * are. */
+#define MASKED_ACCURACY "masked_lm_accuracy"
+#define DISC_ACCURACY "disc_accuracy"
+#define ACCURACY "accuracy"
+#define MACRO_F1 "macro_f1"
+#define ARGMAX_LOSS "argmax_loss"
+#define CHOSEN_LOSS "chosen_loss"
 
 /* A new name goes last, unless there is no room. */
 void metrics_set(Metrics *metrics, const char *name, double value);

@@ -16,8 +16,9 @@
 typedef struct Engine Engine;
 
 typedef struct {
-    /* Resolved. Training batches are exactly batch_size x seq_len; scored ones are at most
-     * eval_batch_size x seq_len, with a memory of eval_mem_len. `threads` 0 means every core. */
+    /* Resolved. Training batches are batch_size x seq_len, or for an encoder shorter; scored ones
+     * are at most eval_batch_size x seq_len, with a memory of eval_mem_len. `threads` 0 means every
+     * core. */
     const Settings *settings;
     Model *model;         /* borrowed, like the teacher */
     const Model *teacher; /* or NULL */

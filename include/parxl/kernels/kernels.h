@@ -67,9 +67,9 @@ typedef struct {
     float max, sum;
 } ExpSum;
 
-/* Queries against keys for one head. Query i sees the first `visible` + i keys, and finds its
- * position scores from column `shift` - i on. The scores' rows have room for KERNEL_LANES more than
- * is read. */
+/* Queries against keys for one head. Query i sees the first `visible` + i keys, or both ways the
+ * first `visible`, and finds its position scores from column `shift` - i on. The scores' rows have
+ * room for KERNEL_LANES more than is read. */
 typedef struct {
     float *weights; /* (queries, ld_weights): the softmax; zero on the hidden keys before `width` */
     float *content; /* (queries, ld): the scores by key; backward, their gradient */
@@ -78,6 +78,7 @@ typedef struct {
     int queries, visible, shift;
     int width; /* a multiple of KERNEL_LANES, no less than the keys that the last query sees */
     float scale;
+    bool both_ways;
 } HeadScores;
 
 /* y = (u gain + bias) W^T, with u the standardised x. The three gradients are added to. */

@@ -36,14 +36,24 @@ typedef struct {
     size_t proj, weight, bias; /* (width, D), (size, width), (size) */
 } ClusterLayout;
 
+typedef struct {
+    size_t weight, bias; /* (out, in), (out) */
+} DenseLayout;
+
 struct ModelLayout {
     BlockLayout blocks[MAX_BLOCKS];
-    StackLayout stack; /* the model's own, whose blocks come first */
+    StackLayout stack;     /* the model's own, whose blocks come first */
+    StackLayout generator; /* under electra, like the next two */
+    DenseLayout detect_up, detect;
+    DenseLayout classify; /* with labels */
+    size_t segments;      /* (2, D), in an encoder */
+    bool has_softmax;     /* all but a classifier */
     int tails;
     ClusterLayout clusters[MAX_CUTOFFS + 1]; /* the head, then the tails */
     size_t gate, gate_bias;                  /* (tails, D), (tails): the head's last columns */
     size_t embeddings;                       /* (vocab_size, D), last of all */
-    /* The part in which every pass leaves a gradient: all but untied embeddings. */
+    /* The part in which every pass leaves a gradient: all but a language model's untied embeddings.
+     */
     size_t dense_size;
 };
 

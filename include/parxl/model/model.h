@@ -15,7 +15,7 @@
 typedef enum {
     ROLE_EMBEDDING,
     ROLE_BLOCK_MATRIX,
-    ROLE_SOFTMAX_MATRIX,
+    ROLE_SOFTMAX_MATRIX, /* and those of the encoders' other heads */
     ROLE_GAIN,
     ROLE_BIAS,
     ROLE_ARCH_LOGITS,
@@ -40,6 +40,9 @@ typedef struct {
     bool tie_embeddings, tau_is_trainable;
     IntList cutoffs, proj_dims;
     Setting_PATTERN architecture;
+    ObjectiveKind objective;
+    int num_labels;
+    Setting_PATTERN generator_architecture;
 } ModelShape;
 
 /* `settings` must be resolved: vocab_size and cutoffs as numbers, the architecture spelled out. */
@@ -51,6 +54,7 @@ typedef struct PackedWeights PackedWeights;
 typedef struct {
     ModelShape shape;
     int blocks;       /* identity blocks of a fixed stack are not counted */
+    int all_blocks;   /* with those of ELECTRA's generator, which come after them */
     bool is_supernet; /* it has stochastic blocks */
     int tensor_count;
     Tensor *tensors;
@@ -72,8 +76,10 @@ void model_free(Model *model);
 void model_initialize(Model *model, const Settings *settings, const uint64_t *token_counts);
 /* Copies every weight from `source`, and fails if one has no counterpart there. A fixed stack
  * takes, from a supernet, the branches of `letters` in order: a letter for each of the source's
- * blocks. */
-bool model_inherit(Model *model, const Model *source, const char *letters, Error *error);
+ * blocks. An encoder keeps its own generator and heads where the source has none like them, so
+ * initialize it first; the head on the labels is copied only if they are the same labels. */
+bool model_inherit(Model *model, const Model *source, const char *letters, bool same_labels,
+                   Error *error);
 
 const Tensor *model_find(const Model *model, const char *name); /* or NULL */
 size_t tensor_size(const Tensor *tensor);

@@ -21,19 +21,39 @@ typedef struct {
 typedef struct {
     const Settings *settings;
     Gradient gradient;
-    float *d_embedded; /* (N, D): the gradient of each input's embedding, which is not scattered */
-    size_t batch_targets; /* the loss is their mean */
-    const Pass *teacher;  /* after its trunk has gone over the same tokens; or NULL */
+    /* (N, D): a language model leaves the gradient of each input's embedding here, not scattered.
+     */
+    float *d_embedded;
+    size_t batch_targets, batch_tokens,
+        batch_labels;      /* the terms of the loss are means over these */
+    Pass *teacher;         /* of the same objective; or NULL */
+    const Segment *taught; /* the same rows, for the teacher */
 } Lesson;
 
 typedef struct {
     void *(*lay_out_head)(Arena *arena, const Model *model, PassShape shape);
     /* Goes forward, and writes each row's totals. With a lesson it also goes backward. */
     void (*run)(Pass *pass, const Segment *segment, const Lesson *lesson, Totals *rows);
-    /* Turns `counts` into figures. NULL if it keeps none. */
-    void (*name_metrics)(Metrics *metrics, const Totals *totals);
+    /* Turns `counts` into metrics, and into further terms of the loss. NULL if it keeps none. */
+    void (*finish)(Score *score, const Totals *totals);
 } ObjectiveCode;
 
-extern const ObjectiveCode NEXT_TOKEN_CODE;
+extern const ObjectiveCode NEXT_TOKEN_CODE, MASKED_CODE, ELECTRA_CODE, CLASSIFY_CODE;
+
+/* The `counts` of the encoders. */
+enum {
+    COUNT_TOKENS_RIGHT, /* masked ones */
+    COUNT_LABELS,
+    COUNT_LABEL_LOSS,
+    COUNT_LABELS_RIGHT,
+    COUNT_CHOSEN_LABEL, /* means something only in one row's totals */
+    COUNT_JUDGED,       /* from here on, of ELECTRA's discriminator */
+    COUNT_DISC_LOSS,
+    COUNT_WEIGHTED_DISC_LOSS,
+    COUNT_REPLACED,
+    COUNT_SUSPECTED,
+    COUNT_CAUGHT, /* replaced and suspected */
+};
+_Static_assert((int)COUNT_CAUGHT < (int)MAX_METRICS, "room for each count");
 
 #endif

@@ -1,11 +1,12 @@
-/* What the layers are given for one pass over some rows of a batch. N is rows * length. */
+/* What the layers are given for one pass over some rows of a batch. N is its tokens: rows * length
+ * for a language model, while an encoder's rows follow each other without padding. */
 #ifndef PARXL_MODEL_SEGMENT_H
 #define PARXL_MODEL_SEGMENT_H
 
 #include "parxl/model/model.h"
 #include "parxl/model/route.h"
 
-/* The most that a pass has room for. */
+/* The most that a pass has room for. An encoder may fill it with more rows that are shorter. */
 typedef struct {
     int rows, length, memory;
     bool trains;  /* activations are kept for a backward pass */
@@ -15,8 +16,8 @@ typedef struct {
 typedef struct {
     const Model *model;
     const Route *route;
-    void *const *prepared; /* for each kind of branch, what its `prepare` has made */
-    int rows, length;
+    void *const *prepared;           /* for each kind of branch, what its `prepare` has made */
+    int rows, length;                /* of an encoder's longest row */
     int first_row;                   /* in the whole batch: it keys the dropout */
     const int32_t *inputs, *targets; /* (N); a negative target is not scored */
     /* (rows, blocks, the shape's memory, D), of which `remembered` positions are filled. The
@@ -25,7 +26,26 @@ typedef struct {
     int remembered;
     float dropout_rate;
     uint64_t dropout_key;
+    /* An encoder's; else NULL. */
+    const int32_t *starts;    /* (rows + 1): where the rows begin, counted from any origin */
+    const int32_t *segments;  /* (N) */
+    const int32_t *labels;    /* (rows); a negative one is not scored */
+    const Settings *settings; /* for the terms of its loss */
+    uint64_t draw_key;        /* of ELECTRA's replacements */
 } Segment;
+
+/* The tokens before a row. */
+static inline int segment_row_start(const Segment *segment, int row) {
+    return segment->starts ? segment->starts[row] - segment->starts[0] : row * segment->length;
+}
+
+static inline int segment_row_length(const Segment *segment, int row) {
+    return segment->starts ? segment->starts[row + 1] - segment->starts[row] : segment->length;
+}
+
+static inline int segment_tokens(const Segment *segment) {
+    return segment_row_start(segment, segment->rows);
+}
 
 /* Where a backward pass leaves the weights' gradients. */
 typedef struct {

@@ -4,7 +4,7 @@
 
 #include "parxl/base/memory.h"
 #include "parxl/kernels/kernels.h"
-#include "parxl/model/segment.h"
+#include "parxl/model/objective.h"
 
 typedef struct {
     const Model *model;
@@ -15,6 +15,7 @@ typedef struct {
     float *d_inputs, *d_projected;
     float *logits;            /* in tiles of columns */
     ExpSum *sums, *soft_sums; /* a token each, at temperature 1 and at the distillation's */
+    float *least_losses; /* (N): what the head's likeliest column would cost each scored token */
 } Softmax;
 
 /* How losses become gradients. */
@@ -27,6 +28,11 @@ typedef struct {
     const float *teacher_hidden;
     float alpha, temperature;
 } SoftmaxLesson;
+
+/* For the hidden states of `trunk`. The teacher's softmax and trunk count only if the lesson has
+ * one. */
+SoftmaxLesson softmax_lesson(const Lesson *lesson, const Trunk *trunk, const Softmax *teacher,
+                             const Trunk *teacher_trunk);
 
 void softmax_lay_out(Softmax *softmax, Arena *arena, const Model *model, PassShape shape);
 

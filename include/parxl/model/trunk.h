@@ -36,6 +36,8 @@ void trunk_forward(Trunk *trunk, const Segment *segment);
 /* From the hidden states' gradient, in trunk->d_above, to that of each input's embedding, (N, D).
  * Branches that the route skips get no gradient written. */
 void trunk_backward(float *d_embedded, Trunk *trunk, const Segment *segment, Gradient gradient);
+/* The same for an encoder, and on into the gradients of its two tables, which are added to. */
+void trunk_backward_to_tables(Trunk *trunk, const Segment *segment, Gradient gradient);
 
 /* Adds each row of d_embedded to its input's row of the embeddings' gradient. */
 void embeddings_backward(float *gradient, const Model *model, const int32_t *inputs,
