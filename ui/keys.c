@@ -19,6 +19,10 @@ static bool comparing(const Scene *scene) {
     return MAX(scene->run_count, scene->run_total) > 1;
 }
 
+static bool writes_text(const Scene *scene) {
+    return !scene_run(scene)->status.is_encoder;
+}
+
 static bool on_page(const Scene *scene) {
     return scene->page != PAGE_NONE;
 }
@@ -170,7 +174,8 @@ static const Binding BINDINGS[] = {
      .request = REQUEST_CHECKPOINT},
     {{'e'}, "e", "evaluate", "score the validation text now", 4, .request = REQUEST_EVALUATE},
     {{'p', ' '}, "p space", "pause", "pause, or go on", 5, .request = REQUEST_PAUSE},
-    {{'g'}, "g", "sample", "type a prompt, and generate text from it", 6, .act = show_sample},
+    {{'g'}, "g", "sample", "type a prompt, and generate text from it", 6, writes_text,
+     .act = show_sample},
     {{'w'}, "w", "plots", "write the plots now", 16, .request = REQUEST_PLOTS},
     {{'f'}, "f", "finish", "anneal briefly, validate, and end as a finished run", 8,
      .act = ask_to_finish},

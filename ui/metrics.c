@@ -63,8 +63,12 @@ Style health_style(const Status *status) {
     return kind == HEALTH_BLOWN_UP ? INK_BAD : kind > HEALTH_SOUND ? INK_WARNING : INK_GOOD;
 }
 
-Formatted metric_format_validation(Validation validation) {
-    return metric_format(METRIC_PERPLEXITY, exp(validation.loss));
+Metric metric_headline(const Status *status) {
+    return status->is_encoder ? METRIC_LOSS : METRIC_PERPLEXITY;
+}
+
+Formatted metric_format_validation(Validation validation, const Status *status) {
+    return metric_format(metric_headline(status), headline_of(status->is_encoder, validation.loss));
 }
 
 Formatted metric_format_elapsed(const Status *status) {

@@ -128,13 +128,15 @@ void draw_small_chart(Canvas *canvas, Rect area, const Scene *scene, int place) 
     if (chart.metric == scene->metric)
         chart.metric = METRIC_LOSS;
     if (!scene_has_metric(scene, chart.metric))
-        chart = (Chart){scene, METRIC_PERPLEXITY, true};
+        chart = (Chart){scene, scene_has_encoder(scene) ? METRIC_LOSS : METRIC_PERPLEXITY, true};
     Rect inside =
         draw_box(canvas, area,
                  chart.is_validation_only ? "validation" : tab_name(scene, chart.metric, true));
-    Formatted now = chart.is_validation_only
-                        ? metric_format_validation(status->last_validation)
-                        : metric_format(chart.metric, metric_now(chart.metric, status));
+    Formatted now =
+        chart.is_validation_only
+            ? metric_format(chart.metric,
+                            metric_from_series(chart.metric, status->last_validation.loss))
+            : metric_format(chart.metric, metric_now(chart.metric, status));
     char value[sizeof now.text + 2];
     snprintf(value, sizeof value, " %s ", now.text);
     Pen top = box_top(canvas, area);

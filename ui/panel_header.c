@@ -167,8 +167,8 @@ static Figure figure_of(Metric metric, const Scene *scene) {
 
 /* The last score says what it is, since only one that was due can be the best. */
 static Figure last_score(const Status *status) {
-    Figure figure = {"validation", "valid", metric_format_validation(status->last_validation),
-                     INK_VALID};
+    Figure figure = {"validation", "valid",
+                     metric_format_validation(status->last_validation, status), INK_VALID};
     if (status->last_split == SCORED_ON_REQUEST)
         return (Figure){"on request", "asked", figure.value, INK_VALID};
     if (status->last_split == SCORED_PARTIAL)
@@ -183,10 +183,11 @@ static int list_figures(Figure figures[MAX_FIGURES], const Scene *scene) {
     const Status *status = &run->status;
     int count = 0;
     figures[count++] = figure_of(METRIC_LOSS, scene);
-    figures[count++] = figure_of(METRIC_PERPLEXITY, scene);
+    if (!status->is_encoder)
+        figures[count++] = figure_of(METRIC_PERPLEXITY, scene);
     figures[count++] = last_score(status);
-    figures[count++] =
-        (Figure){"best", "best", metric_format_validation(status->best_validation), INK_VALID};
+    figures[count++] = (Figure){
+        "best", "best", metric_format_validation(status->best_validation, status), INK_VALID};
     for (int i = 0; i < run->history.named.count; i++) {
         const char *name = run->history.named.items[i].name;
         double valid = metrics_get(&status->valid_metrics, name);
@@ -247,7 +248,9 @@ static void draw_run_table(Canvas *canvas, Rect area, const Scene *scene) {
     Pen pen = pen_at(canvas, area, 0);
     pen_take(&pen, 4);
     draw_table_row(&pen, name_width, heading, INK_MUTED,
-                   (const char *[]){"state", "step", "loss", "best ppl", "tok/s", "time"},
+                   (const char *[]){"state", "step", "loss",
+                                    scene_has_encoder(scene) ? "best loss" : "best ppl", "tok/s",
+                                    "time"},
                    (Style[]){INK_MUTED, INK_MUTED});
     pen_text(&pen, INK_MUTED, "blocks");
     for (int i = 0; i < scene->run_count; i++) {
@@ -260,7 +263,8 @@ static void draw_run_table(Canvas *canvas, Rect area, const Scene *scene) {
         const Formatted cells[] = {
             format_count(status->step),
             metric_format(METRIC_LOSS, status->loss),
-            metric_format_validation(status->best_validation),
+            scene_has_encoder(scene) ? metric_format(METRIC_LOSS, status->best_validation.loss)
+                                     : metric_format_validation(status->best_validation, status),
             metric_format(METRIC_SPEED, status->tokens_per_second),
             metric_format_elapsed(status),
         };

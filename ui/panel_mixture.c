@@ -132,8 +132,8 @@ static void draw_choice(Pen pen, const Status *status) {
     if (status_stack(status) != status->chosen)
         return;
     char text[96];
-    snprintf(text, sizeof text, " chosen: ppl %s, cost %.0f%% ",
-             metric_format(METRIC_PERPLEXITY, status->chosen_perplexity).text,
+    snprintf(text, sizeof text, " chosen: %s %s, cost %.0f%% ", status->is_encoder ? "loss" : "ppl",
+             metric_format(metric_headline(status), status->chosen_headline).text,
              100 * fmin(status->chosen_cost, 99));
     pen_right(&pen, INK_MUTED, isnan(status->chosen_cost) ? " chosen by measurement " : text);
 }

@@ -42,8 +42,9 @@ double metric_from_series(Metric metric, double reading);
 double metric_now(Metric metric, const Status *status);
 /* "-" for a missing value. */
 Formatted metric_format(Metric metric, double value);
-/* As a perplexity. */
-Formatted metric_format_validation(Validation validation);
+/* What a run's validations are given as: the perplexity, or an encoder's loss. */
+Metric metric_headline(const Status *status);
+Formatted metric_format_validation(Validation validation, const Status *status);
 Formatted metric_format_elapsed(const Status *status);
 Style state_style(const Status *status);
 Style health_style(const Status *status);

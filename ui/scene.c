@@ -14,8 +14,17 @@ const RunView *scene_run(const Scene *scene) {
     return scene->runs[scene->selected];
 }
 
+bool scene_has_encoder(const Scene *scene) {
+    for (int run = 0; run < scene->run_count; run++)
+        if (scene->runs[run]->status.is_encoder)
+            return true;
+    return false;
+}
+
 bool scene_has_metric(const Scene *scene, Metric metric) {
     bool has_search = false;
+    if (metric == METRIC_PERPLEXITY)
+        return !scene_has_encoder(scene);
     for (int run = 0; run < scene->run_count; run++)
         has_search |=
             scene->runs[run]->status.is_supernet || scene->runs[run]->status.total_steps == 0;

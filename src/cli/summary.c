@@ -57,8 +57,33 @@ static void append_paragraphs(Buffer *text, const char *label, const char *lines
     }
 }
 
-static void append_score(Buffer *text, const char *label, const Score *score) {
-    buffer_printf(text, LABEL "perplexity %.2f", label, exp(score->loss));
+static bool is_encoder(const RunResult *result) {
+    return objective_is_encoder(result->settings.objective);
+}
+
+/* The loss as people are told it, and an encoder's shares of right answers. */
+static void append_figures(Buffer *text, const RunResult *result, double loss,
+                           const Metrics *metrics) {
+    static const struct {
+        const char *name, *words;
+    } SHARES[] = {{ACCURACY, "accuracy"},
+                  {MACRO_F1, "macro F1"},
+                  {MASKED_ACCURACY, "masked tokens"},
+                  {SENTENCE_ACCURACY, "next sentences"},
+                  {DISC_ACCURACY, "discriminator"}};
+    for (size_t i = 0; i < COUNT_OF(SHARES); i++)
+        if (!isnan(metrics_get(metrics, SHARES[i].name)))
+            buffer_printf(text, "%s %.1f%%%s, ", SHARES[i].words,
+                          100 * metrics_get(metrics, SHARES[i].name),
+                          result->settings.objective == OBJECTIVE_CLASSIFY ? "" : " right");
+    buffer_printf(text, "%s %s", headline_name(is_encoder(result)),
+                  headline_text(is_encoder(result), loss).text);
+}
+
+static void append_score(Buffer *text, const RunResult *result, const char *label,
+                         const Score *score) {
+    buffer_printf(text, LABEL, label);
+    append_figures(text, result, score->loss, &score->metrics);
     if (!isnan(metrics_get(&score->metrics, ARGMAX_PERPLEXITY)))
         buffer_printf(text, " (likeliest blocks: %.2f)",
                       metrics_get(&score->metrics, ARGMAX_PERPLEXITY));
@@ -67,18 +92,28 @@ static void append_score(Buffer *text, const char *label, const Score *score) {
     buffer_printf(text, "\n");
 }
 
-static void append_scores(Buffer *text, const TrainingState *state) {
-    append_score(text, "Validation", &state->valid.report);
+static void append_scores(Buffer *text, const RunResult *result) {
+    const TrainingState *state = &result->state;
+    append_score(text, result, "Validation", &state->valid.report);
     if (state->test.step == state->step)
-        append_score(text, "Test", &state->test.report);
+        append_score(text, result, "Test", &state->test.report);
 }
 
 static void append_best(Buffer *text, const RunResult *result) {
     const Best *best = &result->best;
-    if (best->step == NO_STEP || best->step == result->state.step)
-        return;
-    buffer_printf(text, LABEL "perplexity %.2f at step %s; the commands below use it\n", "Best",
-                  exp(best->loss), format_count(best->step).text);
+    if (best->step != NO_STEP && best->step != result->state.step) {
+        buffer_printf(text, LABEL, "Best");
+        append_figures(text, result, best->loss, &best->metrics);
+        buffer_printf(text, is_encoder(result) ? "\n%15s" : "", "");
+        buffer_printf(text, " at step %s; the commands below use it\n",
+                      format_count(best->step).text);
+    }
+    const char *label = "Most confused";
+    for (const char *line = buffer_text(&result->confusions); *line; label = "") {
+        size_t length = strcspn(line, "\n");
+        buffer_printf(text, LABEL "%.*s\n", label, (int)length, line);
+        line += length + (line[length] != '\0');
+    }
 }
 
 static int undecided_blocks(const RunResult *result) {
@@ -103,8 +138,9 @@ static void append_architecture(Buffer *text, const RunResult *result) {
     branch_legend(text);
     buffer_printf(text, "\n");
     if (best->choice.count)
-        buffer_printf(text, LABEL "Chosen by measurement; alone, its perplexity is %.2f.\n", "",
-                      exp(best->choice.loss));
+        buffer_printf(text, LABEL "Chosen by measurement; alone, its %s is %s.\n", "",
+                      headline_name(is_encoder(result)),
+                      headline_text(is_encoder(result), best->choice.loss).text);
     int undecided = undecided_blocks(result);
     if (undecided)
         buffer_printf(text,
@@ -151,21 +187,43 @@ static void append_shorter_run(Buffer *text, const RunResult *result) {
         fmax(result->settings.dropout_rate, fmin(0.5, result->settings.dropout_rate + 0.1)));
 }
 
+static const struct {
+    const char *wish, *command, *words;
+} USES[OBJECTIVE_COUNT] = {
+    [OBJECTIVE_LM] = {"Write some text", "  parxl generate ", "\n"},
+    [OBJECTIVE_MLM] = {"Fill a gap", "  parxl fill ", " 'It is a [MASK] day.'\n"},
+    [OBJECTIVE_ELECTRA] = {"Fill a gap", "  parxl fill ", " 'It is a [MASK] day.'\n"},
+    [OBJECTIVE_CLASSIFY] = {"Label some lines", "  parxl classify ", " lines.txt\n"},
+};
+
+static void append_fine_tuning(Buffer *text, ObjectiveKind objective, const char *run) {
+    if (objective != OBJECTIVE_MLM && objective != OBJECTIVE_ELECTRA)
+        return;
+    buffer_printf(text, "Make a classifier of it, from a table with the columns text and label:\n");
+    append_command(text, "  parxl train labels.csv --objective=classify --init_checkpoint=", run,
+                   "\n");
+}
+
 static void append_next_steps(Buffer *text, const RunResult *result) {
     const char *run = result->run_dir;
     Trend trend = health_trend(&result->state.health);
     bool is_improving =
         trend == TREND_SOUND && result->best.step == result->state.step && !result->has_spare_time;
     buffer_printf(text, LABEL "%s/: " RUN_MODEL_FILE ", " RUN_BEST_FILE ", plots/\n", "Files", run);
-    buffer_printf(text, is_improving
-                            ? "\nWrite some text, look at the curves, or train for longer:\n"
-                            : "\nWrite some text with the best model, or look at the curves:\n");
-    append_command(text, "  parxl generate ", run, result->knows_text ? " --prompt='The'\n" : "\n");
+    ObjectiveKind objective = result->settings.objective;
+    buffer_printf(text,
+                  is_improving ? "\n%s, look at the curves, or train for longer:\n"
+                               : "\n%s with the best model, or look at the curves:\n",
+                  USES[objective].wish);
+    append_command(text, USES[objective].command, run,
+                   result->knows_text && !is_encoder(result) ? " --prompt='The'\n"
+                                                             : USES[objective].words);
     append_command(text, "  parxl watch ", run, "\n");
     if (is_improving)
         append_longer_run(text, result);
     if (trend == TREND_OVERFITTED)
         append_shorter_run(text, result);
+    append_fine_tuning(text, objective, run);
     const Choice *choice = &result->best.choice;
     bool is_search = !result->settings.architecture[0] && result->settings.num_layers;
     if (trend == TREND_SOUND && is_search &&
@@ -195,7 +253,7 @@ static void summarize_finished(Buffer *text, const RunResult *result, double sec
                           "The text is too small to use all of the budget: more epochs would only "
                           "teach it by heart. More text would help.",
                           INT_MAX);
-    append_scores(text, &result->state);
+    append_scores(text, result);
     append_best(text, result);
     append_architecture(text, result);
     append_warnings(text, result, true);
@@ -214,7 +272,7 @@ static void summarize_already_finished(Buffer *text, const RunResult *result) {
                       result->state.step < result->total_steps
                           ? "add --patience=0, for the run has run out of patience"
                           : "start a new run with --model_name");
-    append_scores(text, &result->state);
+    append_scores(text, result);
     append_best(text, result);
     append_warnings(text, result, true);
     if (!result->changes.size)
@@ -228,8 +286,9 @@ static void summarize_stopped(Buffer *text, const RunResult *result) {
     buffer_printf(text, "\nStopped %s at step %s of %s, and saved.\n", reason,
                   format_count(result->state.step).text, format_count(result->total_steps).text);
     if (result->latest.step != NO_STEP)
-        buffer_printf(text, "Validation perplexity was %.2f at step %s.\n",
-                      exp(result->latest.report.loss), format_count(result->latest.step).text);
+        buffer_printf(text, "Validation %s was %s at step %s.\n", headline_name(is_encoder(result)),
+                      headline_text(is_encoder(result), result->latest.report.loss).text,
+                      format_count(result->latest.step).text);
     append_warnings(text, result, false);
     if (health_is_troubled(&result->state.health)) {
         buffer_printf(
@@ -273,8 +332,10 @@ void summary_of_search(Buffer *text, const SearchResult *result, const Settings 
     buffer_printf(text,
                   LABEL "%s/: " RUN_BEST_FILE ", " SEARCH_PLOT_FILE ", " SEARCH_RESULT_FILE "\n",
                   "Files", result->folder);
-    buffer_printf(text,
-                  "\nThe folder stands for the winner. Write some text, or compare the runs:\n");
-    append_command(text, "  parxl generate ", result->folder, "\n");
+    ObjectiveKind objective = result->stage.settings.objective;
+    buffer_printf(text, "\nThe folder stands for the winner. %s, or compare the runs:\n",
+                  USES[objective].wish);
+    append_command(text, USES[objective].command, result->folder, USES[objective].words);
     append_command(text, "  parxl compare ", result->folder, "\n");
+    append_fine_tuning(text, objective, result->folder);
 }

@@ -85,9 +85,7 @@ static bool add_row(cJSON *list, const Comparison *comparison, const ComparedRow
         add_number(object, "best_step", best->best_step < 0 ? NAN : (double)best->best_step) &&
         add_number(object, "seconds", round(1000 * row_seconds(row)) / 1000);
     for (ScoreKind kind = 0; kind < SCORE_KINDS; kind++) {
-        ok = ok &&
-             add_figure(object, row, kind,
-                        comparison->leads_with_bits ? BITS_PER_BYTE : FIGURE_PERPLEXITY) &&
+        ok = ok && add_figure(object, row, kind, comparison_lead(comparison)) &&
              add_figure(object, row, kind, FIGURE_PERPLEXITY) &&
              add_figure(object, row, kind, FIGURE_LOSS) &&
              add_figure(object, row, kind, BITS_PER_BYTE);
@@ -163,7 +161,7 @@ void comparison_csv(Buffer *text, const Comparison *comparison) {
 
 /* The curves are those of each row's best run. */
 void comparison_plot(Buffer *png, const Comparison *comparison) {
-    const char *name = comparison->leads_with_bits ? BITS_PER_BYTE : FIGURE_PERPLEXITY;
+    const char *name = comparison_lead(comparison);
     Follower *followers[PLOT_CURVES] = {0};
     CostPoint *points = memory_array((size_t)comparison->count, sizeof *points);
     png->failed |= !points;
@@ -183,15 +181,19 @@ void comparison_plot(Buffer *png, const Comparison *comparison) {
         if (i < PLOT_CURVES && followers[i]) {
             while (!follower_update(followers[i], false))
                 continue;
+            if (objective_is_encoder(row->settings.objective))
+                points[i].tokens_per_step =
+                    (double)follower_view(followers[i])->status.tokens_per_step;
             points[i].history = &follower_view(followers[i])->history;
         }
         png->failed |= i < PLOT_CURVES && !followers[i];
     }
     if (!png->failed)
-        plot_comparison(
-            png, &(CostPlot){"Runs compared",
-                             comparison->leads_with_bits ? "best bits per byte" : "best perplexity",
-                             points, comparison->count, 0});
+        plot_comparison(png, &(CostPlot){"Runs compared",
+                                         comparison->leads_with_bits ? "best bits per byte"
+                                         : comparison->has_encoder   ? "best loss"
+                                                                     : "best perplexity",
+                                         points, comparison->count, 0});
     for (int i = 0; i < PLOT_CURVES; i++)
         follower_free(followers[i]);
     free(points);

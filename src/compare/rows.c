@@ -15,7 +15,13 @@ static double value_of(const Score *score, const char *name) {
     return strcmp(name, FIGURE_LOSS) == 0 ? score->loss : metrics_get(&score->metrics, name);
 }
 
+const char *comparison_lead(const Comparison *comparison) {
+    return comparison->leads_with_bits ? BITS_PER_BYTE : headline_name(comparison->has_encoder);
+}
+
 Figure row_figure(const ComparedRow *row, ScoreKind kind, const char *name) {
+    if (objective_is_encoder(row->settings.objective) && strcmp(name, FIGURE_PERPLEXITY) == 0)
+        return (Figure){NAN, NAN, NAN, NAN};
     Figure figure = {0, 0, NAN, NAN};
     double count = 0;
     for (const ComparedRun *run = row->best; run; run = run->next) {
@@ -101,6 +107,7 @@ static bool add_run(Comparison *comparison, ComparedRun *run, const char *path, 
     else
         row = comparison->rows[comparison->count++] = fresh;
     join(row, run);
+    comparison->has_encoder |= objective_is_encoder(row->settings.objective);
     for (const Score *score = run->scores; score < run->scores + SCORE_KINDS; score++)
         for (int i = 0; i < score->metrics.count; i++)
             metrics_set(&comparison->named, score->metrics.items[i].name, 0);
@@ -177,7 +184,16 @@ static void warn_of_unlike_scores(Comparison *comparison, const Progress *progre
     bool has_bits = false;
     for (int i = comparison->count - 1; i >= 0; i--) {
         const ComparedRow *row = comparison->rows[i];
-        if (row->best->tokenizer_id != first->best->tokenizer_id)
+        if (row->settings.objective != first->settings.objective) {
+            progress_notice(
+                progress, NOTICE_WARNING,
+                "the objectives differ, as between %s and %s, so losses do not compare.",
+                first->name, row->name);
+            return;
+        }
+        /* A label's loss does not depend on how its text is cut. */
+        if (row->best->tokenizer_id != first->best->tokenizer_id &&
+            row->settings.objective != OBJECTIVE_CLASSIFY)
             other_tokens = row;
         if (!is_same_text(row->best, &row->settings, first->best, &first->settings))
             other_text = row;
@@ -186,10 +202,10 @@ static void warn_of_unlike_scores(Comparison *comparison, const Progress *progre
     comparison->leads_with_bits = has_bits && (other_tokens || other_text);
     const char *remedy = comparison->leads_with_bits ? " The rows go by bits per byte." : "";
     if (other_tokens)
-        progress_notice(
-            progress, NOTICE_WARNING,
-            "the tokenizers differ, as between %s and %s, so perplexities do not compare.%s",
-            first->name, other_tokens->name, remedy);
+        progress_notice(progress, NOTICE_WARNING,
+                        "the tokenizers differ, as between %s and %s, so %s do not compare.%s",
+                        first->name, other_tokens->name,
+                        comparison->has_encoder ? "losses" : "perplexities", remedy);
     if (other_text)
         progress_notice(
             progress, NOTICE_WARNING,
@@ -202,12 +218,14 @@ static void warn_of_unlike_scores(Comparison *comparison, const Progress *progre
 
 static int by_rank(const void *left, const void *right) {
     const ComparedRow *a = *(ComparedRow *const *)left, *b = *(ComparedRow *const *)right;
+    if (a->settings.objective != b->settings.objective)
+        return (int)a->settings.objective - (int)b->settings.objective;
     return a->rank != b->rank ? (a->rank > b->rank ? 1 : -1)
                               : (a->best > b->best) - (a->best < b->best);
 }
 
 static void rank_rows(Comparison *comparison) {
-    const char *name = comparison->leads_with_bits ? BITS_PER_BYTE : FIGURE_PERPLEXITY;
+    const char *name = comparison_lead(comparison);
     for (int i = 0; i < comparison->count; i++)
         comparison->rows[i]->rank =
             fmin(row_figure(comparison->rows[i], SCORE_BEST, name).mean, INFINITY);

@@ -47,6 +47,7 @@ struct Comparison {
     int count;
     bool differs[OPTION_COUNT];
     bool leads_with_bits; /* perplexities do not compare */
+    bool has_encoder;     /* which has no perplexity, so the rows go by the loss */
     Metrics named;        /* every name that a run has */
 };
 
@@ -56,6 +57,8 @@ typedef struct {
     double mean, spread, min, max;
 } Figure;
 
+/* The name of the figure that the rows go by. */
+const char *comparison_lead(const Comparison *comparison);
 Figure row_figure(const ComparedRow *row, ScoreKind kind, const char *name);
 double row_seconds(const ComparedRow *row);
 /* The worst of its runs'. */

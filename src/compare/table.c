@@ -123,6 +123,13 @@ static int add_score(Column *column, const Comparison *comparison, ScoreKind kin
     return 0;
 }
 
+/* The parts of ELECTRA's loss and accuracy would make the table too wide. JSON and CSV have them.
+ */
+static bool has_column(const char *name) {
+    bool is_part = strcmp(name, GEN_LOSS) == 0 || strncmp(name, "disc_", strlen("disc_")) == 0;
+    return metric_stands_alone(name) && (!is_part || strcmp(name, DISC_ACCURACY) == 0);
+}
+
 static int list_columns(Column columns[MAX_COLUMNS], const Comparison *comparison) {
     bool has_seeds = false, has_unfinished = false, has_trouble = false;
     for (int i = 0; i < comparison->count; i++) {
@@ -143,11 +150,11 @@ static int list_columns(Column columns[MAX_COLUMNS], const Comparison *compariso
     columns[count++] = (Column){COLUMN_COST, .name = "cost"};
     columns[count++] = (Column){COLUMN_TIME, .name = "time"};
     for (ScoreKind kind = 0; kind < SCORE_KINDS; kind++) {
-        if (comparison->leads_with_bits)
-            count += add_score(&columns[count], comparison, kind, BITS_PER_BYTE);
+        if (comparison->leads_with_bits || comparison->has_encoder)
+            count += add_score(&columns[count], comparison, kind, comparison_lead(comparison));
         count += add_score(&columns[count], comparison, kind, FIGURE_PERPLEXITY);
         for (int i = 0; i < comparison->named.count; i++)
-            if (metric_stands_alone(comparison->named.items[i].name))
+            if (has_column(comparison->named.items[i].name))
                 count +=
                     add_score(&columns[count], comparison, kind, comparison->named.items[i].name);
     }

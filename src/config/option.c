@@ -48,7 +48,20 @@ static bool is_named(const char *name, const char *typed) {
     return *name == '\0' && *typed == '\0';
 }
 
+typedef struct {
+    const char *name;
+    OptionId id;
+} OtherName;
+
 OptionId option_find(const char *name) {
+    static const OtherName ALIASES[] = {
+        {"learning_rate", OPTION_max_lr},          {"num_train_steps", OPTION_total_steps},
+        {"num_warmup_steps", OPTION_warmup_steps}, {"train_batch_size", OPTION_batch_size},
+        {"max_seq_length", OPTION_seq_len},        {"input_files", OPTION_text},
+        {"do_lower_case", OPTION_lowercase},       {"masked_lm_prob", OPTION_mask_prob}};
+    for (size_t i = 0; i < COUNT_OF(ALIASES); i++)
+        if (is_named(ALIASES[i].name, name))
+            return ALIASES[i].id;
     OptionId id = 0;
     while (id < OPTION_COUNT && !is_named(OPTIONS[id].name, name))
         id++;
@@ -57,22 +70,18 @@ OptionId option_find(const char *name) {
 
 const char *option_nearest(const char *name, unsigned commands) {
     /* What other trainers call the same thing. */
-    static const struct {
-        const char *name;
-        OptionId id;
-    } SYNONYMS[] = {{"lr", OPTION_max_lr},
-                    {"learning_rate", OPTION_max_lr},
-                    {"optimizer", OPTION_opt_name},
-                    {"max_steps", OPTION_total_steps},
-                    {"steps", OPTION_total_steps},
-                    {"arch", OPTION_architecture},
-                    {"output_dir", OPTION_run_dir},
-                    {"block_size", OPTION_seq_len},
-                    {"context_length", OPTION_seq_len},
-                    {"n_embd", OPTION_d_model},
-                    {"n_head", OPTION_num_heads},
-                    {"n_layer", OPTION_num_layers},
-                    {"max_iters", OPTION_total_steps}};
+    static const OtherName SYNONYMS[] = {{"lr", OPTION_max_lr},
+                                         {"optimizer", OPTION_opt_name},
+                                         {"max_steps", OPTION_total_steps},
+                                         {"steps", OPTION_total_steps},
+                                         {"arch", OPTION_architecture},
+                                         {"output_dir", OPTION_run_dir},
+                                         {"block_size", OPTION_seq_len},
+                                         {"context_length", OPTION_seq_len},
+                                         {"n_embd", OPTION_d_model},
+                                         {"n_head", OPTION_num_heads},
+                                         {"n_layer", OPTION_num_layers},
+                                         {"max_iters", OPTION_total_steps}};
     for (size_t i = 0; i < COUNT_OF(SYNONYMS); i++)
         if (is_named(SYNONYMS[i].name, name) && (OPTIONS[SYNONYMS[i].id].commands & commands))
             return OPTIONS[SYNONYMS[i].id].name;

@@ -29,5 +29,6 @@ bool settings_preset(Settings *settings, PresetKind preset, Error *error) {
 PresetKind settings_choose_preset(const Settings *flags) {
     if (settings_is_given(flags, OPTION_preset))
         return flags->preset;
-    return flags->train_directory[0] ? PRESET_ORIGINAL : PRESET_QUICK;
+    return flags->train_directory[0] && flags->objective == OBJECTIVE_LM ? PRESET_ORIGINAL
+                                                                         : PRESET_QUICK;
 }

@@ -16,6 +16,7 @@
 
 enum {
     USUAL_VOCABULARY = 12000,
+    USUAL_LABELS = 10,
     WARM_UP_STEPS = 3,
     FEWEST_STEPS = 5,
     KEPT_TIMES = 4096, /* the median is that of the last so many steps */
@@ -42,6 +43,7 @@ static int32_t draw_token(uint64_t key, uint64_t index, int vocabulary) {
 
 static bool resolve(Settings *s, Error *error) {
     s->vocab_size = s->vocab_size ? s->vocab_size : USUAL_VOCABULARY;
+    s->num_labels = s->objective == OBJECTIVE_CLASSIFY ? USUAL_LABELS : 0;
     if (!settings_resolve(s, error))
         return false;
     if (s->cutoffs.is_auto) {
@@ -60,16 +62,20 @@ static double forward_multiply_adds(const Model *model, const Route *route, cons
     const ModelShape *s = &model->shape;
     const ModelLayout *layout = model->layout;
     size_t tokens = (size_t)batch->rows * batch->length;
-    double each = (double)(layout->clusters[0].size + layout->tails) * s->d_model, in_tails = 0;
-    for (int block = 0; block < model->blocks; block++)
+    double each = s->objective == OBJECTIVE_ELECTRA ? (double)s->d_model * s->d_model : 0,
+           in_softmax = 0;
+    for (size_t i = 0; i < tokens; i++)
+        if (batch->targets[i] >= 0)
+            in_softmax += (double)(layout->clusters[0].size + layout->tails) * s->d_model;
+    for (int block = 0; block < model->all_blocks; block++)
         for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
             each += route->blocks[block].runs[branch] ? model_branch_cost(s, branch) : 0;
     for (const ClusterLayout *at = layout->clusters + 1; at <= layout->clusters + layout->tails;
          at++)
         for (size_t i = 0; i < tokens; i++)
             if (batch->targets[i] >= at->first && batch->targets[i] < at->first + at->size)
-                in_tails += (double)at->width * (at->size + (at->is_projected ? s->d_model : 0));
-    return each * (double)tokens + in_tails;
+                in_softmax += (double)at->width * (at->size + (at->is_projected ? s->d_model : 0));
+    return each * (double)tokens + in_softmax;
 }
 
 /* Seconds so far, with the workers' averaged. */
@@ -92,6 +98,19 @@ static int compare_seconds(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
+/* Full rows. Which token stands for the mask makes no difference to the time. */
+static void make_rows(Batch *batch, const Settings *s, uint64_t key) {
+    for (size_t i = 0; i < (size_t)batch->rows * batch->length; i++) {
+        bool is_masked = random_uniform(key, i) < s->mask_prob;
+        batch->targets[i] = is_masked ? batch->inputs[i] : BATCH_NO_TARGET;
+        batch->inputs[i] = is_masked ? 0 : batch->inputs[i];
+    }
+    for (int row = 0; row < batch->rows; row++) {
+        batch->lengths[row] = batch->length;
+        batch->labels[row] = row % USUAL_LABELS;
+    }
+}
+
 /* Returns the seconds it took, or a negative number. */
 static double time_step(Engine *engine, Batch *batch, int64_t step, Error *error) {
     const Settings *s = &engine->settings;
@@ -100,6 +119,8 @@ static double time_step(Engine *engine, Batch *batch, int64_t step, Error *error
         batch->inputs[i] = draw_token(key, i, s->vocab_size);
         batch->targets[i] = draw_token(key, i + 1, s->vocab_size);
     }
+    if (objective_is_encoder(s->objective))
+        make_rows(batch, s, random_at(key, UINT64_MAX / 2));
     StepPlan plan = schedule_plan(s, step, (int64_t)MAX_STEPS);
     StepResult result;
     double start = clock_seconds();

@@ -1,5 +1,6 @@
 #include "parxl/engine/evaluation.h"
 
+#include "label_tally.h"
 #include "parxl/base/checksum.h"
 #include "parxl/base/memory.h"
 
@@ -17,12 +18,16 @@ bool evaluator_create(Evaluator *evaluator, Engine *engine, const EngineSpec *sp
         .settings = spec->settings,
         .rows = memory_array((size_t)rows, sizeof(Totals)),
     };
+    if (spec->settings->objective == OBJECTIVE_CLASSIFY &&
+        !(evaluator->tally = label_tally_create(spec->settings->num_labels, error)))
+        return false;
     return (evaluator->rows || error_out_of_memory(error, "an evaluation")) &&
            batch_create(&evaluator->batch, rows, spec->settings->seq_len, error);
 }
 
 void evaluator_free(Evaluator *evaluator) {
     batch_free(&evaluator->batch);
+    label_tally_free(evaluator->tally);
     free(evaluator->rows);
 }
 
@@ -48,6 +53,19 @@ typedef struct {
     double done, planned; /* batches */
 } Passes;
 
+/* A row's totals are sums over the batches, so each batch starts its chosen labels anew. */
+static void tally_labels(Evaluator *evaluator, bool is_first) {
+    const Batch *batch = &evaluator->batch;
+    if (is_first)
+        label_tally_clear(evaluator->tally);
+    for (int row = 0; row < batch->rows; row++) {
+        double *chosen = &evaluator->rows[row].counts[COUNT_CHOSEN_LABEL];
+        if (batch->lengths[row] > 0 && batch->labels[row] >= 0)
+            label_tally_add(evaluator->tally, batch->labels[row], (int)*chosen);
+        *chosen = 0;
+    }
+}
+
 static bool score_pass(Passes *passes, Score *score, const char *stack, Error *error) {
     Evaluator *evaluator = passes->evaluator;
     const Settings *settings = evaluator->settings;
@@ -61,13 +79,18 @@ static bool score_pass(Passes *passes, Score *score, const char *stack, Error *e
         objective->evaluation_batch(passes->split, settings, i, &evaluator->batch);
         evaluator->batch.rows = MIN(evaluator->batch.rows, passes->extent.rows);
         engine_score(evaluator->engine, &evaluator->batch, stack, evaluator->rows);
+        if (evaluator->tally)
+            tally_labels(evaluator, i == 0);
     }
     *score = objective_score(objective, evaluator->rows, settings->eval_batch_size);
+    if (evaluator->tally)
+        metrics_set(&score->metrics, MACRO_F1, label_tally_macro_f1(evaluator->tally));
     return true;
 }
 
-static void add_text_metrics(Score *score, const Split *split) {
-    metrics_set(&score->metrics, BITS_PER_BYTE, split_bits_per_byte(split, score->loss));
+static void add_text_metrics(Score *score, const Split *split, const Settings *settings) {
+    if (!objective_is_encoder(settings->objective))
+        metrics_set(&score->metrics, BITS_PER_BYTE, split_bits_per_byte(split, score->loss));
     if (!isnan(split_unknown_share(split)))
         metrics_set(&score->metrics, UNKNOWN_SHARE, split_unknown_share(split));
 }
@@ -75,7 +98,7 @@ static void add_text_metrics(Score *score, const Split *split) {
 /* The batches fill the memory and go on for two more; if that is too much, it takes fewer rows. */
 static Extent extent_for(const Evaluator *evaluator, const Split *split, double tokens) {
     const Settings *s = evaluator->settings;
-    double segments = fmax(tokens, FEWEST_TOKENS) / s->seq_len;
+    double segments = fmax(tokens, FEWEST_TOKENS) / objective_row_tokens(split, s);
     int fewest_batches = 2 + CEIL_DIV(s->eval_mem_len, s->seq_len);
     double batches = fmin(fmax(segments / s->eval_batch_size, fewest_batches),
                           (double)batch_count(evaluator, split));
@@ -88,7 +111,7 @@ void evaluator_probe(Evaluator *evaluator, Score *score, const Split *split, dou
     Error unused;
     score_pass(&(Passes){evaluator, split, NULL, part, 0, (double)part.batches}, score, NULL,
                &unused);
-    add_text_metrics(score, split);
+    add_text_metrics(score, split, evaluator->settings);
 }
 
 static bool measure_stack(void *passes, const char *stack, double *loss, Error *error) {
@@ -124,19 +147,25 @@ bool evaluator_score_choice(Evaluator *evaluator, Score *score, const Split *spl
     passes.extent = (Extent){whole, INT_MAX, 0};
     passes.planned = passes.done + (double)whole * (1 + model->is_supernet + has_own_pass);
     Score mixture, argmax = {0}, chosen = {0};
-    if (!score_pass(&passes, &mixture, NULL, error) ||
-        (model->is_supernet && !score_pass(&passes, &argmax, likeliest, error)) ||
+    if (!score_pass(&passes, &mixture, NULL, error))
+        return false;
+    if (evaluator->tally)
+        evaluator->confusions = label_tally_confusions(evaluator->tally);
+    if ((model->is_supernet && !score_pass(&passes, &argmax, likeliest, error)) ||
         (has_own_pass && !score_pass(&passes, &chosen, choice.stacks[0], error)))
         return false;
+    bool is_encoder = objective_is_encoder(evaluator->settings->objective);
     *score = mixture;
-    add_text_metrics(score, split);
+    add_text_metrics(score, split, evaluator->settings);
     if (model->is_supernet)
-        metrics_set(&score->metrics, ARGMAX_PERPLEXITY, exp(argmax.loss));
+        metrics_set(&score->metrics, headline_argmax_name(is_encoder),
+                    headline_of(is_encoder, argmax.loss));
     choice.loss = has_own_pass ? chosen.loss : argmax.loss;
     if (trials)
         choice_challenge(&choice, model, evaluator->settings, likeliest, argmax.loss);
     if (choice.count)
-        metrics_set(&score->metrics, CHOSEN_PERPLEXITY, exp(choice.loss));
+        metrics_set(&score->metrics, headline_chosen_name(is_encoder),
+                    headline_of(is_encoder, choice.loss));
     if (trials) {
         metrics_set(&score->metrics, CHOSEN_COST, choice.cost);
         *choosing.choice = choice;
@@ -149,14 +178,30 @@ bool evaluator_score(Evaluator *evaluator, Score *score, const Split *split,
     return evaluator_score_choice(evaluator, score, split, (Choosing){0}, progress, error);
 }
 
+/* With the settings that weigh the loss's terms. */
+static uint32_t add_rows(uint32_t crc, const Batch *batch, const Settings *s) {
+    double weight = s->objective == OBJECTIVE_ELECTRA    ? s->disc_weight
+                    : s->objective == OBJECTIVE_CLASSIFY ? s->label_smoothing
+                                                         : 0;
+    crc = crc32c(crc, &weight, sizeof weight);
+    for (int row = 0; row < batch->rows; row++) {
+        size_t first = (size_t)row * batch->length, size = batch->lengths[row] * sizeof(int32_t);
+        crc = crc32c(crc32c(crc, batch->inputs + first, size), batch->targets + first, size);
+    }
+    return crc32c(crc, batch->labels, s->num_labels ? batch->rows * sizeof(int32_t) : 0);
+}
+
 uint32_t evaluator_fingerprint(Evaluator *evaluator, const Split *split) {
     const Settings *settings = evaluator->settings;
     Batch *batch = &evaluator->batch;
     uint32_t crc = crc32c(0, &settings->eval_mem_len, sizeof settings->eval_mem_len);
     for (int64_t i = 0, batches = batch_count(evaluator, split); i < batches; i++) {
         objective_of(settings)->evaluation_batch(split, settings, i, batch);
-        crc = crc32c(crc, batch->targets,
-                     (size_t)batch->rows * (size_t)batch->length * sizeof(int32_t));
+        if (objective_is_encoder(settings->objective))
+            crc = add_rows(crc, batch, settings);
+        else
+            crc = crc32c(crc, batch->targets,
+                         (size_t)batch->rows * (size_t)batch->length * sizeof(int32_t));
     }
     return crc;
 }

@@ -1,6 +1,8 @@
 #include "parxl/engine/objective.h"
 
-#define OF_ROWS NULL, NULL, NULL, NULL
+#include "parxl/data/rows.h"
+
+#define OF_ROWS rows_epoch_steps, rows_training_batch, rows_evaluation_steps, rows_evaluation_batch
 
 static const Objective OBJECTIVES[OBJECTIVE_COUNT] = {
     [OBJECTIVE_LM] = {&NEXT_TOKEN_CODE, split_epoch_steps, split_training_batch,
@@ -12,6 +14,12 @@ static const Objective OBJECTIVES[OBJECTIVE_COUNT] = {
 
 const Objective *objective_of(const Settings *settings) {
     return &OBJECTIVES[settings->objective];
+}
+
+double objective_row_tokens(const Split *split, const Settings *settings) {
+    return objective_is_encoder(settings->objective)
+               ? (double)split_tokens(split) / (double)split_rows(split)
+               : settings->seq_len;
 }
 
 void totals_add(Totals *sum, const Totals *more) {

@@ -140,8 +140,8 @@ static void finish(Score *score, const Totals *totals) {
         counts[COUNT_REPLACED] + counts[COUNT_SUSPECTED] - 2 * counts[COUNT_CAUGHT];
     masked_head_finish(score, totals);
     metrics_set(&score->metrics, DISC_ACCURACY, 1 - wrong / judged);
-    metrics_set(&score->metrics, "gen_loss", score->loss);
-    metrics_set(&score->metrics, "disc_loss", counts[COUNT_DISC_LOSS] / judged);
+    metrics_set(&score->metrics, GEN_LOSS, score->loss);
+    metrics_set(&score->metrics, DISC_LOSS, counts[COUNT_DISC_LOSS] / judged);
     metrics_set(&score->metrics, "disc_precision", counts[COUNT_CAUGHT] / counts[COUNT_SUSPECTED]);
     metrics_set(&score->metrics, "disc_recall", counts[COUNT_CAUGHT] / counts[COUNT_REPLACED]);
     score->loss += counts[COUNT_WEIGHTED_DISC_LOSS] / fmax(judged, 1);

@@ -60,7 +60,7 @@ static void add_labels(Score *score, const Totals *totals, const char *accuracy)
 static void finish_masked(Score *score, const Totals *totals) {
     masked_head_finish(score, totals);
     if (totals->counts[COUNT_LABELS] > 0)
-        add_labels(score, totals, "next_sentence_accuracy");
+        add_labels(score, totals, SENTENCE_ACCURACY);
 }
 
 static void finish_classify(Score *score, const Totals *totals) {

@@ -22,7 +22,7 @@ typedef struct {
     const History *history;
     const Status *status;
     int64_t last_step; /* -1 if nothing is logged */
-    Series stack;      /* the perplexity of a search's stack alone; SERIES_COUNT for none */
+    Series stack;      /* the headline of a search's stack alone; SERIES_COUNT for none */
 } Curves;
 
 static void widen_range(double range[2], Series series, const Timeline *timeline) {
@@ -40,9 +40,11 @@ static Axes axes_for(const Curves *curves, Series series, Box box) {
     widen_range(range, series, &history->partial);
     if (series == SERIES_LOSS && curves->stack < SERIES_COUNT)
         widen_range(stack, curves->stack, &history->validation);
+    for (int i = 0; i < 2 && !curves->status->is_encoder; i++)
+        stack[i] = log(stack[i]);
     bool is_schedule = series == SERIES_LR || series == SERIES_TAU;
-    double min = is_schedule ? fmin(range[0], 0) : fmin(range[0], log(stack[0]));
-    double max = fmax(range[1], log(stack[1]));
+    double min = is_schedule ? fmin(range[0], 0) : fmin(range[0], stack[0]);
+    double max = fmax(range[1], stack[1]);
     bool may_be_log = series == SERIES_LOSS || series == SERIES_GRAD_NORM;
     Axes axes = {box,
                  scale_steps(0, 1.02 * (double)MAX(curves->last_step, 1),
@@ -100,7 +102,7 @@ static void draw_series(const Curves *curves, const Axes *axes, Series series) {
                     STACK,
                     LINE_WIDTH,
                     history->validation.count <= MOST_MARKERS ? MARKER_DOT : MARKER_NONE,
-                    .is_perplexity = true};
+                    .is_perplexity = !curves->status->is_encoder};
     if (series == SERIES_LOSS && curves->stack < SERIES_COUNT)
         axes_draw_trace(figure, axes, &trace);
     axes_draw_trace(
@@ -146,12 +148,14 @@ static void mark_best(const Curves *curves, const Axes *axes) {
                   VALIDATION);
     figure_marker(curves->figure, at, MARKER_CIRCLED, VALIDATION);
     char text[128];
-    snprintf(text, sizeof text, "best at step %s: loss %#.4g, perplexity %.4g",
-             format_count(best.step).text, best.loss, exp(best.loss));
+    int used = snprintf(text, sizeof text, "best at step %s: loss %#.4g",
+                        format_count(best.step).text, best.loss);
+    if (!curves->status->is_encoder)
+        snprintf(text + used, sizeof text - (size_t)used, ", perplexity %.4g", exp(best.loss));
     draw_remark(curves->figure, axes, (Point){at.x, row}, VALIDATION, text);
 }
 
-/* The right edge reads the same ticks as perplexities. */
+/* A language model's right edge reads the same ticks as perplexities. */
 static void draw_loss(const Curves *curves, Box box) {
     Figure *figure = curves->figure;
     Axes axes = axes_for(curves, SERIES_LOSS, box);
@@ -160,6 +164,11 @@ static void draw_loss(const Curves *curves, Box box) {
     draw_series(curves, &axes, SERIES_LOSS);
     mark_spike(curves, &axes);
     mark_best(curves, &axes);
+    double middle = (box.top + box.bottom) / 2;
+    figure_label(figure, (Point){26, middle},
+                 axes.y.is_log ? "loss in nats, log scale" : "loss in nats", true);
+    if (curves->status->is_encoder)
+        return;
     for (int i = 0; i < axes.y.tick_count; i++) {
         double perplexity = exp(axes.y.ticks[i]), y = axes_point(&axes, 0, axes.y.ticks[i]).y;
         if (perplexity < 1e6)
@@ -167,9 +176,6 @@ static void draw_loss(const Curves *curves, Box box) {
                         (TextStyle){TICK_SIZE, FAINT_INK, .align = ALIGN_LEFT},
                         perplexity < 999 ? "%.3g" : "%.0f", perplexity);
     }
-    double middle = (box.top + box.bottom) / 2;
-    figure_label(figure, (Point){26, middle},
-                 axes.y.is_log ? "loss in nats, log scale" : "loss in nats", true);
     figure_label(figure, (Point){PLOT_WIDTH - 20, middle}, "perplexity", true);
 }
 
@@ -225,7 +231,8 @@ void plot_curves(Buffer *png, const History *history, const Status *status) {
     Curves curves = {
         figure_create(png), history, status,
         MAX(timeline_last_step(&history->whole), timeline_last_step(&history->validation)),
-        history_series(history, status->chosen[0] ? CHOSEN_PERPLEXITY : ARGMAX_PERPLEXITY)};
+        history_series(history, status->chosen[0] ? headline_chosen_name(status->is_encoder)
+                                                  : headline_argmax_name(status->is_encoder))};
     if (!curves.figure)
         return;
     curves.last_step = MAX(curves.last_step, timeline_last_step(&history->partial));

@@ -36,6 +36,7 @@ static void show_plan(Status *status, const ReportPlan *plan) {
     status->tokens_per_step = plan->tokens_per_step;
     status_set_step(status, plan->step);
     status_set_mixture(status, plan->mixture, plan->blocks);
+    status->is_encoder = objective_is_encoder(plan->settings->objective);
     status->is_supernet = plan->is_supernet;
     status->tau = plan->tau;
     status->parameters = plan->parameters;
@@ -57,7 +58,7 @@ static void show_past(RunView *view, const RunView *logged, const Status *before
     status->last_validation = rows->last_validation;
     status->last_split = rows->last_split;
     memcpy(status->chosen, rows->chosen, sizeof status->chosen);
-    status->chosen_perplexity = rows->chosen_perplexity;
+    status->chosen_headline = rows->chosen_headline;
     status->chosen_cost = rows->chosen_cost;
     status->best_validation = rows->best_validation;
     status->best_fingerprint = rows->best_fingerprint;
@@ -98,13 +99,12 @@ void live_status_step(LiveStatus *live, RunView *view, const StepReport *report)
     status_set_step(status, report->step);
     status_set_mixture(status, report->mixture, status->blocks);
     live->smoothed_steps = MIN(live->smoothed_steps + 1, SMOOTHING_STEPS);
-    status->loss = smoothed(live, status->loss, report->loss);
+    status_set_loss(status, smoothed(live, status->loss, report->loss));
     for (int i = 0; i < report->metrics.count; i++) {
         const NamedMetric *metric = &report->metrics.items[i];
         metrics_set(&status->metrics, metric->name,
                     smoothed(live, metrics_get(&status->metrics, metric->name), metric->value));
     }
-    status->perplexity = exp(status->loss);
     status->lr = report->lr;
     status->tau = report->tau;
     status->grad_norm = report->grad_norm;

@@ -176,7 +176,6 @@ void metrics_log_tally(MetricsLog *metrics_log, const StepReport *report) {
 void metrics_log_take_tally(MetricsLog *metrics_log, Row *row) {
     const Tally *tally = &metrics_log->tally;
     row->loss = tally->loss_sum / (double)tally->steps;
-    row->perplexity = exp(row->loss);
     row->loss_min = tally->loss_min;
     row->loss_max = tally->loss_max;
     row->grad_norm = tally->grad_norm_sum / (double)tally->steps;

@@ -234,6 +234,7 @@ static void log_training(Reporter *reporter, const Status *status) {
     line->loss_steps += (double)reporter->metrics_log.tally.steps;
     line->loss_sum += reporter->metrics_log.tally.loss_sum;
     metrics_log_take_tally(&reporter->metrics_log, &row);
+    row.perplexity = status->is_encoder ? NAN : exp(row.loss);
     row.lr = status->lr;
     row.tau = status->tau;
     row.tokens_per_second = speed_of(reporter, &reporter->for_row);
@@ -244,8 +245,7 @@ static void log_training(Reporter *reporter, const Status *status) {
 }
 
 static void log_progress(Reporter *reporter, Status *status) {
-    status->loss = reporter->for_line.loss_sum / reporter->for_line.loss_steps;
-    status->perplexity = exp(status->loss);
+    status_set_loss(status, reporter->for_line.loss_sum / reporter->for_line.loss_steps);
     status->metrics = reporter->metrics_log.logged.status.metrics;
     status->tokens_per_second = speed_of(reporter, &reporter->for_line);
     reporter->for_line = (Stretch){0};
@@ -310,24 +310,31 @@ void reporter_step(Reporter *reporter, const StepReport *report) {
         reporter_plot(reporter);
 }
 
-static void announce_score(Reporter *reporter, const Row *row, bool is_best) {
+static Formatted stack_figure(const Row *row, const char *name, bool is_encoder) {
+    double figure = metrics_get(&row->metrics, name);
+    return is_encoder ? headline_text(true, figure) : log_line_perplexity(figure);
+}
+
+static void announce_score(Reporter *reporter, const Row *row, bool is_encoder, bool is_best) {
     static const char *const names[ROW_KINDS] = {
         [ROW_VALID] = "validation", [ROW_TEST] = "test", [ROW_PARTIAL] = "partial"};
     Buffer text = {0};
-    buffer_printf(&text, "%s loss %.4f, perplexity %s", names[row->kind], row->loss,
-                  log_line_perplexity(row->perplexity).text);
-    double argmax_perplexity = metrics_get(&row->metrics, ARGMAX_PERPLEXITY);
+    buffer_printf(&text, "%s loss %.4f", names[row->kind], row->loss);
+    if (!is_encoder)
+        buffer_printf(&text, ", perplexity %s", log_line_perplexity(row->perplexity).text);
+    const char *argmax = headline_argmax_name(is_encoder);
     if (row->architecture[0])
         buffer_printf(&text, " (chosen stack %s %s)", row->architecture,
-                      log_line_perplexity(metrics_get(&row->metrics, CHOSEN_PERPLEXITY)).text);
-    else if (!isnan(argmax_perplexity))
+                      stack_figure(row, headline_chosen_name(is_encoder), is_encoder).text);
+    else if (!isnan(metrics_get(&row->metrics, argmax)))
         buffer_printf(&text, " (most likely blocks %s)",
-                      log_line_perplexity(argmax_perplexity).text);
+                      stack_figure(row, argmax, is_encoder).text);
     log_line_metrics(&text, ", ", &row->metrics);
     if (is_best || row->requested)
         buffer_printf(&text, is_best ? ", the best so far" : ", on request");
     if (row->kind == ROW_PARTIAL)
-        buffer_printf(&text, ", on %s validation tokens", format_count(row->tokens).text);
+        buffer_printf(&text, ", on %s validation %s", format_count(row->tokens).text,
+                      is_encoder ? "targets" : "tokens");
     reporter_event(reporter, NOTICE_INFO, "%s", buffer_text(&text));
     buffer_free(&text);
 }
@@ -370,11 +377,12 @@ void reporter_score_choice(Reporter *reporter, ScoredSplit split, const Score *s
     row.requested = split == SCORED_ON_REQUEST;
     row.valid_fingerprint = reporter->valid_fingerprint;
     row.loss = score->loss;
-    row.perplexity = exp(score->loss);
+    row.perplexity = status.is_encoder ? NAN : exp(score->loss);
     row.metrics = score->metrics;
     row.tokens = score->tokens;
     log_row(reporter, &row, &status);
-    announce_score(reporter, &row, row.kind != ROW_TEST && show_validation(reporter, &row));
+    announce_score(reporter, &row, status.is_encoder,
+                   row.kind != ROW_TEST && show_validation(reporter, &row));
     reporter->evaluation_began = NAN;
     if (row.kind == ROW_VALID && is_due(reporter, reporter->plot_frequency))
         redraw_plots(reporter, row.architecture[0]);

@@ -88,7 +88,8 @@ void tensorboard_log_add_row(TensorboardLog *tensorboard, const Row *row, const 
     Stamp stamp = {clock_wall_seconds(), row->step};
     Buffer records = {0};
     tensorboard_scalar(&records, stamp, "loss", row->loss);
-    tensorboard_scalar(&records, stamp, "perplexity", row->perplexity);
+    if (!status->is_encoder)
+        tensorboard_scalar(&records, stamp, "perplexity", row->perplexity);
     if (row->kind == ROW_TRAIN)
         add_training(&records, stamp, row, status);
     for (int i = 0; i < row->metrics.count; i++)

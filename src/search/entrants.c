@@ -1,6 +1,7 @@
 #include "parxl/search/entrants.h"
 
 #include "parxl/base/memory.h"
+#include "parxl/base/score.h"
 #include "parxl/model/cost.h"
 
 #include <math.h>
@@ -12,7 +13,9 @@ static const double CLEARLY_BEHIND = 0.02;
 static void enter(Entrants *entrants, const char *stack, unsigned reason,
                   const Settings *supernet) {
     Entrant *entrant = &entrants->list[entrants->count];
-    *entrant = (Entrant){.reasons = reason, .heat_loss = NAN};
+    *entrant = (Entrant){.reasons = reason,
+                         .is_encoder = objective_is_encoder(supernet->objective),
+                         .heat_loss = NAN};
     branch_drop_identity(entrant->letters, stack);
     for (Entrant *earlier = entrants->list; earlier < entrant; earlier++)
         if (strcmp(earlier->letters, entrant->letters) == 0) {
@@ -72,6 +75,16 @@ void entrants_drop_losers(Entrants *entrants) {
     }
 }
 
+static SeedSpread losses_of(const Entrant *entrant) {
+    double sum = 0, min = INFINITY, max = -INFINITY;
+    for (int run = 0; run < entrant->runs; run++) {
+        sum += entrant->losses[run];
+        min = fmin(min, entrant->losses[run]);
+        max = fmax(max, entrant->losses[run]);
+    }
+    return (SeedSpread){sum / entrant->runs, min, max};
+}
+
 const Entrant *entrants_leader(const Entrants *entrants, const Entrant *but) {
     const Entrant *leader = NULL;
     double least = INFINITY;
@@ -79,7 +92,7 @@ const Entrant *entrants_leader(const Entrants *entrants, const Entrant *but) {
          entrant++) {
         if (entrant == but || entrant->is_dropped || !entrant->is_within_target)
             continue;
-        double objective = log(entrant_perplexity(entrant).mean) + entrant->penalty;
+        double objective = losses_of(entrant).mean + entrant->penalty;
         if (objective < least) {
             least = objective;
             leader = entrant;
@@ -88,14 +101,11 @@ const Entrant *entrants_leader(const Entrants *entrants, const Entrant *but) {
     return leader;
 }
 
-SeedSpread entrant_perplexity(const Entrant *entrant) {
-    double sum = 0, min = INFINITY, max = -INFINITY;
-    for (int run = 0; run < entrant->runs; run++) {
-        sum += entrant->losses[run];
-        min = fmin(min, entrant->losses[run]);
-        max = fmax(max, entrant->losses[run]);
-    }
-    return (SeedSpread){exp(sum / entrant->runs), exp(min), exp(max)};
+SeedSpread entrant_headline(const Entrant *entrant) {
+    SeedSpread losses = losses_of(entrant);
+    bool is_encoder = entrant->is_encoder;
+    return (SeedSpread){headline_of(is_encoder, losses.mean), headline_of(is_encoder, losses.min),
+                        headline_of(is_encoder, losses.max)};
 }
 
 void entrant_reasons(Buffer *text, const Entrant *entrant) {

@@ -94,8 +94,8 @@ static bool add_entrant(cJSON *stacks, const Entrant *entrant) {
               cJSON_AddNumberToObject(stack, "early_loss", entrant->heat_loss) &&
               cJSON_AddBoolToObject(stack, "blew_up", entrant->has_blown_up) &&
               cJSON_AddBoolToObject(stack, "dropped", entrant->is_dropped) &&
-              cJSON_AddNumberToObject(stack, "perplexity",
-                                      entrant->runs ? entrant_perplexity(entrant).mean : NAN) &&
+              cJSON_AddNumberToObject(stack, headline_name(entrant->is_encoder),
+                                      entrant->runs ? entrant_headline(entrant).mean : NAN) &&
               cJSON_AddItemToObjectCS(stack, "losses",
                                       cJSON_CreateDoubleArray(entrant->losses, entrant->runs));
     buffer_free(&reasons);
@@ -141,19 +141,20 @@ static bool draw(const Entrants *entrants, const char *folder, Error *error) {
          entrant++) {
         if (entrant->is_dropped)
             continue;
-        SeedSpread perplexity = entrant_perplexity(entrant);
+        SeedSpread score = entrant_headline(entrant);
         points[entrant == winner ? 0 : count++] =
             (CostPoint){verdict_name(entrant),
                         entrant->cost,
-                        perplexity.mean,
-                        perplexity.min,
-                        perplexity.max,
+                        score.mean,
+                        score.min,
+                        score.max,
                         .is_hand_made = entrant->reasons != FROM_SUPERNET,
                         .is_winner = entrant == winner};
     }
     Buffer png = {0};
-    plot_costs(&png, &(CostPlot){path_name(folder), "validation perplexity", points, count,
-                                 entrants->target_cost});
+    plot_costs(&png, &(CostPlot){path_name(folder),
+                                 winner->is_encoder ? "validation loss" : "validation perplexity",
+                                 points, count, entrants->target_cost});
     return replace(folder, SEARCH_PLOT_FILE, &png, error);
 }
 

@@ -1,6 +1,7 @@
 #include "parxl/search/verdict.h"
 
 #include "parxl/base/memory.h"
+#include "parxl/base/score.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -14,9 +15,13 @@ static int compare_entrants(const void *one, const void *other) {
     const Entrant *a = one, *b = other;
     if (a->is_dropped != b->is_dropped)
         return a->is_dropped - b->is_dropped;
-    double first = a->is_dropped ? a->heat_loss : entrant_perplexity(a).mean;
-    double second = b->is_dropped ? b->heat_loss : entrant_perplexity(b).mean;
+    double first = a->is_dropped ? a->heat_loss : entrant_headline(a).mean;
+    double second = b->is_dropped ? b->heat_loss : entrant_headline(b).mean;
     return first != second ? (first > second) - (first < second) : strcmp(a->letters, b->letters);
+}
+
+static int decimals_of(const Entrant *entrant) {
+    return entrant->is_encoder ? 3 : 2;
 }
 
 static void append_row(Buffer *text, const Entrant *entrant, int width, bool is_winner) {
@@ -26,10 +31,11 @@ static void append_row(Buffer *text, const Entrant *entrant, int width, bool is_
     if (entrant->is_dropped) {
         buffer_printf(text, entrant->has_blown_up ? "blew up" : "dropped early");
     } else {
-        SeedSpread perplexity = entrant_perplexity(entrant);
-        buffer_printf(text, "%.2f", perplexity.mean);
+        SeedSpread score = entrant_headline(entrant);
+        int decimals = decimals_of(entrant);
+        buffer_printf(text, "%.*f", decimals, score.mean);
         if (entrant->runs > 1)
-            buffer_printf(text, " (%.2f to %.2f)", perplexity.min, perplexity.max);
+            buffer_printf(text, " (%.*f to %.*f)", decimals, score.min, decimals, score.max);
     }
     buffer_printf(text, "%*s", MAX(2, 27 - (int)(text->size - start)), "");
     entrant_reasons(text, entrant);
@@ -46,7 +52,8 @@ void verdict_table(Buffer *text, const Entrants *entrants) {
         width = MAX(width, (int)strlen(sorted.list[i].letters));
         has_dear_one |= !sorted.list[i].is_within_target;
     }
-    buffer_printf(text, "  %-*s  Cost  %-27sFrom\n", width, "Stack", "Validation perplexity");
+    buffer_printf(text, "  %-*s  Cost  Validation %-16sFrom\n", width, "Stack",
+                  headline_name(sorted.list[0].is_encoder));
     for (int i = 0; i < sorted.count; i++)
         append_row(text, &sorted.list[i], width,
                    winner && !strcmp(winner->letters, sorted.list[i].letters));
@@ -55,15 +62,17 @@ void verdict_table(Buffer *text, const Entrants *entrants) {
                       entrants->target_cost);
 }
 
-/* Both as shares of the perplexity, rounded as they are shown. The lead counts what cost_weight
+/* Both as shares of the headline, rounded as they are shown. The lead counts what cost_weight
  * adds. */
 typedef struct {
     double lead, spread;
 } Gap;
 
 static Gap gap_between(const Entrant *ahead, const Entrant *behind) {
-    SeedSpread a = entrant_perplexity(ahead), b = entrant_perplexity(behind);
-    double lead = b.mean / a.mean * exp(behind->penalty - ahead->penalty) - 1;
+    SeedSpread a = entrant_headline(ahead), b = entrant_headline(behind);
+    double extra = behind->penalty - ahead->penalty;
+    double lead =
+        (ahead->is_encoder ? (b.mean + extra) / a.mean : b.mean / a.mean * exp(extra)) - 1;
     double spread = fmax(a.max / a.min, b.max / b.min) - 1;
     return (Gap){round(1000 * lead) / 1000, round(1000 * spread) / 1000};
 }
@@ -91,10 +100,10 @@ static void append_lead(Buffer *lines, const Entrant *winner, const Entrant *oth
 void verdict_sentences(Buffer *lines, const Entrants *entrants) {
     const Entrant *winner = entrants_leader(entrants, NULL),
                   *next = entrants_leader(entrants, winner);
-    double perplexity = entrant_perplexity(winner).mean;
-    buffer_printf(lines,
-                  "%s wins, with a perplexity of %.2f at %.0f%% of the cost of sf repeated.\n",
-                  verdict_name(winner), perplexity, 100 * winner->cost);
+    double score = entrant_headline(winner).mean;
+    const char *name = headline_name(winner->is_encoder);
+    buffer_printf(lines, "%s wins, with a %s of %.*f at %.0f%% of the cost of sf repeated.\n",
+                  verdict_name(winner), name, decimals_of(winner), score, 100 * winner->cost);
     if (winner->reasons != FROM_SUPERNET) {
         buffer_printf(lines, "It is a hand-made stack%s.\n",
                       winner->reasons & FROM_SUPERNET ? ", which the search found too"
@@ -108,12 +117,12 @@ void verdict_sentences(Buffer *lines, const Entrants *entrants) {
         if (other == winner || other == next || other->is_dropped ||
             !(other->reasons & (FROM_ALTERNATING | FROM_TARGET)))
             continue;
-        double ratio = perplexity / entrant_perplexity(other).mean;
+        double ratio = score / entrant_headline(other).mean;
         if (other->is_within_target)
             append_lead(lines, winner, other);
         else
-            buffer_printf(
-                lines, "Its perplexity is %.1f%% %s that of %s, which is over the target.\n",
-                100 * fabs(ratio - 1), ratio > 1 ? "above" : "below", verdict_name(other));
+            buffer_printf(lines, "Its %s is %.1f%% %s that of %s, which is over the target.\n",
+                          name, 100 * fabs(ratio - 1), ratio > 1 ? "above" : "below",
+                          verdict_name(other));
     }
 }

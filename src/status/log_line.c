@@ -27,7 +27,8 @@ static void add_figures(Buffer *line, const Status *status) {
     buffer_printf(line, "step %" PRId64 "/%" PRId64 "  epoch %" PRId64 "/%" PRId64, status->step,
                   status->total_steps, status->epoch, status->epochs);
     buffer_printf(line, "  loss %.4f", status->loss);
-    buffer_printf(line, "  perplexity %s", log_line_perplexity(status->perplexity).text);
+    if (!status->is_encoder)
+        buffer_printf(line, "  perplexity %s", log_line_perplexity(status->perplexity).text);
     log_line_metrics(line, "  ", &status->metrics);
     buffer_printf(line, "  lr %.2e", status->lr);
     if (status->is_supernet)

@@ -142,7 +142,8 @@ static void apply_validation(RunView *view, const Row *row) {
     status->best_validation = status->last_validation;
     if (row->architecture[0]) {
         memcpy(status->chosen, row->architecture, sizeof status->chosen);
-        status->chosen_perplexity = metrics_get(&row->metrics, CHOSEN_PERPLEXITY);
+        status->chosen_headline = fmax(metrics_get(&row->metrics, CHOSEN_PERPLEXITY),
+                                       metrics_get(&row->metrics, CHOSEN_LOSS));
         status->chosen_cost = metrics_get(&row->metrics, CHOSEN_COST);
     }
 }

@@ -34,6 +34,7 @@ static const Field FIELDS[] = {
     STATUS(COUNT, next_checkpoint_step),
     STATUS(REAL, checkpoint_time),
     STATUS(FLAG, is_supernet),
+    STATUS(FLAG, is_encoder),
     STATUS(COUNT, parameters),
     STATUS(COUNT, threads),
     STATUS(COUNT, ranks),

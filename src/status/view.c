@@ -13,7 +13,8 @@ bool validation_is_best(double loss, Validation best) {
 bool metric_stands_alone(const char *name) {
     return strcmp(name, BITS_PER_BYTE) != 0 && strcmp(name, ARGMAX_PERPLEXITY) != 0 &&
            strcmp(name, CHOSEN_PERPLEXITY) != 0 && strcmp(name, CHOSEN_COST) != 0 &&
-           strcmp(name, UNKNOWN_SHARE) != 0;
+           strcmp(name, UNKNOWN_SHARE) != 0 && strcmp(name, ARGMAX_LOSS) != 0 &&
+           strcmp(name, CHOSEN_LOSS) != 0;
 }
 
 void view_clear(RunView *view) {
@@ -22,7 +23,7 @@ void view_clear(RunView *view) {
     status->phase_fraction = status->loss = status->perplexity = status->lr = status->tau = NAN;
     status->grad_norm = status->tokens_per_second = status->elapsed_seconds = NAN;
     status->seconds_left = status->validation_seconds = status->checkpoint_time = NAN;
-    status->memory_bytes = status->cpu_percent = status->chosen_perplexity = status->chosen_cost =
+    status->memory_bytes = status->cpu_percent = status->chosen_headline = status->chosen_cost =
         NAN;
     status->health.since = -1;
     status->last_validation = status->best_validation = (Validation){-1, NAN};
@@ -37,6 +38,11 @@ void status_set_step(Status *status, int64_t step) {
         status->epoch = MAX(CEIL_DIV(step, length), 1);
         status->epoch_step = step - (status->epoch - 1) * length;
     }
+}
+
+void status_set_loss(Status *status, double loss) {
+    status->loss = loss;
+    status->perplexity = status->is_encoder ? NAN : exp(loss);
 }
 
 void status_set_mixture(Status *status, const float *mixture, int blocks) {

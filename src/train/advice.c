@@ -23,17 +23,20 @@ void advice_lower_rate(Buffer *text, const Settings *settings) {
 
 void advice_on_trend(Buffer *text, const Health *health, const Settings *settings) {
     Trend trend = health_trend(health);
+    bool is_encoder = objective_is_encoder(settings->objective);
     if (trend == TREND_UNLEARNED)
         buffer_printf(
             text,
-            "The model does no better than counting the tokens. Try another learning "
-            "rate or optimizer; if nothing helps, the text has no pattern that it can learn.");
+            "The model does no better than counting the %s. Try another learning "
+            "rate or optimizer; if nothing helps, the text has no pattern that it can learn.",
+            settings->objective == OBJECTIVE_CLASSIFY ? "labels" : "tokens");
     if (trend != TREND_OVERFITTED && trend != TREND_WORSENED)
         return;
-    buffer_printf(text, "%s since step %s: validation perplexity rose from %.2f to %.2f",
+    buffer_printf(text, "%s since step %s: validation %s rose from %s to %s",
                   trend == TREND_OVERFITTED ? "Overfitted" : "Worse",
-                  format_count((int64_t)health->best_step).text, exp(health->best_loss),
-                  exp(health->last_loss));
+                  format_count((int64_t)health->best_step).text, headline_name(is_encoder),
+                  headline_text(is_encoder, health->best_loss).text,
+                  headline_text(is_encoder, health->last_loss).text);
     if (trend == TREND_WORSENED) {
         buffer_printf(text, ", and the training loss with it. Try ");
         advice_lower_rate(text, settings);
@@ -56,12 +59,13 @@ bool advice_trusts_choice(const Choice *choice, double mixture_loss) {
 
 void advice_on_choice(Buffer *lines, const Choice *choice, double mixture_loss, int64_t step,
                       const Settings *settings) {
+    bool is_encoder = objective_is_encoder(settings->objective);
     if (!choice->count)
         return;
     if (exp(choice->loss - mixture_loss) > MUCH_WORSE)
-        buffer_printf(lines,
-                      "The chosen stack scores %.2f, much worse than the mixture's %.2f: %s.\n",
-                      exp(choice->loss), exp(mixture_loss),
+        buffer_printf(lines, "The chosen stack scores %s, much worse than the mixture's %s: %s.\n",
+                      headline_text(is_encoder, choice->loss).text,
+                      headline_text(is_encoder, mixture_loss).text,
                       settings->target_cost > 0 || settings->cost_weight > 0
                           ? "its cost limit leaves out blocks that the model leans on"
                           : "no one stack does the work yet, so search for longer");

@@ -3,6 +3,7 @@
 #include "budget.h"
 #include "parxl/base/memory.h"
 #include "parxl/store/checkpoints.h"
+#include "score_notes.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -10,6 +11,19 @@
 #include <string.h>
 
 enum { SCORE_NUMBERS = 5 };
+
+/* Closes up the notes that have a text, and returns their number. */
+static size_t drop_absent(MetadataEntry *notes, size_t count) {
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (notes[i].value)
+            notes[kept++] = notes[i];
+    return kept;
+}
+
+static const char *encoder_note(const Session *session, const ScoreNote *note) {
+    return objective_is_encoder(session->settings.objective) ? note->text : NULL;
+}
 
 /* Numbers as model_file_numbers() reads them back, to the bit. */
 typedef struct {
@@ -48,7 +62,8 @@ static int64_t whole(double number) {
     return (int64_t)fmax(NO_STEP, fmin(number, MAX_SEED));
 }
 
-static bool read_score(StepScore *score, const ModelFile *file, const char *key, Error *error) {
+static bool read_score(StepScore *score, const ModelFile *file, const char *key,
+                       const char *metrics_key, Error *error) {
     double numbers[SCORE_NUMBERS];
     if (!model_file_numbers(file, key, numbers, SCORE_NUMBERS, error))
         return false;
@@ -56,6 +71,8 @@ static bool read_score(StepScore *score, const ModelFile *file, const char *key,
     metrics_set(&score->report.metrics, BITS_PER_BYTE, numbers[3]);
     if (!isnan(numbers[4]))
         metrics_set(&score->report.metrics, ARGMAX_PERPLEXITY, numbers[4]);
+    if (objective_is_encoder(file->settings.objective))
+        score->report.metrics = score_note_metrics(safetensors_metadata(&file->file, metrics_key));
     return true;
 }
 
@@ -129,7 +146,9 @@ static bool write_with_state(Session *session, const StoredTensor *tensors, size
     Numbers pace;
     snprintf(pace.text, sizeof pace.text, "%.3f %.6g %.6g", budget_spent(session),
              session->pace.step_seconds, session->pace.validation_seconds);
-    const MetadataEntry notes[] = {
+    ScoreNote valid_metrics = score_note_of_metrics(&state->valid.report.metrics);
+    ScoreNote test_metrics = score_note_of_metrics(&state->test.report.metrics);
+    MetadataEntry notes[] = {
         {"asked", buffer_text(&session->asked_json)},
         {"data_fingerprint", corpus_fingerprint(session->corpus)},
         {"teacher_fingerprint", teacher.text},
@@ -141,12 +160,13 @@ static bool write_with_state(Session *session, const StoredTensor *tensors, size
         {"finished", state->is_finished ? "1" : "0"},
         {"health", health.text},
         {"passes", passes.text},
-        {"pace", pace.text},
+        {"valid_metrics", encoder_note(session, &valid_metrics)},
+        {"test_metrics", encoder_note(session, &test_metrics)},
+        /* Only a run that the clock shapes may hold a time: equal runs have equal files. */
+        {"pace", session->settings.budget_minutes > 0 ? pace.text : NULL},
     };
-    /* Only a run that the clock shapes may hold a time: equal runs have equal files. */
-    size_t note_count = COUNT_OF(notes) - !(session->settings.budget_minutes > 0);
     ModelFileSpec spec = file_spec(session, KIND_CHECKPOINT);
-    spec.extra = (SafetensorsContent){tensors, count, notes, .metadata_count = note_count};
+    spec.extra = (SafetensorsContent){tensors, count, notes, drop_absent(notes, COUNT_OF(notes))};
     ModelFileContent content;
     bool ok = model_file_content(&content, &spec, error) &&
               checkpoint_save(&session->folder, state->step, &content.content,
@@ -187,8 +207,8 @@ bool checkpoint_state_read_notes(CheckpointNotes *notes, const ModelFile *checkp
               model_file_numbers(checkpoint, "valid_fingerprint", &validation, 1, error) &&
               model_file_numbers(checkpoint, "tau", &state->tau, 1, error) &&
               model_file_numbers(checkpoint, "finished", &finished, 1, error) &&
-              read_score(&state->valid, checkpoint, "valid_score", error) &&
-              read_score(&state->test, checkpoint, "test_score", error) &&
+              read_score(&state->valid, checkpoint, "valid_score", "valid_metrics", error) &&
+              read_score(&state->test, checkpoint, "test_score", "test_metrics", error) &&
               read_health(&state->health, checkpoint, error) &&
               read_pace(&notes->pace, checkpoint, error) &&
               (!safetensors_metadata(&checkpoint->file, "passes") ||
@@ -229,13 +249,18 @@ static bool write_model(const Session *session, const char *name, const ModelFil
 bool checkpoint_state_write_best(const Session *session, const Model *model, Error *error) {
     const Best *best = &session->best;
     Numbers loss = number_text(best->loss), fingerprint = number_text(session->valid_fingerprint);
-    const MetadataEntry notes[] = {{"valid_loss", loss.text},
-                                   {"valid_fingerprint", fingerprint.text}};
+    ScoreNote metrics = score_note_of_metrics(&best->metrics);
+    ScoreNote confusions = score_note_of_confusions(&best->confusions);
+    MetadataEntry notes[] = {{"valid_loss", loss.text},
+                                   {"valid_fingerprint", fingerprint.text},
+                                   {"valid_metrics", encoder_note(session, &metrics)},
+                                   {"confusions", encoder_note(session, &confusions)}};
     ModelFileSpec spec = file_spec(session, KIND_BEST);
     spec.step = best->step;
     spec.model = model;
     spec.choice = &best->choice;
-    spec.extra = (SafetensorsContent){.metadata = notes, .metadata_count = COUNT_OF(notes)};
+    spec.extra = (SafetensorsContent){.metadata = notes,
+                                      .metadata_count = drop_absent(notes, COUNT_OF(notes))};
     return write_model(session, RUN_BEST_FILE, &spec, error);
 }
 
@@ -267,6 +292,8 @@ void checkpoint_state_read_best(Session *session) {
     } else {
         best->step = file->step;
         best->loss = loss;
+        best->metrics = score_note_metrics(safetensors_metadata(&file->file, "valid_metrics"));
+        best->confusions = score_note_confusions(safetensors_metadata(&file->file, "confusions"));
         best->choice = file->choice;
         memcpy(best->architecture, file->architecture, sizeof best->architecture);
     }

@@ -19,6 +19,17 @@ uint32_t inherit_fingerprint(const Model *model) {
     return crc;
 }
 
+bool inherit_has_same_labels(const ModelFile *elder, const Settings *settings,
+                             const Tokenizer *tokenizer) {
+    int count = tokenizer_label_count(tokenizer);
+    bool is_same = elder->settings.objective == settings->objective &&
+                   elder->settings.num_labels == settings->num_labels &&
+                   tokenizer_label_count(elder->tokenizer) == count;
+    for (int i = 0; is_same && i < count; i++)
+        is_same = strcmp(tokenizer_label(elder->tokenizer, i), tokenizer_label(tokenizer, i)) == 0;
+    return is_same;
+}
+
 /* Settings that a model passes on, and the flag that brought it. */
 typedef struct {
     OptionId flag;
@@ -27,6 +38,9 @@ typedef struct {
 } Legacy;
 
 static bool passes_on(const Legacy *legacy, OptionId id) {
+    if (id == OPTION_generator_architecture && legacy->file &&
+        legacy->settings.objective != OBJECTIVE_ELECTRA)
+        return false;
     return legacy->file && (OPTIONS[id].defines_tokens ||
                             (OPTIONS[id].defines_shape && legacy->flag != OPTION_teacher));
 }
@@ -61,7 +75,7 @@ static void start_from_search(Settings *settings, const Settings *flags, const S
 static bool settle_reading(Settings *settings, const Settings *flags, const ModelFile *elder,
                            Error *error) {
     static const OptionId READING[] = {OPTION_data_rules, OPTION_text_field, OPTION_encoding,
-                                       OPTION_include, OPTION_exclude};
+                                       OPTION_include,    OPTION_exclude,    OPTION_label_field};
     Settings fresh;
     if (!elder || !settings_preset(&fresh, PRESET_QUICK, error))
         return !elder;
@@ -102,19 +116,49 @@ static bool check_agreement(const Settings *settings, const Legacy *legacy, Erro
     return true;
 }
 
-bool inherit_settings(Settings *settings, const Settings *flags, const ModelFile *parent,
-                      const ModelFile *teacher, Error *error) {
+static const char *name_of(ObjectiveKind objective) {
+    return option_choices(OPTION_objective)[objective];
+}
+
+/* An encoder may go on to another objective, unless it is a classifier, which has no softmax. */
+static bool check_kinds(ObjectiveKind objective, const ModelFile *parent, const ModelFile *teacher,
+                        Error *error) {
+    ObjectiveKind from = parent ? parent->settings.objective : objective;
+    if (from != objective && from == OBJECTIVE_LM)
+        return error_usage(error,
+                           "%s is a language model, and --objective=%s needs an encoder to start "
+                           "from. Train one with --objective=mlm, or start from scratch.",
+                           parent->file.path, name_of(objective));
+    if (from != objective && (objective == OBJECTIVE_LM || from == OBJECTIVE_CLASSIFY))
+        return error_usage(error,
+                           "%s was trained with --objective=%s, and cannot go on with "
+                           "--objective=%s. Leave that flag out, or start from scratch.",
+                           parent->file.path, name_of(from), name_of(objective));
+    return !teacher || teacher->settings.objective == objective ||
+           error_usage(error,
+                       "the teacher %s was trained with --objective=%s, and cannot teach "
+                       "--objective=%s. Use a teacher of the same objective.",
+                       teacher->file.path, name_of(teacher->settings.objective),
+                       name_of(objective));
+}
+
+static bool settle(Settings *settings, const Settings *flags, const ModelFile *parent,
+                   const ModelFile *teacher, Error *error) {
     if (parent && teacher && !tokenizer_equal(parent->tokenizer, teacher->tokenizer))
         return error_usage(error,
                            "the teacher %s and %s have different tokenizers. Use a teacher that "
                            "was trained with the same one.",
                            teacher->file.path, parent->file.path);
     bool derives = parent && flags->derive_from[0];
-    if (derives && !settings_is_given(flags, OPTION_preset))
+    bool is_search_kept = derives && !settings_is_given(flags, OPTION_preset) &&
+                          flags->objective == parent->settings.objective;
+    if (is_search_kept)
         start_from_search(settings, flags, &parent->settings);
     else if (!settings_preset(settings, settings_choose_preset(flags), error))
         return false;
 
+    if (!is_search_kept)
+        recipe_start(settings, flags, parent ? &parent->settings : NULL);
     if (!settle_reading(settings, flags, parent ? parent : teacher, error))
         return false;
 
@@ -131,4 +175,14 @@ bool inherit_settings(Settings *settings, const Settings *flags, const ModelFile
     settings_overlay(settings, &layer);
     return settings_resolve(settings, error) && check_agreement(settings, &legacies[0], error) &&
            check_agreement(settings, &legacies[1], error);
+}
+
+bool inherit_settings(Settings *settings, const Settings *flags, const ModelFile *parent,
+                      const ModelFile *teacher, Error *error) {
+    const ModelFile *elder = parent ? parent : teacher;
+    Settings with_objective = *flags;
+    if (elder && !settings_is_given(flags, OPTION_objective))
+        with_objective.objective = elder->settings.objective;
+    return check_kinds(with_objective.objective, parent, teacher, error) &&
+           settle(settings, &with_objective, parent, teacher, error);
 }

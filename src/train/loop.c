@@ -6,6 +6,7 @@
 
 #include "amend.h"
 #include "budget.h"
+#include "guessing.h"
 #include "parxl/base/clock.h"
 #include "parxl/engine/schedule.h"
 #include "parxl/infer/sample_text.h"
@@ -32,7 +33,7 @@ static Choosing choosing_for(Session *session, const StepScore *score) {
     TrainingState *state = &session->state;
     int64_t steps = MIN(state->step, schedule_validation_period(s, session->steps_per_epoch));
     if (score == &state->valid)
-        return (Choosing){&state->choice, (double)steps * s->batch_size * s->seq_len / 8};
+        return (Choosing){&state->choice, (double)steps * (double)session->step_tokens / 8};
     return (Choosing){score == &state->test ? &state->choice : NULL, 0};
 }
 
@@ -50,7 +51,7 @@ static bool evaluate(Session *session, StepScore *score, SplitRole role) {
         return false;
     TrainingState *state = &session->state;
     HealthReading reading = {state->step, report.loss,
-                             .blind_loss = log(session->settings.vocab_size)};
+                             .blind_loss = guessing_blind_loss(&session->settings)};
     if (!isfinite(report.loss) ||
         (score == &state->valid &&
          !health_validation(&state->health, reading, state->step == session->total_steps)))
@@ -85,8 +86,10 @@ static bool validate(Session *session) {
 /* It is logged, but competes for no best model: that would make the files depend on the keys. */
 static void validate_on_request(Session *session) {
     if (session->latest.step == session->state.step) {
-        reporter_event(session->reporter, NOTICE_INFO, "validation perplexity %.2f, as before",
-                       exp(session->latest.report.loss));
+        bool is_encoder = objective_is_encoder(session->settings.objective);
+        reporter_event(session->reporter, NOTICE_INFO, "validation %s %s, as before",
+                       headline_name(is_encoder),
+                       headline_text(is_encoder, session->latest.report.loss).text);
         return;
     }
     session->is_score_wanted = true;
@@ -103,6 +106,10 @@ static bool score_test_text(Session *session) {
 static const double PAUSE_POLL_SECONDS = 0.02;
 
 static void show_sample(Session *session, const char *prompt) {
+    if (objective_is_encoder(session->settings.objective)) {
+        reporter_event(session->reporter, NOTICE_INFO, "an encoder writes no text");
+        return;
+    }
     reporter_phase(session->reporter, PHASE_SAMPLING, NAN);
     Buffer text = {0};
     Error error;
@@ -163,21 +170,10 @@ static bool serve_requests(Session *session) {
 }
 
 /* False once the run has blown up. */
-static bool judge_step(Session *session, double loss) {
-    const Settings *s = &session->settings;
-    const Batch *batch = &session->batch;
-    double sum = 0, targets = 0;
-    for (size_t i = 0; i < (size_t)batch->rows * batch->length; i++)
-        if (batch->targets[i] != BATCH_NO_TARGET) {
-            sum += session->token_losses[batch->targets[i]];
-            targets++;
-        }
+static bool judge_step(Session *session, const StepResult *result) {
     Health *health = &session->state.health;
     bool was_troubled = health_is_troubled(health);
-    HealthReading reading = {session->state.step, loss, sum / fmax(targets, 1), log(s->vocab_size),
-                             session->model->is_supernet &&
-                                 (s->cost_weight > 0 || s->target_cost > 0)};
-    bool is_alive = health_step(health, reading);
+    bool is_alive = health_step(health, guessing_step_reading(session, result));
     if (health_is_troubled(health) != was_troubled)
         reporting_health(session);
     return is_alive;
@@ -201,7 +197,7 @@ static bool update(Session *session) {
     state->tau = result.tau;
     session->saving.is_stale = true;
     reporting_step(session, &plan, &result, clock_seconds() - began);
-    if (!judge_step(session, result.loss))
+    if (!judge_step(session, &result))
         return session_end(session, ENDING_DIVERGED);
     budget_note_step(session);
     reporting_probe(session);

@@ -22,6 +22,14 @@ static const struct { int rows, steps; } QUICK_TRADES[] = {{16, 128}, {FEWEST_RO
 static const double QUICK_EPOCH_DECAY = 64, QUICK_MOST_DECAY = 1;
 static const double QUICK_DROPOUT = 0.1, QUICK_EPOCHS_WITHOUT_DROPOUT = 5;
 
+enum { ENCODER_ROW = 128 };
+
+void recipe_start(Settings *settings, const Settings *flags, const Settings *parent) {
+    settings->objective = flags->objective;
+    if (objective_is_encoder(flags->objective))
+        settings->seq_len = parent ? parent->seq_len : ENCODER_ROW;
+}
+
 int recipe_fewest_rows(const Settings *settings) {
     bool is_fixed =
         settings_is_settled(settings, OPTION_batch_size) || settings->train_directory[0];
@@ -62,7 +70,8 @@ void recipe_fit(Settings *settings, const Split *training) {
 
     int64_t steps_per_epoch = objective_of(settings)->epoch_steps(training, settings);
     if (!settings->epochs) {
-        int64_t epoch_tokens = steps_per_epoch * settings->batch_size * settings->seq_len;
+        int64_t epoch_tokens = llround((double)steps_per_epoch * settings->batch_size *
+                                       objective_row_tokens(training, settings));
         int64_t nearest = (TOKEN_BUDGET + epoch_tokens / 2) / epoch_tokens;
         settings->epochs = (int)MAX(1, MIN(nearest, MOST_EPOCHS));
     }

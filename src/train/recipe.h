@@ -5,6 +5,9 @@
 #include "parxl/config/settings.h"
 #include "parxl/data/split.h"
 
+/* Over a preset, before the text is read: the objective of `flags`, and what an encoder needs.
+ * `parent` has the settings of the model that the run starts from, or is NULL. */
+void recipe_start(Settings *settings, const Settings *flags, const Settings *parent);
 /* The least that recipe_fit() may make of batch_size: a text must fill one such batch. */
 int recipe_fewest_rows(const Settings *settings);
 /* Chooses epochs if it is automatic. Lowers batch_size, warmup_steps and arch_freeze_steps to suit

@@ -3,11 +3,14 @@
 #include "parxl/base/checksum.h"
 #include "parxl/base/format.h"
 #include "parxl/config/option.h"
+#include "parxl/data/rows.h"
 #include "parxl/engine/ranks.h"
 #include "parxl/engine/schedule.h"
 #include "parxl/kernels/backend.h"
 #include "parxl/model/precision.h"
 #include "parxl/train/advice.h"
+
+#include <stdio.h>
 
 enum { PROBE_TOKENS = 8192, SHORTEST_PROBED_WAY = 16 };
 static const double ESTIMATE_AFTER_SECONDS = 3;
@@ -21,6 +24,22 @@ static const float *read_mixture(Mixture mixture, const Model *model) {
     return (const float *)mixture;
 }
 
+static void announce_objective(const Session *session) {
+    const Settings *s = &session->settings;
+    char detail[MAX_BLOCKS + 64];
+    if (s->objective == OBJECTIVE_CLASSIFY)
+        snprintf(detail, sizeof detail, "%s labels", format_count(s->num_labels).text);
+    else if (s->objective == OBJECTIVE_ELECTRA)
+        snprintf(detail, sizeof detail, "the generator %s", s->generator_architecture);
+    else
+        snprintf(detail, sizeof detail, "masked tokens%s",
+                 s->num_labels ? " and next-sentence labels" : "");
+    reporter_notice(session->reporter, NOTICE_INFO, "objective: %s, on %s rows with %s",
+                    option_text(s, OPTION_objective).text,
+                    format_count(split_rows(corpus_split(session->corpus, SPLIT_TRAIN))).text,
+                    detail);
+}
+
 static void announce_plan(const Session *session) {
     const Settings *settings = &session->settings;
     const Model *model = session->model;
@@ -29,6 +48,9 @@ static void announce_plan(const Session *session) {
     reporter_notice(reporter, NOTICE_INFO, "data: %s tokens to train on; a %s vocabulary of %s",
                     format_count(tokens).text, option_text(settings, OPTION_tokenizer).text,
                     format_count(settings->vocab_size).text);
+    bool is_encoder = objective_is_encoder(settings->objective);
+    if (is_encoder)
+        announce_objective(session);
     reporter_notice(reporter, NOTICE_INFO, "model: %s parameters; %d block%s%s%s; cutoffs %s",
                     format_count((int64_t)model->parameters).text, model->blocks,
                     model->blocks == 1 ? "" : "s",
@@ -36,10 +58,11 @@ static void announce_plan(const Session *session) {
                     : model->blocks    ? ", "
                                        : "",
                     settings->architecture, option_text(settings, OPTION_cutoffs).text);
-    reporter_notice(
-        reporter, NOTICE_INFO, "plan: %s steps of %d x %d tokens, %s to an epoch, in %s",
-        format_count(session->total_steps).text, settings->batch_size, settings->seq_len,
-        format_count(session->steps_per_epoch).text, session->run_dir);
+    reporter_notice(reporter, NOTICE_INFO,
+                    "plan: %s steps of %d %s %d tokens, %s to an epoch, in %s",
+                    format_count(session->total_steps).text, settings->batch_size,
+                    is_encoder ? "rows of up to" : "x", settings->seq_len,
+                    format_count(session->steps_per_epoch).text, session->run_dir);
     int threads = engine_threads(session->engine);
     reporter_notice(reporter, NOTICE_INFO, "machine: %d thread%s; %s%s", threads,
                     threads == 1 ? "" : "s", backend_description(),
@@ -54,6 +77,9 @@ static void announce_plan(const Session *session) {
 static void warn_of_idle_flags(const Session *session) {
     const Settings *s = &session->settings, *flags = &session->flags;
     const Model *model = session->model;
+    static const char ELECTRA_ALONE[] = "has no effect without --objective=electra";
+    static const char CLASSIFY_ALONE[] = "has no effect without --objective=classify";
+    bool is_unlabelled = s->objective != OBJECTIVE_CLASSIFY;
     bool has_own_rate = s->opt_name == OPTIMIZER_MUON && model->blocks;
     const struct {
         OptionId id;
@@ -72,6 +98,12 @@ static void warn_of_idle_flags(const Session *session) {
         {OPTION_muon_lr, s->opt_name != OPTIMIZER_MUON, "has no effect without --opt_name=muon"},
         {OPTION_target_cost, !model->is_supernet && !s->derive_from[0] && !session->spec.sibling,
          "has no effect on a fixed stack"},
+        {OPTION_mask_prob, s->objective == OBJECTIVE_LM || !is_unlabelled,
+         "has no effect without --objective=mlm or electra"},
+        {OPTION_disc_weight, s->objective != OBJECTIVE_ELECTRA, ELECTRA_ALONE},
+        {OPTION_generator_architecture, s->objective != OBJECTIVE_ELECTRA, ELECTRA_ALONE},
+        {OPTION_label_smoothing, is_unlabelled, CLASSIFY_ALONE},
+        {OPTION_label_field, is_unlabelled, CLASSIFY_ALONE},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         if (cases[i].is_idle && flags->origins[cases[i].id] == ORIGIN_FLAG)
@@ -107,7 +139,7 @@ void reporting_begin(Session *session, const char *mark) {
             .mark = mark,
             .total_steps = session->total_steps,
             .steps_per_epoch = session->steps_per_epoch,
-            .tokens_per_step = (int64_t)settings->batch_size * settings->seq_len,
+            .tokens_per_step = session->step_tokens,
             .validation_period = schedule_validation_period(settings, session->steps_per_epoch),
             .valid_fingerprint = contest_of(session),
             .parameters = (int64_t)session->model->parameters,

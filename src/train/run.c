@@ -49,7 +49,8 @@ static void describe_model(RunResult *result, const Session *session) {
     for (int block = 0; block < model->blocks; block++)
         model_mixture(result->mixture[block], model, block);
     Error error;
-    if (!sample_preview(&result->sample, model, corpus_tokenizer(session->corpus), "",
+    if (!objective_is_encoder(settings->objective) &&
+        !sample_preview(&result->sample, model, corpus_tokenizer(session->corpus), "",
                         settings->tokenizer == TOKENIZER_BYTE, (uint64_t)settings->seed, &error))
         buffer_printf(&result->sample, "%s", error.message);
 }
@@ -58,11 +59,23 @@ static bool train(RunResult *result, Session *session, Error *error) {
     session_train(session);
     if (session->ending == ENDING_FINISHED) {
         describe_model(result, session);
-        reporter_sample(session->reporter, buffer_text(&result->sample));
+        if (!objective_is_encoder(session->settings.objective))
+            reporter_sample(session->reporter, buffer_text(&result->sample));
         if (session->state.step < session->total_steps)
             reporter_plot(session->reporter);
     }
     return saving_conclude(session, error);
+}
+
+/* The best model's file may have been changed, so its numbers are checked. */
+static void name_confusions(Buffer *lines, const Confusions *confusions,
+                            const Tokenizer *tokenizer) {
+    for (const struct Confusion *at = confusions->items; at < confusions->items + confusions->count;
+         at++)
+        if (MAX(at->label, at->taken_for) < tokenizer_label_count(tokenizer))
+            buffer_printf(lines, "%s x %s taken for %s\n", format_count(at->rows).text,
+                          tokenizer_label(tokenizer, at->label),
+                          tokenizer_label(tokenizer, at->taken_for));
 }
 
 static void hand_over(RunResult *result, Session *session) {
@@ -84,6 +97,9 @@ static void hand_over(RunResult *result, Session *session) {
     result->best = session->best;
     if (session->corpus)
         buffer_printf(&result->cautions, "%s", corpus_warnings(session->corpus));
+    if (session->corpus)
+        name_confusions(&result->confusions, &session->best.confusions,
+                        corpus_tokenizer(session->corpus));
     result->knows_text = session->corpus && tokenizer_knows_text(corpus_tokenizer(session->corpus));
 }
 
@@ -118,5 +134,6 @@ void run_result_free(RunResult *result) {
     buffer_free(&result->changes);
     buffer_free(&result->sample);
     buffer_free(&result->cautions);
+    buffer_free(&result->confusions);
     run_folder_close(&result->folder);
 }

@@ -143,6 +143,8 @@ void saving_offer_best(Session *session) {
         return;
     best->step = score->step;
     best->loss = score->report.loss;
+    best->metrics = score->report.metrics;
+    best->confusions = session->evaluator.confusions;
     const Model *model = engine_scored_model(session->engine);
     best->choice = session->state.choice;
     choice_architecture(best->architecture, &best->choice, model);

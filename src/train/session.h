@@ -55,8 +55,8 @@ typedef struct {
     bool has_begun; /* the folder has been written to */
 
     Corpus *corpus;
-    double *token_losses; /* of guessing each id from its frequency */
-    int64_t steps_per_epoch;
+    double *token_losses; /* of guessing each id, or each label, from its frequency */
+    int64_t steps_per_epoch, step_tokens; /* the second on average */
     int64_t planned_steps, total_steps; /* the second is less after an early finish */
     Model *model;
     ModelFile *teacher; /* or NULL */

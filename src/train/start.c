@@ -6,6 +6,7 @@
 #include "amend.h"
 #include "budget.h"
 #include "checkpoint_state.h"
+#include "guessing.h"
 #include "inherit.h"
 #include "parxl/base/clock.h"
 #include "parxl/base/format.h"
@@ -59,6 +60,7 @@ static bool read_data(Session *session, const Tokenizer *tokenizer, const char *
         return false;
     recipe_fit(settings, training);
     session->steps_per_epoch = objective_of(settings)->epoch_steps(training, settings);
+    session->step_tokens = llround(settings->batch_size * objective_row_tokens(training, settings));
     return amend_settle(session, error);
 }
 
@@ -69,21 +71,6 @@ static bool create_model(Session *session, Error *error) {
     return session->model != NULL;
 }
 
-/* Counts are raised by one, as for the softmax's starting biases. */
-static bool weigh_tokens(Session *session, Error *error) {
-    int size = session->settings.vocab_size;
-    const uint64_t *counts = corpus_token_counts(session->corpus);
-    session->token_losses = memory_array((size_t)size, sizeof(double));
-    if (!session->token_losses)
-        return error_out_of_memory(error, "the tokens' frequencies");
-    double total = size;
-    for (int id = 0; id < size; id++)
-        total += (double)counts[id];
-    for (int id = 0; id < size; id++)
-        session->token_losses[id] = log(total / ((double)counts[id] + 1));
-    return true;
-}
-
 static bool create_engine(Session *session, Error *error) {
     const Settings *settings = &session->settings;
     EngineSpec spec = {settings, session->model, teacher_model(session), .trains = true};
@@ -92,8 +79,8 @@ static bool create_engine(Session *session, Error *error) {
         return false;
     session->valid_fingerprint =
         evaluator_fingerprint(&session->evaluator, corpus_split(session->corpus, SPLIT_VALID));
-    return weigh_tokens(session, error) &&
-           batch_create(&session->batch, settings->batch_size, settings->seq_len, error);
+    return batch_create(&session->batch, settings->batch_size, settings->seq_len, error) &&
+           guessing_prepare(session, error);
 }
 
 /* Starts the logs and saves the token cache. `mark` is the restored checkpoint's, else NULL. */
@@ -125,15 +112,24 @@ static bool check_fit_early(const Session *session, Error *error) {
     if (session->teacher || least.train_directory[0])
         return true;
     least.vocab_size = 2;
+    least.num_labels = least.objective == OBJECTIVE_CLASSIFY ? 2 : 0;
     least.cutoffs = least.proj_dims = (IntList){0};
     return check_fit(session, &least, error);
 }
 
 static bool start_weights(Session *session, const ModelFile *parent, Error *error) {
-    if (parent)
-        return model_inherit(session->model, parent->model, parent->architecture, false, error);
-    model_initialize(session->model, &session->settings, corpus_token_counts(session->corpus));
-    return true;
+    const Settings *settings = &session->settings;
+    const Tokenizer *tokenizer = corpus_tokenizer(session->corpus);
+    if (session->teacher && settings->objective == OBJECTIVE_CLASSIFY &&
+        !inherit_has_same_labels(session->teacher, settings, tokenizer))
+        return error_usage(error,
+                           "the teacher %s has other labels than this text. Use a teacher that was "
+                           "trained on the same labels.",
+                           session->teacher->file.path);
+    if (!parent || objective_is_encoder(settings->objective))
+        model_initialize(session->model, settings, corpus_token_counts(session->corpus));
+    return !parent || model_inherit(session->model, parent->model, parent->architecture,
+                                    inherit_has_same_labels(parent, settings, tokenizer), error);
 }
 
 /* A teacher is read at every resume, and a parent may be the only copy of days of training. */

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Alternates `parxl bench` with the PyTorch peer, and prints ratios of medians. Run it on an idle
-# machine. Usage: compare.sh [ROUNDS [SHAPE...]], of base, original, long and default.
+# machine. Usage: compare.sh [ROUNDS [SHAPE...]], of base, original, long, mlm and default.
 #   PARXL    the binary
 #   PYTHON   a Python with PyTorch
 #   THREADS  the cores to use
@@ -14,7 +14,7 @@ python=${PYTHON:-python3}
 threads=${THREADS:-2}
 rounds=${1:-3}
 shapes=("${@:2}")
-((${#shapes[@]})) || shapes=(base original long)
+((${#shapes[@]})) || shapes=(base original long mlm)
 
 median() {
     printf '%s\n' "$@" | sort -g |
@@ -34,14 +34,20 @@ speed() {
     "$@" --json | figure tokens_per_second
 }
 
-# Sets the steps and the flags of a shape. The peer has all but the last.
+# Sets the steps, the flags and the precision of a shape. The peer has all but the last.
 describe() {
+    precision=auto
     case $1 in
     base) steps=20 flags=(--preset=base) ;;
     original) steps=4 flags=(--preset=original) ;;
     long) steps=10 flags=(--preset=base --batch_size=8 --seq_len=128 --mem_len=384) ;;
+    mlm)
+        steps=12 precision=float32
+        flags=(--objective=mlm --architecture=sfsfsf --batch_size=32 --seq_len=128 --cutoffs=none
+            --opt_name=adam --max_lr=0.0001 --global_clipnorm=0)
+        ;;
     default) steps=20 flags=(--architecture=sfsfsf) ;;
-    *) echo "$1 is no shape: give base, original, long or default" >&2 && exit 2 ;;
+    *) echo "$1 is no shape: give base, original, long, mlm or default" >&2 && exit 2 ;;
     esac
 }
 
@@ -65,7 +71,7 @@ time_peer() {
         --threads "$threads")
     local began=$SECONDS rate status=0
     peers+=("$("${peer[@]}")")
-    $tries_bfloat16 || return 0
+    [[ $precision == auto ]] && $tries_bfloat16 || return 0
     rate=$(timeout $(((SECONDS - began + 1) * 3 / 2)) "${peer[@]}" --bfloat16) || status=$?
     case $status in
     0) halves+=("$rate") ;;
@@ -77,7 +83,7 @@ time_peer() {
 for shape in "${shapes[@]}"; do
     describe "$shape"
     bench=(bench "${flags[@]}" "--steps=$steps")
-    best=("$parxl" "${bench[@]}" --precision=auto)
+    best=("$parxl" "${bench[@]}" "--precision=$precision")
     ours=() others=() alone=() peers=() halves=() ranks=() tries_bfloat16=true
     for ((round = 0; round < rounds; round++)); do
         report=$("${best[@]}" "--threads=$threads" --json)

@@ -5,6 +5,8 @@ import statistics
 import time
 
 import torch
+from encoder import Encoder
+from torch import Tensor
 
 from model import Config, Model, gumbel
 
@@ -13,11 +15,17 @@ SHAPES = {
     "base": (Config(12000, 128, 4, 512, 6, 16, 0.1, [250, 2500], norm="post"), 32, 32),
     "original": (Config(12000, 256, 8, 1024, 12, 32, 0.1, norm="post"), 32, 32),
     "long": (Config(12000, 128, 4, 512, 6, 384, 0.1, [250, 2500], norm="post"), 8, 128),
+    "mlm": (Config(12000, 128, 4, 512, tie_embeddings=True, architecture="sfsfsf"), 32, 128),
 }
 # The shares of WikiText-2's training tokens in [0, 250), [250, 2500) and [2500, 12000).
 TOKEN_ODDS = torch.cat(
     [torch.full((n,), p / n) for n, p in ((250, 0.685), (2250, 0.218), (9500, 0.097))]
 )
+
+
+def masked_loss(model: Encoder, original: Tensor, is_target: Tensor) -> Tensor:
+    x = model.inputs(original.masked_fill(is_target, 0), torch.zeros_like(original))
+    return model.masked_loss(model.run(x, torch.ones_like(is_target)), original, is_target)
 
 
 def main() -> None:
@@ -30,18 +38,26 @@ def main() -> None:
     args = parser.parse_args()
     torch.set_num_threads(args.threads)
     config, rows, length = SHAPES[args.shape]
-    model = Model(config)
-    if args.compile:
+    is_mlm = args.shape == "mlm"
+    model = Encoder(config) if is_mlm else Model(config)
+    if args.compile and is_mlm:
+        model.run = torch.compile(model.run, dynamic=False)
+    elif args.compile:
         model.hidden = torch.compile(model.hidden, dynamic=False)
     optimizer = torch.optim.Adam(model.parameters(), 1e-4, fused=True)
     memories, seconds, warmup = None, [], 5
     for _ in range(warmup + args.steps):
         batch = torch.multinomial(TOKEN_ODDS, rows * (length + 1), replacement=True).view(rows, -1)
+        is_target = torch.rand(rows, length) < 0.15
         start = time.perf_counter()
         with torch.autocast("cpu", torch.bfloat16, enabled=args.bfloat16):
-            loss, memories = model(
-                batch[:, :-1], batch[:, 1:], memories, torch.tensor(1.0), gumbel(config.num_layers)
-            )
+            if is_mlm:
+                loss = masked_loss(model, batch[:, :-1], is_target)
+            else:
+                noise = gumbel(config.num_layers)
+                loss, memories = model(
+                    batch[:, :-1], batch[:, 1:], memories, torch.tensor(1.0), noise
+                )
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()

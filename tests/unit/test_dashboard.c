@@ -289,7 +289,7 @@ static void health_and_a_chosen_stack_are_named(void **state) {
     assert_shows("overfitting since step 1,200  try dropout");
     assert_hides("sound");
     strcpy(status->chosen, "-ss");
-    status->chosen_perplexity = 3.3;
+    status->chosen_headline = 3.3;
     status->chosen_cost = 0.7;
     assert_shows("measured best - s s");
     assert_shows("ppl 3.30, cost 70%");

@@ -98,7 +98,7 @@ static void partial_scores_choices_and_health_reach_a_watcher_and_a_resume(void 
         const Status *status = &views[i]->status;
         assert_string_equal(status->architecture, "sf");
         assert_string_equal(status_stack(status), "-s");
-        assert_true(status->chosen_perplexity == 7.5 && status->chosen_cost == 0.4);
+        assert_true(status->chosen_headline == 7.5 && status->chosen_cost == 0.4);
         assert_true(status->best_validation.loss == 2 && status->last_split == SCORED_PARTIAL);
         assert_true(views[i]->history.partial.count == 2 &&
                     views[i]->history.validation.count == 2);

@@ -3,6 +3,9 @@
 #ifndef PARXL_BASE_SCORE_H
 #define PARXL_BASE_SCORE_H
 
+#include "parxl/base/format.h"
+
+#include <stdbool.h>
 #include <stdint.h>
 
 enum { MAX_METRICS = 12 };
@@ -28,7 +31,10 @@ typedef struct {
 /* The encoders'. Their losses are no logarithms of perplexities, so a search gives them as they
  * are. */
 #define MASKED_ACCURACY "masked_lm_accuracy"
+#define SENTENCE_ACCURACY "next_sentence_accuracy"
 #define DISC_ACCURACY "disc_accuracy"
+#define GEN_LOSS "gen_loss"
+#define DISC_LOSS "disc_loss"
 #define ACCURACY "accuracy"
 #define MACRO_F1 "macro_f1"
 #define ARGMAX_LOSS "argmax_loss"
@@ -40,9 +46,28 @@ void metrics_set(Metrics *metrics, const char *name, double value);
 double metrics_get(const Metrics *metrics, const char *name);
 
 typedef struct {
-    double loss;    /* mean nats a target; its exp() is the perplexity */
+    double loss;    /* mean nats a target; a language model's perplexity is its exp() */
     int64_t tokens; /* the targets */
     Metrics metrics;
 } Score;
+
+/* A loss as people are told it: a language model's as a perplexity, an encoder's as it is. */
+const char *headline_name(bool is_encoder);
+double headline_of(bool is_encoder, double loss);
+Formatted headline_text(bool is_encoder, double loss);
+/* The metrics that give a search's stacks in the same way. */
+const char *headline_argmax_name(bool is_encoder);
+const char *headline_chosen_name(bool is_encoder);
+
+enum { MAX_CONFUSIONS = 5 };
+
+/* A classifier's commonest mistakes, the commonest first. Zeroed, there are none. */
+typedef struct {
+    int count;
+    struct Confusion {
+        int label, taken_for;
+        int64_t rows;
+    } items[MAX_CONFUSIONS];
+} Confusions;
 
 #endif

@@ -82,7 +82,8 @@ typedef struct {
 
 extern const Option OPTIONS[OPTION_COUNT];
 
-/* OPTION_COUNT if there is none. Takes - for _. */
+/* OPTION_COUNT if there is none. Takes - for _, and the names that BERT's and ELECTRA's scripts
+ * have. */
 OptionId option_find(const char *name);
 /* The name that an unknown one most likely means, among the options of `commands`; or NULL. */
 const char *option_nearest(const char *name, unsigned commands);

@@ -126,7 +126,7 @@ enum {
     \
     X(REAL, mask_prob, "0.15", 0, 1, ENCODER, FOR_TRAIN | FOR_BENCH, POSITIVE | FORMAT_2, \
       "the share of a row's tokens that are to be guessed") \
-    X(REAL, disc_weight, "50", 0, 1e6, ENCODER, FOR_TRAIN | FOR_BENCH, FORMAT_2, \
+    X(REAL, disc_weight, "50", 0, 500, ENCODER, FOR_TRAIN | FOR_BENCH, FORMAT_2, \
       "under electra, the weight of telling replaced tokens, beside the generator's loss") \
     X(PATTERN, generator_architecture, "sf", 0, 0, ENCODER, FOR_TRAIN | FOR_BENCH, \
       FIXED | SHAPE | FORMAT_2, "under electra, the stack that makes up the replacements") \

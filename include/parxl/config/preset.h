@@ -6,7 +6,8 @@
 
 /* The table's defaults under a preset's values. It fails only for lack of memory. */
 bool settings_preset(Settings *settings, PresetKind preset, Error *error);
-/* The preset that `flags` gives; else `original` if it has a train_directory; else `quick`. */
+/* The preset that `flags` gives; else `original` for a language model with a train_directory; else
+ * `quick`. */
 PresetKind settings_choose_preset(const Settings *flags);
 
 #endif

@@ -16,8 +16,10 @@
 typedef struct {
     Engine *engine; /* borrowed, like the settings */
     const Settings *settings;
-    Batch batch;  /* room for eval_batch_size x seq_len */
-    Totals *rows; /* eval_batch_size */
+    Batch batch;              /* room for eval_batch_size x seq_len */
+    Totals *rows;             /* eval_batch_size */
+    struct LabelTally *tally; /* a classifier's; else NULL */
+    Confusions confusions;    /* of the last whole score */
 } Evaluator;
 
 /* `spec` is the one that the engine was made from. */

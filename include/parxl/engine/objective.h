@@ -17,6 +17,8 @@ typedef struct {
 } Objective;
 
 const Objective *objective_of(const Settings *settings);
+/* The mean length of a batch's rows. */
+double objective_row_tokens(const Split *split, const Settings *settings);
 
 void totals_add(Totals *sum, const Totals *more);
 /* Of the rows together, in their order. */

@@ -94,7 +94,8 @@ bool reporter_is_detailed(const Reporter *reporter);
 /* An evaluation at the present step: its rows and its event. */
 void reporter_score(Reporter *reporter, ScoredSplit split, const Score *score);
 /* The same, with the letters that a search chose by measurement (NULL or empty for none), whose
- * CHOSEN_PERPLEXITY and CHOSEN_COST are among the metrics. From then on all names that stack. */
+ * headline_chosen_name() and CHOSEN_COST are among the metrics. From then on all names that stack.
+ */
 void reporter_score_choice(Reporter *reporter, ScoredSplit split, const Score *score,
                            const char *architecture);
 

@@ -18,6 +18,7 @@ enum {
 typedef struct {
     Setting_PATTERN letters; /* without identity blocks */
     unsigned reasons;
+    bool is_encoder;
     double cost;    /* as model_relative_cost() */
     double penalty; /* what cost_weight adds to its loss */
     bool is_within_target;
@@ -41,11 +42,11 @@ void entrants_drop_losers(Entrants *entrants);
 /* The best one within the target that was not dropped, `but` aside; or NULL. */
 const Entrant *entrants_leader(const Entrants *entrants, const Entrant *but);
 
-/* Perplexities over its runs, of which it has at least one. The mean is that of the losses. */
+/* As headline_of() over its runs, of which it has at least one. The mean is that of the losses. */
 typedef struct {
     double mean, min, max;
 } SeedSpread;
-SeedSpread entrant_perplexity(const Entrant *entrant);
+SeedSpread entrant_headline(const Entrant *entrant);
 /* "the search", "sf repeated", ... */
 void entrant_reasons(Buffer *text, const Entrant *entrant);
 

@@ -25,7 +25,7 @@ typedef enum {
 
 typedef struct {
     int64_t step;
-    double loss; /* perplexity is exp() of it */
+    double loss;
 } Validation;
 
 /* The one rule for best.safetensors and for all that names it. `best` has a step of -1 if this
@@ -75,6 +75,7 @@ typedef struct {
     int64_t epoch_step, steps_per_epoch; /* updates made in that epoch */
     int64_t tokens_per_step;
 
+    bool is_encoder;         /* it has no perplexity, and writes no sample */
     double loss, perplexity; /* smoothed over the last few steps */
     Metrics metrics;         /* the objective's, likewise */
     double lr, tau, grad_norm, tokens_per_second;
@@ -94,7 +95,7 @@ typedef struct {
     float mixture[MAX_BLOCKS][BRANCH_COUNT];
     char architecture[MAX_BLOCKS + 1]; /* the most likely letters */
     char chosen[MAX_BLOCKS + 1]; /* chosen by measurement at the best validation; else empty */
-    double chosen_perplexity, chosen_cost;
+    double chosen_headline, chosen_cost;
 
     int64_t parameters, threads, ranks; /* 0 until planned */
     char backend[STATUS_NAME_SIZE];
@@ -137,6 +138,8 @@ void view_clear(RunView *view);
 
 /* Sets the step, and the epoch and position that follow from it. */
 void status_set_step(Status *status, int64_t step);
+/* Sets the loss, and the perplexity if there is one. */
+void status_set_loss(Status *status, double loss);
 /* Sets the blocks, their weights and their letters. */
 void status_set_mixture(Status *status, const float *mixture, int blocks);
 /* The stack that the run stands for: the chosen one, else the most likely. */

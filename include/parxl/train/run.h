@@ -31,6 +31,8 @@ typedef struct {
 typedef struct {
     int64_t step; /* NO_STEP: there is none yet */
     double loss;
+    Metrics metrics; /* an encoder's, like the next */
+    Confusions confusions;
     Choice choice;
     Setting_PATTERN architecture;
 } Best;
@@ -57,8 +59,9 @@ typedef struct {
     TrainingState state;
     StepScore latest; /* validation, scheduled or requested */
     Best best;
-    Buffer cautions; /* why its scores may flatter, a line each */
-    bool knows_text; /* the tokenizer can encode a prompt */
+    Buffer cautions;   /* why its scores may flatter, a line each */
+    Buffer confusions; /* the best model's, in words, a line each */
+    bool knows_text;   /* the tokenizer can encode a prompt */
     /* After ENDING_FINISHED: the last step's blocks, and some text of the model's. */
     int blocks;
     char architecture[MAX_BLOCKS + 1];

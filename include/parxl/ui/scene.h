@@ -72,7 +72,9 @@ typedef struct {
 /* With no runs yet; it needs one before it is drawn. */
 Scene scene_default(SceneRole role);
 const RunView *scene_run(const Scene *scene);
-/* Whether there is a chart of it: a fixed stack has no tau, and named metrics have to come. */
+bool scene_has_encoder(const Scene *scene);
+/* Whether there is a chart of it: a fixed stack has no tau, an encoder no perplexity, and named
+ * metrics have to come. */
 bool scene_has_metric(const Scene *scene, Metric metric);
 void scene_answer(Scene *scene, const char *format, ...) PRINTF_LIKE(2);
 /* Says that it has been asked for. The scene's run must not show the request yet. */

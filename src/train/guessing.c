@@ -1,0 +1,104 @@
+#include "guessing.h"
+
+#include "parxl/base/memory.h"
+
+#include <math.h>
+
+enum { COUNTED_BATCHES = 1024 }; /* enough to know the labels' frequencies */
+
+/* Counts are raised by one, as for the softmax's starting biases. */
+static void weigh_tokens(double *losses, const uint64_t *counts, int size) {
+    double total = size;
+    for (int id = 0; id < size; id++)
+        total += (double)counts[id];
+    for (int id = 0; id < size; id++)
+        losses[id] = log(total / ((double)counts[id] + 1));
+}
+
+static bool has_label(const Batch *batch, int row) {
+    return batch->lengths[row] > 0 && batch->labels[row] >= 0;
+}
+
+/* The best guess is smoothed as the labels are. */
+static void weigh_labels(double *losses, Session *session) {
+    const Settings *s = &session->settings;
+    Batch *batch = &session->batch;
+    double total = s->num_labels, smoothing = s->label_smoothing, mean = 0;
+    for (int64_t step = 0; step < MIN(session->steps_per_epoch, COUNTED_BATCHES); step++) {
+        objective_of(s)->training_batch(corpus_split(session->corpus, SPLIT_TRAIN), s, step, batch);
+        for (int row = 0; row < batch->rows; row++)
+            if (has_label(batch, row)) {
+                losses[batch->labels[row]]++;
+                total++;
+            }
+    }
+    for (int i = 0; i < s->num_labels; i++) {
+        losses[i] = -log((1 - smoothing) * (losses[i] + 1) / total + smoothing / s->num_labels);
+        mean += losses[i] / s->num_labels;
+    }
+    for (int i = 0; i < s->num_labels; i++)
+        losses[i] += smoothing * (mean - losses[i]);
+}
+
+static int answers_of(const Settings *settings) {
+    return settings->objective == OBJECTIVE_CLASSIFY ? settings->num_labels : settings->vocab_size;
+}
+
+bool guessing_prepare(Session *session, Error *error) {
+    const Settings *s = &session->settings;
+    session->token_losses = memory_array((size_t)answers_of(s), sizeof(double));
+    if (!session->token_losses)
+        return error_out_of_memory(error, "the tokens' frequencies");
+    if (s->objective == OBJECTIVE_CLASSIFY)
+        weigh_labels(session->token_losses, session);
+    else
+        weigh_tokens(session->token_losses, corpus_token_counts(session->corpus), s->vocab_size);
+    return true;
+}
+
+static double frequency_loss(const Session *session) {
+    const Batch *batch = &session->batch;
+    const ObjectiveKind objective = session->settings.objective;
+    double sum = 0, count = 0;
+    for (int row = 0; row < batch->rows; row++) {
+        const int32_t *answers = batch->targets + (size_t)row * batch->length;
+        int length = objective_is_encoder(objective) ? batch->lengths[row] : batch->length;
+        if (objective == OBJECTIVE_CLASSIFY) {
+            answers = batch->labels + row;
+            length = has_label(batch, row);
+        }
+        for (int i = 0; i < length; i++)
+            if (answers[i] != BATCH_NO_TARGET) {
+                sum += session->token_losses[answers[i]];
+                count++;
+            }
+    }
+    return sum / fmax(count, 1);
+}
+
+/* Of next-sentence labels, which are as often 0 as 1. */
+static double sentence_loss(const Settings *s) {
+    return s->objective == OBJECTIVE_MLM && s->num_labels ? log(s->num_labels) : 0;
+}
+
+double guessing_blind_loss(const Settings *s) {
+    return log(answers_of(s)) + sentence_loss(s) +
+           (s->objective == OBJECTIVE_ELECTRA ? s->disc_weight * log(2) : 0);
+}
+
+HealthReading guessing_step_reading(const Session *session, const StepResult *result) {
+    const Settings *s = &session->settings;
+    HealthReading reading = {session->state.step, result->loss,
+                             frequency_loss(session) + sentence_loss(s), guessing_blind_loss(s),
+                             session->model->is_supernet &&
+                                 (s->cost_weight > 0 || s->target_cost > 0)};
+    /* Health goes by nats, which the discriminator's weight would magnify. */
+    if (s->objective == OBJECTIVE_ELECTRA) {
+        double share = fmin(s->mask_prob, 0.5);
+        reading.loss =
+            metrics_get(&result->metrics, GEN_LOSS) + metrics_get(&result->metrics, DISC_LOSS);
+        reading.frequency_loss -= share * log(share) + (1 - share) * log(1 - share);
+        reading.blind_loss = log(2.0 * s->vocab_size);
+    }
+    return reading;
+}
