@@ -1,6 +1,7 @@
 #include "parxl/train/advice.h"
 
 #include "parxl/base/format.h"
+#include "parxl/base/score.h"
 
 #include <math.h>
 #include <string.h>

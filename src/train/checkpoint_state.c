@@ -166,7 +166,8 @@ static bool write_with_state(Session *session, const StoredTensor *tensors, size
         {"pace", session->settings.budget_minutes > 0 ? pace.text : NULL},
     };
     ModelFileSpec spec = file_spec(session, KIND_CHECKPOINT);
-    spec.extra = (SafetensorsContent){tensors, count, notes, drop_absent(notes, COUNT_OF(notes))};
+    spec.extra = (SafetensorsContent){tensors, count, notes,
+                                      .metadata_count = drop_absent(notes, COUNT_OF(notes))};
     ModelFileContent content;
     bool ok = model_file_content(&content, &spec, error) &&
               checkpoint_save(&session->folder, state->step, &content.content,
@@ -252,9 +253,9 @@ bool checkpoint_state_write_best(const Session *session, const Model *model, Err
     ScoreNote metrics = score_note_of_metrics(&best->metrics);
     ScoreNote confusions = score_note_of_confusions(&best->confusions);
     MetadataEntry notes[] = {{"valid_loss", loss.text},
-                                   {"valid_fingerprint", fingerprint.text},
-                                   {"valid_metrics", encoder_note(session, &metrics)},
-                                   {"confusions", encoder_note(session, &confusions)}};
+                             {"valid_fingerprint", fingerprint.text},
+                             {"valid_metrics", encoder_note(session, &metrics)},
+                             {"confusions", encoder_note(session, &confusions)}};
     ModelFileSpec spec = file_spec(session, KIND_BEST);
     spec.step = best->step;
     spec.model = model;

@@ -129,28 +129,27 @@ static uint32_t contest_of(const Session *session) {
 void reporting_begin(Session *session, const char *mark) {
     const Settings *settings = &session->settings;
     Mixture mixture;
-    reporter_attach(
-        session->reporter,
-        &(ReportPlan){
-            .folder = session->folder.path,
-            .settings = settings,
-            .config_json = buffer_text(&session->config_json),
-            .step = session->state.step,
-            .mark = mark,
-            .total_steps = session->total_steps,
-            .steps_per_epoch = session->steps_per_epoch,
-            .tokens_per_step = session->step_tokens,
-            .validation_period = schedule_validation_period(settings, session->steps_per_epoch),
-            .valid_fingerprint = contest_of(session),
-            .parameters = (int64_t)session->model->parameters,
-            .threads = engine_threads(session->engine),
-            .ranks = ranks_count(),
-            .backend = backend_description(),
-            .blocks = session->model->blocks,
-            .is_supernet = session->model->is_supernet,
-            .mixture = read_mixture(mixture, session->model),
-            .tau = session->state.tau,
-        });
+    reporter_attach(session->reporter, &(ReportPlan){
+                                           .folder = session->folder.path,
+                                           .settings = settings,
+                                           .config_json = buffer_text(&session->config_json),
+                                           .step = session->state.step,
+                                           .mark = mark,
+                                           .total_steps = session->total_steps,
+                                           .steps_per_epoch = session->steps_per_epoch,
+                                           .tokens_per_step = session->step_tokens,
+                                           .validation_period = schedule_validation_period(
+                                               settings, session->steps_per_epoch),
+                                           .valid_fingerprint = contest_of(session),
+                                           .parameters = (int64_t)session->model->parameters,
+                                           .threads = engine_threads(session->engine),
+                                           .ranks = ranks_count(),
+                                           .backend = backend_description(),
+                                           .blocks = session->model->blocks,
+                                           .is_supernet = session->model->is_supernet,
+                                           .mixture = read_mixture(mixture, session->model),
+                                           .tau = session->state.tau,
+                                       });
     announce_plan(session);
     warn_of_idle_flags(session);
 }

@@ -57,7 +57,7 @@ typedef struct {
     Corpus *corpus;
     double *token_losses; /* of guessing each id, or each label, from its frequency */
     int64_t steps_per_epoch, step_tokens; /* the second on average */
-    int64_t planned_steps, total_steps; /* the second is less after an early finish */
+    int64_t planned_steps, total_steps;   /* the second is less after an early finish */
     Model *model;
     ModelFile *teacher; /* or NULL */
     uint32_t teacher_fingerprint;

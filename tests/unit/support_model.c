@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 static const char TINY[] = "vocab_size=23 d_model=10 num_heads=2 d_ffn=13 num_layers=2 norm=pre "
-                           "batch_size=3 eval_batch_size=3 seq_len=5 mem_len=7 dropout_rate=0 "
+                           "batch_size=3 eval_batch_size=3 seq_len=5 dropout_rate=0 "
                            "opt_name=sgd max_lr=0.1 arch_lr=0.1 threads=1";
 
 static void *zeroed(size_t count, size_t size) {
@@ -81,6 +81,7 @@ Model *tiny_model(const char *flags, ...) {
     vsnprintf(words + used, sizeof words - used, flags, arguments);
     va_end(arguments);
     settings_default(&settings);
+    settings.mem_len = 7; /* not as a flag, which an encoder would refuse */
     for (char *name = strtok_r(words, "=", &rest); name; name = strtok_r(NULL, "=", &rest)) {
         OptionId id = option_find(name);
         assert_int_not_equal(id, OPTION_COUNT);
@@ -116,30 +117,42 @@ void draw_text(int32_t *text, int length, const Model *model) {
         text[i] = (int32_t)(random_at(2, i) % settings_of(model)->vocab_size);
 }
 
+static void make_ragged(Batch *batch, const Settings *s, int step) {
+    for (int row = 0; row < batch->rows; row++) {
+        uint64_t key = random_at(random_at(3, step), row);
+        batch->lengths[row] = row == 1 ? 0 : 1 + (int32_t)(random_at(key, 0) % s->seq_len);
+        batch->labels[row] = (int32_t)(random_at(key, 1) % MAX(s->num_labels, 1));
+        for (int i = 0, at = row * s->seq_len; i < s->seq_len; i++, at++) {
+            batch->segments[at] = 2 * i > batch->lengths[row];
+            if (random_at(key, 2 + i) % 3)
+                batch->targets[at] = BATCH_NO_TARGET;
+        }
+    }
+}
+
 Batch drawn_batch(const Model *model, int step) {
     const Settings *s = settings_of(model);
     size_t tokens = (size_t)s->batch_size * s->seq_len;
-    Batch batch = {s->batch_size, s->seq_len, zeroed(tokens, sizeof(int32_t)),
-                   zeroed(tokens, sizeof(int32_t)), .starts_rows = step == 0};
+    Batch batch;
+    Error error;
+    assert_ok(batch_create(&batch, s->batch_size, s->seq_len, &error), error);
+    batch.starts_rows = step == 0;
     for (size_t i = 0; i < tokens; i++) {
         uint64_t row = random_at(1, i / s->seq_len);
         size_t place = (size_t)step * s->seq_len + i % s->seq_len;
         batch.inputs[i] = (int32_t)(random_at(row, place) % s->vocab_size);
         batch.targets[i] = (int32_t)(random_at(row, place + 1) % s->vocab_size);
     }
+    if (objective_is_encoder(s->objective))
+        make_ragged(&batch, s, step);
     return batch;
-}
-
-void drawn_batch_free(Batch *batch) {
-    free(batch->inputs);
-    free(batch->targets);
 }
 
 StepResult step_on_drawn_batch(Engine *engine, const Model *model, int step, double lr) {
     Batch batch = drawn_batch(model, step);
     StepResult result;
     bool is_finite = engine_step(engine, &batch, &(StepPlan){step, lr, 1, true}, &result);
-    drawn_batch_free(&batch);
+    batch_free(&batch);
     assert_true(is_finite);
     return result;
 }

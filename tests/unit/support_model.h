@@ -40,9 +40,9 @@ Model *draw_weights(Model *model, uint64_t seed);
 Engine *engine_for(Model *model, const Model *teacher);
 
 void draw_text(int32_t *text, int length, const Model *model);
-/* Segment number `step` of an endless drawn text, of batch_size x seq_len. */
+/* Segment number `step` of an endless drawn text, of batch_size x seq_len. An encoder's rows have
+ * any lengths, the second is empty, and the padding is drawn like the rest. */
 Batch drawn_batch(const Model *model, int step);
-void drawn_batch_free(Batch *batch);
 /* Trains on that segment at tau 1, and fails unless the step is finite. */
 StepResult step_on_drawn_batch(Engine *engine, const Model *model, int step, double lr);
 /* Scores the text as one row, in whole segments of seq_len, and returns the summed loss of the

@@ -39,12 +39,11 @@ static void do_nothing(void *context, int worker) {
     (void)context, (void)worker;
 }
 
-static void test_steps_allocate_nothing(void **state) {
-    (void)state;
+static void check_steps(const char *objective) {
     const char *flags = "opt_name=muon dropout_rate=0.1 cutoffs=9 threads=2 batch_size=8 "
                         "eval_batch_size=8 seq_len=32 gradient_accumulation_steps=2";
-    Model *model = draw_weights(tiny_model("%s", flags), 1);
-    Model *teacher = draw_weights(tiny_model("%s", flags), 2);
+    Model *model = draw_weights(tiny_model("%s %s", flags, objective), 1);
+    Model *teacher = draw_weights(tiny_model("%s %s", flags, objective), 2);
     Batch batch = drawn_batch(model, 1);
     Totals losses[8] = {0};
     StepResult result;
@@ -58,10 +57,17 @@ static void test_steps_allocate_nothing(void **state) {
         engine_score(engine, &batch, NULL, losses);
     }
     assert_int_equal(allocations, when_made);
-    drawn_batch_free(&batch);
+    batch_free(&batch);
     engine_free(engine);
     model_free(teacher);
     model_free(model);
+}
+
+static void test_steps_allocate_nothing(void **state) {
+    (void)state;
+    check_steps("objective=lm");
+    check_steps("objective=electra");
+    check_steps("objective=classify num_labels=3");
 }
 
 static void test_generation_allocates_nothing(void **state) {

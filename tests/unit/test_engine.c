@@ -83,6 +83,22 @@ static void test_any_division_learns_the_same(void **state) {
     }
 }
 
+static void test_any_division_of_ragged_rows_learns_the_same(void **state) {
+    (void)state;
+#define RAGGED "dropout_rate=0.2 batch_size=11 seq_len=70 num_layers=1 "
+    static const char *const DIVISIONS[] = {"threads=2", "threads=5",
+                                            "gradient_accumulation_steps=50"};
+    for (size_t i = 0; i < COUNT_OF(DIVISIONS); i++) {
+        check_division(RAGGED "objective=mlm num_labels=2 cutoffs=5,22", DIVISIONS[i], NULL);
+        check_division(RAGGED "objective=electra disc_weight=2 tie_embeddings=true", DIVISIONS[i],
+                       "d_model=6");
+        check_division(RAGGED "objective=classify num_labels=3 norm=post", DIVISIONS[i],
+                       "d_model=6");
+    }
+    /* One worker has only the empty row. */
+    check_division("objective=mlm architecture=s batch_size=3 seq_len=130", "threads=3", NULL);
+}
+
 /* One pass needs many tiles and two groups for these logits, and a 32nd of it only a few tiles. */
 static void test_a_large_vocabulary_learns_the_same_in_small_passes(void **state) {
     (void)state;
@@ -145,7 +161,7 @@ static void score(const Trainer *t, const char *stack) {
     Batch batch = drawn_batch(t->model, 7);
     batch.rows = settings_of(t->model)->eval_batch_size;
     engine_score(t->engine, &batch, stack, rows);
-    drawn_batch_free(&batch);
+    batch_free(&batch);
     assert_true(rows[0].loss > 0);
 }
 
@@ -177,7 +193,7 @@ static void check_spoilt_tensor(const char *flags, int index, float value) {
         fail_msg("%s path: a step with %g in %s was applied", kernels->name, value, tensor->name);
     assert_same_bits(&pair[0], &pair[1], "optimizer.");
     assert_false(model_is_finite(pair[0].model));
-    drawn_batch_free(&batch);
+    batch_free(&batch);
     trainer_free(&pair[0]);
     trainer_free(&pair[1]);
 }
@@ -231,6 +247,7 @@ static void test_a_model_too_large_is_refused_with_the_estimate(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_any_division_learns_the_same),
+        cmocka_unit_test(test_any_division_of_ragged_rows_learns_the_same),
         cmocka_unit_test(test_a_large_vocabulary_learns_the_same_in_small_passes),
         cmocka_unit_test(test_the_room_for_memory_changes_nothing),
         cmocka_unit_test(test_threads_repeat_exactly),

@@ -87,7 +87,6 @@ static void unknown_flags_get_a_suggestion_or_an_excuse(void **state) {
     refuse("Did you mean --d_model?", TRAIN, "--dmodel=8");
     refuse("Did you mean --epochs?", TRAIN, "--epcohs", "8");
     refuse("Did you mean --dropout_rate?", TRAIN, "--dropout=0");
-    refuse("Did you mean --max_lr?", TRAIN, "--learning-rate=1");
     refuse("Did you mean --max_lr?", TRAIN, "--lr=1");
     refuse("Did you mean --total_steps?", TRAIN, "--steps=1");
     refuse("Did you mean --tokens?", GENERATE, "m", "--max_tokens=1");

@@ -12,7 +12,7 @@
 /* Every matrix is wide enough for bfloat16, and none is whole panels. */
 #define WIDE                                                                                       \
     "d_model=66 num_heads=3 d_ffn=70 num_layers=1 vocab_size=400 cutoffs=70 proj_dims=65 "         \
-    "batch_size=4 seq_len=65 mem_len=3 "
+    "batch_size=4 seq_len=65 "
 
 /* Far above float32's rounding, and what a few products of eight bits come to. */
 static const double LEAST_ERROR = 1e-4, MOST_ERROR = 0.08;
@@ -57,8 +57,11 @@ static void check_gradients(const char *flags) {
 
 static void test_gradients_are_float32s_but_for_rounding(void **state) {
     (void)state;
-    check_gradients("threads=2");
+    check_gradients("threads=2 mem_len=3");
     check_gradients("architecture=f tie_embeddings=true norm=post");
+    check_gradients("objective=mlm architecture=s tie_embeddings=true num_labels=2");
+    check_gradients("objective=electra architecture=f generator_architecture=f");
+    check_gradients("objective=classify architecture=f num_labels=65");
 }
 
 /* Each row's products are the same, and only the sum over the rows is rounded otherwise. */
