@@ -56,6 +56,17 @@ static void every_form_of_a_flag_works(void **state) {
     refuse("--seed needs a value", TRAIN, "--seed");
 }
 
+static void the_flags_of_berts_scripts_are_ours(void **state) {
+    (void)state;
+    accept(TRAIN, "--learning-rate=0.5", "--num_train_steps=7", "--num_warmup_steps=3",
+           "--train_batch_size=5", "--max_seq_length=64", "--input_files=a.tfrecord",
+           "--do_lower_case=True", "--masked_lm_prob=0.25");
+    assert_true(flags->max_lr == 0.5 && flags->total_steps == 7 && flags->warmup_steps == 3);
+    assert_true(flags->batch_size == 5 && flags->seq_len == 64 && flags->lowercase &&
+                flags->mask_prob == 0.25);
+    assert_string_equal(flags->text, "a.tfrecord");
+}
+
 static void booleans_take_no_second_word(void **state) {
     static const char *const OFF[] = {"--noui", "--no-ui",    "--no_ui",
                                       "-noui",  "--ui=False", "--ui=f"};
@@ -164,6 +175,7 @@ static void the_command_line_wins_over_the_config(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_form_of_a_flag_works),
+        cmocka_unit_test(the_flags_of_berts_scripts_are_ours),
         cmocka_unit_test(booleans_take_no_second_word),
         cmocka_unit_test(lists_grow_with_each_use),
         cmocka_unit_test(unknown_flags_get_a_suggestion_or_an_excuse),
