@@ -271,7 +271,7 @@ int command_data(const Invocation *invocation) {
     Source sources[SPLIT_COUNT] = {0};
     Error error, unprinted;
     survey.is_json = settings.json;
-    if (settings.label_field[0] && !settings_is_given(&settings, OPTION_objective))
+    if (settings.label_field[0])
         settings.objective = OBJECTIVE_CLASSIFY;
     survey.shown = console_progress(&survey.console);
     const Progress progress = {show_progress, note_notice, &survey};

@@ -302,10 +302,10 @@ test_the_survey_counts_labels() {
     expect 0 "$PARXL" data t.csv --label_field=kind
     assert_contains stdout '| [10] two'
     assert_lacks stdout $'\033'
-    expect 1 "$PARXL" data t.csv --objective=classify
+    expect 1 "$PARXL" data t.csv --label_field=label
     assert_contains stderr 'no labels in "label". Its fields are: Kind, text'
     printf '{"text": "a", "label": %s}\n' 1 1.0 '"1"' true NaN null '[1]' >t.jsonl
-    expect 0 "$PARXL" data t.jsonl --objective=classify --json
+    expect 0 "$PARXL" data t.jsonl --label_field=label --json
     assert_json stdout '[.labels[] | [.label, .train]] == [["1", 3], ["true", 1]]'
     texts plain
     expect 1 "$PARXL" data plain --label_field=kind
