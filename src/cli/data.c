@@ -18,10 +18,6 @@
 enum { SHOWN_LINES = 5, SHOWN_LABELS = 20, SHOWN_BYTES = 160, SAMPLE_BYTES = 1 << 16 };
 
 typedef struct {
-    int64_t texts[SPLIT_COUNT];
-} LabelCount;
-
-typedef struct {
     bool is_json;
     Console console;
     Progress shown; /* on the console */
@@ -31,7 +27,7 @@ typedef struct {
     Buffer samples[SPLIT_COUNT];
     const Source *source; /* in hand */
     Labels labels;
-    Buffer label_counts; /* a LabelCount for each */
+    Buffer label_counts[SPLIT_COUNT]; /* an int64_t for each label */
 } Survey;
 
 /* Appends the item to a list of JSON values, and deletes it. */
@@ -110,21 +106,30 @@ static void note_notice(void *context, NoticeLevel level, const char *message) {
         append_json(&survey->warnings, safe_string(message, strlen(message)), true);
 }
 
-static LabelCount *count_of(const Survey *survey, int32_t label) {
-    return (LabelCount *)(void *)survey->label_counts.data + label;
+static int64_t *counts_of(const Survey *survey, SplitRole role) {
+    return (int64_t *)(void *)survey->label_counts[role].data;
+}
+
+/* Makes room for one more label than there is. */
+static bool extend_counts(Survey *survey) {
+    for (SplitRole role = 0; role < SPLIT_COUNT; role++) {
+        Buffer *counts = &survey->label_counts[role];
+        if (counts->size / sizeof(int64_t) == (size_t)survey->labels.count)
+            buffer_append(counts, &(int64_t){0}, sizeof(int64_t));
+        if (counts->failed)
+            return false;
+    }
+    return true;
 }
 
 static bool count_label(Survey *survey, Error *error) {
-    int known = survey->labels.count;
+    if (!extend_counts(survey))
+        return error_out_of_memory(error, "the labels");
     int32_t label =
         labels_add(&survey->labels, survey->reading.label, survey->source->label, error);
     if (label < 0)
         return false;
-    if (label == known)
-        buffer_append(&survey->label_counts, &(LabelCount){0}, sizeof(LabelCount));
-    if (survey->label_counts.failed)
-        return error_out_of_memory(error, "the labels");
-    count_of(survey, label)->texts[survey->source->role]++;
+    counts_of(survey, survey->source->role)[label]++;
     return true;
 }
 
@@ -195,14 +200,14 @@ static void append_first_lines(Buffer *out, const Buffer *sample, bool is_json) 
 }
 
 static void write_labels_as_json(Buffer *out, const Survey *survey) {
-    Buffer list = {.failed = survey->label_counts.failed};
-    for (int rank = 0; !list.failed && rank < survey->labels.count; rank++) {
+    Buffer list = {0};
+    for (int rank = 0; rank < survey->labels.count; rank++) {
         int32_t label = labels_ranked(&survey->labels, rank);
         cJSON *object = cJSON_CreateObject();
         bool ok = object && add_text(object, "label", labels_name(&survey->labels, label));
         for (SplitRole role = 0; ok && role < SPLIT_COUNT; role++)
             ok = cJSON_AddNumberToObject(object, split_role_name(role),
-                                         (double)count_of(survey, label)->texts[role]);
+                                         (double)counts_of(survey, role)[label]);
         append_json(&list, object, ok);
     }
     buffer_printf(out, "\"labels\":[%s]", buffer_text(&list));
@@ -217,7 +222,7 @@ static void write_labels(Buffer *out, const Survey *survey) {
     for (int rank = 0; rank < MIN(count, SHOWN_LABELS); rank++) {
         int32_t label = labels_ranked(&survey->labels, rank);
         for (SplitRole role = 0; role < SPLIT_COUNT; role++)
-            buffer_printf(out, "%9s ", format_count(count_of(survey, label)->texts[role]).text);
+            buffer_printf(out, "%9s ", format_count(counts_of(survey, role)[label]).text);
         buffer_printf(out, " %s\n", labels_name(&survey->labels, label));
     }
     if (count > SHOWN_LABELS)
@@ -249,7 +254,7 @@ static void write_plain(Buffer *out, const Survey *survey, bool holds_out) {
             buffer_printf(out, "\nThe %s text begins:\n", split_role_name(role));
         append_first_lines(out, &survey->samples[role], false);
     }
-    if (survey->labels.count > 0 && !survey->label_counts.failed)
+    if (survey->labels.count > 0)
         write_labels(out, survey);
     buffer_printf(out, "\nfiles: ");
     reading_summarize(out, &survey->reading, holds_out);
@@ -290,13 +295,17 @@ int command_data(const Invocation *invocation) {
         ok = ok && (!sources[role].label[0] || survey_source(&survey, &sources[role], &error));
         source_free(&sources[role]);
     }
+    if (ok)
+        labels_warn(&survey.labels, counts_of(&survey, SPLIT_TRAIN), text, &progress);
     if (is_found)
         reading_warn(&survey.reading);
     if (ok || survey.files.size + survey.left_out.size > 0)
         ok = print_survey(&survey, ok && holds_out, ok ? &error : &unprinted) && ok;
-    Buffer *buffers[] = {&survey.files,       &survey.left_out,   &survey.warnings,
-                         &survey.samples[0],  &survey.samples[1], &survey.samples[2],
-                         &survey.label_counts};
+    for (SplitRole role = 0; role < SPLIT_COUNT; role++) {
+        buffer_free(&survey.samples[role]);
+        buffer_free(&survey.label_counts[role]);
+    }
+    Buffer *buffers[] = {&survey.files, &survey.left_out, &survey.warnings};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_free(buffers[i]);
     labels_free(&survey.labels);

@@ -8,7 +8,7 @@
 
 #include <stdint.h>
 
-enum { HOLD_OUT_DIVISOR = 20, FEWEST_TO_HOLD_OUT = 5 /* records of one label */ };
+enum { HOLD_OUT_DIVISOR = 20 };
 
 /* Equal for equal content, however it was stored. It is part of the token cache's layout. */
 typedef struct {

@@ -317,8 +317,8 @@ static bool check_rows(const Opening *opening, Error *error) {
         const char *label = opening->sources[splits[role].file - opening->corpus->files].label;
         labels[role] = label[0] ? label : opening->corpus->cache_paths[role];
     }
-    bool ok = rows_check_labels(&splits[SPLIT_TRAIN].file->labels, labels[SPLIT_TRAIN],
-                                opening->progress, error);
+    bool ok =
+        rows_check_labels(splits[SPLIT_TRAIN].file, labels[SPLIT_TRAIN], opening->progress, error);
     for (int role = 0; ok && role < SPLIT_COUNT; role++)
         ok = !is_open(splits[role].file) ||
              rows_check_split(&splits[role], labels[role], opening->progress, error);

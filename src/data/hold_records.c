@@ -32,7 +32,7 @@ static int compare_tickets(const void *left, const void *right) {
 /* Among the sorted tickets of one label. A text with many copies would take up the whole share. */
 static void choose(bool *is_held, const Ticket *tickets, size_t count) {
     size_t share = (count + HOLD_OUT_DIVISOR / 2) / HOLD_OUT_DIVISOR;
-    share = count < FEWEST_TO_HOLD_OUT ? 0 : MAX(share, 1);
+    share = count < LABEL_FEWEST_TEXTS ? 0 : MAX(share, 1);
     for (size_t first = 0, end, held = 0; first < count && held < share; first = end) {
         for (end = first; end < count && tickets[end].hash == tickets[first].hash;)
             end++;
@@ -99,10 +99,12 @@ bool content_hold_out_records(Content *content, const char *near, Error *error) 
     Spool spool;
     Buffer labels = {0};
     bool *is_held = memory_array(content->records, sizeof *is_held);
-    bool ok = spool_open(&spool, near, error) &&
-              ((is_held && choose_all(is_held, content)) ||
-               error_out_of_memory(error, "holding out records")) &&
-              move_records(content, is_held, &spool, &labels, error);
+    if (!is_held || !choose_all(is_held, content)) {
+        free(is_held);
+        return error_out_of_memory(error, "holding out records");
+    }
+    bool ok =
+        spool_open(&spool, near, error) && move_records(content, is_held, &spool, &labels, error);
     spool_close(&spool);
     free(is_held);
     buffer_free(&content->labels);

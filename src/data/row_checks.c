@@ -1,11 +1,12 @@
 #include "row_checks.h"
 
 #include "parxl/base/format.h"
+#include "parxl/base/memory.h"
 #include "parxl/data/rows.h"
 #include "parxl/tokenizer/row.h"
 #include "row_table.h"
 
-#include <strings.h>
+#include <stdlib.h>
 
 bool rows_check_source(const Source *source, const Vocabulary *vocabulary, const Settings *settings,
                        Error *error) {
@@ -38,24 +39,25 @@ bool rows_suit(const TokenFile *file, const Settings *settings) {
            (file->labels.count > 0) == (settings->objective == OBJECTIVE_CLASSIFY);
 }
 
-bool rows_check_labels(const Labels *labels, const char *what, const Progress *progress,
+bool rows_check_labels(const TokenFile *file, const char *what, const Progress *progress,
                        Error *error) {
+    const Labels *labels = &file->labels;
     if (labels->count == 1)
         return error_set(error,
                          "every text in %s has the label \"%s\", and a classifier needs two or "
                          "more. Add texts of other classes, or name another --label_field.",
                          what, labels_name(labels, 0));
-    for (int rank = 1; rank < labels->count; rank++) {
-        const char *before = labels_name(labels, labels_ranked(labels, rank - 1));
-        const char *name = labels_name(labels, labels_ranked(labels, rank));
-        if (strcasecmp(before, name) == 0) {
-            progress_notice(progress, NOTICE_WARNING,
-                            "%s has labels that differ only in letter case, such as \"%s\" and "
-                            "\"%s\". They are taken as different classes.",
-                            what, before, name);
-            break;
-        }
-    }
+    if (labels->count == 0)
+        return true;
+    int64_t *texts = memory_array((size_t)labels->count, sizeof *texts);
+    if (!texts)
+        return error_out_of_memory(error, "the labels");
+    RowTable table = row_table_of(file);
+    for (int64_t i = 0; i < table.summary->rows[PART_KEPT] + table.summary->rows[PART_HELD_OUT];
+         i++)
+        texts[table.rows[i].head.label]++;
+    labels_warn(labels, texts, what, progress);
+    free(texts);
     return true;
 }
 
@@ -97,7 +99,7 @@ static bool fail_no_rows(const Split *split, const char *what, Error *error) {
         "%s has too few texts of each of its %s labels to hold out some for validation: "
         "that takes %d different ones. Give more, or --valid_file, or name another "
         "--label_field.",
-        what, format_count(split->file->labels.count).text, FEWEST_TO_HOLD_OUT);
+        what, format_count(split->file->labels.count).text, LABEL_FEWEST_TEXTS);
 }
 
 bool rows_check_split(const Split *split, const char *what, const Progress *progress,

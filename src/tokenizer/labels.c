@@ -86,6 +86,31 @@ bool labels_load(Labels *labels, const char *names, size_t size, const char *ori
     return true;
 }
 
+void labels_warn(const Labels *labels, const int64_t *texts, const char *what,
+                 const Progress *progress) {
+    const char *before = "", *rare = NULL;
+    int twins = 0, rare_count = 0;
+    for (int rank = 0; rank < labels->count; rank++) {
+        int32_t number = labels_ranked(labels, rank);
+        const char *name = labels_name(labels, number);
+        if (texts[number] == 0)
+            continue;
+        if (texts[number] < LABEL_FEWEST_TEXTS && rare_count++ == 0)
+            rare = name;
+        if (strcasecmp(before, name) == 0 && twins++ == 0)
+            progress_notice(progress, NOTICE_WARNING,
+                            "%s has labels that differ only in letter case, such as \"%s\" and "
+                            "\"%s\". They are taken as different classes.",
+                            what, before, name);
+        before = name;
+    }
+    if (rare)
+        progress_notice(progress, NOTICE_WARNING,
+                        "%s has fewer than %d texts for %s of its labels, such as \"%s\". If that "
+                        "is another label in a different spelling, mend it.",
+                        what, LABEL_FEWEST_TEXTS, format_count(rare_count).text, rare);
+}
+
 void labels_free(Labels *labels) {
     buffer_free(&labels->names);
     buffer_free(&labels->starts);

@@ -301,6 +301,7 @@ test_the_survey_counts_labels() {
     assert_matches stderr '1 of 7 records for having no text, the first on line 8'
     expect 0 "$PARXL" data t.csv --label_field=kind
     assert_contains stdout '| [10] two'
+    assert_contains stderr 'fewer than 5 texts for 4 of its labels'
     assert_lacks stdout $'\033'
     expect 1 "$PARXL" data t.csv --label_field=label
     assert_contains stderr 'no labels in "label". Its fields are: Kind, text'

@@ -142,6 +142,7 @@ static void test_a_sorted_table_is_held_out_by_label(void **state) {
         assert_int_equal(count_shared_lines(&held[i], &kept, i == 2 ? 0 : 2), 0);
         assert_int_equal(settings->num_labels, i == 2 ? 0 : 4);
         if (i < 2) {
+            assert_contains(heard.notices, "fewer than 5 texts for 1 of its labels, such as \"d\"");
             assert_string_equal(tokenizer_label(corpus_tokenizer(corpus), 0), "a");
             assert_int_equal(occurrences(&kept, "\nb: 14") + occurrences(&kept, "\nb: 15"), 190);
             assert_int_equal(occurrences(&held[i], "\na:"), 20);
