@@ -91,6 +91,7 @@ static Segment segment_of(const Workers *team, Share rows) {
         .memory = team->memory + rows.first * workers_row_memory(team),
         .remembered = (int)team->remembered,
         .dropout_rate = team->shape.trains ? (float)team->settings->dropout_rate : 0,
+        .embedding_dropout = team->shape.trains ? (float)team->settings->embedding_dropout : 0,
         .dropout_key = team->dropout_key,
         .settings = team->settings,
         .draw_key = team->draw_key,

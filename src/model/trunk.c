@@ -64,7 +64,7 @@ void trunk_lay_out(Trunk *trunk, Arena *arena, const Model *model, StackLayout s
         *gradients[i] = take_tokens(arena, shape, d);
 }
 
-enum { DROPOUT_EMBEDDINGS = 0 };
+enum { DROPOUT_EMBEDDINGS = 0, DROPOUT_OUTPUT = -1 };
 
 /* Stored runs number two sites a block, so each further pair of kinds has a range of its own. */
 static int dropout_site(int block, Branch branch) {
@@ -84,6 +84,28 @@ static void dropout_rows(float *out, const float *x, float scale, const Segment 
         kernels->dropout(out + at, x + at, scale, (Dropout){key, segment->dropout_rate},
                          segment_row_length(segment, row) * d);
     }
+}
+
+/* The same, with embedding_dropout and one mask for all of a row's positions, so that a neighbour
+ * cannot make up for what is dropped. */
+static void dropout_features(float *out, const float *x, float scale, const Segment *segment,
+                             int site) {
+    size_t d = segment->model->shape.d_model, at = 0;
+    for (int row = 0; row < segment->rows; row++) {
+        uint64_t key = random_at(random_at(segment->dropout_key, site), segment->first_row + row);
+        for (int i = 0; i < segment_row_length(segment, row); i++, at += d)
+            kernels->dropout(out + at, x + at, scale, (Dropout){key, segment->embedding_dropout},
+                             d);
+    }
+}
+
+/* Forward and backward alike. */
+static void dropout_embeddings(float *out, const float *x, const Segment *segment) {
+    float scale = sqrtf((float)segment->model->shape.d_model);
+    if (segment->embedding_dropout > 0)
+        dropout_features(out, x, scale, segment, DROPOUT_EMBEDDINGS);
+    else
+        dropout_rows(out, x, scale, segment, DROPOUT_EMBEDDINGS);
 }
 
 /* One block in one pass. */
@@ -256,7 +278,7 @@ void trunk_forward(Trunk *trunk, const Segment *segment) {
     for (int i = 0; segment->segments && i < tokens; i++)
         kernels->combine(x + i * d, 1, x + i * d, 1,
                          model->weights + model->layout->segments + segment->segments[i] * d, d);
-    dropout_rows(x, x, sqrtf((float)d), segment, DROPOUT_EMBEDDINGS);
+    dropout_embeddings(x, x, segment);
     for (int block = trunk->stack.first; block < trunk->stack.end; block++)
         block_forward(trunk, segment, block);
     trunk->hidden = trunk->blocks[trunk->stack.end].input;
@@ -264,10 +286,16 @@ void trunk_forward(Trunk *trunk, const Segment *segment) {
         norm_forward(trunk->normed, trunk->hidden, model, trunk->stack.final_norm, tokens);
         trunk->hidden = trunk->normed;
     }
+    if (segment->embedding_dropout > 0) {
+        dropout_features(trunk->normed, trunk->hidden, 1, segment, DROPOUT_OUTPUT);
+        trunk->hidden = trunk->normed;
+    }
 }
 
 void trunk_backward(float *d_embedded, Trunk *trunk, const Segment *segment, Gradient gradient) {
     const Model *model = segment->model;
+    if (segment->embedding_dropout > 0)
+        dropout_features(trunk->d_above, trunk->d_above, 1, segment, DROPOUT_OUTPUT);
     if (model->shape.norm == NORM_PRE)
         norm_backward(trunk->d_above, gradient, trunk->blocks[trunk->stack.end].input, model,
                       trunk->stack.final_norm, segment_tokens(segment));
@@ -277,8 +305,7 @@ void trunk_backward(float *d_embedded, Trunk *trunk, const Segment *segment, Gra
         trunk->d_above = trunk->d_below;
         trunk->d_below = spare;
     }
-    dropout_rows(d_embedded, trunk->d_above, sqrtf((float)model->shape.d_model), segment,
-                 DROPOUT_EMBEDDINGS);
+    dropout_embeddings(d_embedded, trunk->d_above, segment);
 }
 
 static void scatter(float *table, const int32_t *ids, const float *rows, size_t count, size_t d) {

@@ -197,11 +197,11 @@ void budget_announce(const Session *session) {
     double needed =
         (double)(session->total_steps - session->state.step) * session->pace.step_seconds;
     reporter_notice(reporter, NOTICE_INFO,
-                    "budget: %s of %s left; width %d, memory %d, %.3g epochs, dropout %g",
+                    "budget: %s of %s left; width %d, memory %d, %.3g epochs, dropout %g and %g",
                     format_duration(left).text, format_duration(budget_of(session)).text,
                     s->d_model, s->mem_len,
                     (double)session->total_steps / (double)session->steps_per_epoch,
-                    s->dropout_rate);
+                    s->dropout_rate, s->embedding_dropout);
     if (is_length_asked(&session->asked))
         reporter_notice(reporter, needed > left ? NOTICE_WARNING : NOTICE_INFO,
                         "--epochs or --total_steps sets this run's length, not --budget_minutes%s",

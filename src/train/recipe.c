@@ -20,7 +20,10 @@ static const struct { int rows, steps; } QUICK_TRADES[] = {{16, 128}, {FEWEST_RO
 /* `quick` keeps a short text from being learned by heart. With its learning rate, this decay over
  * the steps of an epoch makes the weights forget in about two epochs. */
 static const double QUICK_EPOCH_DECAY = 64, QUICK_MOST_DECAY = 1;
-static const double QUICK_DROPOUT = 0.1, QUICK_EPOCHS_WITHOUT_DROPOUT = 5;
+/* Its embedding dropout rises by a step for each doubling of the epochs past the first few, on a
+ * text of a million tokens, and by more on a shorter one. The blocks' is a share of that. */
+static const double EPOCHS_WITHOUT_DROPOUT = 2.5, DROPOUT_STEP = 0.11, SHORTNESS_POWER = 0.2;
+static const double MOST_DROPOUT = 0.6, BLOCKS_DROPOUT_SHARE = 0.35;
 
 enum { ENCODER_ROW = 128 };
 
@@ -53,9 +56,16 @@ static void trade_rows(Settings *settings, const Split *training, int rows, int 
 }
 
 static void regularise(Settings *settings, double steps_per_epoch, double total_steps) {
-    if (total_steps > QUICK_EPOCHS_WITHOUT_DROPOUT * steps_per_epoch &&
-        fits(settings, OPTION_dropout_rate))
-        settings->dropout_rate = QUICK_DROPOUT;
+    double tokens = steps_per_epoch * settings->batch_size * settings->seq_len;
+    double dropout = DROPOUT_STEP * log2(total_steps / steps_per_epoch / EPOCHS_WITHOUT_DROPOUT) *
+                     pow(1e6 / tokens, SHORTNESS_POWER);
+    dropout = fmin(fmax(dropout, 0), MOST_DROPOUT);
+    /* Who gives --dropout_rate has taken dropout in hand. */
+    if (settings->objective == OBJECTIVE_LM && fits(settings, OPTION_dropout_rate)) {
+        settings->dropout_rate = round(100 * BLOCKS_DROPOUT_SHARE * dropout) / 100;
+        if (fits(settings, OPTION_embedding_dropout))
+            settings->embedding_dropout = round(100 * dropout) / 100;
+    }
     /* Rounded to read well in config.json. The other optimizers were not tuned with it. */
     if (settings->opt_name == OPTIMIZER_MUON && fits(settings, OPTION_weight_decay))
         settings->weight_decay =

@@ -28,6 +28,7 @@ from safetensors import safe_open
 from tensorboard.compat.tensorflow_stub.pywrap_tensorflow import crc32c
 from torch import Tensor
 from training import (
+    EmbeddingDropout,
     Optimizer,
     Settings,
     cluster_logits,
@@ -88,6 +89,8 @@ VARIANTS = {
     "muon": variant(**ONE, **ADAM | {"opt_name": "muon"}, weight_decay=0.3, global_clipnorm=0.5),
     "clipvalue": variant(**ONE, clipvalue=0.02, weight_decay=0.1, max_lr=3.0),
     "global_clipnorm": variant(**ONE, global_clipnorm=0.4, max_lr=3.0, arch_freeze_steps=1),
+    "embedding_dropout_pre": Variant(EmbeddingDropout(**ONE, tie_embeddings=True)),
+    "embedding_dropout_post": Variant(EmbeddingDropout(architecture="sf", norm="post")),
     "cost": variant(cost_weight=3.0),
     "skip_pre": variant(**ADAM, skip_threshold=0.25),
     "skip_post": variant(norm="post", skip_threshold=0.3, seed=5, weight_decay=0.2),
@@ -165,7 +168,8 @@ class TextLessons:
             self.memories = self.teacher_memories = None
         window = self.text[:, step * s.seq_len : (step + 1) * s.seq_len + 1]
         inputs, labels = window[:, :-1], window[:, 1:].flatten()
-        x, self.memories = model.hidden(inputs, self.memories, tau, noise)
+        masks = s.masks(step) if isinstance(s, EmbeddingDropout) else None
+        x, self.memories = model.hidden(inputs, self.memories, tau, noise, masks)
         if self.memories:
             self.found[f"memory.{step}"] = torch.stack(self.memories, 1).float()
         x = x.flatten(0, 1)

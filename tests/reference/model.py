@@ -140,9 +140,12 @@ class Model(nn.Module):
         memories: list[Tensor] | None,
         tau: float | Tensor,
         noise: Tensor | None,
+        masks: Tensor | None = None,
     ) -> tuple[Tensor, list[Tensor] | None]:
+        """masks (2, B, 1, D) are the factors of embedding_dropout, at the input and the output."""
         c = self.c
-        x = F.dropout(self.embed(tokens) * math.sqrt(c.d_model), c.dropout_rate, self.training)
+        x = self.embed(tokens) * math.sqrt(c.d_model)
+        x = F.dropout(x, c.dropout_rate, self.training) if masks is None else x * masks[0]
         carried = []
         for i, block in enumerate(self.blocks):
             memory = memories[i] if memories else None
@@ -150,7 +153,8 @@ class Model(nn.Module):
                 seen = x if memory is None else torch.cat([memory, x], 1)
                 carried.append(seen[:, -c.mem_len :].detach())
             x = block(x, memory, tau, None if noise is None else noise[i])
-        return self.final_norm(x), carried or None
+        x = self.final_norm(x)
+        return x if masks is None else x * masks[1], carried or None
 
     def forward(
         self,

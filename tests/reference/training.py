@@ -71,6 +71,25 @@ def gumbel_draws(seed: int, step: int, blocks: int) -> Tensor:
     return -(-torch.tensor(draws, dtype=torch.float64).log()).log()
 
 
+@dataclass
+class EmbeddingDropout(Settings):
+    embedding_dropout: float = 0.25
+
+    def masks(self, step: int) -> Tensor:
+        def factor(key: int, feature: int) -> float:
+            mask = (1 << 32) - 1
+            bits = (feature * 0x9E3779B1 + key) & mask
+            bits = ((bits ^ (bits >> 16)) * 0x85EBCA6B & mask) ^ (key >> 32)
+            bits = (bits ^ (bits >> 13)) * 0xC2B2AE35 & mask
+            is_kept = (bits ^ (bits >> 16)) >> 8 >= self.embedding_dropout * 2**24
+            return is_kept / (1 - self.embedding_dropout)
+
+        key = random_at(0, self.seed, 2, step)
+        keys = [random_at(key, site, row) for site in (0, -1) for row in range(self.batch_size)]
+        factors = [[factor(own, i) for i in range(self.d_model)] for own in keys]
+        return torch.tensor(factors).view(2, self.batch_size, 1, self.d_model)
+
+
 def branch_of(name: str) -> tuple[int, int] | None:
     """The block and the branch that a tensor belongs to."""
     parts = name.split(".")

@@ -7,7 +7,8 @@
 
 enum { STEPS = 3 };
 
-#define NOISY "dropout_rate=0.2 batch_size=11 seq_len=70 mem_len=9 cost_weight=1 "
+#define NOISY                                                                                      \
+    "dropout_rate=0.2 embedding_dropout=0.1 batch_size=11 seq_len=70 mem_len=9 cost_weight=1 "
 
 typedef struct {
     Model *model, *teacher;

@@ -114,6 +114,8 @@ enum {
       "layer normalization before or after each branch") \
     X(REAL, dropout_rate, "0.1", 0, 0.99, MODEL, FOR_TRAIN | FOR_BENCH, 0, \
       "the share of activations dropped in training") \
+    X(REAL, embedding_dropout, "0", 0, 0.99, MODEL, FOR_TRAIN | FOR_BENCH, FORMAT_2, \
+      "the share of features dropped from a whole segment, at the input and before the softmax") \
     X(BOOL, tie_embeddings, "false", 0, 0, MODEL, FOR_TRAIN | FOR_BENCH, FIXED | SHAPE, \
       "use the embeddings as the softmax's weights") \
     X(LIST, cutoffs, "none", 1, MAX_VOCABULARY, MODEL, FOR_TRAIN | FOR_BENCH, FIXED | TOKENS, \

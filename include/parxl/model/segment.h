@@ -24,7 +24,7 @@ typedef struct {
      * forward pass moves it on. Only blocks that remember use theirs. */
     float *memory;
     int remembered;
-    float dropout_rate;
+    float dropout_rate, embedding_dropout;
     uint64_t dropout_key;
     /* An encoder's; else NULL. */
     const int32_t *starts;    /* (rows + 1): where the rows begin, counted from any origin */
