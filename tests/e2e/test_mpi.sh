@@ -107,6 +107,17 @@ test_ranks_with_threads_and_a_teacher_learn_like_one_process() {
     assert_same_scores two/metrics.jsonl one/metrics.jsonl
 }
 
+test_ranks_learn_an_encoder_like_one_process() {
+    prepare
+    awk 'BEGIN { print "text,label" } { print $0 "," $4 }' text.txt >table.csv
+    local objective flags=(table.csv "${NOISY[@]:1}" --text_field=text --mem_len=0 --seq_len=48 --disc_weight=2)
+    for objective in electra classify; do
+        expect 0 "$PARXL" train "${flags[@]}" --objective=$objective --run_dir=one-$objective
+        on_ranks 3 train "${flags[@]}" --objective=$objective --run_dir=three-$objective
+        assert_same_scores three-$objective/metrics.jsonl one-$objective/metrics.jsonl
+    done
+}
+
 test_eval_is_shared_out_and_generate_speaks_once() {
     prepare
     expect 0 "$PARXL" train "${NOISY[@]}" --run_dir=run
