@@ -104,8 +104,11 @@ static void append_best(Buffer *text, const RunResult *result) {
     if (best->step != NO_STEP && best->step != result->state.step) {
         buffer_printf(text, LABEL, "Best");
         append_figures(text, result, best->loss, &best->metrics);
-        buffer_printf(text, is_encoder(result) ? "\n%15s" : "", "");
-        buffer_printf(text, " at step %s; the commands below use it\n",
+        if (is_encoder(result))
+            buffer_printf(text, "\n" LABEL, "");
+        else
+            buffer_printf(text, " ");
+        buffer_printf(text, "at step %s; the commands below use it\n",
                       format_count(best->step).text);
     }
     const char *label = "Most confused";

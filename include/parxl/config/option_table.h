@@ -31,7 +31,7 @@ enum {
 #define OPTION_TABLE(X) \
     X(PRESET, preset, "quick", 0, 0, RUN, FOR_TRAIN | FOR_BENCH, FIXED, \
       "the settings to start from") \
-    X(OBJECTIVE, objective, "lm", 0, 0, RUN, FOR_TRAIN | FOR_BENCH | FOR_DATA, FIXED | FORMAT_2, \
+    X(OBJECTIVE, objective, "lm", 0, 0, RUN, FOR_TRAIN | FOR_BENCH, FIXED | FORMAT_2, \
       "what to learn: the next token, masked tokens, replaced tokens, or each text's label") \
     X(PATH, config, "", 0, 0, RUN, FOR_TRAIN | FOR_BENCH, INVOCATION, \
       "a JSON file of settings, such as a run's config.json") \
