@@ -17,6 +17,7 @@ void workers_lay_out(Workers *team, Arena *arena, const Model *model, const Sett
     int own_rows = CEIL_DIV(CEIL_DIV(whole.rows, ranks_count()), workers);
     int fitting = MAX(1, PASS_TOKENS / whole.length);
     team->model = model;
+    team->view = *model;
     team->settings = settings;
     team->workers = workers;
     team->shape = whole;
@@ -25,7 +26,7 @@ void workers_lay_out(Workers *team, Arena *arena, const Model *model, const Sett
     for (int i = 0; i < workers; i++) {
         Pass measured = {0}, *pass = team->passes ? &team->passes[i] : &measured;
         trunk_lay_out(&pass->trunk, arena, model, model->layout->stack, team->shape);
-        pass->head = objective_of(settings)->code->lay_out_head(arena, model, team->shape);
+        pass->head = objective_of(settings)->code->lay_out_head(arena, &team->view, team->shape);
     }
     trunk_lay_out_prepared(team->prepared, arena, model, whole);
     team->memory = arena_take(arena, whole.rows, workers_row_memory(team) * sizeof(float));

@@ -47,7 +47,7 @@ static void check_gradients(const char *flags) {
         for (int i = 0; i < 2; i++)
             step_on_drawn_batch(both[i].engine, draw_weights(both[i].model, step), step, 0.1);
         for (const Tensor *t = model->tensors; t < model->tensors + model->tensor_count; t++)
-            if (tensor_is_matrix(t))
+            if (tensor_is_matrix(t) && (model->blocks || precision_suits(t->rows, t->columns)))
                 assert_rounded(engine_gradient(both[0].engine) + t->offset,
                                engine_gradient(both[1].engine) + t->offset, tensor_size(t),
                                MOST_ERROR, t->name);
@@ -58,6 +58,7 @@ static void check_gradients(const char *flags) {
 static void test_gradients_are_float32s_but_for_rounding(void **state) {
     (void)state;
     check_gradients("threads=2 mem_len=3");
+    check_gradients("num_layers=0 tie_embeddings=true"); /* the softmax alone */
     check_gradients("architecture=f tie_embeddings=true norm=post");
     check_gradients("objective=mlm architecture=s tie_embeddings=true num_labels=2");
     check_gradients("objective=electra architecture=f generator_architecture=f");
