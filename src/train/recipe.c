@@ -3,6 +3,7 @@
 #include "parxl/base/memory.h"
 #include "parxl/engine/objective.h"
 #include "parxl/engine/schedule.h"
+#include "recipe_encoder.h"
 
 #include <math.h>
 
@@ -25,12 +26,10 @@ static const double QUICK_EPOCH_DECAY = 64, QUICK_MOST_DECAY = 1;
 static const double EPOCHS_WITHOUT_DROPOUT = 2.5, DROPOUT_STEP = 0.11, SHORTNESS_POWER = 0.2;
 static const double MOST_DROPOUT = 0.6, BLOCKS_DROPOUT_SHARE = 0.35;
 
-enum { ENCODER_ROW = 128 };
-
 void recipe_start(Settings *settings, const Settings *flags, const Settings *parent) {
     settings->objective = flags->objective;
     if (objective_is_encoder(flags->objective))
-        settings->seq_len = parent ? parent->seq_len : ENCODER_ROW;
+        recipe_encoder_start(settings, flags, parent);
 }
 
 int recipe_fewest_rows(const Settings *settings) {
@@ -61,7 +60,7 @@ static void regularise(Settings *settings, double steps_per_epoch, double total_
                      pow(1e6 / tokens, SHORTNESS_POWER);
     dropout = fmin(fmax(dropout, 0), MOST_DROPOUT);
     /* Who gives --dropout_rate has taken dropout in hand. */
-    if (settings->objective == OBJECTIVE_LM && fits(settings, OPTION_dropout_rate)) {
+    if (fits(settings, OPTION_dropout_rate)) {
         settings->dropout_rate = round(100 * BLOCKS_DROPOUT_SHARE * dropout) / 100;
         if (fits(settings, OPTION_embedding_dropout))
             settings->embedding_dropout = round(100 * dropout) / 100;
@@ -73,7 +72,9 @@ static void regularise(Settings *settings, double steps_per_epoch, double total_
 }
 
 void recipe_fit(Settings *settings, const Split *training) {
-    bool is_quick = settings->preset == PRESET_QUICK;
+    bool is_quick = settings->preset == PRESET_QUICK && settings->objective == OBJECTIVE_LM;
+    if (settings->preset == PRESET_QUICK && !is_quick)
+        recipe_encoder_fit(settings, training);
     for (size_t i = 0; is_quick && i < COUNT_OF(QUICK_TRADES); i++)
         trade_rows(settings, training, QUICK_TRADES[i].rows, QUICK_TRADES[i].steps);
     trade_rows(settings, training, FEWEST_ROWS, 1);
