@@ -72,12 +72,13 @@ const Command COMMANDS[COMMAND_COUNT] = {
             .min_words = 2,
             .max_words = 2,
             .surplus_advice = ONE_TEXT,
-            .summary = "measure loss, perplexity and bits per byte on a text",
+            .summary = "measure loss, and perplexity or accuracy, on a text",
             .details = ABOUT_MODEL " TEXT is a file, a folder of texts, or a folder of TFRecords.",
             .examples = {"parxl eval runs/book other.txt",
                          "parxl eval runs/book sentences.txt --per_line --json",
                          "tail -f app.log | parxl eval runs/log - --per_token"},
-            .chief_flags = {"per_line", "per_token", "in_context", "text_field", "json"},
+            .chief_flags = {"per_line", "per_token", "in_context", "text_field", "label_field",
+                            "json"},
         },
     [COMMAND_GENERATE] =
         {
@@ -93,6 +94,32 @@ const Command COMMANDS[COMMAND_COUNT] = {
                          "parxl generate runs/book --tokens=1000 --top_p=0.9 --seed=7",
                          "parxl generate runs/code --interactive --stop='\\n' --json"},
             .chief_flags = {"prompt", "tokens", "temperature", "stop", "seed", "json"},
+        },
+    [COMMAND_CLASSIFY] =
+        {
+            .name = "classify",
+            .mask = FOR_CLASSIFY,
+            .words = "MODEL TEXT",
+            .min_words = 2,
+            .max_words = 2,
+            .surplus_advice = ONE_TEXT " A sentence goes through a pipe, with - as TEXT.",
+            .summary = "give a label and its probability for each line or record of a text",
+            .details = ABOUT_MODEL " It comes from parxl train TABLE --objective=classify.",
+            .examples = {"parxl classify runs/topics new.csv --text_field=body",
+                         "echo 'Where is my card?' | parxl classify runs/topics - --json"},
+            .chief_flags = {"text_field", "json", "threads"},
+        },
+    [COMMAND_FILL] =
+        {
+            .name = "fill",
+            .mask = FOR_FILL,
+            .words = "MODEL SENTENCE",
+            .min_words = 2,
+            .max_words = 2,
+            .surplus_advice = "The sentence goes in quotes: 'the [MASK] is late'",
+            .summary = "show the likeliest pieces for each [MASK] in a sentence",
+            .details = ABOUT_MODEL " It comes from parxl train TEXT --objective=mlm or electra.",
+            .examples = {"parxl fill runs/encoder 'My [MASK] has not arrived.'"},
         },
     [COMMAND_EMBED] =
         {

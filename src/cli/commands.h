@@ -22,6 +22,8 @@ int command_watch(const Invocation *invocation);    /* RUN... */
 int command_compare(const Invocation *invocation);  /* RUN... */
 int command_eval(const Invocation *invocation);     /* MODEL TEXT */
 int command_generate(const Invocation *invocation); /* MODEL */
+int command_classify(const Invocation *invocation); /* MODEL TEXT */
+int command_fill(const Invocation *invocation);     /* MODEL and the text itself */
 int command_embed(const Invocation *invocation);    /* MODEL TEXT */
 int command_export(const Invocation *invocation);   /* MODEL DIR */
 int command_inspect(const Invocation *invocation);  /* MODEL */

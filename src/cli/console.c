@@ -2,11 +2,8 @@
 
 #include "parxl/base/clock.h"
 #include "parxl/base/file.h"
-#include "parxl/base/format.h"
-#include "parxl/base/run_files.h"
 #include "parxl/base/utf8.h"
 #include "parxl/status/view.h"
-#include "parxl/store/checkpoints.h"
 
 #include <errno.h>
 #include <math.h>
@@ -54,38 +51,6 @@ Progress console_progress(Console *console) {
     *console = (Console){.is_terminal = isatty(STDERR_FILENO)};
     postpone(console);
     return (Progress){show_progress, show_notice, console};
-}
-
-static void name_choice(const ModelFile *file, const char *run_dir, const Progress *progress) {
-    progress_notice(progress, NOTICE_INFO, "using %s, of step %s", file->file.path,
-                    format_count(file->step).text);
-    CheckpointList list;
-    Error ignored;
-    char folder[PATH_SIZE], path[PATH_SIZE];
-    if (!path_format(folder, &ignored, "%s", run_dir) || !checkpoint_list(&list, folder, &ignored))
-        return;
-    path_trim_slashes(folder);
-    int64_t newest = list.count ? list.steps[list.count - 1] : 0;
-    if (newest > file->step && checkpoint_path(path, folder, newest, &ignored))
-        progress_notice(progress, NOTICE_INFO, "the run has a newer checkpoint: %s", path);
-    free(list.steps);
-}
-
-ModelFile *console_load_model(Console *console, const char *model, Error *error) {
-    const Progress progress = {show_progress, show_notice, console};
-    ModelFile *file = model_file_load(model, &progress, error);
-    if (file && path_is_folder(model))
-        name_choice(file, model, &progress);
-    console_clear(console);
-    return file;
-}
-
-bool console_check_text(const char *command, const char *text, Error *error) {
-    return !run_files_are_in(text) ||
-           error_set(error,
-                     "%s is a run folder, not a text. The model comes first: parxl %s MODEL "
-                     "TEXT. To compare runs: parxl watch RUN RUN",
-                     text, command);
 }
 
 bool console_has_colours(void) {

@@ -5,7 +5,6 @@
 #include "parxl/base/buffer.h"
 #include "parxl/base/error.h"
 #include "parxl/base/progress.h"
-#include "parxl/infer/model_file.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -22,13 +21,6 @@ typedef struct {
 Progress console_progress(Console *console);
 /* Wipes the progress line. */
 void console_clear(Console *console);
-
-/* Loads a command's MODEL. Of a run folder it says which file and step that stands for, and whether
- * the run has a newer checkpoint. */
-ModelFile *console_load_model(Console *console, const char *model, Error *error);
-
-/* Refuses a run folder as the TEXT of `parxl COMMAND MODEL TEXT`. */
-bool console_check_text(const char *command, const char *text, Error *error);
 
 /* Whether stdout is a terminal that may be written to in colour. */
 bool console_has_colours(void);

@@ -1,8 +1,8 @@
 /* `parxl embed`: a vector for each line or record, as JSON Lines or as a NumPy array. */
 #include "commands.h"
 
-#include "console.h"
 #include "line_output.h"
+#include "model_job.h"
 #include "parxl/engine/engine.h"
 #include "parxl/status/json_fields.h"
 
@@ -15,9 +15,8 @@
 enum { NPY_HEADER_SIZE = 128 };
 
 typedef struct {
-    Console console;
+    ModelJob base;
     int width;
-    Buffer output;
     FileWriter npy;
     int64_t rows;
 } Job;
@@ -25,33 +24,26 @@ typedef struct {
 static bool append_json(void *context, const LineResult *line, Error *error) {
     Job *job = context;
     cJSON *object = cJSON_CreateObject();
-    cJSON *list =
-        json_add_place(object, &line->item) ? cJSON_AddArrayToObject(object, "embedding") : NULL;
+    cJSON *list = json_add_place(object, line) ? cJSON_AddArrayToObject(object, "embedding") : NULL;
     bool ok = list != NULL;
     /* Further digits would only spell out a float's binary fraction. */
     for (int i = 0; ok && i < job->width; i++)
         ok = cJSON_AddItemToArray(list, cJSON_CreateNumber(round(line->vector[i] * 1e7) / 1e7));
-    fields_print(&job->output, object, ok);
-    return !job->output.failed || error_out_of_memory(error, "the output");
-}
-
-static bool print_json(void *context, Error *error) {
-    Job *job = context;
-    console_clear(&job->console);
-    return console_print(&job->output, error);
+    fields_print(&job->base.output, object, ok);
+    return !job->base.output.failed || error_out_of_memory(error, "the output");
 }
 
 static bool append_row(void *context, const LineResult *line, Error *error) {
     Job *job = context;
-    buffer_append(&job->output, line->vector, job->width * sizeof(float));
+    buffer_append(&job->base.output, line->vector, job->width * sizeof(float));
     job->rows++;
-    return !job->output.failed || error_out_of_memory(error, "the output");
+    return !job->base.output.failed || error_out_of_memory(error, "the output");
 }
 
 static bool write_rows(void *context, Error *error) {
     Job *job = context;
-    bool ok = file_writer_append(&job->npy, job->output.data, job->output.size, error);
-    buffer_truncate(&job->output, 0);
+    bool ok = file_writer_append(&job->npy, job->base.output.data, job->base.output.size, error);
+    buffer_truncate(&job->base.output, 0);
     return ok;
 }
 
@@ -72,20 +64,16 @@ static bool write_header(Job *job, Error *error) {
            file_writer_append(&job->npy, header, sizeof header, error);
 }
 
-static bool embed(Job *job, const ModelFile *file, const Invocation *invocation,
-                  const Progress *progress, Error *error) {
-    const char *text = invocation->words[1], *npy = invocation->flags.npy;
-    Settings settings = file->settings;
-    settings_overlay(&settings, &invocation->flags);
-    if (!settings_resolve(&settings, error))
-        return false;
-    LineSpec spec = {LINES_TO_VECTORS, file->model, file->tokenizer, &settings, &invocation->flags};
-    job->width = file->model->shape.d_model;
+static bool embed(Job *job, const char *npy, Error *error) {
+    ModelJob *base = &job->base;
+    job->width = base->file->model->shape.d_model;
     if (!npy[0])
-        return lines_run(&spec, text, (LineSink){append_json, print_json, job}, progress, error);
+        return model_job_lines(base, LINES_TO_VECTORS,
+                               (LineSink){append_json, model_job_flush, job}, error);
     /* The header is written again once the rows are counted. */
     return file_writer_open(&job->npy, npy, error) && write_header(job, error) &&
-           lines_run(&spec, text, (LineSink){append_row, write_rows, job}, progress, error) &&
+           model_job_lines(base, LINES_TO_VECTORS, (LineSink){append_row, write_rows, job},
+                           error) &&
            write_header(job, error) && file_writer_commit(&job->npy, FILE_DURABLE, error);
 }
 
@@ -99,18 +87,12 @@ static bool check_npy(const char *path, Error *error) {
 static int lead(const void *context) {
     const Invocation *invocation = context;
     Job job = {.npy = {.fd = -1}};
-    Progress progress = console_progress(&job.console);
-    job.console.hides_waiting = true;
     Error error;
-    ModelFile *file = check_npy(invocation->flags.npy, &error) &&
-                              console_check_text("embed", invocation->words[1], &error)
-                          ? console_load_model(&job.console, invocation->words[0], &error)
-                          : NULL;
-    bool ok = file && embed(&job, file, invocation, &progress, &error);
+    bool ok = check_npy(invocation->flags.npy, &error) &&
+              model_job_open_text(&job.base, invocation, "embed", &error) &&
+              embed(&job, invocation->flags.npy, &error);
     file_writer_abandon(&job.npy);
-    buffer_free(&job.output);
-    model_file_free(file);
-    return console_exit(&job.console, ok, &error);
+    return model_job_close(&job.base, ok, &error);
 }
 
 int command_embed(const Invocation *invocation) {

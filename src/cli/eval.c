@@ -1,12 +1,11 @@
 /* `parxl eval`: a model's loss on a text, as a whole or line by line. */
 #include "commands.h"
 
-#include "console.h"
 #include "line_output.h"
+#include "model_job.h"
 #include "parxl/base/buffer.h"
 #include "parxl/base/format.h"
 #include "parxl/engine/evaluation.h"
-#include "parxl/infer/model_file.h"
 #include "parxl/model/precision.h"
 #include "parxl/status/json_fields.h"
 
@@ -14,105 +13,146 @@
 #include <string.h>
 
 typedef struct {
-    Console console;
-    Progress progress;
-    ModelFile *file;
-    Settings settings;
+    ModelJob base;
     Split *split; /* NULL with --per_line */
     Engine *engine;
     Evaluator evaluator;
     LineStyle style;
-    Buffer output;
 } Job;
 
-static void append_plain_metric(Buffer *text, NamedMetric metric) {
-    if (isnan(metric.value) || strcmp(metric.name, ARGMAX_PERPLEXITY) == 0)
-        return;
-    for (char *gap = metric.name; (gap = strchr(gap, '_'));)
-        *gap = ' ';
-    int decimals = strstr(metric.name, "perplexity") ? 2 : 4;
-    buffer_printf(text, "\n%-13s  %.*f", metric.name, decimals, metric.value);
+static void append_metrics(Buffer *text, const Metrics *metrics, int width) {
+    for (int i = 0; i < metrics->count; i++) {
+        NamedMetric metric = metrics->items[i];
+        if (isnan(metric.value) || strcmp(metric.name, ARGMAX_PERPLEXITY) == 0)
+            continue;
+        for (char *gap = metric.name; (gap = strchr(gap, '_'));)
+            *gap = ' ';
+        int decimals = strstr(metric.name, "perplexity") ? 2 : 4;
+        buffer_printf(text, "\n%-*s  %.*f", width, metric.name, decimals, metric.value);
+    }
 }
 
-static void append_plain_score(Buffer *text, const Score *score) {
+static void append_language_score(Buffer *text, const Score *score) {
     buffer_printf(text, "loss           %.4f nats a token\n", score->loss);
     buffer_printf(text, "perplexity     %.2f", exp(score->loss));
     if (!isnan(metrics_get(&score->metrics, ARGMAX_PERPLEXITY)))
         buffer_printf(text, " (likeliest blocks: %.2f)",
                       metrics_get(&score->metrics, ARGMAX_PERPLEXITY));
-    for (int i = 0; i < score->metrics.count; i++)
-        append_plain_metric(text, score->metrics.items[i]);
+    append_metrics(text, &score->metrics, 13);
     buffer_printf(text, "\ntokens         %s\n", format_count(score->tokens).text);
 }
 
-static bool flush_output(void *context, Error *error) {
-    Job *job = context;
-    console_clear(&job->console);
-    return console_print(&job->output, error);
+static void append_encoder_score(Job *job, const Score *score) {
+    const Tokenizer *tokenizer = job->base.file->tokenizer;
+    const Confusions *confusions = &job->evaluator.confusions;
+    Buffer *text = &job->base.output;
+    bool has_labels = job->base.settings.objective == OBJECTIVE_CLASSIFY;
+    int width = has_labels ? 13 : 22;
+    buffer_printf(text, "%-*s  %.4f", width, "loss", score->loss);
+    append_metrics(text, &score->metrics, width);
+    buffer_printf(text, "\n%-*s  %s\n", width, has_labels ? "texts" : "masked tokens",
+                  format_count(score->tokens).text);
+    for (int i = 0; i < confusions->count; i++) {
+        const struct Confusion *at = &confusions->items[i];
+        buffer_printf(text, "%-*s  %s x %s taken for %s\n", width, i ? "" : "most confused",
+                      format_count(at->rows).text, tokenizer_label(tokenizer, at->label),
+                      tokenizer_label(tokenizer, at->taken_for));
+    }
+}
+
+static bool add_confusions(cJSON *object, const Confusions *confusions,
+                           const Tokenizer *tokenizer) {
+    cJSON *list = cJSON_AddArrayToObject(object, "confusions");
+    for (int i = 0; list && i < confusions->count; i++) {
+        const struct Confusion *at = &confusions->items[i];
+        cJSON *item = cJSON_CreateObject();
+        if (!cJSON_AddItemToArray(list, item) ||
+            !cJSON_AddStringToObject(item, "label", tokenizer_label(tokenizer, at->label)) ||
+            !cJSON_AddStringToObject(item, "taken_for",
+                                     tokenizer_label(tokenizer, at->taken_for)) ||
+            !cJSON_AddNumberToObject(item, "count", (double)at->rows))
+            return false;
+    }
+    return list;
+}
+
+static void append_score(Job *job, const Score *score, bool is_json) {
+    ObjectiveKind objective = job->base.settings.objective;
+    if (is_json) {
+        cJSON *object = cJSON_CreateObject();
+        fields_print(
+            &job->base.output, object,
+            json_add_score(object, score, objective_is_encoder(objective)) &&
+                (objective != OBJECTIVE_CLASSIFY ||
+                 add_confusions(object, &job->evaluator.confusions, job->base.file->tokenizer)));
+    } else if (objective_is_encoder(objective)) {
+        append_encoder_score(job, score);
+    } else {
+        append_language_score(&job->base.output, score);
+    }
 }
 
 static bool append_line(void *context, const LineResult *line, Error *error) {
     Job *job = context;
-    return line_output_append(&job->output, line, job->style, error);
+    return line_output_append(&job->base.output, line, job->style, error);
 }
 
-static bool print_lines(Job *job, const Settings *flags, const char *text, Error *error) {
-    const ModelFile *file = job->file;
-    job->style = (LineStyle){file->tokenizer, flags->json, flags->per_token, console_has_colours()};
-    job->console.hides_waiting = true;
-    LineSpec spec = {flags->in_context ? LINES_IN_CONTEXT : LINES_ALONE, file->model,
-                     file->tokenizer, &job->settings, flags};
-    return lines_run(&spec, text, (LineSink){append_line, flush_output, job}, &job->progress,
-                     error);
+static bool print_lines(Job *job, const Settings *flags, Error *error) {
+    const char *flag = flags->per_token    ? "--per_token"
+                       : flags->in_context ? "--in_context"
+                                           : "--per_line";
+    job->style = (LineStyle){job->base.file->tokenizer, flags->json, flags->per_token,
+                             console_has_colours()};
+    return model_job_needs(&job->base, SUITS_LANGUAGE_MODEL, flag, error) &&
+           model_job_lines(&job->base, flags->in_context ? LINES_IN_CONTEXT : LINES_ALONE,
+                           (LineSink){append_line, model_job_flush, job}, error);
 }
 
-static bool print_whole(Job *job, const Settings *flags, const char *text, Error *error) {
-    job->split = split_open(text, flags, job->file->tokenizer, &job->progress, error);
-    if (!job->split)
-        return false;
-    split_fit_settings(job->split, &job->settings);
-    precision_check(flags, &job->progress);
-    EngineSpec spec = {.settings = &job->settings, .model = job->file->model};
-    job->engine = engine_check(&spec, error) ? engine_create(&spec, error) : NULL;
-    Score score;
-    if (!job->engine || !evaluator_create(&job->evaluator, job->engine, &spec, error) ||
-        !evaluator_score(&job->evaluator, &score, job->split, &job->progress, error))
-        return false;
-    if (flags->json) {
-        cJSON *object = cJSON_CreateObject();
-        fields_print(&job->output, object, json_add_score(object, &score));
-    } else {
-        append_plain_score(&job->output, &score);
+static Split *open_split(ModelJob *job, Error *error) {
+    const Settings *own = &job->settings;
+    Settings *reading = &job->reading;
+    reading->objective = own->objective;
+    reading->seq_len = own->seq_len;
+    if (own->objective == OBJECTIVE_CLASSIFY) {
+        memcpy(reading->text_field, own->text_field, sizeof own->text_field);
+        memcpy(reading->label_field, own->label_field, sizeof own->label_field);
     }
-    return flush_output(job, error);
+    return split_open(job->invocation->words[1], reading, job->file->tokenizer, &job->progress,
+                      error);
 }
 
 /* The text is scored as the run's validation was, except that all of it is. */
-static bool evaluate(Job *job, const Settings *flags, const char *text, Error *error) {
-    job->settings = job->file->settings;
-    job->settings.num_eval_steps = 0;
-    settings_overlay(&job->settings, flags);
-    bool is_by_lines = flags->per_line || flags->per_token || flags->in_context;
-    return settings_resolve(&job->settings, error) &&
-           (is_by_lines ? print_lines : print_whole)(job, flags, text, error);
+static bool print_whole(Job *job, const Settings *flags, Error *error) {
+    ModelJob *base = &job->base;
+    job->split = open_split(base, error);
+    if (!job->split)
+        return false;
+    split_fit_settings(job->split, &base->settings);
+    precision_check(flags, &base->progress);
+    EngineSpec spec = {.settings = &base->settings, .model = base->file->model};
+    job->engine = engine_check(&spec, error) ? engine_create(&spec, error) : NULL;
+    Score score;
+    if (!job->engine || !evaluator_create(&job->evaluator, job->engine, &spec, error) ||
+        !evaluator_score(&job->evaluator, &score, job->split, &base->progress, error))
+        return false;
+    append_score(job, &score, flags->json);
+    return model_job_flush(base, error);
 }
 
 static int lead(const void *context) {
     const Invocation *invocation = context;
     const Settings *flags = &invocation->flags;
+    bool is_by_lines = flags->per_line || flags->per_token || flags->in_context;
     Job job = {0};
     Error error;
-    const char *text = invocation->words[1];
-    job.progress = console_progress(&job.console);
-    if (console_check_text("eval", text, &error))
-        job.file = console_load_model(&job.console, invocation->words[0], &error);
-    bool ok = job.file && evaluate(&job, flags, text, &error);
-    buffer_free(&job.output);
+    bool ok = model_job_open_text(&job.base, invocation, "eval", &error) &&
+              (!flags->label_field[0] ||
+               model_job_needs(&job.base, SUITS_CLASSIFIER, "--label_field", &error)) &&
+              (is_by_lines ? print_lines : print_whole)(&job, flags, &error);
     evaluator_free(&job.evaluator);
     engine_free(job.engine);
     split_free(job.split);
-    model_file_free(job.file);
-    return console_exit(&job.console, ok, &error);
+    return model_job_close(&job.base, ok, &error);
 }
 
 int command_eval(const Invocation *invocation) {

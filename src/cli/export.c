@@ -1,23 +1,20 @@
 /* `parxl export`: a model as a folder for the transformers library. */
 #include "commands.h"
 
-#include "console.h"
+#include "model_job.h"
 #include "parxl/engine/engine.h"
 #include "parxl/infer/export.h"
 
 static int lead(const void *context) {
     const Invocation *invocation = context;
     const char *folder = invocation->words[1];
-    Console console;
-    Progress progress = console_progress(&console);
+    ModelJob job = {0};
     Error error;
-    ModelFile *file = console_load_model(&console, invocation->words[0], &error);
-    bool ok = file && export_model(folder, file, &error);
+    bool ok = model_job_open(&job, invocation, &error) && export_model(folder, job.file, &error);
     if (ok)
-        progress_notice(&progress, NOTICE_INFO, "wrote %s, whose README.md shows how to load it",
-                        folder);
-    model_file_free(file);
-    return console_exit(&console, ok, &error);
+        progress_notice(&job.progress, NOTICE_INFO,
+                        "wrote %s, whose README.md shows how to load it", folder);
+    return model_job_close(&job, ok, &error);
 }
 
 int command_export(const Invocation *invocation) {

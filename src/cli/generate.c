@@ -1,7 +1,7 @@
 /* `parxl generate`: continues a prompt, or each line of standard input. */
 #include "commands.h"
 
-#include "console.h"
+#include "model_job.h"
 #include "parxl/base/clock.h"
 #include "parxl/base/random.h"
 #include "parxl/base/utf8.h"
@@ -168,19 +168,16 @@ static bool generate(Job *job, const ModelFile *file, Error *error) {
 static int lead(const void *context) {
     const Invocation *invocation = context;
     Job job = {.flags = &invocation->flags};
-    Console console;
-    Progress progress = console_progress(&console);
+    ModelJob base = {0};
     Error error;
-    ModelFile *file = check_flags(job.flags, &error)
-                          ? console_load_model(&console, invocation->words[0], &error)
-                          : NULL;
-    bool ok = file && model_pack_if_asked(file->model, job.flags, &progress, &error) &&
-              generate(&job, file, &error);
+    bool ok = check_flags(job.flags, &error) && model_job_open(&base, invocation, &error) &&
+              model_job_needs(&base, SUITS_LANGUAGE_MODEL, "generate", &error) &&
+              model_pack_if_asked(base.file->model, job.flags, &base.progress, &error) &&
+              generate(&job, base.file, &error);
     completer_free(job.completer);
     buffer_free(&job.prompt);
     buffer_free(&job.text);
-    model_file_free(file);
-    return console_exit(&console, ok, &error);
+    return model_job_close(&base, ok, &error);
 }
 
 /* Under mpirun one rank writes, and the others wait for it. */

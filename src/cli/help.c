@@ -121,7 +121,7 @@ void help_overview(Buffer *out) {
     for (size_t i = 0; i < COUNT_OF(COMMON); i++)
         buffer_printf(out, "  %s\n", COMMANDS[COMMON[i]].examples[0]);
     buffer_printf(out, "\nparxl trains a PAR Transformer-XL on CPUs, and shows it learning.\n"
-                       "\nUsage: parxl COMMAND [words] [flags]\n");
+                       "Usage: parxl COMMAND [words] [flags]\n");
     for (CommandId id = 0; id < COMMAND_COUNT; id++)
         buffer_printf(out, "  %-8s %s\n", COMMANDS[id].name, COMMANDS[id].summary);
     buffer_printf(out,

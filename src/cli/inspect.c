@@ -1,15 +1,17 @@
 /* parxl inspect: checks a model file or a checkpoint, and shows what is in it. */
 #include "commands.h"
 
-#include "console.h"
+#include "model_job.h"
 #include "parxl/base/buffer.h"
 #include "parxl/base/format.h"
+#include "parxl/base/memory.h"
 #include "parxl/base/score.h"
 #include "parxl/base/utf8.h"
 #include "parxl/config/branch.h"
 #include "parxl/config/json.h"
 #include "parxl/config/option.h"
 #include "parxl/infer/model_file.h"
+#include "parxl/infer/score_notes.h"
 #include "parxl/model/cost.h"
 #include "parxl/status/json_fields.h"
 
@@ -18,7 +20,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { LINE_WIDTH = 80, LABEL_WIDTH = 14 };
+enum { LINE_WIDTH = 80, LABEL_WIDTH = 14, LABELS_SHOWN = 12 };
 
 static const char *describe_kind(const char *kind) {
     if (strcmp(kind, KIND_CHECKPOINT) == 0)
@@ -40,16 +42,53 @@ static double cost_of(const ModelFile *file) {
     return model_relative_cost(&file->model->shape, file->architecture, file->model->blocks);
 }
 
-/* That of these very weights; NaN if they have none. */
-static double validation_loss(const ModelFile *file) {
-    double score[3]; /* step, tokens, loss */
-    Error unused;
-    if (model_file_numbers(file, "valid_loss", score, 1, &unused))
-        return score[0];
-    return model_file_numbers(file, "valid_score", score, 3, &unused) &&
-                   score[0] == (double)file->step
-               ? score[2]
-               : NAN;
+static bool is_encoder(const ModelFile *file) {
+    return objective_is_encoder(file->settings.objective);
+}
+
+/* Words go on in lines of their own, under the first. */
+static void add_word(Buffer *out, size_t *column, const char *word, const char *end) {
+    size_t width = strlen(word) + strlen(end) + 1;
+    if (*column + width > LINE_WIDTH && *column >= LABEL_WIDTH) {
+        buffer_printf(out, "\n%*s", LABEL_WIDTH - 1, "");
+        *column = LABEL_WIDTH - 1;
+    }
+    buffer_printf(out, " %s%s", word, end);
+    *column += width;
+}
+
+static void add_scores(Buffer *out, const ModelFile *file) {
+    const char *name = headline_name(is_encoder(file));
+    Score score = score_note_of_weights(file, file, "valid");
+    if (!isnan(score.loss)) {
+        size_t start = out->size;
+        buffer_printf(out, "Validation    %s %s", name,
+                      headline_text(is_encoder(file), score.loss).text);
+        size_t column = out->size - start;
+        for (int i = 0; is_encoder(file) && i < score.metrics.count; i++) {
+            char figure[64];
+            const NamedMetric *metric = &score.metrics.items[i];
+            snprintf(figure, sizeof figure, " %s %.4f", metric->name, metric->value);
+            if (!isnan(metric->value))
+                add_word(out, &column, figure, "");
+        }
+        buffer_printf(out, "\n");
+    }
+    if (file->choice.count)
+        buffer_printf(out, "Chosen stack  %s %s\n", name,
+                      headline_text(is_encoder(file), file->choice.loss).text);
+}
+
+static void add_labels(Buffer *out, const Tokenizer *tokenizer) {
+    int count = tokenizer_label_count(tokenizer);
+    size_t start = out->size;
+    buffer_printf(out, "Labels        %s:", format_count(count).text);
+    size_t column = out->size - start;
+    for (int i = 0; i < MIN(count, LABELS_SHOWN); i++)
+        add_word(out, &column, tokenizer_label(tokenizer, i), i + 1 < count ? "," : "");
+    if (count > LABELS_SHOWN)
+        add_word(out, &column, "and more, which --json lists", "");
+    buffer_printf(out, "\n");
 }
 
 static void add_summary(Buffer *out, const ModelFile *file, const char *letters) {
@@ -59,6 +98,7 @@ static void add_summary(Buffer *out, const ModelFile *file, const char *letters)
     buffer_printf(out, "Check         checksum correct; format version %d, %s tensors, %s\n",
                   file->file.format_version, format_count((int64_t)file->file.tensor_count).text,
                   format_bytes((double)file->file.map.size).text);
+    buffer_printf(out, "Objective     %s\n", option_text(&file->settings, OPTION_objective).text);
     buffer_printf(out, "Step          %s\n", format_count(file->step).text);
     buffer_printf(out, "Parameters    %s\n", format_count((int64_t)model->parameters).text);
     if (model->blocks == 0)
@@ -73,10 +113,9 @@ static void add_summary(Buffer *out, const ModelFile *file, const char *letters)
     if (model->blocks)
         buffer_printf(out, "Cost          %.0f%% of that of %s\n", 100 * cost_of(file),
                       alternating);
-    if (!isnan(validation_loss(file)))
-        buffer_printf(out, "Validation    perplexity %.2f\n", exp(validation_loss(file)));
-    if (file->choice.count)
-        buffer_printf(out, "Chosen stack  perplexity %.2f\n", exp(file->choice.loss));
+    add_scores(out, file);
+    if (tokenizer_label_count(file->tokenizer))
+        add_labels(out, file->tokenizer);
 }
 
 static void add_mixture(Buffer *out, const Model *model, const char *letters) {
@@ -133,6 +172,26 @@ static bool add_json_mixture(cJSON *object, const Model *model) {
     return ok;
 }
 
+static bool add_json_scores(cJSON *object, const ModelFile *file) {
+    Score score = score_note_of_weights(file, file, "valid");
+    return cJSON_AddNumberToObject(object, "loss", score.loss) &&
+           (is_encoder(file)
+                ? fields_write_metrics(object, &score.metrics)
+                : cJSON_AddNumberToObject(object, "perplexity", exp(score.loss)) != NULL) &&
+           (!file->choice.count ||
+            cJSON_AddNumberToObject(object, headline_chosen_name(is_encoder(file)),
+                                    headline_of(is_encoder(file), file->choice.loss)));
+}
+
+static bool add_json_labels(cJSON *object, const Tokenizer *tokenizer) {
+    int count = tokenizer_label_count(tokenizer);
+    cJSON *list = count ? cJSON_AddArrayToObject(object, "labels") : NULL;
+    for (int i = 0; i < count; i++)
+        if (!list || !cJSON_AddItemToArray(list, cJSON_CreateString(tokenizer_label(tokenizer, i))))
+            return false;
+    return true;
+}
+
 /* Drops the line ends and indents. No string in JSON holds a bare line end. */
 static void join_lines(Buffer *json) {
     size_t size = 0;
@@ -153,33 +212,25 @@ static void add_json(Buffer *out, const ModelFile *file, const char *letters) {
     bool ok = cJSON_AddStringToObject(object, "file", one_line(file->file.path).text) &&
               cJSON_AddStringToObject(object, "kind", one_line(file->kind).text) &&
               cJSON_AddNumberToObject(object, "format_version", file->file.format_version) &&
+              cJSON_AddStringToObject(object, "objective",
+                                      option_text(&file->settings, OPTION_objective).text) &&
               cJSON_AddNumberToObject(object, "step", (double)file->step) &&
               cJSON_AddNumberToObject(object, "parameters", (double)file->model->parameters) &&
               cJSON_AddStringToObject(object, "architecture", letters) &&
               cJSON_AddNumberToObject(object, "cost", cost_of(file)) &&
-              cJSON_AddNumberToObject(object, "loss", validation_loss(file)) &&
-              cJSON_AddNumberToObject(object, "perplexity", exp(validation_loss(file))) &&
-              (!file->choice.count ||
-               cJSON_AddNumberToObject(object, CHOSEN_PERPLEXITY, exp(file->choice.loss))) &&
+              add_json_scores(object, file) && add_json_labels(object, file->tokenizer) &&
               add_json_mixture(object, file->model) && !config.failed &&
               cJSON_AddRawToObject(object, "config", config.data);
     fields_print(out, object, ok);
     buffer_free(&config);
 }
 
-static bool print_report(const ModelFile *file, bool as_json, Error *error) {
-    const char *letters = file->architecture;
-    Buffer out = {0};
-    (as_json ? add_json : add_text)(&out, file, letters);
-    return console_print(&out, error);
-}
-
 int command_inspect(const Invocation *invocation) {
+    ModelJob job = {0};
     Error error;
-    Console console;
-    console_progress(&console);
-    ModelFile *file = console_load_model(&console, invocation->words[0], &error);
-    bool ok = file && print_report(file, invocation->flags.json, &error);
-    model_file_free(file);
-    return console_exit(&console, ok, &error);
+    bool ok = model_job_open(&job, invocation, &error);
+    if (ok)
+        (invocation->flags.json ? add_json : add_text)(&job.output, job.file,
+                                                       job.file->architecture);
+    return model_job_close(&job, ok && model_job_flush(&job, &error), &error);
 }

@@ -8,15 +8,18 @@
 #include <inttypes.h>
 #include <math.h>
 
-bool json_add_place(cJSON *object, const TextItem *item) {
+bool json_add_place(cJSON *object, const LineResult *line) {
+    const TextItem *item = &line->item;
     return cJSON_AddNumberToObject(object, "line", (double)item->line) &&
-           (!item->record || cJSON_AddNumberToObject(object, "record", (double)item->record));
+           (!item->record || cJSON_AddNumberToObject(object, "record", (double)item->record)) &&
+           (!line->dropped ||
+            cJSON_AddNumberToObject(object, "dropped_tokens", (double)line->dropped));
 }
 
 /* cJSON writes null for a number that is not finite. */
-bool json_add_score(cJSON *object, const Score *score) {
+bool json_add_score(cJSON *object, const Score *score, bool is_encoder) {
     bool ok = cJSON_AddNumberToObject(object, "loss", score->loss) &&
-              cJSON_AddNumberToObject(object, "perplexity", exp(score->loss));
+              (is_encoder || cJSON_AddNumberToObject(object, "perplexity", exp(score->loss)));
     for (int i = 0; ok && i < score->metrics.count; i++)
         ok = cJSON_AddNumberToObject(object, score->metrics.items[i].name,
                                      score->metrics.items[i].value);
@@ -125,7 +128,7 @@ bool line_output_append(Buffer *out, const LineResult *line, LineStyle style, Er
     if (ok && style.is_json) {
         cJSON *object = cJSON_CreateObject();
         fields_print(out, object,
-                     json_add_place(object, &line->item) && json_add_score(object, &score) &&
+                     json_add_place(object, line) && json_add_score(object, &score, false) &&
                          (!style.has_tokens || add_tokens(object, &walk)));
     } else if (ok) {
         append_plain(out, &walk, &score, style);

@@ -7,9 +7,10 @@
 
 #include <cJSON.h>
 
-/* Both return false if memory is short. The first adds `line`, and `record` if there is one. */
-bool json_add_place(cJSON *object, const TextItem *item);
-bool json_add_score(cJSON *object, const Score *score);
+/* Both return false if memory is short. The first adds `line`, and `record` and `dropped_tokens`
+ * where there are such. */
+bool json_add_place(cJSON *object, const LineResult *line);
+bool json_add_score(cJSON *object, const Score *score, bool is_encoder);
 
 typedef struct {
     const Tokenizer *tokenizer;

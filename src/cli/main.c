@@ -23,7 +23,8 @@ static int (*const RUNNERS[COMMAND_COUNT])(const Invocation *) = {
     [COMMAND_GENERATE] = command_generate, [COMMAND_INSPECT] = command_inspect,
     [COMMAND_DATA] = command_data,         [COMMAND_COMPARE] = command_compare,
     [COMMAND_BENCH] = command_bench,       [COMMAND_EMBED] = command_embed,
-    [COMMAND_EXPORT] = command_export,
+    [COMMAND_EXPORT] = command_export,     [COMMAND_CLASSIFY] = command_classify,
+    [COMMAND_FILL] = command_fill,
 };
 
 /* Prints the text, frees it, and returns the exit code. */
@@ -39,6 +40,7 @@ static const char *way_to(const char *task) {
         {"continue", "parxl train --run_dir=RUN"},
         {"derive", "parxl train --derive_from=RUN"},
         {"finetune", "parxl train TEXT --init_checkpoint=MODEL"},
+        {"predict", "parxl classify MODEL TEXT"},
         {"sample", "parxl generate MODEL"},
     };
     for (size_t i = 0; i < COUNT_OF(WAYS); i++)

@@ -161,6 +161,11 @@ static void add_states(const Worker *worker, const Segment *segment, const LineW
     }
 }
 
+void line_normalize(float *vector, size_t size) {
+    double length = sqrt(kernels->dot(vector, vector, size));
+    kernels->combine(vector, length > 0 ? (float)(1 / length) : 0, vector, 0, vector, size);
+}
+
 /* The longest line is first, so the rows that have ended are always the last. */
 static void run_batch(const LineBatches *b, Worker *worker, const LineWork *lines, int rows) {
     Segment segment = {.model = b->model,
@@ -183,12 +188,8 @@ static void run_batch(const LineBatches *b, Worker *worker, const LineWork *line
         else
             take_losses(worker, &segment, lines, start);
     }
-    size_t d = b->model->shape.d_model;
-    for (int row = 0; b->task == LINES_TO_VECTORS && row < rows; row++) {
-        float *sum = lines[row].out;
-        double length = sqrt(kernels->dot(sum, sum, d));
-        kernels->combine(sum, length > 0 ? (float)(1 / length) : 0, sum, 0, sum, d);
-    }
+    for (int row = 0; b->task == LINES_TO_VECTORS && row < rows; row++)
+        line_normalize(lines[row].out, b->model->shape.d_model);
 }
 
 static void run_batches(void *context, int thread) {

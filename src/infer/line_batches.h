@@ -1,4 +1,4 @@
-/* The arithmetic for a group of lines, on all threads. */
+/* A language model's arithmetic for a group of lines, on all threads. */
 #ifndef PARXL_INFER_LINE_BATCHES_H
 #define PARXL_INFER_LINE_BATCHES_H
 
@@ -7,9 +7,9 @@
 enum { GROUP_LINES = 1024 };
 
 typedef struct {
-    const int32_t *ids; /* the token before the line, and then its `count` */
+    const int32_t *ids; /* the token before the line, and then its `count`; or an encoder's row */
     size_t count;
-    float *out; /* its losses (count), or its vector (D), which starts zeroed */
+    float *out; /* its losses (count), its vector (D), or its label and probability; zeroed */
 } LineWork;
 
 typedef struct LineBatches LineBatches;
@@ -19,5 +19,8 @@ void line_batches_free(LineBatches *batches);
 
 /* Fills the `out` of at most GROUP_LINES lines, and may change their order. */
 void line_batches_run(LineBatches *batches, LineWork *lines, int count);
+
+/* Scales a sum of states to length 1. */
+void line_normalize(float *vector, size_t size);
 
 #endif

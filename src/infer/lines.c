@@ -1,11 +1,16 @@
 /* Lines gather in a group, which is run when it is full or when the text has no more for now. */
 #include "parxl/infer/lines.h"
 
+#include "encoder_batches.h"
 #include "line_batches.h"
+#include "parxl/base/format.h"
 #include "parxl/base/memory.h"
 #include "parxl/model/precision.h"
 #include "parxl/text/input.h"
+#include "parxl/tokenizer/row.h"
 
+#include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,13 +19,23 @@ enum { GROUP_BYTES = 1 << 17 };
 typedef struct {
     TextItem item; /* whose text is at `text_start` */
     size_t text_start;
-    size_t first, count; /* its tokens, after the one at `first` */
+    size_t first, count; /* its tokens: an encoder's from `first` on, others after that one */
+    size_t dropped;
 } Line;
+
+/* The texts that an encoder could not take as they are. */
+typedef struct {
+    int64_t count, told;
+    TextItem first;
+} Misfits;
 
 typedef struct {
     const LineSpec *spec;
     LineSink sink;
-    LineBatches *batches;
+    const Progress *progress;
+    const char *name;     /* of the text */
+    LineBatches *batches; /* one of the two */
+    EncoderBatches *encoder;
     Line lines[GROUP_LINES];
     LineWork work[GROUP_LINES];
     int count;
@@ -28,42 +43,61 @@ typedef struct {
     TokenList encoded;
     int32_t before; /* the token that the next line follows */
     size_t tokens;  /* in all groups */
+    int64_t texts;
+    Misfits empty, overlong;
 } Group;
+
+static bool gives_losses(const LineSpec *spec) {
+    return spec->task == LINES_ALONE || spec->task == LINES_IN_CONTEXT;
+}
+
+/* For a task that gives no losses. */
+static size_t floats_a_line(const LineSpec *spec) {
+    return spec->task == LINES_TO_LABELS ? LABEL_OUTS : (size_t)spec->model->shape.d_model;
+}
 
 static LineWork work_of(const Group *group, int index) {
     const Line *line = &group->lines[index];
-    size_t result = group->spec->task == LINES_TO_VECTORS
-                        ? (size_t)index * group->spec->model->shape.d_model
-                        : line->first;
+    size_t result = gives_losses(group->spec) ? line->first : index * floats_a_line(group->spec);
     return (LineWork){(const int32_t *)(const void *)group->ids.data + line->first, line->count,
                       (float *)(void *)group->results.data + result};
 }
 
 static bool hand_over(Group *group, Error *error) {
     for (int i = 0; i < group->count; i++) {
+        const Line *line = &group->lines[i];
         LineWork work = work_of(group, i);
-        LineResult result = {group->lines[i].item, work.ids + 1, work.count, work.out, work.out};
-        result.item.text = buffer_text(&group->text) + group->lines[i].text_start;
+        bool has_label = group->spec->task == LINES_TO_LABELS && line->count > ROW_FRAME;
+        LineResult result = {.item = line->item,
+                             .ids = work.ids + !group->encoder,
+                             .count = line->count,
+                             .dropped = line->dropped,
+                             .losses = work.out,
+                             .vector = work.out,
+                             .label = has_label ? (int)work.out[OUT_LABEL] : -1,
+                             .probability = has_label ? work.out[OUT_PROBABILITY] : NAN};
+        result.item.text = buffer_text(&group->text) + line->text_start;
         if (!group->sink.take(group->sink.context, &result, error))
             return false;
     }
     return group->sink.flush(group->sink.context, error);
 }
 
-static bool run_group(void *context, Error *error) {
-    Group *group = context;
+static bool run_group(Group *group, Error *error) {
     if (group->count == 0)
         return true;
-    size_t floats = group->spec->task == LINES_TO_VECTORS
-                        ? (size_t)group->count * group->spec->model->shape.d_model
-                        : group->ids.size / sizeof(int32_t);
+    size_t floats = gives_losses(group->spec) ? group->ids.size / sizeof(int32_t)
+                                              : group->count * floats_a_line(group->spec);
     bool ok = (buffer_extend(&group->results, floats * sizeof(float)) && !group->ids.failed) ||
               error_out_of_memory(error, "a group of lines");
     if (ok) {
         memset(group->results.data, 0, group->results.size);
         for (int i = 0; i < group->count; i++)
             group->work[i] = work_of(group, i);
-        line_batches_run(group->batches, group->work, group->count);
+        if (group->encoder)
+            encoder_batches_run(group->encoder, group->work, group->count);
+        else
+            line_batches_run(group->batches, group->work, group->count);
         ok = hand_over(group, error);
     }
     group->count = 0;
@@ -73,38 +107,85 @@ static bool run_group(void *context, Error *error) {
     return ok;
 }
 
+static void count_misfit(Misfits *misfits, const TextItem *item) {
+    if (misfits->count++ == 0)
+        misfits->first = *item;
+}
+
+static bool encode_row(Group *group, Line *line, const char *text, size_t size, Error *error) {
+    const LineSpec *spec = group->spec;
+    if (!tokenizer_row(spec->tokenizer, &group->encoded, &line->dropped, text, size,
+                       (RowSpec){.length = spec->model->shape.seq_len}, error))
+        return false;
+    if (line->dropped)
+        count_misfit(&group->overlong, &line->item);
+    if (spec->task == LINES_TO_LABELS && group->encoded.count == ROW_FRAME)
+        count_misfit(&group->empty, &line->item);
+    return true;
+}
+
 static bool add_line(void *context, const TextItem *item, Error *error) {
     Group *group = context;
     TokenList *encoded = &group->encoded;
-    size_t start = group->text.size;
+    Line line = {*item, group->text.size, .first = group->ids.size / sizeof(int32_t)};
     buffer_append(&group->text, item->text, item->size);
-    buffer_append(&group->text, "\n", group->spec->task != LINES_TO_VECTORS);
+    buffer_append(&group->text, "\n", gives_losses(group->spec));
     if (group->text.failed)
         return error_out_of_memory(error, "a line");
+    const char *text = buffer_text(&group->text) + line.text_start;
+    size_t size = group->text.size - line.text_start;
     encoded->count = 0;
-    if (!tokenizer_encode(group->spec->tokenizer, encoded, group->text.data + start,
-                          group->text.size - start, error))
+    if (group->encoder ? !encode_row(group, &line, text, size, error)
+                       : !tokenizer_encode(group->spec->tokenizer, encoded, text, size, error))
         return false;
-    group->lines[group->count++] =
-        (Line){*item, start, group->ids.size / sizeof(int32_t), encoded->count};
-    buffer_append(&group->ids, &group->before, sizeof(int32_t));
+    line.count = encoded->count;
+    group->lines[group->count++] = line;
+    if (!group->encoder)
+        buffer_append(&group->ids, &group->before, sizeof(int32_t));
     buffer_append(&group->ids, encoded->ids, encoded->count * sizeof(int32_t));
-    group->tokens += encoded->count;
+    group->tokens += line.count + line.dropped;
+    group->texts++;
     if (group->spec->task == LINES_IN_CONTEXT && encoded->count)
         group->before = encoded->ids[encoded->count - 1];
     return (group->count < GROUP_LINES && group->text.size < GROUP_BYTES) ||
            run_group(group, error);
 }
 
-static bool read_text(Group *group, const char *path, const Progress *progress, Error *error) {
+/* A pipe may never end, so the first of a kind is told at a pause, and the count at the end. */
+static void warn_of(Misfits *misfits, const char *fate, const Group *group, bool is_end) {
+    if (misfits->count == misfits->told || (misfits->told && !is_end))
+        return;
+    const TextItem *first = &misfits->first;
+    progress_notice(group->progress, NOTICE_WARNING, "%s: %s of %s texts%s %s; the first is %s %s",
+                    group->name, format_count(misfits->count).text, format_count(group->texts).text,
+                    is_end ? "" : " so far", fate, first->record ? "record" : "line",
+                    format_count(first->record ? first->record : first->line).text);
+    misfits->told = misfits->count;
+}
+
+static void warn_of_misfits(Group *group, bool is_end) {
+    char fate[96];
+    snprintf(fate, sizeof fate, "passed the model's %d tokens and lost the rest",
+             group->spec->model->shape.seq_len);
+    warn_of(&group->empty, "had no tokens and got no label", group, is_end);
+    warn_of(&group->overlong, fate, group, is_end);
+}
+
+static bool pause_group(void *group, Error *error) {
+    warn_of_misfits(group, false);
+    return run_group(group, error);
+}
+
+static bool read_text(Group *group, const char *path, Error *error) {
     const LineSpec *spec = group->spec;
-    TextUnit unit = spec->task == LINES_TO_VECTORS ? TEXT_RECORDS : TEXT_LINES;
-    bool is_read = text_read_items(path, spec->flags, unit, (ItemSink){add_line, run_group, group},
-                                   progress, error);
+    bool is_read =
+        text_read_items(path, spec->flags, gives_losses(spec) ? TEXT_LINES : TEXT_RECORDS,
+                        (ItemSink){add_line, pause_group, group}, group->progress, error);
     /* The lines before a fault in the text still get their answers. */
     if (!run_group(group, is_read ? error : &(Error){0}) || !is_read)
         return false;
-    tokenizer_warn_unknown(input_label(path), group->encoded.unknown, group->tokens, progress);
+    warn_of_misfits(group, true);
+    tokenizer_warn_unknown(group->name, group->encoded.unknown, group->tokens, group->progress);
     return true;
 }
 
@@ -118,8 +199,14 @@ bool lines_run(const LineSpec *spec, const char *path, LineSink sink, const Prog
     group->spec = spec;
     group->sink = sink;
     group->before = tokenizer_start_id(spec->tokenizer);
-    group->batches = line_batches_create(spec, error);
-    bool ok = group->batches && read_text(group, path, progress, error);
+    group->progress = progress;
+    group->name = input_label(path);
+    if (objective_is_encoder(spec->settings->objective))
+        group->encoder = encoder_batches_create(spec, error);
+    else
+        group->batches = line_batches_create(spec, error);
+    bool ok = (group->encoder || group->batches) && read_text(group, path, error);
+    encoder_batches_free(group->encoder);
     line_batches_free(group->batches);
     buffer_free(&group->text);
     buffer_free(&group->ids);

@@ -5,6 +5,7 @@
 #include "parxl/base/format.h"
 #include "parxl/base/run_files.h"
 #include "parxl/config/option.h"
+#include "parxl/infer/score_notes.h"
 #include "parxl/store/checkpoints.h"
 #include "parxl/tokenizer/id_order.h"
 
@@ -59,39 +60,32 @@ static void write_training(Buffer *card, const ModelFile *file, const ModelFile 
                   format_short((double)file->step * s->batch_size * s->seq_len).text);
 }
 
-static void write_score(Buffer *rows, const char *split, double loss, double bits_per_byte) {
-    buffer_printf(rows, "| %s | %.4f | %.2f |", split, loss, exp(loss));
-    if (isfinite(bits_per_byte))
+static void write_score(Buffer *rows, const char *split, Score score, bool is_encoder) {
+    double bits_per_byte = metrics_get(&score.metrics, BITS_PER_BYTE);
+    if (isnan(score.loss))
+        return;
+    buffer_printf(rows, "| %s | %.4f |", split, score.loss);
+    if (!is_encoder)
+        buffer_printf(rows, " %.2f |", exp(score.loss));
+    if (!is_encoder && isfinite(bits_per_byte))
         buffer_printf(rows, " %.4f", bits_per_byte);
+    for (int i = 0, shown = 0; is_encoder && i < score.metrics.count; i++)
+        if (isfinite(score.metrics.items[i].value))
+            buffer_printf(rows, "%s `%s` %.4f", shown++ ? "," : "", score.metrics.items[i].name,
+                          score.metrics.items[i].value);
     buffer_printf(rows, " |\n");
 }
 
-/* Writes a checkpoint's score if it is of these very weights. */
-static bool write_noted_score(Buffer *rows, const char *split, const char *key,
-                              const ModelFile *file, const ModelFile *notes) {
-    enum { STEP, TOKENS, LOSS, BITS, NUMBERS };
-    double score[NUMBERS];
-    Error ignored;
-    if (!model_file_numbers(notes, key, score, NUMBERS, &ignored) ||
-        score[STEP] != (double)file->step)
-        return false;
-    write_score(rows, split, score[LOSS], score[BITS]);
-    return true;
-}
-
 static void write_scores(Buffer *card, const ModelFile *file, const ModelFile *notes) {
+    bool is_encoder = objective_is_encoder(file->settings.objective);
+    const char *header =
+        is_encoder ? "| Text | Loss | Metrics |\n|---|---|---|\n"
+                   : "| Text | Nats a token | Perplexity | Bits a byte |\n|---|---|---|---|\n";
     Buffer rows = {0};
-    Error ignored;
-    double loss;
-    if (!write_noted_score(&rows, "Validation", "valid_score", file, notes) &&
-        model_file_numbers(file, "valid_loss", &loss, 1, &ignored))
-        write_score(&rows, "Validation", loss, NAN);
-    write_noted_score(&rows, "Test", "test_score", file, notes);
+    write_score(&rows, "Validation", score_note_of_weights(file, notes, "valid"), is_encoder);
+    write_score(&rows, "Test", score_note_of_weights(file, notes, "test"), is_encoder);
     buffer_printf(card, "## Scores\n\n%s%s\n",
-                  rows.size
-                      ? "| Text | Nats a token | Perplexity | Bits a byte |\n|---|---|---|---|\n"
-                      : "None is recorded for these weights.\n",
-                  buffer_text(&rows));
+                  rows.size ? header : "None is recorded for these weights.\n", buffer_text(&rows));
     card->failed |= rows.failed;
     buffer_free(&rows);
 }

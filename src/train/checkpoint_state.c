@@ -2,8 +2,8 @@
 
 #include "budget.h"
 #include "parxl/base/memory.h"
+#include "parxl/infer/score_notes.h"
 #include "parxl/store/checkpoints.h"
-#include "score_notes.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -2,9 +2,9 @@
  * finished model in use, inheritance, and the figures that are no sums. */
 #include "support_model.h"
 
+#include "parxl/infer/score_notes.h"
 #include "parxl/model/encoder.h"
 #include "src/engine/label_tally.h"
-#include "src/train/score_notes.h"
 
 #include <math.h>
 #include <stdlib.h>

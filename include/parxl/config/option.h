@@ -58,6 +58,9 @@ enum {
     FOR_EMBED = 1 << 8,
     FOR_EXPORT = 1 << 9,
     FOR_COMPARE = 1 << 10,
+    FOR_CLASSIFY = 1 << 11,
+    FOR_FILL = 1 << 12,
+    FOR_TEXT_USERS = FOR_EVAL | FOR_EMBED | FOR_CLASSIFY, /* parxl COMMAND MODEL TEXT */
 };
 
 typedef enum {

@@ -41,10 +41,10 @@ enum {
       "the run's name, instead of the corpus's") \
     X(COUNT, seed, "0", 0, MAX_SEED, RUN, FOR_TRAIN | FOR_BENCH | FOR_GENERATE, FIXED, \
       "the same seed gives the same result; without it, generate draws a new one") \
-    X(AUTO, threads, "auto", 0, 1024, RUN, FOR_TRAIN | FOR_BENCH | FOR_EVAL | FOR_EMBED, \
+    X(AUTO, threads, "auto", 0, 1024, RUN, FOR_TRAIN | FOR_BENCH | FOR_TEXT_USERS, \
       INVOCATION, "worker threads; auto uses every core that is allowed") \
     X(PRECISION, precision, "float32", 0, 0, RUN, \
-      FOR_TRAIN | FOR_BENCH | FOR_EVAL | FOR_GENERATE | FOR_EMBED, \
+      FOR_TRAIN | FOR_BENCH | FOR_TEXT_USERS | FOR_GENERATE, \
       FORMAT_2, "of the large products' factors; auto is bfloat16 where that is the faster") \
     X(BOOL, ui, "true", 0, 0, RUN, FOR_TRAIN, INVOCATION, \
       "the dashboard, or with --no-ui plain lines") \
@@ -67,15 +67,15 @@ enum {
       "a folder of TFRecords to validate on") \
     X(PATH, test_directory, "", 0, 0, DATA, FOR_TRAIN, 0, \
       "a folder of TFRecords to score at the end") \
-    X(NAME, text_field, "", 0, 0, DATA, FOR_TRAIN | FOR_EVAL | FOR_EMBED | FOR_DATA, FORMAT_2, \
+    X(NAME, text_field, "", 0, 0, DATA, FOR_TRAIN | FOR_TEXT_USERS | FOR_DATA, FORMAT_2, \
       "the JSON field or the table's column that holds the text; in JSON, text or messages without it") \
     X(NAME, label_field, "", 0, 0, DATA, FOR_TRAIN | FOR_EVAL | FOR_DATA, FORMAT_2, \
       "to classify, the field or column that holds the label; label without it") \
-    X(NAME, encoding, "", 0, 0, DATA, FOR_TRAIN | FOR_EVAL | FOR_EMBED | FOR_DATA, FORMAT_2, \
+    X(NAME, encoding, "", 0, 0, DATA, FOR_TRAIN | FOR_TEXT_USERS | FOR_DATA, FORMAT_2, \
       "the encoding of files without a byte order mark, as iconv -l names it") \
-    X(GLOBS, include, "", 0, 0, DATA, FOR_TRAIN | FOR_EVAL | FOR_EMBED | FOR_DATA, FORMAT_2, \
+    X(GLOBS, include, "", 0, 0, DATA, FOR_TRAIN | FOR_TEXT_USERS | FOR_DATA, FORMAT_2, \
       "of a folder or an archive, read only the files that match") \
-    X(GLOBS, exclude, "", 0, 0, DATA, FOR_TRAIN | FOR_EVAL | FOR_EMBED | FOR_DATA, FORMAT_2, \
+    X(GLOBS, exclude, "", 0, 0, DATA, FOR_TRAIN | FOR_TEXT_USERS | FOR_DATA, FORMAT_2, \
       "of a folder or an archive, leave out the files that match") \
     X(INT, data_rules, "1", 1, 2, DATA, FOR_TRAIN, FIXED | FORMAT_2, \
       "1 chooses files and holds text out as release 1.0 did; every preset has 2") \
@@ -266,7 +266,8 @@ enum {
     X(PATH, plot, "", 0, 0, OUTPUT, FOR_COMPARE, INVOCATION, \
       "also draw the curves, and the scores against the costs, into this PNG") \
     X(BOOL, json, "false", 0, 0, OUTPUT, \
-      FOR_COMPARE | FOR_DATA | FOR_EVAL | FOR_GENERATE | FOR_INSPECT | FOR_BENCH, \
+      FOR_COMPARE | FOR_DATA | FOR_EVAL | FOR_GENERATE | FOR_INSPECT | FOR_BENCH | \
+      FOR_CLASSIFY | FOR_FILL, \
       INVOCATION, "print JSON")
 /* clang-format on */
 

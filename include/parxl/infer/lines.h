@@ -1,4 +1,5 @@
-/* Runs a model over each line of a text as it arrives, for its tokens' losses or for its vector. */
+/* Runs a model over each line of a text as it arrives, for its tokens' losses, its vector or its
+ * label. Losses are a language model's, and labels a classifier's. */
 #ifndef PARXL_INFER_LINES_H
 #define PARXL_INFER_LINES_H
 
@@ -15,6 +16,7 @@ typedef enum {
     LINES_ALONE,      /* losses, of each line as if it began a text */
     LINES_IN_CONTEXT, /* losses, of each line after those before it */
     LINES_TO_VECTORS, /* a vector for each record, or for each line of a plain text */
+    LINES_TO_LABELS,  /* a label for each of the same */
 } LineTask;
 
 typedef struct {
@@ -29,8 +31,11 @@ typedef struct {
     TextItem item; /* for losses, a newline follows the text and is scored with it */
     const int32_t *ids;
     size_t count;
+    size_t dropped;      /* tokens at the end for which an encoder's row had no room */
     const float *losses; /* (count), in nats */
     const float *vector; /* (D): the mean of the tokens' last hidden states, scaled to length 1 */
+    int label;           /* the likeliest; -1 for a text without tokens */
+    double probability;  /* of that label, or NaN */
 } LineResult;
 
 /* Returning false, with the error set, ends the work. */

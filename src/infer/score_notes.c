@@ -1,7 +1,8 @@
-#include "score_notes.h"
+#include "parxl/infer/score_notes.h"
 
 #include "parxl/config/option_table.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -58,4 +59,23 @@ Confusions score_note_confusions(const char *text) {
             break;
     }
     return confusions;
+}
+
+Score score_note_of_weights(const ModelFile *file, const ModelFile *notes, const char *split) {
+    enum { STEP, TOKENS, LOSS, BITS, NUMBERS };
+    char score_key[32], loss_key[32], metrics_key[32];
+    snprintf(score_key, sizeof score_key, "%s_score", split);
+    snprintf(loss_key, sizeof loss_key, "%s_loss", split);
+    snprintf(metrics_key, sizeof metrics_key, "%s_metrics", split);
+    double numbers[NUMBERS];
+    Error absent;
+    bool is_noted = model_file_numbers(notes, score_key, numbers, NUMBERS, &absent) &&
+                    numbers[STEP] == (double)file->step;
+    if (!is_noted && !model_file_numbers(file, loss_key, &numbers[LOSS], 1, &absent))
+        return (Score){.loss = NAN};
+    const char *metrics = safetensors_metadata(&(is_noted ? notes : file)->file, metrics_key);
+    Score score = {.loss = numbers[LOSS], .metrics = score_note_metrics(metrics)};
+    if (is_noted && !objective_is_encoder(file->settings.objective))
+        metrics_set(&score.metrics, BITS_PER_BYTE, numbers[BITS]);
+    return score;
 }
