@@ -19,11 +19,11 @@ enum {
 static const struct { int rows, steps; } QUICK_TRADES[] = {{16, 128}, {FEWEST_ROWS, 16}};
 
 /* `quick` keeps a short text from being learned by heart. With its learning rate, this decay over
- * the steps of an epoch makes the weights forget in about two epochs. */
+ * the steps of an epoch makes the weights forget in about two epochs. Dropout takes over from it. */
 static const double QUICK_EPOCH_DECAY = 64, QUICK_MOST_DECAY = 1;
 /* Its embedding dropout rises by a step for each doubling of the epochs past the first few, on a
  * text of a million tokens, and by more on a shorter one. The blocks' is a share of that. */
-static const double EPOCHS_WITHOUT_DROPOUT = 2.5, DROPOUT_STEP = 0.11, SHORTNESS_POWER = 0.2;
+static const double EPOCHS_WITHOUT_DROPOUT = 2.5, DROPOUT_STEP = 0.11, SHORTNESS_POWER = 0.1;
 static const double MOST_DROPOUT = 0.6, BLOCKS_DROPOUT_SHARE = 0.35;
 
 void recipe_start(Settings *settings, const Settings *flags, const Settings *parent) {
@@ -66,9 +66,10 @@ static void regularise(Settings *settings, double steps_per_epoch, double total_
             settings->embedding_dropout = round(100 * dropout) / 100;
     }
     /* Rounded to read well in config.json. The other optimizers were not tuned with it. */
+    double decay = fmin(QUICK_MOST_DECAY, QUICK_EPOCH_DECAY / steps_per_epoch) *
+                   pow(1 - settings->embedding_dropout, 2);
     if (settings->opt_name == OPTIMIZER_MUON && fits(settings, OPTION_weight_decay))
-        settings->weight_decay =
-            fmin(QUICK_MOST_DECAY, round(1000 * QUICK_EPOCH_DECAY / steps_per_epoch) / 1000);
+        settings->weight_decay = round(1000 * decay) / 1000;
 }
 
 void recipe_fit(Settings *settings, const Split *training) {

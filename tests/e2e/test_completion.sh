@@ -15,7 +15,7 @@ train_sentences() {
         if ((i * i % 7 < 2)); then echo "$PILOT"; else echo "$KEEPER"; fi
     done >text.txt
     expect 0 "$PARXL" train text.txt --run_dir=run "${TINY[@]}" --architecture=sf --batch_size=8 \
-        --seq_len=16 --total_steps=150 --plot_frequency=0 --tokenizer="$1" "${@:2}"
+        --seq_len=16 --total_steps=150 --dropout_rate=0 --plot_frequency=0 --tokenizer="$1" "${@:2}"
 }
 
 greedy() { expect 0 "$PARXL" generate run --temperature=0 "$@"; }

@@ -79,7 +79,8 @@ test_the_last_sound_checkpoint_is_never_pruned() {
 
 test_spikes_of_noise_and_the_presets_are_sound() {
     make_text text.txt
-    expect 0 "$PARXL" train "${RUN[@]}" --total_steps=600 --gumbel_scale=2 --tau_end=0.05
+    expect 0 "$PARXL" train "${RUN[@]}" --total_steps=600 --gumbel_scale=2 --tau_end=0.05 \
+        --dropout_rate=0
     assert_json run/metrics.jsonl 'any(.kind == "train" and .step > 300 and .loss_max > 1.4 * .loss)' -s
     assert_json run/status.json '.health != "blown up"'
     local preset

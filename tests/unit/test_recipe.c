@@ -49,16 +49,17 @@ static void test_longer_texts_get_fewer_epochs_and_less_regularisation(void **st
     static const struct {
         size_t tokens;
         int epochs, rows;
-        double dropout_rate, weight_decay;
-    } CASES[] = {{30000, 8, 16, 0.1, 1},
-                 {200000, 8, 32, 0.1, 0.328},
-                 {1000000, 3, 64, 0, 0.131},
-                 {7000000, 1, 64, 0, 0.019}};
+        double embedding_dropout, dropout_rate, weight_decay;
+    } CASES[] = {{30000, 8, 16, 0.26, 0.09, 0.548},
+                 {200000, 8, 32, 0.22, 0.08, 0.2},
+                 {1000000, 3, 64, 0.03, 0.01, 0.123},
+                 {7000000, 1, 64, 0, 0, 0.019}};
     for (size_t i = 0; i < sizeof CASES / sizeof *CASES; i++) {
         start_with(PRESET_QUICK);
         fit(CASES[i].tokens);
         assert_int_equal(settings.epochs, CASES[i].epochs);
         assert_int_equal(settings.batch_size, CASES[i].rows);
+        assert_true(settings.embedding_dropout == CASES[i].embedding_dropout);
         assert_true(settings.dropout_rate == CASES[i].dropout_rate);
         assert_true(settings.weight_decay == CASES[i].weight_decay);
     }
