@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 
-def sinusoids(key_len: int, d_model: int, dtype: torch.dtype) -> Tensor:
-    """Row j encodes the distance key_len - 1 - j: all sines, then all cosines."""
-    distance = torch.arange(key_len - 1, -1, -1, dtype=dtype)
+def sinusoids(key_len: int, d_model: int, dtype: torch.dtype, ahead: int = 0) -> Tensor:
+    """Row j encodes the distance key_len - 1 - j, down to -ahead: all sines, then all cosines."""
+    distance = torch.arange(key_len - 1, -1 - ahead, -1, dtype=dtype)
     angle = torch.outer(distance, 10000 ** (-torch.arange(0, d_model, 2, dtype=dtype) / d_model))
     return torch.cat([angle.sin(), angle.cos()], -1)
 

@@ -50,6 +50,7 @@ class ParxlConfig(PreTrainedConfig):
     d_ffn: int = 512
     num_layers: int = 2
     blocks: str = "sf"
+    generator_blocks: str = ""  # of ELECTRA's generator
     norm: str = "pre"
     seq_len: int = 32
     mem_len: int = 16
@@ -73,6 +74,7 @@ class Context:
     reach: Tensor  # (B, K): the longest distance that the token sees
     window: int  # more than any reach
     cache: Cache | None
+    ahead: int = 0  # how many later tokens it sees, as an encoder's does
 
 
 class Attention(AttentionWeights):
@@ -88,19 +90,19 @@ class Attention(AttentionWeights):
         if context.cache is not None:
             key, value = context.cache.update(key, value, self.cache_index)
         k = context.position.shape[1]
-        window = min(context.window, k)
-        table = sinusoids(window, d, torch.float64).flip(0).to(x)
-        by_distance = self.pos(table).view(window, h, -1).permute(1, 2, 0)
+        window, ahead = min(context.window, k), context.ahead
+        table = sinusoids(window, d, torch.float64, ahead).flip(0).to(x)
+        by_distance = self.pos(table).view(ahead + window, h, -1).permute(1, 2, 0)
 
         mixed = []
         start = k - t
         for q in query.split(QUERIES_AT_ONCE, 2):
             own = slice(start, start + q.shape[2])
-            keys = slice(max(0, start - window + 1), own.stop)
+            keys = slice(max(0, start - window + 1), own.stop + ahead)
             distance = context.position[:, own, None] - context.position[:, None, keys]
-            is_seen = (distance >= 0) & (distance <= context.reach[:, own, None])
+            is_seen = (distance >= -ahead) & (distance <= context.reach[:, own, None])
             is_seen &= context.is_real[:, None, keys]
-            column = distance.clamp(0, window - 1)[:, None].expand(-1, h, -1, -1)
+            column = (distance.clamp(-ahead, window - 1) + ahead)[:, None].expand(-1, h, -1, -1)
             scores = (q + self.content_bias[:, None]) @ key[:, :, keys].transpose(-1, -2)
             scores = scores + ((q + self.position_bias[:, None]) @ by_distance).gather(-1, column)
             scores = scores / math.sqrt(d // h)
@@ -112,12 +114,12 @@ class Attention(AttentionWeights):
 
 
 class Block(nn.Module):
-    def __init__(self, c: ParxlConfig, index: int) -> None:
+    def __init__(self, c: ParxlConfig, letters: str, index: int) -> None:
         super().__init__()
-        self.kind, self.is_pre_norm = c.blocks[index], c.norm == "pre"
+        self.kind, self.is_pre_norm = letters[index], c.norm == "pre"
         self.drop = nn.Dropout(c.dropout_rate)
         if self.kind != "f":
-            self.attn = Attention(c, len(c.blocks[:index].replace("f", "")))
+            self.attn = Attention(c, len(letters[:index].replace("f", "")))
         if self.kind != "s":
             self.ffn = FeedForward(c.d_model, c.d_ffn)
         if self.kind == "?":
@@ -139,6 +141,9 @@ class Block(nn.Module):
 
 
 class AdaptiveSoftmax(SoftmaxWeights):
+    def __init__(self, c: ParxlConfig) -> None:
+        super().__init__(c.d_model, [*c.cutoffs, c.vocab_size], c.proj_dims, c.tie_embeddings)
+
     def forward(self, x: Tensor, embeddings: Tensor) -> Tensor:
         """The log-probabilities of the whole vocabulary."""
         head = self.head_logits(x, embeddings).log_softmax(-1)
@@ -149,7 +154,9 @@ class AdaptiveSoftmax(SoftmaxWeights):
         return torch.cat(parts, -1)
 
 
-class ParxlForCausalLM(PreTrainedModel, GenerationMixin):
+class ParxlPreTrainedModel(PreTrainedModel):
+    """The embeddings and the stack, which a language model and an encoder have alike."""
+
     config_class = ParxlConfig
     _input_embed_layer = "embed"
 
@@ -157,17 +164,21 @@ class ParxlForCausalLM(PreTrainedModel, GenerationMixin):
         super().__init__(config)
         c = config
         self.embed = nn.Embedding(c.vocab_size, c.d_model)
-        self.blocks = nn.ModuleList(Block(c, i) for i in range(len(c.blocks)))
+        self.blocks = nn.ModuleList(Block(c, c.blocks, i) for i in range(len(c.blocks)))
         self.final_norm = nn.LayerNorm(c.d_model) if c.norm == "pre" else nn.Identity()
-        edges = [*c.cutoffs, c.vocab_size]
-        self.softmax = AdaptiveSoftmax(c.d_model, edges, c.proj_dims, c.tie_embeddings)
-        self.post_init()
 
     def _init_weights(self, module: nn.Module) -> None:
         for weights in module.parameters(recurse=False):
             initialization.normal_(weights, std=0.02)
         if isinstance(module, nn.LayerNorm):
             initialization.ones_(module.weight)
+
+
+class ParxlForCausalLM(ParxlPreTrainedModel, GenerationMixin):
+    def __init__(self, config: ParxlConfig) -> None:
+        super().__init__(config)
+        self.softmax = AdaptiveSoftmax(config)
+        self.post_init()
 
     def prepare_inputs_for_generation(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         inputs = super().prepare_inputs_for_generation(*args, **kwargs)  # type: ignore[misc]

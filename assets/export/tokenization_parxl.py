@@ -9,6 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from tokenizers import BertWordPieceTokenizer  # type: ignore[import-untyped]
 from transformers import PreTrainedTokenizer
 from transformers.utils.import_utils import is_sentencepiece_available
 
@@ -18,6 +19,7 @@ WORD = re.compile("\n|[^ \t-\r]+")
 # Spaces and what follows them; or a character that SentencePiece would lose, which is group 1.
 SUBWORD_RUN = re.compile("([\0-\x1f\u2581\u2585])| *[^\0- \u2581\u2585]*")
 LONGEST_RUN = 256  # bytes
+MASK = "[MASK]"
 
 
 def spell(text: str) -> list[str]:
@@ -25,8 +27,10 @@ def spell(text: str) -> list[str]:
 
 
 class ParxlTokenizer(PreTrainedTokenizer):
-    """The BOS and EOS token is what parxl feeds before a prompt or a line: a newline if there is
-    one. It is added only with add_bos_token=True. Special tokens' names in a text stay text."""
+    """A language model's BOS and EOS token is what parxl feeds before a prompt or a line: a newline
+    if there is one. It is added only with add_bos_token=True. An encoder's text stands between
+    [CLS] and [SEP]. Special tokens' names in a text stay text, but for WordPiece's, and for [MASK]
+    where the model guesses it."""
 
     vocab_files_names = {"vocab_file": "vocab.json", "model_file": "sentencepiece.model"}
     model_input_names = ["input_ids", "attention_mask"]
@@ -46,6 +50,16 @@ class ParxlTokenizer(PreTrainedTokenizer):
         self.line_end: list[str] = ["\n"] if stored["has_line_end"] else []
         self.spaces_words: bool = stored["spaces_words"]
         self.tokens: list[str] = stored["tokens"]
+        self.specials: list[str] = stored["specials"]  # an encoder's
+        self.reads_masks: bool = stored["reads_masks"]
+        # Of two equal pieces the later counts. No text has a piece with a space in it.
+        last = {
+            token: rank for rank, token in sorted(zip(stored["ranks"], self.tokens, strict=True))
+        }
+        self.tokens = [
+            token if last[token] == rank else f"{token} {rank}"
+            for token, rank in zip(self.tokens, stored["ranks"], strict=True)
+        ]
         self.ids = {token: i for i, token in enumerate(self.tokens)}
         # The ids before they were sorted, which for subwords is the order of learning.
         self.ranks: dict[str, int] = dict(zip(self.tokens, stored["ranks"], strict=True))
@@ -57,7 +71,10 @@ class ParxlTokenizer(PreTrainedTokenizer):
                 self.processor = spm.SentencePieceProcessor(model_proto=self.files["model_file"])
             else:
                 raise ImportError("This tokenizer needs a package: pip install sentencepiece")
-        kwargs["special_tokens_pattern"] = "bos" if add_bos_token else None
+        if self.scheme == "wordpiece":
+            self.wordpiece = BertWordPieceTokenizer(self.ids, lowercase=self.lowercase)
+        start = "bos" if add_bos_token else None
+        kwargs["special_tokens_pattern"] = "cls_sep" if self.specials else start
         super().__init__(**kwargs)  # type: ignore[no-untyped-call]
 
     @property
@@ -74,13 +91,29 @@ class ParxlTokenizer(PreTrainedTokenizer):
         return self.tokens[index]
 
     def _tokenize(self, text: str, **kwargs: Any) -> list[str]:
+        return list(self.row(text)) if self.specials else self.pieces(text)
+
+    def row(self, text: str) -> Iterator[str]:
+        """Each run of white space is one space. A mask stands for a token with its space."""
+        parts = f" {text}".split(MASK) if self.reads_masks else [f" {text}"]
+        for number, part in enumerate(parts, 1):
+            spaced = re.sub("[ \t\r\n]+", " ", part)
+            keeps_end = self.scheme == "bytes" and number < len(parts)
+            spaced = spaced if keeps_end else spaced.rstrip(" ")
+            yield from self.pieces(spaced.lstrip(" ") if self.spaces_words else spaced)
+            if number < len(parts):
+                yield MASK
+
+    def pieces(self, text: str) -> list[str]:
+        if self.scheme == "wordpiece":
+            return list(self.wordpiece.encode(text, add_special_tokens=False).tokens)
         if self.lowercase:
             text = "".join(letter.lower()[0] for letter in text)
         if self.scheme == "bytes":
             return spell(text)
         if self.scheme == "words":
             words = ("\n" if word == "<eos>" else word for word in WORD.findall(text))
-            return [word if word in self.ids else "<unk>" for word in words]
+            return [word if self.is_piece(word) else "<unk>" for word in words]
         if self.scheme == "subwords":
             return list(self.subwords(text))
         if self.scheme == "ids":
@@ -89,6 +122,9 @@ class ParxlTokenizer(PreTrainedTokenizer):
         for line in text.split("\n"):
             tokens += [self.by_rank[rank] for rank in self.processor.encode(line)] + self.line_end
         return tokens[: len(tokens) - len(self.line_end)]
+
+    def is_piece(self, token: str) -> bool:
+        return token in self.ids and token not in self.specials
 
     def subwords(self, text: str) -> Iterator[str]:
         at = 0
@@ -103,7 +139,9 @@ class ParxlTokenizer(PreTrainedTokenizer):
         """Joins the neighbours whose piece was learned first, until none is left."""
         pieces = list(run.replace(" ", SPACE))
         while pairs := [
-            (self.ranks[a + b], i) for i, (a, b) in enumerate(pairwise(pieces)) if a + b in self.ids
+            (self.ranks[a + b], i)
+            for i, (a, b) in enumerate(pairwise(pieces))
+            if self.is_piece(a + b)
         ]:
             _, i = min(pairs)
             pieces[i : i + 2] = [pieces[i] + pieces[i + 1]]
@@ -113,7 +151,9 @@ class ParxlTokenizer(PreTrainedTokenizer):
     def token_bytes(self, token: str) -> bytes:
         if token == "\n":
             return b"\n"
-        if self.scheme in ("words", "ids"):
+        if self.scheme == "wordpiece" and token.startswith("##") and token != "##":
+            return token[2:].encode()
+        if self.scheme in ("words", "ids", "wordpiece") or token in self.specials:
             return b" " + token.encode()
         if byte := BYTE.fullmatch(token):
             return bytes.fromhex(byte[1])
@@ -132,10 +172,11 @@ class ParxlTokenizer(PreTrainedTokenizer):
         clean_up_tokenization_spaces: bool | None = None,
         **kwargs: Any,
     ) -> str:
-        """Of the special tokens only padding is skipped: the others are part of the text."""
-        skipped = self.pad_token_id if skip_special_tokens else None
+        """Only padding and an encoder's special tokens are skipped: the others are text."""
+        skipped = [self.pad_token, *self.specials] if skip_special_tokens else []
         ids = [token_ids] if isinstance(token_ids, int) else token_ids
-        return self.convert_tokens_to_string([self.tokens[i] for i in ids if i != skipped])
+        tokens = (self.tokens[i] for i in ids)
+        return self.convert_tokens_to_string([token for token in tokens if token not in skipped])
 
     def save_vocabulary(
         self, save_directory: str, filename_prefix: str | None = None

@@ -6,8 +6,10 @@
 #include "parxl/model/layout.h"
 #include "parxl/status/json_fields.h"
 #include "parxl/tokenizer/id_order.h"
+#include "parxl/tokenizer/row.h"
 #include "parxl/tokenizer/token_text.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -18,18 +20,30 @@ static const unsigned char LAYERS[] = {
 static const unsigned char MODELING[] = {
 #include "modeling_parxl.py.inc"
     0};
+static const unsigned char ENCODER[] = {
+#include "encoder_parxl.py.inc"
+    0};
 static const unsigned char TOKENIZATION[] = {
 #include "tokenization_parxl.py.inc"
     0};
 
 #define WEIGHTS_FILE "model.safetensors"
 
+static bool is_encoder(const ModelFile *file) {
+    return objective_is_encoder(file->settings.objective);
+}
+
+static bool is_classifier(const ModelFile *file) {
+    return file->settings.objective == OBJECTIVE_CLASSIFY;
+}
+
 /* As tokenization_parxl.py knows it. */
 static const char *scheme_name(const Tokenizer *tokenizer) {
     static const char *const NAMES[SCHEME_COUNT] = {[SCHEME_BYTES] = "bytes",
                                                     [SCHEME_WORDS] = "words",
                                                     [SCHEME_SUBWORDS] = "subwords",
-                                                    [SCHEME_IDS] = "ids"};
+                                                    [SCHEME_IDS] = "ids",
+                                                    [SCHEME_WORDPIECE] = "wordpiece"};
     const char *name = NAMES[tokenizer->vocabulary->id];
     return name ? name : "sentencepiece";
 }
@@ -48,13 +62,15 @@ static int32_t find_token(const Tokenizer *tokenizer, const char *bytes, size_t 
 }
 
 static int32_t unknown_id(const Tokenizer *tokenizer) {
-    return find_token(tokenizer, "<unk>", strlen("<unk>"));
+    const char *text = tokenizer->vocabulary->id == SCHEME_WORDPIECE ? " [UNK]" : "<unk>";
+    return find_token(tokenizer, text, strlen(text));
 }
 
 /* Training scripts give padding no loss, so it is a token that texts lack, as far as there is one:
- * the NUL byte, a piece without text, the unknown token, or else the rarest. */
+ * [PAD], the NUL byte, a piece without text, the unknown token, or else the rarest. */
 static int32_t padding_id(const Tokenizer *tokenizer) {
-    int32_t id = find_token(tokenizer, "\0", 1);
+    int32_t id = tokenizer_special(tokenizer, SPECIAL_PAD);
+    id = id >= 0 ? id : find_token(tokenizer, "\0", 1);
     id = id >= 0 ? id : find_token(tokenizer, "", 0);
     id = id >= 0 ? id : unknown_id(tokenizer);
     return id >= 0 ? id : tokenizer_size(tokenizer) - 1;
@@ -92,6 +108,9 @@ static void write_vocabulary(Buffer *text, const ModelFile *file) {
     bool ok =
         cJSON_AddStringToObject(object, "scheme", scheme_name(tokenizer)) &&
         cJSON_AddBoolToObject(object, "lowercase", vocabulary->lowercase) &&
+        add_item(object, "specials",
+                 cJSON_CreateStringArray(SPECIAL_NAMES, is_encoder(file) ? ADDED_SPECIALS : 0)) &&
+        cJSON_AddBoolToObject(object, "reads_masks", is_encoder(file) && !is_classifier(file)) &&
         cJSON_AddBoolToObject(object, "has_line_end", vocabulary->line_end >= 0) &&
         cJSON_AddBoolToObject(object, "spaces_words",
                               vocabulary->scheme->spaces_words || !tokenizer_knows_text(tokenizer));
@@ -109,14 +128,26 @@ static void write_sentencepiece(Buffer *bytes, const ModelFile *file) {
         buffer_append(bytes, model, size);
 }
 
+static bool add_special_names(cJSON *object, const ModelFile *file) {
+    int32_t start = tokenizer_start_id(file->tokenizer);
+    if (!is_encoder(file))
+        return add_item(object, "bos_token", token_name(file->tokenizer, start)) &&
+               add_item(object, "eos_token", token_name(file->tokenizer, start));
+    const char *const inputs[] = {"input_ids", "token_type_ids", "attention_mask"};
+    return cJSON_AddStringToObject(object, "cls_token", SPECIAL_NAMES[SPECIAL_CLS]) &&
+           cJSON_AddStringToObject(object, "sep_token", SPECIAL_NAMES[SPECIAL_SEP]) &&
+           cJSON_AddStringToObject(object, "mask_token", SPECIAL_NAMES[SPECIAL_MASK]) &&
+           cJSON_AddNumberToObject(object, "model_max_length", file->settings.seq_len) &&
+           add_item(object, "model_input_names", cJSON_CreateStringArray(inputs, COUNT_OF(inputs)));
+}
+
 static void write_tokenizer_config(Buffer *text, const ModelFile *file) {
     const Tokenizer *tokenizer = file->tokenizer;
-    int32_t start = tokenizer_start_id(tokenizer), unknown = unknown_id(tokenizer);
+    int32_t unknown = unknown_id(tokenizer);
     cJSON *object = cJSON_Parse(
         "{\"tokenizer_class\": \"ParxlTokenizer\", \"split_special_tokens\": true,"
         " \"auto_map\": {\"AutoTokenizer\": [\"tokenization_parxl.ParxlTokenizer\", null]}}");
-    bool ok = add_item(object, "bos_token", token_name(tokenizer, start)) &&
-              add_item(object, "eos_token", token_name(tokenizer, start)) &&
+    bool ok = add_special_names(object, file) &&
               add_item(object, "pad_token", token_name(tokenizer, padding_id(tokenizer))) &&
               (unknown < 0 || add_item(object, "unk_token", token_name(tokenizer, unknown)));
     print_indented(text, object, ok);
@@ -129,8 +160,60 @@ static bool add_start_and_padding(cJSON *object, const Tokenizer *tokenizer) {
 
 /* It has no EOS, so that a text goes on past the end of a line as in `parxl generate`. */
 static void write_generation_config(Buffer *text, const ModelFile *file) {
+    if (is_encoder(file))
+        return;
     cJSON *object = cJSON_CreateObject();
     print_indented(text, object, add_start_and_padding(object, file->tokenizer));
+}
+
+/* The classes that the folder loads as. */
+static bool add_classes(cJSON *object, const ModelFile *file) {
+    const char *own = is_classifier(file) ? "ParxlForSequenceClassification"
+                      : is_encoder(file)  ? "ParxlForMaskedLM"
+                                          : "ParxlForCausalLM";
+    const struct {
+        const char *key, *name;
+        bool suits;
+    } classes[] = {
+        {"AutoConfig", "modeling_parxl.ParxlConfig", true},
+        {"AutoModelForCausalLM", "modeling_parxl.ParxlForCausalLM", !is_encoder(file)},
+        {"AutoModel", "encoder_parxl.ParxlModel", is_encoder(file)},
+        {"AutoModelForMaskedLM", "encoder_parxl.ParxlForMaskedLM",
+         is_encoder(file) && !is_classifier(file)},
+        {"AutoModelForSequenceClassification", "encoder_parxl.ParxlForSequenceClassification",
+         is_encoder(file)},
+    };
+    bool ok = add_item(object, "architectures", cJSON_CreateStringArray(&own, 1));
+    cJSON *map = cJSON_AddObjectToObject(object, "auto_map");
+    for (size_t i = 0; ok && i < COUNT_OF(classes); i++)
+        ok = !classes[i].suits || cJSON_AddStringToObject(map, classes[i].key, classes[i].name);
+    return ok;
+}
+
+static bool add_labels(cJSON *object, const Tokenizer *tokenizer) {
+    cJSON *names = cJSON_AddObjectToObject(object, "id2label");
+    cJSON *numbers = cJSON_AddObjectToObject(object, "label2id");
+    for (int label = 0; label < tokenizer_label_count(tokenizer); label++) {
+        char key[16];
+        snprintf(key, sizeof key, "%d", label);
+        if (!cJSON_AddStringToObject(names, key, tokenizer_label(tokenizer, label)) ||
+            !cJSON_AddNumberToObject(numbers, tokenizer_label(tokenizer, label), label))
+            return false;
+    }
+    return true;
+}
+
+static bool add_objective(cJSON *object, const ModelFile *file) {
+    const Tokenizer *tokenizer = file->tokenizer;
+    if (!is_encoder(file))
+        return add_start_and_padding(object, tokenizer) &&
+               cJSON_AddNumberToObject(object, "eos_token_id", tokenizer_start_id(tokenizer));
+    Setting_PATTERN generator = "";
+    if (file->settings.objective == OBJECTIVE_ELECTRA)
+        branch_drop_identity(generator, file->settings.generator_architecture);
+    return cJSON_AddNumberToObject(object, "pad_token_id", padding_id(tokenizer)) &&
+           cJSON_AddStringToObject(object, "generator_blocks", generator) &&
+           (!is_classifier(file) || add_labels(object, tokenizer));
 }
 
 static void write_config(Buffer *text, const ModelFile *file) {
@@ -139,12 +222,11 @@ static void write_config(Buffer *text, const ModelFile *file) {
     const struct {
         const char *key;
         double value;
-    } numbers[] = {
-        {"vocab_size", s->vocab_size},     {"d_model", s->d_model},
-        {"num_heads", s->num_heads},       {"d_ffn", s->d_ffn},
-        {"num_layers", model->blocks},     {"seq_len", s->seq_len},
-        {"mem_len", s->mem_len},           {"eval_mem_len", s->eval_mem_len},
-        {"dropout_rate", s->dropout_rate}, {"eos_token_id", tokenizer_start_id(file->tokenizer)}};
+    } numbers[] = {{"vocab_size", s->vocab_size},    {"d_model", s->d_model},
+                   {"num_heads", s->num_heads},      {"d_ffn", s->d_ffn},
+                   {"num_layers", model->blocks},    {"seq_len", s->seq_len},
+                   {"mem_len", s->mem_len},          {"eval_mem_len", s->eval_mem_len},
+                   {"dropout_rate", s->dropout_rate}};
     char blocks[MAX_BLOCKS + 1];
     model_architecture(blocks, model);
     for (int block = 0; block < model->blocks; block++)
@@ -153,18 +235,20 @@ static void write_config(Buffer *text, const ModelFile *file) {
     int widths[MAX_CUTOFFS] = {0}, tails = model->layout->tails;
     for (int tail = 0; tail < tails; tail++)
         widths[tail] = model->layout->clusters[tail + 1].width;
-    cJSON *object = cJSON_Parse(
-        "{\"model_type\": \"parxl\", \"architectures\": [\"ParxlForCausalLM\"],"
-        " \"auto_map\": {\"AutoConfig\": \"modeling_parxl.ParxlConfig\","
-        " \"AutoModelForCausalLM\": \"modeling_parxl.ParxlForCausalLM\"}, \"dtype\": \"float32\"}");
-    bool ok = cJSON_AddStringToObject(object, "blocks", blocks) &&
+    cJSON *object = cJSON_Parse("{\"model_type\": \"parxl\", \"dtype\": \"float32\"}");
+    bool ok = add_classes(object, file) && cJSON_AddStringToObject(object, "blocks", blocks) &&
               cJSON_AddStringToObject(object, "norm", s->norm == NORM_PRE ? "pre" : "post") &&
               cJSON_AddBoolToObject(object, "tie_embeddings", s->tie_embeddings) &&
               add_item(object, "cutoffs", cJSON_CreateIntArray(s->cutoffs.values, tails)) &&
               add_item(object, "proj_dims", cJSON_CreateIntArray(widths, tails));
     for (size_t i = 0; ok && i < COUNT_OF(numbers); i++)
         ok = cJSON_AddNumberToObject(object, numbers[i].key, numbers[i].value);
-    print_indented(text, object, ok && add_start_and_padding(object, file->tokenizer));
+    print_indented(text, object, ok && add_objective(object, file));
+}
+
+static void write_encoder_code(Buffer *text, const ModelFile *file) {
+    if (is_encoder(file))
+        buffer_printf(text, "%s", (const char *)ENCODER);
 }
 
 /* Without the last, the folder does not load, so half an export is never taken for a model. */
@@ -175,6 +259,7 @@ static const struct {
 } FILES[] = {
     {"layers_parxl.py", NULL, LAYERS},
     {"modeling_parxl.py", NULL, MODELING},
+    {"encoder_parxl.py", write_encoder_code, NULL},
     {"tokenization_parxl.py", NULL, TOKENIZATION},
     {"README.md", model_card_write, NULL},
     {"vocab.json", write_vocabulary, NULL},
@@ -199,7 +284,14 @@ static bool write_file(const char *folder, size_t index, const ModelFile *file, 
     return ok;
 }
 
-/* A temperature only serves the search. */
+/* A temperature only serves the search, and the heads for replaced tokens and for next sentences
+ * only pre-training. */
+static bool is_exported(const Tensor *tensor, const Model *model) {
+    const char *name = tensor->name;
+    return tensor->role != ROLE_LOG_TAU && strstr(name, "detect") != name &&
+           (strstr(name, "classify.") != name || model->shape.objective == OBJECTIVE_CLASSIFY);
+}
+
 static bool write_weights(const char *folder, const Model *model, Error *error) {
     char path[PATH_SIZE];
     StoredTensor *tensors = memory_array((size_t)model->tensor_count, sizeof *tensors);
@@ -208,7 +300,7 @@ static bool write_weights(const char *folder, const Model *model, Error *error) 
     SafetensorsContent content = {tensors, 0, &(MetadataEntry){"format", "pt"},
                                   .metadata_count = 1};
     for (const Tensor *t = model->tensors; t < model->tensors + model->tensor_count; t++)
-        if (t->role != ROLE_LOG_TAU)
+        if (is_exported(t, model))
             tensors[content.tensor_count++] =
                 (StoredTensor){t->name,
                                DTYPE_F32,

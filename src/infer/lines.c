@@ -114,8 +114,11 @@ static void count_misfit(Misfits *misfits, const TextItem *item) {
 
 static bool encode_row(Group *group, Line *line, const char *text, size_t size, Error *error) {
     const LineSpec *spec = group->spec;
-    if (!tokenizer_row(spec->tokenizer, &group->encoded, &line->dropped, text, size,
-                       (RowSpec){.length = spec->model->shape.seq_len}, error))
+    const ModelShape *shape = &spec->model->shape;
+    if (!tokenizer_row(
+            spec->tokenizer, &group->encoded, &line->dropped, text, size,
+            (RowSpec){shape->seq_len, .reads_masks = shape->objective != OBJECTIVE_CLASSIFY},
+            error))
         return false;
     if (line->dropped)
         count_misfit(&group->overlong, &line->item);

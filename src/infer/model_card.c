@@ -13,13 +13,31 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const unsigned char USAGE[] = {
-#include "model_card_usage.md.inc"
+static const unsigned char LANGUAGE_MODEL[] = {
+#include "card_language_model.md.inc"
+    0};
+static const unsigned char ENCODER[] = {
+#include "card_encoder.md.inc"
+    0};
+static const unsigned char CLASSIFIER[] = {
+#include "card_classifier.md.inc"
     0};
 
+static const struct {
+    const char *title, *pipeline;
+    const unsigned char *usage;
+} KINDS[OBJECTIVE_COUNT] = {
+    [OBJECTIVE_LM] = {"language model", "text-generation", LANGUAGE_MODEL},
+    [OBJECTIVE_MLM] = {"encoder, trained on masked tokens", "fill-mask", ENCODER},
+    [OBJECTIVE_ELECTRA] = {"encoder, trained as ELECTRA", "feature-extraction", ENCODER},
+    [OBJECTIVE_CLASSIFY] = {"classifier", "text-classification", CLASSIFIER},
+};
+
 static void write_model(Buffer *card, const ModelFile *file) {
-    static const char *const TOKENS[SCHEME_COUNT] = {
-        [SCHEME_BYTES] = "bytes", [SCHEME_WORDS] = "words", [SCHEME_IDS] = "ids, without text"};
+    static const char *const TOKENS[SCHEME_COUNT] = {[SCHEME_BYTES] = "bytes",
+                                                     [SCHEME_WORDS] = "words",
+                                                     [SCHEME_IDS] = "ids, without text",
+                                                     [SCHEME_WORDPIECE] = "WordPiece subwords"};
     const Model *model = file->model;
     const ModelShape *s = &model->shape;
     const Vocabulary *vocabulary = file->tokenizer->vocabulary;
@@ -36,18 +54,25 @@ static void write_model(Buffer *card, const ModelFile *file) {
     buffer_printf(card, "| Widths | %d, in %d heads; %d in a feed-forward branch |\n", s->d_model,
                   s->num_heads, s->d_ffn);
     buffer_printf(card, "| Norm | %s each branch |\n", s->norm == NORM_PRE ? "before" : "after");
-    buffer_printf(card, "| Context | segments of %d tokens, with a memory of %d |\n", s->seq_len,
-                  s->mem_len);
+    if (objective_is_encoder(s->objective))
+        buffer_printf(card, "| Context | %d tokens, in both directions |\n", s->seq_len);
+    else
+        buffer_printf(card, "| Context | segments of %d tokens, with a memory of %d |\n",
+                      s->seq_len, s->mem_len);
     buffer_printf(card, "| Vocabulary | %s %s%s |\n", format_count(s->vocab_size).text,
                   TOKENS[vocabulary->id] ? TOKENS[vocabulary->id] : "SentencePiece subwords",
                   vocabulary->lowercase ? ", in lower case" : "");
-    buffer_printf(card, "| Softmax | %s, %s the embeddings |\n\n",
-                  s->cutoffs.count ? "adaptive" : "full",
-                  s->tie_embeddings ? "tied to" : "apart from");
+    if (s->objective == OBJECTIVE_CLASSIFY)
+        buffer_printf(card, "| Labels | %s |\n\n", format_count(s->num_labels).text);
+    else
+        buffer_printf(card, "| Softmax | %s, %s the embeddings |\n\n",
+                      s->cutoffs.count ? "adaptive" : "full",
+                      s->tie_embeddings ? "tied to" : "apart from");
 }
 
 static void write_training(Buffer *card, const ModelFile *file, const ModelFile *notes) {
     const Settings *s = &file->settings;
+    bool has_rows = objective_is_encoder(s->objective);
     const char *data = safetensors_metadata(&notes->file, "data_fingerprint");
     buffer_printf(card, "## Training\n\n| | |\n|---|---|\n");
     if (data)
@@ -55,9 +80,10 @@ static void write_training(Buffer *card, const ModelFile *file, const ModelFile 
                       strstr(data, "records") ? "TFRecords" : "text");
     else
         buffer_printf(card, "| Data | its size is not recorded in the model's file |\n");
-    buffer_printf(card, "| Updates | %s, by %s |\n| Tokens read | %s |\n\n",
-                  format_count(file->step).text, option_text(s, OPTION_opt_name).text,
-                  format_short((double)file->step * s->batch_size * s->seq_len).text);
+    buffer_printf(
+        card, "| Updates | %s, by %s |\n| %s read | %s |\n\n", format_count(file->step).text,
+        option_text(s, OPTION_opt_name).text, has_rows ? "Rows" : "Tokens",
+        format_short((double)file->step * s->batch_size * (has_rows ? 1 : s->seq_len)).text);
 }
 
 static void write_score(Buffer *rows, const char *split, Score score, bool is_encoder) {
@@ -110,13 +136,20 @@ static ModelFile *open_newest_checkpoint(const ModelFile *file) {
 
 void model_card_write(Buffer *card, const ModelFile *file) {
     ModelFile *checkpoint = open_newest_checkpoint(file);
+    ObjectiveKind objective = file->settings.objective;
     const ModelFile *notes = checkpoint ? checkpoint : file;
-    buffer_printf(card, "---\nlibrary_name: transformers\npipeline_tag: text-generation\n---\n\n"
-                        "# A PAR Transformer-XL language model\n\n"
-                        "Trained with parxl, and written by `parxl export`.\n\n");
+    buffer_printf(card,
+                  "---\nlibrary_name: transformers\npipeline_tag: %s\n---\n\n"
+                  "# A PAR Transformer-XL %s\n\n"
+                  "Trained with parxl, and written by `parxl export`.\n\n",
+                  KINDS[objective].pipeline, KINDS[objective].title);
     write_model(card, file);
     write_training(card, file, notes);
     write_scores(card, file, notes);
-    buffer_printf(card, "%s", (const char *)USAGE);
+    buffer_printf(card,
+                  "## Use\n\nIt needs `torch` and version 5 of `transformers`, and the package "
+                  "`sentencepiece` if there is a\n`sentencepiece.model` here. `trust_remote_code` "
+                  "runs the Python files in this folder.\n\n%s",
+                  (const char *)KINDS[objective].usage);
     model_file_free(checkpoint);
 }

@@ -53,6 +53,7 @@ check_completion() {
     touch some-book.txt
     term_wait ready
     completes "parxl gen" "parxl generate"
+    completes "parxl clas" "parxl classify"
     completes "parxl generate m --temp" "--temperature="
     completes "parxl train --opt_name=rm" "--opt_name=rmsprop"
     completes "parxl --schedule trap" "--schedule trapezoid"

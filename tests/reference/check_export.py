@@ -152,6 +152,8 @@ def main() -> None:
         model, tokenizer = load(f"{run}-export", add_bos_token=True)
         assert len(tokenizer) == model.get_input_embeddings().num_embeddings
         checks = [check_lines, check_whole_text, check_context, check_vectors, check_greedy_text]
+        if tokenizer.scheme == "wordpiece":  # it has no --per_token
+            checks = [check_whole_text, check_vectors, check_greedy_text]
         with torch.no_grad():
             for check in [check_without_text] if tokenizer.scheme == "ids" else checks:
                 check(run, model, tokenizer)

@@ -62,6 +62,13 @@ make_sentencepiece() {
         "--input=text.txt --model_prefix=$1 --hard_vocab_limit=false --minloglevel=2 $2"
 }
 
+has_wordpiece() { [[ $("$PARXL" --version) == *"utf8proc: yes"* ]]; }
+
+# make_vocab FILE: for WordPiece, with empty lines and a piece that comes twice.
+make_vocab() {
+    printf '%s\n' '[PAD]' the '[UNK]' '[CLS]' '[SEP]' '[MASK]' '' '' '##' {a..z} '##'{a..z} . the >"$1"
+}
+
 test_transformers_agrees_with_every_kind_of_export() {
     make_text text.txt 20000
     printf 'the Ünï   fox\t中文 sees ▁ <unk> <eos> <0x41> İΣ\n%.0s' {1..9} >>text.txt
@@ -84,8 +91,14 @@ test_transformers_agrees_with_every_kind_of_export() {
     expect 0 "$PARXL" train --run_dir=ids --train_directory=records --valid_directory=records \
         --d_model=16 --d_ffn=16 --num_layers=1 --epochs=2 --threads=1
     expect 0 "$PARXL" export ids ids-export
+    local runs=(bytes subwords lowered words unigram lines ids)
+    if has_wordpiece; then
+        make_vocab vocab.txt
+        export_run pieces text.txt --tokenizer=wordpiece --vocab_file=vocab.txt --architecture=sf
+        runs+=(pieces)
+    fi
     HF_HOME=$PWD/cache HF_HUB_OFFLINE=1 "$PYTHON" "$REFERENCE/check_export.py" "$PARXL" other.txt \
-        bytes subwords lowered words unigram lines ids
+        "${runs[@]}"
 
     mv subwords-export book-model
     # shellcheck disable=SC2016
@@ -98,8 +111,33 @@ test_transformers_agrees_with_every_kind_of_export() {
         '(18, 16) float32'
 }
 
+# encoder_run NAME OBJECTIVE FLAG...
+encoder_run() {
+    export_run "$1" table.csv --text_field=text --objective="$2" --mem_len=0 --seq_len=24 \
+        --total_steps=30 "${@:3}"
+}
+
+test_transformers_agrees_with_every_kind_of_encoder() {
+    make_text text.txt 9000
+    awk 'BEGIN { print "text,label" } { print $0 "," $4 (NR % 2 ? "" : " \"é\"") }' text.txt >table.csv
+    make_sentencepiece given '--vocab_size=70'
+    encoder_run bytes mlm --norm=post --notie_embeddings --cutoffs=10,20 --tau_is_trainable
+    encoder_run subwords electra --tokenizer=sentencepiece --architecture=s-fs --generator_architecture=s-f
+    encoder_run given mlm --tokenizer=sentencepiece --sp_model_prefix=given --architecture=sf
+    encoder_run words classify --tokenizer=word --lowercase --norm=post
+    local runs=(bytes subwords given words)
+    if has_wordpiece; then
+        make_vocab vocab.txt
+        encoder_run pieces electra --tokenizer=wordpiece --vocab_file=vocab.txt --lowercase --architecture=sf
+        encoder_run tuned classify --tokenizer=wordpiece --init_checkpoint=pieces --architecture=sf
+        runs+=(pieces tuned)
+    fi
+    HF_HOME=$PWD/cache HF_HUB_OFFLINE=1 "$PYTHON" "$REFERENCE/check_encoder_export.py" "$PARXL" \
+        table.csv "${runs[@]}"
+}
+
 test_wordpiece_gives_the_ids_of_transformers() {
-    [[ $("$PARXL" --version) == *"utf8proc: yes"* ]] || skip "built without utf8proc"
+    has_wordpiece || skip "built without utf8proc"
     HF_HOME=$PWD/cache HF_HUB_OFFLINE=1 "$PYTHON" "$REFERENCE/check_wordpiece.py" "$PARXL"
 }
 
