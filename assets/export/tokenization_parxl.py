@@ -19,6 +19,7 @@ WORD = re.compile("\n|[^ \t-\r]+")
 # Spaces and what follows them; or a character that SentencePiece would lose, which is group 1.
 SUBWORD_RUN = re.compile("([\0-\x1f\u2581\u2585])| *[^\0- \u2581\u2585]*")
 LONGEST_RUN = 256  # bytes
+BLANKS = re.compile("[ \t\r\n\xa0\u1680\u2000-\u200a\u202f\u205f\u3000]+")
 MASK = "[MASK]"
 
 
@@ -97,7 +98,7 @@ class ParxlTokenizer(PreTrainedTokenizer):
         """Each run of white space is one space. A mask stands for a token with its space."""
         parts = f" {text}".split(MASK) if self.reads_masks else [f" {text}"]
         for number, part in enumerate(parts, 1):
-            spaced = re.sub("[ \t\r\n]+", " ", part)
+            spaced = BLANKS.sub(" ", part)
             keeps_end = self.scheme == "bytes" and number < len(parts)
             spaced = spaced if keeps_end else spaced.rstrip(" ")
             yield from self.pieces(spaced.lstrip(" ") if self.spaces_words else spaced)

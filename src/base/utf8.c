@@ -41,6 +41,16 @@ bool utf8_is_control(uint32_t code) {
            (code >= 0x2066 && code <= 0x2069);
 }
 
+size_t utf8_space_size(const char *bytes, size_t size) {
+    if (size > 0 && (unsigned char)*bytes < 0x80)
+        return *bytes == ' ' || *bytes == '\t' || *bytes == '\n' || *bytes == '\r';
+    uint32_t code = 0;
+    int length = size > 0 ? utf8_decode(&code, bytes, size) : 0;
+    bool is_space = code == 0xA0 || code == 0x1680 || (code >= 0x2000 && code <= 0x200A) ||
+                    code == 0x202F || code == 0x205F || code == 0x3000;
+    return length > 0 && is_space ? (size_t)length : 0;
+}
+
 void utf8_make_safe(char *text, Utf8Lines lines) {
     char *out = text;
     for (const char *in = text, *end = text + strlen(text); in < end;) {

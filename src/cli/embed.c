@@ -3,11 +3,13 @@
 
 #include "line_output.h"
 #include "model_job.h"
+#include "parxl/base/memory.h"
 #include "parxl/engine/engine.h"
 #include "parxl/status/json_fields.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -64,6 +66,26 @@ static bool write_header(Job *job, Error *error) {
            file_writer_append(&job->npy, header, sizeof header, error);
 }
 
+static char unfinished[PATH_SIZE];
+
+static void remove_unfinished(int number) {
+    unlink(unfinished);
+    raise(number);
+}
+
+/* The signals still end the program, unless it was started to ignore them. */
+static bool open_npy(FileWriter *npy, const char *path, Error *error) {
+    static const int ENDINGS[] = {SIGINT, SIGTERM, SIGHUP};
+    if (!file_writer_open(npy, path, error))
+        return false;
+    memcpy(unfinished, npy->temporary, sizeof unfinished);
+    struct sigaction before, action = {.sa_handler = remove_unfinished, .sa_flags = SA_RESETHAND};
+    for (size_t i = 0; i < COUNT_OF(ENDINGS); i++)
+        if (sigaction(ENDINGS[i], NULL, &before) == 0 && before.sa_handler == SIG_DFL)
+            sigaction(ENDINGS[i], &action, NULL);
+    return true;
+}
+
 static bool embed(Job *job, const char *npy, Error *error) {
     ModelJob *base = &job->base;
     job->width = base->file->model->shape.d_model;
@@ -71,7 +93,7 @@ static bool embed(Job *job, const char *npy, Error *error) {
         return model_job_lines(base, LINES_TO_VECTORS,
                                (LineSink){append_json, model_job_flush, job}, error);
     /* The header is written again once the rows are counted. */
-    return file_writer_open(&job->npy, npy, error) && write_header(job, error) &&
+    return open_npy(&job->npy, npy, error) && write_header(job, error) &&
            model_job_lines(base, LINES_TO_VECTORS, (LineSink){append_row, write_rows, job},
                            error) &&
            write_header(job, error) && file_writer_commit(&job->npy, FILE_DURABLE, error);

@@ -128,16 +128,19 @@ static bool answer(Job *job, Error *error) {
     return ok;
 }
 
-/* A line is a prompt as it stands, even one that looks like JSON. */
+/* A line is a prompt as it stands, even one that looks like JSON. A byte order mark is no text. */
 static bool answer_lines(Job *job, Error *error) {
     size_t shared = job->prompt.size, capacity = 0;
     char *line = NULL;
     bool ok = true;
+    bool is_first = true;
     for (ssize_t size; ok && (size = getline(&line, &capacity, stdin)) > 0;) {
         size -= line[size - 1] == '\n';
         size -= size > 0 && line[size - 1] == '\r';
         buffer_truncate(&job->prompt, shared);
-        buffer_append(&job->prompt, line, (size_t)size);
+        ssize_t mark = is_first && strncmp(line, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+        is_first = false;
+        buffer_append(&job->prompt, line + mark, (size_t)(size - mark));
         ok = answer(job, error);
     }
     ok = ok && (feof(stdin) || error_from_errno(error, "read", "standard input"));

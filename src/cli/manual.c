@@ -87,8 +87,9 @@ static void write_markdown_row(Buffer *out, OptionId id) {
         spelling_join(out, option_choices(id), ", ");
     buffer_printf(out, " | %s | ", id == OPTION_preset ? "" : OPTIONS[id].fallback);
     write_takers(out, id);
-    buffer_printf(out, " | %s |\n",
-                  command_takes(COMMAND_TRAIN, id) ? RULES[OPTIONS[id].resume] : "");
+    bool is_origin = id == OPTION_init_checkpoint || id == OPTION_derive_from;
+    const char *rule = is_origin ? "not read again" : RULES[OPTIONS[id].resume];
+    buffer_printf(out, " | %s |\n", command_takes(COMMAND_TRAIN, id) ? rule : "");
 }
 
 static void write_markdown(Buffer *out) {

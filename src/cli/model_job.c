@@ -63,6 +63,12 @@ bool model_job_open_text(ModelJob *job, const Invocation *invocation, const char
                          "%s is a run folder, not a text. The model comes first: parxl %s MODEL "
                          "TEXT. To compare runs: parxl compare RUN RUN",
                          text, command);
+    if (strchr(text, ' ') && !strchr(text, '/') && !path_exists(text))
+        return error_set(
+            error,
+            "cannot read %s: there is no such file. Check the path, or pass a sentence "
+            "through a pipe: echo 'SENTENCE' | parxl %s MODEL -",
+            text, command);
     if (!model_job_open(job, invocation, error))
         return false;
     job->settings = job->file->settings;

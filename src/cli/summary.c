@@ -90,6 +90,10 @@ static void append_score(Buffer *text, const RunResult *result, const char *labe
     if (!isnan(metrics_get(&score->metrics, BITS_PER_BYTE)))
         buffer_printf(text, ", %.3f bits a byte", metrics_get(&score->metrics, BITS_PER_BYTE));
     buffer_printf(text, "\n");
+    /* Without this, a discriminator that suspects nothing would look good. */
+    if (!isnan(metrics_get(&score->metrics, DISC_RECALL)))
+        buffer_printf(text, LABEL "It catches %.1f%% of the replaced tokens.\n", "",
+                      100 * metrics_get(&score->metrics, DISC_RECALL));
 }
 
 static void append_scores(Buffer *text, const RunResult *result) {

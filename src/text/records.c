@@ -1,6 +1,7 @@
 #include "records.h"
 
 #include "parxl/base/format.h"
+#include "parxl/base/memory.h"
 #include "parxl/base/utf8.h"
 #include "parxl/text/boundary.h"
 
@@ -11,9 +12,20 @@ enum { MAX_NAME_SIZE = 40 };
 
 static const char BLANKS[] = " \t\n\r";
 
+/* A no-break space would make another class of a label that looks the same. */
+static void make_spaces_plain(Buffer *text) {
+    size_t size = 0;
+    for (size_t at = 0, blank; at < text->size; at += MAX(blank, 1)) {
+        blank = utf8_space_size(text->data + at, text->size - at);
+        text->data[size++] = (char)(blank ? ' ' : text->data[at]);
+    }
+    buffer_truncate(text, size);
+}
+
 /* Moves the label to the reading, without the blanks around it. */
 static bool take_label(Records *records, Error *error) {
     Reading *reading = records->reading;
+    make_spaces_plain(&records->label_text);
     const char *label = buffer_text(&records->label_text);
     label += strspn(label, BLANKS);
     size_t size = strlen(label);

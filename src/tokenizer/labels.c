@@ -4,6 +4,7 @@
 #include "parxl/base/utf8.h"
 #include "parxl/text/reading.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -86,10 +87,22 @@ bool labels_load(Labels *labels, const char *names, size_t size, const char *ori
     return true;
 }
 
+/* The label 1 for the name 1.0, which is how a column of numbers with gaps is often saved; or -1.
+ */
+static int32_t find_whole_number(const Labels *labels, const char *name) {
+    char whole[LABEL_SIZE];
+    size_t length = strspn(name, "-0123456789");
+    const char *rest = name + length;
+    if (length == 0 || *rest != '.' || rest[1 + strspn(rest + 1, "0")])
+        return -1;
+    snprintf(whole, sizeof whole, "%.*s", (int)length, name);
+    return labels_find(labels, whole);
+}
+
 void labels_warn(const Labels *labels, const int64_t *texts, const char *what,
                  const Progress *progress) {
     const char *before = "", *rare = NULL;
-    int twins = 0, rare_count = 0;
+    int twins = 0, numbers = 0, rare_count = 0;
     for (int rank = 0; rank < labels->count; rank++) {
         int32_t number = labels_ranked(labels, rank);
         const char *name = labels_name(labels, number);
@@ -102,6 +115,12 @@ void labels_warn(const Labels *labels, const int64_t *texts, const char *what,
                             "%s has labels that differ only in letter case, such as \"%s\" and "
                             "\"%s\". They are taken as different classes.",
                             what, before, name);
+        int32_t whole = find_whole_number(labels, name);
+        if (whole >= 0 && texts[whole] > 0 && numbers++ == 0)
+            progress_notice(progress, NOTICE_WARNING,
+                            "%s has one number as two labels, such as \"%s\" and \"%s\". They are "
+                            "taken as different classes.",
+                            what, labels_name(labels, whole), name);
         before = name;
     }
     if (rare)

@@ -1,6 +1,7 @@
 #include "parxl/tokenizer/row.h"
 
 #include "parxl/base/memory.h"
+#include "parxl/base/utf8.h"
 #include "parxl/tokenizer/id_order.h"
 
 #include <string.h>
@@ -22,8 +23,9 @@ bool row_encode(const Vocabulary *vocabulary, Workspace *workspace, Buffer *ids,
         return error_out_of_memory(error, "a row");
     size_t length = 0;
     bool owes_space = starts_word;
-    for (size_t at = 0; at < size; at++) {
-        bool is_space = row_is_space(text[at]);
+    for (size_t at = 0, blank; at < size; at += MAX(blank, 1)) {
+        blank = utf8_space_size(text + at, size - at);
+        bool is_space = blank > 0;
         if (!is_space && owes_space && (length > 0 || !vocabulary->scheme->spaces_words))
             spaced[length++] = ' ';
         if (!is_space)
@@ -45,6 +47,13 @@ static size_t find_mask(const char *text, size_t at, size_t size) {
     return size;
 }
 
+static bool follows_space(const char *text, size_t at) {
+    for (size_t size = 1; size <= MIN(at, 3); size++)
+        if (utf8_space_size(text + at - size, size) == size)
+            return true;
+    return at == 0;
+}
+
 /* The token that a mask stands for brings the space before it along, unless it is a byte. */
 static bool encode_masked(const Vocabulary *vocabulary, Workspace *workspace, Buffer *ids,
                           const char *text, size_t size, bool reads_masks, Error *error) {
@@ -52,7 +61,7 @@ static bool encode_masked(const Vocabulary *vocabulary, Workspace *workspace, Bu
         end = reads_masks ? find_mask(text, at, size) : size;
         if (!row_encode(vocabulary, workspace, ids, text + at, end - at, at == 0, error))
             return false;
-        if (end < size && vocabulary->id == SCHEME_BYTES && (!end || row_is_space(text[end - 1])))
+        if (end < size && vocabulary->id == SCHEME_BYTES && follows_space(text, end))
             buffer_append(ids, &(int32_t){' '}, sizeof(int32_t));
         if (end < size)
             append_special(ids, vocabulary, SPECIAL_MASK);

@@ -94,7 +94,7 @@ test_a_prompt_comes_from_a_file_or_a_pipe() {
     assert_equal "$(<stdout)" "$(cat text.txt text.txt text.txt)"$'\n'"$KEEPER"
     greedy --prompt_file=- --tokens=2 --json <prompt.txt
     assert_json stdout '.text == "ouse keeper"'
-    greedy --prompt_file=prompt.txt --interactive --tokens=1 --json <<<$'ouse ke\r\nou'
+    greedy --prompt_file=prompt.txt --interactive --tokens=1 --json <<<$'\xef\xbb\xbfouse ke\r\nou'
     assert_json stdout 'map(.text) == ["eper", "se"]' -s
     greedy --prompt_file=/dev/null --tokens=1
     expect 1 "$PARXL" generate run --prompt_file=missing.txt

@@ -129,6 +129,15 @@ test_vectors() {
     assert_same_file out.npy before.npy
     assert_equal "$(echo out.npy*)" out.npy
     expect 2 "$PARXL" embed run text.txt --npy=lines.txt
+
+    mkfifo endless
+    start stopped sh -c 'exec "$@" <endless' - "$PARXL" embed run - --npy=out.npy
+    exec 3>endless
+    wait_until test -s out.npy.parxl-tmp
+    kill -INT "$PID"
+    finish "$PID" 130
+    assert_same_file out.npy before.npy
+    assert_equal "$(echo out.npy*)" out.npy
 }
 
 run_tests "$@"

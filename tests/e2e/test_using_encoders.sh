@@ -47,6 +47,8 @@ test_every_text_keeps_its_row() {
     sed -i 1s/body/words/ new.csv
     expect 1 "$PARXL" classify classify new.csv
     assert_contains stderr 'has no column "body". Its columns are: id, words'
+    expect 1 "$PARXL" classify classify "$(line_with sees)"
+    assert_contains stderr "echo 'SENTENCE' | parxl classify MODEL -"
 }
 
 test_a_live_pipe_is_labelled_line_by_line() {
@@ -105,6 +107,14 @@ test_eval_gives_the_logged_scores_of_pretraining() {
             (to_entries | all(.value == $logged[.key] or (.value - $logged[.key] | fabs) < 1e-5))' \
             --slurpfile log $objective/metrics.jsonl
     done
+}
+
+# Most tokens are not replaced, so a discriminator that suspects none is mostly right.
+test_the_summary_says_what_the_discriminator_catches() {
+    train electra --total_steps=30
+    local recall
+    recall=$(jq -s 'map(select(.kind == "valid")) | last.disc_recall * 100' electra/metrics.jsonl)
+    assert_contains stdout "It catches $(printf %.1f "$recall")% of the replaced tokens."
 }
 
 test_fill_guesses_each_mask() {

@@ -26,12 +26,12 @@ from model import Config
 PARXL, TABLE, *RUNS = sys.argv[1:]
 TEXTS = [
     "the old fox",
-    "  A\tRed  Ünï owl 中文 sees <unk> [CLS] it. ",
+    "  A\tRed \u3000Ünï\xa0owl 中文 sees <unk> [CLS] it. ",
     "a [MASK]b",
     "fox " * 40,
     "x",
 ]
-SENTENCES = ["the [MASK] sees", "[MASK][MASK] a\t[MASK]."]
+SENTENCES = ["the\xa0[MASK] sees", "[MASK][MASK] a\t[MASK]."]
 
 
 def parxl(*words: str, text: str = "") -> list[Any]:

@@ -277,6 +277,19 @@ static void test_faults_of_labels_are_named(void **state) {
     corpus_free(corpus);
 }
 
+static void test_what_looks_alike_is_alike_or_warned_of(void **state) {
+    (void)state;
+    const char *table = "text,label\nx\u00A0\u3000y,a b\n\u202Fz,\u00A0a\u00A0b\nv,1\nw,1.0\n";
+    Settings *settings = row_settings(scratch_text("t.csv", table), OBJECTIVE_CLASSIFY, 8);
+    set_valid(settings, scratch_text("v.csv", "text,label\nx,1\n"));
+    Corpus *corpus = open_corpus(settings);
+    assert_int_equal(tokenizer_label_count(corpus_tokenizer(corpus)), 3);
+    assert_contains(heard.notices, "one number as two labels, such as \"1\" and \"1.0\"");
+    assert_rows(corpus, SPLIT_TRAIN, settings,
+                (const char *[]){"a b: x y", "a b: z", "1: v", "1.0: w", NULL});
+    corpus_free(corpus);
+}
+
 static Corpus *reopen(const Settings *settings, const Corpus *first, bool resumes, Error *error) {
     ScratchPath folder = scratch_path("run");
     CorpusSpec spec = {settings, folder.text, corpus_tokenizer(first),
@@ -491,6 +504,7 @@ int main(void) {
         cmocka_unit_test(test_an_epoch_has_each_row_once_among_its_like),
         cmocka_unit_test(test_masks_are_drawn_as_bert_draws_them),
         cmocka_unit_test(test_faults_of_labels_are_named),
+        cmocka_unit_test(test_what_looks_alike_is_alike_or_warned_of),
         cmocka_unit_test(test_rows_are_cached),
         cmocka_unit_test(test_threads_do_not_change_the_rows),
         cmocka_unit_test(test_one_text_becomes_the_row_of_training),

@@ -33,6 +33,7 @@ typedef struct {
 #define MASKED_ACCURACY "masked_lm_accuracy"
 #define SENTENCE_ACCURACY "next_sentence_accuracy"
 #define DISC_ACCURACY "disc_accuracy"
+#define DISC_RECALL "disc_recall"
 #define GEN_LOSS "gen_loss"
 #define DISC_LOSS "disc_loss"
 #define ACCURACY "accuracy"

@@ -17,6 +17,10 @@ int utf8_encode(char bytes[4], uint32_t code);
 /* C0 and C1 controls, DEL, and the characters that reorder a line. */
 bool utf8_is_control(uint32_t code);
 
+/* The length of the first character if it is a tab, a line end or a space of any kind, such as the
+ * no-break space; else 0. */
+size_t utf8_space_size(const char *bytes, size_t size);
+
 typedef enum { UTF8_ONE_LINE, UTF8_KEEP_LINES } Utf8Lines;
 
 /* Makes a string safe to print, in place: controls and stray bytes become '?'. Newlines and tabs

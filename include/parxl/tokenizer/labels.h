@@ -27,8 +27,9 @@ const char *labels_name(const Labels *labels, int32_t number);
 int32_t labels_ranked(const Labels *labels, int rank);
 /* Adds the stored form. Fails unless its names are whole, distinct and safe to print. */
 bool labels_load(Labels *labels, const char *names, size_t size, const char *origin, Error *error);
-/* Warns of what may be one label in two spellings: names that differ only in letter case, and rare
- * ones. `texts` has a count for each label of the training data, which `what` names. */
+/* Warns of what may be one label in two spellings: names that differ only in letter case, 1
+ * and 1.0, and rare ones. `texts` has a count for each label of the training data, which `what`
+ * names. */
 void labels_warn(const Labels *labels, const int64_t *texts, const char *what,
                  const Progress *progress);
 void labels_free(Labels *labels);
