@@ -111,7 +111,7 @@ class ParxlForSequenceClassification(ParxlModel):
     """Labels the mean of a row's real positions."""
 
     def add_head(self, c: ParxlConfig) -> None:
-        self.classify = nn.Linear(c.d_model, c.num_labels)
+        self.classify = nn.Linear(c.d_model, len(c.id2label or {}))
 
     @can_return_tuple
     def forward(

@@ -9,7 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from tokenizers import BertWordPieceTokenizer  # type: ignore[import-untyped]
+from tokenizers import BertWordPieceTokenizer
 from transformers import PreTrainedTokenizer
 from transformers.utils.import_utils import is_sentencepiece_available
 

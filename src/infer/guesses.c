@@ -42,7 +42,7 @@ static Guesses likeliest(float *scores, int size) {
         int32_t best = 0;
         for (int32_t id = 1; id < size; id++)
             best = scores[id] > scores[best] ? id : best;
-        guesses.items[guesses.count++] = (struct Guess){best, exp(scores[best])};
+        guesses.items[guesses.count++] = (struct Guess){best, expf(scores[best])};
         scores[best] = -INFINITY;
     }
     return guesses;
