@@ -16,51 +16,49 @@ else ifeq ($(origin CXX),default)
 CXX := c++
 endif
 
-has_library = $(shell pkg-config --exists $(1) 2>/dev/null && echo 1)
-ifeq ($(origin SENTENCEPIECE),undefined)
-NEEDS := sentencepiece
-SENTENCEPIECE := $(if $(shell command -v $(firstword $(CXX))),$(call has_library,sentencepiece))
-else ifeq ($(SENTENCEPIECE),1)
-NEEDS := sentencepiece
-endif
-ifeq ($(origin LIBARCHIVE),undefined)
-NEEDS += archive
-LIBARCHIVE := $(call has_library,libarchive)
-else ifeq ($(LIBARCHIVE),1)
-NEEDS += archive
-endif
-ifeq ($(origin UTF8PROC),undefined)
-NEEDS += unicode
-UTF8PROC := $(call has_library,libutf8proc)
-else ifeq ($(UTF8PROC),1)
-NEEDS += unicode
-endif
-
+# Libraries go by pkg-config's names. An optional one is used if it works, unless its variable is set.
+quote = '$(subst ','\'',$(1))'
+TOOLS := $(foreach name,BUILD CC CXX CPPFLAGS CFLAGS CXXFLAGS LDFLAGS,$(name)=$(call quote,$($(name))))
 LIBRARIES := ncursesw openblas libpng zlib libcjson
-SOURCES := $(filter-out src/cli/main.c,$(wildcard src/*/*.c ui/*.c))
-OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
-LIBS := -lm
+REQUIRED := $(LIBRARIES)
 
-ifeq ($(SENTENCEPIECE),1)
-LIBRARIES += sentencepiece
-DEFINES += -DPARXL_SENTENCEPIECE
-CXX_SOURCES := $(wildcard src/*/*.cc)
-OBJECTS += $(CXX_SOURCES:%.cc=$(BUILD)/%.o)
-LIBS += -lstdc++
+# $(call feature,VARIABLE,LIBRARY,GROUP OF setup.sh)
+define feature
+ifneq ($(filter 1 undefined,$($(1)) $(origin $(1))),)
+LIBRARIES += $(2)
+REQUIRED += $(if $($(1)),$(2))
+NEEDS += $(3)
+DEFINE_$(2) := -DPARXL_$(1)
 endif
-ifeq ($(LIBARCHIVE),1)
-LIBRARIES += libarchive
-DEFINES += -DPARXL_LIBARCHIVE
+endef
+MPI ?= 0
+$(eval $(call feature,SENTENCEPIECE,sentencepiece,sentencepiece))
+$(eval $(call feature,LIBARCHIVE,libarchive,archive))
+$(eval $(call feature,UTF8PROC,libutf8proc,unicode))
+$(eval $(call feature,MPI,ompi-c,mpi))
+
+ifneq ($(filter-out clean uninstall,$(or $(MAKECMDGOALS),all)),)
+FOUND := $(shell $(TOOLS) scripts/find-libraries.sh $(BUILD)/libraries $(LIBRARIES) cmocka)
+include $(FOUND:%=$(BUILD)/libraries/%.mk)
 endif
-ifeq ($(UTF8PROC),1)
-LIBRARIES += libutf8proc
-DEFINES += -DPARXL_UTF8PROC
-endif
-ifeq ($(MPI),1)
-NEEDS += mpi
-LIBRARIES += ompi-c
-DEFINES += -DPARXL_MPI
-endif
+USED := $(filter $(FOUND),$(LIBRARIES))
+MISSING := $(filter-out $(FOUND),$(REQUIRED))
+# $(call explain,WORDS,LIBRARIES): commands that say why each of those was not found.
+explain = $(foreach name,$(2),echo "$(1) $(name): $$(cat $(BUILD)/libraries/$(name).why)" >&2;)
+
+SOURCES := $(filter-out src/cli/main.c,$(wildcard src/*/*.c ui/*.c))
+CXX_SOURCES := $(if $(filter sentencepiece,$(USED)),$(wildcard src/*/*.cc))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(CXX_SOURCES:%.cc=$(BUILD)/%.o)
+
+MACHINE := $(shell $(CC) -dumpmachine 2>/dev/null)
+SYSTEM := $(if $(findstring apple,$(MACHINE)),macos,$(if $(findstring freebsd,$(MACHINE)),freebsd,linux))
+# Asking for POSIX hides SIGWINCH and more on the other two. LIBICONV_PLUG keeps to libc's iconv
+# where GNU's header is installed.
+POSIX_linux := -D_XOPEN_SOURCE=700
+POSIX_macos := -D_DARWIN_C_SOURCE
+POSIX_freebsd := -DLIBICONV_PLUG
+FIRST_LIBS_macos := -liconv
+FIRST_LIBS_linux := -Wl,--as-needed
 
 SANITIZE_address := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 SANITIZE_thread := -fsanitize=thread
@@ -68,31 +66,33 @@ SANITIZE_fuzzer := $(SANITIZE_address) -fsanitize=fuzzer-no-link
 ifneq ($(SANITIZE),$(if $(SANITIZE_$(SANITIZE)),$(SANITIZE)))
 $(error SANITIZE is address, thread or fuzzer, not $(SANITIZE))
 endif
-COMMON = -Wall -Wextra -Wshadow $(if $(filter 1,$(WERROR)),-Werror) -pthread $(SANITIZE_$(SANITIZE))
-INCLUDES := -Iinclude -I$(BUILD)/generated -D_XOPEN_SOURCE=700 $(DEFINES) \
-	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(LIBRARIES) 2>/dev/null))
-LIBS := $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) $(LIBS)
-LINK = $(CC) $(COMMON) $(CFLAGS) $(LDFLAGS) $^ -Wl,--as-needed $(LIBS) -o $@
+WARNINGS := -Wall -Wextra -Wshadow
+COMMON = $(WARNINGS) $(if $(filter 1,$(WERROR)),-Werror) -pthread $(SANITIZE_$(SANITIZE))
+INCLUDES := -Iinclude -I$(BUILD)/generated $(POSIX_$(SYSTEM)) \
+	$(foreach name,$(USED),$(DEFINE_$(name))) $(foreach name,$(USED),$(INCLUDES_$(name)))
+LIBS := $(FIRST_LIBS_$(SYSTEM)) $(foreach name,$(USED),$(LIBS_$(name))) -lm
+LINK = $(CC) $(COMMON) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
-ifneq ($(filter x86_64%,$(shell $(CC) -dumpmachine 2>/dev/null)),)
+ifneq ($(filter x86_64% amd64%,$(MACHINE)),)
 $(BUILD)/src/kernels/path_avx2.%: ISA := -mavx2 -mfma
 $(BUILD)/src/kernels/path_avx512.%: ISA := -mavx512f -mavx512dq -mavx512vl -mavx512bw -mavx512bf16 -mfma
 endif
 # Its vectors are wider than the registers, but none leaves the file.
 $(BUILD)/src/kernels/path_emulated.%: ISA := -Wno-psabi
 # Tests may include the headers that lie beside the sources, by their whole paths.
-$(BUILD)/tests/%: REACH := -I.
+$(BUILD)/tests/%: REACH := -I. $(INCLUDES_cmocka)
 $(BUILD)/src/kernels/%.o: TUNING := -ffp-contract=fast -fno-math-errno
 # No parser reaches the unrolled vector loops, and clang takes minutes to instrument them.
 $(BUILD)/src/kernels/path_%.o: SANITIZE_fuzzer :=
 
-# Set-up changes what pkg-config finds, so the build that follows it runs in a make of its own.
-SETUP := CC='$(CC)' CXX='$(CXX)' scripts/setup.sh
-AGAIN = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+# Set-up changes what is found, so the build that follows it runs in a make of its own.
+SETUP := $(TOOLS) scripts/setup.sh
+CORES = $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
+AGAIN = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(CORES))
 
 # Building
 
-ifeq ($(MPI)-$(call has_library,$(LIBRARIES)),1-)
+ifeq ($(MPI)$(if $(MISSING),-missing),1-missing)
 all:
 	@$(SETUP) build $(NEEDS)
 	@$(MAKE) $(AGAIN) $(BUILD)/parxl
@@ -109,7 +109,9 @@ $(BUILD)/flags.stamp $(BUILD)/objects.stamp: have-libraries
 	@printf '%s\n' "$$STAMP" | cmp -s - $@ || printf '%s\n' "$$STAMP" >$@
 
 have-libraries:
-	@pkg-config --exists $(LIBRARIES) 2>/dev/null || { $(SETUP) --list build $(NEEDS); false; }
+ifneq ($(MISSING),)
+	@$(call explain,Cannot use,$(MISSING)) $(SETUP) --list build $(NEEDS); false
+endif
 
 # assets/**/NAME becomes NAME.inc, its bytes as a C initializer.
 ASSETS := $(shell find assets -type f ! -name '*.png' ! -name '*.pyc')
@@ -139,6 +141,7 @@ $(BUILD)/libparxl.a $(BUILD)/libsupport.a:
 
 $(BUILD)/parxl: $(BUILD)/src/cli/main.o $(BUILD)/libparxl.a
 	$(call announce,LD ) $(LINK)
+	@$(call explain,Built without,$(filter-out $(USED),$(LIBRARIES))) true
 
 clean:
 	rm -rf $(BUILD)
@@ -156,14 +159,15 @@ UNIT ?= $(patsubst tests/unit/test_%.c,%,$(wildcard tests/unit/test_*.c))
 UNIT_TESTS := $(UNIT:%=$(BUILD)/tests/unit/test_%)
 
 $(UNIT_TESTS): %: %.o $(BUILD)/libsupport.a $(BUILD)/libparxl.a
-	$(call announce,LD ) $(LINK) -lcmocka
+	$(call announce,LD ) $(LINK) $(or $(LIBS_cmocka),-lcmocka)
 
 test-programs: $(BUILD)/parxl $(UNIT_TESTS)
 
+# The end-to-end tests need /proc, LD_PRELOAD and GNU's tools.
 test:
 	@$(SETUP) build $(NEEDS) test
 	@$(MAKE) $(AGAIN) test-programs
-	@$(MAKE) --no-print-directory -j1 -k test-unit test-e2e
+	@$(MAKE) --no-print-directory -j1 -k test-unit $(if $(filter linux,$(SYSTEM)),test-e2e)
 
 test-unit: $(UNIT_TESTS)
 	@scripts/run-unit-tests.sh $^
@@ -175,7 +179,7 @@ FUZZ ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZERS := $(FUZZ:%=$(BUILD)/tests/fuzz/fuzz_%)
 
 $(FUZZERS): %: %.o $(BUILD)/libsupport.a $(BUILD)/libparxl.a
-	$(call announce,LD ) $(LINK) -fsanitize=fuzzer -lcmocka
+	$(call announce,LD ) $(LINK) -fsanitize=fuzzer $(or $(LIBS_cmocka),-lcmocka)
 
 $(FUZZERS:=.run): %.run: %
 	@scripts/run-fuzzer.sh $< $(FUZZ_SECONDS)
@@ -198,6 +202,15 @@ bench: $(BUILD)/parxl
 
 check-interop: $(BUILD)/parxl
 	@PARXL=$< PYTHON='$(PYTHON)' tests/reference/interop.sh
+
+OTHER_SYSTEMS := check-macos check-freebsd
+
+$(OTHER_SYSTEMS): check-%: have-libraries $(EMBEDDED)
+	@scripts/check-system.sh $* $(WARNINGS) -Wno-psabi -I. $(POSIX_$*) \
+		$(filter-out $(POSIX_$(SYSTEM)),$(INCLUDES)) -- \
+		$(wildcard src/*/*.c ui/*.c tests/unit/*.c) $(CXX_SOURCES)
+
+check-systems: $(OTHER_SYSTEMS)
 
 # Linting
 
@@ -251,6 +264,6 @@ deb:
 
 .PHONY: all have-libraries clean run test-programs test test-unit test-e2e fuzzers fuzz coverage \
 	bench check-interop lint-c lint-format lint-includes lint-shell lint-python lint docs install \
-	uninstall deb
+	uninstall deb check-systems $(OTHER_SYSTEMS)
 .DELETE_ON_ERROR:
 -include $(wildcard $(BUILD)/ui/*.d $(BUILD)/src/*/*.d $(BUILD)/tests/*/*.d)

@@ -5,12 +5,16 @@ shopt -s nullglob
 umask 022
 
 action=$1 prefix=$2 binary=${3:-}
+content=$(mktemp)
+trap 'rm -f "$content"' EXIT
 
 # place PATH MODE COMMAND...: the command prints the file's content.
 place() {
     echo "  $action $prefix/$1"
     if [[ $action == install ]]; then
-        "${@:3}" | install -D -m "$2" /dev/stdin "$prefix/$1"
+        "${@:3}" >"$content"
+        mkdir -p "$(dirname "$prefix/$1")"
+        install -m "$2" "$content" "$prefix/$1"
     else
         rm -f -- "$prefix/$1"
     fi

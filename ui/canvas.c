@@ -7,11 +7,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <uchar.h>
 #include <wchar.h>
 
 static uint32_t nearest_ascii(uint32_t code) {
-    static const char32_t drawn[] = U"─│╭╮╰╯┤└┬■·●▸←→↑↓…┃○◆";
+    static const uint_least32_t drawn[] = U"─│╭╮╰╯┤└┬■·●▸←→↑↓…┃○◆";
     static const char plain[] = "-|+++++++#.o><>^v~#+@";
     _Static_assert(COUNT_OF(drawn) == COUNT_OF(plain), "a stand-in for each glyph");
     for (size_t i = 0; drawn[i]; i++)

@@ -1,10 +1,11 @@
 /* The only file that knows ncurses. Curses waits for ever on a terminal that has stopped reading,
  * so it is given a file in memory to write to, and tty.c passes the bytes on as they are taken. */
-#define _GNU_SOURCE /* memfd_create */
+#define NCURSES_WIDECHAR 1
 #include "terminal.h"
 
 #include "keys.h"
 #include "parxl/base/memory.h"
+#include "parxl/base/system.h"
 #include "parxl/config/branch.h"
 #include "tty.h"
 
@@ -12,7 +13,6 @@
 #include <langinfo.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <term.h>
 #include <unistd.h>
 
@@ -107,8 +107,8 @@ bool terminal_has_unicode(void) {
     return !strcmp(nl_langinfo(CODESET), "UTF-8") && !(kind && !strcmp(kind, "linux"));
 }
 
-static FILE *stream_of(int fd, const char *mode) {
-    FILE *stream = fd < 0 ? NULL : fdopen(fd, mode);
+static FILE *stream_of(int fd) {
+    FILE *stream = fd < 0 ? NULL : fdopen(fd, "r+");
     if (!stream && fd >= 0)
         close(fd);
     return stream;
@@ -158,8 +158,8 @@ Terminal *terminal_open(Error *error) {
         error_out_of_memory(error, "the dashboard");
         return NULL;
     }
-    terminal->device = stream_of(tty_open(), "r+");
-    terminal->spool = stream_of(memfd_create("screen", MFD_CLOEXEC), "w+");
+    terminal->device = stream_of(tty_open());
+    terminal->spool = system_nameless_file();
     if (terminal->device && terminal->spool) {
         /* First, so that curses finds the signals taken and leaves them alone. */
         tty_acquire(fileno(terminal->device), &terminal->enter, &terminal->leave);

@@ -4,11 +4,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/select.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -52,7 +52,11 @@ int tty_open(void) {
     const char *path = controlling ? "/dev/tty" : ttyname(STDOUT_FILENO);
     if (!path || (!controlling && !isatty(STDIN_FILENO)))
         return -1;
-    return open(path, O_RDWR | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    int fd = open(path, O_RDWR | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fd < FD_SETSIZE)
+        return fd;
+    close(fd);
+    return -1;
 }
 
 static void send_queue(void) {
@@ -182,15 +186,23 @@ TtyEvent tty_wait(double seconds) {
         take_screen();
         return isatty(tty.fd) ? TTY_BLANK : TTY_GONE;
     }
-    struct pollfd device = {.fd = tty.fd};
+    /* Not poll(), which on macOS refuses /dev/tty. */
+    fd_set readable, writable;
+    FD_ZERO(&readable);
+    FD_ZERO(&writable);
     if (tty.ours)
-        device.events = (short)(POLLIN | (tty.behind ? POLLOUT : 0));
-    if (poll(&device, 1, (int)(seconds * 1000) + 1) <= 0)
-        return TTY_QUIET;
-    if (device.revents & (POLLHUP | POLLERR | POLLNVAL))
+        FD_SET(tty.fd, &readable);
+    if (tty.ours && tty.behind)
+        FD_SET(tty.fd, &writable);
+    int milliseconds = (int)(seconds * 1000) + 1;
+    struct timeval patience = {milliseconds / 1000, milliseconds % 1000 * 1000};
+    int ready = select(tty.fd + 1, &readable, &writable, NULL, &patience);
+    if (!isatty(tty.fd))
         return TTY_GONE;
+    if (ready <= 0)
+        return TTY_QUIET;
     send_queue();
-    return device.revents & POLLIN ? TTY_INPUT : TTY_QUIET;
+    return FD_ISSET(tty.fd, &readable) ? TTY_INPUT : TTY_QUIET;
 }
 
 bool tty_ready(void) {

@@ -1,6 +1,7 @@
 #include "parxl/base/file.h"
 
 #include "parxl/base/format.h"
+#include "parxl/base/system.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -85,7 +86,7 @@ bool folder_sync_parent(const char *path, Error *error) {
         return error_from_errno(error, "open the folder of", path);
     /* Some network file systems cannot flush a folder, and say EINVAL. */
     bool ok =
-        fsync(fd) == 0 || errno == EINVAL || error_from_errno(error, "flush the folder of", path);
+        system_flush(fd) || errno == EINVAL || error_from_errno(error, "flush the folder of", path);
     close(fd);
     return ok;
 }
@@ -239,7 +240,7 @@ bool file_writer_append(FileWriter *writer, const void *bytes, size_t size, Erro
 
 bool file_writer_commit(FileWriter *writer, FileDurability durability, Error *error) {
     int fd = writer->fd;
-    if (durability == FILE_DURABLE && fsync(fd) != 0)
+    if (durability == FILE_DURABLE && !system_flush(fd))
         return fail_writing(writer, error);
     writer->fd = -1;
     if (close(fd) != 0 || rename(writer->temporary, writer->path) != 0)

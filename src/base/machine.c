@@ -1,35 +1,47 @@
-#define _GNU_SOURCE /* sched_getaffinity */
 #include "parxl/base/machine.h"
 
 #include "parxl/base/file.h"
+#include "parxl/base/system.h"
 
-#include <fcntl.h>
+#include <ctype.h>
 #include <math.h>
-#include <sched.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <time.h>
-#include <unistd.h>
 
 enum { SYSTEM_FILE_LIMIT = 1 << 16 };
 
-/* The file's positive number, over its second where it has two; INFINITY for "max", -1 or none. */
-static double read_limit(const char *folder, const char *name) {
+/* "" if it cannot be read. */
+static const char *read_text(Buffer *content, const char *folder, const char *name) {
     char path[PATH_SIZE];
     Error ignored;
+    bool ok = path_format(path, &ignored, "%s/%s", folder, name) &&
+              file_read(content, path, SYSTEM_FILE_LIMIT, &ignored);
+    return ok ? buffer_text(content) : "";
+}
+
+/* The file's positive number, over its second where it has two; INFINITY for "max", -1 or none. */
+static double read_limit(const char *folder, const char *name) {
     Buffer content = {0};
-    double limit = INFINITY;
-    if (path_format(path, &ignored, "%s/%s", folder, name) &&
-        file_read(&content, path, SYSTEM_FILE_LIMIT, &ignored)) {
+    char *rest;
+    double first = strtod(read_text(&content, folder, name), &rest), second = strtod(rest, NULL);
+    buffer_free(&content);
+    return first <= 0 ? INFINITY : second > 0 ? first / second : first;
+}
+
+/* The cores in a list such as "0-3,8"; INFINITY for none. */
+static double read_core_list(const char *folder, const char *name) {
+    Buffer content = {0};
+    double cores = 0;
+    for (const char *at = read_text(&content, folder, name); isdigit((unsigned char)*at);) {
         char *rest;
-        double first = strtod(buffer_text(&content), &rest), second = strtod(rest, NULL);
-        if (first > 0)
-            limit = second > 0 ? first / second : first;
+        double first = strtod(at, &rest), last = *rest == '-' ? strtod(rest + 1, &rest) : first;
+        cores += last - first + 1;
+        at = rest + (*rest == ',');
     }
     buffer_free(&content);
-    return limit;
+    return cores > 0 ? cores : INFINITY;
 }
 
 static void tighten_by_folder(CgroupLimits *limits, const char *folder) {
@@ -39,10 +51,12 @@ static void tighten_by_folder(CgroupLimits *limits, const char *folder) {
     limits->cores = fmin(limits->cores, read_limit(folder, "cpu.max"));
     limits->bytes = fmin(limits->bytes, read_limit(folder, "memory.max"));
     limits->bytes = fmin(limits->bytes, read_limit(folder, "memory.limit_in_bytes"));
+    limits->cpuset = fmin(limits->cpuset, read_core_list(folder, "cpuset.cpus.effective"));
+    limits->cpuset = fmin(limits->cpuset, read_core_list(folder, "cpuset.effective_cpus"));
 }
 
 CgroupLimits machine_cgroup_limits(const char *membership, const char *mount) {
-    CgroupLimits limits = {INFINITY, INFINITY};
+    CgroupLimits limits = {INFINITY, INFINITY, INFINITY};
     Error ignored;
     Buffer content = {0};
     char *rest = NULL, *line = NULL;
@@ -69,45 +83,23 @@ static CgroupLimits own_limits(void) {
     return machine_cgroup_limits("/proc/self/cgroup", "/sys/fs/cgroup");
 }
 
-int machine_host_cores(void) {
-    return (int)fmax(1, fmin((double)sysconf(_SC_NPROCESSORS_ONLN), round(own_limits().cores)));
+int machine_cores_among(const CoreSet *cores) {
+    return (int)fmax(1, fmin(system_count_cores(cores), round(own_limits().cores)));
 }
 
 int machine_cores(void) {
-    int cores = machine_host_cores();
-#ifdef CPU_COUNT
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0 && CPU_COUNT(&allowed) < cores)
-        cores = CPU_COUNT(&allowed);
-#endif
-    return cores;
+    const CoreSet allowed = system_allowed_cores();
+    return machine_cores_among(&allowed);
+}
+
+int machine_unbound_cores(void) {
+    CgroupLimits limits = own_limits();
+    return (int)fmax(1, fmin(fmin(system_online_cores(), limits.cpuset), round(limits.cores)));
 }
 
 size_t machine_memory(void) {
-    double physical = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-    double bytes = fmin(physical > 0 ? physical : INFINITY, own_limits().bytes);
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
-        bytes = fmin(bytes, (double)limit.rlim_cur);
+    double bytes = fmin(fmin(system_physical_memory(), own_limits().bytes), system_mapping_limit());
     return bytes < (double)PTRDIFF_MAX ? (size_t)bytes : SIZE_MAX;
-}
-
-size_t machine_peak_memory(void) {
-    struct rusage usage;
-    return getrusage(RUSAGE_SELF, &usage) == 0 ? (size_t)usage.ru_maxrss * 1024 : 0;
-}
-
-size_t machine_resident_memory(void) {
-    char text[128] = "", *rest;
-    int fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return machine_peak_memory();
-    bool has_text = read(fd, text, sizeof text - 1) > 0;
-    close(fd);
-    /* The first number is the size of the address space. */
-    return has_text && (rest = strchr(text, ' '))
-               ? strtoul(rest, NULL, 10) * (size_t)sysconf(_SC_PAGESIZE)
-               : machine_peak_memory();
 }
 
 double machine_cpu_seconds(void) {

@@ -1,10 +1,10 @@
-#define _DEFAULT_SOURCE /* madvise */
 #include "parxl/base/memory.h"
+
+#include "parxl/base/system.h"
 
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
@@ -27,12 +27,8 @@ static size_t padded_bytes(size_t count, size_t size) {
 /* Weights and activations span far more small pages than the processor keeps addresses for. */
 static void prefer_huge_pages(char *array, size_t bytes) {
     size_t lead = ROUND_UP((uintptr_t)array, HUGE_PAGE) - (uintptr_t)array;
-#ifdef MADV_HUGEPAGE
     if (bytes >= lead + HUGE_PAGE)
-        madvise(array + lead, (bytes - lead) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-#else
-    (void)lead, (void)bytes;
-#endif
+        system_prefer_huge_pages(array + lead, (bytes - lead) / HUGE_PAGE * HUGE_PAGE);
 }
 
 void *memory_array(size_t count, size_t size) {

@@ -4,6 +4,20 @@
 
 #include <signal.h>
 
+/* What glibc usually gives. musl's default is 128 kB and macOS's 512 kB. */
+enum { STACK_BYTES = 8 << 20 };
+
+static int create(pthread_t *thread, void *(*run)(void *), void *context) {
+    pthread_attr_t attributes;
+    int cause = pthread_attr_init(&attributes);
+    if (cause)
+        return cause;
+    cause = pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    cause = cause ? cause : pthread_create(thread, &attributes, run, context);
+    pthread_attr_destroy(&attributes);
+    return cause;
+}
+
 int thread_start(pthread_t *thread, void *(*run)(void *), void *context) {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
     sigset_t blocked, before;
@@ -11,7 +25,7 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *context) {
     for (size_t i = 0; i < COUNT_OF(faults); i++)
         sigdelset(&blocked, faults[i]);
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    int cause = pthread_create(thread, NULL, run, context);
+    int cause = create(thread, run, context);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return cause;
 }

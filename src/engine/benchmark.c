@@ -2,8 +2,8 @@
 
 #include "engine_parts.h"
 #include "parxl/base/clock.h"
-#include "parxl/base/machine.h"
 #include "parxl/base/random.h"
+#include "parxl/base/system.h"
 #include "parxl/data/cutoffs.h"
 #include "parxl/engine/ranks.h"
 #include "parxl/engine/schedule.h"
@@ -177,6 +177,11 @@ static bool time_sgemm(Benchmark *result, const Engine *engine, Error *error) {
     float *matrices = memory_array(engine->threads + 1, size * sizeof(float));
     if (!matrices)
         return error_out_of_memory(error, "timing sgemm");
+    if (!blas_has_room(engine->threads)) {
+        free(matrices);
+        return error_set(error, "OpenBLAS needs 128 MB of address space for each thread. Raise "
+                                "ulimit -v and ulimit -d, or lower --threads.");
+    }
     for (size_t i = 0; i < size; i++)
         matrices[i] = (float)random_uniform(0, i);
     double best = INFINITY;
@@ -197,7 +202,7 @@ static bool measure(Benchmark *result, Model *model, const Settings *s, Error *e
     model_initialize(model, s, NULL);
     Engine *engine = engine_create(&(EngineSpec){s, model, NULL, true}, error);
     bool ok = engine && time_steps(result, engine, &batch, error);
-    result->peak_memory = machine_peak_memory();
+    result->peak_memory = system_peak_memory();
     result->parameters = model->parameters;
     result->threads = engine ? engine->threads : 0;
     ok = ok && time_sgemm(result, engine, error);

@@ -5,25 +5,41 @@
 #include "parxl/base/clock.h"
 #include "parxl/base/machine.h"
 #include "parxl/base/memory.h"
+#include "parxl/base/system.h"
 
+#include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 static int rank, size = 1, neighbours = 1; /* the ranks on this host, with this one */
+static int shared_cores;                   /* that those may run on between them; 0 without MPI */
+
+static long number_in(const char *variable) {
+    const char *value = getenv(variable);
+    return value ? strtol(value, NULL, 10) : 0;
+}
+
+/* `srun -n 4 --pty bash` tells of four tasks, but a command typed there is started once. The tasks
+ * of an srun typed there inherit its variables, and have no terminal. */
+static bool is_typed_in_slurm_shell(void) {
+    if (!getenv("SLURM_PTY_PORT") || number_in("SLURM_TASK_PID") == getpid())
+        return false;
+    int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (terminal >= 0)
+        close(terminal);
+    return terminal >= 0;
+}
 
 /* How many copies the launcher started, by Open MPI's, MPICH's or Slurm's word; 0 without one. */
 static long launched_copies(void) {
-    static const char *const names[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        const char *value = getenv(names[i]);
-        long copies = value ? strtol(value, NULL, 10) : 0;
-        /* An interactive shell under srun is one task, and has a real terminal. */
-        if (copies > (i == 0 ? 0 : 1))
-            return copies;
-    }
-    return 0;
+    if (number_in("OMPI_COMM_WORLD_SIZE") > 0)
+        return number_in("OMPI_COMM_WORLD_SIZE");
+    long copies =
+        number_in("PMI_SIZE") > 1 ? number_in("PMI_SIZE") : number_in("SLURM_STEP_NUM_TASKS");
+    /* A single task of theirs may be a shell, with a real terminal. */
+    return copies > 1 && !is_typed_in_slurm_shell() ? copies : 0;
 }
 
 bool ranks_is_launched(void) {
@@ -43,11 +59,11 @@ int ranks_neighbours(void) {
 }
 
 int ranks_cores(void) {
-    return MAX(1, MIN(machine_cores(), machine_host_cores() / neighbours));
+    return shared_cores ? MAX(1, MIN(machine_cores(), shared_cores / neighbours)) : machine_cores();
 }
 
 void ranks_check_binding(const Progress *progress) {
-    int used = ranks_cores() * neighbours, there = machine_host_cores();
+    int used = ranks_cores() * neighbours, there = machine_unbound_cores();
     if (ranks_is_launched() && machine_cores() < there / neighbours)
         progress_notice(progress, NOTICE_WARNING,
                         "the launcher's binding leaves parxl %d of this host's %d cores. To use "
@@ -83,6 +99,9 @@ bool ranks_start(Error *error) {
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
     MPI_Comm_size(host, &neighbours);
+    CoreSet cores = system_allowed_cores();
+    MPI_Allreduce(MPI_IN_PLACE, cores.bits, sizeof cores.bits, MPI_UNSIGNED_CHAR, MPI_BOR, host);
+    shared_cores = machine_cores_among(&cores);
     MPI_Comm_free(&host);
     if (provided >= MPI_THREAD_SERIALIZED && size == launched_copies())
         return true;
@@ -91,6 +110,16 @@ bool ranks_start(Error *error) {
                      "%ld copies were started, but MPI joined %d of them or cannot be called from "
                      "a thread. Start parxl with Open MPI's mpirun, or srun --mpi=pmix.",
                      launched_copies(), size);
+}
+
+/* mpirun's Ctrl-C may leave no time to save, and Open MPI 5 has no setting for that. */
+void ranks_introduce(const Progress *progress) {
+    char host[MPI_MAX_PROCESSOR_NAME];
+    if (size == 1)
+        return;
+    MPI_Get_processor_name(host, &(int){0});
+    progress_notice(progress, NOTICE_INFO, "MPI: %d ranks. To save and stop: kill %ld, on %s", size,
+                    (long)getpid(), host);
 }
 
 void ranks_finish(void) {
@@ -160,6 +189,10 @@ bool ranks_start(Error *error) {
                      "this parxl was built without MPI, so the %ld copies that were started would "
                      "each train alone. Build it with `make MPI=1`, or start one copy.",
                      launched_copies());
+}
+
+void ranks_introduce(const Progress *progress) {
+    (void)progress;
 }
 
 void ranks_finish(void) {

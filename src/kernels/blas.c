@@ -1,32 +1,52 @@
 /* The only file that calls OpenBLAS. Debian ships three builds under one name, so which one is
  * loaded is a question for run time. */
 #include "parxl/base/error.h"
+#include "parxl/base/system.h"
 #include "parxl/kernels/backend.h"
 #include "parxl/kernels/kernels.h"
 
 #include <cblas.h>
+#include <math.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <unistd.h>
+
+/* It maps 128 MB for each of its threads and callers, and where that fails it tries again for ever.
+ */
+enum { CALLER_BYTES = 132 << 20 };
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
 static bool is_serial; /* that build hands out its buffers without a lock */
-static char description[96];
+static bool may_hang;  /* for want of address space */
+static char description[128];
 
 static void set_up(void) {
     openblas_set_num_threads(1);
     is_serial = openblas_get_parallel() == OPENBLAS_SEQUENTIAL;
+    may_hang = isfinite(system_mapping_limit());
     snprintf(description, sizeof description, "%s loops, OpenBLAS %s%s", kernels->name,
-             openblas_get_corename(), is_serial ? " (serial build)" : "");
+             openblas_get_corename(),
+             is_serial  ? " (serial build)"
+             : may_hang ? " (unused under ulimit)"
+                        : "");
 }
 
-bool blas_is_reentrant(void) {
+bool blas_is_dependable(void) {
     pthread_once(&once, set_up);
-    return !is_serial;
+    return !is_serial && !may_hang;
+}
+
+bool blas_has_room(int callers) {
+    pthread_once(&once, set_up);
+    if (!may_hang)
+        return true;
+    void *volatile trial = malloc((size_t)callers * CALLER_BYTES);
+    bool has_room = trial;
+    free(trial);
+    return has_room;
 }
 
 void blas_multiply(const Product *p) {
@@ -65,16 +85,16 @@ void backend_prepare(char **argv) {
     /* Each thread that calls the OpenMP build would start a team of its own. */
     if (openblas_get_parallel() == OPENBLAS_OPENMP)
         must_restart = require("OMP_NUM_THREADS", "1");
+    /* Its idle threads would use up a limited address space, and the exit would wait for them. */
+    if (isfinite(system_mapping_limit()))
+        must_restart |= require("OPENBLAS_NUM_THREADS", "1");
     /* Older releases take Intel models that they do not know for a Pentium 4. */
     bool is_avx2 = strcmp(kernels->name, "avx2") == 0;
     if (strcasecmp(openblas_get_corename(), "Prescott") == 0 &&
         (is_avx2 || strcmp(kernels->name, "avx512") == 0))
         must_restart |= require("OPENBLAS_CORETYPE", is_avx2 ? "Haswell" : "SkylakeX");
-    /* By its real path, so that the process keeps its name. Failing that, it runs on, slower. */
-    char *program = must_restart ? realpath("/proc/self/exe", NULL) : NULL;
-    if (program)
-        execv(program, argv);
-    free(program);
+    if (must_restart)
+        system_restart(argv);
     warn_of_unmet_wish();
 }
 

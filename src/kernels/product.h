@@ -116,7 +116,7 @@ static void multiply(const Product *p) {
     }
     if (SKIPS_ZEROS && multiply_skipping_zeros(p))
         return;
-    if (PREFERS_BLAS && MIN(p->m, MIN(p->n, p->k)) >= BLAS_SIDE && blas_is_reentrant()) {
+    if (PREFERS_BLAS && MIN(p->m, MIN(p->n, p->k)) >= BLAS_SIDE && blas_is_dependable()) {
         blas_multiply(p);
         for (int row = 0; is_finished && row < p->m; row++)
             finish_row(p, p->c + (size_t)row * p->ldc, false, row, 0, p->n);

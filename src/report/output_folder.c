@@ -1,5 +1,7 @@
 #include "output_folder.h"
 
+#include "parxl/base/system.h"
+
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -74,7 +76,7 @@ static bool append_waiting(GrowingFile *growing, int fd, const char *path, Error
 }
 
 static bool make_durable(GrowingFile *growing, int fd, const char *path, Error *error) {
-    if (fsync(fd) != 0)
+    if (!system_flush(fd))
         return error_from_errno(error, "flush", path);
     growing->is_listed = growing->is_listed || folder_sync_parent(path, error);
     growing->is_dirty = !growing->is_listed;

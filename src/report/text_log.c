@@ -4,6 +4,7 @@
 #include "parxl/base/clock.h"
 #include "parxl/base/machine.h"
 #include "parxl/base/run_files.h"
+#include "parxl/base/system.h"
 #include "parxl/base/thread.h"
 #include "parxl/status/log_line.h"
 #include "parxl/status/request_file.h"
@@ -143,7 +144,7 @@ static void leave(TextLog *text_log) {
 }
 
 static void measure_machine(TextLog *text_log, double now) {
-    double cpu_seconds = machine_cpu_seconds(), bytes = (double)machine_resident_memory();
+    double cpu_seconds = machine_cpu_seconds(), bytes = (double)system_resident_memory();
     Status *status = &monitor_lock(text_log->monitor)->status;
     status->memory_bytes = bytes;
     status->cpu_percent =
@@ -169,8 +170,10 @@ static void drop_requests(const TextLog *text_log) {
 static bool has_stale_requests(const TextLog *text_log) {
     char path[PATH_SIZE];
     struct stat info;
-    return find_requests(text_log, path) && lstat(path, &info) == 0 &&
-           (double)info.st_mtim.tv_sec + 1e-9 * (double)info.st_mtim.tv_nsec < text_log->created_at;
+    if (!find_requests(text_log, path) || lstat(path, &info) != 0)
+        return false;
+    struct timespec modified = system_modified(&info);
+    return (double)modified.tv_sec + 1e-9 * (double)modified.tv_nsec < text_log->created_at;
 }
 
 /* A pause is logged, or a headless run would fall silent for no reason that shows. */
@@ -218,27 +221,15 @@ void text_log_tick(TextLog *text_log, double now) {
 static void *keep_ticking(void *context) {
     TextLog *text_log = context;
     enter(text_log);
-    while (!text_log->is_closing) {
-        struct timespec until;
-        clock_gettime(CLOCK_MONOTONIC, &until);
-        until.tv_nsec += TICK_NANOSECONDS;
-        until.tv_sec += until.tv_nsec / 1000000000L;
-        until.tv_nsec %= 1000000000L;
-        if (pthread_cond_timedwait(&text_log->closing, &text_log->lock, &until) != 0)
+    while (!text_log->is_closing)
+        if (!system_condition_wait(&text_log->closing, &text_log->lock, TICK_NANOSECONDS))
             tick(text_log, clock_seconds());
-    }
     pthread_mutex_unlock(&text_log->lock);
     return NULL;
 }
 
 static int start_ticking(TextLog *text_log) {
-    pthread_condattr_t attributes;
-    int cause = pthread_condattr_init(&attributes);
-    if (cause)
-        return cause;
-    cause = pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    cause = cause ? cause : pthread_cond_init(&text_log->closing, &attributes);
-    pthread_condattr_destroy(&attributes);
+    int cause = system_condition_init(&text_log->closing);
     if (!cause && (cause = thread_start(&text_log->thread, keep_ticking, text_log)) != 0)
         pthread_cond_destroy(&text_log->closing);
     return cause;

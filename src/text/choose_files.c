@@ -6,6 +6,7 @@
 #include "parxl/base/memory.h"
 #include "parxl/base/random.h"
 #include "parxl/base/run_files.h"
+#include "parxl/base/system.h"
 #include "parxl/text/source_files.h"
 #include "parxl/text/tfrecord.h"
 #include "split_names.h"
@@ -98,7 +99,7 @@ static bool list_file(Listing *listing, const char *path, const struct stat *inf
                          listing->root);
     Found found = {{NULL, (double)info->st_size, listing->role, OMIT_NOTHING},
                    listing->paths.size,
-                   info->st_mtim};
+                   system_modified(info)};
     buffer_append(&listing->paths, path, strlen(path) + 1);
     buffer_append(&listing->found, &found, sizeof found);
     return !(listing->paths.failed || listing->found.failed) ||
@@ -263,7 +264,7 @@ static bool share_out(Source sources[SPLIT_COUNT], Listing *listing, const char 
         if (file->named.omission != OMIT_NOTHING)
             omit(listing, whole, file->named.omission, NULL);
         else if (listing->is_archive)
-            ok = add_file(source, whole, (double)info->st_size, info->st_mtim, error);
+            ok = add_file(source, whole, (double)info->st_size, system_modified(info), error);
         else
             ok = add_file(source, whole, file->named.bytes, file->time, error);
     }
@@ -323,7 +324,7 @@ bool source_find_splits(Source sources[SPLIT_COUNT], const char *path, Reading *
     sources[SPLIT_TRAIN].is_pipe = !has_files && !is_file;
     if (has_files ? !find_inside(sources, path, &info, reading, error)
                   : !add_file(&sources[SPLIT_TRAIN], path, is_file ? (double)info.st_size : 0,
-                              info.st_mtim, error))
+                              system_modified(&info), error))
         return false;
     for (SplitRole role = 0; role < SPLIT_COUNT; role++) {
         sources[role].role = role;

@@ -3,6 +3,7 @@
 #include "binary_formats.h"
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"
+#include "parxl/base/system.h"
 
 #include <errno.h>
 #include <locale.h>
@@ -222,7 +223,7 @@ bool unpack_members(Input *input, Packing packing, MemberSink sink, Error *error
     archive->packed = input;
     archive->packing = packing;
     archive->archive = handle;
-    archive->utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    archive->utf8 = system_utf8_locale();
     bool ok =
         open_archive(archive) ? read_entries(archive, sink, error) : fail_archive(archive, error);
     archive_read_free(handle);

@@ -1,17 +1,14 @@
 #include "lowercase.h"
 
+#include "parxl/base/system.h"
 #include "parxl/base/utf8.h"
 
-#include <locale.h>
 #include <pthread.h>
-#include <wctype.h>
 
 static locale_t unicode;
 
 static void load_unicode(void) {
-    unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
-    if (!unicode)
-        unicode = newlocale(LC_CTYPE_MASK, "en_US.UTF-8", (locale_t)0);
+    unicode = system_utf8_locale();
 }
 
 bool lowercase_text(Buffer *lowered, const char **text, size_t *size, Error *error) {
@@ -28,7 +25,7 @@ bool lowercase_text(Buffer *lowered, const char **text, size_t *size, Error *err
         uint32_t code;
         int length = (unsigned char)*in < 0x80 ? 0 : utf8_decode(&code, in, (size_t)(end - in));
         if (length > 0) {
-            out += utf8_encode(out, (uint32_t)towlower_l((wint_t)code, unicode));
+            out += utf8_encode(out, system_lowercase(code, unicode));
             in += length;
         } else {
             *out++ = (char)(*in >= 'A' && *in <= 'Z' ? *in - 'A' + 'a' : *in);

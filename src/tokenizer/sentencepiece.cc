@@ -3,10 +3,12 @@ extern "C" {
 #include "sentencepiece.h"
 }
 
+/* SentencePiece 0.2.0 needs it and does not include it. */
+#include <cstdint>
+
 #include <sentencepiece_processor.h>
 #include <sentencepiece_trainer.h>
 
-#include <cstdint>
 #include <exception>
 #include <memory>
 #include <sstream>
@@ -14,7 +16,8 @@ extern "C" {
 #include <unordered_map>
 #include <vector>
 
-using sentencepiece::util::Status;
+/* The library's own class before 0.2.2, and Abseil's since. */
+using Status = decltype(sentencepiece::SentencePieceProcessor().status());
 
 struct SentencePiece {
     sentencepiece::SentencePieceProcessor processor;
@@ -48,7 +51,7 @@ class LineIterator : public sentencepiece::SentenceIterator {
 template <typename Call> bool guarded(Error *error, Call call) {
     try {
         const Status status = call();
-        return status.ok() || error_set(error, "%s", status.message());
+        return status.ok() || error_set(error, "%s", std::string(status.message()).c_str());
     } catch (const std::exception &exception) {
         return error_set(error, "%s", exception.what());
     }

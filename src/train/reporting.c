@@ -68,8 +68,7 @@ static void announce_plan(const Session *session) {
                     threads == 1 ? "" : "s", backend_description(),
                     precision_products(settings) ? "; bfloat16" : "");
     precision_check(settings, &session->progress);
-    if (ranks_count() > 1)
-        reporter_notice(reporter, NOTICE_INFO, "MPI: %d ranks", ranks_count());
+    ranks_introduce(&session->progress);
     ranks_check_binding(&session->progress);
 }
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installing, the man page, the completions, and the set-up of packages.
+# Installing, the man page, the completions, the search for libraries and the set-up of packages.
 source "$(dirname "$0")/lib.sh"
 
 # Runs make on the binary under test, without rebuilding it.
@@ -84,12 +84,20 @@ mock() {
     chmod +x "bin/$1"
 }
 
-setup() { env PATH="$PWD/bin" CC=cc "$BASH" "$ROOT/scripts/setup.sh" "$@"; }
+# cJSON works once the file `installed` exists, and never while `broken` does.
+# shellcheck disable=SC2016
+mock_system() {
+    mock cc :
+    mock pkg-config :
+    mock find-libraries.sh '[[ $2 == libcjson && (! -e installed || -e broken) ]] || echo "$2"'
+    ln -s "$ROOT/scripts/setup.sh" "$(command -v rm)" bin
+}
+
+setup() { env PATH="$PWD/bin" CC=cc BUILD=. "$BASH" bin/setup.sh "$@"; }
 
 # shellcheck disable=SC2016
 test_setup_installs_only_what_is_missing_and_uses_sudo_only_where_needed() {
-    mock cc :
-    mock pkg-config '[[ $2 != libcjson || -e installed ]]'
+    mock_system
     mock id 'echo 1000'
     expect 1 setup build
     assert_contains stderr libcjson-dev
@@ -113,6 +121,87 @@ test_setup_installs_only_what_is_missing_and_uses_sudo_only_where_needed() {
     rm apt.log
     expect 0 setup build
     assert_missing apt.log
+}
+
+test_setup_knows_each_managers_names() {
+    mock_system
+    mock id 'echo 1000'
+    local case
+    for case in "freebsd-version:sudo pkg install libcjson" "brew:brew install cjson" \
+        "dnf:sudo dnf install cjson-devel"; do
+        mock "${case%%:*}" false
+        expect 1 setup build
+        assert_matches stderr "^  ${case#*:}\$"
+    done
+}
+
+test_setup_gives_the_reason_and_no_advice_when_an_installed_library_fails() {
+    mock_system
+    mock id 'echo 0'
+    mock dpkg 'echo "Status: install ok installed"'
+    mock apt-get ': >apt.log'
+    mkdir libraries
+    echo "undefined reference to a thing" | tee libraries/libcjson.why >broken
+    expect 1 setup build
+    assert_matches stderr "libcjson is installed, but .*: undefined reference to a thing"
+    assert_lacks stderr libcjson-dev
+    assert_missing apt.log
+}
+
+find_libraries() { "$ROOT/scripts/find-libraries.sh" found "$@"; }
+
+# fake_utf8proc PREFIX
+fake_utf8proc() {
+    mkdir -p "$1"/{include,lib}
+    echo 'int utf8proc_category(int code);' >"$1/include/utf8proc.h"
+    echo 'int utf8proc_category(int code) { return code; }' |
+        cc -x c -shared -fPIC - -o "$1/lib/libutf8proc.so"
+}
+
+# As Debian 13's SentencePiece, Fedora's OpenBLAS, and Homebrew's keg-only packages.
+test_libraries_are_found_where_pkg_config_fails() {
+    export PKG_CONFIG_LIBDIR=$PWD/pc PKG_CONFIG_PATH='' HOMEBREW_PREFIX=$PWD/brew
+    mkdir pc
+    printf '%s\n' 'Name: z' 'Description: z' 'Version: 1' 'Requires.private: absent' >pc/zlib.pc
+    fake_utf8proc brew/opt/utf8proc
+    expect 0 find_libraries zlib libcjson libutf8proc
+    assert_equal "$(xargs <stdout)" "zlib libcjson libutf8proc"
+    assert_matches found/libcjson.mk 'isystem .*/cjson$'
+    assert_contains found/libutf8proc.mk "-L$PWD/brew/opt/utf8proc/lib -lutf8proc"
+}
+
+# shellcheck disable=SC2016
+test_a_search_is_repeated_only_when_something_has_changed() {
+    mock counting-cc 'echo "$*" >>calls; exec cc "$@"'
+    export CC=$PWD/bin/counting-cc CPPFLAGS=-I$PWD/own/include LDFLAGS=-L$PWD/own/lib
+    fake_utf8proc own
+    echo 'int other;' | cc -x c -shared -fPIC - -o own/lib/libutf8proc.so
+    expect 0 find_libraries libutf8proc zlib
+    assert_equal "$(cat stdout)" zlib
+    assert_matches found/libutf8proc.why 'undefined .*utf8proc_category'
+    rm calls
+    expect 0 find_libraries libutf8proc zlib
+    assert_equal "$(cat stdout)" zlib
+    assert_missing calls
+
+    rm own/lib/libutf8proc.so
+    fake_utf8proc own
+    expect 0 find_libraries libutf8proc
+    assert_equal "$(cat stdout)" libutf8proc
+    expect 0 env LDFLAGS=-lno-such-library "$ROOT/scripts/find-libraries.sh" found libutf8proc
+    assert_equal "$(cat stdout)" ""
+}
+
+test_an_optional_library_that_fails_is_left_out_unless_it_was_asked_for() {
+    mkdir own
+    echo '#error too old' >own/utf8proc.h
+    local make=(env -u MAKEFLAGS -u UTF8PROC make -C "$ROOT" BUILD="$PWD/build" CPPFLAGS="-I$PWD/own"
+        SENTENCEPIECE=0 LIBARCHIVE=0 MPI=0)
+    expect 0 "${make[@]}" --dry-run
+    assert_lacks stdout -DPARXL_UTF8PROC
+    assert_contains stdout "Built without libutf8proc"
+    expect 2 "${make[@]}" UTF8PROC=1
+    assert_matches stderr "Cannot use libutf8proc: .*too old"
 }
 
 test_the_demo_takes_the_sayings_alone_or_else_the_sources() {

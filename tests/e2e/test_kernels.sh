@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # The choice of vector path, precision and OpenBLAS kernel. OPENBLAS_BUILDS may list folders that
 # hold other builds of libopenblas.so.0; installed ones are found.
-source "$(dirname "$0")/lib.sh"
+# shellcheck source=tests/e2e/lib_resume.sh
+source "$(dirname "$0")/lib_resume.sh"
 
 # Wide enough that the plain path hands products to OpenBLAS and AVX2 skips zeros, in two workers.
 WIDE=(text.txt "${TINY[@]}" --d_model=64 --d_ffn=64 --num_layers=1 --batch_size=8 --seq_len=32
@@ -115,6 +116,38 @@ test_every_build_of_openblas_learns_the_same() {
         [[ $folder != *serial ]] || assert_contains $runs/training.log "serial build"
     done
     ((runs)) || skip "no other build of OpenBLAS is installed"
+}
+
+# These limits would leave a sanitizer no room.
+skip_if_sanitized() { ! grep -qaE '__[at]san_init' "$PARXL" || skip "this parxl has a sanitizer"; }
+
+# limited OPTION KILOBYTES COMMAND...
+limited() { (ulimit "$1" "$2" && exec timeout --foreground -s KILL 30 "${@:3}"); }
+
+# There is no room for a 128 MB buffer of OpenBLAS's, for which it would wait for ever.
+test_a_limit_on_the_address_space_hangs_nothing() {
+    skip_if_sanitized
+    make_text text.txt
+    # OpenBLAS makes a stack for each of its threads before parxl starts.
+    export PARXL_KERNELS=plain OPENBLAS_NUM_THREADS=2
+    expect 0 "$PARXL" train "${WIDE[@]}" --run_dir=free
+    expect 0 limited -d 100000 "$PARXL" train "${WIDE[@]}" --run_dir=data
+    assert_same_scores data/metrics.jsonl free/metrics.jsonl
+    expect 0 limited -v 250000 "$PARXL" train "${WIDE[@]}" --run_dir=space
+    assert_contains space/training.log "unused under ulimit"
+    assert_same_file space/model.safetensors data/model.safetensors
+    expect 1 limited -v 250000 "$PARXL" bench --d_model=16 --num_heads=2 --d_ffn=32 --num_layers=1 --threads=2
+    assert_contains stderr "Raise ulimit -v"
+}
+
+test_workers_do_not_depend_on_the_default_stack() {
+    skip_if_sanitized
+    make_text text.txt
+    build_faults other_host
+    expect 0 "${FAULTY[@]}" "$PARXL" train "${WIDE[@]}" --run_dir=headless
+    term_start 80 24 "${FAULTY[@]}" "$PARXL" train "${WIDE[@]}" --run_dir=shown
+    wait_until test -f shown/model.safetensors
+    assert_same_file shown/model.safetensors headless/model.safetensors
 }
 
 run_tests "$@"

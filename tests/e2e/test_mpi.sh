@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Several ranks, all on this machine's shared memory. A build without MPI runs only the refusal.
-source "$(dirname "$0")/lib.sh"
+# Several ranks, all on this machine's shared memory. A build without MPI runs only the first two.
+# shellcheck source=tests/e2e/lib_resume.sh
+source "$(dirname "$0")/lib_resume.sh"
 
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_mpi_yield_when_idle=1 \
     OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_btl_vader_single_copy_mechanism=none \
@@ -72,6 +73,33 @@ test_a_build_without_mpi_refuses_to_run_as_copies() {
     expect 1 env OMPI_COMM_WORLD_SIZE=2 OMPI_COMM_WORLD_RANK=0 "$PARXL" train "${NOISY[@]}" --run_dir=run
     assert_contains stderr "make MPI=1"
     assert_missing run
+}
+
+# shellcheck disable=SC2016
+test_a_command_typed_in_a_slurm_shell_runs_alone() {
+    make_text text.txt
+    local slurm=(SLURM_STEP_NUM_TASKS=4 SLURM_PTY_PORT=1 SLURM_TASK_PID=1)
+    local train=("$PARXL" train "${NOISY[@]}" --no-ui)
+    term_start 80 24 "${slurm[@]}" "${train[@]}" --run_dir=typed
+    term_finish 0
+    assert_file typed/model.safetensors
+    ! has_mpi || return 0
+    # The tasks of an srun typed there, and the first task of `srun --pty parxl`.
+    expect 1 env "${slurm[@]}" setsid --wait "${train[@]}" --run_dir=task
+    assert_contains stderr "4 copies"
+    term_start 80 24 "${slurm[@]}" sh -c 'SLURM_TASK_PID=$$ exec "$@"' sh "${train[@]}" --run_dir=task
+    term_finish 1
+    assert_missing task
+}
+
+test_ranks_share_the_cores_that_they_may_run_on() {
+    prepare
+    build_faults other_host
+    local train=("${FAULTY[@]}" HOST_CORES=4 "$PARXL" train "${NOISY[@]}" --threads=auto --total_steps=1)
+    expect 0 "${train[@]}" --run_dir=one
+    has_text one/training.log "machine: 4 threads" || skip "the CPU quota is under 4 cores"
+    expect 0 mpirun --oversubscribe --bind-to none -n 2 "${train[@]}" --run_dir=two
+    assert_contains two/training.log "machine: 2 threads"
 }
 
 test_two_and_three_ranks_learn_like_one_process() {
@@ -169,15 +197,22 @@ test_signals_reach_all_ranks_and_watch_shows_the_run() {
     land 143
     assert_contains job.out 'Stopped on request'
 
-    local step
-    step=$(newest_step run)
-    # mpirun kills the ranks this long after it has passed a signal on.
-    OMPI_MCA_odls_base_sigkill_timeout=2 launch 2 train "${ENDLESS[@]}" --run_dir=run \
-        --checkpoint_frequency=0
-    wait_for_steps
-    kill -TERM "$PID"
-    land
-    assert [ "$(newest_step run)" -gt "$step" ]
+    local step victim
+    for victim in named mpirun; do
+        step=$(newest_step run)
+        # Open MPI 4 kills the ranks this long after it has passed a signal on; 5 does not wait.
+        OMPI_MCA_odls_base_sigkill_timeout=2 launch 2 train "${ENDLESS[@]}" --run_dir=run \
+            --checkpoint_frequency=0
+        wait_for_steps
+        if [[ $victim == mpirun && $(mpirun --version) == *" 4."* ]]; then
+            kill -TERM "$PID"
+        else
+            assert_contains job.out "To save and stop: kill $(<rank0.pid), on "
+            signal_rank TERM 0
+        fi
+        land
+        assert [ "$(newest_step run)" -gt "$step" ]
+    done
 
     on_ranks 2 train "${ENDLESS[@]}" --run_dir=run --max_minutes=0.001
     assert_contains job.out --max_minutes

@@ -4,6 +4,7 @@
 #include "parxl/base/machine.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/run_files.h"
+#include "parxl/base/system.h"
 
 #include <math.h>
 #include <signal.h>
@@ -177,11 +178,30 @@ static void test_cgroup_v1_has_a_folder_for_each_controller(void **state) {
     assert_limits("4:cpu,cpuacct:/\n", "v1", INFINITY, INFINITY);
 }
 
+static void test_a_cpuset_is_counted_from_its_list(void **state) {
+    (void)state;
+    static const struct {
+        const char *membership, *file, *list;
+        double cores;
+    } cases[] = {
+        {"0::/a\n", "sets/a/cpuset.cpus.effective", "0-3,8,32-34\n", 8},
+        {"0::/b/below\n", "sets/b/cpuset.cpus.effective", "0\n", 1},
+        {"0::/c\n", "sets/c/cpuset.cpus.effective", "\n", INFINITY},
+        {"3:cpuset:/d\n", "sets/cpuset/d/cpuset.effective_cpus", "16-31\n", 16},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        scratch_text(cases[i].file, cases[i].list);
+        CgroupLimits limits = machine_cgroup_limits(
+            scratch_text("cgroup", cases[i].membership).text, scratch_path("sets").text);
+        assert_true(limits.cpuset == cases[i].cores && isinf(limits.cores));
+    }
+}
+
 static void test_the_machine_has_room_for_this_process(void **state) {
     (void)state;
-    assert_in_range(machine_cores(), 1, machine_host_cores());
-    assert_in_range(machine_host_cores(), 1, sysconf(_SC_NPROCESSORS_ONLN));
-    assert_in_range(machine_peak_memory(), 100000, machine_memory());
+    assert_in_range(machine_cores(), 1, machine_unbound_cores());
+    assert_in_range(machine_unbound_cores(), 1, sysconf(_SC_NPROCESSORS_ONLN));
+    assert_in_range(system_peak_memory(), 100000, machine_memory());
 }
 
 int main(void) {
@@ -194,6 +214,7 @@ int main(void) {
         cmocka_unit_test(test_a_failed_write_leaves_the_old_file),
         cmocka_unit_test(test_cgroup_v2_takes_the_tightest_limit_on_the_way_up),
         cmocka_unit_test(test_cgroup_v1_has_a_folder_for_each_controller),
+        cmocka_unit_test(test_a_cpuset_is_counted_from_its_list),
         cmocka_unit_test(test_the_machine_has_room_for_this_process),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

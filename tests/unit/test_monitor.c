@@ -1,5 +1,7 @@
 #include "support_report.h"
 
+#include "parxl/base/thread.h"
+
 #include <pthread.h>
 #include <signal.h>
 
@@ -78,7 +80,7 @@ static void a_copy_is_of_one_moment(void **state) {
     Pretend run = {"threads", .total_steps = 3000, .log_frequency = 50};
     pretend_start(&run, NULL);
     pthread_t trainer;
-    assert_int_equal(pthread_create(&trainer, NULL, train, &run), 0);
+    assert_int_equal(thread_start(&trainer, train, &run), 0);
     for (int64_t step = 0; step < run.total_steps;) {
         const RunView *view = pretend_view(&run);
         assert_true(view->status.step >= step);

@@ -4,7 +4,8 @@
 
 #include <pthread.h>
 
-/* pthread_create(), with every signal blocked in the new thread but those of its own faults. */
+/* pthread_create(), with a stack of the same size on every system, and with every signal blocked in
+ * the new thread but those of its own faults. */
 int thread_start(pthread_t *thread, void *(*run)(void *), void *context);
 
 #endif

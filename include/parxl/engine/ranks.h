@@ -18,8 +18,10 @@ int ranks_count(void);
 int ranks_neighbours(void);
 /* Started by mpirun or srun, where stdout may look like a terminal and is none. */
 bool ranks_is_launched(void);
-/* This rank's share of its host's cores. */
+/* This rank's share of the cores that the ranks on its host may run on. */
 int ranks_cores(void);
+/* Says how many ranks there are, if several, and how to stop them. */
+void ranks_introduce(const Progress *progress);
 /* Warns if the launcher's binding leaves cores of this host idle. */
 void ranks_check_binding(const Progress *progress);
 

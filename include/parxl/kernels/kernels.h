@@ -180,7 +180,10 @@ void kernels_leave(unsigned long mode);
 
 /* The product without its finishing steps, by OpenBLAS on the calling thread. */
 void blas_multiply(const Product *product);
-/* False for the serial build, whose callers blas_multiply() makes take turns. */
-bool blas_is_reentrant(void);
+/* False for the serial build, whose callers blas_multiply() makes take turns, and under a limit on
+ * the address space, where a call may never return. */
+bool blas_is_dependable(void);
+/* Whether that many threads can call it now, as long as nothing else is allocated. */
+bool blas_has_room(int callers);
 
 #endif
