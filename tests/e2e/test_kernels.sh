@@ -136,7 +136,8 @@ test_a_limit_on_the_address_space_hangs_nothing() {
     expect 0 limited -v 250000 "$PARXL" train "${WIDE[@]}" --run_dir=space
     assert_contains space/training.log "unused under ulimit"
     assert_same_file space/model.safetensors data/model.safetensors
-    expect 1 limited -v 250000 "$PARXL" bench --d_model=16 --num_heads=2 --d_ffn=32 --num_layers=1 --threads=2
+    expect 1 limited -v 250000 "$PARXL" bench --d_model=16 --num_heads=2 --d_ffn=32 --num_layers=1 --threads=2 \
+        --steps=1
     assert_contains stderr "Raise ulimit -v"
 }
 
