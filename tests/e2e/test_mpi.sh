@@ -64,7 +64,7 @@ on_ranks() {
 }
 
 signal_rank() { kill "-$1" "$(<"rank$2.pid")"; }
-wait_for_steps() { wait_until has_text job.out ' lr '; }
+wait_for_steps() { wait_until has_text job.out ' tok/s'; }
 watch_shows() { [[ $("$PARXL" watch run --once) == *"$1"* ]]; }
 
 test_a_build_without_mpi_refuses_to_run_as_copies() {
