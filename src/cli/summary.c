@@ -234,7 +234,7 @@ static void append_next_steps(Buffer *text, const RunResult *result) {
     const Choice *choice = &result->best.choice;
     bool is_search = !result->settings.architecture[0] && result->settings.num_layers;
     if (trend == TREND_SOUND && is_search &&
-        (!choice->count || advice_trusts_choice(choice, result->best.loss))) {
+        (!choice->count || advice_trusts_choice(choice, result->best.loss, result->state.step))) {
         buffer_printf(text,
                       "Train the stack that the search chose, which is faster than the mixture:\n");
         const Settings *s = &result->settings;

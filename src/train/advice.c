@@ -54,8 +54,9 @@ static bool has_attention(const char *letters) {
     return strchr(letters, BRANCHES[BRANCH_ATTENTION].letter) != NULL;
 }
 
-bool advice_trusts_choice(const Choice *choice, double mixture_loss) {
-    return has_attention(choice->stacks[0]) && exp(choice->loss - mixture_loss) <= MUCH_WORSE;
+bool advice_trusts_choice(const Choice *choice, double mixture_loss, int64_t step) {
+    return step >= STEPS_TO_TELL && has_attention(choice->stacks[0]) &&
+           exp(choice->loss - mixture_loss) <= MUCH_WORSE;
 }
 
 void advice_on_choice(Buffer *lines, const Choice *choice, double mixture_loss, int64_t step,

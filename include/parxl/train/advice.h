@@ -15,8 +15,8 @@ void advice_on_trend(Buffer *text, const Health *health, const Settings *setting
  * loss. */
 void advice_on_choice(Buffer *lines, const Choice *choice, double mixture_loss, int64_t step,
                       const Settings *settings);
-/* Whether it is worth deriving: it has attention, and is not much worse than the mixture. */
-bool advice_trusts_choice(const Choice *choice, double mixture_loss);
+/* Whether it is worth deriving: none of those cautions applies. */
+bool advice_trusts_choice(const Choice *choice, double mixture_loss, int64_t step);
 /* Two of those, each a line or nothing. */
 void advice_on_attention(Buffer *lines, const char *letters, const Settings *settings);
 void advice_on_length(Buffer *lines, int64_t step);
