@@ -46,8 +46,12 @@ void raster_fill(Raster *raster, Box box, Colour colour, double opacity) {
     int bottom = clip(ceil(box.bottom), PLOT_HEIGHT);
     for (int y = clip(box.top, PLOT_HEIGHT); y < bottom; y++) {
         double share = opacity * overlap(y, box.top, box.bottom);
-        for (int x = left; x < right; x++)
-            blend(raster->pixels[y][x], colour, to_alpha(share * overlap(x, box.left, box.right)));
+        unsigned inner = to_alpha(share);
+        for (int x = left; x < right; x++) {
+            bool is_edge = x == left || x == right - 1;
+            blend(raster->pixels[y][x], colour,
+                  is_edge ? to_alpha(share * overlap(x, box.left, box.right)) : inner);
+        }
     }
 }
 
@@ -72,7 +76,10 @@ static void stroke_piece(Raster *raster, Point from, Point to, double width) {
             double along = MIN(MAX((across * dx + down * dy) * inverse, 0), 1);
             across -= along * dx;
             down -= along * dy;
-            unsigned alpha = to_alpha(reach - sqrt(across * across + down * down));
+            double squared = across * across + down * down;
+            if (squared >= reach * reach)
+                continue;
+            unsigned alpha = to_alpha(reach - sqrt(squared));
             raster->coverage[y][x] = (uint8_t)MAX(raster->coverage[y][x], alpha);
         }
     }
