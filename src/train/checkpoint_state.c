@@ -304,8 +304,11 @@ void checkpoint_state_read_best(Session *session) {
 bool checkpoint_state_write_final(const Session *session, Error *error) {
     ModelFileSpec spec = file_spec(session, KIND_FINAL);
     Numbers loss = number_text(session->state.valid.report.loss);
+    ScoreNote metrics = score_note_of_metrics(&session->state.valid.report.metrics);
+    MetadataEntry notes[] = {{"valid_loss", loss.text},
+                             {"valid_metrics", encoder_note(session, &metrics)}};
     spec.model = engine_scored_model(session->engine);
-    spec.extra = (SafetensorsContent){.metadata = &(MetadataEntry){"valid_loss", loss.text},
-                                      .metadata_count = 1};
+    spec.extra = (SafetensorsContent){.metadata = notes,
+                                      .metadata_count = drop_absent(notes, COUNT_OF(notes))};
     return write_model(session, RUN_MODEL_FILE, &spec, error);
 }
