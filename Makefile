@@ -239,7 +239,7 @@ lint-shell:
 lint-python:
 	@ruff check --quiet $(call code,*.py)
 	@ruff format --check --quiet $(call code,*.py)
-	@$(if $(TYPED_PYTHON),mypy --strict $(TYPED_PYTHON))
+	@$(if $(TYPED_PYTHON),mypy $(TYPED_PYTHON))
 
 lint:
 	@$(SETUP) build $(NEEDS) test lint

@@ -181,7 +181,7 @@ class ParxlForCausalLM(ParxlPreTrainedModel, GenerationMixin):
         self.post_init()
 
     def prepare_inputs_for_generation(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        inputs = super().prepare_inputs_for_generation(*args, **kwargs)  # type: ignore[misc]
+        inputs = super().prepare_inputs_for_generation(*args, **kwargs)
         return {**inputs, "slides": True}
 
     def context(self, is_real: Tensor, cache: Cache | None, slides: bool) -> Context:

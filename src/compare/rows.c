@@ -70,9 +70,11 @@ static bool is_same_text(const ComparedRun *a, const Settings *of_a, const Compa
 /* A run that has not come to its end would spoil the mean of those that have, and a copy of a run
  * their spread. */
 static bool belongs_to(const ComparedRow *row, const ComparedRun *run, const Settings *settings) {
-    for (const ComparedRun *member = row->best; member; member = member->next)
+    const ComparedRun *member = row->best;
+    do {
         if (member->seed == run->seed)
             return false;
+    } while ((member = member->next));
     OptionId id = option_next_difference(&row->settings, settings, 0);
     if (id == OPTION_seed)
         id = option_next_difference(&row->settings, settings, id + 1);

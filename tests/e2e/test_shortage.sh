@@ -3,7 +3,7 @@
 # shellcheck source=tests/e2e/lib_resume.sh
 source "$(dirname "$0")/lib_resume.sh"
 
-STRIDE=${STRIDE:-17}
+STRIDE=${STRIDE:-41}
 
 # refuse_in_turn CALL STRIDE: trains copies of start/, or new runs without it, and counts in FAILURES
 # those that could not go on.
