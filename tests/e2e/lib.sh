@@ -72,6 +72,14 @@ assert_json() {
     [[ $(jq "${@:3}" "$2" "$1") == true ]] || fail "not true of $1: $2"$'\n'"$(head -c 2000 "$1")"
 }
 
+# assert_near FILE FILTER NUMBERS [JQ_OPTION...]: to rounding, since processors differ.
+# shellcheck disable=SC2016
+assert_near() {
+    assert_json "$1" "[$2] | flatten"' | length == ($wanted | length) and
+        ([., $wanted] | transpose | all((.[0] - .[1] | fabs) <= 1e-4 * .[1]))' \
+        --argjson wanted "[$3]" "${@:4}"
+}
+
 # assert_same_scores FILE FILE: the same rows of metrics, with the losses and norms equal to rounding.
 # shellcheck disable=SC2016
 assert_same_scores() {

@@ -12,13 +12,6 @@ need_sentencepiece() {
     [[ $("$PARXL" --version) == *"SentencePiece: yes"* ]] || skip "built without SentencePiece"
 }
 
-# assert_near FILE FILTER NUMBERS [JQ_OPTION...]: to rounding, since processors differ.
-assert_near() {
-    assert_json "$1" "[$2] | flatten"' | length == ($wanted | length) and
-        ([., $wanted] | transpose | all((.[0] - .[1] | fabs) <= 1e-4 * .[1]))' \
-        --argjson wanted "[$3]" "${@:4}"
-}
-
 # assert_writes MODEL FLAG TEXT
 assert_writes() {
     expect 0 "$PARXL" generate "$1" --prompt='the old' --tokens=30 --top_k=0 --top_p=1 \

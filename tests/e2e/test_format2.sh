@@ -1,0 +1,49 @@
+#!/usr/bin/env bash
+# Files that release 1.1.0 wrote, and the values that it got from them. Every later release must pass
+# this as it stands: never write the files again.
+source "$(dirname "$0")/lib.sh"
+
+copy_fixtures() { cp -r "$ROOT/tests/fixtures/format2/." "$ROOT/tests/fixtures/format1/other.txt" .; }
+
+test_the_best_model_of_a_search() {
+    copy_fixtures
+    expect 0 "$PARXL" inspect run --json
+    assert_json stdout '[.format_version, .kind, .step, .parameters, .architecture] ==
+        [2, "best", 40, 5767, "ff"]'
+    expect 0 "$PARXL" eval run other.txt --json
+    assert_near stdout '.loss, .argmax_perplexity, .tokens' '2.785880, 16.69867, 135'
+    expect 0 "$PARXL" watch run --once
+    assert_contains stdout stopped
+}
+
+# It has a shuffled text, embedding dropout, a target cost and an early finish.
+test_a_run_resumes() {
+    copy_fixtures
+    expect 0 "$PARXL" train --run_dir=run --threads=1
+    assert_contains stdout 'resuming run from step 60'
+    assert_lacks stdout 'changed:'
+    assert_lacks stdout warning
+    assert_near run/metrics.jsonl '.[] | select(.step | IN(56, 63, 112)).loss' \
+        '2.563932, 2.413385, 2.059963' -s
+    assert_near run/metrics.jsonl '.[] | select(.kind == "valid") | .step, .loss' \
+        '40, 2.790515, 80, 2.272148, 120, 2.006437' -s
+}
+
+test_an_encoder() {
+    copy_fixtures
+    expect 0 "$PARXL" eval electra.safetensors other.txt --json
+    assert_near stdout '.gen_loss, .tokens' '1.738883, 96'
+    expect 0 "$PARXL" fill electra.safetensors 'the [MASK]ld fox' --json
+    assert_json stdout '.guesses | map(.text) == ["i", "a", "o", "h", "l"]'
+    assert_near stdout '.guesses[0].probability' 0.299143
+}
+
+test_a_classifier() {
+    copy_fixtures
+    head -n 2 other.txt >lines.txt
+    expect 0 "$PARXL" classify classifier.safetensors lines.txt --json
+    assert_json stdout 'map(.label) == ["follows", "sees"]' -s
+    assert_near stdout '.[].probability' '0.9294, 0.9298' -s
+}
+
+run_tests "$@"
