@@ -56,6 +56,8 @@ static bool take_row(void *context, const char *line, int64_t end) {
 /* A search is shown with its chosen stack's cost, so it gets that stack's score. */
 static void take_chosen_score(Score *score) {
     double loss = log(metrics_get(&score->metrics, CHOSEN_PERPLEXITY));
+    if (!isnan(metrics_get(&score->metrics, CHOSEN_LOSS)))
+        score->loss = metrics_get(&score->metrics, CHOSEN_LOSS);
     if (!isfinite(loss))
         return;
     double bits = metrics_get(&score->metrics, BITS_PER_BYTE);

@@ -173,6 +173,22 @@ void metrics_log_tally(MetricsLog *metrics_log, const StepReport *report) {
     }
 }
 
+void tally_add(Tally *sum, const Tally *more) {
+    sum->steps += more->steps;
+    sum->loss_sum += more->loss_sum;
+    for (int i = 0; i < more->sums.count; i++) {
+        add_to(&sum->sums, more->sums.items[i].name, more->sums.items[i].value);
+        add_to(&sum->counts, more->counts.items[i].name, more->counts.items[i].value);
+    }
+}
+
+Metrics tally_metrics(const Tally *tally) {
+    Metrics means = tally->sums;
+    for (int i = 0; i < means.count; i++)
+        means.items[i].value /= tally->counts.items[i].value;
+    return means;
+}
+
 void metrics_log_take_tally(MetricsLog *metrics_log, Row *row) {
     const Tally *tally = &metrics_log->tally;
     row->loss = tally->loss_sum / (double)tally->steps;
@@ -180,9 +196,7 @@ void metrics_log_take_tally(MetricsLog *metrics_log, Row *row) {
     row->loss_max = tally->loss_max;
     row->grad_norm = tally->grad_norm_sum / (double)tally->steps;
     row->grad_norm_max = tally->grad_norm_max;
-    row->metrics = tally->sums;
-    for (int i = 0; i < row->metrics.count; i++)
-        row->metrics.items[i].value /= tally->counts.items[i].value;
+    row->metrics = tally_metrics(tally);
     metrics_log->tally = (Tally){0};
 }
 

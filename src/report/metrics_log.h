@@ -18,6 +18,11 @@ typedef struct {
     Metrics sums, counts; /* of the steps that had each */
 } Tally;
 
+/* Of the steps, the loss and the metrics alone. */
+void tally_add(Tally *sum, const Tally *more);
+/* The mean of each. */
+Metrics tally_metrics(const Tally *tally);
+
 /* A file's rows are in order of step, but a checkpoint may come between two rows of one step. So a
  * mark counts the rows of its own step. Unlike an offset, that holds in an edited file too. */
 typedef struct {

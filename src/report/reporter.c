@@ -23,7 +23,6 @@ enum { DETAIL = 64 };
 
 typedef struct {
     double steps, seconds;
-    double loss_steps, loss_sum;
 } Stretch;
 
 struct Reporter {
@@ -37,6 +36,7 @@ struct Reporter {
     LiveStatus live;
     Stretch for_row;         /* this process's part of the next train row */
     Stretch for_line;        /* the rows since the last progress line */
+    Tally line_tally;        /* their figures */
     double evaluation_began; /* in elapsed seconds; NaN outside one */
     bool has_marked;         /* else the checkpoint at hand is the one that was restored */
     bool has_unplotted_rows;
@@ -231,8 +231,7 @@ static void log_training(Reporter *reporter, const Status *status) {
     Stretch *line = &reporter->for_line;
     line->steps += reporter->for_row.steps;
     line->seconds += reporter->for_row.seconds;
-    line->loss_steps += (double)reporter->metrics_log.tally.steps;
-    line->loss_sum += reporter->metrics_log.tally.loss_sum;
+    tally_add(&reporter->line_tally, &reporter->metrics_log.tally);
     metrics_log_take_tally(&reporter->metrics_log, &row);
     row.perplexity = status->is_encoder ? NAN : exp(row.loss);
     row.lr = status->lr;
@@ -245,8 +244,10 @@ static void log_training(Reporter *reporter, const Status *status) {
 }
 
 static void log_progress(Reporter *reporter, Status *status) {
-    status_set_loss(status, reporter->for_line.loss_sum / reporter->for_line.loss_steps);
-    status->metrics = reporter->metrics_log.logged.status.metrics;
+    Tally *tally = &reporter->line_tally;
+    status_set_loss(status, tally->loss_sum / (double)tally->steps);
+    status->metrics = tally_metrics(tally);
+    *tally = (Tally){0};
     status->tokens_per_second = speed_of(reporter, &reporter->for_line);
     reporter->for_line = (Stretch){0};
     text_log_progress(reporter->text_log, status);
