@@ -143,7 +143,7 @@ static void finish(Score *score, const Totals *totals) {
     metrics_set(&score->metrics, GEN_LOSS, score->loss);
     metrics_set(&score->metrics, DISC_LOSS, counts[COUNT_DISC_LOSS] / judged);
     metrics_set(&score->metrics, "disc_precision", counts[COUNT_CAUGHT] / counts[COUNT_SUSPECTED]);
-    metrics_set(&score->metrics, "disc_recall", counts[COUNT_CAUGHT] / counts[COUNT_REPLACED]);
+    metrics_set(&score->metrics, DISC_RECALL, counts[COUNT_CAUGHT] / counts[COUNT_REPLACED]);
     score->loss += counts[COUNT_WEIGHTED_DISC_LOSS] / fmax(judged, 1);
 }
 

@@ -102,6 +102,7 @@ static void warn_of_idle_flags(const Session *session) {
         {OPTION_disc_weight, s->objective != OBJECTIVE_ELECTRA, ELECTRA_ALONE},
         {OPTION_generator_architecture, s->objective != OBJECTIVE_ELECTRA, ELECTRA_ALONE},
         {OPTION_label_smoothing, is_unlabelled, CLASSIFY_ALONE},
+        {OPTION_token_dropout, is_unlabelled, CLASSIFY_ALONE},
         {OPTION_label_field, is_unlabelled, CLASSIFY_ALONE},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)

@@ -27,6 +27,8 @@ test_an_encoder_becomes_a_classifier() {
     assert_no_perplexity stdout
     assert_json runs/table-electra/metrics.jsonl 'map(select(.kind != "partial")) | all(.perplexity == null and
         (.gen_loss + 50 * .disc_loss - .loss | fabs) < 1e-6)' -s
+    assert awk '/^step 40\/40/ { error = $6 - $12 - 50 * $14; is_seen = $11 == "gen_loss" }
+        END { exit !(is_seen && error * error < 1e-4) }' stdout
 
     expect 0 "$PARXL" train table.csv --text_field=text --objective=classify --valid_file=valid.csv \
         --init_checkpoint=runs/table-electra --threads=1 --plot_frequency=0
@@ -52,6 +54,34 @@ test_an_encoder_becomes_a_classifier() {
     assert_contains stderr 'the objectives differ'
     assert_matches stdout 'best loss .*best accuracy'
     assert_no_perplexity stdout
+}
+
+test_the_recipe_needs_no_flags_and_yields_to_them() {
+    make_table table.csv
+    # planned JQ FLAG...: of the settings of a new run.
+    planned() {
+        rm -rf run
+        expect 0 "$PARXL" train table.csv --text_field=text --run_dir=run --tokenizer=word --d_model=16 \
+            --threads=1 --plot_frequency=0 --stop_at_step=1 "${@:2}"
+        assert_json run/config.json "$1"
+    }
+    planned '.architecture == "sfsf" and .d_ffn == 32 and .lowercase and .batch_size == 8 and .epochs == 20 and
+        .dropout_rate > 0 and .token_dropout == 0 and .mask_prob == 0.3' --objective=mlm
+    planned '.dropout_rate == 0 and .mask_prob == 0.1 and (.lowercase | not) and .architecture == "" and
+        .num_layers == 4' --objective=electra --epochs=2 --mask_prob=0.1 --no-lowercase --target_cost=0.8
+    planned '.token_dropout > 0.1 and .architecture == "" and .num_layers == 2' --objective=classify --num_layers=2
+    planned '.token_dropout == 0 and .batch_size == 5' --objective=classify --token_dropout=0 --batch_size=5
+    expect 0 "$PARXL" train --run_dir=run --stop_at_step=2 --epochs=30 --threads=1
+    assert_json run/config.json '.token_dropout == 0'
+    planned '.architecture == "" and .mask_prob == 0.15 and (.lowercase | not)' --objective=mlm --preset=base
+}
+
+test_a_budget_plans_an_encoder() {
+    make_table table.csv
+    train classify --budget_minutes=60 --architecture=sf --batch_size=64
+    assert_contains stdout 'too small to use all of the budget'
+    assert_json runs/table-classify/metrics.jsonl 'map(select(.kind == "train")) | last.epoch == 20' -s
+    assert_json runs/table-classify/config.json '.token_dropout > 0.1'
 }
 
 test_a_model_of_the_wrong_kind_is_refused() {
@@ -81,6 +111,7 @@ test_each_objective_resumes_exactly() {
     local objective flags=(--total_steps=8 --dropout_rate=0.2 --arch_freeze_steps=2 --log_frequency=3
         --validation_frequency=4 --test_file=table.csv --num_eval_steps=2 --threads=2)
     for objective in mlm electra classify; do
+        [[ $objective != classify ]] || flags+=(--token_dropout=0.3)
         train $objective "${flags[@]}" --run_dir=unbroken
         train $objective "${flags[@]}" --run_dir=run --stop_at_step=5
         train $objective "${flags[@]}" --run_dir=run
@@ -93,6 +124,9 @@ test_a_search_is_derived_and_teaches() {
     make_table table.csv
     train mlm --total_steps=30 --run_dir=search
     assert_matches stdout 'alone, its loss is [0-9]'
+    expect 0 "$PARXL" compare search --json
+    assert_json stdout '.[0].best_loss - ($search | map(select(.kind == "valid")) | min_by(.loss).chosen_loss) | fabs < 1e-9' \
+        --slurpfile search search/metrics.jsonl
     expect 0 "$PARXL" train --derive_from=search --total_steps=1 --max_lr=1e-12 --muon_lr=1e-12 --threads=1
     assert_json search-derived/metrics.jsonl \
         'last.loss / ($search | map(select(.kind == "valid")) | min_by(.loss).chosen_loss) - 1 | fabs < 1e-4' \

@@ -134,6 +134,8 @@ enum {
       FIXED | SHAPE | FORMAT_2, "under electra, the stack that makes up the replacements") \
     X(REAL, label_smoothing, "0.1", 0, 0.99, ENCODER, FOR_TRAIN | FOR_BENCH, FORMAT_2, \
       "to classify, the share of a label's weight that is spread over all labels") \
+    X(REAL, token_dropout, "0", 0, 0.9, ENCODER, FOR_TRAIN, FORMAT_2, \
+      "to classify, the share of tokens that training hides behind masks") \
     X(INT, num_labels, "0", 0, MAX_LABELS, ENCODER, 0, FIXED | FORMAT_2, \
       "no flag, for the data decides it: a classifier's labels, or 2 with next-sentence labels") \
     \
