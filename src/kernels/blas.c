@@ -40,8 +40,7 @@ bool blas_is_dependable(void) {
 }
 
 bool blas_has_room(int callers) {
-    pthread_once(&once, set_up);
-    if (!may_hang)
+    if (!isfinite(system_mapping_limit()))
         return true;
     void *volatile trial = malloc((size_t)callers * CALLER_BYTES);
     bool has_room = trial;
@@ -66,6 +65,23 @@ static bool require(const char *name, const char *value) {
     return (!now || strcmp(now, value) != 0) && setenv(name, value, 1) == 0;
 }
 
+/* Some builds map a buffer for each core while they load, so main would be too late. */
+static void fit_address_space(char **argv) {
+    if (!isfinite(system_mapping_limit()))
+        return;
+    bool must_restart = require("OPENBLAS_NUM_THREADS", "1");
+    must_restart |= require("OMP_NUM_THREADS", "1");
+    if (must_restart)
+        system_restart(argv);
+    if (!blas_has_room(1)) {
+        fputs("parxl: OpenBLAS needs 128 MB of address space to load. Raise ulimit -v and ulimit "
+              "-d.\n",
+              stderr);
+        _Exit(1);
+    }
+}
+SYSTEM_RUN_FIRST(fit_address_space)
+
 static void warn_of_unmet_wish(void) {
     const char *wanted = getenv("PARXL_KERNELS");
     if (!wanted || !wanted[0] || strcasecmp(wanted, kernels->name) == 0)
@@ -85,9 +101,6 @@ void backend_prepare(char **argv) {
     /* Each thread that calls the OpenMP build would start a team of its own. */
     if (openblas_get_parallel() == OPENBLAS_OPENMP)
         must_restart = require("OMP_NUM_THREADS", "1");
-    /* Its idle threads would use up a limited address space, and the exit would wait for them. */
-    if (isfinite(system_mapping_limit()))
-        must_restart |= require("OPENBLAS_NUM_THREADS", "1");
     /* Older releases take Intel models that they do not know for a Pentium 4. */
     bool is_avx2 = strcmp(kernels->name, "avx2") == 0;
     if (strcasecmp(openblas_get_corename(), "Prescott") == 0 &&

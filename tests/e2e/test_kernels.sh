@@ -124,24 +124,25 @@ skip_if_sanitized() { ! grep -qaE '__[at]san_init' "$PARXL" || skip "this parxl 
 # limited OPTION KILOBYTES COMMAND...
 limited() { (ulimit "$1" "$2" && exec timeout --foreground -s KILL 30 "${@:3}"); }
 
-# There is no room for a 128 MB buffer of OpenBLAS's, for which it would wait for ever.
+# There is room for one of OpenBLAS's 128 MB buffers. It would wait for ever for the next.
 test_a_limit_on_the_address_space_hangs_nothing() {
     skip_if_sanitized
     make_text text.txt
-    # OpenBLAS makes a stack for each of its threads before parxl starts.
-    export PARXL_KERNELS=plain OPENBLAS_NUM_THREADS=2
+    export PARXL_KERNELS=plain
     expect 0 "$PARXL" train "${WIDE[@]}" --run_dir=free
-    expect 0 limited -d 100000 "$PARXL" train "${WIDE[@]}" --run_dir=data
+    expect 0 limited -d 220000 "$PARXL" train "${WIDE[@]}" --run_dir=data
     assert_same_scores data/metrics.jsonl free/metrics.jsonl
-    expect 0 limited -v 250000 "$PARXL" train "${WIDE[@]}" --run_dir=space
+    expect 0 limited -v 320000 "$PARXL" train "${WIDE[@]}" --run_dir=space
     assert_contains space/training.log "unused under ulimit"
     assert_same_file space/model.safetensors data/model.safetensors
-    expect 1 limited -v 250000 "$PARXL" bench --d_model=16 --num_heads=2 --d_ffn=32 --num_layers=1 --threads=2 \
+    expect 1 limited -d 220000 "$PARXL" bench --d_model=16 --num_heads=2 --d_ffn=32 --num_layers=1 --threads=2 \
         --steps=1
-    assert_contains stderr "Raise ulimit -v"
+    assert_contains stderr "for each thread. Raise ulimit -v"
+    expect 1 limited -d 100000 "$PARXL" --version
+    assert_contains stderr "to load. Raise ulimit -v"
 }
 
-test_workers_do_not_depend_on_the_default_stack() {
+test_threads_do_not_depend_on_the_default_stack() {
     skip_if_sanitized
     make_text text.txt
     build_faults other_host

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 #ifdef __APPLE__
 #include <xlocale.h>
 #endif
@@ -36,6 +37,22 @@ void system_prefer_huge_pages(void *start, size_t bytes);
 
 /* Replaces this process by the same program, under the same name. Returns if that fails. */
 void system_restart(char **argv);
+
+/* Has function(argv) run before the shared libraries' constructors. Only glibc offers that, and
+ * elsewhere it does not run. */
+#ifdef __GLIBC__
+#define SYSTEM_RUN_FIRST(function)                                                                 \
+    static void run_first(int argc, char **argv, char **variables) {                               \
+        (void)argc;                                                                                \
+        __environ = variables; /* libc's own constructor has not set it yet */                     \
+        function(argv);                                                                            \
+    }                                                                                              \
+    __attribute__((used, section(".preinit_array"))) static void (*const RUN_FIRST)(               \
+        int, char **, char **) = run_first;
+#else
+#define SYSTEM_RUN_FIRST(function)                                                                 \
+    __attribute__((unused)) static void (*const RUN_FIRST)(char **) = function;
+#endif
 
 struct timespec system_modified(const struct stat *info);
 /* fsync(), as far as the disk's own cache. False sets errno. */

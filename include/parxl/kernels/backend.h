@@ -3,7 +3,7 @@
 #define PARXL_KERNELS_BACKEND_H
 
 /* Call it first in main. OpenBLAS reads its environment before main, so where that has left it on
- * the wrong kernel or with threads that do harm, this starts the program again with a mended one.
+ * the wrong kernel or with OpenMP teams, this starts the program again with a mended one.
  */
 void backend_prepare(char **argv);
 
