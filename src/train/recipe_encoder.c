@@ -14,13 +14,13 @@ enum { LONGEST_ROW = 128, WIDENING = 2 };
 enum { BATCH_TOKENS = 2048, FEWEST_ROWS = 8, FEWEST_EPOCH_STEPS = 32 };
 
 static const char STACK[] = "sfsf";
+static const double MASKED_SHARE = 0.3, DISCRIMINATOR_WEIGHT = 10;
 static const double MOST_DROPOUT = 0.2, MOST_TOKEN_DROPOUT = 0.25, MOST_DECAY = 1;
 
 typedef struct {
     double max_lr, muon_lr;
     ScheduleKind schedule;
-    double mask_prob; /* 0 if there is none */
-    double tokens;    /* to train on, in whole epochs */
+    double tokens; /* to train on, in whole epochs */
     int fewest_epochs, most_epochs;
     /* Both dropouts rise by their step for each doubling of the epochs past the plain ones. */
     double plain_epochs, dropout_step, token_dropout_step;
@@ -28,9 +28,9 @@ typedef struct {
 } Recipe;
 
 static const Recipe RECIPES[OBJECTIVE_COUNT] = {
-    [OBJECTIVE_MLM] = {0.008, 0.015, SCHEDULE_TRAPEZOID, 0.3, 3e6, 1, 20, 5, 0.05, 0, 16},
-    [OBJECTIVE_ELECTRA] = {0.004, 0.01, SCHEDULE_TRAPEZOID, 0.3, 2.4e6, 1, 20, 5, 0.05, 0, 16},
-    [OBJECTIVE_CLASSIFY] = {0.006, 0.01, SCHEDULE_LINEAR, 0, 2e6, 3, 20, 1.5, 0.033, 0.066, 20},
+    [OBJECTIVE_MLM] = {0.008, 0.015, SCHEDULE_TRAPEZOID, 2.5e6, 1, 20, 16, 0.1, 0, 13},
+    [OBJECTIVE_ELECTRA] = {0.008, 0.015, SCHEDULE_TRAPEZOID, 2e6, 1, 20, 6, 0.05, 0, 16},
+    [OBJECTIVE_CLASSIFY] = {0.006, 0.01, SCHEDULE_LINEAR, 2e6, 3, 20, 1.5, 0.033, 0.066, 20},
 };
 
 /* A flag that steers a search asks for one. */
@@ -60,8 +60,10 @@ void recipe_encoder_start(Settings *settings, const Settings *flags, const Setti
     settings->max_lr = recipe->max_lr;
     settings->muon_lr = recipe->muon_lr;
     settings->schedule = recipe->schedule;
-    if (recipe->mask_prob > 0)
-        settings->mask_prob = recipe->mask_prob;
+    if (settings->objective != OBJECTIVE_CLASSIFY)
+        settings->mask_prob = MASKED_SHARE;
+    if (settings->objective == OBJECTIVE_ELECTRA)
+        settings->disc_weight = DISCRIMINATOR_WEIGHT;
 }
 
 /* Rounded to read well in config.json. */

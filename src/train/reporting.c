@@ -51,13 +51,15 @@ static void announce_plan(const Session *session) {
     bool is_encoder = objective_is_encoder(settings->objective);
     if (is_encoder)
         announce_objective(session);
-    reporter_notice(reporter, NOTICE_INFO, "model: %s parameters; %d block%s%s%s; cutoffs %s",
+    bool has_softmax = settings->objective != OBJECTIVE_CLASSIFY;
+    reporter_notice(reporter, NOTICE_INFO, "model: %s parameters; %d block%s%s%s%s%s",
                     format_count((int64_t)model->parameters).text, model->blocks,
                     model->blocks == 1 ? "" : "s",
                     model->is_supernet ? " to search over"
                     : model->blocks    ? ", "
                                        : "",
-                    settings->architecture, option_text(settings, OPTION_cutoffs).text);
+                    settings->architecture, has_softmax ? "; cutoffs " : "",
+                    has_softmax ? option_text(settings, OPTION_cutoffs).text : "");
     reporter_notice(reporter, NOTICE_INFO,
                     "plan: %s steps of %d %s %d tokens, %s to an epoch, in %s",
                     format_count(session->total_steps).text, settings->batch_size,

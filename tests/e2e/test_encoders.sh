@@ -26,8 +26,8 @@ test_an_encoder_becomes_a_classifier() {
     assert_contains stdout '--objective=classify --init_checkpoint=runs/table-electra'
     assert_no_perplexity stdout
     assert_json runs/table-electra/metrics.jsonl 'map(select(.kind != "partial")) | all(.perplexity == null and
-        (.gen_loss + 50 * .disc_loss - .loss | fabs) < 1e-6)' -s
-    assert awk '/^step 40\/40/ { error = $6 - $12 - 50 * $14; is_seen = $11 == "gen_loss" }
+        (.gen_loss + 10 * .disc_loss - .loss | fabs) < 1e-6)' -s
+    assert awk '/^step 40\/40/ { error = $6 - $12 - 10 * $14; is_seen = $11 == "gen_loss" }
         END { exit !(is_seen && error * error < 1e-4) }' stdout
 
     expect 0 "$PARXL" train table.csv --text_field=text --objective=classify --valid_file=valid.csv \
@@ -39,6 +39,7 @@ test_an_encoder_becomes_a_classifier() {
     assert_matches summary 'Most confused +[0-9]+ x .*red taken for =SUM\(1\)'
     assert_lacks summary $'\033'
     assert_lacks summary 'sees taken'
+    assert_lacks summary cutoffs
     assert_contains summary 'parxl classify runs/table-classify'
     assert_no_perplexity summary
     assert_lacks runs/table-classify/best.safetensors '"generator.'
