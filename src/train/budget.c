@@ -11,9 +11,11 @@
 enum { FEWEST_STEPS = 10, TIMED_STEPS = 3, MOST_VALIDATIONS = 12 };
 
 /* Shares of the budget. */
-static const double TIMING_SHARE = 0.004, PACE_SHARE = 0.04, TOLERATED_SHARE = 0.015;
+static const double TIMING_SHARE = 0.004, PACE_SHARE = 0.04, TOLERATED_SHARE = 0.02;
 static const double VALIDATING_SHARE = 0.04, LONGEST_VALIDATION_SHARE = 0.1;
 
+/* Early errors are cheap to mend later, when more is known. */
+static const double TOLERATED_SHARE_OF_REST = 0.2;
 static const double LONGEST_TIMING_SECONDS = 2;
 /* The last plots, sample and files take about as long as so many steps. */
 static const double CLOSING_STEPS = 10;
@@ -196,12 +198,10 @@ void budget_announce(const Session *session) {
     double left = fmax(budget_of(session) - budget_spent(session), 0);
     double needed =
         (double)(session->total_steps - session->state.step) * session->pace.step_seconds;
-    reporter_notice(reporter, NOTICE_INFO,
-                    "budget: %s of %s left; width %d, memory %d, %.3g epochs, dropout %g and %g",
-                    format_duration(left).text, format_duration(budget_of(session)).text,
-                    s->d_model, s->mem_len,
-                    (double)session->total_steps / (double)session->steps_per_epoch,
-                    s->dropout_rate, s->embedding_dropout);
+    reporter_notice(
+        reporter, NOTICE_INFO, "budget: %s of %s left; width %d, %.3g epochs, dropout %g",
+        format_duration(left).text, format_duration(budget_of(session)).text, s->d_model,
+        (double)session->total_steps / (double)session->steps_per_epoch, s->dropout_rate);
     if (is_length_asked(&session->asked))
         reporter_notice(reporter, needed > left ? NOTICE_WARNING : NOTICE_INFO,
                         "--epochs or --total_steps sets this run's length, not --budget_minutes%s",
@@ -258,8 +258,7 @@ int64_t budget_due_steps(const Session *session) {
     double steps = (left - validations * pace->validation_seconds) / pace->step_seconds;
     steps = fmax(steps, (double)MIN(planned, FEWEST_STEPS));
     steps = fmin(steps, (double)MAX(budget_most_steps(session) - step, planned));
-    /* Early errors are cheap to mend later, when more is known. */
-    double tolerated = fmax(TOLERATED_SHARE * budget, 0.2 * left * fmax(left, 0) / budget);
+    double tolerated = fmax(TOLERATED_SHARE * budget, TOLERATED_SHARE_OF_REST * left);
     bool is_near = fabs(steps - (double)planned) * pace->step_seconds <= tolerated;
     return is_near ? session->total_steps : step + (int64_t)steps;
 }

@@ -235,7 +235,11 @@ void resume_announce_changes(const Session *session, const Settings *stored) {
     StepPlan after = schedule_plan(&session->settings, step, session->planned_steps);
     reporter_notice(session->reporter, NOTICE_INFO, "changed: %s", changes.data);
     buffer_free(&changes);
-    reporter_notice(session->reporter, NOTICE_INFO,
-                    "at the next step: lr %.3g -> %.3g, tau %.3g -> %.3g", before.lr, after.lr,
-                    before.tau, after.tau);
+    if (stored->architecture[0])
+        reporter_notice(session->reporter, NOTICE_INFO, "at the next step: lr %.3g -> %.3g",
+                        before.lr, after.lr);
+    else
+        reporter_notice(session->reporter, NOTICE_INFO,
+                        "at the next step: lr %.3g -> %.3g, tau %.3g -> %.3g", before.lr, after.lr,
+                        before.tau, after.tau);
 }
