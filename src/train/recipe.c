@@ -19,12 +19,13 @@ enum {
 static const struct { int rows, steps; } QUICK_TRADES[] = {{16, 128}, {FEWEST_ROWS, 16}};
 
 /* `quick` keeps a short text from being learned by heart. With its learning rate, this decay over
- * the steps of an epoch makes the weights forget in about two epochs. Dropout takes over from it. */
+ * the steps of an epoch makes the weights forget in about two epochs. Dropout takes over from it.
+ */
 static const double QUICK_EPOCH_DECAY = 64, QUICK_MOST_DECAY = 1;
-/* Its embedding dropout rises by a step for each doubling of the epochs past the first few, on a
- * text of a million tokens, and by more on a shorter one. The blocks' is a share of that. */
-static const double EPOCHS_WITHOUT_DROPOUT = 2.5, DROPOUT_STEP = 0.11, SHORTNESS_POWER = 0.1;
-static const double MOST_DROPOUT = 0.6, BLOCKS_DROPOUT_SHARE = 0.35;
+/* Its embedding dropout rises by a step for each doubling of the epochs past the first few. Whole
+ * words are rarer than pieces, and sooner learned by heart. The blocks' is a share of that. */
+static const double EPOCHS_WITHOUT_DROPOUT = 3, DROPOUT_STEP = 0.075, WORD_DROPOUT_STEP = 0.15;
+static const double MOST_DROPOUT = 0.5, BLOCKS_DROPOUT_SHARE = 0.35;
 
 void recipe_start(Settings *settings, const Settings *flags, const Settings *parent) {
     settings->objective = flags->objective;
@@ -55,9 +56,8 @@ static void trade_rows(Settings *settings, const Split *training, int rows, int 
 }
 
 static void regularise(Settings *settings, double steps_per_epoch, double total_steps) {
-    double tokens = steps_per_epoch * settings->batch_size * settings->seq_len;
-    double dropout = DROPOUT_STEP * log2(total_steps / steps_per_epoch / EPOCHS_WITHOUT_DROPOUT) *
-                     pow(1e6 / tokens, SHORTNESS_POWER);
+    double step = settings->tokenizer == TOKENIZER_WORD ? WORD_DROPOUT_STEP : DROPOUT_STEP;
+    double dropout = step * log2(total_steps / steps_per_epoch / EPOCHS_WITHOUT_DROPOUT);
     dropout = fmin(fmax(dropout, 0), MOST_DROPOUT);
     /* Who gives --dropout_rate has taken dropout in hand. */
     if (fits(settings, OPTION_dropout_rate)) {

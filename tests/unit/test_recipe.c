@@ -50,9 +50,9 @@ static void test_longer_texts_get_fewer_epochs_and_less_regularisation(void **st
         size_t tokens;
         int epochs, rows;
         double embedding_dropout, dropout_rate, weight_decay;
-    } CASES[] = {{30000, 8, 16, 0.26, 0.09, 0.548},
-                 {200000, 8, 32, 0.22, 0.08, 0.2},
-                 {1000000, 3, 64, 0.03, 0.01, 0.123},
+    } CASES[] = {{30000, 8, 16, 0.11, 0.04, 0.792},
+                 {200000, 8, 32, 0.11, 0.04, 0.26},
+                 {1000000, 3, 64, 0, 0, 0.131},
                  {7000000, 1, 64, 0, 0, 0.019}};
     for (size_t i = 0; i < sizeof CASES / sizeof *CASES; i++) {
         start_with(PRESET_QUICK);
@@ -63,6 +63,19 @@ static void test_longer_texts_get_fewer_epochs_and_less_regularisation(void **st
         assert_true(settings.dropout_rate == CASES[i].dropout_rate);
         assert_true(settings.weight_decay == CASES[i].weight_decay);
     }
+}
+
+static void test_many_epochs_get_more_dropout_and_words_most(void **state) {
+    (void)state;
+    start_with(PRESET_QUICK);
+    settings.epochs = 48;
+    fit(30000);
+    assert_true(settings.embedding_dropout == 0.3);
+    start_with(PRESET_QUICK);
+    settings.epochs = 48;
+    settings.tokenizer = TOKENIZER_WORD;
+    fit(30000);
+    assert_true(settings.embedding_dropout == 0.5);
 }
 
 static void test_a_short_run_shortens_warm_up_and_freeze(void **state) {
@@ -105,6 +118,7 @@ static void test_what_was_given_stays(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_longer_texts_get_fewer_epochs_and_less_regularisation),
+        cmocka_unit_test(test_many_epochs_get_more_dropout_and_words_most),
         cmocka_unit_test(test_a_short_run_shortens_warm_up_and_freeze),
         cmocka_unit_test(test_a_short_text_gets_fewer_rows),
         cmocka_unit_test(test_what_was_given_stays),
