@@ -144,6 +144,18 @@ static int64_t rows_before(int64_t batch, int64_t batches, int64_t rows) {
     return (int64_t)((uint64_t)batch * (uint64_t)rows / (uint64_t)batches);
 }
 
+/* A classifier that cannot count on any one word learns from all of them. */
+static void hide_tokens(const Tokenizer *tokenizer, Batch *batch, double share, uint64_t key) {
+    for (int line = 0; line < batch->rows; line++) {
+        int32_t *inputs = batch->inputs + (size_t)line * (size_t)batch->length;
+        for (int i = 0; i < batch->lengths[line]; i++) {
+            uint64_t place = random_at(random_at(key, (uint64_t)line), (uint64_t)i);
+            if (!is_special(tokenizer, inputs[i]) && random_uniform(place, DRAW_PLACE) < share)
+                inputs[i] = disguise(tokenizer, inputs[i], place);
+        }
+    }
+}
+
 void rows_training_batch(const Split *split, const Settings *settings, int64_t step, Batch *batch) {
     int64_t rows = split_rows(split), steps = rows_epoch_steps(split, settings);
     assert(steps > 0 && split->part == PART_KEPT);
@@ -162,7 +174,10 @@ void rows_training_batch(const Split *split, const Settings *settings, int64_t s
                        .first = first - start,
                        .count = (int)(rows_before(number + 1, steps, rows) - first)};
     batch->rows = settings->batch_size;
-    fill(split, settings, &pick, random_key(seed, RANDOM_MASKS, (uint64_t)step), batch);
+    uint64_t mask_key = random_key(seed, RANDOM_MASKS, (uint64_t)step);
+    fill(split, settings, &pick, mask_key, batch);
+    if (settings->objective == OBJECTIVE_CLASSIFY)
+        hide_tokens(split->tokenizer, batch, settings->token_dropout, mask_key);
 }
 
 int64_t rows_evaluation_steps(const Split *split, const Settings *settings) {

@@ -245,6 +245,35 @@ static void test_masks_are_drawn_as_bert_draws_them(void **state) {
     corpus_free(corpus);
 }
 
+static void test_a_classifier_has_tokens_hidden_in_training_alone(void **state) {
+    (void)state;
+    enum { STEPS = 500, LENGTH = 20 + ROW_FRAME };
+    ScratchPath table =
+        scratch_text("t.csv", "text,label\nabcdefghijklmnopqrs,a\nsrqponmlkjihgfedcba,b\n");
+    Settings *settings = row_settings(table, OBJECTIVE_CLASSIFY, 32);
+    set_valid(settings, table);
+    settings->batch_size = settings->eval_batch_size = 2;
+    settings->token_dropout = 0.25;
+    Corpus *corpus = open_corpus(settings);
+    const Split *split = corpus_split(corpus, SPLIT_TRAIN);
+    const int32_t mask = tokenizer_special(corpus_tokenizer(corpus), SPECIAL_MASK);
+    Batch batch = batch_for(settings);
+    int masked[LENGTH] = {0};
+    for (int step = 0; step < STEPS; step++) {
+        rows_training_batch(split, settings, step, &batch);
+        for (int i = 0; i < 2 * LENGTH; i++)
+            masked[i % LENGTH] += batch.inputs[i] == mask;
+    }
+    assert_int_equal(masked[0] + masked[LENGTH - 1], 0);
+    for (int i = 1; i < LENGTH - 1; i++)
+        assert_in_range(masked[i], 200 - 51, 200 + 51); /* four standard deviations */
+    rows_evaluation_batch(split, settings, 0, &batch);
+    for (int i = 0; i < 2 * LENGTH; i++)
+        assert_int_not_equal(batch.inputs[i], mask);
+    batch_free(&batch);
+    corpus_free(corpus);
+}
+
 static void test_faults_of_labels_are_named(void **state) {
     (void)state;
     Settings *settings =
@@ -503,6 +532,7 @@ int main(void) {
         cmocka_unit_test(test_a_sorted_table_is_held_out_by_label),
         cmocka_unit_test(test_an_epoch_has_each_row_once_among_its_like),
         cmocka_unit_test(test_masks_are_drawn_as_bert_draws_them),
+        cmocka_unit_test(test_a_classifier_has_tokens_hidden_in_training_alone),
         cmocka_unit_test(test_faults_of_labels_are_named),
         cmocka_unit_test(test_what_looks_alike_is_alike_or_warned_of),
         cmocka_unit_test(test_rows_are_cached),

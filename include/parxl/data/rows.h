@@ -14,7 +14,8 @@ int split_longest_row(const Split *split);
 /* An epoch has every row once. */
 int64_t rows_epoch_steps(const Split *split, const Settings *settings);
 /* Rows of like length; empty ones fill it up to batch_size. The rows and their masks are a function
- * of the step, seed, batch_size and mask_prob. A record's own masks are used as they are. */
+ * of the step, seed, batch_size, and mask_prob or token_dropout. A record's own masks are used as
+ * they are. */
 void rows_training_batch(const Split *split, const Settings *settings, int64_t step, Batch *batch);
 
 /* The rows come in one fixed shuffled order, so the first batches are a fair sample. Their masks
