@@ -50,6 +50,8 @@ static void choose_reading(ModelJob *job, const char *text) {
     *reading = job->invocation->flags;
     if (!objective_is_encoder(own->objective) || !is_named_as_records(text))
         return;
+    if (own->objective != OBJECTIVE_CLASSIFY)
+        reading->objective = own->objective;
     bool has_default = own->objective == OBJECTIVE_CLASSIFY && !own->text_field[0];
     snprintf(reading->text_field, sizeof reading->text_field, "%s",
              has_default ? "text" : own->text_field);

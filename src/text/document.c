@@ -157,6 +157,11 @@ static bool recognise_table(Document *document, const char *text, size_t size, b
     bool is_table = table_list_columns(names, text, size,
                                        is_named(document, ".csv", ".tsv") ||
                                            is_named(document, ".CSV", ".TSV"));
+    if (!field[0] && is_table && reading->takes_tables &&
+        table_find_header(&document->table, text, size, body)) {
+        document->form = FORM_TABLE;
+        return true;
+    }
     if (field[0] && is_table)
         return reading_refuse(reading, OMIT_NO_FIELD, error,
                               "%s has no column \"%s\". Its columns are: %s. Name one of them with "

@@ -63,6 +63,7 @@ bool reading_start(Reading *reading, const Settings *settings, const Progress *p
                          .encoding = settings->encoding,
                          .include = settings->include,
                          .exclude = settings->exclude,
+                         .takes_tables = objective_is_encoder(settings->objective),
                          .progress = progress,
                          .idle_globs = {UINT64_MAX, UINT64_MAX}};
     if (settings->objective == OBJECTIVE_CLASSIFY) {

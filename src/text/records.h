@@ -62,8 +62,8 @@ typedef struct {
     size_t retry_size;
 } TableReader;
 
-/* Looks in the first lines for a header with the reading's text_field. If there is one, the table
- * is ready for the text from *body on. */
+/* Looks in the first lines for a header with the reading's text_field, or "text". If there is one,
+ * the table is ready for the text from *body on. */
 bool table_find_header(TableReader *table, const char *text, size_t size, size_t *body);
 bool table_take(TableReader *table, const char *text, size_t size, Error *error);
 bool table_finish(TableReader *table, Error *error);

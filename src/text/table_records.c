@@ -166,13 +166,17 @@ static int64_t count_bytes(const char *start, const char *end, char byte) {
     return count;
 }
 
+static const char *text_column(const Reading *reading) {
+    return reading->text_field[0] ? reading->text_field : "text";
+}
+
 bool table_find_header(TableReader *table, const char *text, size_t size, size_t *body) {
     const char *end = text + size, *line = text;
     Header best = {0};
     for (int left = HEADER_LINES; left > 0 && line < end && best.filled < 2; left--) {
         for (const char *delimiter = DELIMITERS; *delimiter; delimiter++) {
             Header header =
-                match_header(line, end, *delimiter, table->records->reading->text_field);
+                match_header(line, end, *delimiter, text_column(table->records->reading));
             if (header.filled > best.filled || (line == best.line && header.columns > best.columns))
                 best = header;
         }
@@ -195,12 +199,12 @@ bool table_find_header(TableReader *table, const char *text, size_t size, size_t
     *body = (size_t)(best.body - text);
     Records *records = table->records;
     records->line = 1 + count_bytes(text, best.body, '\n');
-    if (has_rows_above(&best, text, records->reading->text_field))
+    if (has_rows_above(&best, text, text_column(records->reading)))
         reading_remark(records->reading, REMARK_HEADER,
                        "%s: took line %s as the header, for it has \"%s\", and left out the lines "
                        "above it. If it is a row of data, name a column of the real header.",
                        records->label, format_count(1 + count_bytes(text, best.line, '\n')).text,
-                       records->reading->text_field);
+                       text_column(records->reading));
     return true;
 }
 
@@ -282,7 +286,7 @@ static bool check_columns(const TableReader *table, Error *error) {
         return reading_refuse(reading, OMIT_MALFORMED, error,
                               "%s has %zu columns named \"%s\". Rename all but one.",
                               table->records->label, is_text ? table->twins : table->label_twins,
-                              is_text ? reading->text_field : reading->label_field);
+                              is_text ? text_column(reading) : reading->label_field);
     return !reading->label_field || table->label_twins > 0 || fail_unlabelled(table, error);
 }
 
@@ -354,7 +358,7 @@ bool table_finish(TableReader *table, Error *error) {
     return records->taken > 0 ||
            reading_refuse(records->reading, OMIT_NO_FIELD, error,
                           "%s has no text in its column \"%s\". Name another with --text_field.",
-                          records->label, records->reading->text_field);
+                          records->label, text_column(records->reading));
 }
 
 /* The number of names in the line, if the rows after it are as wide; else 0. */

@@ -14,7 +14,7 @@ trap 'rm -rf "$scratch"' EXIT
 
 # train OBJECTIVE FLAG...
 train() {
-    "$parxl" train "$data/train.csv" --text_field=text --objective="$1" "${@:2}" --seed="$seed" \
+    "$parxl" train "$data/train.csv" --objective="$1" "${@:2}" --seed="$seed" \
         --run_dir="$scratch/$1" --skip_restore --threads="${THREADS:-2}" --no-ui >"$scratch/log" 2>&1 ||
         { cat "$scratch/log" >&2 && exit 1; }
 }

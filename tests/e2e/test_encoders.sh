@@ -62,12 +62,16 @@ test_the_recipe_needs_no_flags_and_yields_to_them() {
     # planned JQ FLAG...: of the settings of a new run.
     planned() {
         rm -rf run
-        expect 0 "$PARXL" train table.csv --text_field=text --run_dir=run --tokenizer=word --d_model=16 \
+        expect 0 "$PARXL" train table.csv --run_dir=run --tokenizer=word --d_model=16 \
             --threads=1 --plot_frequency=0 --stop_at_step=1 "${@:2}"
         assert_json run/config.json "$1"
+        assert_lacks stdout 'plain text'
     }
     planned '.architecture == "sfsf" and .d_ffn == 32 and .lowercase and .batch_size == 8 and .epochs == 20 and
         .dropout_rate > 0 and .token_dropout == 0 and .mask_prob == 0.3' --objective=mlm
+    expect 0 "$PARXL" embed run table.csv --npy=column.npy
+    expect 0 "$PARXL" embed run lines.txt --npy=lines.npy
+    assert cmp column.npy lines.npy
     planned '.dropout_rate == 0 and .mask_prob == 0.1 and (.lowercase | not) and .architecture == "" and
         .num_layers == 4' --objective=electra --epochs=2 --mask_prob=0.1 --no-lowercase --target_cost=0.8
     planned '.token_dropout > 0.1 and .architecture == "" and .num_layers == 2' --objective=classify --num_layers=2

@@ -74,6 +74,7 @@ typedef struct {
 typedef struct {
     const char *text_field, *encoding, *include, *exclude; /* borrowed; empty if not given */
     const char *label_field; /* NULL, unless every text must be a record with a label */
+    bool takes_tables;       /* also without text_field, if they have a column "text" */
     bool is_released;        /* files are chosen and read as release 1.0 did */
     const Progress *progress;
     /* Optional. With `pause`, a pipe's lines are handed on as they come, and it is called before a
