@@ -166,8 +166,7 @@ static bool make_draft(Draft *draft, const Session *session, Error *error) {
     return true;
 }
 
-/* Each size is timed in turn, up to the first that would see too few tokens or not fit in memory.
- */
+/* Times each size in turn, up to the first that would see too few tokens or not fit in memory. */
 bool budget_plan(Session *session, Error *error) {
     const Split *training = split_of(session, SPLIT_TRAIN);
     Draft chosen = {session->settings, .tokens = 0};
@@ -243,12 +242,20 @@ void budget_note_validation(Session *session, double seconds) {
     session->pace.noted_at = budget_spent(session);
 }
 
+/* Each start times the machine anew, so a slice of --max_minutes must not wait longer than it
+ * lasts. */
+static bool is_pace_known(const Session *session) {
+    double wait = pace_seconds(session), slice = 60 * session->settings.max_minutes;
+    return session->state.step >= session->first_step + TIMED_STEPS &&
+           session->pace.noted_at - session->pace.planned_at >=
+               (slice > 0 ? fmin(wait, slice) : wait) / 2;
+}
+
 int64_t budget_due_steps(const Session *session) {
     const Pace *pace = &session->pace;
     const Settings *settings = &session->settings;
     int64_t step = session->state.step, planned = session->total_steps - step;
-    if (!budget_steers(session) || planned == 0 || step < session->first_step + TIMED_STEPS ||
-        pace->noted_at - pace->planned_at < pace_seconds(session) / 2)
+    if (!budget_steers(session) || planned == 0 || !is_pace_known(session))
         return session->total_steps;
 
     double left = seconds_to_train(session, settings, pace), budget = budget_of(session);
@@ -257,7 +264,9 @@ int64_t budget_due_steps(const Session *session) {
     double validations = floor(((double)(step % period) + fmax(left, 0) / each) / (double)period);
     double steps = (left - validations * pace->validation_seconds) / pace->step_seconds;
     steps = fmax(steps, (double)MIN(planned, FEWEST_STEPS));
-    steps = fmin(steps, (double)MAX(budget_most_steps(session) - step, planned));
+    int64_t most = MAX(budget_most_steps(session), session->total_steps);
+    if (steps >= (double)(most - step))
+        return most;
     double tolerated = fmax(TOLERATED_SHARE * budget, TOLERATED_SHARE_OF_REST * left);
     bool is_near = fabs(steps - (double)planned) * pace->step_seconds <= tolerated;
     return is_near ? session->total_steps : step + (int64_t)steps;

@@ -145,6 +145,12 @@ void recipe_reopen(Settings *search, const Settings *flags, bool has_same_data) 
     search->finish_from = 0;
     if (!has_same_data)
         search->origins[OPTION_batch_size] = ORIGIN_FITTED;
+    /* Another budget makes other epochs, which the regularisation must suit. */
+    if (settings_is_given(flags, OPTION_budget_minutes) && flags->budget_minutes > 0 &&
+        flags->budget_minutes != search->budget_minutes)
+        search->origins[OPTION_dropout_rate] = search->origins[OPTION_embedding_dropout] =
+            search->origins[OPTION_token_dropout] = search->origins[OPTION_weight_decay] =
+                ORIGIN_FITTED;
     /* A decay suits the optimizer that it was chosen for. */
     if (settings_is_given(flags, OPTION_opt_name) && flags->opt_name != search->opt_name) {
         search->weight_decay = 0;

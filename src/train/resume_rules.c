@@ -206,6 +206,13 @@ bool resume_position(Session *session, const ModelFile *checkpoint, const Checkp
         return true;
     }
     state->is_finished = false;
+    if (session->total_steps < state->step && session->planned_steps >= state->step)
+        return error_usage(error,
+                           "the run in %s is at step %s, too late to finish from step %s. Give "
+                           "--finish_from=%lld to finish now.",
+                           session->run_dir, format_count(state->step).text,
+                           format_count(session->settings.finish_from).text,
+                           (long long)state->step);
     if (session->total_steps < state->step)
         return error_usage(error,
                            "the run in %s is at step %s, and these flags would end it at step %s. "

@@ -93,4 +93,36 @@ test_the_plan_follows_the_budget_and_given_flags_win() {
     assert_contains stderr "takes no --budget_minutes"
 }
 
+slice_plans_anew() {
+    expect 0 "$PARXL" train --run_dir=run --threads=1 --max_minutes=0.005
+    has_text stdout "planned anew"
+}
+
+test_slices_far_shorter_than_the_budget_are_planned_anew() {
+    make_text text.txt 100000
+    expect 0 "$PARXL" train text.txt "${TINY[@]}" --run_dir=run --stop_at_step=1
+    expect 0 "$PARXL" train --run_dir=run --budget_minutes=6000 --stop_at_step=1
+    wait_until slice_plans_anew
+    assert_contains stdout "changed: total_steps 0 -> "
+    expect 0 "$PARXL" train --run_dir=run --stop_at_step=1
+    assert_contains stdout " 60 epochs"
+}
+
+test_a_derived_run_suits_its_dropout_to_a_new_budget() {
+    make_text text.txt
+    expect 0 "$PARXL" "${TRAIN[@]}" --run_dir=run --total_steps=10
+    expect 0 "$PARXL" train --derive_from=run --budget_minutes=600 --threads=1 --stop_at_step=1
+    assert_json run/config.json '.dropout_rate == 0'
+    assert_json run-derived/config.json '.dropout_rate > 0 and .embedding_dropout > 0'
+}
+
+test_a_finish_in_the_past_is_refused() {
+    make_text text.txt
+    expect 0 "$PARXL" "${TRAIN[@]}" --run_dir=run --stop_at_step=30
+    expect 2 "$PARXL" train --run_dir=run --finish_from=5
+    assert_contains stderr "Give --finish_from=30 to finish now"
+    expect 0 "$PARXL" train --run_dir=run --finish_from=30 --threads=1
+    assert_contains stdout "Finished run at step 40"
+}
+
 run_tests "$@"
