@@ -11,6 +11,7 @@ enum {
     TOKEN_BUDGET = 3000000,
     MOST_EPOCHS = 8, /* more would mostly teach a short text by heart */
     FEWEST_ROWS = 4,
+    STRETCH_MEMORIES = 8, /* or a shuffled stretch would seldom fill the memory */
     MOST_BUDGET_EPOCHS = 60,
     MOST_LABELLED_EPOCHS = 20,
 };
@@ -79,6 +80,9 @@ void recipe_fit(Settings *settings, const Split *training) {
     for (size_t i = 0; is_quick && i < COUNT_OF(QUICK_TRADES); i++)
         trade_rows(settings, training, QUICK_TRADES[i].rows, QUICK_TRADES[i].steps);
     trade_rows(settings, training, FEWEST_ROWS, 1);
+    if (is_quick && settings->shuffle_segments && settings->mem_len > settings->seq_len &&
+        fits(settings, OPTION_shuffle_segments))
+        settings->shuffle_segments = STRETCH_MEMORIES * settings->mem_len / settings->seq_len;
 
     int64_t steps_per_epoch = objective_of(settings)->epoch_steps(training, settings);
     if (!settings->epochs) {

@@ -116,6 +116,14 @@ test_a_derived_run_suits_its_dropout_to_a_new_budget() {
     assert_json run-derived/config.json '.dropout_rate > 0 and .embedding_dropout > 0'
 }
 
+test_shuffled_stretches_grow_with_the_memory() {
+    make_text text.txt
+    expect 0 "$PARXL" "${TRAIN[@]}" --run_dir=run --mem_len=80 --stop_at_step=1
+    assert_json run/config.json '.shuffle_segments * .seq_len == 8 * .mem_len'
+    expect 0 "$PARXL" "${TRAIN[@]}" --run_dir=given --mem_len=80 --stop_at_step=1 --shuffle_segments=2
+    assert_json given/config.json '.shuffle_segments == 2'
+}
+
 test_a_finish_in_the_past_is_refused() {
     make_text text.txt
     expect 0 "$PARXL" "${TRAIN[@]}" --run_dir=run --stop_at_step=30
