@@ -44,10 +44,13 @@ void advice_on_trend(Buffer *text, const Health *health, const Settings *setting
         buffer_printf(text, ".");
         return;
     }
+    /* In `quick`, giving --dropout_rate would turn the fitted embedding_dropout off. */
+    const char *dropout = settings->embedding_dropout > 0 ? "a higher --embedding_dropout or "
+                          : settings->dropout_rate < 0.3  ? "a higher --dropout_rate or "
+                                                          : "";
     buffer_printf(text,
                   " while the training loss fell. More text helps most, then %sa smaller model.%s",
-                  settings->dropout_rate < 0.3 ? "a higher --dropout_rate or " : "",
-                  settings->patience ? "" : " --patience=3 ends such a run early.");
+                  dropout, settings->patience ? "" : " --patience=3 ends such a run early.");
 }
 
 static bool has_attention(const char *letters) {

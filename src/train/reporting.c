@@ -1,5 +1,6 @@
 #include "reporting.h"
 
+#include "budget.h"
 #include "parxl/base/checksum.h"
 #include "parxl/base/format.h"
 #include "parxl/config/option.h"
@@ -80,6 +81,8 @@ static void warn_of_idle_flags(const Session *session) {
     const Model *model = session->model;
     static const char ELECTRA_ALONE[] = "has no effect without --objective=electra";
     static const char CLASSIFY_ALONE[] = "has no effect without --objective=classify";
+    static const char UNTIED_ALONE[] =
+        "has no effect with tied embeddings; add --no-tie_embeddings";
     bool is_unlabelled = s->objective != OBJECTIVE_CLASSIFY;
     bool has_own_rate = s->opt_name == OPTIMIZER_MUON && model->blocks;
     const struct {
@@ -87,10 +90,8 @@ static void warn_of_idle_flags(const Session *session) {
         bool is_idle;
         const char *reason;
     } cases[] = {
-        {OPTION_proj_dims, s->tie_embeddings && s->cutoffs.count,
-         "has no effect with tied embeddings; add --no-tie_embeddings"},
-        {OPTION_proj_factor, s->tie_embeddings && s->cutoffs.count,
-         "has no effect with tied embeddings; add --no-tie_embeddings"},
+        {OPTION_proj_dims, s->tie_embeddings && s->cutoffs.count, UNTIED_ALONE},
+        {OPTION_proj_factor, s->tie_embeddings && s->cutoffs.count, UNTIED_ALONE},
         {OPTION_max_lr, s->schedule == SCHEDULE_TRANSFORMER,
          "has no effect under --schedule=transformer, whose peak follows from --d_model and "
          "--warmup_steps"},
@@ -160,7 +161,7 @@ static void announce_time(Session *session) {
     int64_t step = session->state.step;
     double each = session->step_seconds / (double)(step - session->first_step);
     double seconds = each * (double)(session->total_steps - step);
-    bool is_long = seconds > LONG_RUN_SECONDS;
+    bool is_long = seconds > LONG_RUN_SECONDS && !budget_steers(session);
     reporter_event(session->reporter, is_long ? NOTICE_WARNING : NOTICE_INFO,
                    "at this speed the other %s steps take about %s%s",
                    format_count(session->total_steps - step).text, format_duration(seconds).text,

@@ -109,6 +109,8 @@ test_overfitting_is_named_and_gets_advice_that_fits() {
     assert_equal "$(jq -n "$(last_valid run-short) < $(last_valid run)")" true
     expect 0 "$PARXL" train --run_dir=run
     assert_matches stdout "Warning +Overfitted since step $best:"
+    expect 0 "$PARXL" train --run_dir=run --total_steps=601 --embedding_dropout=0.01 --threads=1
+    assert_contains stdout "then a higher --embedding_dropout"
 }
 
 test_patience_finishes_a_run_and_resumes_exactly() {
