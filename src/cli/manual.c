@@ -2,6 +2,7 @@
 
 #include "help.h"
 #include "parxl/base/memory.h"
+#include "parxl/config/preset.h"
 #include "parxl/config/spelling.h"
 
 #include <string.h>
@@ -76,7 +77,7 @@ static void write_man(Buffer *out) {
     }
 }
 
-static void write_markdown_row(Buffer *out, OptionId id) {
+static void write_markdown_row(Buffer *out, OptionId id, const Settings *original) {
     static const char *const RULES[] = {[RESUME_INVOCATION] = "not stored",
                                         [RESUME_REFUSED] = "fixed",
                                         [RESUME_MAY_CHANGE] = "may change"};
@@ -85,7 +86,9 @@ static void write_markdown_row(Buffer *out, OptionId id) {
     buffer_printf(out, " | %s", option_range(id).text);
     if (option_choices(id))
         spelling_join(out, option_choices(id), ", ");
-    buffer_printf(out, " | %s | ", id == OPTION_preset ? "" : OPTIONS[id].fallback);
+    OptionText own = option_text(original, id);
+    const char *value = original->origins[id] == ORIGIN_PRESET ? own.text : OPTIONS[id].fallback;
+    buffer_printf(out, " | %s | ", id == OPTION_preset ? "" : value);
     write_takers(out, id);
     bool is_origin = id == OPTION_init_checkpoint || id == OPTION_derive_from;
     const char *rule = is_origin ? "not read again" : RULES[OPTIONS[id].resume];
@@ -93,13 +96,19 @@ static void write_markdown_row(Buffer *out, OptionId id) {
 }
 
 static void write_markdown(Buffer *out) {
+    Settings original;
+    Error error;
+    if (!settings_preset(&original, PRESET_ORIGINAL, &error)) {
+        out->failed = true;
+        return;
+    }
     for (OptionId id = 0; id < OPTION_COUNT; id++) {
         if (starts_group(id))
             buffer_printf(out,
                           "\n### %s\n\n| Flag | Meaning | Values | In `original` | Commands | On a "
                           "resume |\n|---|---|---|---|---|---|\n",
                           option_group_name(OPTIONS[id].group));
-        write_markdown_row(out, id);
+        write_markdown_row(out, id, &original);
     }
 }
 

@@ -22,14 +22,6 @@ static cJSON *safe_string(const char *text) {
     return cJSON_CreateString(safe.text);
 }
 
-/* Frees an item that it cannot add. `key` is NULL for a list. */
-static bool add_item(cJSON *parent, const char *key, cJSON *item) {
-    bool ok = key ? cJSON_AddItemToObject(parent, key, item) : cJSON_AddItemToArray(parent, item);
-    if (!ok)
-        cJSON_Delete(item);
-    return ok;
-}
-
 static bool add_runs(cJSON *object, const ComparedRow *row) {
     cJSON *runs = cJSON_AddArrayToObject(object, "runs"),
           *seeds = cJSON_AddArrayToObject(object, "seeds");
@@ -37,8 +29,8 @@ static bool add_runs(cJSON *object, const ComparedRow *row) {
     for (const ComparedRun *run = row->best; ok && run; run = run->next) {
         char seed[24]; /* cJSON rounds the largest */
         snprintf(seed, sizeof seed, "%lld", (long long)run->seed);
-        ok = add_item(runs, NULL, safe_string(run->path)) &&
-             add_item(seeds, NULL, cJSON_CreateRaw(seed));
+        ok = fields_add(runs, NULL, safe_string(run->path)) &&
+             fields_add(seeds, NULL, cJSON_CreateRaw(seed));
     }
     return ok;
 }
@@ -51,8 +43,8 @@ static bool add_settings(cJSON *object, const Comparison *comparison, const Comp
             continue;
         OptionText value = option_text(&row->settings, id);
         bool is_plain = OPTIONS[id].type <= TYPE_REAL && strcmp(value.text, "auto") != 0;
-        ok = add_item(settings, OPTIONS[id].name,
-                      is_plain ? cJSON_CreateRaw(value.text) : safe_string(value.text));
+        ok = fields_add(settings, OPTIONS[id].name,
+                        is_plain ? cJSON_CreateRaw(value.text) : safe_string(value.text));
     }
     return ok;
 }
@@ -71,7 +63,7 @@ static bool add_row(cJSON *list, const Comparison *comparison, const ComparedRow
     const ComparedRun *best = row->best;
     cJSON *object = cJSON_CreateObject();
     bool ok =
-        add_item(list, NULL, object) && cJSON_AddStringToObject(object, "name", row->name) &&
+        fields_add(list, NULL, object) && cJSON_AddStringToObject(object, "name", row->name) &&
         add_runs(object, row) && add_settings(object, comparison, row) &&
         cJSON_AddStringToObject(object, "architecture", best->architecture) &&
         cJSON_AddBoolToObject(object, "searched",

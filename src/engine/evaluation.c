@@ -129,7 +129,7 @@ bool evaluator_score_choice(Evaluator *evaluator, Score *score, const Split *spl
                      ? choice_usual_trials(model)
                      : 0;
     Extent part = extent_for(evaluator, split, choosing.tokens / MAX(trials, 1));
-    /* Training seldom sees an empty memory, so how a stack does there says little about it. */
+    /* Most tokens follow a full memory, so how a stack does on an empty one says little. */
     part.unscored =
         (int)MAX(0, MIN(CEIL_DIV(evaluator->settings->eval_mem_len, evaluator->settings->seq_len),
                         part.batches - 2));

@@ -84,14 +84,6 @@ static cJSON *token_name(const Tokenizer *tokenizer, int32_t id) {
     return item;
 }
 
-/* Takes over the item, which may be NULL. */
-static bool add_item(cJSON *object, const char *key, cJSON *item) {
-    if (cJSON_AddItemToObject(object, key, item))
-        return true;
-    cJSON_Delete(item);
-    return false;
-}
-
 /* Frees the object. */
 static void print_indented(Buffer *text, cJSON *object, bool is_whole) {
     char *printed = is_whole ? cJSON_Print(object) : NULL;
@@ -108,8 +100,8 @@ static void write_vocabulary(Buffer *text, const ModelFile *file) {
     bool ok =
         cJSON_AddStringToObject(object, "scheme", scheme_name(tokenizer)) &&
         cJSON_AddBoolToObject(object, "lowercase", vocabulary->lowercase) &&
-        add_item(object, "specials",
-                 cJSON_CreateStringArray(SPECIAL_NAMES, is_encoder(file) ? ADDED_SPECIALS : 0)) &&
+        fields_add(object, "specials",
+                   cJSON_CreateStringArray(SPECIAL_NAMES, is_encoder(file) ? ADDED_SPECIALS : 0)) &&
         cJSON_AddBoolToObject(object, "reads_masks", is_encoder(file) && !is_classifier(file)) &&
         cJSON_AddBoolToObject(object, "has_line_end", vocabulary->line_end >= 0) &&
         cJSON_AddBoolToObject(object, "spaces_words",
@@ -117,7 +109,8 @@ static void write_vocabulary(Buffer *text, const ModelFile *file) {
     cJSON *tokens = cJSON_AddArrayToObject(object, "tokens");
     for (int32_t id = 0; ok && id < vocabulary->size; id++)
         ok = tokens && cJSON_AddItemToArray(tokens, token_name(tokenizer, id));
-    ok = ok && add_item(object, "ranks", cJSON_CreateIntArray(tokenizer->order, vocabulary->size));
+    ok =
+        ok && fields_add(object, "ranks", cJSON_CreateIntArray(tokenizer->order, vocabulary->size));
     fields_print(text, object, ok);
 }
 
@@ -131,14 +124,15 @@ static void write_sentencepiece(Buffer *bytes, const ModelFile *file) {
 static bool add_special_names(cJSON *object, const ModelFile *file) {
     int32_t start = tokenizer_start_id(file->tokenizer);
     if (!is_encoder(file))
-        return add_item(object, "bos_token", token_name(file->tokenizer, start)) &&
-               add_item(object, "eos_token", token_name(file->tokenizer, start));
+        return fields_add(object, "bos_token", token_name(file->tokenizer, start)) &&
+               fields_add(object, "eos_token", token_name(file->tokenizer, start));
     const char *const inputs[] = {"input_ids", "token_type_ids", "attention_mask"};
     return cJSON_AddStringToObject(object, "cls_token", SPECIAL_NAMES[SPECIAL_CLS]) &&
            cJSON_AddStringToObject(object, "sep_token", SPECIAL_NAMES[SPECIAL_SEP]) &&
            cJSON_AddStringToObject(object, "mask_token", SPECIAL_NAMES[SPECIAL_MASK]) &&
            cJSON_AddNumberToObject(object, "model_max_length", file->settings.seq_len) &&
-           add_item(object, "model_input_names", cJSON_CreateStringArray(inputs, COUNT_OF(inputs)));
+           fields_add(object, "model_input_names",
+                      cJSON_CreateStringArray(inputs, COUNT_OF(inputs)));
 }
 
 static void write_tokenizer_config(Buffer *text, const ModelFile *file) {
@@ -148,8 +142,8 @@ static void write_tokenizer_config(Buffer *text, const ModelFile *file) {
         "{\"tokenizer_class\": \"ParxlTokenizer\", \"split_special_tokens\": true,"
         " \"auto_map\": {\"AutoTokenizer\": [\"tokenization_parxl.ParxlTokenizer\", null]}}");
     bool ok = add_special_names(object, file) &&
-              add_item(object, "pad_token", token_name(tokenizer, padding_id(tokenizer))) &&
-              (unknown < 0 || add_item(object, "unk_token", token_name(tokenizer, unknown)));
+              fields_add(object, "pad_token", token_name(tokenizer, padding_id(tokenizer))) &&
+              (unknown < 0 || fields_add(object, "unk_token", token_name(tokenizer, unknown)));
     print_indented(text, object, ok);
 }
 
@@ -183,7 +177,7 @@ static bool add_classes(cJSON *object, const ModelFile *file) {
         {"AutoModelForSequenceClassification", "encoder_parxl.ParxlForSequenceClassification",
          is_encoder(file)},
     };
-    bool ok = add_item(object, "architectures", cJSON_CreateStringArray(&own, 1));
+    bool ok = fields_add(object, "architectures", cJSON_CreateStringArray(&own, 1));
     cJSON *map = cJSON_AddObjectToObject(object, "auto_map");
     for (size_t i = 0; ok && i < COUNT_OF(classes); i++)
         ok = !classes[i].suits || cJSON_AddStringToObject(map, classes[i].key, classes[i].name);
@@ -239,8 +233,8 @@ static void write_config(Buffer *text, const ModelFile *file) {
     bool ok = add_classes(object, file) && cJSON_AddStringToObject(object, "blocks", blocks) &&
               cJSON_AddStringToObject(object, "norm", s->norm == NORM_PRE ? "pre" : "post") &&
               cJSON_AddBoolToObject(object, "tie_embeddings", s->tie_embeddings) &&
-              add_item(object, "cutoffs", cJSON_CreateIntArray(s->cutoffs.values, tails)) &&
-              add_item(object, "proj_dims", cJSON_CreateIntArray(widths, tails));
+              fields_add(object, "cutoffs", cJSON_CreateIntArray(s->cutoffs.values, tails)) &&
+              fields_add(object, "proj_dims", cJSON_CreateIntArray(widths, tails));
     for (size_t i = 0; ok && i < COUNT_OF(numbers); i++)
         ok = cJSON_AddNumberToObject(object, numbers[i].key, numbers[i].value);
     print_indented(text, object, ok && add_objective(object, file));

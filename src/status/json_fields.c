@@ -48,6 +48,13 @@ bool fields_write_metrics(cJSON *object, const Metrics *metrics) {
     return object;
 }
 
+bool fields_add(cJSON *parent, const char *key, cJSON *item) {
+    bool ok = key ? cJSON_AddItemToObject(parent, key, item) : cJSON_AddItemToArray(parent, item);
+    if (!ok)
+        cJSON_Delete(item);
+    return ok;
+}
+
 void fields_print(Buffer *text, cJSON *object, bool is_whole) {
     char *printed = is_whole ? cJSON_PrintUnformatted(object) : NULL;
     if (printed)

@@ -48,6 +48,10 @@ typedef struct {
     double sources; /* the bytes of source code and pages in all levels */
 } Level;
 
+static bool is_word(const char *text, size_t size, const char *word) {
+    return size == strlen(word) && strncasecmp(text, word, size) == 0;
+}
+
 SplitRole split_of_word(const char *word, size_t size) {
     static const struct {
         const char *word;
@@ -56,13 +60,9 @@ SplitRole split_of_word(const char *word, size_t size) {
                  {"validation", SPLIT_VALID}, {"val", SPLIT_VALID},      {"dev", SPLIT_VALID},
                  {"test", SPLIT_TEST}};
     for (size_t i = 0; i < COUNT_OF(words); i++)
-        if (size == strlen(words[i].word) && strncasecmp(word, words[i].word, size) == 0)
+        if (is_word(word, size, words[i].word))
             return words[i].role;
     return SPLIT_COUNT;
-}
-
-static bool is_word(const char *text, size_t size, const char *word) {
-    return size == strlen(word) && strncasecmp(text, word, size) == 0;
 }
 
 /* The words that release 1.0 knew, and more. */

@@ -33,6 +33,8 @@ bool fields_write(cJSON *object, const void *source, const Field *fields, size_t
 bool fields_write_mixture(cJSON *object, const float *mixture, int blocks);
 /* Each finite one under its name, unless the object has that key. */
 bool fields_write_metrics(cJSON *object, const Metrics *metrics);
+/* Takes over the item, which may be NULL, also where it fails. `key` is NULL for a list. */
+bool fields_add(cJSON *parent, const char *key, cJSON *item);
 /* Appends the object as one line, and frees it. `text` fails unless the object `is_whole`. */
 void fields_print(Buffer *text, cJSON *object, bool is_whole);
 
