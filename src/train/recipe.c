@@ -20,8 +20,7 @@ enum {
 static const struct { int rows, steps; } QUICK_TRADES[] = {{16, 128}, {FEWEST_ROWS, 16}};
 
 /* `quick` keeps a short text from being learned by heart. With its learning rate, this decay over
- * the steps of an epoch makes the weights forget in about two epochs. Dropout takes over from it.
- */
+ * the steps of an epoch makes the weights forget in about two epochs. Under dropout it is less. */
 static const double QUICK_EPOCH_DECAY = 64, QUICK_MOST_DECAY = 1;
 /* Its embedding dropout rises by a step for each doubling of the epochs past the first few. Whole
  * words are rarer than pieces, and sooner learned by heart. The blocks' is a share of that. */
