@@ -3,6 +3,10 @@
 # make test       install what is missing, build, and run the tests
 # docs/install.md and docs/testing.md have the other targets and the variables.
 
+# Trying the built-in rules on every dependency file is most of the time of a make with nothing to do.
+MAKEFLAGS += -r
+.SUFFIXES:
+
 BUILD ?= build
 PREFIX ?= /usr/local
 CFLAGS ?= $(if $(SANITIZE),-O1,-O2) -g
