@@ -22,22 +22,3 @@ double random_normal(uint64_t key, uint64_t index) {
     double radius = sqrt(-2 * log(random_uniform(key, 2 * index)));
     return radius * cos(2 * M_PI * random_uniform(key, 2 * index + 1));
 }
-
-/* A Feistel network over the next power of four, repeated until it lands in range. */
-uint64_t random_place(uint64_t key, uint64_t index, uint64_t count) {
-    enum { ROUNDS = 4 };
-    int half = 1;
-    while (half < 32 && (count - 1) >> 2 * half)
-        half++;
-    const uint64_t mask = (UINT64_C(1) << half) - 1;
-    do {
-        uint64_t left = index >> half, right = index & mask;
-        for (uint64_t round = 0; round < ROUNDS; round++) {
-            uint64_t mixed = left ^ (random_at(random_at(key, round), right) & mask);
-            left = right;
-            right = mixed;
-        }
-        index = left << half | right;
-    } while (index >= count);
-    return index;
-}

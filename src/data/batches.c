@@ -3,6 +3,7 @@
 #include "parxl/base/memory.h"
 #include "parxl/base/random.h"
 #include "parxl/tokenizer/id_order.h"
+#include "shuffle.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -125,9 +126,8 @@ static int64_t shuffled_segment(const Settings *settings, int64_t epoch, int64_t
     if (position < odd)
         return row * odd + position;
     uint64_t key = random_key((uint64_t)settings->seed, RANDOM_TEXT_ORDER, (uint64_t)epoch);
-    uint64_t place = random_place(key, (uint64_t)((position - odd) / stretch * rows + row),
-                                  (uint64_t)(steps / stretch * rows));
-    return odd * rows + (int64_t)place * stretch + (position - odd) % stretch;
+    int64_t place = shuffled(key, steps / stretch * rows, (position - odd) / stretch * rows + row);
+    return odd * rows + place * stretch + (position - odd) % stretch;
 }
 
 void split_training_batch(const Split *split, const Settings *settings, int64_t step,

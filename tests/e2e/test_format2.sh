@@ -11,7 +11,7 @@ test_the_best_model_of_a_search() {
     assert_json stdout '[.format_version, .kind, .step, .parameters, .architecture] ==
         [2, "best", 40, 5767, "ff"]'
     expect 0 "$PARXL" eval run other.txt --json
-    assert_near stdout '.loss, .argmax_perplexity, .tokens' '2.785880, 16.69867, 135'
+    assert_near stdout '.loss, .argmax_perplexity, .tokens' '2.668904, 14.86464, 135'
     expect 0 "$PARXL" watch run --once
     assert_contains stdout stopped
 }
@@ -24,9 +24,9 @@ test_a_run_resumes() {
     assert_lacks stdout 'changed:'
     assert_lacks stdout warning
     assert_near run/metrics.jsonl '.[] | select(.step | IN(56, 63, 112)).loss' \
-        '2.563932, 2.413385, 2.059963' -s
+        '2.474333, 2.335961, 2.013119' -s
     assert_near run/metrics.jsonl '.[] | select(.kind == "valid") | .step, .loss' \
-        '40, 2.790515, 80, 2.272148, 120, 2.006437' -s
+        '40, 2.670452, 80, 2.179517, 120, 2.032884' -s
 }
 
 test_an_encoder() {

@@ -25,7 +25,5 @@ uint64_t random_at(uint64_t key, uint64_t index);
 /* Strictly inside (0, 1). */
 double random_uniform(uint64_t key, uint64_t index);
 double random_normal(uint64_t key, uint64_t index);
-/* Where a seeded shuffle of `count` things puts the one at `index`. */
-uint64_t random_place(uint64_t key, uint64_t index, uint64_t count);
 
 #endif
