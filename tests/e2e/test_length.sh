@@ -93,8 +93,9 @@ test_the_plan_follows_the_budget_and_given_flags_win() {
     assert_contains stderr "takes no --budget_minutes"
 }
 
+# A slice must hold a few steps, so they grow until one does on this machine.
 slice_plans_anew() {
-    expect 0 "$PARXL" train --run_dir=run --threads=1 --max_minutes=0.005
+    expect 0 "$PARXL" train --run_dir=run --threads=1 "--max_minutes=$((THOUSANDTHS *= 2))e-3"
     has_text stdout "planned anew"
 }
 
@@ -102,6 +103,7 @@ test_slices_far_shorter_than_the_budget_are_planned_anew() {
     make_text text.txt 100000
     expect 0 "$PARXL" train text.txt "${TINY[@]}" --run_dir=run --stop_at_step=1
     expect 0 "$PARXL" train --run_dir=run --budget_minutes=6000 --stop_at_step=1
+    THOUSANDTHS=2
     wait_until slice_plans_anew
     assert_contains stdout "changed: total_steps 0 -> "
     expect 0 "$PARXL" train --run_dir=run --stop_at_step=1

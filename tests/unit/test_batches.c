@@ -67,7 +67,7 @@ static void test_a_shuffled_epoch_reads_each_stretch_once(void **state) {
     assert_int_equal(split_epoch_steps(split, settings), STEPS);
     for (int stretch = 1; stretch <= STEPS + 1; stretch++) {
         settings->shuffle_segments = stretch;
-        int distances[2][STEPS], next[3];
+        int distances[2][STEPS], next[3] = {0};
         for (int epoch = 0; epoch < 2; epoch++) {
             int seen[INPUTS] = {0}, starts = 0;
             for (int step = 0; step < STEPS; step++) {
