@@ -88,6 +88,8 @@ $(BUILD)/tests/%: REACH := -I. $(INCLUDES_cmocka)
 $(BUILD)/src/kernels/%.o: TUNING := -ffp-contract=fast -fno-math-errno
 # No parser reaches the unrolled vector loops, and clang takes minutes to instrument them.
 $(BUILD)/src/kernels/path_%.o: SANITIZE_fuzzer :=
+# ThreadSanitizer makes these very slow. PARXL_KERNELS=plain shows it the same loops.
+$(BUILD)/src/kernels/path_avx%.o: SANITIZE_thread :=
 
 # Set-up changes what is found, so the build that follows it runs in a make of its own.
 SETUP := $(TOOLS) scripts/setup.sh
