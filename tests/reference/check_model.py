@@ -11,7 +11,7 @@ from dataclasses import fields
 from pathlib import Path
 
 import torch
-from make_fixtures import NO_TARGET, score
+from make_fixtures import NO_TARGET, score, scored_copy
 from safetensors import safe_open
 from safetensors.torch import load_file
 from torch import Tensor
@@ -51,7 +51,7 @@ def main() -> None:
     if ours["tokens"] != len(ids) - 1:
         sys.exit(f"parxl scored {ours['tokens']} of {len(ids) - 1} targets")
     for key in ["perplexity"] + ([] if model.c.architecture else ["argmax_perplexity"]):
-        losses = score(model, inputs, targets, is_argmax=key != "perplexity")
+        losses = score(scored_copy(model, is_argmax=key != "perplexity"), inputs, targets)
         theirs = math.exp(losses.sum() / ours["tokens"])
         print(f"{len(models)} files load; {key} {ours[key]:.6f} in parxl, {theirs:.6f} in PyTorch")
         if not math.isclose(ours[key], theirs, rel_tol=1e-4):
