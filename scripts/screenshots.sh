@@ -44,9 +44,9 @@ term start-server \; set -g remain-on-exit on \; set -g status off \; \
     new-session -d -x "${size%x*}" -y "${size#*x}" -c "$directory" "${command[@]}" "--run_dir=$run"
 
 wait_for has_passed "$percent"
-term send-keys g
+term send-keys g Enter
 wait_for shows 'Sample at step'
-term send-keys Enter
+term send-keys C-d
 wait_for eval '! shows "esc close" && is_calm'
 term capture-pane -e -p | "$PYTHON" "$root/scripts/screen_to_png.py" "$output/screenshot.png"
 
