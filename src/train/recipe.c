@@ -39,8 +39,7 @@ int recipe_fewest_rows(const Settings *settings) {
     return is_fixed ? settings->batch_size : MIN(settings->batch_size, FEWEST_ROWS);
 }
 
-/* Whether the recipe may choose the option, which then counts as fitted. */
-static bool fits(Settings *settings, OptionId id) {
+bool recipe_may_fit(Settings *settings, OptionId id) {
     if (settings_is_settled(settings, id))
         return false;
     settings->origins[id] = ORIGIN_FITTED;
@@ -51,7 +50,7 @@ static void trade_rows(Settings *settings, const Split *training, int rows, int 
     int fewest_rows = MAX(rows, recipe_fewest_rows(settings));
     while (settings->batch_size > fewest_rows &&
            objective_of(settings)->epoch_steps(training, settings) < steps &&
-           fits(settings, OPTION_batch_size))
+           recipe_may_fit(settings, OPTION_batch_size))
         settings->batch_size = MAX(fewest_rows, settings->batch_size / 2);
 }
 
@@ -60,15 +59,15 @@ static void regularise(Settings *settings, double steps_per_epoch, double total_
     double dropout = step * log2(total_steps / steps_per_epoch / EPOCHS_WITHOUT_DROPOUT);
     dropout = fmin(fmax(dropout, 0), MOST_DROPOUT);
     /* Who gives --dropout_rate has taken dropout in hand. */
-    if (fits(settings, OPTION_dropout_rate)) {
+    if (recipe_may_fit(settings, OPTION_dropout_rate)) {
         settings->dropout_rate = round(100 * BLOCKS_DROPOUT_SHARE * dropout) / 100;
-        if (fits(settings, OPTION_embedding_dropout))
+        if (recipe_may_fit(settings, OPTION_embedding_dropout))
             settings->embedding_dropout = round(100 * dropout) / 100;
     }
     /* Rounded to read well in config.json. The other optimizers were not tuned with it. */
     double decay = fmin(QUICK_MOST_DECAY, QUICK_EPOCH_DECAY / steps_per_epoch) *
                    pow(1 - settings->embedding_dropout, 2);
-    if (settings->opt_name == OPTIMIZER_MUON && fits(settings, OPTION_weight_decay))
+    if (settings->opt_name == OPTIMIZER_MUON && recipe_may_fit(settings, OPTION_weight_decay))
         settings->weight_decay = round(1000 * decay) / 1000;
 }
 
@@ -80,7 +79,7 @@ void recipe_fit(Settings *settings, const Split *training) {
         trade_rows(settings, training, QUICK_TRADES[i].rows, QUICK_TRADES[i].steps);
     trade_rows(settings, training, FEWEST_ROWS, 1);
     if (is_quick && settings->shuffle_segments && settings->mem_len > settings->seq_len &&
-        fits(settings, OPTION_shuffle_segments))
+        recipe_may_fit(settings, OPTION_shuffle_segments))
         settings->shuffle_segments = STRETCH_MEMORIES * settings->mem_len / settings->seq_len;
 
     int64_t steps_per_epoch = objective_of(settings)->epoch_steps(training, settings);
@@ -92,9 +91,9 @@ void recipe_fit(Settings *settings, const Split *training) {
     }
 
     int64_t total_steps = schedule_total_steps(settings, steps_per_epoch);
-    if (fits(settings, OPTION_warmup_steps))
+    if (recipe_may_fit(settings, OPTION_warmup_steps))
         settings->warmup_steps = MIN(settings->warmup_steps, total_steps / 10);
-    if (fits(settings, OPTION_arch_freeze_steps))
+    if (recipe_may_fit(settings, OPTION_arch_freeze_steps))
         settings->arch_freeze_steps = MIN(settings->arch_freeze_steps, total_steps / 4);
     if (is_quick)
         regularise(settings, (double)steps_per_epoch, (double)total_steps);
@@ -123,18 +122,18 @@ bool recipe_take_size(Settings *s, int size, const Split *training) {
         return false;
     int width = SIZES[size].width, context = SIZES[size].context;
     if (!settings_is_settled(s, OPTION_num_heads) && !settings_is_settled(s, OPTION_d_ffn) &&
-        fits(s, OPTION_d_model)) {
+        recipe_may_fit(s, OPTION_d_model)) {
         s->d_model = width;
         s->d_ffn = 4 * width;
         s->num_heads = width / (width < 256 ? width / 4 : 64);
         if (!settings_is_settled(s, OPTION_proj_dims))
             s->proj_dims = (IntList){0};
     }
-    if (!s->architecture[0] && fits(s, OPTION_num_layers))
+    if (!s->architecture[0] && recipe_may_fit(s, OPTION_num_layers))
         s->num_layers = SIZES[size].blocks;
-    if (context > s->seq_len && fits(s, OPTION_seq_len))
+    if (context > s->seq_len && recipe_may_fit(s, OPTION_seq_len))
         s->seq_len = context;
-    if (fits(s, OPTION_mem_len)) {
+    if (recipe_may_fit(s, OPTION_mem_len)) {
         s->mem_len = context / 2;
         if (!settings_is_settled(s, OPTION_eval_mem_len))
             s->eval_mem_len = s->mem_len;

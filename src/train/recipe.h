@@ -10,6 +10,8 @@
 void recipe_start(Settings *settings, const Settings *flags, const Settings *parent);
 /* The least that recipe_fit() may make of batch_size: a text must fill one such batch. */
 int recipe_fewest_rows(const Settings *settings);
+/* Whether a recipe may choose the option, which then counts as fitted. */
+bool recipe_may_fit(Settings *settings, OptionId id);
 /* Chooses epochs if it is automatic. Lowers batch_size, warmup_steps and arch_freeze_steps to suit
  * the run, and sets `quick`'s dropout_rate and weight_decay, unless they are settled. */
 void recipe_fit(Settings *settings, const Split *training);

@@ -5,6 +5,7 @@
 #include "parxl/data/rows.h"
 #include "parxl/engine/objective.h"
 #include "parxl/engine/schedule.h"
+#include "recipe.h"
 
 #include <math.h>
 #include <string.h>
@@ -68,10 +69,8 @@ void recipe_encoder_start(Settings *settings, const Settings *flags, const Setti
 
 /* Rounded to read well in config.json. */
 static void fit_real(Settings *settings, OptionId id, double value) {
-    if (settings_is_settled(settings, id))
-        return;
-    settings->origins[id] = ORIGIN_FITTED;
-    *(double *)option_field(settings, id) = round(1000 * value) / 1000;
+    if (recipe_may_fit(settings, id))
+        *(double *)option_field(settings, id) = round(1000 * value) / 1000;
 }
 
 static int rows_for(const Split *training, const Settings *settings) {
@@ -83,10 +82,8 @@ static int rows_for(const Split *training, const Settings *settings) {
 
 void recipe_encoder_fit(Settings *settings, const Split *training) {
     const Recipe *recipe = &RECIPES[settings->objective];
-    if (!settings_is_settled(settings, OPTION_batch_size)) {
-        settings->origins[OPTION_batch_size] = ORIGIN_FITTED;
+    if (recipe_may_fit(settings, OPTION_batch_size))
         settings->batch_size = rows_for(training, settings);
-    }
     if (!settings->epochs)
         settings->epochs = (int)fmin(
             fmax(round(recipe->tokens / (double)split_tokens(training)), recipe->fewest_epochs),
