@@ -76,18 +76,23 @@ test_a_stop_during_start_up_leaves_no_folder() {
 
 pipe_is_open() { has_ended "$1" || [[ $(readlink "/proc/$1"/fd/*) == *"$PWD/pipe"* ]]; }
 
-interrupt_until_ended() {
-    kill -INT "$1" 2>/dev/null || true
-    has_ended "$1"
+# False if the first interrupt had saved the run before the second came.
+is_cut_short() {
+    start trainer "$PARXL" train "${ENDLESS[@]}" --run_dir=run --log_frequency=10
+    wait_until has_text trainer.out ' lr '
+    until has_ended "$PID"; do
+        kill -INT "$PID" 2>/dev/null || true
+    done
+    finish "$PID" 130
+    ! has_text trainer.out 'Stopped on request'
 }
 
 test_a_second_interrupt_exits_at_once() {
-    mkfifo pipe
-    exec 3<>pipe
-    start trainer "$PARXL" train pipe --run_dir=run "${TINY[@]}" 3>&-
-    wait_until test -e run/parxl.lock
-    wait_until interrupt_until_ended "$PID"
-    finish "$PID" 130
+    # Such an exit joins no thread.
+    export TSAN_OPTIONS=$TSAN_OPTIONS:report_thread_leaks=0
+    make_text text.txt
+    wait_until is_cut_short
+    expect 0 "$PARXL" train --run_dir=run --total_steps=$(($(newest_step run) + 3))
 }
 
 run_tests "$@"
