@@ -6,6 +6,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 static Style kind_style(int kind) {
     return (Style)(INK_BLOCK + kind);
@@ -32,15 +33,23 @@ static int number_width(int blocks) {
     return blocks > 99 ? 3 : blocks > 9 ? 2 : 1;
 }
 
+/* A name may push the next one to the right, as long as the last still fits. */
+static void draw_headings(Pen *pen, int column) {
+    for (Branch kind = 0; kind < BRANCH_COUNT; kind++) {
+        int kept = kind + 1 < BRANCH_COUNT ? 1 + (int)strlen(BRANCHES[kind + 1].name) : 0;
+        int wanted = 1 + (int)strlen(BRANCHES[kind].name);
+        int width = wanted + kept <= pen_room(pen) ? MAX(column, wanted) : column;
+        Pen part = pen_take(pen, width);
+        pen_printf(&part, kind_style(kind), " %.*s", MAX(width - 1, 0), BRANCHES[kind].name);
+    }
+}
+
 int draw_block_table(Canvas *canvas, Rect area, int row, const Scene *scene) {
     const Status *status = &scene_run(scene)->status;
     int numbers = number_width(status->blocks), column = (area.width - numbers) / BRANCH_COUNT;
     Pen pen = pen_at(canvas, area, row);
     pen_take(&pen, numbers);
-    for (Branch kind = 0; kind < BRANCH_COUNT; kind++) {
-        Pen part = pen_take(&pen, column);
-        pen_printf(&part, kind_style(kind), " %.*s", MAX(column - 1, 0), BRANCHES[kind].name);
-    }
+    draw_headings(&pen, column);
     for (int block = 0; block < status->blocks; block++) {
         const float *weights = status->mixture[block];
         pen = pen_at(canvas, area, row + 1 + block);
