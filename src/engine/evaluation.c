@@ -60,7 +60,7 @@ static void tally_labels(Evaluator *evaluator, bool is_first) {
         label_tally_clear(evaluator->tally);
     for (int row = 0; row < batch->rows; row++) {
         double *chosen = &evaluator->rows[row].counts[COUNT_CHOSEN_LABEL];
-        if (batch->lengths[row] > 0 && batch->labels[row] >= 0)
+        if (batch_has_label(batch, row))
             label_tally_add(evaluator->tally, batch->labels[row], (int)*chosen);
         *chosen = 0;
     }

@@ -15,10 +15,6 @@ static void weigh_tokens(double *losses, const uint64_t *counts, int size) {
         losses[id] = log(total / ((double)counts[id] + 1));
 }
 
-static bool has_label(const Batch *batch, int row) {
-    return batch->lengths[row] > 0 && batch->labels[row] >= 0;
-}
-
 /* The best guess is smoothed as the labels are. */
 static void weigh_labels(double *losses, Session *session) {
     const Settings *s = &session->settings;
@@ -27,7 +23,7 @@ static void weigh_labels(double *losses, Session *session) {
     for (int64_t step = 0; step < MIN(session->steps_per_epoch, COUNTED_BATCHES); step++) {
         objective_of(s)->training_batch(corpus_split(session->corpus, SPLIT_TRAIN), s, step, batch);
         for (int row = 0; row < batch->rows; row++)
-            if (has_label(batch, row)) {
+            if (batch_has_label(batch, row)) {
                 losses[batch->labels[row]]++;
                 total++;
             }
@@ -65,7 +61,7 @@ static double frequency_loss(const Session *session) {
         int length = objective_is_encoder(objective) ? batch->lengths[row] : batch->length;
         if (objective == OBJECTIVE_CLASSIFY) {
             answers = batch->labels + row;
-            length = has_label(batch, row);
+            length = batch_has_label(batch, row);
         }
         for (int i = 0; i < length; i++)
             if (answers[i] != BATCH_NO_TARGET) {

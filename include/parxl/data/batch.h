@@ -30,6 +30,10 @@ typedef struct {
     int32_t *labels;
 } Batch;
 
+static inline bool batch_has_label(const Batch *batch, int row) {
+    return batch->lengths[row] > 0 && batch->labels[row] != BATCH_NO_TARGET;
+}
+
 /* With room for rows x length tokens, all 0. */
 bool batch_create(Batch *batch, int rows, int length, Error *error);
 /* Only for a batch from batch_create(), or a zeroed one. */
