@@ -79,7 +79,9 @@ LINK = $(CC) $(COMMON) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
 ifneq ($(filter x86_64% amd64%,$(MACHINE)),)
 $(BUILD)/src/kernels/path_avx2.%: ISA := -mavx2 -mfma
-$(BUILD)/src/kernels/path_avx512.%: ISA := -mavx512f -mavx512dq -mavx512vl -mavx512bw -mavx512bf16 -mfma
+AVX512 := -mavx512f -mavx512dq -mavx512vl -mavx512bw -mavx512bf16 -mfma
+$(BUILD)/src/kernels/path_avx512.%: ISA := $(AVX512)
+$(BUILD)/src/kernels/path_amx.%: ISA := $(AVX512)
 endif
 # Its vectors are wider than the registers, but none leaves the file.
 $(BUILD)/src/kernels/path_emulated.%: ISA := -Wno-psabi
@@ -89,7 +91,7 @@ $(BUILD)/src/kernels/%.o: TUNING := -ffp-contract=fast -fno-math-errno
 # No parser reaches the unrolled vector loops, and clang takes minutes to instrument them.
 $(BUILD)/src/kernels/path_%.o: SANITIZE_fuzzer :=
 # ThreadSanitizer makes these very slow. PARXL_KERNELS=plain shows it the same loops.
-$(BUILD)/src/kernels/path_avx%.o: SANITIZE_thread :=
+$(BUILD)/src/kernels/path_a%.o: SANITIZE_thread :=
 
 # Set-up changes what is found, so the build that follows it runs in a make of its own.
 SETUP := $(TOOLS) scripts/setup.sh

@@ -17,6 +17,9 @@
 #include <mach-o/dyld.h>
 #elif defined __FreeBSD__
 #include <sys/sysctl.h>
+#elif defined __linux__ && defined __x86_64__
+#include <cpuid.h>
+#include <sys/syscall.h>
 #endif
 
 enum { CORE_LIMIT = sizeof(CoreSet) * CHAR_BIT };
@@ -94,6 +97,17 @@ void system_prefer_huge_pages(void *start, size_t bytes) {
     madvise(start, bytes, MADV_HUGEPAGE);
 #else
     (void)start, (void)bytes;
+#endif
+}
+
+bool system_allow_amx(void) {
+#if defined __linux__ && defined __x86_64__
+    enum { REQUEST_PERMISSION = 0x1023, TILE_DATA = 18, HAS_AMX_BF16 = 1 << 22 };
+    unsigned a, b, c, features;
+    return __get_cpuid_count(7, 0, &a, &b, &c, &features) && features & HAS_AMX_BF16 &&
+           syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0;
+#else
+    return false;
 #endif
 }
 

@@ -14,11 +14,6 @@ enum {
 };
 _Static_assert(PACKED_SIDE % PANEL_WIDTH == 0, "a packed factor is whole panels");
 
-/* Any count: zeros make up what is missing. */
-INLINE Vec load_up_to(const float *from, int count) {
-    return count >= LANES ? load(from, LANES) : count > 0 ? load(from, count) : splat(0);
-}
-
 /* (rows, depth) to (rows, pairs). Like the next, it writes whole vectors. */
 static void pair_along(float *out, size_t ld_out, const float *in, size_t ld_in, int rows,
                        int depth) {
@@ -60,7 +55,7 @@ static void pair_panel(float *panel, const Product *p, const Piece *piece) {
 
 /* A packed factor is its panels one after another, each of the factor's whole depth. */
 static size_t packed_offset(int rows, int row, int column) {
-    return (size_t)column * CEIL_DIV(rows, 2) + (size_t)row / 2 * PANEL_WIDTH;
+    return packed_size(rows, column) + (size_t)row / 2 * PANEL_WIDTH;
 }
 
 static void pack_bfloat16(float *pairs, const Product *p) {

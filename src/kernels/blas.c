@@ -104,7 +104,7 @@ void backend_prepare(char **argv) {
     /* Older releases take Intel models that they do not know for a Pentium 4. */
     bool is_avx2 = strcmp(kernels->name, "avx2") == 0;
     if (strcasecmp(openblas_get_corename(), "Prescott") == 0 &&
-        (is_avx2 || strcmp(kernels->name, "avx512") == 0))
+        (is_avx2 || strcmp(kernels->name, "avx512") == 0 || strcmp(kernels->name, "amx") == 0))
         must_restart |= require("OPENBLAS_CORETYPE", is_avx2 ? "Haswell" : "SkylakeX");
     if (must_restart)
         system_restart(argv);

@@ -1,21 +1,28 @@
 /* Picks the path at start-up, and sets a thread's floating-point mode. */
+#include "parxl/base/system.h"
 #include "parxl/kernels/kernels.h"
 
 #include <stdlib.h>
 #include <strings.h>
 
 extern const Kernels kernels_plain, kernels_avx2, kernels_avx512;
+extern const Bfloat16Products *const amx_products; /* NULL if the compiler has no AMX */
 
 const Kernels *kernels = &kernels_plain;
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
 
+/* The AVX-512 path with other bfloat16 products. It has a name only where it can run. */
+static Kernels kernels_amx;
+
 const Kernels *const kernel_paths[] = {&kernels_emulated, &kernels_plain, &kernels_avx2,
-                                       &kernels_avx512, NULL};
+                                       &kernels_avx512,   &kernels_amx,   NULL};
 
 bool kernels_supported(const Kernels *path) {
     __builtin_cpu_init();
+    if (path == &kernels_amx)
+        return kernels_amx.name;
     if (path == &kernels_avx512)
         return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
                __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw");
@@ -27,10 +34,19 @@ static bool has_bfloat16(void) {
     return __builtin_cpu_supports("avx512bf16");
 }
 
-/* From Zen 4 on, the instruction does twice the work of a multiply-add in the same time. By
- * published timings, Intel's cores take at least twice as long. */
+/* From Zen 4 on, AVX512-BF16 does twice the work of a multiply-add in the same time. Intel's cores
+ * take at least twice as long, and gain only by AMX. */
 static bool has_fast_bfloat16(void) {
-    return has_bfloat16() && __builtin_cpu_is("amd");
+    return kernels == &kernels_amx || __builtin_cpu_is("amd");
+}
+
+static void find_amx(void) {
+    if (!amx_products || !kernels_supported(&kernels_avx512) || !has_bfloat16() ||
+        !system_allow_amx())
+        return;
+    kernels_amx = kernels_avx512;
+    kernels_amx.name = "amx";
+    kernels_amx.bfloat16 = amx_products;
 }
 
 unsigned long kernels_enter(void) {
@@ -56,6 +72,9 @@ static bool has_bfloat16(void) {
 
 static bool has_fast_bfloat16(void) {
     return false;
+}
+
+static void find_amx(void) {
 }
 
 unsigned long kernels_enter(void) {
@@ -87,6 +106,7 @@ bool kernels_prefer_bfloat16(void) {
 
 __attribute__((constructor)) static void choose_path(void) {
     const char *wanted = getenv("PARXL_KERNELS");
+    find_amx();
     for (const Kernels *const *path = kernel_paths; *path && kernels_supported(*path); path++) {
         kernels = *path;
         if (wanted && strcasecmp(wanted, kernels->name) == 0)

@@ -5,12 +5,8 @@
 #include "vector.h"
 
 /* Interleaving the two halves of the rows log2(LANES) times transposes them. */
-INLINE void transpose_square(float *out, size_t ld_out, const float *in, size_t ld_in, int rows,
-                             int columns) {
-    Vec square[LANES], mixed[LANES];
-    UNROLLED for (size_t i = 0; i < LANES; i++) {
-        square[i] = (int)i < rows ? load(in + i * ld_in, columns) : splat(0);
-    }
+INLINE void transpose_vectors(Vec square[LANES]) {
+    Vec mixed[LANES];
     UNROLLED for (int round = 0; round < __builtin_ctz(LANES); round++) {
         UNROLLED for (size_t i = 0; i < LANES / 2; i++) {
             interleave(&mixed[2 * i], &mixed[2 * i + 1], square[i], square[i + LANES / 2]);
@@ -19,6 +15,15 @@ INLINE void transpose_square(float *out, size_t ld_out, const float *in, size_t 
             square[i] = mixed[i];
         }
     }
+}
+
+INLINE void transpose_square(float *out, size_t ld_out, const float *in, size_t ld_in, int rows,
+                             int columns) {
+    Vec square[LANES];
+    UNROLLED for (size_t i = 0; i < LANES; i++) {
+        square[i] = (int)i < rows ? load(in + i * ld_in, columns) : splat(0);
+    }
+    transpose_vectors(square);
     UNROLLED for (size_t i = 0; i < LANES; i++) {
         if ((int)i < columns)
             store(out + i * ld_out, square[i], rows);
@@ -31,8 +36,8 @@ INLINE void transpose_whole_square(float *out, size_t ld_out, const float *in, s
 }
 #endif
 
-static void transpose(float *out, size_t ld_out, const float *in, size_t ld_in, int rows,
-                      int columns) {
+static inline void transpose(float *out, size_t ld_out, const float *in, size_t ld_in, int rows,
+                             int columns) {
     for (int i = 0; i < rows; i += LANES)
         for (int j = 0; j < columns; j += LANES) {
             float *to = out + (size_t)j * ld_out + i;

@@ -61,6 +61,11 @@ INLINE Vec load(const float *from, int count) {
     return load_some(from, count);
 }
 
+/* Any count: zeros make up what is missing. */
+INLINE Vec load_up_to(const float *from, int count) {
+    return count >= LANES ? load(from, LANES) : count > 0 ? load(from, count) : splat(0);
+}
+
 INLINE void store(float *to, Vec value, int count) {
     if (__builtin_constant_p(count) && count == LANES)
         *(LooseVec *)to = value;

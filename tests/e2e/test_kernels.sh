@@ -21,6 +21,7 @@ test_every_path_learns_the_same() {
     local path paths=(plain emulated)
     ! has_avx2 || paths+=(avx2)
     ! has_flag avx512vl || paths+=(avx512)
+    ! has_flag amx_bf16 || paths+=(amx)
     for path in "${paths[@]}"; do
         PARXL_KERNELS=$path expect 0 "$PARXL" train "${WIDE[@]}" --run_dir="$path"
         assert_contains "$path/training.log" "2 threads; $path loops, OpenBLAS"
@@ -50,6 +51,20 @@ test_auto_is_stored_as_what_the_processor_prefers() {
     expect 0 "$PARXL" train "${NARROWEST[@]}" --run_dir=base --preset=base
     assert_json slow/config.json '.precision == "float32"'
     assert_json base/config.json '.precision == "float32"'
+}
+
+test_amx_is_taken_unasked_and_resumes_exactly() {
+    has_flag amx_bf16 || skip "this processor has no AMX"
+    make_text text.txt
+    local flags=("${NARROWEST[@]}" --threads=2 --batch_size=32)
+    unset PARXL_KERNELS
+    expect 0 "$PARXL" train "${flags[@]}" --run_dir=whole
+    assert_matches whole/training.log "2 threads; amx loops.*; bfloat16"
+    expect 0 "$PARXL" train "${flags[@]}" --run_dir=broken --stop_at_step=2
+    expect 0 "$PARXL" train "${flags[@]}" --run_dir=broken
+    assert_same_file broken/model.safetensors whole/model.safetensors
+    PARXL_KERNELS=avx512 expect 0 "$PARXL" train "${flags[@]}" --run_dir=without
+    assert_json without/config.json '.precision == "float32"'
 }
 
 test_a_run_in_bfloat16_resumes_exactly_or_says_why_not() {

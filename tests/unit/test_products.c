@@ -230,18 +230,18 @@ static void test_bfloat16_at_every_edge(void **state) {
             uint64_t draw = random_at(m, n);
             check_product(m, n, (int)(draw % 37), (int)(draw >> 8 & (OPTION_SETS - 1)) | BFLOAT16);
         }
-    static const int SIZES[][3] = {{401, 17, 9}, {9, 150, 531}, {197, 66, 259}};
+    static const int SIZES[][3] = {{401, 17, 9}, {9, 150, 531}, {197, 66, 259}, {33, 531, 70}};
     for (int turns = 0; turns <= (A_TRANSPOSED | B_TRANSPOSED); turns++) {
         for (size_t i = 0; i < COUNT_OF(SIZES); i++) {
             int finish = (int)random_at(i, turns) & (ACCUMULATE | BIAS | RELU | GATE | GAPS);
             check_product(SIZES[i][0], SIZES[i][1], SIZES[i][2], turns | finish | BFLOAT16);
         }
-        check_product(210, 210, 3, turns | UPPER_ONLY | BFLOAT16);
+        check_product(turns ? 210 : 550, turns ? 210 : 550, 3, turns | UPPER_ONLY | BFLOAT16);
     }
 }
 
 static void check_packed_part(void) {
-    enum { M = 5, N = 150, K = 201, ROW = 2 * PACKED_SIDE, COLUMN = PACKED_SIDE };
+    enum { M = 5, N = 600, K = 651, ROW = 2 * PACKED_SIDE, COLUMN = PACKED_SIDE };
     const Bfloat16Products *products = kernels_bfloat16();
     if (!products)
         return;
@@ -285,8 +285,8 @@ static void test_rounding_to_bfloat16(void **state) {
 static void test_the_instruction_gives_the_bits_of_its_emulation(void **state) {
     (void)state;
     enum { M = 203, N = 77, K = 301 };
-    EACH_PATH((void)0) /* which ends on the widest */
-    const Bfloat16Products *both[] = {kernels_emulated.bfloat16, kernels_bfloat16()};
+    const Bfloat16Products *both[] = {kernels_emulated.bfloat16, NULL};
+    EACH_PATH(both[1] = strcmp(kernels->name, "avx512") == 0 ? kernels_bfloat16() : both[1])
     if (!both[1]) {
         skip();
         return;

@@ -35,6 +35,9 @@ size_t system_resident_memory(void);
 /* A hint, for whole and aligned huge pages. */
 void system_prefer_huge_pages(void *start, size_t bytes);
 
+/* Asks for the use of AMX's tile registers. False if the processor or the system has none. */
+bool system_allow_amx(void);
+
 /* Replaces this process by the same program, under the same name. Returns if that fails. */
 void system_restart(char **argv);
 

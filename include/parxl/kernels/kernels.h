@@ -38,14 +38,15 @@ typedef struct {
  * begin at any multiple of PACKED_SIDE. */
 enum { PACKED_SIDE = 64 };
 static inline size_t packed_size(int k, int n) {
-    return ((size_t)k + 1) / 2 * (((size_t)n + PACKED_SIDE - 1) / PACKED_SIDE * PACKED_SIDE);
+    const size_t side = PACKED_SIDE;
+    return ((size_t)k + side - 1) / side * (((size_t)n + side - 1) / side) * (side * side / 2);
 }
 
 /* Where a product's b lies in a packed factor. */
 typedef struct {
     const float *pairs;
     int rows;        /* of the whole factor */
-    int row, column; /* at which b begins; it ends with the factor, or has an even count of rows */
+    int row, column; /* at which b begins; it ends with the factor, or where another part could */
 } PackedPart;
 
 /* Products whose factors are rounded to bfloat16, and whose sums are float32. */
