@@ -12,7 +12,7 @@ enum {
     LD_ALONG = PANEL_DEPTH + KERNEL_LANES, /* padded, so that a column falls in many cache sets */
     LD_ACROSS = PAIRED_ROWS + KERNEL_LANES,
 };
-_Static_assert(PACKED_SIDE % PANEL_WIDTH == 0, "a packed factor is whole panels");
+_Static_assert((int)PACKED_SIDE == PANEL_WIDTH, "a packed factor is whole panels");
 
 /* (rows, depth) to (rows, pairs). Like the next, it writes whole vectors. */
 static void pair_along(float *out, size_t ld_out, const float *in, size_t ld_in, int rows,

@@ -3,7 +3,7 @@
  * cache, and strips of b stream past it from the second. */
 #include "parxl/kernels/kernels.h"
 
-#if defined __x86_64__ && __has_include(<amxbf16intrin.h>)
+#if defined __x86_64__ && (__has_include(<amxbf16intrin.h>) || __has_include(<amxintrin.h>))
 #include "vector_avx512.h"
 
 #include "transpose.h"
@@ -19,10 +19,10 @@ _Static_assert(PACKED_SIDE % STRIP == 0 && PACKED_SIDE % STRETCH == 0, "whole st
 
 /* gcc's intrinsics for these do not say that they touch memory. */
 #define TILE_MOVE(instruction, at, ld)                                                             \
-    __asm__ volatile(instruction : : "r"(at), "r"((size_t)(ld) * sizeof(float)) : "memory")
-#define TILE_LOAD(tile, from, ld) TILE_MOVE("tileloadd (%0,%1), %%tmm" #tile, from, ld)
-#define TILE_STREAM(tile, from, ld) TILE_MOVE("tileloaddt1 (%0,%1), %%tmm" #tile, from, ld)
-#define TILE_STORE(tile, to, ld) TILE_MOVE("tilestored %%tmm" #tile ", (%0,%1)", to, ld)
+    __asm__ volatile("tile" instruction : : "r"(at), "r"((size_t)(ld) * sizeof(float)) : "memory")
+#define TILE_LOAD(tile, from, ld) TILE_MOVE("loadd (%0,%1), %%tmm" #tile, from, ld)
+#define TILE_STREAM(tile, from, ld) TILE_MOVE("loaddt1 (%0,%1), %%tmm" #tile, from, ld)
+#define TILE_STORE(tile, to, ld) TILE_MOVE("stored %%tmm" #tile ", (%0,%1)", to, ld)
 #define TILE_ZERO(tile) __asm__ volatile("tilezero %%tmm" #tile : :)
 #define TILE_ADD(sums, a, b) __asm__ volatile("tdpbf16ps %%tmm" #b ", %%tmm" #a ", %%tmm" #sums : :)
 

@@ -15,13 +15,14 @@ NARROWEST=(text.txt --tokenizer=byte --d_model=64 --num_heads=2 --d_ffn=64 --arc
 
 has_flag() { grep -qw "$1" /proc/cpuinfo; }
 has_avx2() { has_flag avx2 && has_flag fma; }
+has_amx() { [[ $(PARXL_KERNELS=amx "$PARXL" --version 2>&1) == *'amx loops'* ]]; }
 
 test_every_path_learns_the_same() {
     make_text text.txt
     local path paths=(plain emulated)
     ! has_avx2 || paths+=(avx2)
     ! has_flag avx512vl || paths+=(avx512)
-    ! has_flag amx_bf16 || paths+=(amx)
+    ! has_amx || paths+=(amx)
     for path in "${paths[@]}"; do
         PARXL_KERNELS=$path expect 0 "$PARXL" train "${WIDE[@]}" --run_dir="$path"
         assert_contains "$path/training.log" "2 threads; $path loops, OpenBLAS"
@@ -54,7 +55,7 @@ test_auto_is_stored_as_what_the_processor_prefers() {
 }
 
 test_amx_is_taken_unasked_and_resumes_exactly() {
-    has_flag amx_bf16 || skip "this processor has no AMX"
+    has_amx || skip "this processor, system or compiler has no AMX"
     make_text text.txt
     local flags=("${NARROWEST[@]}" --threads=2 --batch_size=32)
     unset PARXL_KERNELS
