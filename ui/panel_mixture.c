@@ -33,12 +33,17 @@ static int number_width(int blocks) {
     return blocks > 99 ? 3 : blocks > 9 ? 2 : 1;
 }
 
-/* A name may push the next one to the right, as long as the last still fits. */
-static void draw_headings(Pen *pen, int column) {
+/* Where the names fit side by side, a long one pushes its neighbours away instead of being cut. */
+static void draw_headings(Pen *pen, int numbers, int column) {
+    int needed = 0;
+    for (Branch kind = 0; kind < BRANCH_COUNT; kind++)
+        needed += 1 + (int)strlen(BRANCHES[kind].name);
+    const bool all_fit = needed <= pen_room(pen);
+    pen_take(pen, all_fit ? MIN(numbers, pen_room(pen) - needed) : numbers);
     for (Branch kind = 0; kind < BRANCH_COUNT; kind++) {
-        int kept = kind + 1 < BRANCH_COUNT ? 1 + (int)strlen(BRANCHES[kind + 1].name) : 0;
         int wanted = 1 + (int)strlen(BRANCHES[kind].name);
-        int width = wanted + kept <= pen_room(pen) ? MAX(column, wanted) : column;
+        needed -= wanted;
+        int width = all_fit ? MIN(MAX(column, wanted), pen_room(pen) - needed) : column;
         Pen part = pen_take(pen, width);
         pen_printf(&part, kind_style(kind), " %.*s", MAX(width - 1, 0), BRANCHES[kind].name);
     }
@@ -48,8 +53,7 @@ int draw_block_table(Canvas *canvas, Rect area, int row, const Scene *scene) {
     const Status *status = &scene_run(scene)->status;
     int numbers = number_width(status->blocks), column = (area.width - numbers) / BRANCH_COUNT;
     Pen pen = pen_at(canvas, area, row);
-    pen_take(&pen, numbers);
-    draw_headings(&pen, column);
+    draw_headings(&pen, numbers, column);
     for (int block = 0; block < status->blocks; block++) {
         const float *weights = status->mixture[block];
         pen = pen_at(canvas, area, row + 1 + block);

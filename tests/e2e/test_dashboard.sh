@@ -130,8 +130,8 @@ test_every_size() {
         keeps_training 40
     done
     term_wait "Search so far"
-    term_resize 140 42
-    wait_until eval 'term_screen | grep -qE "attention +feed-forward +identity"'
+    term_resize 110 30
+    term_wait "attention feed-forward identity"
     term_resize 80 24
     term_keys Enter Enter
     wait_until eval 'term_screen | tail -n 1 | grep -q "chart  ? help  q save and quit"'
