@@ -9,6 +9,7 @@
 #include <math.h>
 
 static const double EXTENSION = 1.5;
+static const double REHEATING = 0.25; /* of the peak rate */
 
 bool amend_settle(Session *session, Error *error) {
     const Settings *settings = &session->settings;
@@ -22,6 +23,16 @@ bool amend_settle(Session *session, Error *error) {
            error_out_of_memory(error, "the settings");
 }
 
+static double share_of_peak(const Session *session, const Settings *settings) {
+    int64_t planned = schedule_total_steps(settings, session->steps_per_epoch);
+    return schedule_plan(settings, session->state.step, planned).lr / schedule_peak(settings);
+}
+
+void amend_allow_for_reheating(Session *session, const Settings *before) {
+    if (share_of_peak(session, &session->settings) - share_of_peak(session, before) > REHEATING)
+        health_forget_validations(&session->state.health);
+}
+
 /* The settings have been changed from `before`. */
 static void apply(Session *session, const Settings *before, const char *reason) {
     Error error;
@@ -30,6 +41,7 @@ static void apply(Session *session, const Settings *before, const char *reason) 
     reporter_event(session->reporter, NOTICE_INFO, "%s", reason);
     reporter_replan(session->reporter, session->total_steps, buffer_text(&session->config_json));
     resume_announce_changes(session, before);
+    amend_allow_for_reheating(session, before);
     session->pace.planned_at = budget_spent(session);
     session->saving.has_config = false;
     saving_checkpoint(session);
@@ -86,5 +98,8 @@ void amend_serve(Session *session) {
         return;
     Settings before = session->settings;
     session->settings.total_steps = steps;
-    apply(session, &before, "planned anew, to keep to the budget");
+    apply(session, &before,
+          steps == budget_most_steps(session)
+              ? "planned anew; the text is too small to use all of the budget"
+              : "planned anew, to keep to the budget");
 }

@@ -197,6 +197,12 @@ void budget_announce(const Session *session) {
     double left = fmax(budget_of(session) - budget_spent(session), 0);
     double needed =
         (double)(session->total_steps - session->state.step) * session->pace.step_seconds;
+    if (budget_steers(session) && !(session->pace.step_seconds > 0)) {
+        reporter_notice(reporter, NOTICE_INFO,
+                        "budget: %s left; the run's length will follow from its next steps' speed",
+                        format_duration(left).text);
+        return;
+    }
     reporter_notice(
         reporter, NOTICE_INFO, "budget: %s of %s left; width %d, %.3g epochs, dropout %g",
         format_duration(left).text, format_duration(budget_of(session)).text, s->d_model,
@@ -242,10 +248,11 @@ void budget_note_validation(Session *session, double seconds) {
     session->pace.noted_at = budget_spent(session);
 }
 
-/* Each start times the machine anew, so a slice of --max_minutes must not wait longer than it
- * lasts. */
+/* Each start times the machine anew. The wait for that must not outlast a slice of --max_minutes,
+ * nor a plan that is far too short for the budget. */
 static bool is_pace_known(const Session *session) {
-    double wait = pace_seconds(session), slice = 60 * session->settings.max_minutes;
+    double rest = (double)(session->total_steps - session->state.step) * session->pace.step_seconds;
+    double wait = fmin(pace_seconds(session), rest / 2), slice = 60 * session->settings.max_minutes;
     return session->state.step >= session->first_step + TIMED_STEPS &&
            session->pace.noted_at - session->pace.planned_at >=
                (slice > 0 ? fmin(wait, slice) : wait) / 2;

@@ -22,9 +22,14 @@ void health_forget_validations(Health *health) {
     health->stale = 0;
 }
 
-void health_adopt_best(Health *health, int64_t step, double loss) {
+bool health_adopt_best(Health *health, int64_t step, double loss) {
+    if (health->best_step >= 0 && health->best_loss <= loss)
+        return false;
+    if (health->best_step >= 0)
+        health->stale = fmax(health->stale, 1);
     health->best_step = (double)step;
     health->best_loss = health->best_training_loss = loss;
+    return true;
 }
 
 /* A model that has learned must keep some of it. One that has not must not fall behind blind

@@ -168,15 +168,17 @@ static bool has_final_model(const Session *session) {
     return is_whole || (path_exists(path) && error.kind != ERROR_DAMAGED);
 }
 
+enum { STEPS_TO_TIME = 10 };
+
 /* A run that gets more time than it had, or a budget for the first time, is given steps to be timed
  * on. Its length then follows from the clock. */
 static bool reopen_budget(Session *session, const Settings *stored, Error *error) {
     Settings *settings = &session->settings;
     int64_t step = session->state.step, most = budget_most_steps(session);
     if (!budget_steers(session) || settings->budget_minutes <= stored->budget_minutes ||
-        session->total_steps > step || step >= most)
+        session->total_steps > step + STEPS_TO_TIME || step >= most)
         return true;
-    settings->total_steps = MIN(2 * step, most);
+    settings->total_steps = MAX(MIN(2 * step + STEPS_TO_TIME, most), session->total_steps);
     return amend_settle(session, error);
 }
 

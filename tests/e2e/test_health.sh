@@ -130,6 +130,22 @@ test_patience_finishes_a_run_and_resumes_exactly() {
     assert_step run/model.safetensors $((last + 100))
 }
 
+test_a_rate_that_rises_again_is_no_trouble_until_the_end() {
+    make_text text.txt 60000
+    local flags=(train text.txt "${TINY[@]}" --architecture=sf --validation_frequency=100
+        --plot_frequency=0 --max_lr=0.03 --muon_lr=0.05 --run_dir=run)
+    expect 0 "$PARXL" "${flags[@]}" --total_steps=1000
+    cp -r run spoiled
+    expect 0 "$PARXL" "${flags[@]}" --total_steps=2000 --stop_at_step=1101
+    assert_json run/metrics.jsonl 'map(select(.kind == "valid").loss) | .[-1] > .[-2] + 0.05' -s
+    cp stdout first
+    expect 0 "$PARXL" "${flags[@]}" --total_steps=2000 --stop_at_step=1201
+    refute grep -q 'since step 1,000' first stdout
+
+    expect 0 "$PARXL" "${flags[@]}" --run_dir=spoiled --total_steps=1100 --schedule=constant
+    assert_matches stdout 'Warning +Worse since step 1,000:'
+}
+
 test_cheap_scores_come_early_and_an_inherited_model_gets_one_at_once() {
     make_text text.txt
     expect 0 "$PARXL" train "${RUN[@]}" --total_steps=64 --patience=1

@@ -110,6 +110,16 @@ test_slices_far_shorter_than_the_budget_are_planned_anew() {
     assert_contains stdout " 60 epochs"
 }
 
+test_a_finished_run_uses_a_budget_far_longer_than_itself() {
+    make_text text.txt 1000
+    local flags=(train text.txt "${TINY[@]}" --run_dir=run --plot_frequency=0)
+    expect 0 "$PARXL" "${flags[@]}"
+    expect 0 "$PARXL" "${flags[@]}" --budget_minutes=600
+    assert_contains stdout "length will follow from its next steps' speed"
+    assert_contains stdout "planned anew; the text is too small to use all of the budget"
+    assert_json run/metrics.jsonl 'map(select(.kind == "train")) | last.epoch == 60' --slurp
+}
+
 test_a_derived_run_suits_its_dropout_to_a_new_budget() {
     make_text text.txt
     expect 0 "$PARXL" "${TRAIN[@]}" --run_dir=run --total_steps=10

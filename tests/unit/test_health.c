@@ -86,12 +86,24 @@ static void test_trends(void **state) {
     assert_int_equal(health_trend(&course.health), TREND_SOUND);
 }
 
+static void test_a_forgotten_best_is_adopted_only_if_it_is_better(void **state) {
+    (void)state;
+    Course course = learned();
+    validate(&course, 1.6, 1.7);
+    assert_false(health_adopt_best(&course.health, 100, 1.7));
+    assert_int_equal(health_trend(&course.health), TREND_SOUND);
+    assert_true(health_adopt_best(&course.health, 100, 1.5));
+    assert_true(course.health.best_step == 100);
+    assert_int_equal(health_trend(&course.health), TREND_WORSENED);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_lone_spikes_never_add_up),
         cmocka_unit_test(test_a_loss_that_stays_up_ends_the_run),
         cmocka_unit_test(test_what_only_looks_like_it_does_not),
         cmocka_unit_test(test_trends),
+        cmocka_unit_test(test_a_forgotten_best_is_adopted_only_if_it_is_better),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -33,8 +33,9 @@ enum { HEALTH_NUMBERS = sizeof(Health) / sizeof(double) };
 Health health_start(int64_t step);
 /* Validations from here on do not compare with the earlier ones. */
 void health_forget_validations(Health *health);
-/* Takes for the best a validation that was made before the run was judged. */
-void health_adopt_best(Health *health, int64_t step, double loss);
+/* Takes for the best, if it is, a validation that was forgotten or made before the run was judged.
+ * Returns whether it did. */
+bool health_adopt_best(Health *health, int64_t step, double loss);
 
 typedef struct {
     int64_t step; /* updates made, this one included */
