@@ -103,41 +103,57 @@ int recipe_most_epochs(const Settings *settings) {
     return settings->objective == OBJECTIVE_CLASSIFY ? MOST_LABELLED_EPOCHS : MOST_BUDGET_EPOCHS;
 }
 
-/* A size needs `tokens` of training, and a corpus of `text` tokens. */
-static const struct {
-    int width, blocks, context;
+/* A size needs `tokens` of training, and a corpus of `text` tokens. A longer context is the first
+ * thing that more time should buy: docs/performance.md has the measurements. */
+typedef struct {
+    int width, blocks, rows, seq_len, mem_len;
     double tokens, text;
-} SIZES[] = {
-    {128, 4, 32, 0, 0},        {128, 6, 32, 1.5e6, 0},    {192, 6, 64, 10e6, 1e6},
-    {256, 8, 64, 40e6, 1.5e6}, {384, 10, 96, 200e6, 8e6}, {512, 12, 128, 800e6, 30e6},
+} Size;
+
+static const Size SIZES[] = {
+    {128, 4, 64, 32, 16, 0, 0},           {128, 6, 64, 32, 16, 1.5e6, 0},
+    {128, 6, 32, 64, 64, 6e6, 1e6},       {192, 6, 64, 64, 64, 20e6, 1e6},
+    {256, 8, 64, 64, 128, 40e6, 1.5e6},   {384, 10, 64, 96, 128, 200e6, 8e6},
+    {512, 12, 64, 128, 128, 800e6, 30e6},
 };
 
 double recipe_size_tokens(int size) {
     return (size_t)size < COUNT_OF(SIZES) ? SIZES[size].tokens : INFINITY;
 }
 
+static void take_width(Settings *s, int width) {
+    if (settings_is_settled(s, OPTION_num_heads) || settings_is_settled(s, OPTION_d_ffn) ||
+        !recipe_may_fit(s, OPTION_d_model))
+        return;
+    s->d_model = width;
+    s->d_ffn = 4 * width;
+    s->num_heads = width / (width < 256 ? width / 4 : 64);
+    if (!settings_is_settled(s, OPTION_proj_dims))
+        s->proj_dims = (IntList){0};
+}
+
+/* The rows suit the size's seq_len, and no other. */
+static void take_context(Settings *s, const Size *size) {
+    if (size->seq_len > s->seq_len && recipe_may_fit(s, OPTION_seq_len)) {
+        s->seq_len = size->seq_len;
+        if (recipe_may_fit(s, OPTION_batch_size))
+            s->batch_size = size->rows;
+    }
+    if (recipe_may_fit(s, OPTION_mem_len)) {
+        s->mem_len = size->mem_len;
+        if (!settings_is_settled(s, OPTION_eval_mem_len))
+            s->eval_mem_len = s->mem_len;
+    }
+}
+
 bool recipe_take_size(Settings *s, int size, const Split *training) {
     if (s->preset != PRESET_QUICK || s->objective != OBJECTIVE_LM || s->train_directory[0] ||
         (double)split_tokens(training) < SIZES[size].text)
         return false;
-    int width = SIZES[size].width, context = SIZES[size].context;
-    if (!settings_is_settled(s, OPTION_num_heads) && !settings_is_settled(s, OPTION_d_ffn) &&
-        recipe_may_fit(s, OPTION_d_model)) {
-        s->d_model = width;
-        s->d_ffn = 4 * width;
-        s->num_heads = width / (width < 256 ? width / 4 : 64);
-        if (!settings_is_settled(s, OPTION_proj_dims))
-            s->proj_dims = (IntList){0};
-    }
+    take_width(s, SIZES[size].width);
     if (!s->architecture[0] && recipe_may_fit(s, OPTION_num_layers))
         s->num_layers = SIZES[size].blocks;
-    if (context > s->seq_len && recipe_may_fit(s, OPTION_seq_len))
-        s->seq_len = context;
-    if (recipe_may_fit(s, OPTION_mem_len)) {
-        s->mem_len = context / 2;
-        if (!settings_is_settled(s, OPTION_eval_mem_len))
-            s->eval_mem_len = s->mem_len;
-    }
+    take_context(s, &SIZES[size]);
     return true;
 }
 

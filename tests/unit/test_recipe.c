@@ -18,8 +18,7 @@ static void start_with(PresetKind preset) {
     settings.arch_freeze_steps = 300;
 }
 
-/* Fits the settings to a text of this many tokens, and returns the steps of an epoch. */
-static int64_t fit(size_t tokens) {
+static Corpus *open_text(size_t tokens) {
     char *text = malloc(tokens);
     assert_non_null(text);
     for (size_t i = 0; i < tokens; i++)
@@ -38,6 +37,12 @@ static int64_t fit(size_t tokens) {
     Corpus *corpus =
         corpus_open(&(CorpusSpec){.settings = &least, .cache_folder = run.text}, NULL, &error);
     assert_ok(corpus, error);
+    return corpus;
+}
+
+/* Fits the settings to a text of this many tokens, and returns the steps of an epoch. */
+static int64_t fit(size_t tokens) {
+    Corpus *corpus = open_text(tokens);
     recipe_fit(&settings, corpus_split(corpus, SPLIT_TRAIN));
     int64_t steps = split_epoch_steps(corpus_split(corpus, SPLIT_TRAIN), &settings);
     corpus_free(corpus);
@@ -115,6 +120,32 @@ static void test_what_was_given_stays(void **state) {
     assert_int_equal(settings.arch_freeze_steps, 300);
 }
 
+static void test_time_buys_context_before_width_and_given_flags_win(void **state) {
+    (void)state;
+    start_with(PRESET_QUICK);
+    Corpus *corpus = open_text(1200000);
+    const Split *training = corpus_split(corpus, SPLIT_TRAIN);
+    Settings sized = settings;
+    assert_true(recipe_take_size(&sized, 2, training));
+    assert_int_equal(sized.d_model, settings.d_model);
+    assert_true(sized.seq_len > settings.seq_len && sized.mem_len > settings.mem_len);
+    assert_int_equal(sized.eval_mem_len, sized.mem_len);
+    assert_int_equal(sized.batch_size * sized.seq_len, settings.batch_size * settings.seq_len);
+    assert_false(recipe_take_size(&sized, 4, training));
+
+    /* A given seq_len leaves the rows alone too. */
+    static const OptionId GIVEN[] = {OPTION_batch_size, OPTION_seq_len, OPTION_mem_len};
+    for (size_t i = 0; i < sizeof GIVEN / sizeof *GIVEN; i++) {
+        sized = settings;
+        sized.origins[GIVEN[i]] = ORIGIN_FLAG;
+        assert_true(recipe_take_size(&sized, 2, training));
+        assert_int_equal(sized.batch_size == settings.batch_size, GIVEN[i] != OPTION_mem_len);
+        assert_int_equal(sized.seq_len == settings.seq_len, GIVEN[i] == OPTION_seq_len);
+        assert_int_equal(sized.mem_len == settings.mem_len, GIVEN[i] == OPTION_mem_len);
+    }
+    corpus_free(corpus);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_longer_texts_get_fewer_epochs_and_less_regularisation),
@@ -122,6 +153,7 @@ int main(void) {
         cmocka_unit_test(test_a_short_run_shortens_warm_up_and_freeze),
         cmocka_unit_test(test_a_short_text_gets_fewer_rows),
         cmocka_unit_test(test_what_was_given_stays),
+        cmocka_unit_test(test_time_buys_context_before_width_and_given_flags_win),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
