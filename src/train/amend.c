@@ -28,9 +28,9 @@ static double share_of_peak(const Session *session, const Settings *settings) {
     return schedule_plan(settings, session->state.step, planned).lr / schedule_peak(settings);
 }
 
-void amend_allow_for_reheating(Session *session, const Settings *before) {
+void amend_note_reheating(Session *session, const Settings *before) {
     if (share_of_peak(session, &session->settings) - share_of_peak(session, before) > REHEATING)
-        health_forget_validations(&session->state.health);
+        health_reheat(&session->state.health, session->state.step);
 }
 
 /* The settings have been changed from `before`. */
@@ -41,7 +41,7 @@ static void apply(Session *session, const Settings *before, const char *reason) 
     reporter_event(session->reporter, NOTICE_INFO, "%s", reason);
     reporter_replan(session->reporter, session->total_steps, buffer_text(&session->config_json));
     resume_announce_changes(session, before);
-    amend_allow_for_reheating(session, before);
+    amend_note_reheating(session, before);
     session->pace.planned_at = budget_spent(session);
     session->saving.has_config = false;
     saving_checkpoint(session);

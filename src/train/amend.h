@@ -9,8 +9,7 @@
 bool amend_settle(Session *session, Error *error);
 /* Makes the changes that are due. Only between steps, and outside an evaluation. */
 void amend_serve(Session *session);
-/* After a change of the settings from `before`. Where it takes an annealed rate up again, scores
- * get worse for a while, so they are judged among themselves until the run ends. */
-void amend_allow_for_reheating(Session *session, const Settings *before);
+/* Tells the run's health if the change from `before` moves it well back up its schedule. */
+void amend_note_reheating(Session *session, const Settings *before);
 
 #endif

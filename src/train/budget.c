@@ -166,7 +166,8 @@ static bool make_draft(Draft *draft, const Session *session, Error *error) {
     return true;
 }
 
-/* Times each size in turn, up to the first that would see too few tokens or not fit in memory. */
+/* Times each size in turn, up to the first that would see too few tokens. One that does not fit
+ * the memory or the ranks is passed over. */
 bool budget_plan(Session *session, Error *error) {
     const Split *training = split_of(session, SPLIT_TRAIN);
     Draft chosen = {session->settings, .tokens = 0};
@@ -180,7 +181,9 @@ bool budget_plan(Session *session, Error *error) {
         bool is_made = make_draft(&larger, session, error);
         if (!is_made && error->kind == ERROR_INTERRUPTED)
             return false;
-        if (!is_made || larger.tokens < recipe_size_tokens(size))
+        if (!is_made)
+            continue;
+        if (larger.tokens < recipe_size_tokens(size))
             break;
         chosen = larger;
     }
@@ -197,12 +200,6 @@ void budget_announce(const Session *session) {
     double left = fmax(budget_of(session) - budget_spent(session), 0);
     double needed =
         (double)(session->total_steps - session->state.step) * session->pace.step_seconds;
-    if (budget_steers(session) && !(session->pace.step_seconds > 0)) {
-        reporter_notice(reporter, NOTICE_INFO,
-                        "budget: %s left; the run's length will follow from its next steps' speed",
-                        format_duration(left).text);
-        return;
-    }
     reporter_notice(
         reporter, NOTICE_INFO, "budget: %s of %s left; width %d, %.3g epochs, dropout %g",
         format_duration(left).text, format_duration(budget_of(session)).text, s->d_model,
@@ -216,7 +213,9 @@ void budget_announce(const Session *session) {
                         "the text is too small to use all of the budget: more than %d epochs "
                         "would only teach it by heart. The run ends in about %s",
                         recipe_most_epochs(s), format_duration(needed).text);
-    else if (needed > left && session->state.step == 0)
+    else if ((session->state.step == 0 || session->pace.is_new_plan) &&
+             needed > seconds_to_train(session, s, &session->pace) +
+                          TOLERATED_SHARE * budget_of(session))
         reporter_notice(reporter, NOTICE_WARNING,
                         "too little of the budget is left after reading the text and timing the "
                         "machine. Give more --budget_minutes");
@@ -258,23 +257,42 @@ static bool is_pace_known(const Session *session) {
                (slice > 0 ? fmin(wait, slice) : wait) / 2;
 }
 
+/* The steps that fit the time that is left, with their validations. */
+static double affordable_steps(const Session *session) {
+    const Pace *pace = &session->pace;
+    double left = seconds_to_train(session, &session->settings, pace);
+    int64_t period = schedule_validation_period(&session->settings, session->steps_per_epoch);
+    double each = pace->step_seconds + pace->validation_seconds / (double)period;
+    double reach = (double)(session->state.step % period) + fmax(left, 0) / each;
+    return (left - floor(reach / (double)period) * pace->validation_seconds) / pace->step_seconds;
+}
+
 int64_t budget_due_steps(const Session *session) {
     const Pace *pace = &session->pace;
-    const Settings *settings = &session->settings;
     int64_t step = session->state.step, planned = session->total_steps - step;
     if (!budget_steers(session) || planned == 0 || !is_pace_known(session))
         return session->total_steps;
 
-    double left = seconds_to_train(session, settings, pace), budget = budget_of(session);
-    int64_t period = schedule_validation_period(settings, session->steps_per_epoch);
-    double each = pace->step_seconds + pace->validation_seconds / (double)period;
-    double validations = floor(((double)(step % period) + fmax(left, 0) / each) / (double)period);
-    double steps = (left - validations * pace->validation_seconds) / pace->step_seconds;
-    steps = fmax(steps, (double)MIN(planned, FEWEST_STEPS));
+    double steps = fmax(affordable_steps(session), (double)MIN(planned, FEWEST_STEPS));
     int64_t most = MAX(budget_most_steps(session), session->total_steps);
     if (steps >= (double)(most - step))
         return most;
-    double tolerated = fmax(TOLERATED_SHARE * budget, TOLERATED_SHARE_OF_REST * left);
+    double left = seconds_to_train(session, &session->settings, pace);
+    double tolerated = fmax(TOLERATED_SHARE * budget_of(session), TOLERATED_SHARE_OF_REST * left);
     bool is_near = fabs(steps - (double)planned) * pace->step_seconds <= tolerated;
     return is_near ? session->total_steps : step + (int64_t)steps;
+}
+
+bool budget_plan_more(Session *session, Error *error) {
+    int64_t step = session->state.step;
+    int64_t most = MAX(budget_most_steps(session), session->total_steps);
+    if (!budget_steers(session) || step >= most)
+        return true;
+    if (!(session->pace.step_seconds > 0) &&
+        !time_model(&session->pace, session, session->settings, error))
+        return false;
+    double steps = fmax(affordable_steps(session), FEWEST_STEPS);
+    session->settings.total_steps = step + (int64_t)fmin(steps, (double)(most - step));
+    session->pace.is_new_plan = true;
+    return true;
 }

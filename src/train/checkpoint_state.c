@@ -85,8 +85,14 @@ static bool read_health(Health *health, const ModelFile *file, Error *error) {
     if (!model_file_numbers(file, "health", numbers, HEALTH_NUMBERS, error))
         return false;
     memcpy(health, numbers, sizeof numbers);
+    if (safetensors_metadata(&file->file, "reheated")) {
+        if (!model_file_numbers(file, "reheated", numbers, 2, error))
+            return false;
+        health->reheated_step = numbers[0];
+        health->reheated_loss = numbers[1];
+    }
     double *steps[] = {&health->trouble_step, &health->sound_step, &health->best_step,
-                       &health->stale};
+                       &health->stale, &health->reheated_step};
     for (size_t i = 0; i < COUNT_OF(steps); i++)
         *steps[i] = (double)whole(*steps[i]);
     return true;
@@ -143,7 +149,9 @@ static bool write_with_state(Session *session, const StoredTensor *tensors, size
     Numbers validation = number_text(session->valid_fingerprint);
     Numbers health = health_text(&state->health),
             passes = number_text(session->settings.gradient_accumulation_steps);
-    Numbers pace;
+    Numbers pace, reheated;
+    snprintf(reheated.text, sizeof reheated.text, "%.17g %.17g", state->health.reheated_step,
+             state->health.reheated_loss);
     snprintf(pace.text, sizeof pace.text, "%.3f %.6g %.6g", budget_spent(session),
              session->pace.step_seconds, session->pace.validation_seconds);
     ScoreNote valid_metrics = score_note_of_metrics(&state->valid.report.metrics);
@@ -159,6 +167,7 @@ static bool write_with_state(Session *session, const StoredTensor *tensors, size
         {"test_score", test.text},
         {"finished", state->is_finished ? "1" : "0"},
         {"health", health.text},
+        {"reheated", state->health.reheated_step > 0 ? reheated.text : NULL},
         {"passes", passes.text},
         {"valid_metrics", encoder_note(session, &valid_metrics)},
         {"test_metrics", encoder_note(session, &test_metrics)},

@@ -22,14 +22,29 @@ void health_forget_validations(Health *health) {
     health->stale = 0;
 }
 
-bool health_adopt_best(Health *health, int64_t step, double loss) {
-    if (health->best_step >= 0 && health->best_loss <= loss)
-        return false;
-    if (health->best_step >= 0)
-        health->stale = fmax(health->stale, 1);
+void health_reheat(Health *health, int64_t step) {
+    health->reheated_step = (double)step;
+    health->reheated_loss = -1;
+}
+
+static bool is_recovering(const Health *health) {
+    return health->reheated_step > 0 && health->reheated_loss >= 0;
+}
+
+static void follow_recovery(Health *health, HealthReading reading, bool is_last) {
+    if (health->reheated_step == 0 || (double)reading.step <= health->reheated_step)
+        return;
+    if (is_last || health->stale == 0) {
+        health->reheated_step = health->reheated_loss = 0;
+    } else if (!is_recovering(health) || reading.loss < health->reheated_loss) {
+        health->reheated_loss = reading.loss;
+        health->stale = 0;
+    }
+}
+
+void health_adopt_best(Health *health, int64_t step, double loss) {
     health->best_step = (double)step;
     health->best_loss = health->best_training_loss = loss;
-    return true;
 }
 
 /* A model that has learned must keep some of it. One that has not must not fall behind blind
@@ -85,6 +100,7 @@ bool health_validation(Health *health, HealthReading reading, bool is_last) {
         health->best_training_loss = health->last_training_loss;
         health->stale = 0;
     }
+    follow_recovery(health, reading, is_last);
     if (health->trouble == 0 && reading.loss < fmin(health->best_loss, reading.blind_loss) + LEAP)
         health->sound_step = (double)reading.step;
     return true;
@@ -101,7 +117,8 @@ bool health_is_out_of_patience(const Health *health, int patience) {
 Trend health_trend(const Health *health) {
     /* One validation must be further off than two in a row. */
     double margin = health->stale > 1 ? WORSE : FAR_WORSE;
-    if (health->stale > 0 && health->last_loss > health->best_loss + margin)
+    double lowest = is_recovering(health) ? health->reheated_loss : health->best_loss;
+    if (health->stale > 0 && health->last_loss > lowest + margin)
         return health->last_training_loss < health->best_training_loss ? TREND_OVERFITTED
                                                                        : TREND_WORSENED;
     return health->steps >= STEPS_TO_LEARN && health->excess > NO_GAIN ? TREND_UNLEARNED

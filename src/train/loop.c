@@ -204,15 +204,6 @@ static bool update(Session *session) {
     return true;
 }
 
-/* The last word on a run compares it with its best model, also one from before a reheating. */
-static bool finish(Session *session) {
-    const Best *best = &session->best;
-    if (best->step != NO_STEP && best->step < session->state.step &&
-        health_adopt_best(&session->state.health, best->step, best->loss))
-        reporting_health(session);
-    return score_test_text(session) && session_end(session, ENDING_FINISHED);
-}
-
 static bool advance(Session *session) {
     int64_t step = session->state.step, stop_at = session->settings.stop_at_step;
 
@@ -222,7 +213,7 @@ static bool advance(Session *session) {
     if (step == session->total_steps ||
         (session->state.valid.step == step &&
          health_is_out_of_patience(&session->state.health, session->settings.patience)))
-        return finish(session);
+        return score_test_text(session) && session_end(session, ENDING_FINISHED);
     if (stop_at && step >= stop_at) {
         if (session->spec.validates_at_stop)
             validate_on_request(session);

@@ -127,6 +127,11 @@ bool resume_settings(Session *session, const ModelFile *checkpoint, const Checkp
     if (has_other_length(settings, stored) && settings->finish_from == stored->finish_from &&
         settings->finish_from <= checkpoint->step)
         settings->finish_from = 0;
+    /* A new budget overrules a length that only an earlier command asked for. */
+    if (settings->budget_minutes > stored->budget_minutes) {
+        settings_withdraw(asked, OPTION_epochs);
+        settings_withdraw(asked, OPTION_total_steps);
+    }
     remember(asked, &session->flags);
     /* A refusal explains more than the complaint that the same change may draw from resolving. */
     bool is_resolved = settings_resolve(settings, error);
@@ -168,27 +173,14 @@ static bool has_final_model(const Session *session) {
     return is_whole || (path_exists(path) && error.kind != ERROR_DAMAGED);
 }
 
-enum { STEPS_TO_TIME = 10 };
-
-/* A run that gets more time than it had, or a budget for the first time, is given steps to be timed
- * on. Its length then follows from the clock. */
-static bool reopen_budget(Session *session, const Settings *stored, Error *error) {
-    Settings *settings = &session->settings;
-    int64_t step = session->state.step, most = budget_most_steps(session);
-    if (!budget_steers(session) || settings->budget_minutes <= stored->budget_minutes ||
-        session->total_steps > step + STEPS_TO_TIME || step >= most)
-        return true;
-    settings->total_steps = MAX(MIN(2 * step + STEPS_TO_TIME, most), session->total_steps);
-    return amend_settle(session, error);
-}
-
 bool resume_position(Session *session, const ModelFile *checkpoint, const CheckpointNotes *notes,
                      Error *error) {
     TrainingState *state = &session->state;
     *state = notes->state;
     session->latest = state->valid;
     session->pace = notes->pace;
-    if (!reopen_budget(session, &checkpoint->settings, error))
+    if (session->settings.budget_minutes > checkpoint->settings.budget_minutes &&
+        !(budget_plan_more(session, error) && amend_settle(session, error)))
         return false;
     list_changes(&session->changes, &checkpoint->settings, &session->settings);
     if (session->spec.refuses_changes && resume_differs(&checkpoint->settings, &session->settings))

@@ -240,7 +240,7 @@ static void restore_best(Session *session, const CheckpointNotes *notes) {
     }
     /* A run of release 1.0 has a best model, but no health. */
     const Best *best = &session->best;
-    if (state->health.steps == 0 && best->step != NO_STEP && best->step <= state->step)
+    if (state->health.best_step < 0 && best->step != NO_STEP && best->step <= state->step)
         health_adopt_best(&state->health, best->step, best->loss);
     /* The checkpoint may have been written where the best model could not be. */
     if (state->valid.step == state->step)
@@ -272,7 +272,7 @@ static bool resume_run(Session *session, const ModelFile *checkpoint, Error *err
     resume_announce_changes(session, &checkpoint->settings);
     saving_note_checkpoint(session);
     restore_best(session, &notes);
-    amend_allow_for_reheating(session, &checkpoint->settings);
+    amend_note_reheating(session, &checkpoint->settings);
     reporting_health(session);
     session->saving.is_stale = session->saving.is_urgent =
         option_next_difference(&checkpoint->settings, &session->settings, 0) < OPTION_COUNT ||

@@ -136,11 +136,11 @@ test_a_rate_that_rises_again_is_no_trouble_until_the_end() {
         --plot_frequency=0 --max_lr=0.03 --muon_lr=0.05 --run_dir=run)
     expect 0 "$PARXL" "${flags[@]}" --total_steps=1000
     cp -r run spoiled
-    expect 0 "$PARXL" "${flags[@]}" --total_steps=2000 --stop_at_step=1101
+    expect 0 "$PARXL" "${flags[@]}" --total_steps=2000 --stop_at_step=1050
+    expect 0 "$PARXL" "${flags[@]}" --total_steps=2000 --stop_at_step=1101 --patience=1
     assert_json run/metrics.jsonl 'map(select(.kind == "valid").loss) | .[-1] > .[-2] + 0.05' -s
-    cp stdout first
-    expect 0 "$PARXL" "${flags[@]}" --total_steps=2000 --stop_at_step=1201
-    refute grep -q 'since step 1,000' first stdout
+    assert_lacks stdout 'since step'
+    assert_contains stdout 'Stopped by --stop_at_step'
 
     expect 0 "$PARXL" "${flags[@]}" --run_dir=spoiled --total_steps=1100 --schedule=constant
     assert_matches stdout 'Warning +Worse since step 1,000:'

@@ -102,7 +102,8 @@ slice_plans_anew() {
 test_slices_far_shorter_than_the_budget_are_planned_anew() {
     make_text text.txt 100000
     expect 0 "$PARXL" train text.txt "${TINY[@]}" --run_dir=run --stop_at_step=1
-    expect 0 "$PARXL" train --run_dir=run --budget_minutes=6000 --stop_at_step=1
+    expect 0 "$PARXL" train --run_dir=run --budget_minutes=6000 --epochs=1 --stop_at_step=1
+    expect 0 "$PARXL" train --run_dir=run --epochs=auto --stop_at_step=1
     THOUSANDTHS=2
     wait_until slice_plans_anew
     assert_contains stdout "changed: total_steps 0 -> "
@@ -115,9 +116,22 @@ test_a_finished_run_uses_a_budget_far_longer_than_itself() {
     local flags=(train text.txt "${TINY[@]}" --run_dir=run --plot_frequency=0)
     expect 0 "$PARXL" "${flags[@]}"
     expect 0 "$PARXL" "${flags[@]}" --budget_minutes=600
-    assert_contains stdout "length will follow from its next steps' speed"
-    assert_contains stdout "planned anew; the text is too small to use all of the budget"
+    assert_contains stdout "more than 60 epochs would only teach it by heart. The run ends in"
     assert_json run/metrics.jsonl 'map(select(.kind == "train")) | last.epoch == 60' --slurp
+}
+
+test_a_later_budget_overrules_an_earlier_length() {
+    make_text text.txt 1000
+    local length
+    for length in --epochs=2 --total_steps=20; do
+        expect 0 "$PARXL" train text.txt "${TINY[@]}" --run_dir=run --skip_restore $length
+        expect 0 "$PARXL" train --run_dir=run --budget_minutes=500 $length
+        assert_contains stdout "already finished"
+        expect 0 "$PARXL" train --run_dir=run --budget_minutes=0.00001 --threads=1
+        assert_contains stdout "too little of the budget is left"
+        expect 0 "$PARXL" train --run_dir=run --budget_minutes=600 --threads=1 --stop_at_step=1
+        assert_contains stdout " 60 epochs, "
+    done
 }
 
 test_a_derived_run_suits_its_dropout_to_a_new_budget() {

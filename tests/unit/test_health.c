@@ -86,15 +86,29 @@ static void test_trends(void **state) {
     assert_int_equal(health_trend(&course.health), TREND_SOUND);
 }
 
-static void test_a_forgotten_best_is_adopted_only_if_it_is_better(void **state) {
+static void test_a_reheated_run_may_recover_but_answers_to_its_best_at_the_end(void **state) {
     (void)state;
     Course course = learned();
-    validate(&course, 1.6, 1.7);
-    assert_false(health_adopt_best(&course.health, 100, 1.7));
+    validate(&course, 1, 1.5);
+    validate(&course, 1, 1.4);
+    health_reheat(&course.health, course.step);
+    validate(&course, 1.3, 1.7);
+    validate(&course, 1.2, 1.6);
+    assert_false(health_is_out_of_patience(&course.health, 1));
+    validate(&course, 1.2, 1.61);
     assert_int_equal(health_trend(&course.health), TREND_SOUND);
-    assert_true(health_adopt_best(&course.health, 100, 1.5));
-    assert_true(course.health.best_step == 100);
-    assert_int_equal(health_trend(&course.health), TREND_WORSENED);
+    assert_true(health_is_out_of_patience(&course.health, 1));
+
+    Course overfitted = course, ended = course, recovered = course;
+    validate(&overfitted, 0.5, 1.8);
+    assert_int_equal(health_trend(&overfitted.health), TREND_OVERFITTED);
+    assert_true(overfitted.health.best_step == 220);
+    HealthReading last = {ended.step + 1, 1.5, .blind_loss = BLIND};
+    assert_true(health_validation(&ended.health, last, true));
+    assert_int_equal(health_trend(&ended.health), TREND_WORSENED);
+    validate(&recovered, 0.9, 1.3);
+    validate(&recovered, 0.8, 1.5);
+    assert_int_equal(health_trend(&recovered.health), TREND_OVERFITTED);
 }
 
 int main(void) {
@@ -103,7 +117,7 @@ int main(void) {
         cmocka_unit_test(test_a_loss_that_stays_up_ends_the_run),
         cmocka_unit_test(test_what_only_looks_like_it_does_not),
         cmocka_unit_test(test_trends),
-        cmocka_unit_test(test_a_forgotten_best_is_adopted_only_if_it_is_better),
+        cmocka_unit_test(test_a_reheated_run_may_recover_but_answers_to_its_best_at_the_end),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

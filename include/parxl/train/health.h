@@ -8,9 +8,10 @@
 #define PARXL_TRAIN_HEALTH_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
-/* Doubles throughout, which a checkpoint stores as a row of numbers: their order is part of
+/* Doubles throughout, which a checkpoint stores as two rows of numbers: their order is part of
  * format 2. */
 typedef struct {
     double steps;          /* judged so far */
@@ -25,17 +26,21 @@ typedef struct {
     double best_step, best_loss, best_training_loss;
     double stale;                         /* validations since */
     double last_loss, last_training_loss; /* the same two at the last validation */
+    /* The second row. Where the rate rose again, or 0; and the lowest validation since, or -1. */
+    double reheated_step, reheated_loss;
 } Health;
 
-enum { HEALTH_NUMBERS = sizeof(Health) / sizeof(double) };
+enum { HEALTH_NUMBERS = offsetof(Health, reheated_step) / sizeof(double) };
 
 /* For a run that is at `step`, and has not been judged before. */
 Health health_start(int64_t step);
 /* Validations from here on do not compare with the earlier ones. */
 void health_forget_validations(Health *health);
-/* Takes for the best, if it is, a validation that was forgotten or made before the run was judged.
- * Returns whether it did. */
-bool health_adopt_best(Health *health, int64_t step, double loss);
+/* An annealed rate rises again after `step`, so scores will be worse for a while. Until a new best
+ * or the last step, a validation is stale only if it is not the lowest since then. */
+void health_reheat(Health *health, int64_t step);
+/* Takes for the best a validation that was made before the run was judged. */
+void health_adopt_best(Health *health, int64_t step, double loss);
 
 typedef struct {
     int64_t step; /* updates made, this one included */
