@@ -208,14 +208,16 @@ void budget_announce(const Session *session) {
         reporter_notice(reporter, needed > left ? NOTICE_WARNING : NOTICE_INFO,
                         "--epochs or --total_steps sets this run's length, not --budget_minutes%s",
                         needed > left ? ", and it will take longer" : "");
+    else if (s->finish_from)
+        reporter_notice(reporter, NOTICE_INFO,
+                        "the run ends early, by --finish_from or the key f; --finish_from=0 gives "
+                        "it all of the budget");
     else if (session->total_steps >= budget_most_steps(session))
         reporter_notice(reporter, NOTICE_INFO,
                         "the text is too small to use all of the budget: more than %d epochs "
                         "would only teach it by heart. The run ends in about %s",
                         recipe_most_epochs(s), format_duration(needed).text);
-    else if ((session->state.step == 0 || session->pace.is_new_plan) &&
-             needed > seconds_to_train(session, s, &session->pace) +
-                          TOLERATED_SHARE * budget_of(session))
+    else if (session->pace.is_short || (needed > left && session->state.step == 0))
         reporter_notice(reporter, NOTICE_WARNING,
                         "too little of the budget is left after reading the text and timing the "
                         "machine. Give more --budget_minutes");
@@ -283,16 +285,18 @@ int64_t budget_due_steps(const Session *session) {
     return is_near ? session->total_steps : step + (int64_t)steps;
 }
 
-bool budget_plan_more(Session *session, Error *error) {
-    int64_t step = session->state.step;
-    int64_t most = MAX(budget_most_steps(session), session->total_steps);
+bool budget_plan_more(Session *session, double old_minutes, Error *error) {
+    Pace *pace = &session->pace;
+    int64_t step = session->state.step, most = budget_most_steps(session);
     if (!budget_steers(session) || step >= most)
         return true;
-    if (!(session->pace.step_seconds > 0) &&
-        !time_model(&session->pace, session, session->settings, error))
+    /* A run of a given length may have overrun the old budget, and still gets the added time. */
+    pace->spent_before = fmin(pace->spent_before, 60 * old_minutes);
+    if (!(pace->step_seconds > 0) && !time_model(pace, session, session->settings, error))
         return false;
-    double steps = fmax(affordable_steps(session), FEWEST_STEPS);
-    session->settings.total_steps = step + (int64_t)fmin(steps, (double)(most - step));
-    session->pace.is_new_plan = true;
+    double steps = affordable_steps(session);
+    pace->is_short = steps < FEWEST_STEPS;
+    session->settings.total_steps =
+        step + (int64_t)fmin(fmax(steps, FEWEST_STEPS), (double)(most - step));
     return true;
 }

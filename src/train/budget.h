@@ -15,7 +15,7 @@ int64_t budget_most_steps(const Session *session);
 /* For a new run whose corpus is open: times the machine, and fits the model and the steps. */
 bool budget_plan(Session *session, Error *error);
 /* For a resumed run whose budget has grown: sets the steps that the time left is good for. */
-bool budget_plan_more(Session *session, Error *error);
+bool budget_plan_more(Session *session, double old_minutes, Error *error);
 void budget_announce(const Session *session);
 
 /* Call after each step, and with the seconds of each scheduled validation. */

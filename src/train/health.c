@@ -35,6 +35,9 @@ static void follow_recovery(Health *health, HealthReading reading, bool is_last)
     if (health->reheated_step == 0 || (double)reading.step <= health->reheated_step)
         return;
     if (is_last || health->stale == 0) {
+        /* An earlier validation of the recovery was no new best either. */
+        if (health->stale > 0 && is_recovering(health))
+            health->stale = fmax(health->stale, 2);
         health->reheated_step = health->reheated_loss = 0;
     } else if (!is_recovering(health) || reading.loss < health->reheated_loss) {
         health->reheated_loss = reading.loss;

@@ -179,8 +179,9 @@ bool resume_position(Session *session, const ModelFile *checkpoint, const Checkp
     *state = notes->state;
     session->latest = state->valid;
     session->pace = notes->pace;
-    if (session->settings.budget_minutes > checkpoint->settings.budget_minutes &&
-        !(budget_plan_more(session, error) && amend_settle(session, error)))
+    double old_minutes = checkpoint->settings.budget_minutes;
+    if (session->settings.budget_minutes > old_minutes &&
+        !(budget_plan_more(session, old_minutes, error) && amend_settle(session, error)))
         return false;
     list_changes(&session->changes, &checkpoint->settings, &session->settings);
     if (session->spec.refuses_changes && resume_differs(&checkpoint->settings, &session->settings))

@@ -36,7 +36,7 @@ typedef struct {
     double step_seconds, validation_seconds; /* a recent mean, and the last; 0 if unknown */
     double steps;                            /* in that mean */
     double noted_at, planned_at;
-    bool is_new_plan; /* this start has planned a resumed run's length */
+    bool is_short; /* the budget that this start added is too little for any steps */
 } Pace;
 
 typedef struct {

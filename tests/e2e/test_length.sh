@@ -134,6 +134,15 @@ test_a_later_budget_overrules_an_earlier_length() {
     done
 }
 
+test_a_budget_says_what_keeps_it_from_being_used() {
+    make_text text.txt
+    expect 0 "$PARXL" "${TRAIN[@]}" --run_dir=run --epochs=100 --budget_minutes=1e-6 --stop_at_step=20
+    expect 0 "$PARXL" train --run_dir=run --budget_minutes=600 --threads=1 --stop_at_step=1
+    assert_contains stdout " 60 epochs, "
+    expect 0 "$PARXL" train --run_dir=run --finish_from=100 --threads=1 --stop_at_step=1
+    assert_contains stdout "--finish_from=0 gives it all of the budget"
+}
+
 test_a_derived_run_suits_its_dropout_to_a_new_budget() {
     make_text text.txt
     expect 0 "$PARXL" "${TRAIN[@]}" --run_dir=run --total_steps=10

@@ -100,10 +100,11 @@ static void test_a_reheated_run_may_recover_but_answers_to_its_best_at_the_end(v
     assert_true(health_is_out_of_patience(&course.health, 1));
 
     Course overfitted = course, ended = course, recovered = course;
+    validate(&ended, 1.1, 1.5);
     validate(&overfitted, 0.5, 1.8);
     assert_int_equal(health_trend(&overfitted.health), TREND_OVERFITTED);
     assert_true(overfitted.health.best_step == 220);
-    HealthReading last = {ended.step + 1, 1.5, .blind_loss = BLIND};
+    HealthReading last = {ended.step + 1, 1.43, .blind_loss = BLIND};
     assert_true(health_validation(&ended.health, last, true));
     assert_int_equal(health_trend(&ended.health), TREND_WORSENED);
     validate(&recovered, 0.9, 1.3);
