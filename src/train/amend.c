@@ -88,6 +88,11 @@ static bool is_asked(Session *session, Request request) {
     return !session->spec.is_stage;
 }
 
+bool amend_is_requested(const Session *session) {
+    return requests_has(session->requests, REQUEST_FINISH) ||
+           requests_has(session->requests, REQUEST_EXTEND);
+}
+
 void amend_serve(Session *session) {
     if (is_asked(session, REQUEST_FINISH))
         finish_early(session);

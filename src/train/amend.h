@@ -7,6 +7,8 @@
 
 /* Works out the run's steps and its settings' JSON, from the settings. */
 bool amend_settle(Session *session, Error *error);
+/* Whether a key waits for amend_serve(). */
+bool amend_is_requested(const Session *session);
 /* Makes the changes that are due. Only between steps, and outside an evaluation. */
 void amend_serve(Session *session);
 /* Tells the run's health if the change from `before` moves it well back up its schedule. */

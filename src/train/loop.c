@@ -147,6 +147,11 @@ static bool serve_once(Session *session) {
     return session->ending == ENDING_NONE;
 }
 
+/* A pause lets an evaluation run to its end if a request waits for that. */
+static bool is_evaluation_awaited(const Session *session) {
+    return session->is_score_wanted || (session->is_scoring && amend_is_requested(session));
+}
+
 /* Returns at once, unless the run is paused. */
 static bool serve_requests(Session *session) {
     while (serve_once(session)) {
@@ -154,7 +159,7 @@ static bool serve_requests(Session *session) {
         if (is_paused != session->is_paused)
             reporter_set_state(session->reporter, is_paused ? RUN_PAUSED : RUN_RUNNING);
         session->is_paused = is_paused;
-        if (!is_paused || session->is_score_wanted)
+        if (!is_paused || is_evaluation_awaited(session))
             return true;
         reporter_phase(session->reporter, PHASE_TRAINING, NAN);
         /* A pause may last long, and the disk may have been mended. */
@@ -204,16 +209,26 @@ static bool update(Session *session) {
     return true;
 }
 
+static bool is_trained(const Session *session) {
+    const TrainingState *state = &session->state;
+    return state->step == session->total_steps ||
+           (state->valid.step == state->step &&
+            health_is_out_of_patience(&state->health, session->settings.patience));
+}
+
 static bool advance(Session *session) {
     int64_t step = session->state.step, stop_at = session->settings.stop_at_step;
 
     if (validation_is_due(session) && !validate(session))
         return false;
     amend_serve(session);
-    if (step == session->total_steps ||
-        (session->state.valid.step == step &&
-         health_is_out_of_patience(&session->state.health, session->settings.patience)))
-        return score_test_text(session) && session_end(session, ENDING_FINISHED);
+    if (is_trained(session)) {
+        if (!score_test_text(session))
+            return false;
+        amend_serve(session); /* + may have come meanwhile */
+        if (is_trained(session))
+            return session_end(session, ENDING_FINISHED);
+    }
     if (stop_at && step >= stop_at) {
         if (session->spec.validates_at_stop)
             validate_on_request(session);

@@ -59,6 +59,30 @@ test_plus_in_watch_extends_a_run_for_good() {
     assert_json run/status.json ".total_steps == $steps * 3 / 2"
 }
 
+# Pauses a run inside its last evaluation, which is of its "$1" text, and presses +.
+extend_inside_the_last_evaluation() {
+    make_text text.txt
+    make_text long.txt 40000
+    term_start 80 24 "$PARXL" "${TRAIN[@]}" --total_steps=2 "--$1_file=long.txt" \
+        --eval_batch_size=1 --eval_mem_len=2000 --run_dir=run
+    [[ $1 == valid ]] || wait_until has_text run/metrics.jsonl '"valid"'
+    term_wait evaluating
+    term_keys p
+    term_wait "run  paused"
+    assert_lacks run/metrics.jsonl "\"$1\""
+    term_keys +
+    wait_until has_text run/training.log "changed: total_steps 2 -> 3"
+    term_keys q
+    term_finish 0
+    assert_json run/status.json '.state == "stopped" and .step == 2 and .total_steps == 3'
+    expect 0 "$PARXL" train --run_dir=run --threads=1 --num_eval_steps=3
+    assert_contains stdout "Finished run at step 3"
+}
+
+test_plus_works_in_a_pause_inside_a_validation() { extend_inside_the_last_evaluation valid; }
+
+test_plus_works_while_the_test_text_is_scored() { extend_inside_the_last_evaluation test; }
+
 test_the_same_decisions_give_the_same_run() {
     make_text text.txt
     expect 0 "$PARXL" "${TRAIN[@]}" --run_dir=run --budget_minutes=600 --stop_at_step=20
