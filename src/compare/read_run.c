@@ -35,7 +35,6 @@ static void take_model(ComparedRun *run, const ModelFile *file) {
     }
 }
 
-/* A test score is that of the model at the end, so more training outdates it. */
 static bool take_row(void *context, const char *line, int64_t end) {
     (void)end;
     ComparedRun *run = context;
@@ -46,10 +45,10 @@ static bool take_row(void *context, const char *line, int64_t end) {
     run->seconds = fmax(run->seconds, row.seconds);
     if (row.kind == ROW_VALID && !row.requested && row.step == run->best_step)
         run->scores[SCORE_BEST].metrics = row.metrics;
-    if (row.kind == ROW_TEST)
+    if (row.kind == ROW_TEST) {
         run->scores[SCORE_TEST] = (Score){row.loss, row.tokens, row.metrics};
-    if (row.kind == ROW_TRAIN)
-        run->scores[SCORE_TEST] = (Score){.loss = NAN};
+        run->test_step = row.step;
+    }
     return true;
 }
 
@@ -101,5 +100,10 @@ bool compared_run_read(ComparedRun *run, Settings *settings, const char *path, E
         return false;
     for (ScoreKind kind = 0; kind < SCORE_KINDS; kind++)
         take_chosen_score(&run->scores[kind]);
-    return take_status(run, error);
+    if (!take_status(run, error))
+        return false;
+    /* A test score is that of the model at the end, so more training outdates it. */
+    if (run->test_step != run->step)
+        run->scores[SCORE_TEST] = (Score){.loss = NAN};
+    return true;
 }

@@ -10,6 +10,8 @@ const char *const REQUEST_NAMES[REQUEST_COUNT] = {"checkpoint", "evaluate", "plo
                                                   "finish",     "extend",   "pause", "stop"};
 
 void requests_post(Requests *requests, Request request) {
+    if (request == REQUEST_FINISH)
+        atomic_fetch_and(&requests->posted, ~(1U << REQUEST_EXTEND));
     if (request == REQUEST_PAUSE)
         atomic_fetch_xor(&requests->posted, 1U << request);
     else

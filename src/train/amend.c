@@ -47,56 +47,71 @@ static void apply(Session *session, const Settings *before, const char *reason) 
     saving_checkpoint(session);
 }
 
-static void decline(const Session *session, const char *reason) {
-    reporter_event(session->reporter, NOTICE_WARNING, "%s", reason);
-}
-
 static void finish_early(Session *session) {
     Settings *settings = &session->settings, before = *settings;
-    int64_t step = session->state.step;
-    if (step == session->total_steps || (settings->finish_from && settings->finish_from <= step)) {
-        decline(session, "the run is finishing already");
-        return;
-    }
-    settings->finish_from = MAX(step, 1);
+    settings->finish_from = MAX(session->state.step, 1);
     apply(session, &before, "finishing on request; + takes that back");
+}
+
+static void lengthen(Session *session) {
+    Settings *settings = &session->settings;
+    double steps = fmin(ceil(EXTENSION * (double)session->total_steps), MAX_STEPS);
+    if (budget_steers(session)) {
+        settings->budget_minutes = fmin(EXTENSION * settings->budget_minutes, MAX_MINUTES);
+        steps = fmin(steps, (double)MAX(budget_most_steps(session), session->total_steps));
+    }
+    settings->total_steps = (int64_t)steps;
 }
 
 static void extend(Session *session) {
     Settings *settings = &session->settings, before = *settings;
-    if (settings->finish_from) {
-        settings->finish_from = 0;
-    } else if (!budget_steers(session)) {
-        settings->total_steps =
-            (int64_t)fmin(ceil(EXTENSION * (double)session->total_steps), MAX_STEPS);
-    } else if (session->total_steps < budget_most_steps(session)) {
-        settings->budget_minutes = fmin(EXTENSION * settings->budget_minutes, MAX_MINUTES);
-        settings->total_steps = MIN((int64_t)ceil(EXTENSION * (double)session->total_steps),
-                                    budget_most_steps(session));
-    } else {
-        decline(session, "the text is too small to use more time; --total_steps overrules that");
-        return;
-    }
+    settings->finish_from = 0;
+    /* At the plan's last step, taking a finish back would add nothing. */
+    if (!before.finish_from || session->state.step >= session->planned_steps)
+        lengthen(session);
     apply(session, &before, "extended on request");
 }
 
-static bool is_asked(Session *session, Request request) {
-    if (!requests_take(session->requests, request))
-        return false;
-    if (session->spec.is_stage)
-        decline(session, "the runs of a search must be of one length; q stops the search");
-    return !session->spec.is_stage;
+bool amend_is_out_of_patience(const Session *session) {
+    const TrainingState *state = &session->state;
+    return state->valid.step == state->step &&
+           health_is_out_of_patience(&state->health, session->settings.patience);
 }
 
-bool amend_is_requested(const Session *session) {
-    return requests_has(session->requests, REQUEST_FINISH) ||
-           requests_has(session->requests, REQUEST_EXTEND);
+/* Why the request cannot be met, or NULL. */
+static const char *obstacle_to(const Session *session, Request request) {
+    int64_t step = session->state.step, finish_from = session->settings.finish_from;
+    if (session->spec.is_stage)
+        return "the runs of a search must be of one length; q stops the search";
+    if (amend_is_out_of_patience(session))
+        return "the run is out of patience; a rerun with a larger --patience goes on";
+    if (request == REQUEST_FINISH &&
+        (step == session->total_steps || (finish_from && finish_from <= step)))
+        return "the run is finishing already";
+    if (request == REQUEST_EXTEND && budget_steers(session) &&
+        session->total_steps >= budget_most_steps(session))
+        return "the text is too small to use more time; --total_steps overrules that";
+    return NULL;
+}
+
+/* Declines the request if it cannot be met, and else leaves it posted. */
+static bool is_waiting(Session *session, Request request) {
+    if (!requests_has(session->requests, request))
+        return false;
+    const char *obstacle = obstacle_to(session, request);
+    if (obstacle && requests_take(session->requests, request))
+        reporter_event(session->reporter, NOTICE_WARNING, "%s", obstacle);
+    return !obstacle;
+}
+
+bool amend_is_waiting(Session *session) {
+    return is_waiting(session, REQUEST_FINISH) || is_waiting(session, REQUEST_EXTEND);
 }
 
 void amend_serve(Session *session) {
-    if (is_asked(session, REQUEST_FINISH))
+    if (is_waiting(session, REQUEST_FINISH) && requests_take(session->requests, REQUEST_FINISH))
         finish_early(session);
-    if (is_asked(session, REQUEST_EXTEND))
+    if (is_waiting(session, REQUEST_EXTEND) && requests_take(session->requests, REQUEST_EXTEND))
         extend(session);
     int64_t steps = budget_due_steps(session);
     if (steps == session->total_steps)

@@ -7,8 +7,10 @@
 
 /* Works out the run's steps and its settings' JSON, from the settings. */
 bool amend_settle(Session *session, Error *error);
-/* Whether a key waits for amend_serve(). */
-bool amend_is_requested(const Session *session);
+/* Whether the validation at this step has ended the run, whatever its length. */
+bool amend_is_out_of_patience(const Session *session);
+/* Whether a key waits for amend_serve(). One that cannot be met is declined at once. */
+bool amend_is_waiting(Session *session);
 /* Makes the changes that are due. Only between steps, and outside an evaluation. */
 void amend_serve(Session *session);
 /* Tells the run's health if the change from `before` moves it well back up its schedule. */

@@ -148,8 +148,8 @@ static bool serve_once(Session *session) {
 }
 
 /* A pause lets an evaluation run to its end if a request waits for that. */
-static bool is_evaluation_awaited(const Session *session) {
-    return session->is_score_wanted || (session->is_scoring && amend_is_requested(session));
+static bool is_evaluation_awaited(Session *session) {
+    return session->is_score_wanted || (session->is_scoring && amend_is_waiting(session));
 }
 
 /* Returns at once, unless the run is paused. */
@@ -210,10 +210,7 @@ static bool update(Session *session) {
 }
 
 static bool is_trained(const Session *session) {
-    const TrainingState *state = &session->state;
-    return state->step == session->total_steps ||
-           (state->valid.step == state->step &&
-            health_is_out_of_patience(&state->health, session->settings.patience));
+    return session->state.step == session->total_steps || amend_is_out_of_patience(session);
 }
 
 static bool advance(Session *session) {

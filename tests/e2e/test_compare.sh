@@ -89,6 +89,15 @@ test_names_stay_text_and_costs_have_one_measure() {
         .f.multiply_adds == 2 * 16 * 32'
 }
 
+test_one_more_step_outdates_the_test_score() {
+    make_text test.txt 600 3
+    train runs/ended --test_file=test.txt --log_frequency=6
+    cp -r runs/ended runs/extended
+    expect 0 "$PARXL" train --run_dir=runs/extended --total_steps=30 --stop_at_step=14 --threads=1
+    expect 0 "$PARXL" compare runs/ended runs/extended --json
+    assert_json stdout 'sort_by(.name) | map(.test_loss != null) == [true, false]'
+}
+
 test_unfinished_damaged_and_missing_runs() {
     train runs/whole
     train runs/stopped --seed=1 --stop_at_step=2

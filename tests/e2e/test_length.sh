@@ -59,19 +59,24 @@ test_plus_in_watch_extends_a_run_for_good() {
     assert_json run/status.json ".total_steps == $steps * 3 / 2"
 }
 
-# Pauses a run inside its last evaluation, which is of its "$1" text, and presses +.
-extend_inside_the_last_evaluation() {
+# pause_inside_the_last_evaluation valid|test [FLAG...]
+pause_inside_the_last_evaluation() {
     make_text text.txt
-    make_text long.txt 40000
+    make_text long.txt 60000
     term_start 80 24 "$PARXL" "${TRAIN[@]}" --total_steps=2 "--$1_file=long.txt" \
-        --eval_batch_size=1 --eval_mem_len=2000 --run_dir=run
-    [[ $1 == valid ]] || wait_until has_text run/metrics.jsonl '"valid"'
+        --eval_batch_size=1 --eval_mem_len=2000 --run_dir=run "${@:2}"
+    [[ $1 == valid ]] || wait_until grep -qs '"valid".*"step": *2\b' run/metrics.jsonl
     term_wait evaluating
     term_keys p
     term_wait "run  paused"
+}
+
+assert_only_plus_is_served() {
+    term_keys f y
+    term_wait "the run is finishing already"
     assert_lacks run/metrics.jsonl "\"$1\""
     term_keys +
-    wait_until has_text run/training.log "changed: total_steps 2 -> 3"
+    wait_until has_text run/training.log "total_steps 2 -> 3"
     term_keys q
     term_finish 0
     assert_json run/status.json '.state == "stopped" and .step == 2 and .total_steps == 3'
@@ -79,9 +84,26 @@ extend_inside_the_last_evaluation() {
     assert_contains stdout "Finished run at step 3"
 }
 
-test_plus_works_in_a_pause_inside_a_validation() { extend_inside_the_last_evaluation valid; }
+test_plus_works_in_a_pause_inside_a_validation() {
+    pause_inside_the_last_evaluation valid
+    assert_only_plus_is_served valid
+}
 
-test_plus_works_while_the_test_text_is_scored() { extend_inside_the_last_evaluation test; }
+test_plus_works_during_the_test_score_after_a_late_finish() {
+    pause_inside_the_last_evaluation test --finish_from=1
+    assert_only_plus_is_served test
+}
+
+test_a_run_out_of_patience_declines_plus() {
+    # At this rate no weight moves, so the second validation is no new best.
+    pause_inside_the_last_evaluation test --total_steps=50 --validation_frequency=1 --patience=1 \
+        --architecture=sf --max_lr=1e-30 --muon_lr=1e-30
+    term_keys +
+    term_wait "the run is out of patience"
+    term_keys q
+    term_finish 0
+    assert_json run/status.json '.step == 2 and .total_steps == 50'
+}
 
 test_the_same_decisions_give_the_same_run() {
     make_text text.txt

@@ -23,6 +23,16 @@ static void the_first_stop_signal_is_remembered(void **state) {
     assert_int_equal(requests_stop_signal(&from_signals), SIGUSR2);
 }
 
+static void a_finish_is_not_taken_back_by_an_earlier_extension(void **state) {
+    (void)state;
+    Requests requests = {0};
+    requests_post(&requests, REQUEST_EXTEND);
+    requests_post(&requests, REQUEST_FINISH);
+    assert_false(requests_has(&requests, REQUEST_EXTEND));
+    requests_post(&requests, REQUEST_EXTEND);
+    assert_true(requests_has(&requests, REQUEST_FINISH) && requests_has(&requests, REQUEST_EXTEND));
+}
+
 static void a_request_is_pending_until_it_is_taken_up(void **state) {
     (void)state;
     Pretend run = {0};
@@ -95,6 +105,7 @@ static void a_copy_is_of_one_moment(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_first_stop_signal_is_remembered),
+        cmocka_unit_test(a_finish_is_not_taken_back_by_an_earlier_extension),
         cmocka_unit_test(a_request_is_pending_until_it_is_taken_up),
         cmocka_unit_test(a_label_carries_the_monitor_to_the_next_run),
         cmocka_unit_test(a_copy_is_of_one_moment),

@@ -11,7 +11,7 @@ typedef enum {
     REQUEST_EVALUATE,
     REQUEST_PLOTS,
     REQUEST_SAMPLE,
-    REQUEST_FINISH,
+    REQUEST_FINISH, /* drops a waiting REQUEST_EXTEND, which would take it back */
     REQUEST_EXTEND,
     REQUEST_PAUSE, /* a switch: each post turns it over; test it with requests_has() */
     REQUEST_STOP,  /* stays once posted; test it with requests_has() */
