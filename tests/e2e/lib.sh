@@ -104,6 +104,8 @@ expect() {
     ((STATUS == $1)) || fail "exit $STATUS, expected $1: ${*:2}"$'\n'"$(tail -n 20 stdout stderr)"
 }
 
+is_sanitized() { grep -qaE '__[at]san_init' "$PARXL"; }
+
 check_sanitizers() {
     (($1 != SANITIZER_EXIT)) || fail "a sanitizer stopped the program:"$'\n'"$(cat "$2")"
 }

@@ -135,7 +135,7 @@ test_every_build_of_openblas_learns_the_same() {
 }
 
 # These limits would leave a sanitizer no room.
-skip_if_sanitized() { ! grep -qaE '__[at]san_init' "$PARXL" || skip "this parxl has a sanitizer"; }
+skip_if_sanitized() { ! is_sanitized || skip "this parxl has a sanitizer"; }
 
 # limited OPTION KILOBYTES COMMAND...
 limited() { (ulimit "$1" "$2" && exec timeout --foreground -s KILL 30 "${@:3}"); }

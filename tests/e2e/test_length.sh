@@ -62,7 +62,8 @@ test_plus_in_watch_extends_a_run_for_good() {
 # pause_inside_the_last_evaluation valid|test [FLAG...]
 pause_inside_the_last_evaluation() {
     make_text text.txt
-    make_text long.txt 60000
+    # Scoring must last some seconds, and a sanitizer makes it 15 times slower.
+    if is_sanitized; then make_text long.txt 8000; else make_text long.txt 60000; fi
     term_start 80 24 "$PARXL" "${TRAIN[@]}" --total_steps=2 "--$1_file=long.txt" \
         --eval_batch_size=1 --eval_mem_len=2000 --run_dir=run "${@:2}"
     [[ $1 == valid ]] || wait_until grep -qs '"valid".*"step": *2\b' run/metrics.jsonl
