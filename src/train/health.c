@@ -31,14 +31,18 @@ static bool is_recovering(const Health *health) {
     return health->reheated_step > 0 && health->reheated_loss >= 0;
 }
 
+/* It came to its last step after two or more validations, none of them a new best. */
+static bool has_failed_to_recover(const Health *health) {
+    return is_recovering(health) && health->reheated_loss <= health->best_loss;
+}
+
 static void follow_recovery(Health *health, HealthReading reading, bool is_last) {
     if (health->reheated_step == 0 || (double)reading.step <= health->reheated_step)
         return;
-    if (is_last || health->stale == 0) {
-        /* An earlier validation of the recovery was no new best either. */
-        if (health->stale > 0 && is_recovering(health))
-            health->stale = fmax(health->stale, 2);
+    if (health->stale == 0 || (is_last && !is_recovering(health))) {
         health->reheated_step = health->reheated_loss = 0;
+    } else if (is_last) {
+        health->reheated_loss = health->best_loss;
     } else if (!is_recovering(health) || reading.loss < health->reheated_loss) {
         health->reheated_loss = reading.loss;
         health->stale = 0;
@@ -119,7 +123,7 @@ bool health_is_out_of_patience(const Health *health, int patience) {
 
 Trend health_trend(const Health *health) {
     /* One validation must be further off than two in a row. */
-    double margin = health->stale > 1 ? WORSE : FAR_WORSE;
+    double margin = health->stale > 1 || has_failed_to_recover(health) ? WORSE : FAR_WORSE;
     double lowest = is_recovering(health) ? health->reheated_loss : health->best_loss;
     if (health->stale > 0 && health->last_loss > lowest + margin)
         return health->last_training_loss < health->best_training_loss ? TREND_OVERFITTED

@@ -107,6 +107,9 @@ static void test_a_reheated_run_may_recover_but_answers_to_its_best_at_the_end(v
     HealthReading last = {ended.step + 1, 1.43, .blind_loss = BLIND};
     assert_true(health_validation(&ended.health, last, true));
     assert_int_equal(health_trend(&ended.health), TREND_WORSENED);
+    assert_false(health_is_out_of_patience(&ended.health, 2));
+    validate(&ended, 1.1, 1.42);
+    assert_true(health_is_out_of_patience(&ended.health, 2));
     validate(&recovered, 0.9, 1.3);
     validate(&recovered, 0.8, 1.5);
     assert_int_equal(health_trend(&recovered.health), TREND_OVERFITTED);

@@ -26,7 +26,8 @@ typedef struct {
     double best_step, best_loss, best_training_loss;
     double stale;                         /* validations since */
     double last_loss, last_training_loss; /* the same two at the last validation */
-    /* The second row. Where the rate rose again, or 0; and the lowest validation since, or -1. */
+    /* The second row. Where the rate rose again, or 0; and the loss to beat since: -1 at first,
+     * then the lowest validation, and best_loss from the last step on. */
     double reheated_step, reheated_loss;
 } Health;
 
