@@ -56,19 +56,23 @@ static void finish_early(Session *session) {
 static void lengthen(Session *session) {
     Settings *settings = &session->settings;
     double steps = fmin(ceil(EXTENSION * (double)session->total_steps), MAX_STEPS);
-    if (budget_steers(session)) {
+    if (budget_sets_length(session)) {
         settings->budget_minutes = fmin(EXTENSION * settings->budget_minutes, MAX_MINUTES);
         steps = fmin(steps, (double)MAX(budget_most_steps(session), session->total_steps));
     }
     settings->total_steps = (int64_t)steps;
 }
 
+/* At the plan's last step, taking a finish back would add nothing. */
+static bool must_lengthen(const Session *session) {
+    return !session->settings.finish_from || session->state.step >= session->planned_steps;
+}
+
 static void extend(Session *session) {
-    Settings *settings = &session->settings, before = *settings;
-    settings->finish_from = 0;
-    /* At the plan's last step, taking a finish back would add nothing. */
-    if (!before.finish_from || session->state.step >= session->planned_steps)
+    Settings before = session->settings;
+    if (must_lengthen(session))
         lengthen(session);
+    session->settings.finish_from = 0;
     apply(session, &before, "extended on request");
 }
 
@@ -88,7 +92,7 @@ static const char *obstacle_to(const Session *session, Request request) {
     if (request == REQUEST_FINISH &&
         (step == session->total_steps || (finish_from && finish_from <= step)))
         return "the run is finishing already";
-    if (request == REQUEST_EXTEND && budget_steers(session) &&
+    if (request == REQUEST_EXTEND && must_lengthen(session) && budget_sets_length(session) &&
         session->total_steps >= budget_most_steps(session))
         return "the text is too small to use more time; --total_steps overrules that";
     return NULL;

@@ -31,9 +31,12 @@ static bool is_length_asked(const Settings *asked) {
            (settings_is_given(asked, OPTION_epochs) && asked->epochs);
 }
 
+bool budget_sets_length(const Session *session) {
+    return budget_of(session) > 0 && !is_length_asked(&session->asked);
+}
+
 bool budget_steers(const Session *session) {
-    return budget_of(session) > 0 && !is_length_asked(&session->asked) &&
-           !session->settings.finish_from;
+    return budget_sets_length(session) && !session->settings.finish_from;
 }
 
 double budget_spent(const Session *session) {
@@ -288,10 +291,12 @@ int64_t budget_due_steps(const Session *session) {
 bool budget_plan_more(Session *session, double old_minutes, Error *error) {
     Pace *pace = &session->pace;
     int64_t step = session->state.step, most = budget_most_steps(session);
-    if (!budget_steers(session) || step >= most)
+    if (!budget_sets_length(session))
         return true;
     /* A run of a given length may have overrun the old budget, and still gets the added time. */
     pace->spent_before = fmin(pace->spent_before, 60 * old_minutes);
+    if (!budget_steers(session) || step >= most)
+        return true;
     if (!(pace->step_seconds > 0) && !time_model(pace, session, session->settings, error))
         return false;
     double steps = affordable_steps(session);

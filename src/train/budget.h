@@ -6,6 +6,8 @@
 #include "session.h"
 
 /* Whether the clock sets the run's length: it has a budget, and no length was asked for. */
+bool budget_sets_length(const Session *session);
+/* The same, unless the run is to finish early. */
 bool budget_steers(const Session *session);
 /* Seconds over all of the run's starts, without pauses and without work that a kill has lost. */
 double budget_spent(const Session *session);

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # What changes a run's length while it trains: --budget_minutes, and the keys f and +.
-source "$(dirname "$0")/lib.sh"
+# shellcheck source=tests/e2e/lib_resume.sh
+source "$(dirname "$0")/lib_resume.sh"
 
 TRAIN=(train text.txt "${TINY[@]}" --plot_frequency=0 --log_frequency=1)
 
@@ -59,14 +60,19 @@ test_plus_in_watch_extends_a_run_for_good() {
     assert_json run/status.json ".total_steps == $steps * 3 / 2"
 }
 
-# pause_inside_the_last_evaluation valid|test [FLAG...]
-pause_inside_the_last_evaluation() {
+make_short_and_long_text() {
     make_text text.txt
     # Scoring must last some seconds, and a sanitizer makes it 15 times slower.
     if is_sanitized; then make_text long.txt 8000; else make_text long.txt 60000; fi
+}
+
+# [END_STEP=N] pause_inside_the_last_evaluation valid|test [FLAG...]
+pause_inside_the_last_evaluation() {
+    make_short_and_long_text
     term_start 80 24 "$PARXL" "${TRAIN[@]}" --total_steps=2 "--$1_file=long.txt" \
         --eval_batch_size=1 --eval_mem_len=2000 --run_dir=run "${@:2}"
-    [[ $1 == valid ]] || wait_until grep -qs '"valid".*"step": *2\b' run/metrics.jsonl
+    [[ $1 == valid ]] ||
+        wait_until grep -qs "\"valid\".*\"step\": *${END_STEP:-2}\\b" run/metrics.jsonl
     term_wait evaluating
     term_keys p
     term_wait "run  paused"
@@ -104,6 +110,21 @@ test_a_run_out_of_patience_declines_plus() {
     term_keys q
     term_finish 0
     assert_json run/status.json '.step == 2 and .total_steps == 50'
+}
+
+test_a_budget_at_its_most_epochs_declines_plus_after_a_late_finish() {
+    make_short_and_long_text
+    local flags=(--budget_minutes=600 --validation_frequency=1000000 --batch_size=64) steps
+    expect 0 "$PARXL" "${TRAIN[@]}" "${flags[@]}" --run_dir=run --test_file=long.txt \
+        --eval_batch_size=1 --eval_mem_len=2000 --total_steps=0 --stop_at_step=1
+    steps=$(jq .total_steps run/status.json)
+    END_STEP=$steps pause_inside_the_last_evaluation test "${flags[@]}" --total_steps=0 \
+        "--finish_from=$((steps - 1))"
+    term_keys +
+    wait_until has_text run/training.log "the text is too small to use more time"
+    term_keys q
+    term_finish 0
+    assert_json run/config.json '.budget_minutes == 600 and .finish_from > 0'
 }
 
 test_the_same_decisions_give_the_same_run() {
@@ -188,6 +209,19 @@ test_a_budget_says_what_keeps_it_from_being_used() {
     assert_contains stdout " 60 epochs, "
     expect 0 "$PARXL" train --run_dir=run --finish_from=100 --threads=1 --stop_at_step=1
     assert_contains stdout "--finish_from=0 gives it all of the budget"
+}
+
+test_an_overrun_is_not_charged_to_a_larger_budget() {
+    make_text text.txt 300
+    build_faults
+    start trainer "${FAULTY[@]}" FAULT_CLOCK=clock "$PARXL" "${TRAIN[@]}" --run_dir=run \
+        --epochs=1000000 --budget_minutes=60 --validation_frequency=1000000 --batch_size=16
+    wait_until grep -qs '"epoch": *61\b' run/metrics.jsonl
+    truncate -s 10000 clock
+    kill -TERM "$PID"
+    finish "$PID" 143
+    expect 0 "$PARXL" train --run_dir=run --budget_minutes=90 --threads=1 --stop_at_step=1
+    assert_matches stdout 'budget: (29|30)m.* of 1h 30m left'
 }
 
 test_a_derived_run_suits_its_dropout_to_a_new_budget() {
