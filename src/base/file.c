@@ -57,6 +57,16 @@ void path_trim_slashes(char *path) {
         path[--end] = '\0';
 }
 
+void file_limit_readers(const char *path) {
+    struct stat info;
+    if ((strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, &info) : stat(path, &info)) != 0 ||
+        !(S_ISREG(info.st_mode) || S_ISDIR(info.st_mode)) || (info.st_mode & S_IROTH))
+        return;
+    /* Our files get our group, whose members may not be those of this file's. */
+    mode_t mask = S_IRWXO | (info.st_mode & S_IRGRP && info.st_gid == getegid() ? 0 : S_IRWXG);
+    umask(umask(S_IRWXG | S_IRWXO) | mask);
+}
+
 bool folder_create(const char *path, Error *error) {
     char partial[PATH_SIZE];
     if (!path_format(partial, error, "%s/", path))

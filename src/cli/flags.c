@@ -80,6 +80,8 @@ static bool extend_list(Parser *parser, OptionId id, const char *value) {
 static bool extend_texts(Parser *parser, OptionId id, const char *value) {
     Settings *flags = &parser->line->invocation.flags;
     const char *earlier = option_field(flags, id);
+    if (!*value && id == OPTION_text_field)
+        return settings_set(flags, id, "", parser->error);
     if (!*value || strstr(value, TEXTS_SEPARATOR))
         return error_usage(parser->error, "--%s needs some text. For a newline, write --%s='\\n'.",
                            OPTIONS[id].name, OPTIONS[id].name);

@@ -45,9 +45,21 @@ static void read_string(Buffer *value, const char *text) {
     }
 }
 
+static void write_texts(Buffer *json, char *texts) {
+    const char *before = "[";
+    for (char *rest, *text = strtok_r(texts, TEXTS_SEPARATOR, &rest); text;
+         text = strtok_r(NULL, TEXTS_SEPARATOR, &rest), before = ", ") {
+        buffer_printf(json, "%s", before);
+        write_string(json, text);
+    }
+    buffer_printf(json, "]");
+}
+
 static void write_value(Buffer *json, const Settings *settings, OptionId id) {
     OptionText value = option_text(settings, id);
-    if (option_is_string(id) || option_choices(id) || strcmp(value.text, "auto") == 0)
+    if (OPTIONS[id].type == TYPE_TEXTS && strstr(value.text, TEXTS_SEPARATOR))
+        write_texts(json, value.text);
+    else if (option_is_string(id) || option_choices(id) || strcmp(value.text, "auto") == 0)
         write_string(json, value.text);
     else if (OPTIONS[id].type == TYPE_LIST)
         buffer_printf(json, "[%s]", strcmp(value.text, "none") == 0 ? "" : value.text);
@@ -175,7 +187,7 @@ static bool spell_number(Buffer *value, const cJSON *item) {
 
 /* The value as a command line would give it; false if JSON's type does not suit the option. */
 static bool spell_value(Buffer *value, const cJSON *item, OptionId id) {
-    bool is_list = OPTIONS[id].type == TYPE_LIST;
+    bool is_list = OPTIONS[id].type == TYPE_LIST, is_texts = OPTIONS[id].type == TYPE_TEXTS;
     if (cJSON_IsString(item)) {
         read_string(value, item->valuestring);
         return true;
@@ -195,9 +207,10 @@ static bool spell_value(Buffer *value, const cJSON *item, OptionId id) {
             read_string(value, element->valuestring);
         else if (!spell_number(value, element))
             return false;
-        buffer_printf(value, "%s", element->next ? "," : "");
+        if (element->next)
+            buffer_printf(value, "%s", is_texts ? TEXTS_SEPARATOR : ",");
     }
-    return is_list;
+    return is_list || is_texts;
 }
 
 static bool apply_item(Settings *settings, const cJSON *item, OptionId id, Error *error) {
@@ -237,7 +250,8 @@ static bool apply_object(Settings *settings, const char *json, size_t size, Orig
     for (const cJSON *item = ok ? object->child : NULL; ok && item; item = item->next) {
         OptionId id = option_find(item->string);
         bool is_stored = id != OPTION_COUNT && OPTIONS[id].resume != RESUME_INVOCATION;
-        if (origin == ORIGIN_FLAG && !is_stored)
+        /* Stored runs have data_rules, which their token caches have made needless. */
+        if ((origin == ORIGIN_FLAG && !is_stored) || strcmp(item->string, "data_rules") == 0)
             continue;
         if (origin == ORIGIN_STORED && !is_stored) {
             ok = error_set_kind(error, ERROR_TOO_NEW, "\"%.60s\"", item->string);

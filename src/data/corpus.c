@@ -61,8 +61,7 @@ static bool has_rows(const Opening *opening) {
 }
 
 static uint32_t holds_out(const Opening *opening, SplitRole role) {
-    return role == SPLIT_TRAIN && opening->holds_out ? (uint32_t)opening->spec->settings->data_rules
-                                                     : 0;
+    return role == SPLIT_TRAIN && opening->holds_out ? 2 : 0;
 }
 
 static bool load_known_vocabulary(Opening *opening, Error *error) {
@@ -367,12 +366,6 @@ static bool open_stages(Opening *opening, Error *error) {
             return false;
     if (!reading_start(&opening->reading, spec->settings, opening->progress, error))
         return false;
-    opening->reading.is_released = spec->settings->data_rules == 1;
-    if (opening->reading.is_released && !spec->fingerprint && spec->tokenizer)
-        progress_notice(opening->progress, NOTICE_WARNING,
-                        "this run chooses files and holds out text as release 1.0 did "
-                        "(data_rules=1), like a model that was trained on a text of this name. If "
-                        "its weights have not seen this text, give --data_rules=2.");
     if (!corpus_find_sources(opening->sources, spec->settings,
                              spec->fingerprint ? opening->is_gone : NULL, &opening->reading,
                              error) ||

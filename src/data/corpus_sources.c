@@ -69,7 +69,6 @@ bool corpus_check(const Settings *settings, Error *error) {
     Reading reading;
     if (!reading_start(&reading, settings, NULL, error))
         return false;
-    reading.is_released = settings->data_rules == 1;
     /* Even to list an archive is to read all of it. */
     for (SplitRole role = 0; role < SPLIT_COUNT; role++)
         if (!reading.is_released && source_is_archive(corpus_path(settings, role)))

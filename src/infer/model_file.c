@@ -1,7 +1,9 @@
 #include "parxl/infer/model_file.h"
 
 #include "parxl/base/memory.h"
+#include "parxl/base/run_files.h"
 #include "parxl/config/json.h"
+#include "parxl/config/option.h"
 #include "parxl/store/checkpoints.h"
 
 #include <cJSON.h>
@@ -134,6 +136,7 @@ ModelFile *model_file_adopt(SafetensorsFile *file, Error *error) {
     }
     result->file = *file;
     *file = (SafetensorsFile){0};
+    file_limit_readers(result->file.path);
     result->kind = model_file_text(result, "kind", error);
     if (result->kind && read_step(result, error) && read_settings(result, error) &&
         read_choice(result, error) && read_tokenizer(result, error))
@@ -170,6 +173,35 @@ ModelFile *model_file_load(const char *model, const Progress *progress, Error *e
     return NULL;
 }
 
+/* People pass model files on, and a path has the user's name in it. */
+static void keep_only_names(Settings *settings) {
+    for (OptionId id = 0; id < OPTION_COUNT; id++) {
+        char *path = option_field(settings, id);
+        if (OPTIONS[id].type != TYPE_PATH)
+            continue;
+        path_trim_slashes(path);
+        memmove(path, path_name(path), strlen(path_name(path)) + 1);
+    }
+}
+
+void model_file_find_paths(ModelFile *file) {
+    const char *own = file->file.path;
+    char path[PATH_SIZE];
+    Buffer json = {0};
+    Settings run;
+    Error unused;
+    if (path_format(path, &unused, "%.*s" RUN_CONFIG_FILE, (int)(path_name(own) - own), own) &&
+        file_read(&json, path, CONFIG_SIZE_LIMIT, &unused) &&
+        settings_from_json(&run, buffer_text(&json), SETTINGS_ALL, path, &unused)) {
+        Settings names = run;
+        keep_only_names(&names);
+        for (OptionId id = 0; id < OPTION_COUNT; id++)
+            if (OPTIONS[id].type == TYPE_PATH && option_equal(&names, &file->settings, id))
+                option_copy(&file->settings, &run, id);
+    }
+    buffer_free(&json);
+}
+
 void model_file_free(ModelFile *file) {
     if (!file)
         return;
@@ -191,7 +223,10 @@ bool model_file_content(ModelFileContent *content, const ModelFileSpec *spec, Er
     Buffer config = {0}, choice = {0};
     if (spec->choice && spec->choice->count)
         write_choice(&choice, spec->choice);
-    settings_to_json(&config, spec->settings, SETTINGS_NEEDED);
+    Settings settings = *spec->settings;
+    if (strcmp(spec->kind, KIND_CHECKPOINT) != 0)
+        keep_only_names(&settings);
+    settings_to_json(&config, &settings, SETTINGS_NEEDED);
     const MetadataEntry own[] = {{"kind", spec->kind},
                                  {"step", content->step},
                                  {"config", config.data},

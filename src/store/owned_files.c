@@ -14,7 +14,7 @@
 #define CLEARING_MARKER "parxl.clearing"
 #define SPOOL_FILE ".parxl-??????"
 
-enum { MAX_PATTERNS = 12 };
+enum { MAX_PATTERNS = 16 };
 
 /* A folder comes before the one that holds it. */
 static const struct {
@@ -31,7 +31,7 @@ static const struct {
     {"/" RUN_EVENTS_FOLDER, {NULL}},
     {"",
      {RUN_CONFIG_FILE, RUN_BEST_FILE, RUN_MODEL_FILE, RUN_LOG_FILE, RUN_METRICS_FILE,
-      RUN_TABLE_FILE, RUN_STATUS_FILE, RUN_REQUESTS_FILE, RUN_CACHE_FILES}},
+      RUN_TABLE_FILE, RUN_STATUS_FILE, RUN_REQUESTS_FILE, RUN_MANIFEST_FILE, RUN_CACHE_FILES}},
 };
 
 bool owned_folder_name(char run_dir[PATH_SIZE], const char *given, Error *error) {

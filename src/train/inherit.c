@@ -70,12 +70,11 @@ static void start_from_search(Settings *settings, const Settings *flags, const S
     }
 }
 
-/* Weights that have seen a text must be scored on the part of it that they have not seen, so on the
- * same text a run reads and holds out as its elder did. On another it starts anew. */
+/* On a text of the same name, a run reads the files and fields that the model did. */
 static bool settle_reading(Settings *settings, const Settings *flags, const ModelFile *elder,
                            Error *error) {
-    static const OptionId READING[] = {OPTION_data_rules, OPTION_text_field, OPTION_encoding,
-                                       OPTION_include,    OPTION_exclude,    OPTION_label_field};
+    static const OptionId READING[] = {OPTION_text_field, OPTION_label_field, OPTION_encoding,
+                                       OPTION_include, OPTION_exclude};
     Settings fresh;
     if (!elder || !settings_preset(&fresh, PRESET_QUICK, error))
         return !elder;

@@ -83,18 +83,6 @@ static bool has_same_name(const Settings *stored, const Settings *wanted, Option
     return strcmp(path_name(shown(stored, id).text), path_name(shown(wanted, id).text)) == 0;
 }
 
-/* The token cache stands in for data that is gone, but not for a name that is mistyped. */
-static bool check_new_data(const Settings *stored, const Settings *wanted, Error *error) {
-    for (OptionId id = 0; id < OPTION_COUNT; id++) {
-        OptionText path = option_text(wanted, id);
-        if (OPTIONS[id].type == TYPE_PATH && OPTIONS[id].group == GROUP_DATA &&
-            id != OPTION_sp_model_prefix && path.text[0] && strcmp(path.text, "-") != 0 &&
-            !has_same_name(stored, wanted, id) && !path_exists(path.text))
-            return error_from_errno(error, "read", path.text);
-    }
-    return true;
-}
-
 static bool check_survivable(const Session *session, const Settings *stored, Error *error) {
     const Settings *wanted = &session->settings;
     /* Blame a flag that was given before one that only follows from it. */
@@ -135,8 +123,7 @@ bool resume_settings(Session *session, const ModelFile *checkpoint, const Checkp
     remember(asked, &session->flags);
     /* A refusal explains more than the complaint that the same change may draw from resolving. */
     bool is_resolved = settings_resolve(settings, error);
-    return check_survivable(session, stored, error) && is_resolved &&
-           check_new_data(stored, settings, error);
+    return check_survivable(session, stored, error) && is_resolved;
 }
 
 /* A file that only moved is no change. Where it matters, the content has been compared. */

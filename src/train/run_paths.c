@@ -158,6 +158,11 @@ static bool anchor(char path[PATH_SIZE], Error *error) {
     if (!path_format(parent, error, "./%.*s", (int)(name - path), path))
         return false;
     char *folder = realpath(parent, NULL);
+    /* A text that went with its folder is still known by the path that it had. */
+    if (!folder) {
+        folder = realpath(".", NULL);
+        name = path + (strncmp(path, "./", 2) == 0 ? 2 : 0);
+    }
     if (!folder)
         return true; /* whoever needs the file will say that it is missing */
     bool ok = path_format(anchored, error, "%s%s%s", folder, name[0] && folder[1] ? "/" : "", name);

@@ -21,7 +21,6 @@
 
 #include <math.h>
 #include <string.h>
-#include <unistd.h>
 
 /* Does nothing for an empty path. */
 static bool load_teacher(Session *session, const char *path, Error *error) {
@@ -42,12 +41,13 @@ static bool check_fit(const Session *session, const Settings *settings, Error *e
 }
 
 /* Opens the corpus, and with it settles every setting and the run's length. */
-static bool read_data(Session *session, const Tokenizer *tokenizer, const char *fingerprint,
-                      Error *error) {
+static bool read_data(Session *session, CorpusSpec spec, Error *error) {
     Settings *settings = &session->settings;
     Settings least = *settings;
     least.batch_size = recipe_fewest_rows(settings);
-    CorpusSpec spec = {&least, session->folder.path, tokenizer, fingerprint};
+    spec.settings = &least;
+    spec.cache_folder = session->folder.path;
+    spec.is_stage = session->spec.is_stage;
     session->corpus = corpus_open(&spec, &session->progress, error);
     if (!session->corpus)
         return false;
@@ -56,7 +56,7 @@ static bool read_data(Session *session, const Tokenizer *tokenizer, const char *
         return false;
     const Split *training = corpus_split(session->corpus, SPLIT_TRAIN);
     precision_resolve(settings);
-    if (!fingerprint && settings->budget_minutes > 0 && !budget_plan(session, error))
+    if (!spec.fingerprint && settings->budget_minutes > 0 && !budget_plan(session, error))
         return false;
     recipe_fit(settings, training);
     session->steps_per_epoch = objective_of(settings)->epoch_steps(training, settings);
@@ -146,38 +146,35 @@ static bool clear_the_way(Session *session, Error *error) {
     return !session->flags.skip_restore || run_folder_clear(&session->folder, error);
 }
 
-/* Where a link fails, the text is only encoded again. */
-static void link_token_cache(const Session *session) {
-    static const char *const NAMES[] = {RUN_CACHE_FILES};
-    char from[PATH_SIZE], to[PATH_SIZE];
-    Error unused;
-    for (size_t i = 0; i < COUNT_OF(NAMES); i++)
-        if (path_format(from, &unused, "%s/%s", session->spec.sibling, NAMES[i]) &&
-            path_format(to, &unused, "%s/%s", session->folder.path, NAMES[i]) &&
-            link(from, to) != 0)
-            return;
+static bool may_have_seen_held_out(const ModelFile *source) {
+    return source && !source->settings.split_by_content;
 }
 
-static bool read_new_data(Session *session, const ModelFile *elder, Error *error) {
-    if (!session->spec.sibling)
-        return read_data(session, elder ? elder->tokenizer : NULL, NULL, error);
-    link_token_cache(session);
-    ModelFile *sibling = model_file_load(session->spec.sibling, NULL, error);
-    bool ok = sibling && read_data(session, sibling->tokenizer, NULL, error);
+static bool read_new_data(Session *session, const ModelFile *parent, Error *error) {
+    const char *sibling_folder = session->spec.sibling;
+    ModelFile *sibling = sibling_folder ? model_file_load(sibling_folder, NULL, error) : NULL;
+    if (sibling_folder && !sibling)
+        return false;
+    const ModelFile *tokenized = sibling ? sibling : parent ? parent : session->teacher;
+    CorpusSpec spec = {.tokenizer = tokenized ? tokenized->tokenizer : NULL,
+                       .sibling = sibling_folder,
+                       .may_have_seen_held_out = may_have_seen_held_out(parent) ||
+                                                 may_have_seen_held_out(session->teacher)};
+    bool ok = read_data(session, spec, error);
     model_file_free(sibling);
     return ok;
 }
 
 static bool start_from(Session *session, const ModelFile *parent, Error *error) {
     Settings *settings = &session->settings;
-    const ModelFile *elder = parent ? parent : session->teacher;
     session->asked = session->flags;
     if (!check_spared(session, parent, error) || !check_spared(session, session->teacher, error) ||
         !inherit_settings(settings, &session->flags, parent, session->teacher, error) ||
-        !corpus_check(settings, error) || !check_fit_early(session, error) ||
-        !make_folder(session, error) || !read_new_data(session, elder, error) ||
-        !create_model(session, error) || !start_weights(session, parent, error) ||
-        !create_engine(session, error) || !clear_the_way(session, error))
+        (!session->spec.sibling && !corpus_check(settings, error)) ||
+        !check_fit_early(session, error) || !make_folder(session, error) ||
+        !read_new_data(session, parent, error) || !create_model(session, error) ||
+        !start_weights(session, parent, error) || !create_engine(session, error) ||
+        !clear_the_way(session, error))
         return false;
 
     session->state.tau = settings->tau_start;
@@ -199,6 +196,8 @@ static bool start_new_run(Session *session, Error *error) {
     Settings *flags = &session->flags;
     const char *origin = flags->derive_from[0] ? flags->derive_from : flags->init_checkpoint;
     ModelFile *parent = origin[0] ? model_file_load(origin, &session->progress, error) : NULL;
+    if (parent && flags->derive_from[0])
+        model_file_find_paths(parent);
     const Settings *search = parent && flags->derive_from[0] ? &parent->settings : NULL;
     bool ok = (parent || !origin[0]) && load_teacher(session, flags->teacher, error) &&
               flags_find_data(flags, search, error) && flags_anchor_paths(flags, error) &&
@@ -251,7 +250,11 @@ static bool resume_run(Session *session, const ModelFile *checkpoint, Error *err
     CheckpointNotes notes;
     if (!checkpoint_state_read_notes(&notes, checkpoint, error) ||
         !resume_settings(session, checkpoint, &notes, error) ||
-        !read_data(session, checkpoint->tokenizer, notes.data_fingerprint, error) ||
+        !read_data(session,
+                   (CorpusSpec){.tokenizer = checkpoint->tokenizer,
+                                .fingerprint = notes.data_fingerprint,
+                                .stored = &checkpoint->settings},
+                   error) ||
         !resume_position(session, checkpoint, &notes, error))
         return false;
     if (session->ending == ENDING_ALREADY_FINISHED) {

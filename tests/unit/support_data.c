@@ -127,7 +127,6 @@ Settings *data_settings(const char *text) {
     snprintf(settings.text, sizeof settings.text, "%s", text);
     settings.origins[OPTION_text] = ORIGIN_FLAG;
     settings.tokenizer = TOKENIZER_BYTE;
-    settings.data_rules = 2;
     settings.batch_size = 2;
     settings.seq_len = 4;
     return &settings;

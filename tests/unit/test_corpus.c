@@ -76,7 +76,6 @@ static void test_hold_out(void **state) {
     Buffer text = {0};
     buffer_printf(&text, "%946s\n%052d\n", "train", 7);
     Settings *released = data_settings(scratch_text("lines", text.data).text);
-    released->data_rules = 1;
     Corpus *corpus = open_corpus(released);
     assert_split_text(corpus, SPLIT_VALID, text.data + 947);
     assert_int_equal(split_text_bytes(corpus_split(corpus, SPLIT_TRAIN)), 947);
@@ -144,7 +143,6 @@ static void test_threads_do_not_change_the_tokens(void **state) {
     settings->tokenizer = TOKENIZER_SENTENCEPIECE;
     settings->vocab_size = 400;
     settings->threads = 1;
-    settings->data_rules = 1; /* the two splits, end to end, are then the text */
     Error error;
     Corpus *first = saved(open_corpus(settings), &error);
     Buffer expected = read_cache(), back = {0};

@@ -180,7 +180,6 @@ static void test_given_model_goes_line_by_line(void **state) {
     Corpus *corpus = open_corpus(settings);
     assert_split_text(corpus, SPLIT_TRAIN, " the cat.\n\n the cat.\n the cat.\n the");
     corpus_free(corpus);
-    settings->data_rules = 1;
     corpus = open_corpus(settings);
     const Tokenizer *tokenizer = corpus_tokenizer(corpus);
     assert_split_text(corpus, SPLIT_TRAIN, "the cat. the cat. the cat. the");

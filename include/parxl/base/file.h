@@ -25,6 +25,10 @@ bool path_leads_to(const char *path, int fd);
 /* Drops the slashes at the end, but for a first one. */
 void path_trim_slashes(char *path);
 
+/* From now on, the process makes no file or folder that more people can read than this file. It
+ * does nothing for a pipe, or for a path that leads nowhere. */
+void file_limit_readers(const char *path);
+
 /* Makes the folder and its parents. */
 bool folder_create(const char *path, Error *error);
 /* Flushes the entries of the folder that holds `path`. */

@@ -67,8 +67,8 @@ enum {
       "a folder of TFRecords to validate on") \
     X(PATH, test_directory, "", 0, 0, DATA, FOR_TRAIN, 0, \
       "a folder of TFRecords to score at the end") \
-    X(NAME, text_field, "", 0, 0, DATA, FOR_TRAIN | FOR_TEXT_USERS | FOR_DATA, FORMAT_2, \
-      "the JSON field or the table's column that holds the text; in JSON, text or messages without it") \
+    X(TEXTS, text_field, "", 0, 0, DATA, FOR_TRAIN | FOR_TEXT_USERS | FOR_DATA, FORMAT_2, \
+      "the JSON field or the table's column that holds the text; repeat it for several, a line each") \
     X(NAME, label_field, "", 0, 0, DATA, FOR_TRAIN | FOR_EVAL | FOR_DATA, FORMAT_2, \
       "to classify, the field or column that holds the label; label without it") \
     X(NAME, encoding, "", 0, 0, DATA, FOR_TRAIN | FOR_TEXT_USERS | FOR_DATA, FORMAT_2, \
@@ -77,8 +77,8 @@ enum {
       "of a folder or an archive, read only the files that match") \
     X(GLOBS, exclude, "", 0, 0, DATA, FOR_TRAIN | FOR_TEXT_USERS | FOR_DATA, FORMAT_2, \
       "of a folder or an archive, leave out the files that match") \
-    X(INT, data_rules, "1", 1, 2, DATA, FOR_TRAIN, FIXED | FORMAT_2, \
-      "1 chooses files and holds text out as release 1.0 did; every preset has 2") \
+    X(BOOL, split_by_content, "false", 0, 0, DATA, 0, FORMAT_2, \
+      "no flag, for the data decides it: the weights have seen no text that parxl would hold out") \
     X(TOKENIZER, tokenizer, "sentencepiece", 0, 0, DATA, FOR_TRAIN, FIXED | TOKENS, \
       "how text becomes tokens") \
     X(PATH, sp_model_prefix, "", 0, 0, DATA, FOR_TRAIN, 0, \
@@ -110,6 +110,8 @@ enum {
       "as sfsfff or (sfff)x6(f)x8") \
     X(INT, mem_len, "32", 0, MAX_LENGTH, MODEL, FOR_TRAIN | FOR_BENCH, FIXED, \
       "past positions that each block remembers") \
+    X(INT, pointer_len, "0", 0, MAX_LENGTH, MODEL, FOR_TRAIN | FOR_EVAL | FOR_GENERATE, FORMAT_2, \
+      "how many of the last tokens a language model can repeat from; 0 is off") \
     X(NORM, norm, "post", 0, 0, MODEL, FOR_TRAIN | FOR_BENCH, FIXED | SHAPE, \
       "layer normalization before or after each branch") \
     X(REAL, dropout_rate, "0.1", 0, 0.99, MODEL, FOR_TRAIN | FOR_BENCH, 0, \
@@ -263,6 +265,8 @@ enum {
       "print one frame as text, and exit") \
     X(PATH, npy, "", 0, 0, OUTPUT, FOR_EMBED, INVOCATION, \
       "write the vectors to this NumPy file, instead of printing JSON") \
+    X(NAME, split, "", 0, 0, OUTPUT, FOR_DATA, INVOCATION, \
+      "print the text of this split, train, valid or test, instead of the report") \
     X(BOOL, csv, "false", 0, 0, OUTPUT, FOR_COMPARE, INVOCATION, \
       "print CSV, for a spreadsheet") \
     X(PATH, plot, "", 0, 0, OUTPUT, FOR_COMPARE, INVOCATION, \

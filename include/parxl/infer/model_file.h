@@ -37,6 +37,9 @@ typedef struct {
 ModelFile *model_file_load(const char *model, const Progress *progress, Error *error);
 /* Reads all but the weights from an open file, which it takes over, also when it fails. */
 ModelFile *model_file_adopt(SafetensorsFile *file, Error *error);
+/* Only a checkpoint has paths in its settings; other files have the names alone. This takes the
+ * paths from the run's config.json, if the file still lies beside that. */
+void model_file_find_paths(ModelFile *file);
 void model_file_free(ModelFile *file);
 
 /* Overwrites the weights of a model of the file's shape. */
