@@ -55,6 +55,15 @@ double label_tally_macro_f1(const LabelTally *tally) {
     return sum / labels;
 }
 
+double label_tally_commonest_share(const LabelTally *tally) {
+    int64_t rows = 0, most = 0;
+    for (const LabelCounts *at = tally->counts; at < tally->counts + tally->labels; at++) {
+        rows += at->rows;
+        most = MAX(most, at->rows);
+    }
+    return (double)most / (double)rows;
+}
+
 static int compare_ints(const void *a, const void *b) {
     return (*(const int *)a > *(const int *)b) - (*(const int *)a < *(const int *)b);
 }

@@ -14,6 +14,8 @@ void label_tally_add(LabelTally *tally, int label, int taken_for);
 
 /* The mean over the labels that some row has or was taken for. */
 double label_tally_macro_f1(const LabelTally *tally);
+/* The accuracy of always naming the commonest label. */
+double label_tally_commonest_share(const LabelTally *tally);
 /* None if memory was short for the list of mistakes. */
 Confusions label_tally_confusions(LabelTally *tally);
 
