@@ -25,6 +25,11 @@ double metrics_get(const Metrics *metrics, const char *name) {
     return at < metrics->count ? metrics->items[at].value : NAN;
 }
 
+double score_plain_loss(const Score *score) {
+    double plain = metrics_get(&score->metrics, PLAIN_PERPLEXITY);
+    return isnan(plain) ? score->loss : log(plain);
+}
+
 const char *headline_name(bool is_encoder) {
     return is_encoder ? "loss" : "perplexity";
 }

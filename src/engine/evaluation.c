@@ -49,42 +49,46 @@ typedef struct {
     Evaluator *evaluator;
     const Split *split;
     const Progress *progress;
-    Extent extent;        /* of a pass */
-    double done, planned; /* batches */
+    Extent extent;             /* of a pass */
+    double done, planned;      /* batches */
+    Totals parts[SCORE_PARTS]; /* of the last pass */
 } Passes;
 
-/* A row's totals are sums over the batches, so each batch starts its chosen labels anew. */
 static void tally_labels(Evaluator *evaluator, bool is_first) {
     const Batch *batch = &evaluator->batch;
     if (is_first)
         label_tally_clear(evaluator->tally);
-    for (int row = 0; row < batch->rows; row++) {
-        double *chosen = &evaluator->rows[row].counts[COUNT_CHOSEN_LABEL];
+    for (int row = 0; row < batch->rows; row++)
         if (batch_has_label(batch, row))
-            label_tally_add(evaluator->tally, batch->labels[row], (int)*chosen);
-        *chosen = 0;
-    }
+            label_tally_add(evaluator->tally, batch->labels[row],
+                            (int)evaluator->rows[row].counts[COUNT_CHOSEN_LABEL]);
 }
 
 static bool score_pass(Passes *passes, Score *score, const char *stack, Error *error) {
     Evaluator *evaluator = passes->evaluator;
     const Settings *settings = evaluator->settings;
     const Objective *objective = objective_of(settings);
-    for (int64_t i = 0; i < passes->extent.batches; i++) {
-        if (i <= passes->extent.unscored)
-            memset(evaluator->rows, 0, (size_t)settings->eval_batch_size * sizeof(Totals));
+    Batch *batch = &evaluator->batch;
+    memset(passes->parts, 0, sizeof passes->parts);
+    for (int64_t i = 0, segments = 0; i < passes->extent.batches; i++) {
         if (!progress_advance(passes->progress, PHASE_EVALUATING,
                               fmin(1, passes->done++ / passes->planned), error))
             return false;
-        objective->evaluation_batch(passes->split, settings, i, &evaluator->batch);
-        evaluator->batch.rows = MIN(evaluator->batch.rows, passes->extent.rows);
-        engine_score(evaluator->engine, &evaluator->batch, stack, evaluator->rows);
+        objective->evaluation_batch(passes->split, settings, i, batch);
+        batch->rows = MIN(batch->rows, passes->extent.rows);
+        memset(evaluator->rows, 0, (size_t)batch->rows * sizeof(Totals));
+        engine_score(evaluator->engine, batch, stack, evaluator->rows);
+        for (int row = 0; i >= passes->extent.unscored && row < batch->rows; row++)
+            totals_add(&passes->parts[segments++ % SCORE_PARTS], &evaluator->rows[row]);
         if (evaluator->tally)
             tally_labels(evaluator, i == 0);
     }
-    *score = objective_score(objective, evaluator->rows, settings->eval_batch_size);
-    if (evaluator->tally)
+    *score = objective_score(objective, passes->parts, SCORE_PARTS);
+    if (evaluator->tally) {
         metrics_set(&score->metrics, MACRO_F1, label_tally_macro_f1(evaluator->tally));
+        metrics_set(&score->metrics, COMMONEST_ACCURACY,
+                    label_tally_commonest_share(evaluator->tally));
+    }
     return true;
 }
 
@@ -109,8 +113,8 @@ static Extent extent_for(const Evaluator *evaluator, const Split *split, double 
 void evaluator_probe(Evaluator *evaluator, Score *score, const Split *split, double tokens) {
     Extent part = extent_for(evaluator, split, tokens);
     Error unused;
-    score_pass(&(Passes){evaluator, split, NULL, part, 0, (double)part.batches}, score, NULL,
-               &unused);
+    score_pass(&(Passes){evaluator, split, NULL, part, .planned = (double)part.batches}, score,
+               NULL, &unused);
     add_text_metrics(score, split, evaluator->settings);
 }
 
@@ -133,9 +137,8 @@ bool evaluator_score_choice(Evaluator *evaluator, Score *score, const Split *spl
     part.unscored =
         (int)MAX(0, MIN(CEIL_DIV(evaluator->settings->eval_mem_len, evaluator->settings->seq_len),
                         part.batches - 2));
-    Passes passes = {evaluator, split,
-                     progress,  part,
-                     0,         (double)(trials * part.batches + whole * (1 + model->is_supernet))};
+    Passes passes = {evaluator, split, progress, part,
+                     .planned = (double)(trials * part.batches + whole * (1 + model->is_supernet))};
     Choice choice = choosing.choice ? *choosing.choice : (Choice){0};
     if (trials && !choice_make(&choice, model, evaluator->settings,
                                (StackScorer){measure_stack, &passes}, error))
@@ -149,6 +152,7 @@ bool evaluator_score_choice(Evaluator *evaluator, Score *score, const Split *spl
     Score mixture, argmax = {0}, chosen = {0};
     if (!score_pass(&passes, &mixture, NULL, error))
         return false;
+    memcpy(evaluator->parts, passes.parts, sizeof passes.parts);
     if (evaluator->tally)
         evaluator->confusions = label_tally_confusions(evaluator->tally);
     if ((model->is_supernet && !score_pass(&passes, &argmax, likeliest, error)) ||

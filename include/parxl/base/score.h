@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { MAX_METRICS = 12 };
+enum { MAX_METRICS = 12, SCORE_PARTS = 32 };
 
 typedef struct {
     char name[32]; /* its key in JSON and its tag in TensorBoard */
@@ -27,6 +27,7 @@ typedef struct {
 #define UNKNOWN_SHARE "unknown_share"         /* only for a tokenizer with an unknown token */
 #define CHOSEN_PERPLEXITY "chosen_perplexity" /* of the stack that it chose by measurement */
 #define CHOSEN_COST "chosen_cost"             /* as a share of sf repeated */
+#define PLAIN_PERPLEXITY "perplexity_without_pointer" /* only for a model that has one */
 
 /* The encoders'. Their losses are no logarithms of perplexities, so a search gives them as they
  * are. */
@@ -38,6 +39,7 @@ typedef struct {
 #define DISC_LOSS "disc_loss"
 #define ACCURACY "accuracy"
 #define MACRO_F1 "macro_f1"
+#define COMMONEST_ACCURACY "commonest_accuracy" /* of always naming the commonest label */
 #define ARGMAX_LOSS "argmax_loss"
 #define CHOSEN_LOSS "chosen_loss"
 
@@ -51,6 +53,9 @@ typedef struct {
     int64_t tokens; /* the targets */
     Metrics metrics;
 } Score;
+
+/* The loss without the pointer, which is the one to set beside the training loss. */
+double score_plain_loss(const Score *score);
 
 /* A loss as people are told it: a language model's as a perplexity, an encoder's as it is. */
 const char *headline_name(bool is_encoder);

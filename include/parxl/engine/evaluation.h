@@ -12,6 +12,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Where the numbers of a model's pointer come from. */
+typedef enum {
+    POINTER_AS_STORED,
+    POINTER_FIT_FOR_SCORE, /* on this text, leaving the model as it is */
+    POINTER_FIT_AND_KEEP,  /* the same, and the model takes them once the score is whole */
+} PointerSource;
+
 /* Zeroed, it may be freed. */
 typedef struct {
     Engine *engine; /* borrowed, like the settings */
@@ -20,6 +27,9 @@ typedef struct {
     Totals *rows;             /* eval_batch_size */
     struct LabelTally *tally; /* a classifier's; else NULL */
     Confusions confusions;    /* of the last whole score */
+    /* Likewise: its segments, dealt out in turn. Their spread shows how noisy it is. */
+    Totals parts[SCORE_PARTS];
+    PointerSource pointer_source; /* the caller sets it before a whole score */
 } Evaluator;
 
 /* `spec` is the one that the engine was made from. */
@@ -30,6 +40,7 @@ void evaluator_free(Evaluator *evaluator);
  * `score` alone. */
 bool evaluator_score(Evaluator *evaluator, Score *score, const Split *split,
                      const Progress *progress, Error *error);
+
 /* Which of a supernet's stacks to score beside its mixture and its likeliest branches. */
 typedef struct {
     Choice *choice; /* NULL, or none yet, for no other */
