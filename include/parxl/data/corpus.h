@@ -41,10 +41,11 @@ typedef struct {
     /* On a resume, the stored corpus_fingerprint(), else NULL. Other training data is refused
      * (ERROR_USAGE), and only with it does the cache stand in for a source that is gone. */
     const char *fingerprint;
-    const Settings *stored;      /* with the fingerprint: the checkpoint's */
-    const char *sibling;         /* a run folder whose prepared data a new run takes, or NULL */
-    bool is_stage;               /* one of several runs that must read the same tokens */
-    bool may_have_seen_held_out; /* a parent or a teacher that lacks split_by_content */
+    const Settings *stored; /* with the fingerprint: the checkpoint's */
+    const char *sibling;    /* a run folder whose prepared data a new run takes, or NULL */
+    bool is_stage;          /* one of several runs that must read the same tokens */
+    const Settings *parent, *teacher; /* of the models that a new run learns from, or NULL */
+    bool may_have_seen_held_out;      /* a parent or a teacher that lacks split_by_content */
 } CorpusSpec;
 
 /* Reads, trains the tokenizer and encodes, or maps the cache. A text that is too short for one
