@@ -3,6 +3,7 @@
 #include "parxl/base/memory.h"
 
 #include <signal.h>
+#include <sys/resource.h>
 
 /* What glibc usually gives. musl's default is 128 kB and macOS's 512 kB. */
 enum { STACK_BYTES = 8 << 20 };
@@ -28,4 +29,18 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *context) {
     int cause = create(thread, run, context);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return cause;
+}
+
+void thread_call_with_room(void *(*run)(void *), void *context) {
+    struct rlimit stack;
+    pthread_t thread;
+    if (getrlimit(RLIMIT_STACK, &stack) != 0 || stack.rlim_cur >= STACK_BYTES / 2 ||
+        create(&thread, run, context) != 0) {
+        run(context);
+        return;
+    }
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, NULL);
+    pthread_join(thread, NULL);
 }

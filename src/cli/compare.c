@@ -4,17 +4,10 @@
 #include "console.h"
 #include "parxl/compare/comparison.h"
 
-#include <sys/stat.h>
-
 static bool check_flags(const Settings *flags, Error *error) {
-    struct stat info;
     if (flags->json && flags->csv)
         return error_usage(error, "--json and --csv are two forms of one output. Give one.");
-    if (flags->plot[0] && stat(flags->plot, &info) == 0 && !S_ISREG(info.st_mode))
-        return error_usage(error,
-                           "--plot=%s is no plain file. Name the picture, as in --plot=runs.png.",
-                           flags->plot);
-    return true;
+    return console_check_output(flags->plot, "plot", "PNG", "\x89PNG", error);
 }
 
 static bool write_plot(const Comparison *comparison, const char *path, Error *error) {

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static const double TERMINAL_SECONDS = 0.25, LOG_SECONDS = 5;
@@ -72,6 +73,25 @@ bool console_print(Buffer *text, Error *error) {
                            : console_write(text->data, text->size, error);
     buffer_free(text);
     return ok;
+}
+
+bool console_check_output(const char *path, const char *flag, const char *kind, const char *magic,
+                          Error *error) {
+    struct stat info;
+    FileMap old;
+    if (stat(path, &info) != 0)
+        return true;
+    if (!S_ISREG(info.st_mode))
+        return error_usage(error, "--%s=%s is no plain file. Name the %s file to write.", flag,
+                           path, kind);
+    if (!file_map(&old, path, error))
+        return false;
+    bool is_alike =
+        !old.size || (old.size >= strlen(magic) && !memcmp(old.data, magic, strlen(magic)));
+    file_unmap(&old);
+    return is_alike ||
+           error_usage(error, "--%s=%s would replace a file that is no %s file. Give another name.",
+                       flag, path, kind);
 }
 
 int console_exit(Console *console, bool ok, const Error *error) {

@@ -29,6 +29,11 @@ bool console_write(const char *bytes, size_t size, Error *error);
 /* The same for a whole text, which it frees. */
 bool console_print(Buffer *text, Error *error);
 
+/* Refuses `path`, given to --`flag`, if it leads to anything but a file that is empty or starts
+ * with `magic`, the signature of the `kind` that is to be written there. */
+bool console_check_output(const char *path, const char *flag, const char *kind, const char *magic,
+                          Error *error);
+
 /* The exit code; reports the error unless all went well or the reader had enough. */
 int console_exit(Console *console, bool ok, const Error *error);
 

@@ -7,6 +7,7 @@
 #include "manual.h"
 #include "parxl/base/file.h"
 #include "parxl/base/memory.h"
+#include "parxl/base/thread.h"
 #include "parxl/config/spelling.h"
 #include "parxl/kernels/backend.h"
 #include "parxl/text/text.h"
@@ -125,6 +126,27 @@ static void plug_closed_streams(void) {
         close(fd);
 }
 
+static int dispatch(const char *const *arguments) {
+    if (!arguments[0] || arguments[0][0] == '-')
+        return run(COMMAND_TRAIN, false, arguments);
+    if (strcmp(arguments[0], "help") == 0)
+        return show_topic(arguments[1]);
+    CommandId command = command_find(arguments[0]);
+    return command == COMMAND_COUNT ? refuse_command(arguments[0])
+                                    : run(command, true, arguments + 1);
+}
+
+typedef struct {
+    const char *const *arguments;
+    int exit_code;
+} Call;
+
+static void *make_call(void *context) {
+    Call *call = context;
+    call->exit_code = dispatch(call->arguments);
+    return NULL;
+}
+
 int main(int argc, char **argv) {
     backend_prepare(argv);
     plug_closed_streams();
@@ -133,12 +155,7 @@ int main(int argc, char **argv) {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
 
-    const char *const *arguments = (const char *const *)argv + (argc > 0);
-    if (!arguments[0] || arguments[0][0] == '-')
-        return run(COMMAND_TRAIN, false, arguments);
-    if (strcmp(arguments[0], "help") == 0)
-        return show_topic(arguments[1]);
-    CommandId command = command_find(arguments[0]);
-    return command == COMMAND_COUNT ? refuse_command(arguments[0])
-                                    : run(command, true, arguments + 1);
+    Call call = {.arguments = (const char *const *)argv + (argc > 0)};
+    thread_call_with_room(make_call, &call);
+    return call.exit_code;
 }

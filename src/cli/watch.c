@@ -9,14 +9,9 @@
 #include "parxl/store/run_folder.h"
 #include "parxl/ui/dashboard.h"
 
-#include <errno.h>
 #include <signal.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-static const double LOOK_SECONDS = 2;   /* between two looks for new runs */
-static const double FRESH_SECONDS = 10; /* a trainer writes its status every second */
+static const double LOOK_SECONDS = 2; /* between two looks for new runs */
 
 typedef struct {
     const Invocation *invocation;
@@ -117,29 +112,6 @@ static void refresh(void *context, Scene *scene) {
     follow(watch, scene);
 }
 
-/* Some network file systems give a lock's holder by its id on another machine. So the status must
- * name this machine and that very id, and have been written just now. */
-static bool is_trainer_here(pid_t holder, const Status *status, const char *folder) {
-    char host[STATUS_NAME_SIZE] = "", path[PATH_SIZE];
-    struct stat info;
-    Error too_long;
-    return holder > 0 && holder == status->pid && gethostname(host, sizeof host - 1) == 0 &&
-           strcmp(host, status->host) == 0 &&
-           path_format(path, &too_long, "%s/" RUN_STATUS_FILE, folder) && stat(path, &info) == 0 &&
-           clock_wall_seconds() - (double)info.st_mtime < FRESH_SECONDS;
-}
-
-/* A trainer of release 1.0 reads no requests, but takes two as signals. */
-static bool signal_trainer(pid_t holder, const Status *status, const char *folder, Request request,
-                           Error *error) {
-    if (!is_trainer_here(holder, status, folder))
-        return error_set(error, "the trainer is starting, or on another machine; watch it there");
-    if (request != REQUEST_CHECKPOINT && request != REQUEST_EVALUATE)
-        return error_set(error, "this trainer is of release 1.0, and takes only c and e from here");
-    return kill(holder, request == REQUEST_CHECKPOINT ? SIGUSR1 : SIGUSR2) == 0 ||
-           error_set(error, "cannot reach process %ld: %s", (long)holder, strerror(errno));
-}
-
 static bool ask_trainer(const Scene *scene, const char *folder, Request request, Error *error) {
     const Status *status = &scene_run(scene)->status;
     pid_t holder;
@@ -148,8 +120,7 @@ static bool ask_trainer(const Scene *scene, const char *folder, Request request,
                          request == REQUEST_SAMPLE ? "; parxl generate reads its model" : "");
     if (run_state_is_end(status->state))
         return error_set(error, "the trainer is starting or ending; try again");
-    return status->takes_requests ? request_file_add(folder, request, scene->prompt, error)
-                                  : signal_trainer(holder, status, folder, request, error);
+    return request_file_add(folder, request, scene->prompt, error);
 }
 
 static bool pass_on(void *context, Scene *scene, Request request) {

@@ -67,29 +67,12 @@ static void write_value(Buffer *json, const Settings *settings, OptionId id) {
         buffer_printf(json, "%s", value.text);
 }
 
-static bool is_selected(const Settings *settings, OptionId id, SettingsSelection selection) {
-    const Option *option = &OPTIONS[id];
-    if (option->resume == RESUME_INVOCATION)
-        return false;
-    if (selection == SETTINGS_GIVEN)
-        return settings_is_given(settings, id);
-    return selection == SETTINGS_ALL || option->format_version == 1 ||
-           strcmp(option_text(settings, id).text, option->fallback) != 0;
-}
-
-int settings_format_version(const Settings *settings) {
-    int version = 1;
-    for (OptionId id = 0; id < OPTION_COUNT; id++)
-        if (is_selected(settings, id, SETTINGS_NEEDED))
-            version = MAX(version, OPTIONS[id].format_version);
-    return version;
-}
-
 void settings_to_json(Buffer *json, const Settings *settings, SettingsSelection selection) {
     const char *separator = "";
     buffer_printf(json, "{");
     for (OptionId id = 0; id < OPTION_COUNT; id++) {
-        if (!is_selected(settings, id, selection))
+        if (OPTIONS[id].resume == RESUME_INVOCATION ||
+            (selection == SETTINGS_GIVEN && !settings_is_given(settings, id)))
             continue;
         buffer_printf(json, "%s\n  \"%s\": ", separator, OPTIONS[id].name);
         write_value(json, settings, id);

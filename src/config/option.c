@@ -10,12 +10,19 @@
 
 /* The traits of a row. */
 enum {
-    INVOCATION = 1 << 0,
+    INVOCATION = 1 << 0, /* these five are explained in option.h */
     FIXED = 1 << 1,
     POSITIVE = 1 << 2,
     TOKENS = 1 << 3,
     SHAPE = 1 << 4,
-    FORMAT_2 = 1 << 5,
+    /* The objectives that it concerns, if not all. */
+    FIRST_OBJECTIVE = 1 << 5,
+    LM = FIRST_OBJECTIVE << OBJECTIVE_LM,
+    ELECTRA = FIRST_OBJECTIVE << OBJECTIVE_ELECTRA,
+    LABELS = FIRST_OBJECTIVE << OBJECTIVE_CLASSIFY,
+    MASKED = FIRST_OBJECTIVE << OBJECTIVE_MLM | ELECTRA,
+    SOFTMAX = LM | MASKED,
+    ENCODERS = MASKED | LABELS,
 };
 
 #define HAS(traits, trait) (((traits) & (trait)) != 0)
@@ -34,7 +41,7 @@ enum {
      .is_positive = HAS(traits, POSITIVE),                                                         \
      .defines_tokens = HAS(traits, TOKENS),                                                        \
      .defines_shape = HAS(traits, SHAPE),                                                          \
-     .format_version = HAS(traits, FORMAT_2) ? 2 : 1,                                              \
+     .objectives = (traits) / FIRST_OBJECTIVE,                                                     \
      .offset = offsetof(Settings, flag),                                                           \
      .size = sizeof(Setting_##kind)},
 
@@ -101,7 +108,7 @@ const char *option_group_name(OptionGroup group) {
 }
 
 static const char *const PRESETS[] = {"quick", "base", "original", NULL};
-static const char *const OBJECTIVES[] = {"lm", "mlm", "electra", "classify", NULL};
+static const char *const OBJECTIVE_NAMES[] = {"lm", "mlm", "electra", "classify", NULL};
 static const char *const NORMS[] = {"pre", "post", NULL};
 static const char *const TOKENIZERS[] = {"sentencepiece", "word", "byte", "wordpiece", NULL};
 static const char *const OPTIMIZERS[] = {"sgd",   "adam",    "adamw",    "adamax",
@@ -111,7 +118,7 @@ static const char *const SCHEDULES[] = {"cosine",      "linear",   "trapezoid",
                                         "transformer", "constant", NULL};
 static const char *const PRECISIONS[] = {"auto", "float32", "bfloat16", NULL};
 _Static_assert(COUNT_OF(PRESETS) == PRESET_COUNT + 1 &&
-                   COUNT_OF(OBJECTIVES) == OBJECTIVE_COUNT + 1 &&
+                   COUNT_OF(OBJECTIVE_NAMES) == OBJECTIVE_COUNT + 1 &&
                    COUNT_OF(NORMS) == NORM_COUNT + 1 &&
                    COUNT_OF(TOKENIZERS) == TOKENIZER_COUNT + 1 &&
                    COUNT_OF(OPTIMIZERS) == OPTIMIZER_COUNT + 1 &&
@@ -121,14 +128,19 @@ _Static_assert(COUNT_OF(PRESETS) == PRESET_COUNT + 1 &&
 
 const char *const *option_choices(OptionId id) {
     static const char *const *const CHOICES[] = {
-        [TYPE_PRESET] = PRESETS,       [TYPE_OBJECTIVE] = OBJECTIVES, [TYPE_NORM] = NORMS,
-        [TYPE_TOKENIZER] = TOKENIZERS, [TYPE_OPTIMIZER] = OPTIMIZERS, [TYPE_SCHEDULE] = SCHEDULES,
+        [TYPE_PRESET] = PRESETS,       [TYPE_OBJECTIVE] = OBJECTIVE_NAMES,
+        [TYPE_NORM] = NORMS,           [TYPE_TOKENIZER] = TOKENIZERS,
+        [TYPE_OPTIMIZER] = OPTIMIZERS, [TYPE_SCHEDULE] = SCHEDULES,
         [TYPE_PRECISION] = PRECISIONS};
     return CHOICES[OPTIONS[id].type];
 }
 
 void *option_field(const Settings *settings, OptionId id) {
     return (char *)settings + OPTIONS[id].offset;
+}
+
+bool option_concerns(OptionId id, ObjectiveKind objective) {
+    return !OPTIONS[id].objectives || OPTIONS[id].objectives >> objective & 1;
 }
 
 bool option_is_string(OptionId id) {

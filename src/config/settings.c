@@ -4,10 +4,23 @@
 #include "parxl/base/memory.h"
 #include "parxl/config/option.h"
 
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 static const double KERAS_ADAMW_DECAY = 0.004;
+
+const ObjectiveTraits *objective_traits(const Settings *settings) {
+    static const ObjectiveTraits TRAITS[OBJECTIVE_COUNT] = {
+        [OBJECTIVE_LM] = {.writes_text = true},
+        [OBJECTIVE_MLM] = {.reads_rows = true, .shows_loss = true, .masks_tokens = true},
+        [OBJECTIVE_ELECTRA] = {.reads_rows = true, .shows_loss = true, .masks_tokens = true},
+        [OBJECTIVE_CLASSIFY] = {.reads_rows = true, .shows_loss = true, .predicts_labels = true},
+    };
+    return &TRAITS[settings->objective];
+}
 
 /* The table is compiled in and is read without allocating, so a failure is our own mistake. */
 static void reset(Settings *settings, OptionId id) {
@@ -83,7 +96,25 @@ static void reset_rivals(Settings *settings, const Settings *layer) {
     }
 }
 
+static const Settings *giver_of(const Settings *settings, const Settings *layer, OptionId id) {
+    return settings_is_given(layer, id) ? layer : settings;
+}
+
+/* A config file that gives muon_lr without max_lr states no ratio. */
+static void keep_ratio_of_rates(Settings *settings, const Settings *layer) {
+    if (!changes(settings, layer, OPTION_max_lr) ||
+        settings_is_given(settings, OPTION_muon_lr) != settings_is_given(settings, OPTION_max_lr) ||
+        giver_of(settings, layer, OPTION_opt_name)->opt_name != OPTIMIZER_MUON ||
+        giver_of(settings, layer, OPTION_schedule)->schedule == SCHEDULE_TRANSFORMER)
+        return;
+    /* To few digits, so that it reads well and equals the rate that a user would type. */
+    char rate[32];
+    snprintf(rate, sizeof rate, "%.6g", settings->muon_lr * (layer->max_lr / settings->max_lr));
+    settings->muon_lr = fmin(fmax(strtod(rate, NULL), DBL_MIN), OPTIONS[OPTION_muon_lr].max);
+}
+
 void settings_overlay(Settings *settings, const Settings *layer) {
+    keep_ratio_of_rates(settings, layer);
     reset_derived(settings, layer);
     reset_rivals(settings, layer);
     for (OptionId id = 0; id < OPTION_COUNT; id++) {
@@ -118,8 +149,8 @@ static bool resolve_wordpiece(Settings *settings, Error *error) {
 }
 
 static bool resolve_encoder(Settings *settings, Error *error) {
-    static const OptionId MEMORIES[] = {OPTION_mem_len, OPTION_eval_mem_len};
-    if (!objective_is_encoder(settings->objective))
+    static const OptionId MEMORIES[] = {OPTION_mem_len, OPTION_eval_mem_len, OPTION_pointer_len};
+    if (!objective_traits(settings)->reads_rows)
         return true;
     for (size_t i = 0; i < COUNT_OF(MEMORIES); i++) {
         int *length = option_field(settings, MEMORIES[i]);

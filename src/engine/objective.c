@@ -17,7 +17,7 @@ const Objective *objective_of(const Settings *settings) {
 }
 
 double objective_row_tokens(const Split *split, const Settings *settings) {
-    return objective_is_encoder(settings->objective)
+    return objective_traits(settings)->reads_rows
                ? (double)split_tokens(split) / (double)split_rows(split)
                : settings->seq_len;
 }

@@ -67,7 +67,7 @@ static bool read_step(ModelFile *file, Error *error) {
 static bool read_settings(ModelFile *file, Error *error) {
     Settings *settings = &file->settings;
     const char *json = model_file_text(file, "config", error);
-    if (!json || !settings_from_json(settings, json, SETTINGS_NEEDED, file->file.path, error))
+    if (!json || !settings_from_json(settings, json, SETTINGS_ALL, file->file.path, error))
         return false;
     bool is_sound =
         settings_resolve(settings, error) && settings->vocab_size > 0 && !settings->cutoffs.is_auto;
@@ -226,7 +226,7 @@ bool model_file_content(ModelFileContent *content, const ModelFileSpec *spec, Er
     Settings settings = *spec->settings;
     if (strcmp(spec->kind, KIND_CHECKPOINT) != 0)
         keep_only_names(&settings);
-    settings_to_json(&config, &settings, SETTINGS_NEEDED);
+    settings_to_json(&config, &settings, SETTINGS_ALL);
     const MetadataEntry own[] = {{"kind", spec->kind},
                                  {"step", content->step},
                                  {"config", config.data},
@@ -236,8 +236,7 @@ bool model_file_content(ModelFileContent *content, const ModelFileSpec *spec, Er
     size_t metadata_count = own_count + extra->metadata_count;
     StoredTensor *tensors = memory_array(tensor_count, sizeof *tensors);
     MetadataEntry *metadata = memory_array(metadata_count, sizeof *metadata);
-    *content = (ModelFileContent){.content = {tensors, tensor_count, metadata, metadata_count,
-                                              settings_format_version(spec->settings)},
+    *content = (ModelFileContent){.content = {tensors, tensor_count, metadata, metadata_count},
                                   .tensors = tensors,
                                   .metadata = metadata,
                                   .config = config,

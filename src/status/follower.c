@@ -8,7 +8,6 @@
 #include "parxl/status/status_file.h"
 #include "parxl/status/tail.h"
 
-#include <cJSON.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -109,14 +108,6 @@ static void read_settings(Follower *follower) {
     Buffer json = {0};
     bool ok = tail_read_whole(&json, follower->config_path, CONFIG_SIZE_LIMIT);
     settings_text_from_json(follower->view.settings, ok ? json.data : "");
-    /* The status of release 1.0 lacks the tokens. */
-    Status *status = &follower->view.status;
-    cJSON *config = ok && status->tokens_per_step == 0 ? cJSON_Parse(json.data) : NULL;
-    double tokens = cJSON_GetNumberValue(cJSON_GetObjectItem(config, "batch_size")) *
-                    cJSON_GetNumberValue(cJSON_GetObjectItem(config, "seq_len"));
-    if (tokens >= 1 && tokens <= 1e15)
-        status->tokens_per_step = (int64_t)tokens;
-    cJSON_Delete(config);
     buffer_free(&json);
 }
 

@@ -34,7 +34,7 @@ static bool add_integers(cJSON *entry, const char *key, const int64_t *values, i
 
 static bool add_metadata(cJSON *header, const SafetensorsContent *content) {
     char version[16];
-    snprintf(version, sizeof version, "%d", MAX(content->format_version, 1));
+    snprintf(version, sizeof version, "%d", SAFETENSORS_FORMAT_VERSION);
     cJSON *metadata = cJSON_AddObjectToObject(header, METADATA_KEY);
     bool ok = cJSON_AddStringToObject(metadata, CHECKSUM_KEY, CHECKSUM_METHOD "00000000") &&
               cJSON_AddStringToObject(metadata, VERSION_KEY, version);

@@ -48,9 +48,9 @@ test_without_a_good_checkpoint_it_refuses_every_time() {
     make_corpus
     expect 0 "${TRAIN[@]}" --run_dir=run --stop_at_step=5
     : >"$(checkpoint run 5)"
-    # Byte 72 is the version: its 2 becomes a 3.
-    flip_bit "$(checkpoint run 4)" 72 1
-    assert_contains "$(checkpoint run 4)" '"format_version":"3"'
+    # Byte 72 is the version: its 3 becomes a 7.
+    flip_bit "$(checkpoint run 4)" 72 4
+    assert_contains "$(checkpoint run 4)" '"format_version":"7"'
     assert_refused "No checkpoint in run/checkpoints is good"
     mv run/checkpoints lost
     assert_refused "would overwrite run/best.safetensors"

@@ -101,36 +101,6 @@ test_a_request_for_a_dead_trainer_is_not_the_next_one_s() {
     refute has_ended "$PID"
 }
 
-# as_release_1_0 FILTER: the status of a frozen trainer, as that release would have written it.
-as_release_1_0() { jq "del(.takes_requests) | $1" status.json >new && mv new run/status.json; }
-pending_signals() { awk '/^ShdPnd/ { print $2 + 0 }' "/proc/$PID/status"; }
-
-test_a_signal_goes_only_to_a_trainer_on_this_machine() {
-    start_endless
-    kill -STOP "$PID"
-    cp run/status.json status.json
-    term_start 80 24 "$PARXL" watch run
-    term_wait "run  running"
-    local change
-    for change in '.host = "elsewhere"' '.pid += 1'; do
-        as_release_1_0 "$change"
-        term_keys x
-        term_wait "does nothing"
-        term_keys c
-        term_wait "on another machine"
-    done
-    assert_equal "$(pending_signals)" 0
-    as_release_1_0 .
-    term_keys p
-    term_wait "takes only c and e"
-    as_release_1_0 .
-    term_keys c
-    term_wait "asked for a checkpoint"
-    assert_missing run/parxl.requests
-    kill -CONT "$PID"
-    wait_until compgen -G 'run/kept/*.safetensors'
-}
-
 test_a_folder_of_runs_is_shown_eight_at_a_time() {
     train_briefly --run_dir=runs/r1 --validation_frequency=10
     local i

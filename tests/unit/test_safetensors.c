@@ -20,8 +20,7 @@ static const StoredTensor TENSORS[] = {
     {"step", DTYPE_I64, 0, {0}, &STEP},    {"sums", DTYPE_F64, 1, {2}, SUMS},
 };
 static const MetadataEntry METADATA[] = {{"config", "{\"name\":\"é\\\\\"}\n\x1b"}, {"none", ""}};
-static const SafetensorsContent SAMPLE = {TENSORS, COUNT_OF(TENSORS), METADATA, COUNT_OF(METADATA),
-                                          1};
+static const SafetensorsContent SAMPLE = {TENSORS, COUNT_OF(TENSORS), METADATA, COUNT_OF(METADATA)};
 
 static ScratchPath write_content(const char *name, const SafetensorsContent *content) {
     Error error;
@@ -77,7 +76,7 @@ static void large_and_small_tensors_mix(void **state) {
         int64_t length = (int64_t)(random_at(2, (uint64_t)i) % (i % 3 ? 3000 : MOST));
         tensors[i] = (StoredTensor){names[i], DTYPE_U8, 1, {length}, noise + i};
     }
-    SafetensorsContent content = {tensors, COUNT, NULL, 0, 1};
+    SafetensorsContent content = {tensors, COUNT, NULL, 0};
     assert_holds(write_content("mixed", &content).text, &content);
 }
 
@@ -85,11 +84,11 @@ static void the_bytes_are_as_documented(void **state) {
     (void)state;
     const float zeros[2] = {0};
     SafetensorsContent content = {&(StoredTensor){"w", DTYPE_F32, 2, {1, 2}, zeros}, 1,
-                                  &(MetadataEntry){"step", "7"}, 1, 1};
+                                  &(MetadataEntry){"step", "7"}, 1};
     Buffer header = {0};
     buffer_printf(
         &header, "%-184s",
-        OUR_HEADER("1") ",\"step\":\"7\"},"
+        OUR_HEADER("3") ",\"step\":\"7\"},"
                         "\"w\":{\"dtype\":\"F32\",\"shape\":[1,2],\"data_offsets\":[0,8]}}");
     Buffer expected = bytes_of_file(scratch_safetensors("by-hand", header.data, 8).text);
     Buffer written = bytes_of_file(write_content("written", &content).text);
@@ -120,7 +119,7 @@ static void every_flipped_bit_and_every_other_length_is_damage(void **state) {
 
 static void a_later_version_is_not_damage(void **state) {
     (void)state;
-    assert_refused(scratch_safetensors("three", OUR_HEADER("3") "}}", 0).text, ERROR_TOO_NEW,
+    assert_refused(scratch_safetensors("four", OUR_HEADER("4") "}}", 0).text, ERROR_TOO_NEW,
                    "format version 3");
     ScratchPath path = scratch_safetensors("ten", OUR_HEADER("10") " and then who knows", 99);
     assert_refused(path.text, ERROR_TOO_NEW, "format version 10");
@@ -182,7 +181,7 @@ static void the_header_limit_holds_both_ways(void **state) {
     buffer_printf(&huge, "%-*s", SAFETENSORS_MAX_HEADER + 1, OUR_HEADER("1") "}}");
     assert_refused(scratch_safetensors("huge", huge.data, 0).text, ERROR_DAMAGED, "limit of 16 MB");
     ScratchPath path = write_content("spared", &SAMPLE);
-    SafetensorsContent content = {NULL, 0, &(MetadataEntry){"note", huge.data}, 1, 1};
+    SafetensorsContent content = {NULL, 0, &(MetadataEntry){"note", huge.data}, 1};
     assert_false(safetensors_write(path.text, &content, &error));
     assert_contains(error.message, "limit of 16 MB");
     assert_holds(path.text, &SAMPLE);

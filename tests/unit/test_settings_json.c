@@ -84,31 +84,14 @@ static void a_request_keeps_what_was_given(void **state) {
     assert_false(settings_is_given(&restored, OPTION_d_model));
 }
 
-/* The keys of release 1.0 are those of its fixture, so a later option cannot pass for one of them.
- */
-static void a_model_names_a_later_option_only_if_it_needs_it(void **state) {
-    (void)state;
-    Buffer released = {0}, json = {0};
-    assert_ok(
-        file_read(&released, "tests/fixtures/format1/run/config.json", CONFIG_SIZE_LIMIT, &error),
-        error);
-    assert_ok(settings_from_json(&settings, released.data, SETTINGS_NEEDED, "f", &error), error);
-    settings_to_json(&json, &settings, SETTINGS_NEEDED);
-    assert_string_equal(json.data, released.data);
-    assert_int_equal(settings_format_version(&settings), 1);
-    buffer_free(&released);
-    buffer_free(&json);
-}
-
 static void stored_settings_of_other_releases_load(void **state) {
     (void)state;
-    assert_ok(settings_from_json(&restored, "{\"d_model\": 64}", SETTINGS_NEEDED, "f", &error),
-              error);
+    assert_ok(settings_from_json(&restored, "{\"d_model\": 64}", SETTINGS_ALL, "f", &error), error);
     assert_true(restored.d_model == 64 && restored.gumbel_scale == 1);
     const char *later = "{\"d_model\": 64, \"from_the_future\": {\"a\": [1]}, \"run_dir\": \"/x\"}";
     assert_ok(settings_from_json(&restored, later, SETTINGS_GIVEN, "f", &error), error);
     assert_true(restored.d_model == 64 && !restored.run_dir[0]);
-    assert_false(settings_from_json(&restored, later, SETTINGS_NEEDED, "f", &error));
+    assert_false(settings_from_json(&restored, later, SETTINGS_ALL, "f", &error));
     assert_int_equal(error.kind, ERROR_TOO_NEW);
     assert_false(settings_from_json(&restored, "{\"d_model\": -2}", SETTINGS_ALL, "m.st", &error));
     assert_int_equal(error.kind, ERROR_DAMAGED);
@@ -157,7 +140,6 @@ int main(void) {
         cmocka_unit_test(any_real_and_any_path_come_back_exactly),
         cmocka_unit_test(json_has_the_types_that_readers_expect),
         cmocka_unit_test(a_request_keeps_what_was_given),
-        cmocka_unit_test(a_model_names_a_later_option_only_if_it_needs_it),
         cmocka_unit_test(stored_settings_of_other_releases_load),
         cmocka_unit_test(bad_configs_name_the_place_and_the_cause),
     };

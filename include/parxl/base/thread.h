@@ -7,5 +7,8 @@
 /* pthread_create(), with a stack of the same size on every system, and with every signal blocked in
  * the new thread but those of its own faults. */
 int thread_start(pthread_t *thread, void *(*run)(void *), void *context);
+/* Calls `run` with such a stack also under a low `ulimit -s`. The thread that runs it gets the
+ * signals. */
+void thread_call_with_room(void *(*run)(void *), void *context);
 
 #endif

@@ -13,15 +13,12 @@
 enum { CONFIG_SIZE_LIMIT = 1 << 20, CONFIG_NESTING_LIMIT = 8 };
 
 typedef enum {
-    SETTINGS_ALL,    /* every stored option: config.json */
-    SETTINGS_NEEDED, /* without the later options that have their defaults: a model's metadata */
-    SETTINGS_GIVEN   /* only those that the user gave */
+    SETTINGS_ALL,  /* every stored option: config.json */
+    SETTINGS_GIVEN /* only those that the user gave */
 } SettingsSelection;
 
 /* Appends the object, a key a line, with a final newline. Check `json->failed`. */
 void settings_to_json(Buffer *json, const Settings *settings, SettingsSelection selection);
-/* The oldest format version whose readers know every option of SETTINGS_NEEDED. */
-int settings_format_version(const Settings *settings);
 /* Reads what settings_to_json() wrote, in any release; a missing key gets the table's default.
  * SETTINGS_GIVEN marks the keys as given, and passes over unknown ones, which only record the
  * user's words. Otherwise an unknown key is ERROR_TOO_NEW, since the model may depend on it. Any

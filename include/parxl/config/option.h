@@ -79,7 +79,7 @@ typedef struct {
     bool is_positive;    /* min itself, 0, is not allowed */
     bool defines_tokens; /* passed on by a teacher, init_checkpoint and derive_from */
     bool defines_shape;  /* passed on by init_checkpoint and derive_from */
-    int format_version;  /* the first that can hold a value other than the default */
+    unsigned objectives; /* 1 << ObjectiveKind for each that it concerns; 0 for all */
     size_t offset, size; /* of the field in Settings */
 } Option;
 
@@ -94,6 +94,8 @@ const char *option_group_name(OptionGroup group);
 /* The names of a choice in the order of its enum, then NULL; NULL for any other type. */
 const char *const *option_choices(OptionId id);
 
+/* False where the option means nothing under that objective, and so is not shown. */
+bool option_concerns(OptionId id, ObjectiveKind objective);
 bool option_is_string(OptionId id);
 /* The option's field, of the C type that goes with its type; as constant as `settings` is. */
 void *option_field(const Settings *settings, OptionId id);

@@ -5,11 +5,7 @@
  *
  * The defaults are the `original` preset's, and what a stored run gets for an option that is newer
  * than it, so a released default never changes. For a list, min and max bound each element. An AUTO
- * option stores the word "auto" as its min.
- *
- * A stored option that release 1.0 lacks has the trait FORMAT_2, and a default that does what that
- * release did. A model file names it only if it has another value, and is then of format version 2,
- * which 1.0 refuses. */
+ * option stores the word "auto" as its min. config/option.c explains the traits. */
 #ifndef PARXL_CONFIG_OPTION_TABLE_H
 #define PARXL_CONFIG_OPTION_TABLE_H
 
@@ -31,7 +27,7 @@ enum {
 #define OPTION_TABLE(X) \
     X(PRESET, preset, "quick", 0, 0, RUN, FOR_TRAIN | FOR_BENCH, FIXED, \
       "the settings to start from") \
-    X(OBJECTIVE, objective, "lm", 0, 0, RUN, FOR_TRAIN | FOR_BENCH, FIXED | FORMAT_2, \
+    X(OBJECTIVE, objective, "lm", 0, 0, RUN, FOR_TRAIN | FOR_BENCH, FIXED, \
       "what to learn: the next token, masked tokens, replaced tokens, or each text's label") \
     X(PATH, config, "", 0, 0, RUN, FOR_TRAIN | FOR_BENCH, INVOCATION, \
       "a JSON file of settings, such as a run's config.json") \
@@ -45,7 +41,7 @@ enum {
       INVOCATION, "worker threads; auto uses every core that is allowed") \
     X(PRECISION, precision, "float32", 0, 0, RUN, \
       FOR_TRAIN | FOR_BENCH | FOR_TEXT_USERS | FOR_GENERATE, \
-      FORMAT_2, "of the large products' factors; auto is bfloat16 where that is the faster") \
+      0, "of the large products' factors; auto is bfloat16 where that is the faster") \
     X(BOOL, ui, "true", 0, 0, RUN, FOR_TRAIN, INVOCATION, \
       "the dashboard, or with --no-ui plain lines") \
     X(BOOL, ascii, "false", 0, 0, RUN, FOR_TRAIN | FOR_WATCH, INVOCATION, \
@@ -67,23 +63,23 @@ enum {
       "a folder of TFRecords to validate on") \
     X(PATH, test_directory, "", 0, 0, DATA, FOR_TRAIN, 0, \
       "a folder of TFRecords to score at the end") \
-    X(TEXTS, text_field, "", 0, 0, DATA, FOR_TRAIN | FOR_TEXT_USERS | FOR_DATA, FORMAT_2, \
+    X(TEXTS, text_field, "", 0, 0, DATA, FOR_TRAIN | FOR_TEXT_USERS | FOR_DATA, 0, \
       "the JSON field or the table's column that holds the text; repeat it for several, a line each") \
-    X(NAME, label_field, "", 0, 0, DATA, FOR_TRAIN | FOR_EVAL | FOR_DATA, FORMAT_2, \
+    X(NAME, label_field, "", 0, 0, DATA, FOR_TRAIN | FOR_EVAL | FOR_DATA, LABELS, \
       "to classify, the field or column that holds the label; label without it") \
-    X(NAME, encoding, "", 0, 0, DATA, FOR_TRAIN | FOR_TEXT_USERS | FOR_DATA, FORMAT_2, \
+    X(NAME, encoding, "", 0, 0, DATA, FOR_TRAIN | FOR_TEXT_USERS | FOR_DATA, 0, \
       "the encoding of files without a byte order mark, as iconv -l names it") \
-    X(GLOBS, include, "", 0, 0, DATA, FOR_TRAIN | FOR_TEXT_USERS | FOR_DATA, FORMAT_2, \
+    X(GLOBS, include, "", 0, 0, DATA, FOR_TRAIN | FOR_TEXT_USERS | FOR_DATA, 0, \
       "of a folder or an archive, read only the files that match") \
-    X(GLOBS, exclude, "", 0, 0, DATA, FOR_TRAIN | FOR_TEXT_USERS | FOR_DATA, FORMAT_2, \
+    X(GLOBS, exclude, "", 0, 0, DATA, FOR_TRAIN | FOR_TEXT_USERS | FOR_DATA, 0, \
       "of a folder or an archive, leave out the files that match") \
-    X(BOOL, split_by_content, "false", 0, 0, DATA, 0, FORMAT_2, \
+    X(BOOL, split_by_content, "false", 0, 0, DATA, 0, 0, \
       "no flag, for the data decides it: the weights have seen no text that parxl would hold out") \
     X(TOKENIZER, tokenizer, "sentencepiece", 0, 0, DATA, FOR_TRAIN, FIXED | TOKENS, \
       "how text becomes tokens") \
     X(PATH, sp_model_prefix, "", 0, 0, DATA, FOR_TRAIN, 0, \
       "a SentencePiece model to use, without .model, instead of training one") \
-    X(PATH, vocab_file, "", 0, 0, DATA, FOR_TRAIN, FORMAT_2, \
+    X(PATH, vocab_file, "", 0, 0, DATA, FOR_TRAIN, 0, \
       "a WordPiece vocabulary to use, such as BERT's vocab.txt, instead of training one") \
     X(AUTO, vocab_size, "auto", 0, MAX_VOCABULARY, DATA, FOR_TRAIN | FOR_BENCH, FIXED | TOKENS, \
       "the size of the vocabulary; auto suits the corpus") \
@@ -93,7 +89,7 @@ enum {
       "rows in one update, over all threads, ranks and passes") \
     X(INT, seq_len, "32", 1, MAX_LENGTH, DATA, FOR_TRAIN | FOR_BENCH, FIXED, \
       "tokens in a row's segment; for an encoder, the most in a row") \
-    X(INT, shuffle_segments, "0", 0, 1e6, DATA, FOR_TRAIN, FIXED | FORMAT_2, \
+    X(INT, shuffle_segments, "0", 0, 1e6, DATA, FOR_TRAIN, FIXED | LM, \
       "a row reads this many segments, then goes to a seeded place with an empty memory; " \
       "0 reads on for a whole epoch") \
     \
@@ -108,37 +104,37 @@ enum {
     X(PATTERN, architecture, "", 0, 0, MODEL, FOR_TRAIN | FOR_BENCH, FIXED | SHAPE, \
       "a fixed stack instead of a search: s attention, f feed-forward, - identity; " \
       "as sfsfff or (sfff)x6(f)x8") \
-    X(INT, mem_len, "32", 0, MAX_LENGTH, MODEL, FOR_TRAIN | FOR_BENCH, FIXED, \
+    X(INT, mem_len, "32", 0, MAX_LENGTH, MODEL, FOR_TRAIN | FOR_BENCH, FIXED | LM, \
       "past positions that each block remembers") \
-    X(INT, pointer_len, "0", 0, MAX_LENGTH, MODEL, FOR_TRAIN | FOR_EVAL | FOR_GENERATE, FORMAT_2, \
-      "how many of the last tokens a language model can repeat from; 0 is off") \
+    X(INT, pointer_len, "0", 0, MAX_LENGTH, MODEL, FOR_TRAIN | FOR_EVAL | FOR_GENERATE, \
+      FIXED | LM, "how many of the last tokens a language model can repeat from; 0 is off") \
     X(NORM, norm, "post", 0, 0, MODEL, FOR_TRAIN | FOR_BENCH, FIXED | SHAPE, \
       "layer normalization before or after each branch") \
     X(REAL, dropout_rate, "0.1", 0, 0.99, MODEL, FOR_TRAIN | FOR_BENCH, 0, \
       "the share of activations dropped in training") \
-    X(REAL, embedding_dropout, "0", 0, 0.99, MODEL, FOR_TRAIN | FOR_BENCH, FORMAT_2, \
+    X(REAL, embedding_dropout, "0", 0, 0.99, MODEL, FOR_TRAIN | FOR_BENCH, 0, \
       "the share of features dropped from a whole segment, at the input and before the softmax") \
-    X(BOOL, tie_embeddings, "false", 0, 0, MODEL, FOR_TRAIN | FOR_BENCH, FIXED | SHAPE, \
+    X(BOOL, tie_embeddings, "false", 0, 0, MODEL, FOR_TRAIN | FOR_BENCH, FIXED | SHAPE | SOFTMAX, \
       "use the embeddings as the softmax's weights") \
-    X(LIST, cutoffs, "none", 1, MAX_VOCABULARY, MODEL, FOR_TRAIN | FOR_BENCH, FIXED | TOKENS, \
-      "where the adaptive softmax's clusters end; auto picks the cheapest, " \
-      "none is a full softmax") \
-    X(INT, proj_factor, "4", 1, 1024, MODEL, FOR_TRAIN | FOR_BENCH, FIXED | SHAPE, \
+    X(LIST, cutoffs, "none", 1, MAX_VOCABULARY, MODEL, FOR_TRAIN | FOR_BENCH, \
+      FIXED | TOKENS | SOFTMAX, \
+      "where the adaptive softmax's clusters end; auto picks the cheapest, none is a full softmax") \
+    X(INT, proj_factor, "4", 1, 1024, MODEL, FOR_TRAIN | FOR_BENCH, FIXED | SHAPE | SOFTMAX, \
       "each tail cluster is this many times narrower than the one before") \
-    X(LIST, proj_dims, "none", 1, MAX_WIDTH, MODEL, FOR_TRAIN | FOR_BENCH, FIXED | SHAPE, \
+    X(LIST, proj_dims, "none", 1, MAX_WIDTH, MODEL, FOR_TRAIN | FOR_BENCH, FIXED | SHAPE | SOFTMAX, \
       "the tail clusters' widths, one for each cutoff, instead of proj_factor") \
     \
-    X(REAL, mask_prob, "0.15", 0, 1, ENCODER, FOR_TRAIN | FOR_BENCH, POSITIVE | FORMAT_2, \
+    X(REAL, mask_prob, "0.15", 0, 1, ENCODER, FOR_TRAIN | FOR_BENCH, POSITIVE | MASKED, \
       "the share of a row's tokens that are to be guessed") \
-    X(REAL, disc_weight, "50", 0, 500, ENCODER, FOR_TRAIN | FOR_BENCH, FORMAT_2, \
+    X(REAL, disc_weight, "50", 0, 500, ENCODER, FOR_TRAIN | FOR_BENCH, ELECTRA, \
       "under electra, the weight of telling replaced tokens, beside the generator's loss") \
     X(PATTERN, generator_architecture, "sf", 0, 0, ENCODER, FOR_TRAIN | FOR_BENCH, \
-      FIXED | SHAPE | FORMAT_2, "under electra, the stack that makes up the replacements") \
-    X(REAL, label_smoothing, "0.1", 0, 0.99, ENCODER, FOR_TRAIN | FOR_BENCH, FORMAT_2, \
+      FIXED | SHAPE | ELECTRA, "under electra, the stack that makes up the replacements") \
+    X(REAL, label_smoothing, "0.1", 0, 0.99, ENCODER, FOR_TRAIN | FOR_BENCH, LABELS, \
       "to classify, the share of a label's weight that is spread over all labels") \
-    X(REAL, token_dropout, "0", 0, 0.9, ENCODER, FOR_TRAIN, FORMAT_2, \
+    X(REAL, token_dropout, "0", 0, 0.9, ENCODER, FOR_TRAIN, LABELS, \
       "to classify, the share of tokens that training hides behind masks") \
-    X(INT, num_labels, "0", 0, MAX_LABELS, ENCODER, 0, FIXED | FORMAT_2, \
+    X(INT, num_labels, "0", 0, MAX_LABELS, ENCODER, 0, FIXED | ENCODERS, \
       "no flag, for the data decides it: a classifier's labels, or 2 with next-sentence labels") \
     \
     X(REAL, tau_start, "2", 0, 1000, SEARCH, FOR_TRAIN | FOR_BENCH, POSITIVE, \
@@ -157,11 +153,11 @@ enum {
       "the strength of the Gumbel noise; 0 turns it off") \
     X(REAL, cost_weight, "0", 0, 1e6, SEARCH, FOR_TRAIN | FOR_BENCH, 0, \
       "how much the search prefers cheap blocks") \
-    X(REAL, target_cost, "0", 0, 1000, SEARCH, FOR_TRAIN | FOR_BENCH, FORMAT_2, \
+    X(REAL, target_cost, "0", 0, 1000, SEARCH, FOR_TRAIN | FOR_BENCH, 0, \
       "the most that the chosen stack may cost, as a share of sf repeated; 0 is no limit") \
     X(INT, seeds, "3", 1, 32, SEARCH, FOR_SEARCH, INVOCATION, \
       "runs of each stack that is not dropped early") \
-    X(REAL, arch_prior, "0", 0, 20, SEARCH, FOR_TRAIN | FOR_BENCH, FIXED | FORMAT_2, \
+    X(REAL, arch_prior, "0", 0, 20, SEARCH, FOR_TRAIN | FOR_BENCH, FIXED, \
       "how far the mixture's logits lean to sf repeated at the start") \
     X(REAL, skip_threshold, "0", 0, 0.3, SEARCH, FOR_TRAIN | FOR_BENCH, 0, \
       "a branch whose weight in a step is below this is not computed") \
@@ -181,7 +177,7 @@ enum {
     X(OPTIMIZER, opt_name, "adam", 0, 0, UPDATES, FOR_TRAIN | FOR_BENCH, FIXED, \
       "the optimizer") \
     X(REAL, max_lr, "0.0001", 0, 1e38, UPDATES, FOR_TRAIN | FOR_BENCH, POSITIVE, \
-      "the peak learning rate") \
+      "the peak learning rate; muon_lr moves with it, unless that is given too") \
     X(REAL, muon_lr, "0.01", 0, 1e38, UPDATES, FOR_TRAIN | FOR_BENCH, POSITIVE, \
       "the peak learning rate of the blocks' matrices under muon") \
     X(SCHEDULE, schedule, "cosine", 0, 0, UPDATES, FOR_TRAIN | FOR_BENCH, 0, \
@@ -201,11 +197,11 @@ enum {
     X(INT, gradient_accumulation_steps, "1", 1, MAX_ROWS, UPDATES, FOR_TRAIN | FOR_BENCH, \
       INVOCATION, "take a batch's rows in this many passes, to save memory") \
     \
-    X(REAL, budget_minutes, "0", 0, MAX_MINUTES, STOPPING, FOR_TRAIN, FORMAT_2, \
+    X(REAL, budget_minutes, "0", 0, MAX_MINUTES, STOPPING, FOR_TRAIN, 0, \
       "plan the model and a whole run for this time; 0 is off") \
-    X(COUNT, finish_from, "0", 0, MAX_STEPS, STOPPING, FOR_TRAIN, FORMAT_2, \
+    X(COUNT, finish_from, "0", 0, MAX_STEPS, STOPPING, FOR_TRAIN, 0, \
       "from this step, anneal over a short stretch and finish, as the key f does; 0 is off") \
-    X(INT, patience, "0", 0, 1e6, STOPPING, FOR_TRAIN, FORMAT_2, \
+    X(INT, patience, "0", 0, 1e6, STOPPING, FOR_TRAIN, 0, \
       "finish after this many validations without a new best; 0 is off") \
     X(COUNT, stop_at_step, "0", 0, MAX_STEPS, STOPPING, FOR_TRAIN, INVOCATION, \
       "save and stop at this step, the schedules unchanged; 0 is off") \
@@ -228,7 +224,7 @@ enum {
     X(INT, eval_batch_size, "32", 1, MAX_ROWS, EVALUATION, FOR_TRAIN | FOR_EVAL, 0, \
       "rows that a scored text is cut into; fewer on a short text") \
     X(AUTO, eval_mem_len, "auto", -1, MAX_LENGTH, EVALUATION, FOR_TRAIN | FOR_EVAL | FOR_EMBED, \
-      0, "the memory's length when scoring; auto is mem_len") \
+      LM, "the memory's length when scoring; auto is mem_len") \
     X(COUNT, num_eval_steps, "0", 0, MAX_STEPS, EVALUATION, FOR_TRAIN | FOR_EVAL, 0, \
       "score only this many batches; 0 scores all") \
     X(BOOL, per_line, "false", 0, 0, EVALUATION, FOR_EVAL, INVOCATION, \

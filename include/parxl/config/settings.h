@@ -103,6 +103,17 @@ typedef struct {
     Origin origins[OPTION_COUNT];
 } Settings;
 
+/* What sets one objective apart from another, for code that need not know which it has. */
+typedef struct {
+    bool reads_rows;      /* which stand alone; else a stream of text, with a memory */
+    bool shows_loss;      /* as it is; else people are told the perplexity */
+    bool writes_text;     /* so a run shows samples */
+    bool masks_tokens;    /* so it can fill gaps, and go on to another objective */
+    bool predicts_labels; /* instead of tokens, so it has no softmax over the vocabulary */
+} ObjectiveTraits;
+
+const ObjectiveTraits *objective_traits(const Settings *settings);
+
 /* An encoder attends both ways, within rows that stand alone. */
 static inline bool objective_is_encoder(ObjectiveKind objective) {
     return objective != OBJECTIVE_LM;
@@ -132,7 +143,7 @@ bool settings_set(Settings *settings, OptionId id, const char *text, Error *erro
 
 /* Copies over `settings` what `layer` gives, with its origins. A given option also resets those
  * that it stands in for, or that were derived from its old value, unless `layer` gives them too:
- * epochs resets total_steps, for one. docs/flags.md lists them.
+ * epochs resets total_steps, for one. docs/flags.md lists them. A new max_lr takes muon_lr along.
  *
  * A new run is settings_preset(settings_choose_preset(flags)), then this with the flags. A
  * resume starts from the stored settings instead. */

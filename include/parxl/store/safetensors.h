@@ -11,7 +11,7 @@
 #include <stdint.h>
 
 enum {
-    SAFETENSORS_FORMAT_VERSION = 2, /* the newest that can be read */
+    SAFETENSORS_FORMAT_VERSION = 3, /* which is written; the earlier ones are read too */
     SAFETENSORS_MAX_RANK = 8,
     SAFETENSORS_MAX_HEADER = 16000000, /* bytes of JSON */
 };
@@ -37,7 +37,6 @@ typedef struct {
     size_t tensor_count;
     const MetadataEntry *metadata;
     size_t metadata_count;
-    int format_version; /* the oldest whose readers understand the content; 0 stands for 1 */
 } SafetensorsContent;
 
 /* Replaces `path` durably, straight from the tensors' memory. The same content gives the same
