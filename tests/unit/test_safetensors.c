@@ -120,7 +120,7 @@ static void every_flipped_bit_and_every_other_length_is_damage(void **state) {
 static void a_later_version_is_not_damage(void **state) {
     (void)state;
     assert_refused(scratch_safetensors("four", OUR_HEADER("4") "}}", 0).text, ERROR_TOO_NEW,
-                   "format version 3");
+                   "format version 4");
     ScratchPath path = scratch_safetensors("ten", OUR_HEADER("10") " and then who knows", 99);
     assert_refused(path.text, ERROR_TOO_NEW, "format version 10");
     flip_bit(path.text, 1000);
