@@ -119,13 +119,13 @@ static bool apply_option(Parser *parser, Flag *flag) {
 static bool apply_flag(Parser *parser, Flag *flag) {
     static const struct {
         const char *name;
-        Wish wish;
-    } WISHES[] = {{"help", WANTS_HELP},       {"h", WANTS_HELP},
-                  {"?", WANTS_HELP},          {"helpshort", WANTS_HELP},
-                  {"version", WANTS_VERSION}, {"helpfull", WANTS_FULL_HELP}};
+        Action action;
+    } WISHES[] = {{"help", ACTION_HELP},       {"h", ACTION_HELP},
+                  {"?", ACTION_HELP},          {"helpshort", ACTION_HELP},
+                  {"version", ACTION_VERSION}, {"helpfull", ACTION_FULL_HELP}};
     for (size_t i = 0; i < COUNT_OF(WISHES); i++) {
         if (strcmp(flag->name, WISHES[i].name) == 0) {
-            parser->line->wish = WISHES[i].wish;
+            parser->line->action = WISHES[i].action;
             return true;
         }
     }
@@ -268,9 +268,9 @@ bool flags_parse(CommandLine *line, CommandId command, const char *const *argume
     buffer_printf(&parser.excused, ",");
     bool ok = true;
     for (const char *next;
-         ok && line->wish == WANTS_COMMAND && (next = arguments_next(parser.arguments));)
+         ok && line->action == ACTION_RUN && (next = arguments_next(parser.arguments));)
         ok = apply_argument(&parser, next);
-    ok = ok && (line->wish != WANTS_COMMAND || finish(&parser));
+    ok = ok && (line->action != ACTION_RUN || finish(&parser));
     buffer_free(&parser.unknown);
     buffer_free(&parser.excused);
     return ok;

@@ -10,11 +10,11 @@
 
 #include <stdbool.h>
 
-typedef enum { WANTS_COMMAND, WANTS_HELP, WANTS_FULL_HELP, WANTS_VERSION } Wish;
+typedef enum { ACTION_RUN, ACTION_HELP, ACTION_FULL_HELP, ACTION_VERSION } Action;
 
 typedef struct {
-    Wish wish;
-    Invocation invocation; /* for WANTS_COMMAND; after a failure it may have no words */
+    Action action;
+    Invocation invocation; /* for ACTION_RUN; after a failure it may have no words */
     Arguments arguments;   /* owns the words that came from flag files */
     Buffer words;          /* the list of words */
 } CommandLine;

@@ -56,7 +56,7 @@ void foreground_leave_run(Foreground *foreground) {
     pthread_mutex_unlock(&foreground->lock);
 }
 
-bool foreground_train(Foreground *foreground, RunResult *result, RunSpec spec, const char *title,
+bool foreground_train(Foreground *foreground, RunOutcome *result, RunSpec spec, const char *title,
                       Error *error) {
     foreground_leave_run(foreground);
     monitor_set_label(foreground->monitor, title);

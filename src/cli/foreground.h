@@ -18,7 +18,7 @@ int foreground_run(const Settings *flags, ForegroundJob job);
 
 /* For `work`: run_train() with a new reporter. A `title` says that more runs may follow. The result
  * must outlive the reporter, which lasts until the next call or foreground_leave_run(). */
-bool foreground_train(Foreground *foreground, RunResult *result, RunSpec spec, const char *title,
+bool foreground_train(Foreground *foreground, RunOutcome *result, RunSpec spec, const char *title,
                       Error *error);
 void foreground_leave_run(Foreground *foreground);
 

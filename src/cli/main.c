@@ -78,11 +78,11 @@ static int show_topic(const char *topic) {
     return print(&text);
 }
 
-static int grant(Wish wish, CommandId command, bool is_named) {
+static int print_help_or_version(Action action, CommandId command, bool is_named) {
     Buffer text = {0};
-    if (wish == WANTS_VERSION)
+    if (action == ACTION_VERSION)
         help_version(&text);
-    else if (wish == WANTS_FULL_HELP)
+    else if (action == ACTION_FULL_HELP)
         help_flags(&text, command);
     else if (is_named)
         help_command(&text, command);
@@ -108,10 +108,10 @@ static int run(CommandId command, bool is_named, const char *const *arguments) {
     int status;
     if ((!is_named && !check_order(&line.invocation, &error)) || !ok)
         status = error_report(&error);
-    else if (line.wish == WANTS_COMMAND)
+    else if (line.action == ACTION_RUN)
         status = RUNNERS[command](&line.invocation);
     else
-        status = grant(line.wish, command, is_named);
+        status = print_help_or_version(line.action, command, is_named);
     flags_free(&line);
     return status;
 }

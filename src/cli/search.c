@@ -11,11 +11,11 @@ typedef struct {
     SearchResult result;
 } Job;
 
-static bool run_stage(void *context, RunResult *result, RunSpec spec, const char *title,
+static bool run_stage(void *context, RunOutcome *result, RunSpec spec, const char *title,
                       Error *error) {
     Job *job = context;
     foreground_leave_run(job->foreground);
-    run_result_free(result);
+    run_outcome_free(result);
     return foreground_train(job->foreground, result, spec, title, error);
 }
 

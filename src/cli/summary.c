@@ -57,12 +57,12 @@ static void append_paragraphs(Buffer *text, const char *label, const char *lines
     }
 }
 
-static bool is_encoder(const RunResult *result) {
+static bool is_encoder(const RunOutcome *result) {
     return objective_is_encoder(result->settings.objective);
 }
 
 /* The loss as people are told it, and an encoder's shares of right answers. */
-static void append_figures(Buffer *text, const RunResult *result, double loss,
+static void append_figures(Buffer *text, const RunOutcome *result, double loss,
                            const Metrics *metrics) {
     static const struct {
         const char *name, *words;
@@ -80,7 +80,7 @@ static void append_figures(Buffer *text, const RunResult *result, double loss,
                   headline_text(is_encoder(result), loss).text);
 }
 
-static void append_score(Buffer *text, const RunResult *result, const char *label,
+static void append_score(Buffer *text, const RunOutcome *result, const char *label,
                          const Score *score) {
     buffer_printf(text, LABEL, label);
     append_figures(text, result, score->loss, &score->metrics);
@@ -96,14 +96,14 @@ static void append_score(Buffer *text, const RunResult *result, const char *labe
                       100 * metrics_get(&score->metrics, DISC_RECALL));
 }
 
-static void append_scores(Buffer *text, const RunResult *result) {
+static void append_scores(Buffer *text, const RunOutcome *result) {
     const TrainingState *state = &result->state;
     append_score(text, result, "Validation", &state->valid.report);
     if (state->test.step == state->step)
         append_score(text, result, "Test", &state->test.report);
 }
 
-static void append_best(Buffer *text, const RunResult *result) {
+static void append_best(Buffer *text, const RunOutcome *result) {
     const Best *best = &result->best;
     if (best->step != NO_STEP && best->step != result->state.step) {
         buffer_printf(text, LABEL, "Best");
@@ -123,7 +123,7 @@ static void append_best(Buffer *text, const RunResult *result) {
     }
 }
 
-static int undecided_blocks(const RunResult *result) {
+static int undecided_blocks(const RunOutcome *result) {
     int count = 0;
     for (int block = 0; block < result->blocks; block++)
         count += result->mixture[block][branch_likeliest(result->mixture[block])] < DECIDED_WEIGHT;
@@ -131,7 +131,7 @@ static int undecided_blocks(const RunResult *result) {
 }
 
 /* That of the best model, which the other commands use. */
-static void append_architecture(Buffer *text, const RunResult *result) {
+static void append_architecture(Buffer *text, const RunOutcome *result) {
     if (!result->blocks)
         return;
     const Best *best = &result->best;
@@ -157,7 +157,7 @@ static void append_architecture(Buffer *text, const RunResult *result) {
                       "", undecided, result->blocks, 100 * DECIDED_WEIGHT, "");
 }
 
-static void append_warnings(Buffer *text, const RunResult *result, bool judges_choice) {
+static void append_warnings(Buffer *text, const RunOutcome *result, bool judges_choice) {
     Buffer lines = {0};
     advice_on_trend(&lines, &result->state.health, &result->settings);
     buffer_printf(&lines, "\n%s", buffer_text(&result->cautions));
@@ -168,7 +168,7 @@ static void append_warnings(Buffer *text, const RunResult *result, bool judges_c
     buffer_free(&lines);
 }
 
-static void append_longer_run(Buffer *text, const RunResult *result) {
+static void append_longer_run(Buffer *text, const RunOutcome *result) {
     append_command(text, "  parxl train --run_dir=", result->run_dir, "");
     int64_t longer = 2 * result->state.step;
     const Settings *asked = &result->asked;
@@ -183,7 +183,7 @@ static void append_longer_run(Buffer *text, const RunResult *result) {
 }
 
 /* A new run that anneals to where this one was best, with more dropout. */
-static void append_shorter_run(Buffer *text, const RunResult *result) {
+static void append_shorter_run(Buffer *text, const RunOutcome *result) {
     buffer_printf(text, "Train again, for less long and with more dropout:\n");
     append_command(text, "  parxl train --config=", result->run_dir, "/" RUN_CONFIG_FILE);
     append_command(text, " --run_dir=", result->run_dir, "-short");
@@ -195,7 +195,7 @@ static void append_shorter_run(Buffer *text, const RunResult *result) {
 }
 
 static const struct {
-    const char *wish, *command, *words;
+    const char *action, *command, *words;
 } USES[OBJECTIVE_COUNT] = {
     [OBJECTIVE_LM] = {"Write some text", "  parxl generate ", "\n"},
     [OBJECTIVE_MLM] = {"Fill a gap", "  parxl fill ", " 'It is a [MASK] day.'\n"},
@@ -211,7 +211,7 @@ static void append_fine_tuning(Buffer *text, ObjectiveKind objective, const char
                    "\n");
 }
 
-static void append_next_steps(Buffer *text, const RunResult *result) {
+static void append_next_steps(Buffer *text, const RunOutcome *result) {
     const char *run = result->run_dir;
     Trend trend = health_trend(&result->state.health);
     bool is_improving =
@@ -221,7 +221,7 @@ static void append_next_steps(Buffer *text, const RunResult *result) {
     buffer_printf(text,
                   is_improving ? "\n%s, look at the curves, or train for longer:\n"
                                : "\n%s with the best model, or look at the curves:\n",
-                  USES[objective].wish);
+                  USES[objective].action);
     append_command(text, USES[objective].command, run,
                    result->knows_text && !is_encoder(result) ? " --prompt='The'\n"
                                                              : USES[objective].words);
@@ -245,7 +245,7 @@ static void append_next_steps(Buffer *text, const RunResult *result) {
     }
 }
 
-static void summarize_finished(Buffer *text, const RunResult *result, double seconds) {
+static void summarize_finished(Buffer *text, const RunOutcome *result, double seconds) {
     buffer_printf(text, "\nFinished %s at step %s, after %s.\n", result->run_dir,
                   format_count(result->state.step).text, format_duration(seconds).text);
     if (result->state.step < result->total_steps)
@@ -268,7 +268,7 @@ static void summarize_finished(Buffer *text, const RunResult *result, double sec
     append_next_steps(text, result);
 }
 
-static void summarize_already_finished(Buffer *text, const RunResult *result) {
+static void summarize_already_finished(Buffer *text, const RunOutcome *result) {
     buffer_printf(text, "%s is already finished, at step %s. Nothing was changed.\n",
                   result->run_dir, format_count(result->state.step).text);
     if (result->changes.size)
@@ -286,7 +286,7 @@ static void summarize_already_finished(Buffer *text, const RunResult *result) {
         append_next_steps(text, result);
 }
 
-static void summarize_stopped(Buffer *text, const RunResult *result) {
+static void summarize_stopped(Buffer *text, const RunOutcome *result) {
     const char *reason = result->ending == ENDING_AT_STEP       ? "by --stop_at_step"
                          : result->ending == ENDING_OUT_OF_TIME ? "by --max_minutes"
                                                                 : "on request";
@@ -308,7 +308,7 @@ static void summarize_stopped(Buffer *text, const RunResult *result) {
     append_command(text, "To carry on:\n  parxl train --run_dir=", result->run_dir, "\n");
 }
 
-void summary_of_run(Buffer *text, const RunResult *result, double seconds) {
+void summary_of_run(Buffer *text, const RunOutcome *result, double seconds) {
     if (result->ending == ENDING_NONE)
         buffer_printf(text, "Stopped before training began.\n");
     else if (result->ending == ENDING_FINISHED)
@@ -341,7 +341,7 @@ void summary_of_search(Buffer *text, const SearchResult *result, const Settings 
                   "Files", result->folder);
     ObjectiveKind objective = result->stage.settings.objective;
     buffer_printf(text, "\nThe folder stands for the winner. %s, or compare the runs:\n",
-                  USES[objective].wish);
+                  USES[objective].action);
     append_command(text, USES[objective].command, result->folder, USES[objective].words);
     append_command(text, "  parxl compare ", result->folder, "\n");
     append_fine_tuning(text, objective, result->folder);

@@ -7,7 +7,7 @@
 
 typedef struct {
     const Settings *flags;
-    RunResult result;
+    RunOutcome result;
 } Job;
 
 static bool train(Foreground *foreground, void *context, Error *error) {
@@ -16,7 +16,7 @@ static bool train(Foreground *foreground, void *context, Error *error) {
 }
 
 static bool conclude(Foreground *foreground, void *context) {
-    const RunResult *result = &((Job *)context)->result;
+    const RunOutcome *result = &((Job *)context)->result;
     Buffer text = {0};
     summary_of_run(&text, result, foreground_seconds(foreground));
     foreground_print(foreground, buffer_text(&text));
@@ -28,7 +28,7 @@ static int lead(const void *context) {
     const Invocation *invocation = context;
     Job job = {.flags = &invocation->flags};
     int code = foreground_run(job.flags, (ForegroundJob){train, conclude, &job});
-    run_result_free(&job.result);
+    run_outcome_free(&job.result);
     return code;
 }
 

@@ -126,7 +126,7 @@ static bool save(Search *search) {
 }
 
 static bool gather_entrants(Search *search) {
-    const RunResult *supernet = &search->result->stage;
+    const RunOutcome *supernet = &search->result->stage;
     SearchResult *result = search->result;
     const Choice *choice =
         supernet->best.choice.count ? &supernet->best.choice : &supernet->state.choice;
@@ -312,5 +312,5 @@ bool search_run(SearchResult *result, const Settings *flags, StageRunner runner,
 
 void search_result_free(SearchResult *result) {
     buffer_free(&result->cautions);
-    run_result_free(&result->stage);
+    run_outcome_free(&result->stage);
 }

@@ -19,14 +19,14 @@ uint32_t inherit_fingerprint(const Model *model) {
     return crc;
 }
 
-bool inherit_has_same_labels(const ModelFile *elder, const Settings *settings,
+bool inherit_has_same_labels(const ModelFile *source, const Settings *settings,
                              const Tokenizer *tokenizer) {
     int count = tokenizer_label_count(tokenizer);
-    bool is_same = elder->settings.objective == settings->objective &&
-                   elder->settings.num_labels == settings->num_labels &&
-                   tokenizer_label_count(elder->tokenizer) == count;
+    bool is_same = source->settings.objective == settings->objective &&
+                   source->settings.num_labels == settings->num_labels &&
+                   tokenizer_label_count(source->tokenizer) == count;
     for (int i = 0; is_same && i < count; i++)
-        is_same = strcmp(tokenizer_label(elder->tokenizer, i), tokenizer_label(tokenizer, i)) == 0;
+        is_same = strcmp(tokenizer_label(source->tokenizer, i), tokenizer_label(tokenizer, i)) == 0;
     return is_same;
 }
 
@@ -35,22 +35,23 @@ typedef struct {
     OptionId flag;
     const ModelFile *file;
     Settings settings;
-} Legacy;
+} Inheritance;
 
-static bool passes_on(const Legacy *legacy, OptionId id) {
-    if (id == OPTION_generator_architecture && legacy->file &&
-        legacy->settings.objective != OBJECTIVE_ELECTRA)
+static bool passes_on(const Inheritance *inheritance, OptionId id) {
+    if (id == OPTION_generator_architecture && inheritance->file &&
+        inheritance->settings.objective != OBJECTIVE_ELECTRA)
         return false;
-    return legacy->file && (OPTIONS[id].defines_tokens ||
-                            (OPTIONS[id].defines_shape && legacy->flag != OPTION_teacher));
+    return inheritance->file &&
+           (OPTIONS[id].defines_tokens ||
+            (OPTIONS[id].defines_shape && inheritance->flag != OPTION_teacher));
 }
 
-static void describe(Legacy *legacy, OptionId flag, const ModelFile *file) {
-    legacy->flag = flag;
-    legacy->file = file;
+static void describe(Inheritance *inheritance, OptionId flag, const ModelFile *file) {
+    inheritance->flag = flag;
+    inheritance->file = file;
     if (!file)
         return;
-    Settings *settings = &legacy->settings;
+    Settings *settings = &inheritance->settings;
     *settings = file->settings;
     if (flag == OPTION_derive_from) {
         branch_drop_identity(settings->architecture, file->architecture);
@@ -71,47 +72,48 @@ static void start_from_search(Settings *settings, const Settings *flags, const S
 }
 
 /* On a text of the same name, a run reads the files and fields that the model did. */
-static bool settle_reading(Settings *settings, const Settings *flags, const ModelFile *elder,
+static bool settle_reading(Settings *settings, const Settings *flags, const ModelFile *source,
                            Error *error) {
     static const OptionId READING[] = {OPTION_text_field, OPTION_label_field, OPTION_encoding,
                                        OPTION_include, OPTION_exclude};
     Settings fresh;
-    if (!elder || !settings_preset(&fresh, PRESET_QUICK, error))
-        return !elder;
-    char name[PATH_SIZE], elder_name[PATH_SIZE];
+    if (!source || !settings_preset(&fresh, PRESET_QUICK, error))
+        return !source;
+    char name[PATH_SIZE], source_name[PATH_SIZE];
     corpus_name(name, sizeof name, flags);
-    corpus_name(elder_name, sizeof elder_name, &elder->settings);
-    bool is_same = strcmp(name, elder_name) == 0;
+    corpus_name(source_name, sizeof source_name, &source->settings);
+    bool is_same = strcmp(name, source_name) == 0;
     for (size_t i = 0; i < COUNT_OF(READING); i++)
-        option_copy(settings, is_same ? &elder->settings : &fresh, READING[i]);
+        option_copy(settings, is_same ? &source->settings : &fresh, READING[i]);
     return true;
 }
 
 /* Takes out what only repeats the flags that the model was trained with. */
-static void drop_repeated(Settings *flags, const Legacy *legacy) {
-    if (!legacy->file)
+static void drop_repeated(Settings *flags, const Inheritance *inheritance) {
+    if (!inheritance->file)
         return;
     flags_drop_automatic(flags);
     /* A tokenizer comes out smaller than was asked if its text has no more to give. */
-    if (flags->vocab_size >= legacy->settings.vocab_size)
+    if (flags->vocab_size >= inheritance->settings.vocab_size)
         settings_withdraw(flags, OPTION_vocab_size);
-    if (legacy->flag == OPTION_derive_from) {
+    if (inheritance->flag == OPTION_derive_from) {
         branch_drop_identity(flags->architecture, flags->architecture);
-        if (flags->num_layers == legacy->file->settings.num_layers)
+        if (flags->num_layers == inheritance->file->settings.num_layers)
             settings_withdraw(flags, OPTION_num_layers);
     }
 }
 
-static bool check_agreement(const Settings *settings, const Legacy *legacy, Error *error) {
+static bool check_agreement(const Settings *settings, const Inheritance *inheritance,
+                            Error *error) {
     for (OptionId id = 0; id < OPTION_COUNT; id++)
-        if (passes_on(legacy, id) && !option_equal(settings, &legacy->settings, id))
+        if (passes_on(inheritance, id) && !option_equal(settings, &inheritance->settings, id))
             return error_usage(error,
                                "--%s passes on %s=%s from %s, but this run would have %s=%s. Leave "
                                "out the flag that changes it, or --%s.",
-                               OPTIONS[legacy->flag].name, OPTIONS[id].name,
-                               option_text(&legacy->settings, id).text, legacy->file->file.path,
-                               OPTIONS[id].name, option_text(settings, id).text,
-                               OPTIONS[legacy->flag].name);
+                               OPTIONS[inheritance->flag].name, OPTIONS[id].name,
+                               option_text(&inheritance->settings, id).text,
+                               inheritance->file->file.path, OPTIONS[id].name,
+                               option_text(settings, id).text, OPTIONS[inheritance->flag].name);
     return true;
 }
 
@@ -161,27 +163,28 @@ static bool settle(Settings *settings, const Settings *flags, const ModelFile *p
     if (!settle_reading(settings, flags, parent ? parent : teacher, error))
         return false;
 
-    Legacy legacies[2];
-    describe(&legacies[0], OPTION_teacher, teacher);
-    describe(&legacies[1], derives ? OPTION_derive_from : OPTION_init_checkpoint, parent);
+    Inheritance inheritances[2];
+    describe(&inheritances[0], OPTION_teacher, teacher);
+    describe(&inheritances[1], derives ? OPTION_derive_from : OPTION_init_checkpoint, parent);
     Settings layer = *flags;
-    for (size_t i = 0; i < COUNT_OF(legacies); i++) {
-        drop_repeated(&layer, &legacies[i]);
+    for (size_t i = 0; i < COUNT_OF(inheritances); i++) {
+        drop_repeated(&layer, &inheritances[i]);
         for (OptionId id = 0; id < OPTION_COUNT; id++)
-            if (passes_on(&legacies[i], id))
-                option_copy(settings, &legacies[i].settings, id);
+            if (passes_on(&inheritances[i], id))
+                option_copy(settings, &inheritances[i].settings, id);
     }
     settings_overlay(settings, &layer);
-    return settings_resolve(settings, error) && check_agreement(settings, &legacies[0], error) &&
-           check_agreement(settings, &legacies[1], error);
+    return settings_resolve(settings, error) &&
+           check_agreement(settings, &inheritances[0], error) &&
+           check_agreement(settings, &inheritances[1], error);
 }
 
 bool inherit_settings(Settings *settings, const Settings *flags, const ModelFile *parent,
                       const ModelFile *teacher, Error *error) {
-    const ModelFile *elder = parent ? parent : teacher;
+    const ModelFile *source = parent ? parent : teacher;
     Settings with_objective = *flags;
-    if (elder && !settings_is_given(flags, OPTION_objective))
-        with_objective.objective = elder->settings.objective;
+    if (source && !settings_is_given(flags, OPTION_objective))
+        with_objective.objective = source->settings.objective;
     return check_kinds(with_objective.objective, parent, teacher, error) &&
            settle(settings, &with_objective, parent, teacher, error);
 }

@@ -15,7 +15,7 @@
 bool inherit_settings(Settings *settings, const Settings *flags, const ModelFile *parent,
                       const ModelFile *teacher, Error *error);
 /* The model's head on the labels suits a run with these settings and this tokenizer. */
-bool inherit_has_same_labels(const ModelFile *elder, const Settings *settings,
+bool inherit_has_same_labels(const ModelFile *source, const Settings *settings,
                              const Tokenizer *tokenizer);
 /* Changes with any weight. */
 uint32_t inherit_fingerprint(const Model *model);

@@ -5,8 +5,8 @@
 #include "loop.h"
 
 #include "amend.h"
+#include "baseline.h"
 #include "budget.h"
-#include "guessing.h"
 #include "parxl/base/clock.h"
 #include "parxl/engine/schedule.h"
 #include "parxl/infer/sample_text.h"
@@ -51,7 +51,7 @@ static bool evaluate(Session *session, StepScore *score, SplitRole role) {
         return false;
     TrainingState *state = &session->state;
     HealthReading reading = {state->step, report.loss,
-                             .blind_loss = guessing_blind_loss(&session->settings)};
+                             .blind_loss = baseline_blind_loss(&session->settings)};
     if (!isfinite(report.loss) ||
         (score == &state->valid &&
          !health_validation(&state->health, reading, state->step == session->total_steps)))
@@ -178,7 +178,7 @@ static bool serve_requests(Session *session) {
 static bool judge_step(Session *session, const StepResult *result) {
     Health *health = &session->state.health;
     bool was_troubled = health_is_troubled(health);
-    bool is_alive = health_step(health, guessing_step_reading(session, result));
+    bool is_alive = health_step(health, baseline_step_reading(session, result));
     if (health_is_troubled(health) != was_troubled)
         reporting_health(session);
     return is_alive;

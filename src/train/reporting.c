@@ -206,7 +206,7 @@ void reporting_health(Session *session) {
         reporter_set_health(reporter, HEALTH_OVERFITTING, (int64_t)health->best_step,
                             "the best model is kept");
     else if (trend != TREND_SOUND)
-        reporter_set_health(reporter, HEALTH_STALLED,
+        reporter_set_health(reporter, HEALTH_NOT_LEARNING,
                             trend == TREND_WORSENED ? (int64_t)health->best_step : NO_STEP,
                             "try another learning rate");
     else if (corpus_warnings(session->corpus)[0])

@@ -41,7 +41,7 @@ static void session_free(Session *session) {
     free(session);
 }
 
-static void describe_model(RunResult *result, const Session *session) {
+static void describe_model(RunOutcome *result, const Session *session) {
     const Model *model = engine_scored_model(session->engine);
     const Settings *settings = &session->settings;
     result->blocks = model->blocks;
@@ -55,7 +55,7 @@ static void describe_model(RunResult *result, const Session *session) {
         buffer_printf(&result->sample, "%s", error.message);
 }
 
-static bool train(RunResult *result, Session *session, Error *error) {
+static bool train(RunOutcome *result, Session *session, Error *error) {
     session_train(session);
     if (session->ending == ENDING_FINISHED) {
         describe_model(result, session);
@@ -78,7 +78,7 @@ static void name_confusions(Buffer *lines, const Confusions *confusions,
                           tokenizer_label(tokenizer, at->taken_for));
 }
 
-static void hand_over(RunResult *result, Session *session) {
+static void hand_over(RunOutcome *result, Session *session) {
     /* A run that never began leaves no folder behind. */
     if (!session->has_begun)
         run_folder_undo(&session->folder);
@@ -114,7 +114,7 @@ static bool end_early(Reporter *reporter, const Error *error) {
     return is_stopped;
 }
 
-bool run_train(RunResult *result, const RunSpec *spec, Error *error) {
+bool run_train(RunOutcome *result, const RunSpec *spec, Error *error) {
     Reporter *reporter = spec->reporter;
     memset(result, 0, sizeof *result);
     Session *session = session_create(spec);
@@ -130,7 +130,7 @@ bool run_train(RunResult *result, const RunSpec *spec, Error *error) {
     return ok;
 }
 
-void run_result_free(RunResult *result) {
+void run_outcome_free(RunOutcome *result) {
     buffer_free(&result->changes);
     buffer_free(&result->sample);
     buffer_free(&result->cautions);

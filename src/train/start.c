@@ -4,9 +4,9 @@
 #include "start.h"
 
 #include "amend.h"
+#include "baseline.h"
 #include "budget.h"
 #include "checkpoint_state.h"
-#include "guessing.h"
 #include "inherit.h"
 #include "parxl/base/clock.h"
 #include "parxl/base/format.h"
@@ -80,7 +80,7 @@ static bool create_engine(Session *session, Error *error) {
     session->valid_fingerprint =
         evaluator_fingerprint(&session->evaluator, corpus_split(session->corpus, SPLIT_VALID));
     return batch_create(&session->batch, settings->batch_size, settings->seq_len, error) &&
-           guessing_prepare(session, error);
+           baseline_prepare(session, error);
 }
 
 /* Starts the logs and saves the token cache. `mark` is the restored checkpoint's, else NULL. */

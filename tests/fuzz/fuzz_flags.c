@@ -28,7 +28,7 @@ static void parse_as(CommandId command, const char *const *arguments) {
     const ArgumentContext context = {load, NULL};
     Error error;
     bool ok = flags_parse(&line, command, arguments, &context, &error);
-    if (ok && line.wish == WANTS_COMMAND) {
+    if (ok && line.action == ACTION_RUN) {
         const Invocation *invocation = &line.invocation;
         assert(invocation->word_count >= COMMANDS[command].min_words &&
                invocation->word_count <= COMMANDS[command].max_words);

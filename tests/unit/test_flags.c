@@ -117,7 +117,7 @@ static void words_are_counted(void **state) {
     accept(WATCH, "a", "b", "--once", "c");
     assert_int_equal(line.invocation.word_count, 3);
     accept(EVAL, "--unknown", "--help");
-    assert_int_equal(line.wish, WANTS_HELP);
+    assert_int_equal(line.action, ACTION_HELP);
 }
 
 static void flag_files_expand_in_place(void **state) {

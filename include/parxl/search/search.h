@@ -15,7 +15,7 @@
 /* Runs one stage as run_train() does, with a reporter for it, after it has freed `result`. `title`
  * says which stage it is. */
 typedef struct {
-    bool (*run)(void *context, RunResult *result, RunSpec spec, const char *title, Error *error);
+    bool (*run)(void *context, RunOutcome *result, RunSpec spec, const char *title, Error *error);
     void *context;
 } StageRunner;
 
@@ -25,8 +25,8 @@ typedef struct {
     bool is_finished; /* else it was stopped, and the rest does not count */
     Entrants entrants;
     char winner_run[PATH_SIZE];
-    RunResult stage; /* the last one's */
-    Buffer cautions; /* why the result may mislead, a line each */
+    RunOutcome stage; /* the last one's */
+    Buffer cautions;  /* why the result may mislead, a line each */
 } SearchResult;
 
 /* A stop is no failure. */

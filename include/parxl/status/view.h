@@ -50,7 +50,7 @@ typedef enum {
     HEALTH_UNKNOWN, /* nobody has judged, as in a run of release 1.0 */
     HEALTH_SOUND,
     HEALTH_FLATTERING, /* the validation score is better than the model */
-    HEALTH_STALLED,
+    HEALTH_NOT_LEARNING,
     HEALTH_OVERFITTING,
     HEALTH_BLOWN_UP,
     HEALTH_KINDS

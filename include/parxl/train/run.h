@@ -68,7 +68,7 @@ typedef struct {
     float mixture[MAX_BLOCKS][BRANCH_COUNT];
     Buffer sample;
     RunFolder folder; /* still locked, so that the caller may add to its log */
-} RunResult;
+} RunOutcome;
 
 typedef struct {
     const Settings *flags; /* they count where they are given */
@@ -84,10 +84,10 @@ typedef struct {
 } RunSpec;
 
 /* A stop is no failure. */
-bool run_train(RunResult *result, const RunSpec *spec, Error *error);
+bool run_train(RunOutcome *result, const RunSpec *spec, Error *error);
 /* The folder that these flags name, or else one that is named after their data. */
 bool run_folder_of_flags(char run_dir[PATH_SIZE], const Settings *flags, Error *error);
 /* Free the reporter first. */
-void run_result_free(RunResult *result);
+void run_outcome_free(RunOutcome *result);
 
 #endif

@@ -1,4 +1,4 @@
-#include "guessing.h"
+#include "baseline.h"
 
 #include "parxl/base/memory.h"
 
@@ -40,7 +40,7 @@ static int answers_of(const Settings *settings) {
     return settings->objective == OBJECTIVE_CLASSIFY ? settings->num_labels : settings->vocab_size;
 }
 
-bool guessing_prepare(Session *session, Error *error) {
+bool baseline_prepare(Session *session, Error *error) {
     const Settings *s = &session->settings;
     session->token_losses = memory_array((size_t)answers_of(s), sizeof(double));
     if (!session->token_losses)
@@ -77,15 +77,15 @@ static double sentence_loss(const Settings *s) {
     return s->objective == OBJECTIVE_MLM && s->num_labels ? log(s->num_labels) : 0;
 }
 
-double guessing_blind_loss(const Settings *s) {
+double baseline_blind_loss(const Settings *s) {
     return log(answers_of(s)) + sentence_loss(s) +
            (s->objective == OBJECTIVE_ELECTRA ? s->disc_weight * log(2) : 0);
 }
 
-HealthReading guessing_step_reading(const Session *session, const StepResult *result) {
+HealthReading baseline_step_reading(const Session *session, const StepResult *result) {
     const Settings *s = &session->settings;
     HealthReading reading = {session->state.step, result->loss,
-                             frequency_loss(session) + sentence_loss(s), guessing_blind_loss(s),
+                             frequency_loss(session) + sentence_loss(s), baseline_blind_loss(s),
                              session->model->is_supernet &&
                                  (s->cost_weight > 0 || s->target_cost > 0)};
     /* Health goes by nats, which the discriminator's weight would magnify. */
