@@ -74,3 +74,13 @@ class SoftmaxWeights(nn.Module):
     def head_logits(self, x: Tensor, embeddings: Tensor) -> Tensor:
         head: Tensor = self.head(x, embeddings[: self.edges[0]])
         return head if self.gate is None else torch.cat([head, self.gate(x)], -1)
+
+
+class PointerNumbers(nn.Module):
+    """The sharpness, bias and slope of a pointer. parxl fits them, and no optimizer moves them."""
+
+    numbers: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("numbers", torch.zeros(3))

@@ -28,9 +28,10 @@ from transformers import (
 from transformers.modeling_outputs import CausalLMOutputWithPast
 from transformers.utils.generic import can_return_tuple
 
-from .layers_parxl import AttentionWeights, FeedForward, SoftmaxWeights, sinusoids
+from .layers_parxl import AttentionWeights, FeedForward, PointerNumbers, SoftmaxWeights, sinusoids
 
 QUERIES_AT_ONCE = 256  # keeps the memory in proportion to the text
+TINY = 1e-37
 
 
 class ParxlConfig(PreTrainedConfig):
@@ -38,11 +39,7 @@ class ParxlConfig(PreTrainedConfig):
 
     model_type = "parxl"
     keys_to_ignore_at_inference = ["past_key_values"]
-    attribute_map = {
-        "hidden_size": "d_model",
-        "num_attention_heads": "num_heads",
-        "num_hidden_layers": "num_layers",
-    }
+    attribute_map = {"hidden_size": "d_model", "num_attention_heads": "num_heads"}
 
     vocab_size: int = 256
     d_model: int = 128
@@ -55,6 +52,7 @@ class ParxlConfig(PreTrainedConfig):
     seq_len: int = 32
     mem_len: int = 16
     eval_mem_len: int = 16
+    pointer_len: int = 0
     dropout_rate: float = 0.0
     tie_embeddings: bool = True
     cutoffs: list[int] = field(default_factory=list)
@@ -63,6 +61,11 @@ class ParxlConfig(PreTrainedConfig):
     bos_token_id: int | None = None
     eos_token_id: int | None = None
     pad_token_id: int | None = None
+
+    @property
+    def num_hidden_layers(self) -> int:
+        """The layers of the library's cache: one for each block that attends, and the pointer's."""
+        return len(self.blocks.replace("f", "")) + (self.pointer_len > 0)
 
 
 @dataclass
@@ -154,6 +157,47 @@ class AdaptiveSoftmax(SoftmaxWeights):
         return torch.cat(parts, -1)
 
 
+class Pointer(PointerNumbers):
+    """Gives a share of the probability to the tokens that followed states like the present one."""
+
+    def __init__(self, c: ParxlConfig) -> None:
+        super().__init__()
+        self.length, self.cache_index = c.pointer_len, c.num_hidden_layers - 1
+
+    def forward(
+        self, logits: Tensor, x: Tensor, ids: Tensor, context: Context, prompt_length: int | None
+    ) -> Tensor:
+        """The logits are those of the last places of x (B, T, D)."""
+        sharpness, bias, slope = self.numbers.float()
+        keys, tokens = F.normalize(x.float(), dim=-1)[:, None], ids.float()[:, None, :, None]
+        if context.cache is not None:
+            keys, tokens = context.cache.update(keys, tokens, self.cache_index)
+        keys, following = keys[:, 0], tokens[:, 0, 1:, 0].long()
+        if sharpness <= 0:
+            return logits
+        k = keys.shape[1]
+        places = torch.arange(k, device=x.device)
+        ends = places.clamp(max=(prompt_length or k) - 1)  # of the keys that each place sees
+
+        mixed = []
+        start = k - logits.shape[1]
+        for part in logits.float().split(QUERIES_AT_ONCE, 1):
+            own = slice(start, start + part.shape[1])
+            seen = slice(max(0, int(ends[start]) - self.length), int(ends[own.stop - 1]))
+            back = ends[own, None] - places[seen]
+            is_seen = (back > 0) & (back <= self.length) & context.is_real[:, None, seen]
+            weights = (sharpness * (keys[:, own] @ keys[:, seen].mT - 1)).exp() * is_seen
+            total = weights.sum(-1, keepdim=True)
+            gate = (bias + slope * total.clamp(TINY).log()).masked_fill(total == 0, -100)
+            pointed = torch.zeros_like(part).scatter_add(
+                -1, following[:, None, seen].expand_as(weights), weights / total.clamp(TINY)
+            )
+            pointed = (gate.sigmoid() * pointed).clamp(TINY).log()
+            mixed.append(torch.logaddexp(part + F.logsigmoid(-gate), pointed))
+            start = own.stop
+        return torch.cat(mixed, 1)
+
+
 class ParxlPreTrainedModel(PreTrainedModel):
     """The embeddings and the stack, which a language model and an encoder have alike."""
 
@@ -178,7 +222,13 @@ class ParxlForCausalLM(ParxlPreTrainedModel, GenerationMixin):
     def __init__(self, config: ParxlConfig) -> None:
         super().__init__(config)
         self.softmax = AdaptiveSoftmax(config)
+        self.pointer = Pointer(config) if config.pointer_len else None
         self.post_init()
+
+    def generate(self, inputs: Tensor | None = None, *args: Any, **kwargs: Any) -> Any:
+        prompt = kwargs.get("input_ids", inputs)
+        kwargs.setdefault("prompt_length", 1 if prompt is None else prompt.shape[1])
+        return super().generate(inputs, *args, **kwargs)
 
     def prepare_inputs_for_generation(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         inputs = super().prepare_inputs_for_generation(*args, **kwargs)
@@ -204,12 +254,16 @@ class ParxlForCausalLM(ParxlPreTrainedModel, GenerationMixin):
         output_hidden_states: bool | None = None,
         logits_to_keep: int = 0,
         slides: bool = False,
+        prompt_length: int | None = None,
         **kwargs: Any,
     ) -> CausalLMOutputWithPast:
         """The logits are log-probabilities. Padding may be on either side.
 
         A token sees its segment and the memory before it, as in `parxl eval`. If it `slides`, as in
         both parxl's `generate` and this model's, it sees the last mem_len + seq_len tokens.
+
+        The pointer looks no further than `prompt_length`, which `generate` sets. As in parxl, it
+        takes no part in training. It also needs `input_ids`.
         """
         c = self.config
         x = self.embed(input_ids) if inputs_embeds is None else inputs_embeds
@@ -227,9 +281,12 @@ class ParxlForCausalLM(ParxlPreTrainedModel, GenerationMixin):
             states.append(x)
             x = block(x, context)
         x = self.final_norm(x)
-        outputs = {"logits": self.softmax(x[:, -logits_to_keep:], self.embed.weight)}
+        logits = self.softmax(x[:, -logits_to_keep:], self.embed.weight)
+        if self.pointer is not None and input_ids is not None and not self.training:
+            logits = self.pointer(logits, x, input_ids, context, prompt_length)
+        outputs = {"logits": logits}
         if labels is not None:
-            outputs["loss"] = self.loss_function(outputs["logits"], labels, c.vocab_size, **kwargs)
+            outputs["loss"] = self.loss_function(logits, labels, c.vocab_size, **kwargs)
         if c.output_hidden_states if output_hidden_states is None else output_hidden_states:
             outputs["hidden_states"] = (*states, x)
         return CausalLMOutputWithPast(past_key_values=cache, **outputs)

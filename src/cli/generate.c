@@ -7,6 +7,7 @@
 #include "parxl/base/utf8.h"
 #include "parxl/engine/engine.h"
 #include "parxl/infer/completion.h"
+#include "parxl/model/pointer.h"
 #include "parxl/model/precision.h"
 #include "parxl/status/json_fields.h"
 
@@ -164,6 +165,10 @@ static bool generate(Job *job, const ModelFile *file, Error *error) {
     if (flags->prompt_file[0] &&
         !text_load(&job->prompt, flags->prompt_file, PROMPT_FILE_LIMIT, error))
         return false;
+    if (!pointer_check(file->model, flags->pointer_len, error))
+        return false;
+    if (settings_is_given(flags, OPTION_pointer_len))
+        file->model->shape.pointer_len = flags->pointer_len;
     job->completer = completer_create(file->model, file->tokenizer, error);
     return job->completer && (flags->interactive ? answer_lines(job, error) : answer(job, error));
 }

@@ -4,6 +4,7 @@
 #include "parxl/base/format.h"
 #include "parxl/base/machine.h"
 #include "parxl/engine/ranks.h"
+#include "pointer_pass.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -60,6 +61,8 @@ size_t engine_memory_needed(const EngineSpec *spec) {
     lay_out(&engine, spec);
     arena_take(&engine.arena, spec->model->size, sizeof(float));
     arena_take(&engine.arena, spec->teacher ? spec->teacher->size : 0, sizeof(float));
+    if (spec->model->layout->has_pointer)
+        arena_take(&engine.arena, pointer_pass_memory_needed(spec->settings, engine.threads), 1);
     return engine.arena.used;
 }
 
@@ -76,9 +79,10 @@ bool engine_check(const EngineSpec *spec, Error *error) {
         error, "this model (%s parameters) needs about %s of memory, and there is %s. %s",
         format_short((double)spec->model->parameters).text,
         format_bytes((double)needed * ranks_neighbours()).text, format_bytes((double)there).text,
-        spec->trains ? "Lower --d_model, --d_ffn, --num_layers, --vocab_size, --seq_len, "
-                       "--mem_len or --threads, or raise --gradient_accumulation_steps."
-                     : "Lower --eval_mem_len, --eval_batch_size or --threads.");
+        spec->trains
+            ? "Lower --d_model, --d_ffn, --num_layers, --vocab_size, --seq_len, "
+              "--mem_len, --pointer_len or --threads, or raise --gradient_accumulation_steps."
+            : "Lower --eval_mem_len, --eval_batch_size, --pointer_len or --threads.");
 }
 
 bool engine_check_training(const Settings *settings, const Model *teacher, Error *error) {
@@ -109,7 +113,7 @@ static void list_state(Engine *engine) {
     Updater *updater = &engine->updater;
     for (const Tensor *t = model->tensors; t < model->tensors + model->tensor_count; t++) {
         OptimizerTraits traits = optimizer_traits(engine->settings.opt_name, t->role);
-        for (int i = 0; i < OPTIMIZER_SLOTS && traits.slots[i]; i++) {
+        for (int i = 0; t->role != ROLE_FITTED && i < OPTIMIZER_SLOTS && traits.slots[i]; i++) {
             char ending[16];
             snprintf(ending, sizeof ending, ".%s", traits.slots[i]);
             StateTensor *state =

@@ -65,6 +65,11 @@ void engine_do_score(Engine *engine, const Batch *batch, const char *stack) {
         route_mixture(&scorer->route, scorer->model);
     workers_score(scorer, engine->pool, batch);
     ranks_exchange(scorer->rows, batch->rows, sizeof(Totals));
+    if (scorer->keys) {
+        size_t row = batch->length * sizeof(float);
+        ranks_exchange(scorer->keys, batch->rows, row * scorer->model->shape.d_model);
+        ranks_exchange(scorer->losses, batch->rows, row);
+    }
 }
 
 void engine_do_gather(Engine *engine) {

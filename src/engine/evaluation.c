@@ -3,6 +3,7 @@
 #include "label_tally.h"
 #include "parxl/base/checksum.h"
 #include "parxl/base/memory.h"
+#include "pointer_pass.h"
 
 #include <limits.h>
 #include <math.h>
@@ -16,8 +17,13 @@ bool evaluator_create(Evaluator *evaluator, Engine *engine, const EngineSpec *sp
     *evaluator = (Evaluator){
         .engine = engine,
         .settings = spec->settings,
+        .model = spec->model,
         .rows = memory_array((size_t)rows, sizeof(Totals)),
     };
+    if (!pointer_check(spec->model, spec->settings->pointer_len, error) ||
+        (pointer_of(spec->model, spec->settings->pointer_len).length &&
+         !(evaluator->pointer = pointer_pass_create(engine, spec->settings, error))))
+        return false;
     if (spec->settings->objective == OBJECTIVE_CLASSIFY &&
         !(evaluator->tally = label_tally_create(spec->settings->num_labels, error)))
         return false;
@@ -28,6 +34,7 @@ bool evaluator_create(Evaluator *evaluator, Engine *engine, const EngineSpec *sp
 void evaluator_free(Evaluator *evaluator) {
     batch_free(&evaluator->batch);
     label_tally_free(evaluator->tally);
+    pointer_pass_free(evaluator->pointer);
     free(evaluator->rows);
 }
 
@@ -52,6 +59,8 @@ typedef struct {
     Extent extent;             /* of a pass */
     double done, planned;      /* batches */
     Totals parts[SCORE_PARTS]; /* of the last pass */
+    Pointer pointer;           /* zeroed for none */
+    bool fits;                 /* the next pass finds its numbers */
 } Passes;
 
 static void tally_labels(Evaluator *evaluator, bool is_first) {
@@ -69,7 +78,11 @@ static bool score_pass(Passes *passes, Score *score, const char *stack, Error *e
     const Settings *settings = evaluator->settings;
     const Objective *objective = objective_of(settings);
     Batch *batch = &evaluator->batch;
+    bool points = passes->fits || pointer_is_on(&passes->pointer);
+    Totals plain = {0};
     memset(passes->parts, 0, sizeof passes->parts);
+    if (points)
+        pointer_pass_begin(evaluator->pointer, passes->pointer, passes->fits, passes->parts);
     for (int64_t i = 0, segments = 0; i < passes->extent.batches; i++) {
         if (!progress_advance(passes->progress, PHASE_EVALUATING,
                               fmin(1, passes->done++ / passes->planned), error))
@@ -78,12 +91,21 @@ static bool score_pass(Passes *passes, Score *score, const char *stack, Error *e
         batch->rows = MIN(batch->rows, passes->extent.rows);
         memset(evaluator->rows, 0, (size_t)batch->rows * sizeof(Totals));
         engine_score(evaluator->engine, batch, stack, evaluator->rows);
-        for (int row = 0; i >= passes->extent.unscored && row < batch->rows; row++)
+        if (points)
+            pointer_pass_add(evaluator->pointer, batch, (int)(segments % SCORE_PARTS));
+        for (int row = 0; i >= passes->extent.unscored && row < batch->rows; row++) {
             totals_add(&passes->parts[segments++ % SCORE_PARTS], &evaluator->rows[row]);
+            totals_add(&plain, &evaluator->rows[row]);
+        }
         if (evaluator->tally)
             tally_labels(evaluator, i == 0);
     }
+    if (points)
+        passes->pointer.numbers = pointer_pass_end(evaluator->pointer);
+    passes->fits = false;
     *score = objective_score(objective, passes->parts, SCORE_PARTS);
+    if (passes->pointer.length)
+        metrics_set(&score->metrics, PLAIN_PERPLEXITY, exp(plain.loss / plain.targets));
     if (evaluator->tally) {
         metrics_set(&score->metrics, MACRO_F1, label_tally_macro_f1(evaluator->tally));
         metrics_set(&score->metrics, COMMONEST_ACCURACY,
@@ -149,6 +171,8 @@ bool evaluator_score_choice(Evaluator *evaluator, Score *score, const Split *spl
     bool has_own_pass = choice.count && strcmp(choice.stacks[0], likeliest) != 0;
     passes.extent = (Extent){whole, INT_MAX, 0};
     passes.planned = passes.done + (double)whole * (1 + model->is_supernet + has_own_pass);
+    passes.pointer = pointer_of(model, evaluator->settings->pointer_len);
+    passes.fits = evaluator->pointer && evaluator->pointer_source != POINTER_AS_STORED;
     Score mixture, argmax = {0}, chosen = {0};
     if (!score_pass(&passes, &mixture, NULL, error))
         return false;
@@ -158,6 +182,8 @@ bool evaluator_score_choice(Evaluator *evaluator, Score *score, const Split *spl
     if ((model->is_supernet && !score_pass(&passes, &argmax, likeliest, error)) ||
         (has_own_pass && !score_pass(&passes, &chosen, choice.stacks[0], error)))
         return false;
+    if (evaluator->pointer && evaluator->pointer_source == POINTER_FIT_AND_KEEP)
+        pointer_store(evaluator->model, passes.pointer.numbers);
     bool is_encoder = objective_is_encoder(evaluator->settings->objective);
     *score = mixture;
     add_text_metrics(score, split, evaluator->settings);

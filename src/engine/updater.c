@@ -24,7 +24,7 @@ static void list_jobs(Updater *u) {
     const Model *model = u->model;
     u->job_count = 0;
     for (const Tensor *t = model->tensors; t < model->tensors + model->tensor_count; t++) {
-        size_t size = ROUND_UP(tensor_size(t), KERNEL_LANES);
+        size_t size = t->role == ROLE_FITTED ? 0 : ROUND_UP(tensor_size(t), KERNEL_LANES);
         size_t stride = traits_of(u, t).rule == RULE_MUON ? size : JOB_FLOATS;
         for (size_t at = 0; u->jobs && at < size; at += stride)
             u->jobs[u->job_count++] = (UpdateJob){t, t->offset + at, MIN(stride, size - at), 0};
@@ -176,7 +176,7 @@ double updater_sum(Updater *u, Pool *pool, const Route *route, const Batch *batc
     pool_run(pool, take_jobs, &(Queue){u, sum_job, 0});
     for (int i = 0; i < u->job_count; i++)
         squares += u->jobs[i].squares;
-    if (u->model->layout->dense_size == u->model->size)
+    if (!u->model->layout->has_sparse_embeddings)
         return squares;
     bool is_sparse = (int64_t)batch->rows * batch->length <= u->settings->vocab_size;
     return squares + (is_sparse ? sum_embedding_rows(u, batch) : sum_embedding_table(u, batch));

@@ -31,6 +31,11 @@ void workers_lay_out(Workers *team, Arena *arena, const Model *model, const Sett
     trunk_lay_out_prepared(team->prepared, arena, model, whole);
     team->memory = arena_take(arena, whole.rows, workers_row_memory(team) * sizeof(float));
     team->rows = arena_take(arena, whole.rows, sizeof(Totals));
+    if (model->layout->has_pointer && settings->pointer_len && !whole.trains && !whole.teaches) {
+        size_t tokens = (size_t)whole.rows * whole.length;
+        team->keys = arena_take(arena, tokens, model->shape.d_model * sizeof(float));
+        team->losses = arena_take(arena, tokens, sizeof(float));
+    }
     if (is_encoder(team))
         packed_rows_lay_out(&team->ragged, arena, whole.rows, whole.length);
 }
@@ -108,7 +113,8 @@ static void clear_sums(float *gradient, const Model *model) {
     size_t tables_end = model->shape.tie_embeddings && layout->has_softmax ? layout->embeddings
                                                                            : layout->dense_size;
     for (const Tensor *t = model->tensors; t < model->tensors + model->tensor_count; t++)
-        if (!tensor_is_matrix(t) || (t->role == ROLE_EMBEDDING && t->offset < tables_end))
+        if (tensor_is_matrix(t) ? t->role == ROLE_EMBEDDING && t->offset < tables_end
+                                : t->role != ROLE_FITTED)
             memset(gradient + t->offset, 0, tensor_size(t) * sizeof(float));
 }
 
@@ -136,6 +142,17 @@ static void learn(Workers *team, int worker, Share rows, bool is_first) {
                             (size_t)rows.count * s->seq_len);
 }
 
+static void score(Workers *team, Pass *pass, Share rows) {
+    Segment segment = segment_of(team, rows);
+    objective_of(team->settings)->code->run(pass, &segment, NULL, team->rows + rows.first);
+    if (!team->keys)
+        return;
+    size_t first = (size_t)rows.first * segment.length;
+    int tokens = segment_tokens(&segment), d = team->model->shape.d_model;
+    kernels->unit_rows(team->keys + first * d, pass->trunk.hidden, tokens, d);
+    memcpy(team->losses + first, pass->losses, tokens * sizeof(float));
+}
+
 static void run_passes(void *context, int worker) {
     Workers *team = context;
     if (worker >= team->workers)
@@ -151,13 +168,10 @@ static void run_passes(void *context, int worker) {
         else
             rows.count = share_of(own.count, i, passes).count;
         done += rows.count;
-        if (team->shape.trains) {
+        if (team->shape.trains)
             learn(team, worker, rows, i == 0);
-        } else {
-            Segment segment = segment_of(team, rows);
-            objective_of(team->settings)
-                ->code->run(&team->passes[worker], &segment, NULL, team->rows + rows.first);
-        }
+        else
+            score(team, &team->passes[worker], rows);
     }
     kernels_leave(mode);
 }

@@ -26,6 +26,9 @@ struct Workers {
     float *memory;      /* (rows of the whole batch, blocks, M, D); a rank updates its own rows */
     int64_t remembered; /* filled positions */
     Totals *rows;       /* likewise */
+    /* Likewise, for each token that is scored for a pointer: (D), and under the softmax. Else NULL.
+     */
+    float *keys, *losses;
     /* The batch in hand. */
     const Batch *batch;
     PackedRows ragged; /* an encoder's */

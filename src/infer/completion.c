@@ -96,7 +96,7 @@ bool completer_read(Completer *completer, const char *prompt, size_t size, Error
     if (ok) {
         sampler_restart(completer->sampler);
         sampler_feed(completer->sampler, &(int32_t){tokenizer_start_id(tokenizer)}, 1);
-        sampler_feed(completer->sampler, tokens.ids, completer->endings.kept);
+        sampler_feed_prompt(completer->sampler, tokens.ids, completer->endings.kept);
         sampler_mark(completer->sampler);
     }
     free(tokens.ids);

@@ -216,11 +216,11 @@ static void write_config(Buffer *text, const ModelFile *file) {
     const struct {
         const char *key;
         double value;
-    } numbers[] = {{"vocab_size", s->vocab_size},    {"d_model", s->d_model},
-                   {"num_heads", s->num_heads},      {"d_ffn", s->d_ffn},
-                   {"num_layers", model->blocks},    {"seq_len", s->seq_len},
-                   {"mem_len", s->mem_len},          {"eval_mem_len", s->eval_mem_len},
-                   {"dropout_rate", s->dropout_rate}};
+    } numbers[] = {{"vocab_size", s->vocab_size},     {"d_model", s->d_model},
+                   {"num_heads", s->num_heads},       {"d_ffn", s->d_ffn},
+                   {"num_layers", model->blocks},     {"seq_len", s->seq_len},
+                   {"mem_len", s->mem_len},           {"eval_mem_len", s->eval_mem_len},
+                   {"dropout_rate", s->dropout_rate}, {"pointer_len", model->shape.pointer_len}};
     char blocks[MAX_BLOCKS + 1];
     model_architecture(blocks, model);
     for (int block = 0; block < model->blocks; block++)

@@ -7,6 +7,7 @@
 #include "parxl/base/pool.h"
 #include "parxl/engine/ranks.h"
 #include "parxl/model/decoder.h"
+#include "parxl/model/pointer.h"
 #include "parxl/model/softmax.h"
 #include "parxl/model/trunk.h"
 
@@ -18,6 +19,7 @@
 enum {
     BATCH_TOKENS = 384, /* enough for the matrix products, and few enough for the cache */
     ROOM_TOKENS = 2048, /* what there is room for at full segments, which allows many short rows */
+    POINTED_TOKENS = 4096, /* a batch's, beyond two windows */
     NO_TARGET = -1,
 };
 
@@ -26,6 +28,9 @@ typedef struct {
     Softmax softmax;
     float *memory, *losses;
     int32_t *inputs, *targets;
+    PointerText text; /* the batch's rows, `stride` apart, with `filled` places each */
+    size_t stride, filled;
+    float *scratch;
 } Worker;
 
 struct LineBatches {
@@ -36,6 +41,8 @@ struct LineBatches {
     Route route;
     void *prepared[BRANCH_COUNT];
     Decoder decoder;
+    Pointer pointer;
+    size_t places; /* in a worker's text; 0 without a pointer */
     int threads;
     Worker *workers;
     Pool *pool;
@@ -53,6 +60,12 @@ static void lay_out_worker(Worker *worker, LineBatches *b) {
     worker->losses = arena_take(&b->arena, tokens, sizeof(float));
     if (b->task != LINES_TO_VECTORS)
         softmax_lay_out(&worker->softmax, &b->arena, b->model, b->shape);
+    if (b->places) {
+        worker->text = pointer_text_lay_out(&b->arena, b->places, b->pointer.width);
+        worker->scratch =
+            arena_take(&b->arena, pointer_scratch_size(b->pointer.width), sizeof(float));
+        worker->stride = b->places;
+    }
     if (b->task == LINES_IN_CONTEXT)
         return;
     trunk_lay_out(&worker->trunk, &b->arena, b->model, b->model->layout->stack, b->shape);
@@ -62,6 +75,9 @@ static void lay_out_worker(Worker *worker, LineBatches *b) {
 }
 
 static void lay_out(LineBatches *b, const Settings *s) {
+    b->pointer = pointer_of(b->model, b->task == LINES_TO_VECTORS ? 0 : s->pointer_len);
+    if (pointer_is_on(&b->pointer))
+        b->places = 2 * (size_t)s->pointer_len + MAX(POINTED_TOKENS, s->seq_len);
     if (b->task == LINES_IN_CONTEXT) {
         b->threads = 1;
         b->shape = (PassShape){.rows = 1, .length = DECODE_TOKENS};
@@ -110,7 +126,8 @@ LineBatches *line_batches_create(const LineSpec *spec, Error *error) {
     }
     batches->task = spec->task;
     batches->model = spec->model;
-    if (allocate(batches, spec->settings, error))
+    if (pointer_check(spec->model, spec->settings->pointer_len, error) &&
+        allocate(batches, spec->settings, error))
         return batches;
     line_batches_free(batches);
     return NULL;
@@ -138,11 +155,32 @@ static void fill_segment(const LineBatches *b, Worker *worker, const Segment *se
         }
 }
 
-static void take_losses(Worker *worker, const Segment *segment, const LineWork *lines,
-                        size_t start) {
+/* Fills worker->losses. Only a row that is alone in its batch can outgrow its room. */
+static void score_states(const LineBatches *b, Worker *worker, const float *hidden, int rows,
+                         int length) {
+    softmax_loss(worker->losses, &worker->softmax, hidden, worker->targets, rows * length, NULL);
+    if (!b->places)
+        return;
+    int d = b->pointer.width;
+    if (worker->filled + length > worker->stride) {
+        size_t window = b->pointer.length;
+        pointer_text_move(worker->text, 0, worker->filled - window, window, d);
+        worker->filled = window;
+    }
+    for (size_t row = 0, at = 0; row < (size_t)rows; row++, at += length) {
+        PointerText text = pointer_text_at(worker->text, row * worker->stride, d);
+        kernels->unit_rows(text.keys + worker->filled * d, hidden + at * d, length, d);
+        memcpy(text.next + worker->filled, worker->targets + at, length * sizeof(int32_t));
+        pointer_mix(worker->losses + at, worker->scratch, &b->pointer, text, worker->filled,
+                    length);
+    }
+    worker->filled += length;
+}
+
+static void take_losses(const LineBatches *b, Worker *worker, const Segment *segment,
+                        const LineWork *lines, size_t start) {
     size_t length = segment->length;
-    softmax_loss(worker->losses, &worker->softmax, worker->trunk.hidden, worker->targets,
-                 segment->rows * segment->length, NULL);
+    score_states(b, worker, worker->trunk.hidden, segment->rows, segment->length);
     for (size_t row = 0; row < (size_t)segment->rows; row++)
         memcpy(lines[row].out + start, worker->losses + row * length,
                MIN(length, lines[row].count - start) * sizeof(float));
@@ -175,6 +213,8 @@ static void run_batch(const LineBatches *b, Worker *worker, const LineWork *line
                        .inputs = worker->inputs,
                        .targets = worker->targets,
                        .memory = worker->memory};
+    worker->stride = b->places / rows;
+    worker->filled = 0;
     for (size_t start = 0, longest = inputs_of(b, lines); start < longest;
          start += segment.length) {
         while (inputs_of(b, &lines[segment.rows - 1]) <= start)
@@ -186,7 +226,7 @@ static void run_batch(const LineBatches *b, Worker *worker, const LineWork *line
         if (b->task == LINES_TO_VECTORS)
             add_states(worker, &segment, lines, start);
         else
-            take_losses(worker, &segment, lines, start);
+            take_losses(b, worker, &segment, lines, start);
     }
     for (int row = 0; b->task == LINES_TO_VECTORS && row < rows; row++)
         line_normalize(lines[row].out, b->model->shape.d_model);
@@ -215,6 +255,8 @@ static void run_alone(LineBatches *b, LineWork *lines, int count) {
         size_t longest = MAX(inputs_of(b, &lines[first]), 1);
         int length = (int)MIN(longest, (size_t)b->shape.length);
         int last = MIN(count, first + MIN(b->shape.rows, BATCH_TOKENS / length));
+        if (b->places)
+            last = MIN(last, first + (int)(b->places / longest));
         for (end = first + 1; end < last && 4 * inputs_of(b, &lines[end]) >= 3 * longest;)
             end++;
         b->starts[++b->count] = end;
@@ -225,8 +267,7 @@ static void run_alone(LineBatches *b, LineWork *lines, int count) {
 
 static void score_gathered(LineBatches *b, float *const *places, int count) {
     Worker *worker = b->workers;
-    const float *hidden = decoder_feed(&b->decoder, worker->inputs, count);
-    softmax_loss(worker->losses, &worker->softmax, hidden, worker->targets, count, NULL);
+    score_states(b, worker, decoder_feed(&b->decoder, worker->inputs, count), 1, count);
     for (int i = 0; i < count; i++)
         *places[i] = worker->losses[i];
 }

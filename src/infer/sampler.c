@@ -5,8 +5,10 @@
 #include "draw.h"
 #include "parxl/base/random.h"
 #include "parxl/model/decoder.h"
+#include "parxl/model/pointer.h"
 #include "parxl/model/softmax.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -22,9 +24,17 @@ struct Sampler {
     Decoder decoder;
     Place place, marked;
     int scored;             /* a bit for each cluster whose log-probabilities are up to date */
-    float gates[MAX_PARTS]; /* each tail's log-probability */
+    float gates[MAX_PARTS]; /* each tail's log-probability under the softmax */
     float penalty;
     float *log_probabilities, *penalised, *weights, *heap, *projected;
+
+    Pointer pointer;
+    PointerText prompt; /* its last places, and room for the present one */
+    int places;
+    float *place_weights;
+    float *pointed;          /* an id each: what the pointer adds to its probability */
+    float kept;              /* the logarithm of the softmax's share */
+    float bounds[MAX_PARTS]; /* each tail's log-probability, with the pointer */
 };
 
 static void lay_out(Sampler *s, const Model *model, int window) {
@@ -35,10 +45,13 @@ static void lay_out(Sampler *s, const Model *model, int window) {
         places[i]->hidden = arena_take(&s->arena, model->shape.d_model, sizeof(float));
         places[i]->is_seen = arena_take(&s->arena, vocabulary, sizeof(bool));
     }
-    float **arrays[] = {&s->log_probabilities, &s->penalised, &s->weights, &s->heap};
+    float **arrays[] = {&s->log_probabilities, &s->penalised, &s->weights, &s->heap, &s->pointed};
     for (size_t i = 0; i < COUNT_OF(arrays); i++)
         *arrays[i] = arena_take(&s->arena, vocabulary, sizeof(float));
     s->projected = arena_take(&s->arena, MAX_WIDTH, sizeof(float));
+    s->pointer = pointer_of(model, model->shape.pointer_len);
+    s->prompt = pointer_text_lay_out(&s->arena, s->pointer.length + 1, s->pointer.width);
+    s->place_weights = arena_take(&s->arena, s->pointer.length, sizeof(float));
 }
 
 Sampler *sampler_create(const Model *model, int window, Error *error) {
@@ -62,23 +75,45 @@ void sampler_free(Sampler *sampler) {
 
 void sampler_restart(Sampler *sampler) {
     sampler->place.fed = 0;
+    sampler->places = 0;
     memset(sampler->place.is_seen, 0, sampler->decoder.model->shape.vocab_size * sizeof(bool));
 }
 
-void sampler_feed(Sampler *sampler, const int32_t *tokens, size_t count) {
-    Decoder *decoder = &sampler->decoder;
+/* `hidden` is the state after the last of the tokens. */
+static void move_on(Sampler *sampler, const int32_t *tokens, size_t count, const float *hidden) {
     Place *place = &sampler->place;
-    if (count == 0)
-        return;
-    decoder->has_text = place->fed > 0;
-    unsigned long mode = kernels_enter();
-    memcpy(place->hidden, decoder_read(decoder, tokens, count),
-           decoder->model->shape.d_model * sizeof(float));
-    kernels_leave(mode);
+    memcpy(place->hidden, hidden, sampler->decoder.model->shape.d_model * sizeof(float));
     for (size_t i = 0; i < count; i++)
         place->is_seen[tokens[i]] = true;
     place->fed += count;
     sampler->scored = 0;
+}
+
+void sampler_feed(Sampler *sampler, const int32_t *tokens, size_t count) {
+    if (count == 0)
+        return;
+    sampler->decoder.has_text = sampler->place.fed > 0;
+    unsigned long mode = kernels_enter();
+    move_on(sampler, tokens, count, decoder_read(&sampler->decoder, tokens, count));
+    kernels_leave(mode);
+}
+
+void sampler_feed_prompt(Sampler *s, const int32_t *tokens, size_t count) {
+    size_t d = s->pointer.width;
+    s->places = pointer_is_on(&s->pointer) ? (int)MIN(count, (size_t)s->pointer.length) : 0;
+    sampler_feed(s, tokens, count - s->places);
+    unsigned long mode = kernels_enter();
+    kernels->unit_rows(s->prompt.keys, s->place.hidden, 1, (int)d);
+    for (int done = 0; done < s->places; done += DECODE_TOKENS) {
+        int some = MIN(DECODE_TOKENS, s->places - done);
+        const int32_t *next = tokens + count - s->places + done;
+        const float *states = decoder_feed(&s->decoder, next, some);
+        memcpy(s->prompt.next + done, next, some * sizeof *next);
+        kernels->unit_rows(s->prompt.keys + (done + 1) * d, states, some, (int)d);
+        move_on(s, next, some, states + (some - 1) * d);
+    }
+    kernels_leave(mode);
+    memset(s->pointed, 0, s->decoder.model->shape.vocab_size * sizeof(float));
 }
 
 static void copy_place(Place *to, const Place *from, const ModelShape *shape) {
@@ -98,6 +133,32 @@ void sampler_rewind(Sampler *sampler) {
     sampler->scored = 0;
 }
 
+static int cluster_of(const ModelLayout *layout, int32_t id) {
+    int cluster = 0;
+    for (int tail = 1; tail <= layout->tails; tail++)
+        cluster += id >= layout->clusters[tail].first;
+    return cluster;
+}
+
+/* Fills `pointed`, `kept` and `bounds`, from the gates. */
+static void point(Sampler *s) {
+    const ModelLayout *layout = s->decoder.model->layout;
+    float *key = pointer_text_at(s->prompt, s->places, s->pointer.width).keys;
+    kernels->unit_rows(key, s->place.hidden, 1, s->pointer.width);
+    double total = pointer_weights(s->place_weights, &s->pointer, key, s->prompt.keys, s->places);
+    double share = pointer_share(s->pointer.numbers, total), masses[MAX_PARTS] = {0};
+    for (int i = 0; i < s->places; i++)
+        s->pointed[s->prompt.next[i]] = 0;
+    for (int i = 0; i < s->places; i++) {
+        double probability = share / total * s->place_weights[i];
+        s->pointed[s->prompt.next[i]] += (float)probability;
+        masses[cluster_of(layout, s->prompt.next[i])] += probability;
+    }
+    s->kept = (float)log1p(-share);
+    for (int tail = 1; tail <= layout->tails; tail++)
+        s->bounds[tail] = (float)log(exp((double)s->kept + s->gates[tail]) + masses[tail]);
+}
+
 /* The head must be scored before any tail. */
 static const ClusterLayout *score_cluster(Sampler *s, int cluster) {
     const Model *model = s->decoder.model;
@@ -109,24 +170,27 @@ static const ClusterLayout *score_cluster(Sampler *s, int cluster) {
     softmax_cluster_log_probabilities(own, s->projected, model, cluster, s->place.hidden);
     if (cluster == 0)
         memcpy(s->gates + 1, own + at->size, model->layout->tails * sizeof(float));
-    for (int i = 0; cluster > 0 && i < at->size; i++)
-        own[i] += s->gates[cluster];
+    if (cluster == 0 && s->places)
+        point(s);
+    const float shift = s->gates[cluster] + (s->places ? s->kept : 0),
+                *pointed = s->pointed + at->first;
+    for (int i = 0; i < at->size; i++) {
+        own[i] += shift;
+        if (s->places && pointed[i] > 0)
+            own[i] = logf(expf(own[i]) + pointed[i]);
+    }
     return at;
 }
 
 float sampler_log_probability(Sampler *sampler, int32_t id) {
-    const ModelLayout *layout = sampler->decoder.model->layout;
-    int cluster = layout->tails;
-    while (id < layout->clusters[cluster].first)
-        cluster--;
     unsigned long mode = kernels_enter();
     score_cluster(sampler, 0);
-    score_cluster(sampler, cluster);
+    score_cluster(sampler, cluster_of(sampler->decoder.model->layout, id));
     kernels_leave(mode);
     return sampler->log_probabilities[id];
 }
 
-/* A penalty only lowers scores, so the gates still bound the tails. */
+/* A penalty only lowers scores, so the tails' bounds still hold. */
 static void score_for_draw(void *context, int cluster) {
     Sampler *s = context;
     const ClusterLayout *at = score_cluster(s, cluster);
@@ -149,7 +213,7 @@ int32_t sampler_draw(Sampler *sampler, const Sampling *sampling) {
     };
     for (int part = 0; part < choices.parts; part++) {
         choices.starts[part + 1] = layout->clusters[part].first + layout->clusters[part].size;
-        choices.bounds[part] = sampler->gates[part];
+        choices.bounds[part] = sampler->places ? sampler->bounds[part] : sampler->gates[part];
     }
     int32_t token = draw_choice(&choices, sampling,
                                 random_key(sampling->seed, RANDOM_GENERATION, sampler->place.fed));

@@ -18,6 +18,9 @@ void sampler_free(Sampler *sampler);
 /* Forgets the text. */
 void sampler_restart(Sampler *sampler);
 void sampler_feed(Sampler *sampler, const int32_t *tokens, size_t count);
+/* The same after at least one token, and from now on the model's pointer looks into these. It
+ * never looks into what is fed later: a sample that points at itself loops. */
+void sampler_feed_prompt(Sampler *sampler, const int32_t *tokens, size_t count);
 /* Rewinding, any number of times, forgets what was fed since the last mark. */
 void sampler_mark(Sampler *sampler);
 void sampler_rewind(Sampler *sampler);

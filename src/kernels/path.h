@@ -26,6 +26,8 @@ const Kernels PATH_TABLE = {
     .attention_softmax_backward = attention_softmax_backward,
     .exp_sum = exp_sum,
     .exp_scaled = exp_scaled,
+    .unit_rows = unit_rows,
+    .pointer_sums = sum_pointer_weights,
     .update = update,
 #if HAS_BFLOAT16
     .bfloat16 = &(const Bfloat16Products){pack_bfloat16, multiply_bfloat16},

@@ -1,4 +1,4 @@
-/* The softmaxes of attention and of the vocabulary, for one path. */
+/* The softmaxes of attention, of the vocabulary and of the pointer, for one path. */
 #ifndef PARXL_KERNELS_SOFTMAX_H
 #define PARXL_KERNELS_SOFTMAX_H
 
@@ -110,6 +110,37 @@ static void exp_scaled(float *out, const float *base, float factor, const float 
         Vec term = factor * vec_exp(load(x + at, lanes) * scale - offset);
         store(out + at, base ? term + load(base + at, lanes) : term, lanes);
     });
+}
+
+static void unit_rows(float *out, const float *x, int rows, int width) {
+    for (int row = 0; row < rows; row++, x += width, out += width) {
+        Vec squares = {0};
+        EACH_VECTOR(width, squares += load(x + at, lanes) * load(x + at, lanes););
+        const float scale = 1 / fmaxf(sqrtf(lanes_sum(squares)), 1e-12F);
+        EACH_VECTOR(width, store(out + at, load(x + at, lanes) * scale, lanes););
+    }
+}
+
+/* A lane has a place to itself, so nothing is summed across lanes. */
+static void sum_pointer_weights(const PointerScores *scores) {
+    const PointerScores s = *scores;
+    for (int first = 0; first < s.places; first += LANES) {
+        const int count = MIN(LANES, s.places - first);
+        Mask targets = {0}, back = lane_numbers() + (s.gap + first);
+        Vec total = {0}, right = {0};
+        memcpy(&targets, s.targets + first, count * sizeof(int32_t));
+        for (int key = 0; key < s.keys; key++, back -= 1) {
+            Vec cosines = load(s.cosines + key * s.ld + first, LANES);
+            Vec weights = keep_where((back > 0) & (back <= s.window),
+                                     vec_exp(cosines * s.sharpness - s.sharpness));
+            total += weights;
+            right += keep_where(targets == s.next[key], weights);
+        }
+        for (int i = 0; i < count; i++) {
+            s.sums[first + i].total += total[i];
+            s.sums[first + i].right += right[i];
+        }
+    }
 }
 
 #endif

@@ -77,6 +77,8 @@ static bool starts_with(const char *name, const char *prefix) {
 static bool stays(const Tensor *tensor, const Model *source, bool same_labels) {
     if (starts_with(tensor->name, "classify."))
         return !same_labels;
+    if (tensor->role == ROLE_FITTED)
+        return !source->layout->has_pointer;
     return source->shape.objective != OBJECTIVE_ELECTRA &&
            (starts_with(tensor->name, "generator.") || starts_with(tensor->name, "detect"));
 }

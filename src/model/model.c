@@ -4,6 +4,7 @@
 #include "parxl/base/memory.h"
 #include "parxl/kernels/kernels.h"
 #include "parxl/model/branch.h"
+#include "parxl/model/pointer.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -31,7 +32,7 @@ static size_t add(Scope *scope, const char *name, TensorRole role, int rows, int
                        .block = scope->block,
                        .branch = scope->branch};
     snprintf(tensor->name, sizeof tensor->name, "%s%s", scope->prefix, name);
-    model->parameters += tensor_size(tensor);
+    model->parameters += role == ROLE_FITTED ? 0 : tensor_size(tensor);
     model->size += ROUND_UP(tensor_size(tensor), KERNEL_LANES);
     return tensor->offset;
 }
@@ -148,8 +149,12 @@ static void add_tensors(Model *model, ModelLayout *layout) {
         layout->gate_bias = add(&top, "softmax.gate.bias", ROLE_BIAS, VECTOR, layout->tails);
     }
     layout->embeddings = add(&top, "embed.weight", ROLE_EMBEDDING, s->vocab_size, s->d_model);
-    layout->dense_size =
-        s->tie_embeddings || objective_is_encoder(s->objective) ? model->size : layout->embeddings;
+    layout->has_sparse_embeddings = !s->tie_embeddings && !objective_is_encoder(s->objective);
+    layout->dense_size = layout->has_sparse_embeddings ? layout->embeddings : model->size;
+    layout->has_pointer = s->pointer_len > 0;
+    if (layout->has_pointer)
+        layout->pointer = add(&top, "pointer.numbers", ROLE_FITTED, VECTOR,
+                              sizeof(PointerNumbers) / sizeof(float));
     for (int i = 0; s->tie_embeddings && i <= layout->tails; i++)
         layout->clusters[i].weight =
             layout->embeddings + (size_t)layout->clusters[i].first * s->d_model;
@@ -195,7 +200,8 @@ ModelShape model_shape(const Settings *s) {
                         s->cutoffs,
                         s->proj_dims,
                         .objective = s->objective,
-                        .num_labels = s->num_labels};
+                        .num_labels = s->num_labels,
+                        .pointer_len = objective_is_encoder(s->objective) ? 0 : s->pointer_len};
     memcpy(shape.generator_architecture, s->generator_architecture, sizeof shape.architecture);
     memcpy(shape.architecture, s->architecture, sizeof shape.architecture);
     return shape;

@@ -32,6 +32,7 @@ static void run(Pass *pass, const Segment *segment, const Lesson *lesson, Totals
     double start = clock_seconds();
     softmax_loss(head->losses, &head->softmax, pass->trunk.hidden, segment->targets,
                  segment->rows * segment->length, lesson ? &last : NULL);
+    pass->losses = head->losses;
     pass->head_seconds += clock_seconds() - start;
     for (int row = 0, at = 0; row < segment->rows; row++) {
         rows[row] = (Totals){0};

@@ -11,14 +11,14 @@ from dataclasses import fields
 from pathlib import Path
 
 import torch
-from make_fixtures import NO_TARGET, score, scored_copy
+from make_fixtures import NO_TARGET, pointed_losses, score, scored_copy
 from safetensors import safe_open
 from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional as F
 from training import Settings
 
-from model import Model
+from model import Model, Pointer
 
 EXTRAS = ("optimizer.", "state.", "tokenizer.")
 
@@ -28,6 +28,8 @@ def load(path: Path) -> tuple[Model, Tensor]:
     with safe_open(path, "pt") as file:
         config = json.loads(file.metadata()["config"])
     model = Model(Settings(**{item.name: config[item.name] for item in fields(Settings)}))
+    if config.get("pointer_len"):
+        model.pointer, model.pointer_len = Pointer(), config["pointer_len"]
     tensors = load_file(path)
     model.load_state_dict({name: t for name, t in tensors.items() if not name.startswith(EXTRAS)})
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
@@ -50,8 +52,14 @@ def main() -> None:
     ours = json.loads(score_file.read_text())
     if ours["tokens"] != len(ids) - 1:
         sys.exit(f"parxl scored {ours['tokens']} of {len(ids) - 1} targets")
-    for key in ["perplexity"] + ([] if model.c.architecture else ["argmax_perplexity"]):
-        losses = score(scored_copy(model, is_argmax=key != "perplexity"), inputs, targets)
+    has_pointer = hasattr(model, "pointer")
+    keys = ["perplexity"] + ["argmax_perplexity"] * (not model.c.architecture)
+    for key in keys + ["perplexity_without_pointer"] * has_pointer:
+        scored = scored_copy(model, is_argmax=key == "argmax_perplexity")
+        if has_pointer and key in keys:
+            losses = pointed_losses(scored, model.pointer, model.pointer_len, inputs, targets)
+        else:
+            losses = score(scored, inputs, targets)
         theirs = math.exp(losses.sum() / ours["tokens"])
         print(f"{len(models)} files load; {key} {ours[key]:.6f} in parxl, {theirs:.6f} in PyTorch")
         if not math.isclose(ours[key], theirs, rel_tol=1e-4):

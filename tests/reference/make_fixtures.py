@@ -30,6 +30,7 @@ from torch import Tensor
 from training import (
     EmbeddingDropout,
     Optimizer,
+    Pointing,
     Settings,
     cluster_logits,
     distilled,
@@ -38,7 +39,7 @@ from training import (
     skipped_branches,
 )
 
-from model import Model
+from model import Model, Pointer
 
 FOLDER = Path(__file__).parent / "fixtures"
 LR_SHARES = (0.5, 1.0, 0.8, 0.6)  # of max_lr, a step each
@@ -91,6 +92,13 @@ VARIANTS = {
     "global_clipnorm": variant(**ONE, global_clipnorm=0.4, max_lr=3.0, arch_freeze_steps=1),
     "embedding_dropout_pre": Variant(EmbeddingDropout(**ONE, tie_embeddings=True)),
     "embedding_dropout_post": Variant(EmbeddingDropout(architecture="sf", norm="post")),
+    "pointer_short": Variant(Pointing(**ONE, **TAILS, eval_batch_size=3, weight_decay=0.1)),
+    "pointer_long": Variant(
+        Pointing(architecture="sf", tie_embeddings=True, norm="post", seq_len=103, pointer_len=21)
+    ),
+    "pointer_wide": Variant(
+        Pointing(architecture="f", seq_len=21, pointer_len=230, eval_batch_size=4)
+    ),
     "cost": variant(cost_weight=3.0),
     "skip_pre": variant(**ADAM, skip_threshold=0.25),
     "skip_post": variant(norm="post", skip_threshold=0.3, seed=5, weight_decay=0.2),
@@ -140,6 +148,9 @@ def drawn_model(settings: Settings, draw: random.Random) -> Model | Encoder:
             centre = math.log(0.053) if name.endswith("log_tau") else centre
         values = [centre + spread * (2 * draw.random() - 1) for _ in range(w.numel())]
         w.data = torch.tensor(values, dtype=torch.float32).double().view(w.shape)
+    if isinstance(settings, Pointing):
+        model.pointer = Pointer()
+        model.pointer.numbers[:] = torch.tensor([4.5, -0.25, 0.625])
     return model
 
 
@@ -149,7 +160,7 @@ def drawn_text(settings: Settings, rows: int, length: int, draw: random.Random) 
 
 
 def weights_of(model: Model, prefix: str) -> dict[str, Tensor]:
-    return {prefix + name: w.detach().float() for name, w in model.named_parameters()}
+    return {prefix + name: w.float() for name, w in model.state_dict().items()}
 
 
 @dataclass
@@ -235,6 +246,21 @@ def score(model: Model, inputs: Tensor, targets: Tensor) -> Tensor:
     return torch.stack(losses).view(-1, len(inputs))
 
 
+@torch.no_grad()
+def pointed_losses(
+    model: Model, pointer: Pointer, length: int, inputs: Tensor, targets: Tensor
+) -> Tensor:
+    """Each target's loss. The blocks read each row alone, and the pointer all as one text."""
+    memories, states = None, []
+    for ids in inputs.split(model.c.seq_len, 1):
+        x, memories = model.hidden(ids, memories, 1.0, None)
+        states.append(x)
+    x, labels = torch.cat(states, 1)[targets != NO_TARGET], targets[targets != NO_TARGET]
+    pairs = zip(x.split(1), labels.split(1), strict=True)
+    losses = torch.stack([model.softmax(*pair, model.embed.weight) for pair in pairs])
+    return pointer(x, labels, losses, length)
+
+
 def text_tensors(
     model: Model, teacher: Model | None, epoch_steps: int, draw: random.Random
 ) -> dict[str, Tensor]:
@@ -251,6 +277,11 @@ def text_tensors(
     tensors |= {"scored.inputs": inputs.int(), "scored.targets": targets.int()}
     tensors["scored.mixture"] = score(scored_copy(model, is_argmax=False), inputs, targets)
     tensors["scored.argmax"] = score(scored_copy(model, is_argmax=True), inputs, targets)
+    if isinstance(s, Pointing):
+        scored = scored_copy(model, is_argmax=False)
+        losses = pointed_losses(scored, model.pointer, s.pointer_len, inputs, targets)
+        by_row = losses.split((targets != NO_TARGET).sum(1).tolist())
+        tensors["scored.pointer"] = torch.stack([row.sum() for row in by_row])
     return tensors
 
 

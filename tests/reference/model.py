@@ -11,7 +11,7 @@ import math
 from dataclasses import dataclass, field
 
 import torch
-from layers_parxl import AttentionWeights, FeedForward, SoftmaxWeights, sinusoids
+from layers_parxl import AttentionWeights, FeedForward, PointerNumbers, SoftmaxWeights, sinusoids
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -118,6 +118,20 @@ class AdaptiveSoftmax(SoftmaxWeights):
             logits = tail(x[inside], embeddings[low:high])
             loss = loss + F.cross_entropy(logits, labels[inside] - low, reduction="sum")
         return loss + F.cross_entropy(head, head_labels, reduction="sum")
+
+
+class Pointer(PointerNumbers):
+    def forward(self, x: Tensor, labels: Tensor, losses: Tensor, length: int) -> Tensor:
+        """The losses (N) of one text, from its states (N, D) and its losses under the softmax."""
+        sharpness, bias, slope = self.numbers
+        keys, mixed = F.normalize(x, dim=1), losses.clone()
+        for t in range(1, len(x) if sharpness > 0 else 0):
+            window = slice(max(0, t - length), t)
+            w = (sharpness * (keys[window] @ keys[t] - 1)).exp()
+            share = (bias + slope * w.sum().log()).sigmoid()
+            pointed = w[labels[window] == labels[t]].sum() / w.sum()
+            mixed[t] = -((1 - share) * (-losses[t]).exp() + share * pointed).log()
+        return mixed
 
 
 class Model(nn.Module):

@@ -72,6 +72,11 @@ def gumbel_draws(seed: int, step: int, blocks: int) -> Tensor:
 
 
 @dataclass
+class Pointing(Settings):
+    pointer_len: int = 7
+
+
+@dataclass
 class EmbeddingDropout(Settings):
     embedding_dropout: float = 0.25
 

@@ -1,6 +1,7 @@
 /* The sampler's probabilities against evaluation's, and its draws against its probabilities. */
 #include "support_model.h"
 
+#include "parxl/model/pointer.h"
 #include "src/infer/sampler.h"
 
 #include <math.h>
@@ -146,11 +147,12 @@ static void keep_top(double chances[VOCABULARY], int most, double share) {
         chances[id] = kept[id] / kept_total;
 }
 
-static void expected_chances(double chances[VOCABULARY], Sampler *sampler, Sampling sampling) {
+static void expected_chances(double chances[VOCABULARY], Sampler *sampler, Sampling sampling,
+                             const bool *is_seen) {
     bool is_greedy = sampling.temperature < 1e-6;
     for (int id = 0; id < VOCABULARY; id++)
         chances[id] = exp(sampler_log_probability(sampler, id) *
-                          (id == FED ? sampling.repetition_penalty : 1) /
+                          (is_seen[id] ? sampling.repetition_penalty : 1) /
                           (is_greedy ? 1 : sampling.temperature));
     keep_top(chances, is_greedy ? 1 : sampling.top_k ? sampling.top_k : VOCABULARY, 2);
     keep_top(chances, VOCABULARY, sampling.top_p);
@@ -159,15 +161,21 @@ static void expected_chances(double chances[VOCABULARY], Sampler *sampler, Sampl
 /* Without blocks, feeding the same token again gives the same chances and a fresh draw. */
 static void check_draws(const Model *model, Sampling sampling) {
     enum { DRAWS = 12000 };
+    static const int32_t PROMPT[] = {20, FED, 20, FED, 7, FED, 1, 13};
+    bool is_seen[VOCABULARY] = {[FED] = true};
     Sampler *sampler = sampler_for(model, 1);
     double counts[VOCABULARY] = {0}, chances[VOCABULARY];
+    feed(sampler, FED);
+    sampler_feed_prompt(sampler, PROMPT, model->shape.pointer_len);
+    for (int i = 0; i < model->shape.pointer_len; i++)
+        is_seen[PROMPT[i]] = true;
     for (int i = 0; i < DRAWS; i++) {
         feed(sampler, FED);
         int32_t token = sampler_draw(sampler, &sampling);
         assert_in_range(token, 0, VOCABULARY - 1);
         counts[token]++;
     }
-    expected_chances(chances, sampler, sampling);
+    expected_chances(chances, sampler, sampling, is_seen);
     for (int id = 0; id < VOCABULARY; id++) {
         double mean = DRAWS * chances[id];
         if (fabs(counts[id] - mean) > 4.5 * sqrt(mean * (1 - chances[id])) + (mean > 0))
@@ -184,16 +192,23 @@ static void test_draws_follow_the_distribution(void **state) {
         {1e-300, 0, 1, 5, 1},   {0.8, 6, 1, 6, 1},    {1.2, 0, 0.7, 7, 1}, {1, 9, 0.75, 8, 1},
         {1, 1000, 1, 9, 1},     {1, 0, 1e-9, 10, 1},  {0.6, 3, 1, 11, 1},  {0.7, 0, 0.9, 12, 1},
         {0.8, 14, 0.95, 13, 1}, {0.9, 0, 1, 14, 1.5}, {1, 5, 1, 15, 3}};
-    /* The tails are faint, so that they are scored late; then strong, and hold the likeliest. */
-    static const float GATE_BIASES[] = {-0.5F, 4};
-    Model *model = draw_weights(tiny_model("num_layers=0 cutoffs=5,12"), 1);
-    float *gate_bias = model->weights + model_find(model, "softmax.gate.bias")->offset;
-    for (size_t i = 0; i < COUNT_OF(GATE_BIASES); i++) {
-        gate_bias[0] = gate_bias[1] = GATE_BIASES[i];
+    /* The tails are faint, so that they are scored late; then strong, and hold the likeliest; then
+     * fainter still, but for what the pointer adds to them. */
+    static const struct {
+        float gate_bias;
+        int pointer_len;
+    } CASES[] = {{-0.5F, 0}, {4, 0}, {-3, 8}};
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        Model *model = draw_weights(
+            tiny_model("num_layers=0 cutoffs=5,12 pointer_len=%d", CASES[i].pointer_len), 1);
+        float *gate_bias = model->weights + model_find(model, "softmax.gate.bias")->offset;
+        gate_bias[0] = gate_bias[1] = CASES[i].gate_bias;
+        if (CASES[i].pointer_len)
+            pointer_store(model, (PointerNumbers){3, 0, 0.5F});
         for (size_t j = 0; j < COUNT_OF(SAMPLINGS); j++)
             check_draws(model, SAMPLINGS[j]);
+        model_free(model);
     }
-    model_free(model);
 }
 
 static void sample_text(int32_t text[TEXT], const Model *model, uint64_t seed) {

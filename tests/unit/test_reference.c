@@ -3,6 +3,7 @@
 #include "support_model.h"
 
 #include "parxl/store/safetensors.h"
+#include "src/engine/pointer_pass.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -88,6 +89,8 @@ static void check_gradients(const Replay *r, int step) {
     const Model *model = r->model;
     const int32_t *skipped = stored(r, "skipped", "")->data;
     for (const Tensor *t = model->tensors; t < model->tensors + model->tensor_count; t++) {
+        if (t->role == ROLE_FITTED)
+            continue;
         const float *expected = stored(r, "gradients.", t->name)->data;
         if (t->branch == BRANCH_IDENTITY || t->block >= model->blocks ||
             !skipped[(step * model->blocks + t->block) * BRANCH_IDENTITY + (int)t->branch])
@@ -189,6 +192,26 @@ static void check_losses(Replay *r, const char *stack, const char *name) {
     }
 }
 
+/* By row. */
+static void check_pointer(Replay *r) {
+    const Settings *s = settings_of(r->model);
+    const double *expected = stored(r, "scored.", "pointer")->data;
+    Totals rows[SCORE_PARTS] = {0};
+    Error error;
+    PointerPass *pass = pointer_pass_create(r->engine, s, &error);
+    assert_ok(pass, error);
+    pointer_pass_begin(pass, pointer_of(r->model, s->pointer_len), false, rows);
+    for (int number = 0; number < stored(r, "scored.", "mixture")->shape[0]; number++) {
+        Batch batch = segment_of(r, "scored.", number, number == 0);
+        engine_score(r->engine, &batch, NULL, rows);
+        pointer_pass_add(pass, &batch, 0);
+    }
+    pointer_pass_end(pass);
+    for (int row = 0; row < s->eval_batch_size; row++)
+        assert_close(rows[row].loss, expected[row], "the loss with the pointer");
+    pointer_pass_free(pass);
+}
+
 static void replay(Replay *r) {
     const char *teacher = safetensors_metadata(&r->file, "teacher");
     r->model = load_model(r, safetensors_metadata(&r->file, "flags"), "start.");
@@ -201,6 +224,8 @@ static void replay(Replay *r) {
     char likeliest[MAX_BLOCKS + 1];
     model_architecture(likeliest, r->model);
     check_scores(r, likeliest, "argmax");
+    if (r->model->shape.pointer_len)
+        check_pointer(r);
     engine_free(r->engine);
     model_free(r->teacher);
     model_free(r->model);

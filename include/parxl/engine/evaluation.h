@@ -29,6 +29,8 @@ typedef struct {
     Confusions confusions;    /* of the last whole score */
     /* Likewise: its segments, dealt out in turn. Their spread shows how noisy it is. */
     Totals parts[SCORE_PARTS];
+    Model *model;                 /* borrowed */
+    struct PointerPass *pointer;  /* or NULL */
     PointerSource pointer_source; /* the caller sets it before a whole score */
 } Evaluator;
 
@@ -50,7 +52,7 @@ typedef struct {
 /* The same, with the chosen stack's metrics. */
 bool evaluator_score_choice(Evaluator *evaluator, Score *score, const Split *split,
                             Choosing choosing, const Progress *progress, Error *error);
-/* A cheap score of the mixture, on about that many tokens. */
+/* A cheap score of the mixture, on about that many tokens, and without the pointer. */
 void evaluator_probe(Evaluator *evaluator, Score *score, const Split *split, double tokens);
 
 /* Equal for two evaluations whose losses can be compared: the same targets, cut the same way. */

@@ -82,6 +82,22 @@ typedef struct {
     bool both_ways;
 } HeadScores;
 
+/* A pointer's weights for one place: all of them, and those on the token that did come next. */
+typedef struct {
+    float total, right;
+} PointerSums;
+
+/* Places against some keys. Place i lies `gap` + i after the first key, and gives each of the
+ * `window` before it a weight of exp(sharpness (cosine - 1)). */
+typedef struct {
+    PointerSums *sums;             /* (places), added to */
+    const float *cosines;          /* (keys, ld) */
+    size_t ld;                     /* a multiple of KERNEL_LANES */
+    const int32_t *targets, *next; /* the token after each place, and after each key */
+    int places, keys, gap, window;
+    float sharpness;
+} PointerScores;
+
 /* y = (u gain + bias) W^T, with u the standardised x. The three gradients are added to. */
 typedef struct {
     float *d_weight, *d_gain, *d_bias;
@@ -154,6 +170,10 @@ typedef struct {
     /* out = factor exp(scale x - offset), plus `base` if that is not NULL; out may be either. */
     void (*exp_scaled)(float *out, const float *base, float factor, const float *x, float scale,
                        float offset, int count);
+
+    /* Scales each row of (rows, width) to length 1, or leaves it 0; out may be x. */
+    void (*unit_rows)(float *out, const float *x, int rows, int width);
+    void (*pointer_sums)(const PointerScores *scores);
 
     void (*update)(const Update *update);
 

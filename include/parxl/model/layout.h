@@ -51,9 +51,11 @@ struct ModelLayout {
     int tails;
     ClusterLayout clusters[MAX_CUTOFFS + 1]; /* the head, then the tails */
     size_t gate, gate_bias;                  /* (tails, D), (tails): the head's last columns */
-    size_t embeddings;                       /* (vocab_size, D), last of all */
-    /* The part in which every pass leaves a gradient: all but a language model's untied embeddings.
-     */
+    size_t embeddings;                       /* (vocab_size, D), the last that is learned */
+    bool has_pointer;
+    size_t pointer;             /* PointerNumbers */
+    bool has_sparse_embeddings; /* a language model's untied ones */
+    /* The part in which every pass leaves a gradient: all but those, and the pointer. */
     size_t dense_size;
 };
 

@@ -20,6 +20,7 @@ typedef enum {
     ROLE_BIAS,
     ROLE_ARCH_LOGITS,
     ROLE_LOG_TAU,
+    ROLE_FITTED, /* on held-out text: it has no gradient, and is not counted as a parameter */
 } TensorRole;
 
 typedef struct {
@@ -43,6 +44,7 @@ typedef struct {
     ObjectiveKind objective;
     int num_labels;
     Setting_PATTERN generator_architecture;
+    int pointer_len;
 } ModelShape;
 
 /* `settings` must be resolved: vocab_size and cutoffs as numbers, the architecture spelled out. */
@@ -58,7 +60,7 @@ typedef struct {
     bool is_supernet; /* it has stochastic blocks */
     int tensor_count;
     Tensor *tensors;
-    size_t parameters;   /* the tensors' elements */
+    size_t parameters;   /* the elements of the tensors that it learns */
     size_t size;         /* floats in `weights`: the parameters and the padding that aligns them */
     float *weights;      /* NULL in a model made by model_describe() */
     ModelLayout *layout; /* for the layers */

@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
     Trunk trunk;
     void *head;          /* the objective's */
+    const float *losses; /* (N): a language model's, after a run */
     double head_seconds; /* so far, for `parxl bench` */
 } Pass;
 

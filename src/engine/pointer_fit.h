@@ -1,0 +1,22 @@
+/* Finds the numbers with which a pointer does best on some held-out targets. */
+#ifndef PARXL_ENGINE_POINTER_FIT_H
+#define PARXL_ENGINE_POINTER_FIT_H
+
+#include "parxl/base/pool.h"
+#include "parxl/model/pointer.h"
+
+enum { FIT_TRIES = 13, FIT_GROUPS = 128 };
+
+/* What is tried. */
+extern const float FIT_SHARPNESSES[FIT_TRIES];
+
+typedef struct {
+    int count;
+    const float *losses; /* (count), under the softmax alone */
+    PointerSums sums[FIT_TRIES][POINTER_PLACES];
+} FitGroup;
+
+/* A function of the groups alone. The numbers are 0 unless they gain more than chance would. */
+PointerNumbers pointer_fit(const FitGroup *groups, int count, Pool *pool);
+
+#endif
