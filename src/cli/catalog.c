@@ -168,7 +168,8 @@ const Command COMMANDS[COMMAND_COUNT] = {
             .summary = "show what training would read of a text, and what it would leave out",
             .details = "It lists each file with its split, format and size, or why it is left out, "
                        "and shows the first lines of each split.",
-            .examples = {"parxl data corpus/", "parxl data reviews.csv --text_field=body --json"},
+            .examples = {"parxl data corpus/", "parxl data reviews.csv --text_field=body --json",
+                         "parxl data book.txt --split=valid >valid.txt"},
         },
     [COMMAND_BENCH] =
         {

@@ -12,16 +12,6 @@
 #else
 #define HAS_SENTENCEPIECE "no"
 #endif
-#ifdef PARXL_UTF8PROC
-#define HAS_UTF8PROC "yes"
-#else
-#define HAS_UTF8PROC "no"
-#endif
-#ifdef PARXL_LIBARCHIVE
-#define HAS_LIBARCHIVE "yes"
-#else
-#define HAS_LIBARCHIVE "no"
-#endif
 #ifdef PARXL_MPI
 #define HAS_MPI "yes"
 #else
@@ -172,8 +162,6 @@ void help_flags(Buffer *out, CommandId command) {
 }
 
 void help_version(Buffer *out) {
-    buffer_printf(
-        out, "parxl %s\nSentencePiece: %s\nMPI: %s\nKernels: %s\nlibarchive: %s\nutf8proc: %s\n",
-        PARXL_VERSION, HAS_SENTENCEPIECE, HAS_MPI, backend_description(), HAS_LIBARCHIVE,
-        HAS_UTF8PROC);
+    buffer_printf(out, "parxl %s\nSentencePiece: %s\nMPI: %s\nKernels: %s\n", PARXL_VERSION,
+                  HAS_SENTENCEPIECE, HAS_MPI, backend_description());
 }

@@ -138,8 +138,9 @@ static void add_settings(Buffer *out, const Settings *settings) {
     size_t column = 0;
     for (OptionId id = 0; id < OPTION_COUNT; id++) {
         const Option *option = &OPTIONS[id];
-        OptionText value = one_line(option_text(settings, id).text);
-        if (option->resume == RESUME_INVOCATION || !value.text[0])
+        OptionText value = option_shown(settings, id);
+        if (option->resume == RESUME_INVOCATION || !value.text[0] ||
+            !option_concerns(id, settings->objective))
             continue;
         size_t width = strlen(option->name) + strlen(value.text) + strlen(" =");
         if (option->group != group || column + width > LINE_WIDTH) {

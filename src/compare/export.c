@@ -41,7 +41,7 @@ static bool add_settings(cJSON *object, const Comparison *comparison, const Comp
     for (OptionId id = 0; ok && id < OPTION_COUNT; id++) {
         if (!comparison->differs[id])
             continue;
-        OptionText value = option_text(&row->settings, id);
+        OptionText value = option_shown(&row->settings, id);
         bool is_plain = OPTIONS[id].type <= TYPE_REAL && strcmp(value.text, "auto") != 0;
         ok = fields_add(settings, OPTIONS[id].name,
                         is_plain ? cJSON_CreateRaw(value.text) : safe_string(value.text));

@@ -152,12 +152,16 @@ static void name_rows(Comparison *comparison) {
 /* The architecture has a column of its own, which also tells the depth. */
 static void find_differences(Comparison *comparison) {
     const Settings *first = &comparison->rows[0]->settings;
-    for (int i = 1; i < comparison->count; i++)
-        for (OptionId id = 0; (id = option_next_difference(first, &comparison->rows[i]->settings,
-                                                           id)) < OPTION_COUNT;
-             id++)
-            comparison->differs[id] =
-                id != OPTION_seed && id != OPTION_architecture && id != OPTION_num_layers;
+    for (OptionId id = 0; id < OPTION_COUNT; id++) {
+        bool differs = false, matters = false;
+        for (int i = 0; i < comparison->count; i++) {
+            const Settings *settings = &comparison->rows[i]->settings;
+            differs |= !option_equal(first, settings, id);
+            matters |= option_concerns(id, settings->objective);
+        }
+        comparison->differs[id] = differs && matters && OPTIONS[id].commands && id != OPTION_seed &&
+                                  id != OPTION_architecture && id != OPTION_num_layers;
+    }
 }
 
 /* A fixed stack has no identity blocks, so shares of its own depth would not compare. All are of

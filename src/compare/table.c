@@ -36,8 +36,7 @@ typedef struct {
 enum { MAX_COLUMNS = COLUMN_SCORE + MOST_SETTINGS + SCORE_KINDS * (2 + MAX_METRICS) };
 
 static OptionText setting_text(const ComparedRow *row, OptionId id) {
-    OptionText value = option_text(&row->settings, id);
-    utf8_make_safe(value.text, UTF8_ONE_LINE);
+    OptionText value = option_shown(&row->settings, id);
     return value.text[0] ? value : (OptionText){"-"};
 }
 

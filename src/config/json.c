@@ -233,8 +233,7 @@ static bool apply_object(Settings *settings, const char *json, size_t size, Orig
     for (const cJSON *item = ok ? object->child : NULL; ok && item; item = item->next) {
         OptionId id = option_find(item->string);
         bool is_stored = id != OPTION_COUNT && OPTIONS[id].resume != RESUME_INVOCATION;
-        /* Stored runs have data_rules, which their token caches have made needless. */
-        if ((origin == ORIGIN_FLAG && !is_stored) || strcmp(item->string, "data_rules") == 0)
+        if (origin == ORIGIN_FLAG && !is_stored)
             continue;
         if (origin == ORIGIN_STORED && !is_stored) {
             ok = error_set_kind(error, ERROR_TOO_NEW, "\"%.60s\"", item->string);

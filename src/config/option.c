@@ -1,6 +1,7 @@
 #include "parxl/config/option.h"
 
 #include "parxl/base/memory.h"
+#include "parxl/base/utf8.h"
 #include "parxl/config/spelling.h"
 
 #include <inttypes.h>
@@ -204,6 +205,14 @@ OptionText option_text(const Settings *settings, OptionId id) {
                  option->type == TYPE_COUNT ? *(const int64_t *)field : *(const int *)field);
     if (word)
         snprintf(out.text, sizeof out.text, "%.*s", (int)sizeof out.text - 1, word);
+    return out;
+}
+
+OptionText option_shown(const Settings *settings, OptionId id) {
+    OptionText out = option_text(settings, id);
+    for (char *at = out.text; (at = strstr(at, TEXTS_SEPARATOR));)
+        *at = ',';
+    utf8_make_safe(out.text, UTF8_ONE_LINE);
     return out;
 }
 

@@ -15,7 +15,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 /* A heat is the first third of an entrant's first run. */
 enum { HEAT_PARTS = 3 };
@@ -255,15 +254,6 @@ static bool check_flags(const Settings *flags, Error *error) {
             error, "a search is many runs, so it takes no --stop_at_step. Use --max_minutes.");
     if (flags->num_layers == 0)
         return error_usage(error, "--num_layers=0 leaves nothing to search over. Give 1 or more.");
-    const char *texts[] = {flags->text, flags->valid_file, flags->test_file};
-    for (size_t i = 0; i < COUNT_OF(texts); i++) {
-        struct stat info;
-        if (strcmp(texts[i], "-") == 0 || (stat(texts[i], &info) == 0 && S_ISFIFO(info.st_mode)))
-            return error_usage(
-                error,
-                "a search reads its text for each run, and %s is a pipe. Save the text to a file.",
-                texts[i]);
-    }
     return true;
 }
 

@@ -15,7 +15,7 @@
     "--skip_restore."
 
 static OptionText shown(const Settings *settings, OptionId id) {
-    OptionText text = option_text(settings, id);
+    OptionText text = option_shown(settings, id);
     return text.text[0] ? text : (OptionText){"(none)"};
 }
 
@@ -129,7 +129,7 @@ bool resume_settings(Session *session, const ModelFile *checkpoint, const Checkp
 /* A file that only moved is no change. Where it matters, the content has been compared. */
 static bool is_change(const Settings *stored, const Settings *wanted, OptionId id) {
     if (OPTIONS[id].type != TYPE_PATH)
-        return true;
+        return OPTIONS[id].commands != 0;
     return id != OPTION_text && id != OPTION_train_directory && id != OPTION_sp_model_prefix &&
            id != OPTION_teacher && !has_same_name(stored, wanted, id);
 }

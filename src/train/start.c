@@ -47,6 +47,7 @@ static bool read_data(Session *session, CorpusSpec spec, Error *error) {
     least.batch_size = recipe_fewest_rows(settings);
     spec.settings = &least;
     spec.cache_folder = session->folder.path;
+    spec.sibling = session->spec.sibling;
     spec.is_stage = session->spec.is_stage;
     session->corpus = corpus_open(&spec, &session->progress, error);
     if (!session->corpus)
@@ -146,10 +147,6 @@ static bool clear_the_way(Session *session, Error *error) {
     return !session->flags.skip_restore || run_folder_clear(&session->folder, error);
 }
 
-static bool may_have_seen_held_out(const ModelFile *source) {
-    return source && !source->settings.split_by_content;
-}
-
 static bool read_new_data(Session *session, const ModelFile *parent, Error *error) {
     const char *sibling_folder = session->spec.sibling;
     ModelFile *sibling = sibling_folder ? model_file_load(sibling_folder, NULL, error) : NULL;
@@ -157,9 +154,8 @@ static bool read_new_data(Session *session, const ModelFile *parent, Error *erro
         return false;
     const ModelFile *tokenized = sibling ? sibling : parent ? parent : session->teacher;
     CorpusSpec spec = {.tokenizer = tokenized ? tokenized->tokenizer : NULL,
-                       .sibling = sibling_folder,
-                       .may_have_seen_held_out = may_have_seen_held_out(parent) ||
-                                                 may_have_seen_held_out(session->teacher)};
+                       .parent = parent ? &parent->settings : NULL,
+                       .teacher = session->teacher ? &session->teacher->settings : NULL};
     bool ok = read_data(session, spec, error);
     model_file_free(sibling);
     return ok;
@@ -170,7 +166,6 @@ static bool start_from(Session *session, const ModelFile *parent, Error *error) 
     session->asked = session->flags;
     if (!check_spared(session, parent, error) || !check_spared(session, session->teacher, error) ||
         !inherit_settings(settings, &session->flags, parent, session->teacher, error) ||
-        (!session->spec.sibling && !corpus_check(settings, error)) ||
         !check_fit_early(session, error) || !make_folder(session, error) ||
         !read_new_data(session, parent, error) || !create_model(session, error) ||
         !start_weights(session, parent, error) || !create_engine(session, error) ||

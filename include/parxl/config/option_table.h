@@ -73,6 +73,8 @@ enum {
       "of a folder or an archive, read only the files that match") \
     X(GLOBS, exclude, "", 0, 0, DATA, FOR_TRAIN | FOR_TEXT_USERS | FOR_DATA, 0, \
       "of a folder or an archive, leave out the files that match") \
+    X(INT, data_rules, "1", 1, 1000, DATA, 0, 0, \
+      "no flag, for the data decides it: the rule by which text is held out") \
     X(BOOL, split_by_content, "false", 0, 0, DATA, 0, 0, \
       "no flag, for the data decides it: the weights have seen no text that parxl would hold out") \
     X(TOKENIZER, tokenizer, "sentencepiece", 0, 0, DATA, FOR_TRAIN, FIXED | TOKENS, \
