@@ -28,6 +28,7 @@ static const unsigned char TOKENIZATION[] = {
     0};
 
 #define WEIGHTS_FILE "model.safetensors"
+#define UNFINISHED_FILE "parxl.exporting" /* there until the export is whole */
 
 static bool is_encoder(const ModelFile *file) {
     return objective_is_encoder(file->settings.objective);
@@ -307,10 +308,33 @@ static bool write_weights(const char *folder, const Model *model, Error *error) 
     return ok;
 }
 
-/* A run folder has files of the same names, and an earlier export may have been trained further. */
-static bool make_empty_folder(const char *folder, Error *error) {
+static void remove_file(const char *folder, const char *name) {
+    char path[PATH_SIZE];
+    Error ignored;
+    if (path_format(path, &ignored, "%s/%s", folder, name))
+        unlink(path);
+    if (path_format(path, &ignored, "%s/%s" FILE_TEMPORARY_SUFFIX, folder, name))
+        unlink(path);
+}
+
+static void remove_export(const char *folder) {
+    for (size_t i = COUNT_OF(FILES); i-- > 0;)
+        remove_file(folder, FILES[i].name);
+    remove_file(folder, WEIGHTS_FILE);
+    remove_file(folder, UNFINISHED_FILE);
+}
+
+/* A run folder has files of the same names, and an earlier export may have been trained further.
+ * Only what a killed export left is cleared away. */
+static bool claim_folder(const char *folder, Error *error) {
+    char mark[PATH_SIZE];
     FolderList list;
-    if (!folder_create(folder, error) || !folder_list(&list, folder, error))
+    if (!folder_create(folder, error) || !path_format(mark, error, "%s/" UNFINISHED_FILE, folder))
+        return false;
+    if (path_exists(mark))
+        remove_export(folder);
+    remove_file(folder, UNFINISHED_FILE);
+    if (!folder_list(&list, folder, error))
         return false;
     bool ok = list.count == 0 ||
               error_set(error,
@@ -318,26 +342,18 @@ static bool make_empty_folder(const char *folder, Error *error) {
                         "remove this one.",
                         folder, list.names[0]);
     folder_list_free(&list);
-    return ok;
-}
-
-static void remove_file(const char *folder, const char *name) {
-    char path[PATH_SIZE];
-    Error ignored;
-    if (path_format(path, &ignored, "%s/%s", folder, name))
-        unlink(path);
+    return ok && file_replace(mark, "", 0, FILE_DURABLE, error);
 }
 
 bool export_model(const char *folder, const ModelFile *file, Error *error) {
-    if (!make_empty_folder(folder, error))
+    if (!claim_folder(folder, error))
         return false;
     bool ok = write_weights(folder, file->model, error);
     for (size_t i = 0; ok && i < COUNT_OF(FILES); i++)
         ok = write_file(folder, i, file, error);
     if (ok)
-        return true;
-    remove_file(folder, WEIGHTS_FILE);
-    for (size_t i = 0; i < COUNT_OF(FILES); i++)
-        remove_file(folder, FILES[i].name);
-    return false;
+        remove_file(folder, UNFINISHED_FILE);
+    else
+        remove_export(folder);
+    return ok;
 }

@@ -82,7 +82,8 @@ test_samples_and_their_log_probabilities() {
     mv stdout sample
     assert_json sample '.tokens | map(.id) | length > 5 and (unique | length) == length'
     jq -r .text sample >line.txt
-    expect 0 "$PARXL" eval run line.txt --per_token --json
+    # A sample without a prompt has nothing to point at.
+    expect 0 "$PARXL" eval run line.txt --per_token --json --pointer_len=0
     assert_json sample '[.tokens[:5], $scored[0].per_token[:5]] | transpose |
         all(.[0].log_probability + .[1].loss | fabs < 1e-4)' --slurpfile scored stdout
 }

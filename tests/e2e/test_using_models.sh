@@ -14,7 +14,8 @@ test_eval_repeats_the_validation() {
     local logged
     logged=$(jq -s 'last' run/metrics.jsonl)
     expect 0 "$PARXL" eval run valid.txt --json
-    assert_json stdout 'keys == ["argmax_perplexity", "bits_per_byte", "loss", "perplexity", "tokens"]'
+    assert_json stdout 'keys == ["argmax_perplexity", "bits_per_byte", "loss", "perplexity",
+        "perplexity_without_pointer", "tokens"]'
     # shellcheck disable=SC2016
     assert_json stdout 'to_entries | all(.value / $row[.key] - 1 | fabs < 1e-5)' --argjson row "$logged"
     assert_json stdout ".tokens == $(wc -c <valid.txt) - 1"

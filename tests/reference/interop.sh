@@ -36,6 +36,18 @@ test_pytorch_scores_a_fixed_stack_alike() {
     check_model
 }
 
+test_pytorch_points_alike() {
+    make_text book.txt 15000
+    make_text more.txt 3000 5
+    sed p book.txt >text.txt
+    sed p more.txt >other.txt
+    expect 0 "$PARXL" train text.txt --run_dir=runs/book "${TINY[@]}" --eval_batch_size=3 \
+        --total_steps=200 --pointer_len=300
+    expect 0 "$PARXL" eval runs/book/model.safetensors other.txt --json
+    assert_json stdout '.perplexity < 0.95 * .perplexity_without_pointer'
+    "$PYTHON" "$REFERENCE/check_model.py" runs/book other.txt stdout
+}
+
 test_tensorboard_shows_one_curve_after_a_resume() {
     train_book
     "$PYTHON" "$REFERENCE/check_tensorboard.py" runs/book
@@ -84,14 +96,21 @@ test_transformers_agrees_with_every_kind_of_export() {
     export_run bytes text.txt --norm=post --notie_embeddings --cutoffs=10,20 --tau_is_trainable \
         --eval_mem_len=25
     export_run subwords text.txt --tokenizer=sentencepiece --architecture=s-fs --cutoffs=12
-    export_run lowered text.txt --tokenizer=sentencepiece --lowercase --mem_len=0
+    export_run lowered text.txt --tokenizer=sentencepiece --lowercase --mem_len=0 --pointer_len=0
     export_run words text.txt --tokenizer=word --architecture=fsf --norm=post --notie_embeddings
     export_run unigram text.txt --tokenizer=sentencepiece --sp_model_prefix=folded --architecture=sf
     export_run lines text.txt --tokenizer=sentencepiece --sp_model_prefix=glued --architecture=f
+    sed p text.txt >twice.txt
+    export_run points twice.txt --pointer_len=70 --architecture=ss --cutoffs=10,20
+    export_run near twice.txt --tokenizer=sentencepiece --architecture=f --pointer_len=20
+    for run in points near; do
+        expect 0 "$PARXL" eval "$run" twice.txt --json
+        assert_json stdout '.perplexity < .perplexity_without_pointer'
+    done
     expect 0 "$PARXL" train --run_dir=ids --train_directory=records --valid_directory=records \
         --d_model=16 --d_ffn=16 --num_layers=1 --epochs=2 --threads=1
     expect 0 "$PARXL" export ids ids-export
-    local runs=(bytes subwords lowered words unigram lines ids)
+    local runs=(bytes subwords lowered words unigram lines ids points near)
     if has_wordpiece; then
         make_vocab vocab.txt
         export_run pieces text.txt --tokenizer=wordpiece --vocab_file=vocab.txt --architecture=sf
