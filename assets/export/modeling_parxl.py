@@ -31,6 +31,7 @@ from transformers.utils.generic import can_return_tuple
 from .layers_parxl import AttentionWeights, FeedForward, PointerNumbers, SoftmaxWeights, sinusoids
 
 QUERIES_AT_ONCE = 256  # keeps the memory in proportion to the text
+TRUSTED_PLACES = 128  # with fewer in its window, the pointer holds back
 TINY = 1e-37
 
 
@@ -188,7 +189,8 @@ class Pointer(PointerNumbers):
             is_seen = (back > 0) & (back <= self.length) & context.is_real[:, None, seen]
             weights = (sharpness * (keys[:, own] @ keys[:, seen].mT - 1)).exp() * is_seen
             total = weights.sum(-1, keepdim=True)
-            gate = (bias + slope * total.clamp(TINY).log()).masked_fill(total == 0, -100)
+            filled = is_seen.sum(-1, keepdim=True) / min(self.length, TRUSTED_PLACES)
+            gate = bias + slope * total.clamp(TINY).log() + 3 * filled.clamp(TINY, 1).log()
             pointed = torch.zeros_like(part).scatter_add(
                 -1, following[:, None, seen].expand_as(weights), weights / total.clamp(TINY)
             )

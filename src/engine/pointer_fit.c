@@ -38,7 +38,7 @@ static Trial measure(const Fit *fit, int try, double bias, double slope) {
             if (!(sums.total > 0))
                 continue;
             double change = pointer_loss_change(t.numbers, sums, group->losses[i]);
-            double by_gate = (1 - pointer_share(t.numbers, sums.total)) * expm1(change);
+            double by_gate = (1 - pointer_share(t.numbers, sums)) * expm1(change);
             double by_slope = by_gate * log((double)sums.total);
             t.change += change;
             t.change_squares += change * change;

@@ -145,12 +145,14 @@ static void point(Sampler *s) {
     const ModelLayout *layout = s->decoder.model->layout;
     float *key = pointer_text_at(s->prompt, s->places, s->pointer.width).keys;
     kernels->unit_rows(key, s->place.hidden, 1, s->pointer.width);
-    double total = pointer_weights(s->place_weights, &s->pointer, key, s->prompt.keys, s->places);
-    double share = pointer_share(s->pointer.numbers, total), masses[MAX_PARTS] = {0};
+    PointerSums sums = {
+        pointer_weights(s->place_weights, &s->pointer, key, s->prompt.keys, s->places),
+        .caution = pointer_caution(&s->pointer, s->places)};
+    double share = pointer_share(s->pointer.numbers, sums), masses[MAX_PARTS] = {0};
     for (int i = 0; i < s->places; i++)
         s->pointed[s->prompt.next[i]] = 0;
     for (int i = 0; i < s->places; i++) {
-        double probability = share / total * s->place_weights[i];
+        double probability = share / sums.total * s->place_weights[i];
         s->pointed[s->prompt.next[i]] += (float)probability;
         masses[cluster_of(layout, s->prompt.next[i])] += probability;
     }

@@ -7,6 +7,8 @@
 
 /* The cosines of so many keys are summed while they are in cache. */
 enum { TILE_KEYS = 192 };
+/* The pointer's odds grow as the cube of the places in its window, up to so many. */
+enum { CAUTION = 3, TRUSTED_PLACES = 128 };
 
 bool pointer_check(const Model *model, int length, Error *error) {
     return !length || model->layout->has_pointer || objective_is_encoder(model->shape.objective) ||
@@ -32,12 +34,16 @@ bool pointer_is_on(const Pointer *pointer) {
     return pointer->length > 0 && pointer->numbers.sharpness > 0;
 }
 
-static double gate_of(PointerNumbers numbers, double total) {
-    return numbers.bias + numbers.slope * log(total);
+float pointer_caution(const Pointer *pointer, size_t before) {
+    return CAUTION * logf(fminf(1, (float)before / (float)MIN(pointer->length, TRUSTED_PLACES)));
 }
 
-double pointer_share(PointerNumbers numbers, double total) {
-    return 1 / (1 + exp(-gate_of(numbers, total)));
+static double gate_of(PointerNumbers numbers, PointerSums sums) {
+    return numbers.bias + numbers.slope * log((double)sums.total) + sums.caution;
+}
+
+double pointer_share(PointerNumbers numbers, PointerSums sums) {
+    return 1 / (1 + exp(-gate_of(numbers, sums)));
 }
 
 /* log(1 + exp(x)) */
@@ -48,7 +54,7 @@ static double softplus(double x) {
 double pointer_loss_change(PointerNumbers numbers, PointerSums sums, double loss) {
     if (!(sums.total > 0))
         return 0;
-    double gate = gate_of(numbers, sums.total);
+    double gate = gate_of(numbers, sums);
     return softplus(gate) -
            (sums.right > 0 ? softplus(gate + log((double)sums.right / sums.total) + loss) : 0);
 }
@@ -78,7 +84,11 @@ void pointer_sums(PointerSums *sums, float *scratch, const Pointer *pointer, Poi
     PointerText own = pointer_text_at(text, first, d);
     float *cosines = scratch + (size_t)d * POINTER_PLACES;
     kernels->transpose(scratch, ld, own.keys, d, count, d);
-    memset(sums, 0, tries * sizeof(PointerSums[POINTER_PLACES]));
+    for (int i = 0; i < count; i++) {
+        PointerSums none = {.caution = pointer_caution(pointer, MAX(first + i, 1))};
+        for (int try = 0; try < tries; try++)
+            sums[try * POINTER_PLACES + i] = none;
+    }
     for (int back = (int)MIN(first, (size_t)pointer->length); back + count > 1; back -= TILE_KEYS) {
         PointerText seen = pointer_text_at(text, first - back, d);
         int keys = MIN(TILE_KEYS, back + count - 1);

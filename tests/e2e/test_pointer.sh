@@ -74,7 +74,8 @@ test_the_test_text_and_stops_leave_the_numbers_alone() {
 
 test_a_sample_takes_its_names_from_the_prompt() {
     train_stories
-    local flags=(--temperature=0 --json --tokens=1 --prompt=$'then sir name7 rode to town41\nthen sir ')
+    { printf 'then sir name7 rode to town41\n%.0s' {1..5} && printf 'then sir '; } >prompt.txt
+    local flags=(--temperature=0 --json --tokens=1 --prompt_file=prompt.txt)
     expect 0 "$PARXL" generate run "${flags[@]}"
     assert_json stdout '.text == "name7"'
     expect 0 "$PARXL" generate run "${flags[@]}" --pointer_len=0
@@ -98,6 +99,19 @@ test_lines_score_as_a_text_does() {
     done
     expect 0 "$PARXL" eval run lines.txt --per_line --json --pointer_len=0
     assert_json together.json '.[0].loss < $plain[0].loss' -s --slurpfile plain stdout
+}
+
+# In the run's text "sir" is followed as it was before. Within one of these lines it never is.
+test_short_lines_lose_nothing() {
+    train_stories --pointer_len=128
+    last_validation run >logged.json
+    assert_json logged.json '.perplexity < 0.9 * .perplexity_without_pointer'
+    seq 59 | awk '{ print "sir name" $1, "sir name" $1 - 1 }' >lines.txt
+    expect 0 "$PARXL" eval run lines.txt --per_line --json --pointer_len=0
+    mv stdout plain.json
+    expect 0 "$PARXL" eval run lines.txt --per_line --json
+    assert_json stdout '[., $plain] | transpose | all(.[0].loss < .[1].loss + 1e-3)' -s \
+        --slurpfile plain plain.json
 }
 
 # No name comes twice within the window, and the rest the model knows.

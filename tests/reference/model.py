@@ -128,7 +128,8 @@ class Pointer(PointerNumbers):
         for t in range(1, len(x) if sharpness > 0 else 0):
             window = slice(max(0, t - length), t)
             w = (sharpness * (keys[window] @ keys[t] - 1)).exp()
-            share = (bias + slope * w.sum().log()).sigmoid()
+            caution = 3 * math.log(min(1, t / min(length, 128)))
+            share = (bias + slope * w.sum().log() + caution).sigmoid()
             pointed = w[labels[window] == labels[t]].sum() / w.sum()
             mixed[t] = -((1 - share) * (-losses[t]).exp() + share * pointed).log()
         return mixed

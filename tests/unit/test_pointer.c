@@ -121,7 +121,7 @@ static void test_the_sampler_continues_a_prompt_as_it_is_scored(void **state) {
 /* Without blocks, only the pointer could make the chances after a token depend on what it wrote. */
 static void test_the_sampler_does_not_point_at_its_own_tokens(void **state) {
     (void)state;
-    Model *model = pointing_model("num_layers=0", 50);
+    Model *model = pointing_model("num_layers=0", 4);
     Sampler *sampler = prompted(model, (int32_t[]){0, 3, 4, 9, 3}, 5);
     float pointed_at = sampler_log_probability(sampler, 4);
     float written = sampler_log_probability(sampler, 8);
@@ -144,12 +144,12 @@ static PointerNumbers fit_made_up(int groups, PointerNumbers truth, int right_tr
     for (int i = 0; i < groups * POINTER_PLACES; i++) {
         FitGroup *group = &made[i / POINTER_PLACES];
         float total = expf(3 - 9 * (float)random_uniform(1, i));
-        bool is_right = random_uniform(2, i) < pointer_share(truth, total);
+        bool is_right = random_uniform(2, i) < pointer_share(truth, (PointerSums){.total = total});
         losses[i] = is_right ? 30 : 0;
         group->losses = group->losses ? group->losses : losses + i;
         for (int try = 0; try < FIT_TRIES; try++)
             group->sums[try][group->count] =
-                (PointerSums){total, is_right && try == right_try ? total : 0};
+                (PointerSums){total, is_right && try == right_try ? total : 0, 0};
         group->count++;
     }
     Error error;

@@ -85,6 +85,7 @@ typedef struct {
 /* A pointer's weights for one place: all of them, and those on the token that did come next. */
 typedef struct {
     float total, right;
+    float caution; /* see model/pointer.h; no kernel touches it */
 } PointerSums;
 
 /* Places against some keys. Place i lies `gap` + i after the first key, and gives each of the

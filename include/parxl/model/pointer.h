@@ -2,8 +2,11 @@
  * the softmax reads there, scaled to length 1. With j each of the last `length` places before t:
  *
  *     w[j] = exp(sharpness (key[t] . key[j] - 1))
- *     share = sigmoid(bias + slope log(sum w))
+ *     share = sigmoid(bias + slope log(sum w) + caution)
  *     p(y) = (1 - share) softmax(y) + share (sum of w[j] where y followed j) / sum w
+ *
+ * The numbers suit a full window. Among its first few places, those that are alike are seldom
+ * followed alike, so `caution` is negative until the window has more.
  */
 #ifndef PARXL_MODEL_POINTER_H
 #define PARXL_MODEL_POINTER_H
@@ -30,8 +33,10 @@ Pointer pointer_of(const Model *model, int length);
 void pointer_store(Model *model, PointerNumbers numbers);
 bool pointer_is_on(const Pointer *pointer);
 
-/* For a sum of weights above 0. */
-double pointer_share(PointerNumbers numbers, double total);
+/* For a place with so many before it, at least 1. */
+float pointer_caution(const Pointer *pointer, size_t before);
+/* For a total above 0. */
+double pointer_share(PointerNumbers numbers, PointerSums sums);
 /* What the pointer adds to a target's loss under the softmax alone: mostly less than 0. */
 double pointer_loss_change(PointerNumbers numbers, PointerSums sums, double loss);
 
