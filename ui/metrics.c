@@ -60,7 +60,7 @@ Style state_style(const Status *status) {
 
 Style health_style(const Status *status) {
     HealthKind kind = status->health.kind;
-    return kind == HEALTH_BLOWN_UP ? INK_BAD : kind > HEALTH_SOUND ? INK_WARNING : INK_GOOD;
+    return kind >= HEALTH_BLOWN_UP ? INK_BAD : kind > HEALTH_SOUND ? INK_WARNING : INK_GOOD;
 }
 
 Metric metric_headline(const Status *status) {

@@ -136,6 +136,14 @@ struct timespec system_modified(const struct stat *info) {
 #endif
 }
 
+struct timespec system_changed(const struct stat *info) {
+#ifdef __APPLE__
+    return info->st_ctimespec;
+#else
+    return info->st_ctim;
+#endif
+}
+
 bool system_flush(int fd) {
 #ifdef F_FULLFSYNC
     /* Not every file system has it. */

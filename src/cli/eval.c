@@ -23,7 +23,8 @@ typedef struct {
 static void append_metrics(Buffer *text, const Metrics *metrics, int width) {
     for (int i = 0; i < metrics->count; i++) {
         NamedMetric metric = metrics->items[i];
-        if (isnan(metric.value) || strcmp(metric.name, ARGMAX_PERPLEXITY) == 0)
+        if (isnan(metric.value) || strcmp(metric.name, ARGMAX_PERPLEXITY) == 0 ||
+            strcmp(metric.name, PLAIN_PERPLEXITY) == 0)
             continue;
         for (char *gap = metric.name; (gap = strchr(gap, '_'));)
             *gap = ' ';
@@ -38,20 +39,42 @@ static void append_language_score(Buffer *text, const Score *score) {
     if (!isnan(metrics_get(&score->metrics, ARGMAX_PERPLEXITY)))
         buffer_printf(text, " (likeliest blocks: %.2f)",
                       metrics_get(&score->metrics, ARGMAX_PERPLEXITY));
+    if (!isnan(metrics_get(&score->metrics, PLAIN_PERPLEXITY)))
+        buffer_printf(text, "\nno pointer     %.2f",
+                      metrics_get(&score->metrics, PLAIN_PERPLEXITY));
     append_metrics(text, &score->metrics, 13);
     buffer_printf(text, "\ntokens         %s\n", format_count(score->tokens).text);
+}
+
+/* The texts that were read but not scored, since the model does not know their label. */
+static int64_t count_unseen(Job *job) {
+    const Settings *settings = &job->base.settings;
+    const Objective *objective = objective_of(settings);
+    Batch *batch = &job->evaluator.batch;
+    int64_t unseen = 0, batches = objective->evaluation_steps(job->split, settings);
+    for (int64_t i = 0; i < batches && (i < settings->num_eval_steps || !settings->num_eval_steps);
+         i++) {
+        objective->evaluation_batch(job->split, settings, i, batch);
+        for (int row = 0; row < batch->rows; row++)
+            unseen += batch->lengths[row] > 0 && !batch_has_label(batch, row);
+    }
+    return unseen;
 }
 
 static void append_encoder_score(Job *job, const Score *score) {
     const Tokenizer *tokenizer = job->base.file->tokenizer;
     const Confusions *confusions = &job->evaluator.confusions;
     Buffer *text = &job->base.output;
-    bool has_labels = job->base.settings.objective == OBJECTIVE_CLASSIFY;
-    int width = has_labels ? 13 : 22;
+    bool has_labels = objective_traits(&job->base.settings)->predicts_labels;
+    int width = has_labels ? 18 : 22;
     buffer_printf(text, "%-*s  %.4f", width, "loss", score->loss);
     append_metrics(text, &score->metrics, width);
     buffer_printf(text, "\n%-*s  %s\n", width, has_labels ? "texts" : "masked tokens",
                   format_count(score->tokens).text);
+    int64_t unseen = has_labels ? count_unseen(job) : 0;
+    if (unseen)
+        buffer_printf(text, "%-*s  %s more texts, which are not scored\n", width, "unseen labels",
+                      format_count(unseen).text);
     for (int i = 0; i < confusions->count; i++) {
         const struct Confusion *at = &confusions->items[i];
         buffer_printf(text, "%-*s  %s x %s taken for %s\n", width, i ? "" : "most confused",
@@ -77,15 +100,16 @@ static bool add_confusions(cJSON *object, const Confusions *confusions,
 }
 
 static void append_score(Job *job, const Score *score, bool is_json) {
-    ObjectiveKind objective = job->base.settings.objective;
+    const ObjectiveTraits *objective = objective_traits(&job->base.settings);
     if (is_json) {
         cJSON *object = cJSON_CreateObject();
         fields_print(
             &job->base.output, object,
-            json_add_score(object, score, objective_is_encoder(objective)) &&
-                (objective != OBJECTIVE_CLASSIFY ||
-                 add_confusions(object, &job->evaluator.confusions, job->base.file->tokenizer)));
-    } else if (objective_is_encoder(objective)) {
+            json_add_score(object, score, objective->shows_loss) &&
+                (!objective->predicts_labels ||
+                 (cJSON_AddNumberToObject(object, "unseen_labels", (double)count_unseen(job)) &&
+                  add_confusions(object, &job->evaluator.confusions, job->base.file->tokenizer))));
+    } else if (objective->shows_loss) {
         append_encoder_score(job, score);
     } else {
         append_language_score(&job->base.output, score);

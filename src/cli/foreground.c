@@ -18,9 +18,11 @@ static atomic_int interrupts;
 
 static void on_signal(int number) {
     Requests *requests = signalled_requests;
-    if (number == SIGINT && interrupts++ > 0) {
+    bool cannot_wait =
+        (number == SIGINT || number == SIGTERM) && (!requests || requests->is_unheard);
+    if (cannot_wait || (number == SIGINT && interrupts++ > 0)) {
         dashboard_restore_terminal();
-        _exit(EXIT_BY_SIGNAL + SIGINT);
+        _exit(EXIT_BY_SIGNAL + number);
     }
     if (number == SIGHUP)
         dashboard_detach();
@@ -132,9 +134,9 @@ int foreground_run(const Settings *flags, ForegroundJob job) {
         work(&foreground);
     }
     bool is_finished = !foreground.has_failed && job.conclude(&foreground, job.context);
+    foreground_leave_run(&foreground);
     signalled_requests = NULL;
     int number = requests_stop_signal(requests);
-    foreground_leave_run(&foreground);
     monitor_free(foreground.monitor);
     if (foreground.has_failed)
         return error_report(&foreground.error);

@@ -26,7 +26,7 @@ static const char *describe_kind(const char *kind) {
     if (strcmp(kind, KIND_CHECKPOINT) == 0)
         return "checkpoint: the model, and all that training needs to carry on";
     if (strcmp(kind, KIND_BEST) == 0)
-        return "the model at its best validation loss";
+        return "the best model, which its run stands for";
     return strcmp(kind, KIND_FINAL) == 0 ? "the model at the end of training" : kind;
 }
 
@@ -42,8 +42,14 @@ static double cost_of(const ModelFile *file) {
     return model_relative_cost(&file->model->shape, file->architecture, file->model->blocks);
 }
 
-static bool is_encoder(const ModelFile *file) {
-    return objective_is_encoder(file->settings.objective);
+static bool shows_loss(const ModelFile *file) {
+    return objective_traits(&file->settings)->shows_loss;
+}
+
+/* Its loss is NaN unless it is of these very weights. */
+static Score own_score(const ModelFile *file, const char *split) {
+    StepScore noted = notes_score(file, split);
+    return noted.step == file->step ? noted.score : (Score){.loss = NAN};
 }
 
 /* Words go on in lines of their own, under the first. */
@@ -57,26 +63,21 @@ static void add_word(Buffer *out, size_t *column, const char *word, const char *
     *column += width;
 }
 
-static void add_scores(Buffer *out, const ModelFile *file) {
-    const char *name = headline_name(is_encoder(file));
-    Score score = score_note_of_weights(file, file, "valid");
-    if (!isnan(score.loss)) {
-        size_t start = out->size;
-        buffer_printf(out, "Validation    %s %s", name,
-                      headline_text(is_encoder(file), score.loss).text);
-        size_t column = out->size - start;
-        for (int i = 0; is_encoder(file) && i < score.metrics.count; i++) {
-            char figure[64];
-            const NamedMetric *metric = &score.metrics.items[i];
-            snprintf(figure, sizeof figure, " %s %.4f", metric->name, metric->value);
-            if (!isnan(metric->value))
-                add_word(out, &column, figure, "");
-        }
-        buffer_printf(out, "\n");
+static void add_score(Buffer *out, const ModelFile *file, const char *label, Score score) {
+    if (isnan(score.loss))
+        return;
+    size_t start = out->size;
+    buffer_printf(out, "%-*s%s %s", LABEL_WIDTH, label, headline_name(shows_loss(file)),
+                  headline_text(shows_loss(file), score.loss).text);
+    size_t column = out->size - start;
+    for (int i = 0; shows_loss(file) && i < score.metrics.count; i++) {
+        char figure[64];
+        const NamedMetric *metric = &score.metrics.items[i];
+        snprintf(figure, sizeof figure, " %s %.4f", metric->name, metric->value);
+        if (!isnan(metric->value))
+            add_word(out, &column, figure, "");
     }
-    if (file->choice.count)
-        buffer_printf(out, "Chosen stack  %s %s\n", name,
-                      headline_text(is_encoder(file), file->choice.loss).text);
+    buffer_printf(out, "\n");
 }
 
 static void add_labels(Buffer *out, const Tokenizer *tokenizer) {
@@ -113,7 +114,13 @@ static void add_summary(Buffer *out, const ModelFile *file, const char *letters)
     if (model->blocks)
         buffer_printf(out, "Cost          %.0f%% of that of %s\n", 100 * cost_of(file),
                       alternating);
-    add_scores(out, file);
+    if (file->settings.pointer_len)
+        buffer_printf(out, "Pointer       %s tokens\n",
+                      format_count(file->settings.pointer_len).text);
+    add_score(out, file, "Validation", own_score(file, "valid"));
+    add_score(out, file, "Test", own_score(file, "test"));
+    add_score(out, file, "Chosen stack",
+              (Score){.loss = file->choice.count ? file->choice.loss : NAN});
     if (tokenizer_label_count(file->tokenizer))
         add_labels(out, file->tokenizer);
 }
@@ -139,7 +146,7 @@ static void add_settings(Buffer *out, const Settings *settings) {
     for (OptionId id = 0; id < OPTION_COUNT; id++) {
         const Option *option = &OPTIONS[id];
         OptionText value = option_shown(settings, id);
-        if (option->resume == RESUME_INVOCATION || !value.text[0] ||
+        if (option->resume == RESUME_INVOCATION || !option_text(settings, id).text[0] ||
             !option_concerns(id, settings->objective))
             continue;
         size_t width = strlen(option->name) + strlen(value.text) + strlen(" =");
@@ -174,14 +181,14 @@ static bool add_json_mixture(cJSON *object, const Model *model) {
 }
 
 static bool add_json_scores(cJSON *object, const ModelFile *file) {
-    Score score = score_note_of_weights(file, file, "valid");
+    Score score = own_score(file, "valid");
     return cJSON_AddNumberToObject(object, "loss", score.loss) &&
-           (is_encoder(file)
+           (shows_loss(file)
                 ? fields_write_metrics(object, &score.metrics)
                 : cJSON_AddNumberToObject(object, "perplexity", exp(score.loss)) != NULL) &&
            (!file->choice.count ||
-            cJSON_AddNumberToObject(object, headline_chosen_name(is_encoder(file)),
-                                    headline_of(is_encoder(file), file->choice.loss)));
+            cJSON_AddNumberToObject(object, headline_chosen_name(shows_loss(file)),
+                                    headline_of(shows_loss(file), file->choice.loss)));
 }
 
 static bool add_json_labels(cJSON *object, const Tokenizer *tokenizer) {

@@ -57,12 +57,12 @@ static void append_paragraphs(Buffer *text, const char *label, const char *lines
     }
 }
 
-static bool is_encoder(const RunOutcome *result) {
-    return objective_is_encoder(result->settings.objective);
+static bool shows_loss(const RunOutcome *run) {
+    return objective_traits(&run->plan.settings)->shows_loss;
 }
 
 /* The loss as people are told it, and an encoder's shares of right answers. */
-static void append_figures(Buffer *text, const RunOutcome *result, double loss,
+static void append_figures(Buffer *text, const RunOutcome *run, double loss,
                            const Metrics *metrics) {
     static const struct {
         const char *name, *words;
@@ -75,16 +75,19 @@ static void append_figures(Buffer *text, const RunOutcome *result, double loss,
         if (!isnan(metrics_get(metrics, SHARES[i].name)))
             buffer_printf(text, "%s %.1f%%%s, ", SHARES[i].words,
                           100 * metrics_get(metrics, SHARES[i].name),
-                          result->settings.objective == OBJECTIVE_CLASSIFY ? "" : " right");
-    buffer_printf(text, "%s %s", headline_name(is_encoder(result)),
-                  headline_text(is_encoder(result), loss).text);
+                          objective_traits(&run->plan.settings)->predicts_labels ? "" : " right");
+    buffer_printf(text, "%s %s", headline_name(shows_loss(run)),
+                  headline_text(shows_loss(run), loss).text);
 }
 
-static void append_score(Buffer *text, const RunOutcome *result, const char *label,
+static void append_score(Buffer *text, const RunOutcome *run, const char *label,
                          const Score *score) {
     buffer_printf(text, LABEL, label);
-    append_figures(text, result, score->loss, &score->metrics);
-    if (!isnan(metrics_get(&score->metrics, ARGMAX_PERPLEXITY)))
+    append_figures(text, run, score->loss, &score->metrics);
+    if (!isnan(metrics_get(&score->metrics, PLAIN_PERPLEXITY)))
+        buffer_printf(text, " (%.2f without the pointer)",
+                      metrics_get(&score->metrics, PLAIN_PERPLEXITY));
+    else if (!isnan(metrics_get(&score->metrics, ARGMAX_PERPLEXITY)))
         buffer_printf(text, " (likeliest blocks: %.2f)",
                       metrics_get(&score->metrics, ARGMAX_PERPLEXITY));
     if (!isnan(metrics_get(&score->metrics, BITS_PER_BYTE)))
@@ -96,106 +99,101 @@ static void append_score(Buffer *text, const RunOutcome *result, const char *lab
                       100 * metrics_get(&score->metrics, DISC_RECALL));
 }
 
-static void append_scores(Buffer *text, const RunOutcome *result) {
-    const TrainingState *state = &result->state;
-    append_score(text, result, "Validation", &state->valid.report);
-    if (state->test.step == state->step)
-        append_score(text, result, "Test", &state->test.report);
-}
-
-static void append_best(Buffer *text, const RunOutcome *result) {
-    const Best *best = &result->best;
-    if (best->step != NO_STEP && best->step != result->state.step) {
-        buffer_printf(text, LABEL, "Best");
-        append_figures(text, result, best->loss, &best->metrics);
-        if (is_encoder(result))
-            buffer_printf(text, "\n" LABEL, "");
-        else
-            buffer_printf(text, " ");
-        buffer_printf(text, "at step %s; the commands below use it\n",
-                      format_count(best->step).text);
+/* All of them are the result's, which the other commands use. */
+static void append_scores(Buffer *text, const RunOutcome *run) {
+    const Result *result = &run->result;
+    const Score *last = &run->state.valid.score;
+    if (result->valid.step != run->state.step) {
+        buffer_printf(text,
+                      LABEL "that of step %s, which the scores and commands below are for\n" LABEL,
+                      "Best model", format_count(result->valid.step).text, "Last step");
+        append_figures(text, run, last->loss, &last->metrics);
+        buffer_printf(text, "\n");
     }
+    append_score(text, run, "Validation", &result->valid.score);
+    if (result->test.step != NO_STEP)
+        append_score(text, run, "Test", &result->test.score);
     const char *label = "Most confused";
-    for (const char *line = buffer_text(&result->confusions); *line; label = "") {
+    for (const char *line = buffer_text(&run->confusions); *line; label = "") {
         size_t length = strcspn(line, "\n");
         buffer_printf(text, LABEL "%.*s\n", label, (int)length, line);
         line += length + (line[length] != '\0');
     }
 }
 
-static int undecided_blocks(const RunOutcome *result) {
+static int undecided_blocks(const Model *model) {
     int count = 0;
-    for (int block = 0; block < result->blocks; block++)
-        count += result->mixture[block][branch_likeliest(result->mixture[block])] < DECIDED_WEIGHT;
+    for (int block = 0; block < model->blocks; block++) {
+        float mixture[BRANCH_COUNT];
+        model_mixture(mixture, model, block);
+        count += mixture[branch_likeliest(mixture)] < DECIDED_WEIGHT;
+    }
     return count;
 }
 
-/* That of the best model, which the other commands use. */
-static void append_architecture(Buffer *text, const RunOutcome *result) {
-    if (!result->blocks)
+static void append_architecture(Buffer *text, const RunOutcome *run) {
+    const Model *model = run->result.model;
+    const Choice *choice = &run->result.choice;
+    if (!model->blocks)
         return;
-    const Best *best = &result->best;
-    const char *letters = best->step != NO_STEP ? best->architecture : result->architecture;
-    ModelShape shape = model_shape(&result->settings);
-    Setting_PATTERN alternating;
-    model_alternating_stack(alternating, result->blocks);
-    buffer_printf(text, LABEL "%s, at %.0f%% of the cost of %s\n", "Architecture", letters,
-                  100 * model_relative_cost(&shape, letters, result->blocks), alternating);
-    buffer_printf(text, LABEL, "");
+    Setting_PATTERN letters, alternating;
+    choice_architecture(letters, choice, model);
+    model_alternating_stack(alternating, model->blocks);
+    buffer_printf(text, LABEL "%s, at %.0f%% of the cost of %s\n" LABEL, "Architecture", letters,
+                  100 * model_relative_cost(&model->shape, letters, model->blocks), alternating,
+                  "");
     branch_legend(text);
     buffer_printf(text, "\n");
-    if (best->choice.count)
+    if (choice->count)
         buffer_printf(text, LABEL "Chosen by measurement; alone, its %s is %s.\n", "",
-                      headline_name(is_encoder(result)),
-                      headline_text(is_encoder(result), best->choice.loss).text);
-    int undecided = undecided_blocks(result);
-    if (undecided)
+                      headline_name(shows_loss(run)),
+                      headline_text(shows_loss(run), choice->loss).text);
+    if (undecided_blocks(model))
         buffer_printf(text,
                       LABEL
                       "The search is undecided: in %d of %d blocks no branch has %.0f%%.\n" LABEL
                       "More steps or a higher --arch_lr would settle it.\n",
-                      "", undecided, result->blocks, 100 * DECIDED_WEIGHT, "");
+                      "", undecided_blocks(model), model->blocks, 100 * DECIDED_WEIGHT, "");
 }
 
-static void append_warnings(Buffer *text, const RunOutcome *result, bool judges_choice) {
+static void append_warnings(Buffer *text, const RunOutcome *run, bool judges_choice) {
     Buffer lines = {0};
-    advice_on_trend(&lines, &result->state.health, &result->settings);
-    buffer_printf(&lines, "\n%s", buffer_text(&result->cautions));
+    advice_on_trend(&lines, &run->state.health, &run->plan.settings);
+    buffer_printf(&lines, "\n%s", buffer_text(&run->cautions));
+    advice_on_labels(&lines, result_score_at_chance(&run->result));
     if (judges_choice)
-        advice_on_choice(&lines, &result->best.choice, result->best.loss, result->state.step,
-                         &result->settings);
+        advice_on_choice(&lines, &run->result.choice, run->result.valid.score.loss, run->state.step,
+                         &run->plan.settings);
     append_paragraphs(text, "Warning", buffer_text(&lines), INT_MAX);
     buffer_free(&lines);
 }
 
-static void append_longer_run(Buffer *text, const RunOutcome *result) {
-    append_command(text, "  parxl train --run_dir=", result->run_dir, "");
-    int64_t longer = 2 * result->state.step;
-    const Settings *asked = &result->asked;
-    if (result->settings.budget_minutes > 0 && !settings_is_given(asked, OPTION_total_steps) &&
-        !settings_is_given(asked, OPTION_epochs))
-        buffer_printf(text, " --budget_minutes=%g\n", 2 * result->settings.budget_minutes);
-    else if (result->settings.total_steps || result->settings.finish_from)
+static void append_longer_run(Buffer *text, const RunOutcome *run) {
+    append_command(text, "  parxl train --run_dir=", run->run_dir, "");
+    int64_t longer = 2 * run->state.step;
+    if (run->plan.settings.budget_minutes > 0 && !plan_has_given_length(&run->plan))
+        buffer_printf(text, " --budget_minutes=%g\n", 2 * run->plan.settings.budget_minutes);
+    else if (run->plan.settings.total_steps || run->plan.settings.finish_from)
         buffer_printf(text, " --total_steps=%lld\n", (long long)longer);
     else
         buffer_printf(text, " --epochs=%lld\n",
-                      (long long)CEIL_DIV(longer, result->steps_per_epoch));
+                      (long long)CEIL_DIV(longer, run->plan.steps_per_epoch));
 }
 
 /* A new run that anneals to where this one was best, with more dropout. */
-static void append_shorter_run(Buffer *text, const RunOutcome *result) {
+static void append_shorter_run(Buffer *text, const RunOutcome *run) {
     buffer_printf(text, "Train again, for less long and with more dropout:\n");
-    append_command(text, "  parxl train --config=", result->run_dir, "/" RUN_CONFIG_FILE);
-    append_command(text, " --run_dir=", result->run_dir, "-short");
-    int64_t steps = MIN(result->state.step, 2 * (int64_t)result->state.health.best_step);
+    append_command(text, "  parxl train --config=", run->run_dir, "/" RUN_CONFIG_FILE);
+    append_command(text, " --run_dir=", run->run_dir, "-short");
+    int64_t steps = MIN(run->state.step, 2 * run->state.health.best_step);
     buffer_printf(
         text, " --total_steps=%lld --dropout_rate=%.2g\n",
-        (long long)MAX(steps, result->settings.warmup_steps),
-        fmax(result->settings.dropout_rate, fmin(0.5, result->settings.dropout_rate + 0.1)));
+        (long long)MAX(steps, run->plan.settings.warmup_steps),
+        fmax(run->plan.settings.dropout_rate, fmin(0.5, run->plan.settings.dropout_rate + 0.1)));
 }
 
 static const struct {
-    const char *action, *command, *words;
+    const char *purpose, *command, *words;
 } USES[OBJECTIVE_COUNT] = {
     [OBJECTIVE_LM] = {"Write some text", "  parxl generate ", "\n"},
     [OBJECTIVE_MLM] = {"Fill a gap", "  parxl fill ", " 'It is a [MASK] day.'\n"},
@@ -203,120 +201,113 @@ static const struct {
     [OBJECTIVE_CLASSIFY] = {"Label some lines", "  parxl classify ", " lines.txt\n"},
 };
 
-static void append_fine_tuning(Buffer *text, ObjectiveKind objective, const char *run) {
-    if (objective != OBJECTIVE_MLM && objective != OBJECTIVE_ELECTRA)
+static void append_fine_tuning(Buffer *text, const Settings *settings, const char *run) {
+    if (!objective_traits(settings)->masks_tokens)
         return;
     buffer_printf(text, "Make a classifier of it, from a table with the columns text and label:\n");
     append_command(text, "  parxl train labels.csv --objective=classify --init_checkpoint=", run,
                    "\n");
 }
 
-static void append_next_steps(Buffer *text, const RunOutcome *result) {
-    const char *run = result->run_dir;
-    Trend trend = health_trend(&result->state.health);
+static void append_next_steps(Buffer *text, const RunOutcome *run) {
+    const char *folder = run->run_dir;
+    Trend trend = health_trend(&run->state.health);
     bool is_improving =
-        trend == TREND_SOUND && result->best.step == result->state.step && !result->has_spare_time;
-    buffer_printf(text, LABEL "%s/: " RUN_MODEL_FILE ", " RUN_BEST_FILE ", plots/\n", "Files", run);
-    ObjectiveKind objective = result->settings.objective;
+        trend == TREND_SOUND && run->state.health.stale == 0 && !plan_has_spare_time(&run->plan);
+    buffer_printf(text, LABEL "%s/: " RUN_MODEL_FILE ", " RUN_BEST_FILE ", plots/\n", "Files",
+                  folder);
+    ObjectiveKind objective = run->plan.settings.objective;
     buffer_printf(text,
                   is_improving ? "\n%s, look at the curves, or train for longer:\n"
                                : "\n%s with the best model, or look at the curves:\n",
-                  USES[objective].action);
-    append_command(text, USES[objective].command, run,
-                   result->knows_text && !is_encoder(result) ? " --prompt='The'\n"
-                                                             : USES[objective].words);
-    append_command(text, "  parxl watch ", run, "\n");
+                  USES[objective].purpose);
+    append_command(text, USES[objective].command, folder,
+                   run->knows_text && objective_traits(&run->plan.settings)->writes_text
+                       ? " --prompt='The'\n"
+                       : USES[objective].words);
+    append_command(text, "  parxl watch ", folder, "\n");
     if (is_improving)
-        append_longer_run(text, result);
+        append_longer_run(text, run);
     if (trend == TREND_OVERFITTED)
-        append_shorter_run(text, result);
-    append_fine_tuning(text, objective, run);
-    const Choice *choice = &result->best.choice;
-    bool is_search = !result->settings.architecture[0] && result->settings.num_layers;
+        append_shorter_run(text, run);
+    append_fine_tuning(text, &run->plan.settings, folder);
+    const Choice *choice = &run->result.choice;
+    bool is_search = !run->plan.settings.architecture[0] && run->plan.settings.num_layers;
     if (trend == TREND_SOUND && is_search &&
-        (!choice->count || advice_trusts_choice(choice, result->best.loss, result->state.step))) {
+        (!choice->count ||
+         advice_trusts_choice(choice, run->result.valid.score.loss, run->state.step))) {
         buffer_printf(text,
                       "Train the stack that the search chose, which is faster than the mixture:\n");
-        const Settings *s = &result->settings;
+        const Settings *s = &run->plan.settings;
         append_command(text,
                        s->text[0] && !path_exists(s->text) ? "  parxl train TEXT --derive_from="
                                                            : "  parxl train --derive_from=",
-                       run, "\n");
+                       folder, "\n");
     }
 }
 
-static void summarize_finished(Buffer *text, const RunOutcome *result, double seconds) {
-    buffer_printf(text, "\nFinished %s at step %s, after %s.\n", result->run_dir,
-                  format_count(result->state.step).text, format_duration(seconds).text);
-    if (result->state.step < result->total_steps)
+static void summarize_finished(Buffer *text, const RunOutcome *run, double seconds) {
+    buffer_printf(text, "\nFinished %s at step %s, after %s.\n", run->run_dir,
+                  format_count(run->state.step).text, format_duration(seconds).text);
+    if (run->state.step < plan_last_step(&run->plan))
         buffer_printf(text, LABEL "%d validation%s brought no new best (--patience).\n",
-                      "Ended early", (int)result->state.health.stale,
-                      result->state.health.stale == 1 ? "" : "s");
-    else if (result->settings.finish_from && result->settings.finish_from < result->state.step)
+                      "Ended early", (int)run->state.health.stale,
+                      run->state.health.stale == 1 ? "" : "s");
+    else if (run->plan.settings.finish_from && run->plan.settings.finish_from < run->state.step)
         buffer_printf(text, LABEL "Annealed from step %s on request.\n", "Ended early",
-                      format_count(result->settings.finish_from).text);
-    else if (result->has_spare_time)
+                      format_count(run->plan.settings.finish_from).text);
+    else if (plan_has_spare_time(&run->plan))
         append_paragraphs(text, "Ended early",
                           "The text is too small to use all of the budget: more epochs would only "
                           "teach it by heart. More text would help.",
                           INT_MAX);
-    append_scores(text, result);
-    append_best(text, result);
-    append_architecture(text, result);
-    append_warnings(text, result, true);
-    append_paragraphs(text, "Sample", buffer_text(&result->sample), SAMPLE_LINES);
-    append_next_steps(text, result);
+    append_scores(text, run);
+    append_architecture(text, run);
+    append_warnings(text, run, true);
+    append_paragraphs(text, "Sample", buffer_text(&run->sample), SAMPLE_LINES);
+    append_next_steps(text, run);
 }
 
-static void summarize_already_finished(Buffer *text, const RunOutcome *result) {
-    buffer_printf(text, "%s is already finished, at step %s. Nothing was changed.\n",
-                  result->run_dir, format_count(result->state.step).text);
-    if (result->changes.size)
-        buffer_printf(text,
-                      "These flags add no steps and were not applied: %s.\n"
-                      "To train with them, %s.\n",
-                      result->changes.data,
-                      result->state.step < result->total_steps
-                          ? "add --patience=0, for the run has run out of patience"
-                          : "start a new run with --model_name");
-    append_scores(text, result);
-    append_best(text, result);
-    append_warnings(text, result, true);
-    if (!result->changes.size)
-        append_next_steps(text, result);
+static void summarize_already_finished(Buffer *text, const RunOutcome *run) {
+    buffer_printf(text, "%s is already finished, at step %s. Nothing was changed.\n", run->run_dir,
+                  format_count(run->state.step).text);
+    append_scores(text, run);
+    append_warnings(text, run, true);
+    append_next_steps(text, run);
 }
 
-static void summarize_stopped(Buffer *text, const RunOutcome *result) {
-    const char *reason = result->ending == ENDING_AT_STEP       ? "by --stop_at_step"
-                         : result->ending == ENDING_OUT_OF_TIME ? "by --max_minutes"
-                                                                : "on request";
+static void summarize_stopped(Buffer *text, const RunOutcome *run) {
+    const char *reason = run->ending == ENDING_AT_STEP       ? "by --stop_at_step"
+                         : run->ending == ENDING_OUT_OF_TIME ? "by --max_minutes"
+                                                             : "on request";
     buffer_printf(text, "\nStopped %s at step %s of %s, and saved.\n", reason,
-                  format_count(result->state.step).text, format_count(result->total_steps).text);
-    if (result->latest.step != NO_STEP)
-        buffer_printf(text, "Validation %s was %s at step %s.\n", headline_name(is_encoder(result)),
-                      headline_text(is_encoder(result), result->latest.report.loss).text,
-                      format_count(result->latest.step).text);
-    append_warnings(text, result, false);
-    if (health_is_troubled(&result->state.health)) {
+                  format_count(run->state.step).text,
+                  format_count(plan_last_step(&run->plan)).text);
+    if (run->latest.step != NO_STEP)
+        buffer_printf(text, "Validation %s was %s at step %s.\n", headline_name(shows_loss(run)),
+                      headline_text(shows_loss(run), run->latest.score.loss).text,
+                      format_count(run->latest.step).text);
+    append_warnings(text, run, false);
+    if (health_is_troubled(&run->state.health)) {
         buffer_printf(
             text,
             "The loss has been blown up since step %s. To go back to before that, carry on with\n",
-            format_count((int64_t)result->state.health.trouble_step).text);
-        advice_lower_rate(text, &result->settings);
+            format_count(run->state.health.trouble_step).text);
+        advice_lower_rate(text, &run->plan.settings);
         buffer_printf(text, ".\n");
     }
-    append_command(text, "To carry on:\n  parxl train --run_dir=", result->run_dir, "\n");
+    append_command(text, "To carry on:\n  parxl train --run_dir=", run->run_dir, "\n");
 }
 
-void summary_of_run(Buffer *text, const RunOutcome *result, double seconds) {
-    if (result->ending == ENDING_NONE)
+void summary_of_run(Buffer *text, const RunOutcome *run, double seconds) {
+    if (run->ending == ENDING_NONE)
         buffer_printf(text, "Stopped before training began.\n");
-    else if (result->ending == ENDING_FINISHED)
-        summarize_finished(text, result, seconds);
-    else if (result->ending == ENDING_ALREADY_FINISHED)
-        summarize_already_finished(text, result);
+    else if (run->ending == ENDING_FINISHED)
+        summarize_finished(text, run, seconds);
+    else if (run->ending == ENDING_ALREADY_FINISHED)
+        summarize_already_finished(text, run);
     else
-        summarize_stopped(text, result);
+        summarize_stopped(text, run);
 }
 
 void summary_of_search(Buffer *text, const SearchResult *result, const Settings *flags) {
@@ -339,10 +330,10 @@ void summary_of_search(Buffer *text, const SearchResult *result, const Settings 
     buffer_printf(text,
                   LABEL "%s/: " RUN_BEST_FILE ", " SEARCH_PLOT_FILE ", " SEARCH_RESULT_FILE "\n",
                   "Files", result->folder);
-    ObjectiveKind objective = result->stage.settings.objective;
+    ObjectiveKind objective = result->stage.plan.settings.objective;
     buffer_printf(text, "\nThe folder stands for the winner. %s, or compare the runs:\n",
-                  USES[objective].action);
+                  USES[objective].purpose);
     append_command(text, USES[objective].command, result->folder, USES[objective].words);
     append_command(text, "  parxl compare ", result->folder, "\n");
-    append_fine_tuning(text, objective, result->folder);
+    append_fine_tuning(text, &result->stage.plan.settings, result->folder);
 }

@@ -41,7 +41,7 @@ static bool add_settings(cJSON *object, const Comparison *comparison, const Comp
     for (OptionId id = 0; ok && id < OPTION_COUNT; id++) {
         if (!comparison->differs[id])
             continue;
-        OptionText value = option_shown(&row->settings, id);
+        OptionText value = option_text(&row->settings, id);
         bool is_plain = OPTIONS[id].type <= TYPE_REAL && strcmp(value.text, "auto") != 0;
         ok = fields_add(settings, OPTIONS[id].name,
                         is_plain ? cJSON_CreateRaw(value.text) : safe_string(value.text));
@@ -84,7 +84,8 @@ static bool add_row(cJSON *list, const Comparison *comparison, const ComparedRow
         for (int i = 0; ok && i < comparison->named.count; i++)
             ok = add_figure(object, row, kind, comparison->named.items[i].name);
     }
-    return ok;
+    return ok &&
+           add_number(object, "changed_at", best->changed_at > 0 ? (double)best->changed_at : NAN);
 }
 
 /* NULL if memory is short. */
@@ -173,7 +174,7 @@ void comparison_plot(Buffer *png, const Comparison *comparison) {
         if (i < PLOT_CURVES && followers[i]) {
             while (!follower_update(followers[i], false))
                 continue;
-            if (objective_is_encoder(row->settings.objective))
+            if (objective_traits(&row->settings)->reads_rows)
                 points[i].tokens_per_step =
                     (double)follower_view(followers[i])->status.tokens_per_step;
             points[i].history = &follower_view(followers[i])->history;

@@ -4,7 +4,7 @@
 #include "parxl/base/memory.h"
 #include "parxl/base/run_files.h"
 #include "parxl/data/corpus.h"
-#include "parxl/infer/model_file.h"
+#include "parxl/infer/score_notes.h"
 #include "parxl/model/cost.h"
 #include "parxl/status/row.h"
 #include "parxl/status/status_file.h"
@@ -25,14 +25,13 @@ static void take_model(ComparedRun *run, const ModelFile *file) {
     run->multiply_adds = model_architecture_cost(&shape, file->architecture);
     run->tokenizer_id = crc32c(0, pieces.blob, pieces.blob_size);
 
-    Error absent; /* only the best model has them */
-    double loss, fingerprint;
-    if (model_file_numbers(file, "valid_loss", &loss, 1, &absent) && isfinite(loss) &&
-        model_file_numbers(file, "valid_fingerprint", &fingerprint, 1, &absent)) {
-        run->best_step = file->step;
-        run->scores[SCORE_BEST].loss = loss;
-        run->fingerprint = (uint32_t)fmin(fmax(fingerprint, 0), UINT32_MAX);
-    }
+    run->changed_at = notes_count(file, "changed_at", 0);
+    if (strcmp(file->kind, KIND_BEST) != 0)
+        return;
+    run->best_step = file->step;
+    run->scores[SCORE_BEST] = notes_score(file, "valid").score;
+    run->scores[SCORE_TEST] = notes_score(file, "test").score;
+    run->fingerprint = (uint32_t)notes_count(file, "valid_fingerprint", 0);
 }
 
 static bool take_row(void *context, const char *line, int64_t end) {
@@ -43,12 +42,11 @@ static bool take_row(void *context, const char *line, int64_t end) {
         return true;
     run->step = MAX(run->step, row.step);
     run->seconds = fmax(run->seconds, row.seconds);
-    if (row.kind == ROW_VALID && !row.requested && row.step == run->best_step)
-        run->scores[SCORE_BEST].metrics = row.metrics;
-    if (row.kind == ROW_TEST) {
-        run->scores[SCORE_TEST] = (Score){row.loss, row.tokens, row.metrics};
-        run->test_step = row.step;
-    }
+    /* Before format 3 the model's file has no more than its validation loss. */
+    Score *score = &run->scores[row.kind == ROW_TEST ? SCORE_TEST : SCORE_BEST];
+    if ((row.kind == ROW_TEST || (row.kind == ROW_VALID && !row.requested)) && row.best.step < 0 &&
+        row.step == run->best_step && !score->tokens)
+        *score = (Score){row.loss, row.tokens, row.metrics};
     return true;
 }
 
@@ -100,10 +98,5 @@ bool compared_run_read(ComparedRun *run, Settings *settings, const char *path, E
         return false;
     for (ScoreKind kind = 0; kind < SCORE_KINDS; kind++)
         take_chosen_score(&run->scores[kind]);
-    if (!take_status(run, error))
-        return false;
-    /* A test score is that of the model at the end, so more training outdates it. */
-    if (run->test_step != run->step)
-        run->scores[SCORE_TEST] = (Score){.loss = NAN};
-    return true;
+    return take_status(run, error);
 }

@@ -20,7 +20,7 @@ const char *comparison_lead(const Comparison *comparison) {
 }
 
 Figure row_figure(const ComparedRow *row, ScoreKind kind, const char *name) {
-    if (objective_is_encoder(row->settings.objective) && strcmp(name, FIGURE_PERPLEXITY) == 0)
+    if (objective_traits(&row->settings)->shows_loss && strcmp(name, FIGURE_PERPLEXITY) == 0)
         return (Figure){NAN, NAN, NAN, NAN};
     Figure figure = {0, 0, NAN, NAN};
     double count = 0;
@@ -79,6 +79,7 @@ static bool belongs_to(const ComparedRow *row, const ComparedRun *run, const Set
     if (id == OPTION_seed)
         id = option_next_difference(&row->settings, settings, id + 1);
     return id == OPTION_COUNT && row->best->state == run->state &&
+           row->best->changed_at == run->changed_at &&
            row->best->tokenizer_id == run->tokenizer_id &&
            is_same_text(row->best, &row->settings, run, settings);
 }
@@ -109,7 +110,7 @@ static bool add_run(Comparison *comparison, ComparedRun *run, const char *path, 
     else
         row = comparison->rows[comparison->count++] = fresh;
     join(row, run);
-    comparison->has_encoder |= objective_is_encoder(row->settings.objective);
+    comparison->has_encoder |= objective_traits(&row->settings)->shows_loss;
     for (const Score *score = run->scores; score < run->scores + SCORE_KINDS; score++)
         for (int i = 0; i < score->metrics.count; i++)
             metrics_set(&comparison->named, score->metrics.items[i].name, 0);
@@ -199,7 +200,7 @@ static void warn_of_unlike_scores(Comparison *comparison, const Progress *progre
         }
         /* A label's loss does not depend on how its text is cut. */
         if (row->best->tokenizer_id != first->best->tokenizer_id &&
-            row->settings.objective != OBJECTIVE_CLASSIFY)
+            !objective_traits(&row->settings)->predicts_labels)
             other_tokens = row;
         if (!is_same_text(row->best, &row->settings, first->best, &first->settings))
             other_text = row;

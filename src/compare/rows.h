@@ -16,7 +16,8 @@ typedef enum { SCORE_BEST, SCORE_TEST, SCORE_KINDS } ScoreKind;
 typedef struct ComparedRun {
     const char *path;
     struct ComparedRun *next; /* of its row, which is in order of the best loss */
-    int64_t seed, step, best_step, test_step, parameters;
+    int64_t seed, step, best_step, parameters;
+    int64_t changed_at; /* the step at which its recipe was last changed, or 0 */
     RunState state;
     HealthKind health;
     double seconds;

@@ -18,6 +18,7 @@ typedef enum {
     COLUMN_ARCHITECTURE,
     COLUMN_STATE,
     COLUMN_HEALTH,
+    COLUMN_RECIPE,
     COLUMN_RUNS, /* from here on they are numbers, set to the right */
     COLUMN_PARAMETERS,
     COLUMN_COST,
@@ -36,8 +37,8 @@ typedef struct {
 enum { MAX_COLUMNS = COLUMN_SCORE + MOST_SETTINGS + SCORE_KINDS * (2 + MAX_METRICS) };
 
 static OptionText setting_text(const ComparedRow *row, OptionId id) {
-    OptionText value = option_shown(&row->settings, id);
-    return value.text[0] ? value : (OptionText){"-"};
+    return option_text(&row->settings, id).text[0] ? option_shown(&row->settings, id)
+                                                   : (OptionText){"-"};
 }
 
 static OptionText score_text(const Column *column, const ComparedRow *row) {
@@ -86,6 +87,9 @@ static OptionText cell_text(const Column *column, const ComparedRow *row) {
                  format_count(row->best->step).text);
     else if (column->kind == COLUMN_HEALTH)
         snprintf(text, sizeof out, "%s", health_name(row_health(row)));
+    else if (column->kind == COLUMN_RECIPE)
+        snprintf(text, sizeof out, row->best->changed_at > 0 ? "changed at %s" : "-",
+                 format_count(row->best->changed_at).text);
     else if (column->kind == COLUMN_RUNS)
         snprintf(text, sizeof out, "%d", row->count);
     else if (column->kind == COLUMN_COST)
@@ -130,11 +134,12 @@ static bool has_column(const char *name) {
 }
 
 static int list_columns(Column columns[MAX_COLUMNS], const Comparison *comparison) {
-    bool has_seeds = false, has_unfinished = false, has_trouble = false;
+    bool has_seeds = false, has_unfinished = false, has_trouble = false, has_changed = false;
     for (int i = 0; i < comparison->count; i++) {
         const ComparedRow *row = comparison->rows[i];
         has_seeds |= row->count > 1;
         has_unfinished |= row->best->state != RUN_FINISHED;
+        has_changed |= row->best->changed_at > 0;
         has_trouble |= row_health(row) > HEALTH_SOUND;
     }
     int count = 0;
@@ -161,6 +166,8 @@ static int list_columns(Column columns[MAX_COLUMNS], const Comparison *compariso
         columns[count++] = (Column){COLUMN_STATE, .name = "state"};
     if (has_trouble)
         columns[count++] = (Column){COLUMN_HEALTH, .name = "health"};
+    if (has_changed)
+        columns[count++] = (Column){COLUMN_RECIPE, .name = "recipe"};
     return count;
 }
 

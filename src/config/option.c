@@ -213,7 +213,7 @@ OptionText option_shown(const Settings *settings, OptionId id) {
     for (char *at = out.text; (at = strstr(at, TEXTS_SEPARATOR));)
         *at = ',';
     utf8_make_safe(out.text, UTF8_ONE_LINE);
-    return out;
+    return out.text[0] ? out : (OptionText){"(none)"};
 }
 
 OptionText option_range(OptionId id) {

@@ -1,5 +1,5 @@
-/* A model file says little of its data and scores. The rest comes from the newest checkpoint of the
- * run that it lies in, if there is one. */
+/* A model file says little of its data, nor before format 3 of its scores. The rest comes from the
+ * newest checkpoint of the run that it lies in, if there is one. */
 #include "model_card.h"
 
 #include "parxl/base/format.h"
@@ -54,11 +54,14 @@ static void write_model(Buffer *card, const ModelFile *file) {
     buffer_printf(card, "| Widths | %d, in %d heads; %d in a feed-forward branch |\n", s->d_model,
                   s->num_heads, s->d_ffn);
     buffer_printf(card, "| Norm | %s each branch |\n", s->norm == NORM_PRE ? "before" : "after");
-    if (objective_is_encoder(s->objective))
+    if (objective_traits(&file->settings)->reads_rows)
         buffer_printf(card, "| Context | %d tokens, in both directions |\n", s->seq_len);
     else
         buffer_printf(card, "| Context | segments of %d tokens, with a memory of %d |\n",
                       s->seq_len, s->mem_len);
+    if (file->settings.pointer_len)
+        buffer_printf(card, "| Pointer | into the last %s tokens |\n",
+                      format_count(file->settings.pointer_len).text);
     buffer_printf(card, "| Vocabulary | %s %s%s |\n", format_count(s->vocab_size).text,
                   TOKENS[vocabulary->id] ? TOKENS[vocabulary->id] : "SentencePiece subwords",
                   vocabulary->lowercase ? ", in lower case" : "");
@@ -72,7 +75,7 @@ static void write_model(Buffer *card, const ModelFile *file) {
 
 static void write_training(Buffer *card, const ModelFile *file, const ModelFile *notes) {
     const Settings *s = &file->settings;
-    bool has_rows = objective_is_encoder(s->objective);
+    bool has_rows = objective_traits(s)->reads_rows;
     const char *data = safetensors_metadata(&notes->file, "data_fingerprint");
     buffer_printf(card, "## Training\n\n| | |\n|---|---|\n");
     if (data)
@@ -86,30 +89,38 @@ static void write_training(Buffer *card, const ModelFile *file, const ModelFile 
         format_short((double)file->step * s->batch_size * (has_rows ? 1 : s->seq_len)).text);
 }
 
-static void write_score(Buffer *rows, const char *split, Score score, bool is_encoder) {
+static void write_score(Buffer *rows, const char *split, Score score, bool shows_loss) {
     double bits_per_byte = metrics_get(&score.metrics, BITS_PER_BYTE);
     if (isnan(score.loss))
         return;
     buffer_printf(rows, "| %s | %.4f |", split, score.loss);
-    if (!is_encoder)
+    if (!shows_loss)
         buffer_printf(rows, " %.2f |", exp(score.loss));
-    if (!is_encoder && isfinite(bits_per_byte))
+    if (!shows_loss && isfinite(bits_per_byte))
         buffer_printf(rows, " %.4f", bits_per_byte);
-    for (int i = 0, shown = 0; is_encoder && i < score.metrics.count; i++)
+    for (int i = 0, shown = 0; shows_loss && i < score.metrics.count; i++)
         if (isfinite(score.metrics.items[i].value))
             buffer_printf(rows, "%s `%s` %.4f", shown++ ? "," : "", score.metrics.items[i].name,
                           score.metrics.items[i].value);
     buffer_printf(rows, " |\n");
 }
 
+/* The loss is NaN if neither file has a score of these very weights. */
+static Score score_of_weights(const ModelFile *file, const ModelFile *notes, const char *split) {
+    StepScore own = notes_score(file, split), noted = notes_score(notes, split);
+    if (own.step == file->step && (own.score.tokens || noted.step != file->step))
+        return own.score;
+    return noted.step == file->step ? noted.score : (Score){.loss = NAN};
+}
+
 static void write_scores(Buffer *card, const ModelFile *file, const ModelFile *notes) {
-    bool is_encoder = objective_is_encoder(file->settings.objective);
+    bool shows_loss = objective_traits(&file->settings)->shows_loss;
     const char *header =
-        is_encoder ? "| Text | Loss | Metrics |\n|---|---|---|\n"
+        shows_loss ? "| Text | Loss | Metrics |\n|---|---|---|\n"
                    : "| Text | Nats a token | Perplexity | Bits a byte |\n|---|---|---|---|\n";
     Buffer rows = {0};
-    write_score(&rows, "Validation", score_note_of_weights(file, notes, "valid"), is_encoder);
-    write_score(&rows, "Test", score_note_of_weights(file, notes, "test"), is_encoder);
+    write_score(&rows, "Validation", score_of_weights(file, notes, "valid"), shows_loss);
+    write_score(&rows, "Test", score_of_weights(file, notes, "test"), shows_loss);
     buffer_printf(card, "## Scores\n\n%s%s\n",
                   rows.size ? header : "None is recorded for these weights.\n", buffer_text(&rows));
     card->failed |= rows.failed;

@@ -1,81 +1,139 @@
 #include "parxl/infer/score_notes.h"
 
-#include "parxl/config/option_table.h"
+#include "parxl/base/memory.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-ScoreNote score_note_of_metrics(const Metrics *metrics) {
-    ScoreNote note = {""};
-    for (int i = 0, used = 0; i < metrics->count; i++)
-        used += snprintf(note.text + used, sizeof note.text - (size_t)used, "%s%s %.17g",
-                         i ? " " : "", metrics->items[i].name, metrics->items[i].value);
+/* The numbers of a note SPLIT_score. */
+enum { STEP, TOKENS, LOSS, BITS, ARGMAX, SCORE_NUMBERS };
+
+typedef struct {
+    char text[32];
+} Key;
+
+static Key key_of(const char *split, const char *what) {
+    Key key;
+    snprintf(key.text, sizeof key.text, "%s_%s", split, what);
+    return key;
+}
+
+void notes_add_text(Notes *notes, const char *key, const char *text) {
+    assert(notes->count < MAX_NOTES);
+    struct Note *note = &notes->own[notes->count];
+    snprintf(note->key, sizeof note->key, "%s", key);
+    notes->entries[notes->count++] = (MetadataEntry){note->key, text};
+}
+
+static struct Note *start_note(Notes *notes, const char *key) {
+    struct Note *note = &notes->own[notes->count];
+    notes_add_text(notes, key, note->text);
     return note;
 }
 
-ScoreNote score_note_of_confusions(const Confusions *confusions) {
-    ScoreNote note = {""};
-    for (int i = 0, used = 0; i < confusions->count; i++) {
-        const struct Confusion *at = &confusions->items[i];
-        used += snprintf(note.text + used, sizeof note.text - (size_t)used, "%s%d %d %lld",
-                         i ? " " : "", at->label, at->taken_for, (long long)at->rows);
+/* `name` may be empty. */
+static void append(struct Note *note, const char *name, double number) {
+    size_t used = strlen(note->text);
+    snprintf(note->text + used, sizeof note->text - used, "%s%s%s%.17g", used ? " " : "", name,
+             name[0] ? " " : "", number);
+}
+
+void notes_add_numbers(Notes *notes, const char *key, const double *numbers, int count) {
+    struct Note *note = start_note(notes, key);
+    for (int i = 0; i < count; i++)
+        append(note, "", numbers[i]);
+}
+
+void notes_add_number(Notes *notes, const char *key, double number) {
+    notes_add_numbers(notes, key, &number, 1);
+}
+
+void notes_add_score(Notes *notes, const char *split, const StepScore *score) {
+    const Metrics *metrics = &score->score.metrics;
+    if (score->step == NO_STEP)
+        return;
+    double numbers[SCORE_NUMBERS] = {(double)score->step, (double)score->score.tokens,
+                                     score->score.loss, metrics_get(metrics, BITS_PER_BYTE),
+                                     metrics_get(metrics, ARGMAX_PERPLEXITY)};
+    notes_add_numbers(notes, key_of(split, "score").text, numbers, SCORE_NUMBERS);
+    struct Note *note = start_note(notes, key_of(split, "metrics").text);
+    for (int i = 0; i < metrics->count; i++)
+        append(note, metrics->items[i].name, metrics->items[i].value);
+    if (strcmp(split, "valid") != 0)
+        return;
+    notes_add_numbers(notes, "valid_parts", score->parts, score->part_count);
+    note = score->confusions.count ? start_note(notes, "confusions") : NULL;
+    for (int i = 0; i < score->confusions.count; i++) {
+        const struct Confusion *at = &score->confusions.items[i];
+        append(note, "", at->label);
+        append(note, "", at->taken_for);
+        append(note, "", (double)at->rows);
     }
-    return note;
 }
 
-Metrics score_note_metrics(const char *text) {
-    Metrics metrics = {0};
+int64_t notes_as_count(double number) {
+    return (int64_t)fmax(-1, fmin(number, MAX_SEED));
+}
+
+/* Returns how many there are, up to `most`. */
+static int read_numbers(double *numbers, int most, const ModelFile *file, const char *key) {
+    const char *text = safetensors_metadata(&file->file, key);
+    int count = 0;
+    for (char *end; text && count < most; text = end, count++) {
+        numbers[count] = strtod(text, &end);
+        if (end == text)
+            break;
+    }
+    return count;
+}
+
+int64_t notes_count(const ModelFile *file, const char *key, int64_t fallback) {
+    double number;
+    return read_numbers(&number, 1, file, key) ? notes_as_count(number) : fallback;
+}
+
+static void read_metrics(Metrics *metrics, const char *text) {
     for (char *end = NULL; text; text = end + strspn(end, " ")) {
-        char name[sizeof metrics.items[0].name];
+        char name[sizeof metrics->items[0].name];
         size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789_");
         double value = strtod(text + length, &end);
         if (length == 0 || end == text + length)
             break;
         snprintf(name, sizeof name, "%.*s", (int)length, text);
-        metrics_set(&metrics, name, value);
+        metrics_set(metrics, name, value);
     }
-    return metrics;
 }
 
-/* -1 unless the next word is a count below the limit. */
-static int64_t next_count(const char **text, int64_t limit) {
-    char *end;
-    long long count = strtoll(*text, &end, 10);
-    bool is_sound = end != *text && count >= 0 && count < limit;
-    *text = end;
-    return is_sound ? count : -1;
+static void read_confusions(Confusions *confusions, const ModelFile *file) {
+    double numbers[3 * MAX_CONFUSIONS], labels = tokenizer_label_count(file->tokenizer);
+    int count = read_numbers(numbers, COUNT_OF(numbers), file, "confusions");
+    for (const double *at = numbers; at + 3 <= numbers + count; at += 3)
+        if (at[0] >= 0 && at[0] < labels && at[1] >= 0 && at[1] < labels)
+            confusions->items[confusions->count++] =
+                (struct Confusion){(int)at[0], (int)at[1], notes_as_count(at[2])};
 }
 
-Confusions score_note_confusions(const char *text) {
-    Confusions confusions = {0};
-    for (; text && confusions.count < MAX_CONFUSIONS; confusions.count++) {
-        struct Confusion *at = &confusions.items[confusions.count];
-        at->label = (int)next_count(&text, MAX_LABELS);
-        at->taken_for = (int)next_count(&text, MAX_LABELS);
-        at->rows = next_count(&text, INT64_MAX);
-        if (at->label < 0 || at->taken_for < 0 || at->rows < 0)
-            break;
+/* Before format 3, a model had only SPLIT_loss, and only an encoder had SPLIT_metrics. */
+StepScore notes_score(const ModelFile *file, const char *split) {
+    double numbers[SCORE_NUMBERS] = {(double)file->step, 0, NAN, NAN, NAN};
+    if (!read_numbers(numbers, SCORE_NUMBERS, file, key_of(split, "score").text))
+        read_numbers(&numbers[LOSS], 1, file, key_of(split, "loss").text);
+    if (!(numbers[STEP] >= 0) || !isfinite(numbers[LOSS]))
+        return (StepScore){NO_STEP, .score.loss = NAN};
+    StepScore out = {notes_as_count(numbers[STEP]),
+                     .score = {.loss = numbers[LOSS], .tokens = notes_as_count(numbers[TOKENS])}};
+    Metrics *metrics = &out.score.metrics;
+    read_metrics(metrics, safetensors_metadata(&file->file, key_of(split, "metrics").text));
+    if (!isnan(numbers[BITS]))
+        metrics_set(metrics, BITS_PER_BYTE, numbers[BITS]);
+    if (!isnan(numbers[ARGMAX]))
+        metrics_set(metrics, ARGMAX_PERPLEXITY, numbers[ARGMAX]);
+    if (strcmp(split, "valid") == 0) {
+        out.part_count = read_numbers(out.parts, SCORE_PARTS, file, "valid_parts");
+        read_confusions(&out.confusions, file);
     }
-    return confusions;
-}
-
-Score score_note_of_weights(const ModelFile *file, const ModelFile *notes, const char *split) {
-    enum { STEP, TOKENS, LOSS, BITS, NUMBERS };
-    char score_key[32], loss_key[32], metrics_key[32];
-    snprintf(score_key, sizeof score_key, "%s_score", split);
-    snprintf(loss_key, sizeof loss_key, "%s_loss", split);
-    snprintf(metrics_key, sizeof metrics_key, "%s_metrics", split);
-    double numbers[NUMBERS];
-    Error absent;
-    bool is_noted = model_file_numbers(notes, score_key, numbers, NUMBERS, &absent) &&
-                    numbers[STEP] == (double)file->step;
-    if (!is_noted && !model_file_numbers(file, loss_key, &numbers[LOSS], 1, &absent))
-        return (Score){.loss = NAN};
-    const char *metrics = safetensors_metadata(&(is_noted ? notes : file)->file, metrics_key);
-    Score score = {.loss = numbers[LOSS], .metrics = score_note_metrics(metrics)};
-    if (is_noted && !objective_is_encoder(file->settings.objective))
-        metrics_set(&score.metrics, BITS_PER_BYTE, numbers[BITS]);
-    return score;
+    return out;
 }

@@ -138,11 +138,21 @@ static void mark_spike(const Curves *curves, const Axes *axes) {
     draw_remark(curves->figure, axes, (Point){at.x, at.y - 6}, INK, text);
 }
 
+static bool has_pointer(const History *history) {
+    return history_series(history, PLAIN_PERPLEXITY) < SERIES_COUNT;
+}
+
 static void mark_best(const Curves *curves, const Axes *axes) {
     Validation best = curves->status->best_validation;
     if (best.step < 0)
         return;
-    Point at = axes_point(axes, (double)best.step, best.loss);
+    /* With a pointer, the curve is not at the best's own loss. */
+    const Timeline *line = &curves->history->validation;
+    double height = best.loss;
+    for (const Bucket *bucket = line->buckets; bucket < line->buckets + line->count; bucket++)
+        if (bucket->last_step == best.step)
+            height = bucket->series[SERIES_LOSS].mean;
+    Point at = axes_point(axes, (double)best.step, height);
     double row = axes->box.top + (at.y < axes->box.top + 70 ? 90 : 44);
     figure_dashes(curves->figure, (Point){at.x, axes->box.top}, (Point){at.x, axes->box.bottom},
                   VALIDATION);
@@ -151,7 +161,8 @@ static void mark_best(const Curves *curves, const Axes *axes) {
     int used = snprintf(text, sizeof text, "best at step %s: loss %#.4g",
                         format_count(best.step).text, best.loss);
     if (!curves->status->is_encoder)
-        snprintf(text + used, sizeof text - (size_t)used, ", perplexity %.4g", exp(best.loss));
+        snprintf(text + used, sizeof text - (size_t)used, ", perplexity %.4g%s", exp(best.loss),
+                 has_pointer(curves->history) ? " with the pointer" : "");
     draw_remark(curves->figure, axes, (Point){at.x, row}, VALIDATION, text);
 }
 
@@ -235,6 +246,8 @@ void plot_curves(Buffer *png, const History *history, const Status *status) {
                                                   : headline_argmax_name(status->is_encoder))};
     if (!curves.figure)
         return;
+    if (has_pointer(history)) /* the stack is scored with it, and the other curves without */
+        curves.stack = SERIES_COUNT;
     curves.last_step = MAX(curves.last_step, timeline_last_step(&history->partial));
     char title[STATUS_NAME_SIZE + 64];
     snprintf(title, sizeof title, "%s: training up to step %s",

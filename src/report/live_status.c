@@ -36,7 +36,7 @@ static void show_plan(Status *status, const ReportPlan *plan) {
     status->tokens_per_step = plan->tokens_per_step;
     status_set_step(status, plan->step);
     status_set_mixture(status, plan->mixture, plan->blocks);
-    status->is_encoder = objective_is_encoder(plan->settings->objective);
+    status->is_encoder = objective_traits(plan->settings)->shows_loss;
     status->is_supernet = plan->is_supernet;
     status->tau = plan->tau;
     status->parameters = plan->parameters;
@@ -106,6 +106,8 @@ void live_status_step(LiveStatus *live, RunView *view, const StepReport *report)
                     smoothed(live, metrics_get(&status->metrics, metric->name), metric->value));
     }
     status->lr = report->lr;
+    status->muon_lr = report->muon_lr > 0 ? report->muon_lr : NAN;
+    status->quiet_seconds = 0;
     status->tau = report->tau;
     status->grad_norm = report->grad_norm;
     add_to_pace(live, report->seconds);

@@ -97,6 +97,7 @@ void reporter_phase(Reporter *reporter, Phase phase, double fraction) {
         reporter->evaluation_began = text_log_elapsed(reporter->text_log);
     Status *status = &monitor_lock(reporter->monitor)->status;
     status->phase = phase;
+    status->quiet_seconds = 0;
     status->phase_fraction = isnan(fraction) ? NAN : fmin(fmax(fraction, 0), 1);
     monitor_unlock(reporter->monitor);
 }
@@ -323,6 +324,9 @@ static void announce_score(Reporter *reporter, const Row *row, bool is_encoder, 
     buffer_printf(&text, "%s loss %.4f", names[row->kind], row->loss);
     if (!is_encoder)
         buffer_printf(&text, ", perplexity %s", log_line_perplexity(row->perplexity).text);
+    if (!isnan(metrics_get(&row->metrics, PLAIN_PERPLEXITY)))
+        buffer_printf(&text, " (%s without the pointer)",
+                      stack_figure(row, PLAIN_PERPLEXITY, false).text);
     const char *argmax = headline_argmax_name(is_encoder);
     if (row->architecture[0])
         buffer_printf(&text, " (chosen stack %s %s)", row->architecture,
@@ -333,6 +337,8 @@ static void announce_score(Reporter *reporter, const Row *row, bool is_encoder, 
     log_line_metrics(&text, ", ", &row->metrics);
     if (is_best || row->requested)
         buffer_printf(&text, is_best ? ", the best so far" : ", on request");
+    if (row->kind == ROW_TEST && row->best.step >= 0 && row->best.step != row->step)
+        buffer_printf(&text, ", by the best model, of step %s", format_count(row->best.step).text);
     if (row->kind == ROW_PARTIAL)
         buffer_printf(&text, ", on %s validation %s", format_count(row->tokens).text,
                       is_encoder ? "targets" : "tokens");
@@ -361,12 +367,8 @@ static void redraw_plots(Reporter *reporter, bool has_choice) {
     draw_overviews(reporter, &status);
 }
 
-void reporter_score(Reporter *reporter, ScoredSplit split, const Score *score) {
-    reporter_score_choice(reporter, split, score, NULL);
-}
-
-void reporter_score_choice(Reporter *reporter, ScoredSplit split, const Score *score,
-                           const char *architecture) {
+void reporter_score(Reporter *reporter, ScoredSplit split, const Score *score,
+                    const char *architecture, Validation best) {
     static const RowKind kinds[] = {[SCORED_VALID] = ROW_VALID,
                                     [SCORED_ON_REQUEST] = ROW_VALID,
                                     [SCORED_PARTIAL] = ROW_PARTIAL,
@@ -377,6 +379,7 @@ void reporter_score_choice(Reporter *reporter, ScoredSplit split, const Score *s
     snprintf(row.architecture, sizeof row.architecture, "%s", architecture ? architecture : "");
     row.requested = split == SCORED_ON_REQUEST;
     row.valid_fingerprint = reporter->valid_fingerprint;
+    row.best = best;
     row.loss = score->loss;
     row.perplexity = status.is_encoder ? NAN : exp(score->loss);
     row.metrics = score->metrics;

@@ -12,6 +12,7 @@
 #include "stdout_queue.h"
 
 #include <math.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,6 +24,10 @@
 #define STATUS_PERIOD_SECONDS 0.9
 /* A longer gap between two ticks means that the process or the machine was suspended. */
 #define LONGEST_TICK_SECONDS 5.0
+
+/* A run is stalled after this long without progress, and this many times its longest such wait so
+ * far. A save gets that many times more, since a disk may be slow. */
+static const double STALL_SECONDS = 20, STALL_FACTOR = 10;
 
 enum { MAX_UNPRINTED_WARNINGS = 8 };
 
@@ -42,8 +47,9 @@ struct TextLog {
     GrowingFile log;
     Tail requests;
     double progress_at, published_at;
-    double measured_at, cpu_seconds; /* at the last look at the machine */
-    unsigned failing;                /* 1U << Outlet */
+    double measured_at, cpu_seconds;     /* at the last look at the machine */
+    double quiet_seconds, longest_quiet; /* at the last tick; of the waits that have ended */
+    unsigned failing;                    /* 1U << Outlet */
     char trainer_warning[MESSAGE_SIZE], outlet_warning[MESSAGE_SIZE];
     RunView copy;
 };
@@ -51,8 +57,11 @@ struct TextLog {
 double text_log_elapsed(TextLog *text_log) {
     Status *status = &monitor_lock(text_log->monitor)->status;
     double now = clock_seconds();
-    if (status->state == RUN_RUNNING)
-        status->elapsed_seconds += fmin(now - text_log->clock_read_at, LONGEST_TICK_SECONDS);
+    double seconds = status->state == RUN_RUNNING
+                         ? fmin(now - text_log->clock_read_at, LONGEST_TICK_SECONDS)
+                         : 0;
+    status->elapsed_seconds += seconds;
+    status->quiet_seconds += seconds;
     text_log->clock_read_at = now;
     double elapsed = status->elapsed_seconds;
     monitor_unlock(text_log->monitor);
@@ -191,10 +200,47 @@ static void take_requests(TextLog *text_log, double now) {
         write_status(text_log, now);
 }
 
+static void watch_for_stall(TextLog *text_log) {
+    Status *status = &monitor_lock(text_log->monitor)->status;
+    if (status->quiet_seconds < text_log->quiet_seconds)
+        text_log->longest_quiet = fmax(text_log->longest_quiet, text_log->quiet_seconds);
+    bool counts = text_log->is_attached && status->phase >= PHASE_TRAINING,
+         was_stalled = status->is_stalled;
+    text_log->quiet_seconds = counts ? status->quiet_seconds : 0;
+    double limit = fmax(STALL_SECONDS * (status->phase == PHASE_SAVING ? STALL_FACTOR : 1),
+                        STALL_FACTOR * text_log->longest_quiet);
+    bool is_stalled = status->is_stalled = text_log->quiet_seconds > limit;
+    monitor_unlock(text_log->monitor);
+    if (is_stalled && !was_stalled)
+        queue_event(
+            text_log, NOTICE_WARNING,
+            "the run is stalled: it may be waiting for another rank or for a disk. A stop "
+            "now ends it without saving, and the same command goes on from the last checkpoint.");
+}
+
+/* A stalled trainer takes no request. So the stop is noted in one tick, which gives the lines time
+ * to go out, and in the next it is made a signal that ends the process. */
+static void stop_stalled_run(TextLog *text_log, double now) {
+    Requests *requests = monitor_requests(text_log->monitor);
+    if (requests->is_unheard)
+        kill(getpid(), requests_stop_signal(requests) ? requests_stop_signal(requests) : SIGTERM);
+    if (!text_log->copy.status.is_stalled || !requests_has(requests, REQUEST_STOP) ||
+        requests->is_unheard)
+        return;
+    queue_event(text_log, NOTICE_WARNING, "ending the stalled run without saving");
+    monitor_lock(text_log->monitor)->status.state = RUN_FAILED;
+    monitor_unlock(text_log->monitor);
+    write_status(text_log, now);
+    flush_log(text_log);
+    requests->is_unheard = true;
+}
+
 static void tick(TextLog *text_log, double now) {
     text_log_elapsed(text_log);
+    watch_for_stall(text_log);
     Status *status = &text_log->copy.status;
     monitor_copy_status(text_log->monitor, status);
+    stop_stalled_run(text_log, now);
     if (run_state_is_end(status->state))
         return;
     if (now - text_log->measured_at >= STATUS_PERIOD_SECONDS)

@@ -13,9 +13,8 @@ static const double CLEARLY_BEHIND = 0.02;
 static void enter(Entrants *entrants, const char *stack, unsigned reason,
                   const Settings *supernet) {
     Entrant *entrant = &entrants->list[entrants->count];
-    *entrant = (Entrant){.reasons = reason,
-                         .is_encoder = objective_is_encoder(supernet->objective),
-                         .heat_loss = NAN};
+    *entrant = (Entrant){
+        .reasons = reason, .is_encoder = objective_traits(supernet)->shows_loss, .heat_loss = NAN};
     branch_drop_identity(entrant->letters, stack);
     for (Entrant *earlier = entrants->list; earlier < entrant; earlier++)
         if (strcmp(earlier->letters, entrant->letters) == 0) {

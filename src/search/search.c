@@ -127,20 +127,22 @@ static bool save(Search *search) {
 static bool gather_entrants(Search *search) {
     const RunOutcome *supernet = &search->result->stage;
     SearchResult *result = search->result;
-    const Choice *choice =
-        supernet->best.choice.count ? &supernet->best.choice : &supernet->state.choice;
-    entrants_gather(&result->entrants, choice, &supernet->settings);
+    entrants_gather(&result->entrants,
+                    supernet->result.choice.count ? &supernet->result.choice
+                                                  : &supernet->state.choice,
+                    &supernet->plan.settings);
     buffer_printf(&result->cautions, "%s", buffer_text(&supernet->cautions));
     advice_on_length(&result->cautions, supernet->state.step);
-    search->first_seed = supernet->settings.seed;
-    search->heat_step = MAX(1, supernet->total_steps / HEAT_PARTS);
-    search->common = supernet->asked;
+    search->first_seed = supernet->plan.settings.seed;
+    search->heat_step = MAX(1, plan_last_step(&supernet->plan) / HEAT_PARTS);
+    search->common = supernet->plan.asked;
     settings_withdraw(&search->common, OPTION_num_layers);
     for (OptionId id = 0; id < OPTION_COUNT; id++)
         if (OPTIONS[id].resume == RESUME_INVOCATION)
             option_copy(&search->common, search->flags, id);
     search->common.skip_restore = false;
-    search->common.gradient_accumulation_steps = supernet->settings.gradient_accumulation_steps;
+    search->common.gradient_accumulation_steps =
+        supernet->plan.settings.gradient_accumulation_steps;
     search->common.origins[OPTION_gradient_accumulation_steps] = ORIGIN_FLAG;
     for (size_t i = 0; i < COUNT_OF(UNDECIDED); i++)
         settings_withdraw(&search->common, UNDECIDED[i].id);
@@ -180,7 +182,7 @@ static bool run_heats(Search *search) {
             if (!train_entrant(search, entrant, 0, true))
                 return false;
             if (!entrant->is_dropped)
-                entrant->heat_loss = search->result->stage.latest.report.loss;
+                entrant->heat_loss = search->result->stage.latest.score.loss;
             if (!save(search))
                 return false;
         }
@@ -208,7 +210,7 @@ static bool run_finals(Search *search) {
                 return false;
             if (!entrant->is_dropped) {
                 entrant->health = search->result->stage.state.health;
-                entrant->losses[entrant->runs++] = entrant->health.best_loss;
+                entrant->losses[entrant->runs++] = search->result->stage.result.valid.score.loss;
             }
             search->stages_done++;
             search->runs_left -= run ? 1 : 1 - 1.0 / HEAT_PARTS;
@@ -229,9 +231,9 @@ static bool conclude(Search *search) {
         best = winner->losses[run] < winner->losses[best] ? run : best;
     StageName name =
         search_stage_name(winner, (search->first_seed + best) % (int64_t)(MAX_SEED + 1));
-    advice_on_trend(&result->cautions, &winner->health, &search->result->stage.settings);
+    advice_on_trend(&result->cautions, &winner->health, &search->result->stage.plan.settings);
     buffer_printf(&result->cautions, "\n");
-    advice_on_attention(&result->cautions, winner->letters, &search->result->stage.settings);
+    advice_on_attention(&result->cautions, winner->letters, &search->result->stage.plan.settings);
     return (path_format(result->winner_run, search->error, "%s/%s", result->folder, name.text) &&
             search_files_conclude(&result->entrants, name.text, result->folder, search->error)) ||
            fail(search);

@@ -8,6 +8,7 @@
 #include "parxl/search/verdict.h"
 #include "parxl/status/json_fields.h"
 #include "parxl/store/run_folder.h"
+#include "parxl/store/safetensors.h"
 
 #include <cJSON.h>
 #include <errno.h>
@@ -158,16 +159,31 @@ static bool draw(const Entrants *entrants, const char *folder, Error *error) {
     return replace(folder, SEARCH_PLOT_FILE, &png, error);
 }
 
-bool search_files_conclude(const Entrants *entrants, const char *winner_run, const char *folder,
-                           Error *error) {
+static bool is_same_note(const SafetensorsFile *one, const SafetensorsFile *other,
+                         const char *key) {
+    const char *texts[] = {safetensors_metadata(one, key), safetensors_metadata(other, key)};
+    return texts[0] && texts[1] && strcmp(texts[0], texts[1]) == 0;
+}
+
+/* Only a file that checks is copied. A sound copy from the same run stays: if the two differ, that
+ * run has lost its best model since. */
+static bool copy_winner(const char *winner_run, const char *folder, Error *error) {
     char from[PATH_SIZE], to[PATH_SIZE];
-    FileMap model = {0};
+    SafetensorsFile model = {0}, copy = {0};
+    Error unused;
     bool ok = path_format(from, error, "%s/%s/" RUN_BEST_FILE, folder, winner_run) &&
               path_format(to, error, "%s/" RUN_BEST_FILE, folder) &&
-              file_map(&model, from, error) &&
-              file_replace(to, model.data, model.size, FILE_DURABLE, error);
-    file_unmap(&model);
-    return ok && draw(entrants, folder, error) &&
+              safetensors_open(&model, from, error) &&
+              ((safetensors_open(&copy, to, &unused) && is_same_note(&model, &copy, "config")) ||
+               file_replace(to, model.map.data, model.map.size, FILE_DURABLE, error));
+    safetensors_close(&model);
+    safetensors_close(&copy);
+    return ok;
+}
+
+bool search_files_conclude(const Entrants *entrants, const char *winner_run, const char *folder,
+                           Error *error) {
+    return copy_winner(winner_run, folder, error) && draw(entrants, folder, error) &&
            search_files_write(entrants, winner_run, folder, error);
 }
 

@@ -1,5 +1,6 @@
 #include "parxl/status/follower.h"
 
+#include "parxl/base/clock.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/run_files.h"
 #include "parxl/config/json.h"
@@ -10,9 +11,13 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 /* Bytes that one update reads of a file, and that a first look reads of the log's end. */
 enum { READ_BUDGET = 2 << 20, LOG_LOOK_BACK = 1 << 20 };
+
+/* A trainer writes its status every second. This allows for two machines' clocks. */
+static const double FROZEN_SECONDS = 60;
 
 struct Follower {
     char folder[PATH_SIZE], metrics_path[PATH_SIZE], log_path[PATH_SIZE], config_path[PATH_SIZE];
@@ -118,6 +123,17 @@ static bool has_mixed_block(const Status *status) {
     return false;
 }
 
+/* As when the trainer's whole process is suspended. */
+static void look_for_stall(Status *status, const char *folder) {
+    char path[PATH_SIZE];
+    struct stat info;
+    Error too_long;
+    if (status->state == RUN_RUNNING &&
+        path_format(path, &too_long, "%s/" RUN_STATUS_FILE, folder) && stat(path, &info) == 0 &&
+        clock_wall_seconds() - (double)info.st_mtime > FROZEN_SECONDS)
+        status_show_stall(status, clock_wall_seconds() - (double)info.st_mtime);
+}
+
 /* Without status.json the rows are all there is, and nothing says how the run ended. */
 static void read_status(Follower *follower, bool trainer_is_alive) {
     RunView *view = &follower->view;
@@ -133,6 +149,7 @@ static void read_status(Follower *follower, bool trainer_is_alive) {
         status->state = RUN_DEAD;
         status->pending = 0;
     }
+    look_for_stall(status, follower->folder);
 }
 
 /* Rows may be minutes apart, so the charts also take the figures of the status in between. */

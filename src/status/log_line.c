@@ -38,11 +38,13 @@ static void add_figures(Buffer *line, const Status *status) {
 }
 
 void log_line_progress(Buffer *line, const Status *status) {
-    if (status->phase == PHASE_TRAINING && !isnan(status->loss)) {
+    bool is_stalled = status->health.kind == HEALTH_STALLED;
+    if (status->phase == PHASE_TRAINING && !isnan(status->loss) && !is_stalled) {
         add_figures(line, status);
         return;
     }
-    buffer_printf(line, PHASE_PREFIX "%s", phase_name(status->phase));
+    buffer_printf(line, PHASE_PREFIX "%s%s", is_stalled ? "stalled: " : "",
+                  is_stalled ? status->health.text : phase_name(status->phase));
     if (!isnan(status->phase_fraction))
         buffer_printf(line, ", %.0f%%", floor(100 * status->phase_fraction));
     if (status->total_steps > 0)

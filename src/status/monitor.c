@@ -41,21 +41,26 @@ void monitor_unlock(Monitor *monitor) {
     pthread_mutex_unlock(&monitor->lock);
 }
 
-static unsigned pending(Monitor *monitor, RunState state) {
+/* Adds what the trainer cannot say itself. */
+static void complete(Status *copy, Monitor *monitor) {
     unsigned posted = atomic_load(&monitor->requests.posted);
-    return run_state_is_end(state) ? 0 : posted ^ (state == RUN_PAUSED ? 1U << REQUEST_PAUSE : 0);
+    copy->pending = run_state_is_end(copy->state)
+                        ? 0
+                        : posted ^ (copy->state == RUN_PAUSED ? 1U << REQUEST_PAUSE : 0);
+    if (copy->is_stalled)
+        status_show_stall(copy, copy->quiet_seconds);
 }
 
 void monitor_copy(Monitor *monitor, RunView *view) {
     *view = *monitor_lock(monitor);
     monitor_unlock(monitor);
-    view->status.pending = pending(monitor, view->status.state);
+    complete(&view->status, monitor);
 }
 
 void monitor_copy_status(Monitor *monitor, Status *status) {
     *status = monitor_lock(monitor)->status;
     monitor_unlock(monitor);
-    status->pending = pending(monitor, status->state);
+    complete(status, monitor);
 }
 
 void monitor_set_label(Monitor *monitor, const char *label) {

@@ -21,6 +21,8 @@ static const Field TRAIN_FIELDS[] = {
     ROW(REAL, grad_norm_max), ROW(REAL, tokens_per_second),
 };
 static const Field SCORE_FIELDS[] = {ROW(COUNT, tokens)};
+static const Field BEST_FIELDS[] = {FIELD(COUNT, Row, "best_step", best.step),
+                                    FIELD(REAL, Row, "best_loss", best.loss)};
 static const Field VALID_FIELDS[] = {ROW(FLAG, requested), ROW(COUNT, valid_fingerprint)};
 
 static const struct {
@@ -32,13 +34,15 @@ static const struct {
     {TRAIN_FIELDS, COUNT_OF(TRAIN_FIELDS), 1U << ROW_TRAIN},
     {SCORE_FIELDS, COUNT_OF(SCORE_FIELDS), ~(1U << ROW_TRAIN)},
     {VALID_FIELDS, COUNT_OF(VALID_FIELDS), 1U << ROW_VALID},
+    {BEST_FIELDS, COUNT_OF(BEST_FIELDS), 1U << ROW_VALID | 1U << ROW_TEST},
 };
 
 void row_format(Buffer *line, const Row *row) {
     cJSON *object = cJSON_CreateObject();
     bool ok = cJSON_AddStringToObject(object, "kind", ROW_KIND_NAMES[row->kind]);
     for (size_t i = 0; i < COUNT_OF(PARTS); i++)
-        if (PARTS[i].kinds >> row->kind & 1)
+        if (PARTS[i].kinds >> row->kind & 1 &&
+            (PARTS[i].fields != BEST_FIELDS || row->best.step >= 0))
             ok = ok && fields_write(object, row, PARTS[i].fields, PARTS[i].count);
     ok = ok && fields_write_metrics(object, &row->metrics);
     if (row->architecture[0])
@@ -71,7 +75,7 @@ static void read_architecture(Row *row, const char *letters) {
 }
 
 bool row_parse(Row *row, const char *line) {
-    *row = (Row){.kind = ROW_KINDS, .step = -1};
+    *row = (Row){.kind = ROW_KINDS, .step = -1, .best = {-1, NAN}};
     row->seconds = row->loss = row->perplexity = row->lr = row->tau = row->grad_norm = NAN;
     row->tokens_per_second = row->loss_min = row->loss_max = row->grad_norm_max = NAN;
     cJSON *object = cJSON_ParseWithOpts(line, NULL, true);
@@ -120,12 +124,23 @@ static void apply_training(RunView *view, const Row *row) {
     status_set_mixture(status, row->mixture, row->blocks);
 }
 
-/* The best is the one that the trainer keeps as best.safetensors. */
+/* Rows of formats 1 and 2 do not name the best: it was the lowest on one validation text. */
+static Validation best_after(const Row *row, const Status *status) {
+    Validation best = status->best_validation;
+    if (row->best.step >= 0)
+        return row->best;
+    bool is_lowest = best.step < 0 || row->valid_fingerprint != status->best_fingerprint ||
+                     row->loss < best.loss;
+    return is_lowest && isfinite(exp(row->loss)) ? (Validation){row->step, row->loss} : best;
+}
+
+/* The charts set validation beside training, so they get the loss without a pointer. */
 static void apply_validation(RunView *view, const Row *row) {
     Status *status = &view->status;
     History *history = &view->history;
     bool is_partial = row->kind == ROW_PARTIAL;
-    Bucket reading = history_reading(history, row->step, row->seconds, row->loss, &row->metrics);
+    double plain_loss = score_plain_loss(&(Score){row->loss, .metrics = row->metrics});
+    Bucket reading = history_reading(history, row->step, row->seconds, plain_loss, &row->metrics);
     timeline_add_score(is_partial ? &history->partial : &history->validation, &reading);
     status->last_validation = (Validation){row->step, row->loss};
     status->last_split = is_partial       ? SCORED_PARTIAL
@@ -134,13 +149,9 @@ static void apply_validation(RunView *view, const Row *row) {
     status->valid_metrics = row->metrics;
     if (status->last_split != SCORED_VALID)
         return;
-    if (row->valid_fingerprint != status->best_fingerprint)
-        status->best_validation = (Validation){-1, NAN};
+    status->best_validation = best_after(row, status);
     status->best_fingerprint = row->valid_fingerprint;
-    if (!validation_is_best(row->loss, status->best_validation))
-        return;
-    status->best_validation = status->last_validation;
-    if (row->architecture[0]) {
+    if (row->architecture[0] && status->best_validation.step == row->step) {
         memcpy(status->chosen, row->architecture, sizeof status->chosen);
         status->chosen_headline = fmax(metrics_get(&row->metrics, CHOSEN_PERPLEXITY),
                                        metrics_get(&row->metrics, CHOSEN_LOSS));

@@ -24,6 +24,7 @@ static const Field FIELDS[] = {
     STATUS(REAL, loss),
     STATUS(REAL, perplexity),
     STATUS(REAL, lr),
+    STATUS(REAL, muon_lr),
     STATUS(REAL, tau),
     STATUS(REAL, grad_norm),
     STATUS(REAL, tokens_per_second),
@@ -125,15 +126,28 @@ static bool read_object(RunView *view, const cJSON *object) {
     return true;
 }
 
-bool status_file_read(RunView *view, const char *run_folder) {
+/* NULL if it cannot be read. */
+static cJSON *parse_file(const char *run_folder) {
     char path[PATH_SIZE];
     Buffer text = {0};
     Error unused;
     bool is_there = path_format(path, &unused, "%s/" RUN_STATUS_FILE, run_folder) &&
                     tail_read_whole(&text, path, STATUS_SIZE_LIMIT);
     cJSON *object = is_there ? cJSON_Parse(text.data) : NULL;
+    buffer_free(&text);
+    return object;
+}
+
+bool status_file_read(RunView *view, const char *run_folder) {
+    cJSON *object = parse_file(run_folder);
     bool ok = read_object(view, object);
     cJSON_Delete(object);
-    buffer_free(&text);
     return ok;
+}
+
+bool status_file_lacks_checkpoint(const char *run_folder) {
+    cJSON *object = parse_file(run_folder);
+    bool lacks = cJSON_GetNumberValue(cJSON_GetObjectItem(object, "checkpoint_step")) < 0;
+    cJSON_Delete(object);
+    return lacks;
 }

@@ -1,27 +1,28 @@
 #include "parxl/status/view.h"
 
 #include "parxl/base/memory.h"
+#include "parxl/config/option.h"
 
 #include <cJSON.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
-bool validation_is_best(double loss, Validation best) {
-    return isfinite(exp(loss)) && (best.step < 0 || loss < best.loss);
-}
-
 bool metric_stands_alone(const char *name) {
-    return strcmp(name, BITS_PER_BYTE) != 0 && strcmp(name, ARGMAX_PERPLEXITY) != 0 &&
-           strcmp(name, CHOSEN_PERPLEXITY) != 0 && strcmp(name, CHOSEN_COST) != 0 &&
-           strcmp(name, UNKNOWN_SHARE) != 0 && strcmp(name, ARGMAX_LOSS) != 0 &&
-           strcmp(name, CHOSEN_LOSS) != 0;
+    static const char *const OTHERS[] = {BITS_PER_BYTE, ARGMAX_PERPLEXITY, CHOSEN_PERPLEXITY,
+                                         CHOSEN_COST,   UNKNOWN_SHARE,     ARGMAX_LOSS,
+                                         CHOSEN_LOSS,   PLAIN_PERPLEXITY,  COMMONEST_ACCURACY};
+    for (size_t i = 0; i < COUNT_OF(OTHERS); i++)
+        if (strcmp(name, OTHERS[i]) == 0)
+            return false;
+    return true;
 }
 
 void view_clear(RunView *view) {
     memset(view, 0, sizeof *view);
     Status *status = &view->status;
     status->phase_fraction = status->loss = status->perplexity = status->lr = status->tau = NAN;
-    status->grad_norm = status->tokens_per_second = status->elapsed_seconds = NAN;
+    status->muon_lr = status->grad_norm = status->tokens_per_second = status->elapsed_seconds = NAN;
     status->seconds_left = status->validation_seconds = status->checkpoint_time = NAN;
     status->memory_bytes = status->cpu_percent = status->chosen_headline = status->chosen_cost =
         NAN;
@@ -52,6 +53,14 @@ void status_set_mixture(Status *status, const float *mixture, int blocks) {
         status->architecture[block] = BRANCHES[branch_likeliest(mixture)].letter;
     }
     status->architecture[blocks] = '\0';
+}
+
+void status_show_stall(Status *status, double seconds) {
+    status->health = (RunHealth){.kind = HEALTH_STALLED, .since = status->step};
+    snprintf(status->health.text, sizeof status->health.text, "no step for %s",
+             format_duration(seconds).text);
+    status->seconds_left = NAN;
+    status->tokens_per_second = 0;
 }
 
 const char *status_stack(const Status *status) {
@@ -97,7 +106,8 @@ const char *run_state_name(RunState state) {
 
 const char *health_name(HealthKind kind) {
     static const char *const names[] = {"unknown",      "sound",       "flattering score",
-                                        "not learning", "overfitting", "blown up"};
+                                        "not learning", "overfitting", "blown up",
+                                        "stalled"};
     _Static_assert(COUNT_OF(names) == HEALTH_KINDS, "a name for each kind");
     return names[kind];
 }
@@ -113,9 +123,17 @@ const char *phase_name(Phase phase) {
 void settings_text_from_json(char text[SETTINGS_TEXT_SIZE], const char *json) {
     enum { LINE_SIZE = 400 };
     cJSON *object = cJSON_Parse(json);
+    const char *name = cJSON_GetStringValue(cJSON_GetObjectItem(object, "objective"));
+    ObjectiveKind objective = OBJECTIVE_COUNT - 1;
+    while (objective > OBJECTIVE_LM &&
+           (!name || strcmp(name, option_choices(OPTION_objective)[objective]) != 0))
+        objective--;
     size_t used = 0;
     for (const cJSON *item = cJSON_IsObject(object) ? object->child : NULL;
          item && used + LINE_SIZE < SETTINGS_TEXT_SIZE; item = item->next) {
+        OptionId id = option_find(item->string);
+        if (id < OPTION_COUNT && !option_concerns(id, objective))
+            continue;
         char *printed = cJSON_IsString(item) ? NULL : cJSON_PrintUnformatted(item);
         const char *value = printed ? printed : cJSON_GetStringValue(item);
         Buffer line = {0};

@@ -92,7 +92,7 @@ static bool set_aside(const char *run_dir, int64_t step, const Progress *progres
     return true;
 }
 
-static bool check_fresh_start(const char *run_dir, Error *error) {
+bool checkpoint_check_fresh_start(const char *run_dir, Error *error) {
     for (size_t i = 0; i < COUNT_OF(MODEL_FILES); i++) {
         char path[PATH_SIZE];
         if (!path_format(path, error, "%s/%s", run_dir, MODEL_FILES[i]))
@@ -115,8 +115,7 @@ bool checkpoint_restore(SafetensorsFile *file, bool *found, const RunFolder *fol
     size_t good = 0;
     if (!checkpoint_list(&list, folder->path, error))
         return false;
-    bool ok = list.count ? open_last_good(file, &good, &list, folder->path, progress, error)
-                         : check_fresh_start(folder->path, error);
+    bool ok = !list.count || open_last_good(file, &good, &list, folder->path, progress, error);
     for (size_t i = good + 1; ok && i < list.count; i++)
         ok = set_aside(folder->path, list.steps[i], progress, error);
     *found = ok && list.count;

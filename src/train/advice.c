@@ -16,7 +16,7 @@ void advice_lower_rate(Buffer *text, const Settings *settings) {
                       format_count(settings->warmup_steps).text);
     else
         buffer_printf(text, "a lower --max_lr (now %g)", settings->max_lr);
-    if (settings->opt_name == OPTIMIZER_MUON)
+    if (settings->opt_name == OPTIMIZER_MUON && settings_is_given(settings, OPTION_muon_lr))
         buffer_printf(text, " and a lower --muon_lr (now %g)", settings->muon_lr);
     if (!(settings->global_clipnorm > 0))
         buffer_printf(text, ", or with --global_clipnorm=1");
@@ -24,20 +24,20 @@ void advice_lower_rate(Buffer *text, const Settings *settings) {
 
 void advice_on_trend(Buffer *text, const Health *health, const Settings *settings) {
     Trend trend = health_trend(health);
-    bool is_encoder = objective_is_encoder(settings->objective);
+    bool shows_loss = objective_traits(settings)->shows_loss;
     if (trend == TREND_UNLEARNED)
         buffer_printf(
             text,
             "The model does no better than counting the %s. Try another learning "
             "rate or optimizer; if nothing helps, the text has no pattern that it can learn.",
-            settings->objective == OBJECTIVE_CLASSIFY ? "labels" : "tokens");
+            objective_traits(settings)->predicts_labels ? "labels" : "tokens");
     if (trend != TREND_OVERFITTED && trend != TREND_WORSENED)
         return;
     buffer_printf(text, "%s since step %s: validation %s rose from %s to %s",
                   trend == TREND_OVERFITTED ? "Overfitted" : "Worse",
-                  format_count((int64_t)health->best_step).text, headline_name(is_encoder),
-                  headline_text(is_encoder, health->best_loss).text,
-                  headline_text(is_encoder, health->last_loss).text);
+                  format_count(health->best_step).text, headline_name(shows_loss),
+                  headline_text(shows_loss, health->best_loss).text,
+                  headline_text(shows_loss, health->last_loss).text);
     if (trend == TREND_WORSENED) {
         buffer_printf(text, ", and the training loss with it. Try ");
         advice_lower_rate(text, settings);
@@ -53,6 +53,14 @@ void advice_on_trend(Buffer *text, const Health *health, const Settings *setting
                   dropout, settings->patience ? "" : " --patience=3 ends such a run early.");
 }
 
+void advice_on_labels(Buffer *lines, const Score *at_chance) {
+    if (at_chance)
+        buffer_printf(lines,
+                      "The model is no better than always naming the commonest label, which gets "
+                      "%.1f%% right. More texts of the other labels help most.\n",
+                      100 * metrics_get(&at_chance->metrics, COMMONEST_ACCURACY));
+}
+
 static bool has_attention(const char *letters) {
     return strchr(letters, BRANCHES[BRANCH_ATTENTION].letter) != NULL;
 }
@@ -64,13 +72,13 @@ bool advice_trusts_choice(const Choice *choice, double mixture_loss, int64_t ste
 
 void advice_on_choice(Buffer *lines, const Choice *choice, double mixture_loss, int64_t step,
                       const Settings *settings) {
-    bool is_encoder = objective_is_encoder(settings->objective);
+    bool shows_loss = objective_traits(settings)->shows_loss;
     if (!choice->count)
         return;
     if (exp(choice->loss - mixture_loss) > MUCH_WORSE)
         buffer_printf(lines, "The chosen stack scores %s, much worse than the mixture's %s: %s.\n",
-                      headline_text(is_encoder, choice->loss).text,
-                      headline_text(is_encoder, mixture_loss).text,
+                      headline_text(shows_loss, choice->loss).text,
+                      headline_text(shows_loss, mixture_loss).text,
                       settings->target_cost > 0 || settings->cost_weight > 0
                           ? "its cost limit leaves out blocks that the model leans on"
                           : "no one stack does the work yet, so search for longer");

@@ -16,12 +16,11 @@ static void weigh_tokens(double *losses, const uint64_t *counts, int size) {
 }
 
 /* The best guess is smoothed as the labels are. */
-static void weigh_labels(double *losses, Session *session) {
-    const Settings *s = &session->settings;
-    Batch *batch = &session->batch;
+static void weigh_labels(double *losses, const Settings *s, const Split *training, Batch *batch) {
+    int64_t steps = objective_of(s)->epoch_steps(training, s);
     double total = s->num_labels, smoothing = s->label_smoothing, mean = 0;
-    for (int64_t step = 0; step < MIN(session->steps_per_epoch, COUNTED_BATCHES); step++) {
-        objective_of(s)->training_batch(corpus_split(session->corpus, SPLIT_TRAIN), s, step, batch);
+    for (int64_t step = 0; step < MIN(steps, COUNTED_BATCHES); step++) {
+        objective_of(s)->training_batch(training, s, step, batch);
         for (int row = 0; row < batch->rows; row++)
             if (batch_has_label(batch, row)) {
                 losses[batch->labels[row]]++;
@@ -37,35 +36,35 @@ static void weigh_labels(double *losses, Session *session) {
 }
 
 static int answers_of(const Settings *settings) {
-    return settings->objective == OBJECTIVE_CLASSIFY ? settings->num_labels : settings->vocab_size;
+    return objective_traits(settings)->predicts_labels ? settings->num_labels
+                                                       : settings->vocab_size;
 }
 
-bool baseline_prepare(Session *session, Error *error) {
-    const Settings *s = &session->settings;
-    session->token_losses = memory_array((size_t)answers_of(s), sizeof(double));
-    if (!session->token_losses)
-        return error_out_of_memory(error, "the tokens' frequencies");
-    if (s->objective == OBJECTIVE_CLASSIFY)
-        weigh_labels(session->token_losses, session);
+double *baseline_create(const Settings *settings, const Corpus *corpus, Batch *batch,
+                        Error *error) {
+    double *losses = memory_array((size_t)answers_of(settings), sizeof *losses);
+    if (!losses)
+        error_out_of_memory(error, "the tokens' frequencies");
+    else if (objective_traits(settings)->predicts_labels)
+        weigh_labels(losses, settings, corpus_split(corpus, SPLIT_TRAIN), batch);
     else
-        weigh_tokens(session->token_losses, corpus_token_counts(session->corpus), s->vocab_size);
-    return true;
+        weigh_tokens(losses, corpus_token_counts(corpus), settings->vocab_size);
+    return losses;
 }
 
-static double frequency_loss(const Session *session) {
-    const Batch *batch = &session->batch;
-    const ObjectiveKind objective = session->settings.objective;
+static double frequency_loss(const double *baseline, const ObjectiveTraits *objective,
+                             const Batch *batch) {
     double sum = 0, count = 0;
     for (int row = 0; row < batch->rows; row++) {
         const int32_t *answers = batch->targets + (size_t)row * batch->length;
-        int length = objective_is_encoder(objective) ? batch->lengths[row] : batch->length;
-        if (objective == OBJECTIVE_CLASSIFY) {
+        int length = objective->reads_rows ? batch->lengths[row] : batch->length;
+        if (objective->predicts_labels) {
             answers = batch->labels + row;
             length = batch_has_label(batch, row);
         }
         for (int i = 0; i < length; i++)
             if (answers[i] != BATCH_NO_TARGET) {
-                sum += session->token_losses[answers[i]];
+                sum += baseline[answers[i]];
                 count++;
             }
     }
@@ -82,12 +81,12 @@ double baseline_blind_loss(const Settings *s) {
            (s->objective == OBJECTIVE_ELECTRA ? s->disc_weight * log(2) : 0);
 }
 
-HealthReading baseline_step_reading(const Session *session, const StepResult *result) {
-    const Settings *s = &session->settings;
-    HealthReading reading = {session->state.step, result->loss,
-                             frequency_loss(session) + sentence_loss(s), baseline_blind_loss(s),
-                             session->model->is_supernet &&
-                                 (s->cost_weight > 0 || s->target_cost > 0)};
+HealthReading baseline_reading(const double *baseline, const Settings *s, const Batch *batch,
+                               const StepResult *result) {
+    HealthReading reading = {
+        .loss = result->loss,
+        .frequency_loss = frequency_loss(baseline, objective_traits(s), batch) + sentence_loss(s),
+        .blind_loss = baseline_blind_loss(s)};
     /* Health goes by nats, which the discriminator's weight would magnify. */
     if (s->objective == OBJECTIVE_ELECTRA) {
         double share = fmin(s->mask_prob, 0.5);

@@ -1,5 +1,7 @@
 #include "parxl/train/health.h"
 
+#include "parxl/base/memory.h"
+
 #include <math.h>
 
 enum {
@@ -14,44 +16,47 @@ static const double LEAP = 0.5, LEARNED = -0.3, WELL_LEARNED = -1, NO_GAIN = -0.
 static const double WORSE = 0.02, FAR_WORSE = 0.05;
 
 Health health_start(int64_t step) {
-    return (Health){.sound_step = (double)step, .best_step = -1};
+    return (Health){.sound_step = step, .best_step = -1};
 }
 
 void health_forget_validations(Health *health) {
     health->best_step = -1;
     health->stale = 0;
+    health->recovery = health->recovery == RECOVERY_NONE ? RECOVERY_NONE : RECOVERY_AWAITED;
 }
 
 void health_reheat(Health *health, int64_t step) {
-    health->reheated_step = (double)step;
-    health->reheated_loss = -1;
+    health->reheated_step = step;
+    health->recovery = step > 0 ? RECOVERY_AWAITED : RECOVERY_NONE;
 }
 
-static bool is_recovering(const Health *health) {
-    return health->reheated_step > 0 && health->reheated_loss >= 0;
+void health_set_best(Health *health, int64_t step, double loss) {
+    if (health->best_step == step)
+        return;
+    health->best_step = step;
+    health->best_loss = health->last_loss = loss;
+    health->recovery = step > health->reheated_step ? RECOVERY_NONE : health->recovery;
+    if (health->steps == 0)
+        health->best_training_loss = loss;
 }
 
-/* It came to its last step after two or more validations, none of them a new best. */
-static bool has_failed_to_recover(const Health *health) {
-    return is_recovering(health) && health->reheated_loss <= health->best_loss;
+double health_loss_to_beat(const Health *health) {
+    return health->recovery == RECOVERY_UNDER_WAY ? health->recovery_loss : health->best_loss;
 }
 
 static void follow_recovery(Health *health, HealthReading reading, bool is_last) {
-    if (health->reheated_step == 0 || (double)reading.step <= health->reheated_step)
+    if (health->recovery == RECOVERY_NONE || reading.step <= health->reheated_step)
         return;
-    if (health->stale == 0 || (is_last && !is_recovering(health))) {
-        health->reheated_step = health->reheated_loss = 0;
+    bool is_first = health->recovery == RECOVERY_AWAITED;
+    if (health->stale == 0 || (is_last && is_first)) {
+        health->recovery = RECOVERY_NONE;
     } else if (is_last) {
-        health->reheated_loss = health->best_loss;
-    } else if (!is_recovering(health) || reading.loss < health->reheated_loss) {
-        health->reheated_loss = reading.loss;
+        health->recovery = RECOVERY_FAILED;
+    } else if (is_first || reading.loss < health_loss_to_beat(health)) {
+        health->recovery = RECOVERY_UNDER_WAY;
+        health->recovery_loss = reading.loss;
         health->stale = 0;
     }
-}
-
-void health_adopt_best(Health *health, int64_t step, double loss) {
-    health->best_step = (double)step;
-    health->best_loss = health->best_training_loss = loss;
 }
 
 /* A model that has learned must keep some of it. One that has not must not fall behind blind
@@ -76,16 +81,17 @@ bool health_step(Health *health, HealthReading reading) {
     health->loss_steps++;
     if (is_bad(health, reading)) {
         if (health->trouble++ == 0)
-            health->trouble_step = (double)reading.step;
+            health->trouble_step = reading.step;
         return health->trouble < BLOWN_UP;
     }
     double excess = reading.loss - reading.frequency_loss;
-    health->trouble = fmax(0, health->trouble - 1);
+    health->trouble = MAX(0, health->trouble - 1);
     /* The loss was that of the weights before this update. */
     if (health->trouble == 0 && excess < fmax(health->excess + LEAP, health->excess / 2))
-        health->sound_step = fmax(health->sound_step, (double)reading.step - 1);
-    health->excess += (excess - health->excess) / fmin(++health->steps, SMOOTHING_STEPS);
-    health->loss += (reading.loss - health->loss) / fmin(health->steps, SMOOTHING_STEPS);
+        health->sound_step = MAX(health->sound_step, reading.step - 1);
+    double span = fmin((double)++health->steps, SMOOTHING_STEPS);
+    health->excess += (excess - health->excess) / span;
+    health->loss += (reading.loss - health->loss) / span;
     health->lowest = health->steps == 1 ? excess : fmin(health->lowest, health->excess);
     return true;
 }
@@ -98,18 +104,19 @@ bool health_validation(Health *health, HealthReading reading, bool is_last) {
         return false;
     health->last_loss = reading.loss;
     if (health->loss_steps > 0)
-        health->last_training_loss = health->loss_sum / health->loss_steps;
-    health->loss_sum = health->loss_steps = 0;
+        health->last_training_loss = health->loss_sum / (double)health->loss_steps;
+    health->loss_sum = 0;
+    health->loss_steps = 0;
     health->stale++;
     if (health->best_step < 0 || reading.loss < health->best_loss) {
-        health->best_step = (double)reading.step;
+        health->best_step = reading.step;
         health->best_loss = reading.loss;
         health->best_training_loss = health->last_training_loss;
         health->stale = 0;
     }
     follow_recovery(health, reading, is_last);
     if (health->trouble == 0 && reading.loss < fmin(health->best_loss, reading.blind_loss) + LEAP)
-        health->sound_step = (double)reading.step;
+        health->sound_step = reading.step;
     return true;
 }
 
@@ -123,9 +130,8 @@ bool health_is_out_of_patience(const Health *health, int patience) {
 
 Trend health_trend(const Health *health) {
     /* One validation must be further off than two in a row. */
-    double margin = health->stale > 1 || has_failed_to_recover(health) ? WORSE : FAR_WORSE;
-    double lowest = is_recovering(health) ? health->reheated_loss : health->best_loss;
-    if (health->stale > 0 && health->last_loss > lowest + margin)
+    double margin = health->stale > 1 || health->recovery == RECOVERY_FAILED ? WORSE : FAR_WORSE;
+    if (health->stale > 0 && health->last_loss > health_loss_to_beat(health) + margin)
         return health->last_training_loss < health->best_training_loss ? TREND_OVERFITTED
                                                                        : TREND_WORSENED;
     return health->steps >= STEPS_TO_LEARN && health->excess > NO_GAIN ? TREND_UNLEARNED

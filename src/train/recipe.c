@@ -1,11 +1,13 @@
 #include "recipe.h"
 
 #include "parxl/base/memory.h"
+#include "parxl/config/option.h"
+#include "parxl/data/rows.h"
 #include "parxl/engine/objective.h"
 #include "parxl/engine/schedule.h"
-#include "recipe_encoder.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
     TOKEN_BUDGET = 3000000,
@@ -21,16 +23,84 @@ static const struct { int rows, steps; } QUICK_TRADES[] = {{16, 128}, {FEWEST_RO
 
 /* `quick` keeps a short text from being learned by heart. With its learning rate, this decay over
  * the steps of an epoch makes the weights forget in about two epochs. Under dropout it is less. */
-static const double QUICK_EPOCH_DECAY = 64, QUICK_MOST_DECAY = 1;
+static const double QUICK_EPOCH_DECAY = 64, MOST_DECAY = 1;
 /* Its embedding dropout rises by a step for each doubling of the epochs past the first few. Whole
  * words are rarer than pieces, and sooner learned by heart. The blocks' is a share of that. */
 static const double EPOCHS_WITHOUT_DROPOUT = 3, DROPOUT_STEP = 0.075, WORD_DROPOUT_STEP = 0.15;
 static const double MOST_DROPOUT = 0.5, BLOCKS_DROPOUT_SHARE = 0.35;
 
+/* `quick` for the objectives that read rows. A batch has about so many tokens, unless an epoch
+ * would then have too few steps. */
+enum { BATCH_TOKENS = 2048, FEWEST_ENCODER_ROWS = 8, FEWEST_EPOCH_STEPS = 32 };
+enum { LONGEST_ROW = 128, WIDENING = 2 };
+static const char STACK[] = "sfsf";
+static const double MASKED_SHARE = 0.3, DISCRIMINATOR_WEIGHT = 10;
+static const double MOST_ENCODER_DROPOUT = 0.2, MOST_TOKEN_DROPOUT = 0.25;
+
+typedef struct {
+    double max_lr, muon_lr;
+    ScheduleKind schedule;
+    double tokens; /* to train on, in whole epochs */
+    int fewest_epochs, most_epochs;
+    /* Both dropouts rise by their step for each doubling of the epochs past the plain ones. */
+    double plain_epochs, dropout_step, token_dropout_step;
+    double epoch_decay; /* the weight decay, times the steps of an epoch */
+} EncoderRecipe;
+
+static const EncoderRecipe ENCODER_RECIPES[OBJECTIVE_COUNT] = {
+    [OBJECTIVE_MLM] = {0.008, 0.015, SCHEDULE_TRAPEZOID, 2.5e6, 1, 20, 16, 0.1, 0, 13},
+    [OBJECTIVE_ELECTRA] = {0.008, 0.015, SCHEDULE_TRAPEZOID, 2e6, 1, 20, 6, 0.05, 0, 16},
+    [OBJECTIVE_CLASSIFY] = {0.006, 0.01, SCHEDULE_LINEAR, 2e6, 3, 20, 1.5, 0.033, 0.066, 20},
+};
+
+/* Fine-tuning takes this share of the rates: docs/training.md has the measurements. */
+static const double FINE_TUNING_SHARES[OBJECTIVE_COUNT] = {[OBJECTIVE_LM] = 0.1,
+                                                           [OBJECTIVE_MLM] = 0.1,
+                                                           [OBJECTIVE_ELECTRA] = 0.1,
+                                                           [OBJECTIVE_CLASSIFY] = 1};
+
+/* A flag that steers a search asks for one. */
+static bool asks_for_search(const Settings *flags) {
+    static const OptionId OTHERS[] = {OPTION_derive_from, OPTION_teacher, OPTION_distill_alpha,
+                                      OPTION_distill_temperature};
+    int given = 0;
+    for (OptionId id = 0; id < OPTION_COUNT; id++)
+        given += OPTIONS[id].group == GROUP_SEARCH && settings_is_given(flags, id);
+    for (size_t i = 0; i < COUNT_OF(OTHERS); i++)
+        given -= settings_is_given(flags, OTHERS[i]);
+    return given > 0;
+}
+
+static void start_encoder(Settings *settings, const Settings *flags, const Settings *parent) {
+    settings->seq_len = parent ? parent->seq_len : LONGEST_ROW;
+    if (settings->preset != PRESET_QUICK)
+        return;
+    const EncoderRecipe *recipe = &ENCODER_RECIPES[settings->objective];
+    /* A vocabulary that is given has its own case. */
+    settings->lowercase = !flags->vocab_file[0] && !flags->sp_model_prefix[0];
+    settings->d_ffn =
+        WIDENING * (settings_is_given(flags, OPTION_d_model) ? flags : settings)->d_model;
+    settings->num_layers = (int)strlen(STACK);
+    if (!asks_for_search(flags))
+        memcpy(settings->architecture, STACK, sizeof STACK);
+    settings->max_lr = recipe->max_lr;
+    settings->muon_lr = recipe->muon_lr;
+    settings->schedule = recipe->schedule;
+    if (objective_traits(settings)->masks_tokens)
+        settings->mask_prob = MASKED_SHARE;
+    if (settings->objective == OBJECTIVE_ELECTRA)
+        settings->disc_weight = DISCRIMINATOR_WEIGHT;
+}
+
 void recipe_start(Settings *settings, const Settings *flags, const Settings *parent) {
     settings->objective = flags->objective;
-    if (objective_is_encoder(flags->objective))
-        recipe_encoder_start(settings, flags, parent);
+    if (objective_traits(settings)->reads_rows)
+        start_encoder(settings, flags, parent);
+    if (flags->init_checkpoint[0] && settings->preset == PRESET_QUICK) {
+        double share = FINE_TUNING_SHARES[settings->objective];
+        settings->max_lr = round(1e6 * share * settings->max_lr) / 1e6;
+        settings->muon_lr = round(1e6 * share * settings->muon_lr) / 1e6;
+    }
 }
 
 int recipe_fewest_rows(const Settings *settings) {
@@ -39,7 +109,8 @@ int recipe_fewest_rows(const Settings *settings) {
     return is_fixed ? settings->batch_size : MIN(settings->batch_size, FEWEST_ROWS);
 }
 
-bool recipe_may_fit(Settings *settings, OptionId id) {
+/* Whether the recipe may choose the option, which then counts as fitted. */
+static bool may_fit(Settings *settings, OptionId id) {
     if (settings_is_settled(settings, id))
         return false;
     settings->origins[id] = ORIGIN_FITTED;
@@ -50,38 +121,80 @@ static void trade_rows(Settings *settings, const Split *training, int rows, int 
     int fewest_rows = MAX(rows, recipe_fewest_rows(settings));
     while (settings->batch_size > fewest_rows &&
            objective_of(settings)->epoch_steps(training, settings) < steps &&
-           recipe_may_fit(settings, OPTION_batch_size))
+           may_fit(settings, OPTION_batch_size))
         settings->batch_size = MAX(fewest_rows, settings->batch_size / 2);
 }
 
-static void regularise(Settings *settings, double steps_per_epoch, double total_steps) {
-    double step = settings->tokenizer == TOKENIZER_WORD ? WORD_DROPOUT_STEP : DROPOUT_STEP;
-    double dropout = step * log2(total_steps / steps_per_epoch / EPOCHS_WITHOUT_DROPOUT);
-    dropout = fmin(fmax(dropout, 0), MOST_DROPOUT);
-    /* Who gives --dropout_rate has taken dropout in hand. */
-    if (recipe_may_fit(settings, OPTION_dropout_rate)) {
-        settings->dropout_rate = round(100 * BLOCKS_DROPOUT_SHARE * dropout) / 100;
-        if (recipe_may_fit(settings, OPTION_embedding_dropout))
-            settings->embedding_dropout = round(100 * dropout) / 100;
-    }
-    /* Rounded to read well in config.json. The other optimizers were not tuned with it. */
-    double decay = fmin(QUICK_MOST_DECAY, QUICK_EPOCH_DECAY / steps_per_epoch) *
-                   pow(1 - settings->embedding_dropout, 2);
-    if (settings->opt_name == OPTIMIZER_MUON && recipe_may_fit(settings, OPTION_weight_decay))
-        settings->weight_decay = round(1000 * decay) / 1000;
+/* Rounded to 1 / `parts`, to read well in config.json. */
+static void fit_real(Settings *settings, OptionId id, double value, double parts) {
+    if (may_fit(settings, id))
+        *(double *)option_field(settings, id) = round(parts * value) / parts;
 }
 
-void recipe_fit(Settings *settings, const Split *training) {
-    bool is_quick = settings->preset == PRESET_QUICK && settings->objective == OBJECTIVE_LM;
-    if (settings->preset == PRESET_QUICK && !is_quick)
-        recipe_encoder_fit(settings, training);
-    for (size_t i = 0; is_quick && i < COUNT_OF(QUICK_TRADES); i++)
-        trade_rows(settings, training, QUICK_TRADES[i].rows, QUICK_TRADES[i].steps);
-    trade_rows(settings, training, FEWEST_ROWS, 1);
-    if (is_quick && settings->shuffle_segments && settings->mem_len > settings->seq_len &&
-        recipe_may_fit(settings, OPTION_shuffle_segments))
-        settings->shuffle_segments = STRETCH_MEMORIES * settings->mem_len / settings->seq_len;
+/* This and the next return the weight decay. */
+static double fit_text_dropout(Settings *settings, double epochs, double steps_per_epoch) {
+    double step = settings->tokenizer == TOKENIZER_WORD ? WORD_DROPOUT_STEP : DROPOUT_STEP;
+    double dropout = fmin(fmax(step * log2(epochs / EPOCHS_WITHOUT_DROPOUT), 0), MOST_DROPOUT);
+    /* Who gives --dropout_rate has taken dropout in hand. */
+    if (!settings_is_settled(settings, OPTION_dropout_rate))
+        fit_real(settings, OPTION_embedding_dropout, dropout, 100);
+    fit_real(settings, OPTION_dropout_rate, BLOCKS_DROPOUT_SHARE * dropout, 100);
+    return fmin(MOST_DECAY, QUICK_EPOCH_DECAY / steps_per_epoch) *
+           pow(1 - settings->embedding_dropout, 2);
+}
 
+static double fit_encoder_dropout(Settings *settings, double epochs, double steps_per_epoch) {
+    const EncoderRecipe *recipe = &ENCODER_RECIPES[settings->objective];
+    double doublings = fmax(log2(epochs / recipe->plain_epochs), 0);
+    fit_real(settings, OPTION_dropout_rate,
+             fmin(doublings * recipe->dropout_step, MOST_ENCODER_DROPOUT), 1000);
+    fit_real(settings, OPTION_token_dropout,
+             fmin(doublings * recipe->token_dropout_step, MOST_TOKEN_DROPOUT), 1000);
+    return fmin(MOST_DECAY, recipe->epoch_decay / steps_per_epoch);
+}
+
+void recipe_fit_to_length(Settings *settings, int64_t steps_per_epoch) {
+    int64_t total_steps = schedule_total_steps(settings, steps_per_epoch);
+    if (may_fit(settings, OPTION_warmup_steps))
+        settings->warmup_steps = MIN(settings->warmup_steps, total_steps / 10);
+    if (may_fit(settings, OPTION_arch_freeze_steps))
+        settings->arch_freeze_steps = MIN(settings->arch_freeze_steps, total_steps / 4);
+    if (settings->preset != PRESET_QUICK)
+        return;
+    double epochs = (double)total_steps / (double)steps_per_epoch;
+    double decay = objective_traits(settings)->reads_rows
+                       ? fit_encoder_dropout(settings, epochs, (double)steps_per_epoch)
+                       : fit_text_dropout(settings, epochs, (double)steps_per_epoch);
+    /* The other optimizers were not tuned with it. */
+    if (settings->opt_name == OPTIMIZER_MUON)
+        fit_real(settings, OPTION_weight_decay, decay, 1000);
+}
+
+static void fit_text_batches(Settings *settings, const Split *training) {
+    for (size_t i = 0; i < COUNT_OF(QUICK_TRADES); i++)
+        trade_rows(settings, training, QUICK_TRADES[i].rows, QUICK_TRADES[i].steps);
+    if (settings->shuffle_segments && settings->mem_len > settings->seq_len &&
+        may_fit(settings, OPTION_shuffle_segments))
+        settings->shuffle_segments = STRETCH_MEMORIES * settings->mem_len / settings->seq_len;
+}
+
+static void fit_encoder_batches(Settings *settings, const Split *training) {
+    const EncoderRecipe *recipe = &ENCODER_RECIPES[settings->objective];
+    int rows = 1 << lround(log2(fmax(BATCH_TOKENS / objective_row_tokens(training, settings), 1)));
+    while (rows > FEWEST_ENCODER_ROWS && split_rows(training) < (int64_t)rows * FEWEST_EPOCH_STEPS)
+        rows /= 2;
+    if (may_fit(settings, OPTION_batch_size))
+        settings->batch_size = MAX(rows, FEWEST_ENCODER_ROWS);
+    double epochs = round(recipe->tokens / (double)split_tokens(training));
+    if (!settings->epochs)
+        settings->epochs = (int)fmin(fmax(epochs, recipe->fewest_epochs), recipe->most_epochs);
+}
+
+int64_t recipe_fit(Settings *settings, const Split *training) {
+    if (settings->preset == PRESET_QUICK)
+        (objective_traits(settings)->reads_rows ? fit_encoder_batches : fit_text_batches)(settings,
+                                                                                          training);
+    trade_rows(settings, training, FEWEST_ROWS, 1);
     int64_t steps_per_epoch = objective_of(settings)->epoch_steps(training, settings);
     if (!settings->epochs) {
         int64_t epoch_tokens = llround((double)steps_per_epoch * settings->batch_size *
@@ -89,18 +202,12 @@ void recipe_fit(Settings *settings, const Split *training) {
         int64_t nearest = (TOKEN_BUDGET + epoch_tokens / 2) / epoch_tokens;
         settings->epochs = (int)MAX(1, MIN(nearest, MOST_EPOCHS));
     }
-
-    int64_t total_steps = schedule_total_steps(settings, steps_per_epoch);
-    if (recipe_may_fit(settings, OPTION_warmup_steps))
-        settings->warmup_steps = MIN(settings->warmup_steps, total_steps / 10);
-    if (recipe_may_fit(settings, OPTION_arch_freeze_steps))
-        settings->arch_freeze_steps = MIN(settings->arch_freeze_steps, total_steps / 4);
-    if (is_quick)
-        regularise(settings, (double)steps_per_epoch, (double)total_steps);
+    recipe_fit_to_length(settings, steps_per_epoch);
+    return steps_per_epoch;
 }
 
 int recipe_most_epochs(const Settings *settings) {
-    return settings->objective == OBJECTIVE_CLASSIFY ? MOST_LABELLED_EPOCHS : MOST_BUDGET_EPOCHS;
+    return objective_traits(settings)->predicts_labels ? MOST_LABELLED_EPOCHS : MOST_BUDGET_EPOCHS;
 }
 
 /* A size needs `tokens` of training, and a corpus of `text` tokens. A longer context is the first
@@ -123,7 +230,7 @@ double recipe_size_tokens(int size) {
 
 static void take_width(Settings *s, int width) {
     if (settings_is_settled(s, OPTION_num_heads) || settings_is_settled(s, OPTION_d_ffn) ||
-        !recipe_may_fit(s, OPTION_d_model))
+        !may_fit(s, OPTION_d_model))
         return;
     s->d_model = width;
     s->d_ffn = 4 * width;
@@ -134,12 +241,12 @@ static void take_width(Settings *s, int width) {
 
 /* The rows suit the size's seq_len, and no other. */
 static void take_context(Settings *s, const Size *size) {
-    if (size->seq_len > s->seq_len && recipe_may_fit(s, OPTION_seq_len)) {
+    if (size->seq_len > s->seq_len && may_fit(s, OPTION_seq_len)) {
         s->seq_len = size->seq_len;
-        if (recipe_may_fit(s, OPTION_batch_size))
+        if (may_fit(s, OPTION_batch_size))
             s->batch_size = size->rows;
     }
-    if (recipe_may_fit(s, OPTION_mem_len)) {
+    if (may_fit(s, OPTION_mem_len)) {
         s->mem_len = size->mem_len;
         if (!settings_is_settled(s, OPTION_eval_mem_len))
             s->eval_mem_len = s->mem_len;
@@ -147,11 +254,11 @@ static void take_context(Settings *s, const Size *size) {
 }
 
 bool recipe_take_size(Settings *s, int size, const Split *training) {
-    if (s->preset != PRESET_QUICK || s->objective != OBJECTIVE_LM || s->train_directory[0] ||
+    if (s->preset != PRESET_QUICK || objective_traits(s)->reads_rows || s->train_directory[0] ||
         (double)split_tokens(training) < SIZES[size].text)
         return false;
     take_width(s, SIZES[size].width);
-    if (!s->architecture[0] && recipe_may_fit(s, OPTION_num_layers))
+    if (!s->architecture[0] && may_fit(s, OPTION_num_layers))
         s->num_layers = SIZES[size].blocks;
     take_context(s, &SIZES[size]);
     return true;

@@ -5,16 +5,18 @@
 #include "parxl/config/settings.h"
 #include "parxl/data/split.h"
 
-/* Over a preset, before the text is read: the objective of `flags`, and what an encoder needs.
- * `parent` has the settings of the model that the run starts from, or is NULL. */
+/* Over a preset, before the text is read: the objective of `flags`, what an encoder needs, and the
+ * rates for fine-tuning. `parent` has the settings of the model that the run starts from, or is
+ * NULL. */
 void recipe_start(Settings *settings, const Settings *flags, const Settings *parent);
 /* The least that recipe_fit() may make of batch_size: a text must fill one such batch. */
 int recipe_fewest_rows(const Settings *settings);
-/* Whether a recipe may choose the option, which then counts as fitted. */
-bool recipe_may_fit(Settings *settings, OptionId id);
-/* Chooses epochs if it is automatic. Lowers batch_size, warmup_steps and arch_freeze_steps to suit
- * the run, and sets `quick`'s dropout_rate and weight_decay, unless they are settled. */
-void recipe_fit(Settings *settings, const Split *training);
+/* Chooses the rows of a batch, and epochs if it is automatic, and then does the next. It leaves
+ * alone what is settled, and returns the steps of an epoch. */
+int64_t recipe_fit(Settings *settings, const Split *training);
+/* Shortens warmup_steps and arch_freeze_steps to suit the length, and sets `quick`'s dropouts and
+ * weight_decay. */
+void recipe_fit_to_length(Settings *settings, int64_t steps_per_epoch);
 /* Leaves to recipe_fit() what a derived run should not keep of its search's stored settings. */
 void recipe_reopen(Settings *search, const Settings *flags, bool has_same_data);
 

@@ -1,8 +1,8 @@
 #include "reporting.h"
 
-#include "budget.h"
 #include "parxl/base/checksum.h"
 #include "parxl/base/format.h"
+#include "parxl/config/json.h"
 #include "parxl/config/option.h"
 #include "parxl/data/rows.h"
 #include "parxl/engine/ranks.h"
@@ -25,8 +25,8 @@ static const float *read_mixture(Mixture mixture, const Model *model) {
     return (const float *)mixture;
 }
 
-static void announce_objective(const Session *session) {
-    const Settings *s = &session->settings;
+static void announce_objective(const Reporting *reporting) {
+    const Settings *s = &reporting->plan->settings;
     char detail[MAX_BLOCKS + 64];
     if (s->objective == OBJECTIVE_CLASSIFY)
         snprintf(detail, sizeof detail, "%s labels", format_count(s->num_labels).text);
@@ -35,24 +35,26 @@ static void announce_objective(const Session *session) {
     else
         snprintf(detail, sizeof detail, "masked tokens%s",
                  s->num_labels ? " and next-sentence labels" : "");
-    reporter_notice(session->reporter, NOTICE_INFO, "objective: %s, on %s rows with %s",
-                    option_text(s, OPTION_objective).text,
-                    format_count(split_rows(corpus_split(session->corpus, SPLIT_TRAIN))).text,
-                    detail);
+    reporter_notice(
+        reporting->reporter, NOTICE_INFO, "objective: %s, on %s rows with %s",
+        option_text(s, OPTION_objective).text,
+        format_count(split_rows(corpus_split(reporting->learner->corpus, SPLIT_TRAIN))).text,
+        detail);
 }
 
-static void announce_plan(const Session *session) {
-    const Settings *settings = &session->settings;
-    const Model *model = session->model;
-    Reporter *reporter = session->reporter;
-    int64_t tokens = split_tokens(corpus_split(session->corpus, SPLIT_TRAIN));
+static void announce_plan(const Reporting *reporting, const char *folder) {
+    Progress progress = reporter_progress(reporting->reporter);
+    const Settings *settings = &reporting->plan->settings;
+    const Model *model = reporting->learner->model;
+    Reporter *reporter = reporting->reporter;
+    int64_t tokens = split_tokens(corpus_split(reporting->learner->corpus, SPLIT_TRAIN));
     reporter_notice(reporter, NOTICE_INFO, "data: %s tokens to train on; a %s vocabulary of %s",
                     format_count(tokens).text, option_text(settings, OPTION_tokenizer).text,
                     format_count(settings->vocab_size).text);
-    bool is_encoder = objective_is_encoder(settings->objective);
-    if (is_encoder)
-        announce_objective(session);
-    bool has_softmax = settings->objective != OBJECTIVE_CLASSIFY;
+    bool reads_rows = objective_traits(settings)->reads_rows;
+    if (reads_rows)
+        announce_objective(reporting);
+    bool has_softmax = !objective_traits(settings)->predicts_labels;
     reporter_notice(reporter, NOTICE_INFO, "model: %s parameters; %d block%s%s%s%s%s",
                     format_count((int64_t)model->parameters).text, model->blocks,
                     model->blocks == 1 ? "" : "s",
@@ -63,28 +65,24 @@ static void announce_plan(const Session *session) {
                     has_softmax ? option_text(settings, OPTION_cutoffs).text : "");
     reporter_notice(reporter, NOTICE_INFO,
                     "plan: %s steps of %d %s %d tokens, %s to an epoch, in %s",
-                    format_count(session->total_steps).text, settings->batch_size,
-                    is_encoder ? "rows of up to" : "x", settings->seq_len,
-                    format_count(session->steps_per_epoch).text, session->run_dir);
-    int threads = engine_threads(session->engine);
+                    format_count(plan_last_step(reporting->plan)).text, settings->batch_size,
+                    reads_rows ? "rows of up to" : "x", settings->seq_len,
+                    format_count(reporting->plan->steps_per_epoch).text, folder);
+    int threads = engine_threads(reporting->learner->engine);
     reporter_notice(reporter, NOTICE_INFO, "machine: %d thread%s; %s%s", threads,
                     threads == 1 ? "" : "s", backend_description(),
                     precision_products(settings) ? "; bfloat16" : "");
-    precision_check(settings, &session->progress);
-    ranks_introduce(&session->progress);
-    ranks_check_binding(&session->progress);
+    precision_check(settings, &progress);
+    ranks_introduce(&progress);
+    ranks_check_binding(&progress);
 }
 
-/* Flags of this command line that do less than they seem to. */
-static void warn_of_idle_flags(const Session *session) {
-    const Settings *s = &session->settings, *flags = &session->flags;
-    const Model *model = session->model;
-    static const char ELECTRA_ALONE[] = "has no effect without --objective=electra";
-    static const char CLASSIFY_ALONE[] = "has no effect without --objective=classify";
+/* Flags of this command line that another setting leaves without effect. */
+static void warn_of_idle_flags(const Reporting *reporting, const RunSpec *spec) {
+    const Settings *s = &reporting->plan->settings, *flags = spec->flags;
+    const Model *model = reporting->learner->model;
     static const char UNTIED_ALONE[] =
         "has no effect with tied embeddings; add --no-tie_embeddings";
-    bool is_unlabelled = s->objective != OBJECTIVE_CLASSIFY;
-    bool has_own_rate = s->opt_name == OPTIMIZER_MUON && model->blocks;
     const struct {
         OptionId id;
         bool is_idle;
@@ -95,151 +93,190 @@ static void warn_of_idle_flags(const Session *session) {
         {OPTION_max_lr, s->schedule == SCHEDULE_TRANSFORMER,
          "has no effect under --schedule=transformer, whose peak follows from --d_model and "
          "--warmup_steps"},
-        {OPTION_max_lr, has_own_rate && !settings_is_given(&session->asked, OPTION_muon_lr),
-         "leaves the blocks' matrices alone: under muon their rate is --muon_lr"},
         {OPTION_muon_lr, s->opt_name != OPTIMIZER_MUON, "has no effect without --opt_name=muon"},
-        {OPTION_target_cost, !model->is_supernet && !s->derive_from[0] && !session->spec.sibling,
+        {OPTION_target_cost, !model->is_supernet && !s->derive_from[0] && !spec->sibling,
          "has no effect on a fixed stack"},
-        {OPTION_mask_prob, s->objective == OBJECTIVE_LM || !is_unlabelled,
-         "has no effect without --objective=mlm or electra"},
-        {OPTION_disc_weight, s->objective != OBJECTIVE_ELECTRA, ELECTRA_ALONE},
-        {OPTION_generator_architecture, s->objective != OBJECTIVE_ELECTRA, ELECTRA_ALONE},
-        {OPTION_label_smoothing, is_unlabelled, CLASSIFY_ALONE},
-        {OPTION_token_dropout, is_unlabelled, CLASSIFY_ALONE},
-        {OPTION_label_field, is_unlabelled, CLASSIFY_ALONE},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         if (cases[i].is_idle && flags->origins[cases[i].id] == ORIGIN_FLAG)
-            reporter_notice(session->reporter, NOTICE_WARNING, "--%s=%s %s",
+            reporter_notice(reporting->reporter, NOTICE_WARNING, "--%s=%s %s",
                             OPTIONS[cases[i].id].name, option_text(s, cases[i].id).text,
                             cases[i].reason);
-    if (s->warmup_steps > session->total_steps)
-        reporter_notice(session->reporter, NOTICE_WARNING,
+    if (s->warmup_steps > plan_last_step(reporting->plan))
+        reporter_notice(reporting->reporter, NOTICE_WARNING,
                         "--warmup_steps=%s exceeds the run's %s steps, so the learning rate never "
                         "reaches its peak",
                         option_text(s, OPTION_warmup_steps).text,
-                        format_count(session->total_steps).text);
+                        format_count(plan_last_step(reporting->plan)).text);
 }
 
 /* Another target begins the contest for the best model anew, as another text does. */
-static uint32_t contest_of(const Session *session) {
-    double target = session->settings.target_cost;
-    return session->model->is_supernet && target > 0
-               ? crc32c(session->valid_fingerprint, &target, sizeof target)
-               : session->valid_fingerprint;
+static uint32_t contest_of(const Reporting *reporting) {
+    double target = reporting->plan->settings.target_cost;
+    return reporting->learner->model->is_supernet && target > 0
+               ? crc32c(reporting->learner->fingerprint, &target, sizeof target)
+               : reporting->learner->fingerprint;
 }
 
-void reporting_begin(Session *session, const char *mark) {
-    const Settings *settings = &session->settings;
+void reporting_begin(Reporting *reporting, const RunSpec *spec, const char *folder,
+                     const char *mark) {
+    reporting->runs_after = spec->runs_after;
+    Buffer config = {0};
+    settings_to_json(&config, &reporting->plan->settings, SETTINGS_ALL);
+    const Settings *settings = &reporting->plan->settings;
     Mixture mixture;
-    reporter_attach(session->reporter, &(ReportPlan){
-                                           .folder = session->folder.path,
-                                           .settings = settings,
-                                           .config_json = buffer_text(&session->config_json),
-                                           .step = session->state.step,
-                                           .mark = mark,
-                                           .total_steps = session->total_steps,
-                                           .steps_per_epoch = session->steps_per_epoch,
-                                           .tokens_per_step = session->step_tokens,
-                                           .validation_period = schedule_validation_period(
-                                               settings, session->steps_per_epoch),
-                                           .valid_fingerprint = contest_of(session),
-                                           .parameters = (int64_t)session->model->parameters,
-                                           .threads = engine_threads(session->engine),
-                                           .ranks = ranks_count(),
-                                           .backend = backend_description(),
-                                           .blocks = session->model->blocks,
-                                           .is_supernet = session->model->is_supernet,
-                                           .mixture = read_mixture(mixture, session->model),
-                                           .tau = session->state.tau,
-                                       });
-    announce_plan(session);
-    warn_of_idle_flags(session);
+    reporter_attach(reporting->reporter,
+                    &(ReportPlan){
+                        .folder = folder,
+                        .settings = settings,
+                        .config_json = buffer_text(&config),
+                        .step = reporting->state->step,
+                        .mark = mark,
+                        .total_steps = plan_last_step(reporting->plan),
+                        .steps_per_epoch = reporting->plan->steps_per_epoch,
+                        .tokens_per_step = learner_step_tokens(reporting->learner),
+                        .validation_period = plan_validation_period(reporting->plan),
+                        .valid_fingerprint = contest_of(reporting),
+                        .parameters = (int64_t)reporting->learner->model->parameters,
+                        .threads = engine_threads(reporting->learner->engine),
+                        .ranks = ranks_count(),
+                        .backend = backend_description(),
+                        .blocks = reporting->learner->model->blocks,
+                        .is_supernet = reporting->learner->model->is_supernet,
+                        .mixture = read_mixture(mixture, reporting->learner->model),
+                        .tau = reporting->state->tau,
+                    });
+    buffer_free(&config);
+    announce_plan(reporting, folder);
+    warn_of_idle_flags(reporting, spec);
 }
 
-static void announce_time(Session *session) {
-    int64_t step = session->state.step;
-    double each = session->step_seconds / (double)(step - session->first_step);
-    double seconds = each * (double)(session->total_steps - step);
-    bool is_long = seconds > LONG_RUN_SECONDS && !budget_steers(session);
-    reporter_event(session->reporter, is_long ? NOTICE_WARNING : NOTICE_INFO,
+void reporting_changes(const Reporting *reporting, const Plan *before) {
+    const Plan *plan = reporting->plan;
+    Buffer text = {0};
+    settings_to_json(&text, &plan->settings, SETTINGS_ALL);
+    reporter_replan(reporting->reporter, plan_last_step(plan), buffer_text(&text));
+    buffer_truncate(&text, 0);
+    plan_list_changes(&text, &before->settings, &plan->settings);
+    if (text.size) {
+        StepPlan old = plan_update(before, reporting->state->step);
+        StepPlan new = plan_update(plan, reporting->state->step);
+        reporter_notice(reporting->reporter, NOTICE_INFO, "changed: %s", text.data);
+        buffer_truncate(&text, 0);
+        if (!plan->settings.architecture[0])
+            buffer_printf(&text, ", tau %.3g -> %.3g", old.tau, new.tau);
+        reporter_notice(reporting->reporter, NOTICE_INFO, "at the next step: lr %.3g -> %.3g%s",
+                        old.lr, new.lr, buffer_text(&text));
+    }
+    buffer_free(&text);
+}
+
+void reporting_checkpoint(const Reporting *reporting) {
+    int64_t step = reporting->state->step, every = reporting->plan->settings.checkpoint_frequency;
+    int64_t next =
+        every ? MIN(ROUND_UP(step + 1, every), plan_last_step(reporting->plan)) : NO_STEP;
+    reporter_checkpoint(reporting->reporter, next > step ? next : NO_STEP);
+}
+
+static void announce_time(const Reporting *reporting) {
+    int64_t step = reporting->state->step;
+    double each = reporting->seconds / reporting->steps;
+    double seconds = each * (double)(plan_last_step(reporting->plan) - step);
+    bool is_long = seconds > LONG_RUN_SECONDS && !plan_follows_budget(reporting->plan);
+    reporter_event(reporting->reporter, is_long ? NOTICE_WARNING : NOTICE_INFO,
                    "at this speed the other %s steps take about %s%s",
-                   format_count(session->total_steps - step).text, format_duration(seconds).text,
+                   format_count(plan_last_step(reporting->plan) - step).text,
+                   format_duration(seconds).text,
                    is_long ? "; --total_steps plans a shorter run, and a stop loses nothing" : "");
-    if (session->spec.runs_after > 0)
-        reporter_event(session->reporter, NOTICE_INFO, "the whole search takes up to about %s more",
-                       format_duration(seconds + session->spec.runs_after * each *
-                                                     (double)session->total_steps)
+    if (reporting->runs_after > 0)
+        reporter_event(reporting->reporter, NOTICE_INFO,
+                       "the whole search takes up to about %s more",
+                       format_duration(seconds + reporting->runs_after * each *
+                                                     (double)plan_last_step(reporting->plan))
                            .text);
 }
 
-void reporting_step(Session *session, const StepPlan *plan, const StepResult *result,
+void reporting_step(Reporting *reporting, const StepPlan *update, const StepResult *result,
                     double seconds) {
+    const Settings *s = &reporting->plan->settings;
+    bool has_muon = s->opt_name == OPTIMIZER_MUON && reporting->learner->model->blocks;
     Mixture mixture;
-    reporter_step(session->reporter,
-                  &(StepReport){.step = session->state.step,
-                                .loss = result->loss,
-                                .lr = plan->lr,
-                                .tau = result->tau,
-                                .grad_norm = result->grad_norm,
-                                .seconds = seconds,
-                                .metrics = result->metrics,
-                                .mixture = read_mixture(mixture, session->model)});
-    bool is_announced = session->step_seconds >= ESTIMATE_AFTER_SECONDS;
-    session->step_seconds += seconds;
-    if (!is_announced && session->step_seconds >= ESTIMATE_AFTER_SECONDS &&
-        session->state.step < session->total_steps)
-        announce_time(session);
+    reporter_step(
+        reporting->reporter,
+        &(StepReport){.step = reporting->state->step,
+                      .loss = result->loss,
+                      .lr = update->lr,
+                      .muon_lr = has_muon ? s->muon_lr * update->lr / schedule_peak(s) : 0,
+                      .tau = result->tau,
+                      .grad_norm = result->grad_norm,
+                      .seconds = seconds,
+                      .metrics = result->metrics,
+                      .mixture = read_mixture(mixture, reporting->learner->model)});
+    bool is_announced = reporting->seconds >= ESTIMATE_AFTER_SECONDS;
+    reporting->steps++;
+    reporting->seconds += seconds;
+    if (!is_announced && reporting->seconds >= ESTIMATE_AFTER_SECONDS &&
+        reporting->state->step < plan_last_step(reporting->plan))
+        announce_time(reporting);
 }
 
 /* The whole advice is logged when a trend begins; the dashboard has room for a few words. */
-void reporting_health(Session *session) {
-    const Health *health = &session->state.health;
+void reporting_health(Reporting *reporting, bool has_diverged) {
+    const Health *health = &reporting->state->health;
     Trend trend = health_trend(health);
-    Reporter *reporter = session->reporter;
-    if (session->ending == ENDING_DIVERGED || health_is_troubled(health))
+    Reporter *reporter = reporting->reporter;
+    if (has_diverged || health_is_troubled(health))
         reporter_set_health(reporter, HEALTH_BLOWN_UP,
-                            health->trouble > 0 ? (int64_t)health->trouble_step
-                                                : session->state.step,
+                            health->trouble > 0 ? health->trouble_step : reporting->state->step,
                             "lower the learning rate");
     else if (trend == TREND_OVERFITTED)
-        reporter_set_health(reporter, HEALTH_OVERFITTING, (int64_t)health->best_step,
+        reporter_set_health(reporter, HEALTH_OVERFITTING, health->best_step,
                             "the best model is kept");
     else if (trend != TREND_SOUND)
         reporter_set_health(reporter, HEALTH_NOT_LEARNING,
-                            trend == TREND_WORSENED ? (int64_t)health->best_step : NO_STEP,
+                            trend == TREND_WORSENED ? health->best_step : NO_STEP,
                             "try another learning rate");
-    else if (corpus_warnings(session->corpus)[0])
-        reporter_set_health(reporter, HEALTH_FLATTERING, NO_STEP, corpus_warnings(session->corpus));
+    else if (result_score_at_chance(reporting->result))
+        reporter_set_health(reporter, HEALTH_NOT_LEARNING, NO_STEP,
+                            "no better than the commonest label");
+    else if (corpus_warnings(reporting->learner->corpus)[0])
+        reporter_set_health(reporter, HEALTH_FLATTERING, NO_STEP,
+                            corpus_warnings(reporting->learner->corpus));
     else
         reporter_set_health(reporter, HEALTH_SOUND, NO_STEP, NULL);
     Buffer advice = {0};
-    advice_on_trend(&advice, health, &session->settings);
-    if (trend != session->announced_trend && advice.size)
+    advice_on_trend(&advice, health, &reporting->plan->settings);
+    if (trend != reporting->announced_trend && advice.size)
         reporter_event(reporter, NOTICE_WARNING, "%s", advice.data);
     if (trend != TREND_SOUND || health->stale == 0)
-        session->announced_trend = trend;
+        reporting->announced_trend = trend;
     buffer_free(&advice);
 }
 
 /* At these sixteenths of the way to the first validation. */
-static bool probe_is_due(const Session *session) {
+static bool probe_is_due(const Reporting *reporting) {
     static const int SIXTEENTHS[] = {1, 2, 4, 8, 12};
-    const Settings *s = &session->settings;
-    int64_t step = session->state.step;
-    int64_t way = MIN(MIN(session->total_steps, session->steps_per_epoch),
-                      schedule_validation_period(s, session->steps_per_epoch));
+    int64_t step = reporting->state->step;
+    int64_t way = MIN(MIN(plan_last_step(reporting->plan), reporting->plan->steps_per_epoch),
+                      plan_validation_period(reporting->plan));
     for (size_t i = 0; way >= SHORTEST_PROBED_WAY && i < COUNT_OF(SIXTEENTHS); i++)
         if (step == way * SIXTEENTHS[i] / 16)
             return true;
     return step == 0;
 }
 
-void reporting_probe(Session *session) {
-    if (!reporter_is_detailed(session->reporter) || !probe_is_due(session))
+void reporting_score(const Reporting *reporting, ScoredSplit split, const Score *score) {
+    const TrainingState *state = reporting->state;
+    reporter_score(reporting->reporter, split, score,
+                   split == SCORED_VALID ? state->choice.stacks[0] : NULL,
+                   (Validation){state->health.best_step, state->health.best_loss});
+}
+
+void reporting_probe(const Reporting *reporting) {
+    if (!reporter_is_detailed(reporting->reporter) || !probe_is_due(reporting))
         return;
     Score score;
-    evaluator_probe(&session->evaluator, &score, corpus_split(session->corpus, SPLIT_VALID),
-                    PROBE_TOKENS);
-    reporter_score(session->reporter, SCORED_PARTIAL, &score);
+    evaluator_probe(&reporting->learner->evaluator, &score,
+                    corpus_split(reporting->learner->corpus, SPLIT_VALID), PROBE_TOKENS);
+    reporting_score(reporting, SCORED_PARTIAL, &score);
 }

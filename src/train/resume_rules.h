@@ -1,27 +1,14 @@
-/* The rules for carrying on a run with a command line that may differ from the last. */
+/* What a command line means for a run that has begun, and what it may not change. */
 #ifndef PARXL_TRAIN_RESUME_RULES_H
 #define PARXL_TRAIN_RESUME_RULES_H
 
-#include "checkpoint_state.h"
-#include "parxl/base/error.h"
-#include "parxl/infer/model_file.h"
-#include "session.h"
+#include "parxl/train/plan.h"
 
-#include <stdbool.h>
-
-/* Sets session->settings and session->asked from the checkpoint's under the flags. Refuses a
- * change that the saved state cannot survive. */
-bool resume_settings(Session *session, const ModelFile *checkpoint, const CheckpointNotes *notes,
-                     Error *error);
-/* Once total_steps is known: lists session->changes, and takes up the checkpoint's position. Sets
- * `ending` if the run is finished and gets no more steps. */
-bool resume_position(Session *session, const ModelFile *checkpoint, const CheckpointNotes *notes,
-                     Error *error);
-/* Whether the two may lead to different weights or scores. */
-bool resume_differs(const Settings *stored, const Settings *wanted);
-/* Refuses a teacher other than the checkpoint's. */
-bool resume_check_teacher(const Session *session, const CheckpointNotes *notes, Error *error);
-/* Logs where the run carries on, and what changes. `stored` are the checkpoint's settings. */
-void resume_announce_changes(const Session *session, const Settings *stored);
+/* The stored plan's settings under the flags, resolved. Refuses a change that the saved state
+ * cannot survive, and one that would never be read. */
+bool resume_settings(Settings *wanted, const Plan *stored, const Settings *flags,
+                     const char *run_dir, Error *error);
+/* Whether the two name the same model for the option `id`, in one place or after it has moved. */
+bool resume_names_same_model(const Settings *stored, const Settings *wanted, OptionId id);
 
 #endif

@@ -32,10 +32,10 @@ static bool add_endings(char run_dir[PATH_SIZE], const char *stem, const Setting
 
 static bool name_after_data(char run_dir[PATH_SIZE], const Settings *flags, Error *error) {
     char name[128], stem[PATH_SIZE];
-    bool is_encoder = objective_is_encoder(flags->objective);
+    bool is_named = flags->objective != OBJECTIVE_LM;
     corpus_name(name, sizeof name, flags);
-    return path_format(stem, error, RUNS_FOLDER "/%s%s%s", name, is_encoder ? "-" : "",
-                       is_encoder ? option_text(flags, OPTION_objective).text : "") &&
+    return path_format(stem, error, RUNS_FOLDER "/%s%s%s", name, is_named ? "-" : "",
+                       is_named ? option_text(flags, OPTION_objective).text : "") &&
            add_endings(run_dir, stem, flags, error);
 }
 
@@ -113,7 +113,7 @@ bool flags_find_data(Settings *flags, const Settings *search, Error *error) {
     if (search && !names_data(flags) && !path_exists(ORIGINAL_RECORDS "train") &&
         !take_data_of(flags, search, error))
         return false;
-    if (flags->text[0] || (flags->train_directory[0] && objective_is_encoder(flags->objective)))
+    if (flags->text[0] || (flags->train_directory[0] && objective_traits(flags)->reads_rows))
         return true;
     const struct {
         OptionId id, rival;

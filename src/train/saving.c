@@ -1,22 +1,21 @@
-#include "saving.h"
+/* When a run saves, and how it carries on when the disk fails. */
+#include "trainer.h"
 
 #include "checkpoint_state.h"
 #include "parxl/base/clock.h"
 #include "parxl/base/format.h"
-#include "parxl/base/memory.h"
+#include "parxl/config/json.h"
 #include "parxl/store/checkpoints.h"
 #include "parxl/train/advice.h"
-#include "reporting.h"
 
 #include <math.h>
-#include <string.h>
 
 enum { EPOCH_END_SECONDS = 30, RETRY_SECONDS = 15 };
 
-bool saving_is_due(const Session *session) {
-    const Saving *saving = &session->saving;
-    const Settings *settings = &session->settings;
-    int64_t step = session->state.step;
+bool saving_is_due(const Trainer *trainer) {
+    const Saving *saving = &trainer->saving;
+    const Settings *settings = &trainer->plan.settings;
+    int64_t step = trainer->state.step;
     double waited = clock_seconds() - saving->time;
     if (saving->is_urgent || (saving->has_failed && waited >= RETRY_SECONDS))
         return true;
@@ -24,216 +23,205 @@ bool saving_is_due(const Session *session) {
     return saving->is_stale &&
            ((every && step % every == 0) ||
             (settings->checkpoint_minutes > 0 && waited >= 60 * settings->checkpoint_minutes) ||
-            (step % session->steps_per_epoch == 0 && waited >= EPOCH_END_SECONDS));
+            (step % trainer->plan.steps_per_epoch == 0 && waited >= EPOCH_END_SECONDS));
 }
 
-static bool warn_of_failure(Session *session, const Error *error) {
-    Saving *saving = &session->saving;
-    saving->has_failed = true;
-    saving->failure = *error;
+void saving_note_new_plan(Trainer *trainer) {
+    trainer->saving.is_stale = trainer->saving.is_urgent = true;
+    trainer->saving.has_config = trainer->result.is_saved = false;
+}
+
+static bool warn_of_failure(Trainer *trainer, const Error *error) {
+    trainer->saving.has_failed = true;
+    trainer->saving.failure = *error;
     Error warning;
     error_set(&warning, "saving failed: %s", error->message);
-    reporter_set_warning(session->reporter, warning.message);
+    reporter_set_warning(trainer->spec.reporter, warning.message);
     return false;
 }
 
-static bool check_finite(Session *session) {
-    if (checkpoint_state_is_finite(session))
-        return true;
-    session->ending = ENDING_DIVERGED;
-    return false;
-}
-
-static bool write_config(Session *session, Error *error) {
-    char path[PATH_SIZE];
-    const Buffer *json = &session->config_json;
-    session->saving.has_config =
-        path_format(path, error, "%s/" RUN_CONFIG_FILE, session->folder.path) &&
-        ((session->saving.has_config && path_exists(path)) ||
-         file_replace(path, json->data, json->size, FILE_DURABLE, error));
-    return session->saving.has_config;
-}
-
-void saving_hold_best(Session *session) {
-    char path[PATH_SIZE];
-    Error unused;
-    file_unmap(&session->best_file);
-    if (session->best.step != NO_STEP &&
-        path_format(path, &unused, "%s/" RUN_BEST_FILE, session->folder.path))
-        file_map(&session->best_file, path, &unused);
-}
-
-/* The run folder may have been removed or moved. A mapping outlives its file. */
-static bool restore_lost_files(Session *session, Error *error) {
-    char path[PATH_SIZE];
-    Error unused; /* without its cache, a resume only reads the text again */
-    if (!session->is_scoring)
-        corpus_save(session->corpus, &unused);
-    const FileMap *best = &session->best_file;
-    return !best->data ||
-           (path_format(path, error, "%s/" RUN_BEST_FILE, session->folder.path) &&
-            (path_exists(path) || file_replace(path, best->data, best->size, FILE_DURABLE, error)));
-}
-
-static bool write_unsaved_best(Session *session, Error *error) {
-    if (session->unsaved_best &&
-        !checkpoint_state_write_best(session, session->unsaved_best, error))
+/* The check waits for the other ranks, which is no part of the time that a disk may take. */
+static bool begin_saving(Trainer *trainer) {
+    if (!learner_is_finite(&trainer->learner)) {
+        trainer->ending = ENDING_DIVERGED;
         return false;
-    if (session->unsaved_best)
-        saving_hold_best(session);
-    model_free(session->unsaved_best);
-    session->unsaved_best = NULL;
+    }
+    reporter_phase(trainer->spec.reporter, PHASE_SAVING, NAN);
     return true;
 }
 
-void saving_note_checkpoint(Session *session) {
-    int64_t step = session->state.step, every = session->settings.checkpoint_frequency;
-    int64_t next = every ? MIN(ROUND_UP(step + 1, every), session->total_steps) : NO_STEP;
-    session->saving.step = step;
-    reporter_checkpoint(session->reporter, next > step ? next : NO_STEP);
+/* Here and below, a file is also written if it has gone, as with a folder that was moved. */
+static bool write_config(Trainer *trainer, Error *error) {
+    char path[PATH_SIZE];
+    if (!path_format(path, error, "%s/" RUN_CONFIG_FILE, trainer->folder.path))
+        return false;
+    if (trainer->saving.has_config && path_exists(path))
+        return true;
+    Buffer json = {0};
+    settings_to_json(&json, &trainer->plan.settings, SETTINGS_ALL);
+    trainer->saving.has_config =
+        json.failed ? error_out_of_memory(error, "the settings")
+                    : file_replace(path, json.data, json.size, FILE_DURABLE, error);
+    buffer_free(&json);
+    return trainer->saving.has_config;
 }
 
-bool saving_checkpoint(Session *session) {
-    Saving *saving = &session->saving;
-    reporter_phase(session->reporter, PHASE_SAVING, NAN);
-    if (!check_finite(session))
+static bool write_result(Trainer *trainer, Error *error) {
+    Result *result = &trainer->result;
+    char path[PATH_SIZE];
+    if (!path_format(path, error, "%s/" RUN_BEST_FILE, trainer->folder.path))
+        return false;
+    result->is_saved = result->valid.step == NO_STEP || (result->is_saved && path_exists(path)) ||
+                       result_write(result, path, KIND_BEST, &trainer->plan,
+                                    corpus_tokenizer(trainer->corpus), error);
+    return result->is_saved;
+}
+
+static bool write_checkpoint(Trainer *trainer, Error *error) {
+    ReportMark mark = reporter_mark(trainer->spec.reporter);
+    CheckpointNotes notes = {.state = trainer->state,
+                             .data_fingerprint = corpus_fingerprint(trainer->corpus),
+                             .report_mark = mark.text,
+                             .teacher_fingerprint = trainer->teacher_fingerprint,
+                             .valid_fingerprint = trainer->learner.fingerprint,
+                             .spent_seconds = budget_spent(&trainer->budget),
+                             .step_seconds = trainer->budget.step_seconds,
+                             .validation_seconds = trainer->budget.validation_seconds};
+    return checkpoint_state_write(&trainer->folder, &trainer->plan, &trainer->learner, &notes,
+                                  &trainer->progress, error);
+}
+
+bool saving_checkpoint(Trainer *trainer) {
+    Saving *saving = &trainer->saving;
+    if (!begin_saving(trainer))
         return false;
     saving->is_urgent = false;
-    saving->attempt_step = session->state.step;
+    saving->attempt_step = trainer->state.step;
     saving->time = clock_seconds();
-    Error error;
-    if (!run_folder_hold(&session->folder, &error))
-        return warn_of_failure(session, &error);
+    Error error, unused;
+    if (!run_folder_hold(&trainer->folder, &error))
+        return warn_of_failure(trainer, &error);
 
     /* The checkpoint is worth writing without the others, but must not then say "finished". */
-    bool has_others = write_config(session, &error) && write_unsaved_best(session, &error) &&
-                      restore_lost_files(session, &error);
-    session->state.is_finished &= has_others;
-    if (!checkpoint_state_write_checkpoint(session, &error))
-        return warn_of_failure(session, &error);
+    bool has_others = write_config(trainer, &error) && write_result(trainer, &error);
+    trainer->state.is_finished &= has_others;
+    if (!trainer->is_scoring)
+        corpus_save(trainer->corpus, &unused); /* without it, a resume only reads the text again */
+    if (!write_checkpoint(trainer, &error))
+        return warn_of_failure(trainer, &error);
     saving->time = clock_seconds();
     saving->is_stale = false;
-    saving_note_checkpoint(session);
-    reporter_event(session->reporter, NOTICE_INFO, "saved checkpoint");
+    reporting_checkpoint(&trainer->reporting);
+    reporter_event(trainer->spec.reporter, NOTICE_INFO, "saved checkpoint");
     if (!has_others)
-        return warn_of_failure(session, &error);
+        return warn_of_failure(trainer, &error);
     saving->has_failed = false;
-    reporter_set_warning(session->reporter, NULL);
+    reporter_set_warning(trainer->spec.reporter, NULL);
     return true;
 }
 
-void saving_keep_checkpoint(Session *session) {
-    session->saving.is_stale = true;
-    saving_checkpoint(session);
-    if (session->saving.is_stale)
+void saving_keep_checkpoint(Trainer *trainer) {
+    trainer->saving.is_stale = true;
+    saving_checkpoint(trainer);
+    if (trainer->saving.is_stale)
         return;
     char kept[PATH_SIZE];
     Error error;
-    if (checkpoint_keep(kept, &session->folder, session->state.step, &error))
-        reporter_event(session->reporter, NOTICE_INFO, "kept as %s", kept);
+    if (checkpoint_keep(kept, &trainer->folder, trainer->state.step, &error))
+        reporter_event(trainer->spec.reporter, NOTICE_INFO, "kept as %s", kept);
     else
-        reporter_event(session->reporter, NOTICE_WARNING, "%s", error.message);
+        reporter_event(trainer->spec.reporter, NOTICE_WARNING, "%s", error.message);
 }
 
-void saving_offer_best(Session *session) {
-    Best *best = &session->best;
-    const StepScore *score = &session->state.valid;
-    if (!validation_is_best(score->report.loss, (Validation){best->step, best->loss}) ||
-        !check_finite(session))
-        return;
-    best->step = score->step;
-    best->loss = score->report.loss;
-    best->metrics = score->report.metrics;
-    best->confusions = session->evaluator.confusions;
-    const Model *model = engine_scored_model(session->engine);
-    best->choice = session->state.choice;
-    choice_architecture(best->architecture, &best->choice, model);
-    model_free(session->unsaved_best);
-    session->unsaved_best = NULL;
-
-    reporter_phase(session->reporter, PHASE_SAVING, NAN);
+void saving_new_result(Trainer *trainer) {
+    const Learner *learner = &trainer->learner;
     Error error;
-    if (run_folder_hold(&session->folder, &error) &&
-        checkpoint_state_write_best(session, model, &error)) {
-        saving_hold_best(session);
+    if (!begin_saving(trainer))
         return;
-    }
-    session->unsaved_best = model_create(model_shape(&session->settings), &error);
-    if (session->unsaved_best)
-        memcpy(session->unsaved_best->weights, model->weights, model->size * sizeof(float));
-    else
-        best->step = NO_STEP;
-    warn_of_failure(session, &error);
+    result_take(&trainer->result, engine_scored_model(learner->engine), &trainer->state.valid,
+                &trainer->state.choice, learner->fingerprint);
+    if (!run_folder_hold(&trainer->folder, &error) || !write_result(trainer, &error))
+        warn_of_failure(trainer, &error);
 }
 
-static bool save_final_model(Session *session) {
-    reporter_phase(session->reporter, PHASE_SAVING, NAN);
+/* The result comes first, for scripts take model.safetensors as the sign that a run has ended. */
+static bool save_models(Trainer *trainer) {
+    const TrainingState *state = &trainer->state;
+    Result last = {.model = trainer->learner.model,
+                   .valid = state->valid,
+                   .test =
+                       state->test.step == state->step ? state->test : (StepScore){.step = NO_STEP},
+                   .choice = state->choice,
+                   .fingerprint = trainer->learner.fingerprint};
+    char path[PATH_SIZE];
     Error error;
-    return check_finite(session) && ((run_folder_hold(&session->folder, &error) &&
-                                      checkpoint_state_write_final(session, &error)) ||
-                                     warn_of_failure(session, &error));
+    return begin_saving(trainer) &&
+           ((run_folder_hold(&trainer->folder, &error) && write_result(trainer, &error) &&
+             path_format(path, &error, "%s/" RUN_MODEL_FILE, trainer->folder.path) &&
+             result_write(&last, path, KIND_FINAL, &trainer->plan,
+                          corpus_tokenizer(trainer->corpus), &error)) ||
+            warn_of_failure(trainer, &error));
 }
 
 /* Leaves the newest checkpoint from before the trouble as the one that a rerun finds. */
-static bool explain_divergence(Session *session, Error *error) {
-    const Settings *settings = &session->settings;
-    const Health *health = &session->state.health;
+static bool explain_divergence(Trainer *trainer, Error *error) {
+    const Health *health = &trainer->state.health;
     char last_good[PATH_SIZE] = "none";
     int64_t newest = NO_STEP;
-    reporting_health(session);
-    if (!run_folder_hold(&session->folder, error) ||
-        !checkpoint_go_back(&newest, &session->folder, (int64_t)health->sound_step, error) ||
-        (newest != NO_STEP && !checkpoint_path(last_good, session->folder.path, newest, error)))
+    reporting_health(&trainer->reporting, true);
+    if (!run_folder_hold(&trainer->folder, error) ||
+        !checkpoint_go_back(&newest, &trainer->folder, health->sound_step, error) ||
+        (newest != NO_STEP && !checkpoint_path(last_good, trainer->folder.path, newest, error)))
         return error_set(error, "training diverged at step %s, and %s",
-                         format_count(session->state.step).text, error->message);
+                         format_count(trainer->state.step).text, error->message);
     if (health->trouble > 0)
         error_set(error, "the loss blew up at step %s and did not come back",
-                  format_count((int64_t)health->trouble_step).text);
+                  format_count(health->trouble_step).text);
     else
         error_set(error, "the loss, a gradient or a weight is not finite");
     Buffer remedy = {0};
-    advice_lower_rate(&remedy, settings);
+    advice_lower_rate(&remedy, &trainer->plan.settings);
     error_set(error,
               "training diverged at step %s: %s. None of that was kept.\nLast good checkpoint: %s\n"
               "To carry on from there, run the command again with %s. Add --skip_restore to start "
               "afresh.",
-              format_count(session->state.step).text, error->message, last_good,
+              format_count(trainer->state.step).text, error->message, last_good,
               buffer_text(&remedy));
     buffer_free(&remedy);
     return false;
 }
 
 /* The checkpoint that says "finished" comes last: until it is there, a rerun does the rest. */
-static bool save_finished_run(Session *session) {
-    if (!save_final_model(session)) {
-        Error failure = session->saving.failure;
-        saving_checkpoint(session);
-        session->saving.failure = failure;
+static bool save_finished_run(Trainer *trainer) {
+    if (!save_models(trainer)) {
+        Error failure = trainer->saving.failure;
+        saving_checkpoint(trainer);
+        trainer->saving.failure = failure;
         return false;
     }
-    reporter_set_state(session->reporter, RUN_FINISHED);
-    session->state.is_finished = true;
-    if (!requests_take(session->requests, REQUEST_CHECKPOINT))
-        return saving_checkpoint(session);
-    saving_keep_checkpoint(session);
-    return !session->saving.has_failed;
+    reporter_set_state(trainer->spec.reporter, RUN_FINISHED);
+    trainer->state.is_finished = true;
+    if (!requests_take(trainer->spec.requests, REQUEST_CHECKPOINT))
+        return saving_checkpoint(trainer);
+    saving_keep_checkpoint(trainer);
+    return !trainer->saving.has_failed;
 }
 
-static bool save_stopped_run(Session *session) {
-    if ((session->saving.is_stale || session->saving.has_failed) && !saving_checkpoint(session))
+static bool save_stopped_run(Trainer *trainer) {
+    if ((trainer->saving.is_stale || trainer->saving.has_failed) && !saving_checkpoint(trainer))
         return false;
-    reporter_set_state(session->reporter, RUN_STOPPED);
+    reporter_set_state(trainer->spec.reporter, RUN_STOPPED);
     return true;
 }
 
-bool saving_conclude(Session *session, Error *error) {
-    if (session->ending == ENDING_FINISHED
-            ? save_finished_run(session)
-            : session->ending != ENDING_DIVERGED && save_stopped_run(session))
+bool saving_conclude(Trainer *trainer, Error *error) {
+    if (trainer->ending == ENDING_FINISHED
+            ? save_finished_run(trainer)
+            : trainer->ending != ENDING_DIVERGED && save_stopped_run(trainer))
         return true;
     /* The last save may be what finds a weight that is not finite. */
-    if (session->ending == ENDING_DIVERGED)
-        return explain_divergence(session, error);
+    if (trainer->ending == ENDING_DIVERGED)
+        return explain_divergence(trainer, error);
     return error_set(error, "the last save, at step %s, failed: %s Then run the command again.",
-                     format_count(session->state.step).text, session->saving.failure.message);
+                     format_count(trainer->state.step).text, trainer->saving.failure.message);
 }

@@ -1,289 +1,424 @@
-/* Gets a session ready for its first step: a new run, or the one in its folder. The cheap checks
- * come first, and nothing is written to the folder before begin(), so a refusal leaves it as it
- * was. */
-#include "start.h"
+/* Gets a run ready for its first step: a new one, or the one in its folder. The cheap checks come
+ * first, and nothing is written to the folder before begin(), so a refusal leaves it as it was. */
+#include "trainer.h"
 
-#include "amend.h"
-#include "baseline.h"
-#include "budget.h"
 #include "checkpoint_state.h"
 #include "inherit.h"
 #include "parxl/base/clock.h"
 #include "parxl/base/format.h"
 #include "parxl/config/option.h"
 #include "parxl/model/precision.h"
+#include "parxl/status/status_file.h"
 #include "parxl/store/checkpoints.h"
 #include "recipe.h"
-#include "reporting.h"
 #include "resume_rules.h"
 #include "run_paths.h"
-#include "saving.h"
 
 #include <math.h>
 #include <string.h>
 
+static const char *const MODEL_FILES[] = {RUN_BEST_FILE, RUN_MODEL_FILE};
+
 /* Does nothing for an empty path. */
-static bool load_teacher(Session *session, const char *path, Error *error) {
+static bool load_teacher(Trainer *trainer, const char *path, Error *error) {
     if (!path[0])
         return true;
-    session->teacher = model_file_load(path, &session->progress, error);
-    if (session->teacher)
-        session->teacher_fingerprint = inherit_fingerprint(session->teacher->model);
-    return session->teacher != NULL;
-}
-
-static const Model *teacher_model(const Session *session) {
-    return session->teacher ? session->teacher->model : NULL;
-}
-
-static bool check_fit(const Session *session, const Settings *settings, Error *error) {
-    return engine_check_training(settings, teacher_model(session), error);
-}
-
-/* Opens the corpus, and with it settles every setting and the run's length. */
-static bool read_data(Session *session, CorpusSpec spec, Error *error) {
-    Settings *settings = &session->settings;
-    Settings least = *settings;
-    least.batch_size = recipe_fewest_rows(settings);
-    spec.settings = &least;
-    spec.cache_folder = session->folder.path;
-    spec.sibling = session->spec.sibling;
-    spec.is_stage = session->spec.is_stage;
-    session->corpus = corpus_open(&spec, &session->progress, error);
-    if (!session->corpus)
+    trainer->teacher = model_file_load(path, &trainer->progress, error);
+    if (!trainer->teacher)
         return false;
-    corpus_fit_settings(session->corpus, settings);
-    if (!settings_resolve(settings, error))
-        return false;
-    const Split *training = corpus_split(session->corpus, SPLIT_TRAIN);
-    precision_resolve(settings);
-    if (!spec.fingerprint && settings->budget_minutes > 0 && !budget_plan(session, error))
-        return false;
-    recipe_fit(settings, training);
-    session->steps_per_epoch = objective_of(settings)->epoch_steps(training, settings);
-    session->step_tokens = llround(settings->batch_size * objective_row_tokens(training, settings));
-    return amend_settle(session, error);
-}
-
-static bool create_model(Session *session, Error *error) {
-    if (!check_fit(session, &session->settings, error))
-        return false;
-    session->model = model_create(model_shape(&session->settings), error);
-    return session->model != NULL;
-}
-
-static bool create_engine(Session *session, Error *error) {
-    const Settings *settings = &session->settings;
-    EngineSpec spec = {settings, session->model, teacher_model(session), .trains = true};
-    session->engine = engine_create(&spec, error);
-    if (!session->engine || !evaluator_create(&session->evaluator, session->engine, &spec, error))
-        return false;
-    session->valid_fingerprint =
-        evaluator_fingerprint(&session->evaluator, corpus_split(session->corpus, SPLIT_VALID));
-    return batch_create(&session->batch, settings->batch_size, settings->seq_len, error) &&
-           baseline_prepare(session, error);
-}
-
-/* Starts the logs and saves the token cache. `mark` is the restored checkpoint's, else NULL. */
-static void begin(Session *session, const char *mark) {
-    session->has_begun = true;
-    session->first_step = session->state.step;
-    session->saving.time = clock_seconds();
-    reporting_begin(session, mark);
-    budget_announce(session);
-    Error error;
-    if (!corpus_save(session->corpus, &error))
-        reporter_notice(session->reporter, NOTICE_WARNING,
-                        "%s Training goes on; a resume will read the text again.", error.message);
-    session->pace.noted_at = session->pace.planned_at = budget_spent(session);
-}
-
-/* Another process may have made the folder since we looked for it. */
-static bool make_folder(Session *session, Error *error) {
-    RunFolder *folder = &session->folder;
-    return folder->is_open ||
-           (run_folder_open(folder, session->run_dir, error) &&
-            (folder->is_new ||
-             error_set(error, "another parxl has just made %s. Try again.", session->run_dir)));
-}
-
-/* Before a long text is read: refuses a model that fits with no vocabulary that it may get. */
-static bool check_fit_early(const Session *session, Error *error) {
-    Settings least = session->settings;
-    if (session->teacher || least.train_directory[0])
-        return true;
-    least.vocab_size = 2;
-    least.num_labels = least.objective == OBJECTIVE_CLASSIFY ? 2 : 0;
-    least.cutoffs = least.proj_dims = (IntList){0};
-    return check_fit(session, &least, error);
-}
-
-static bool start_weights(Session *session, const ModelFile *parent, Error *error) {
-    const Settings *settings = &session->settings;
-    const Tokenizer *tokenizer = corpus_tokenizer(session->corpus);
-    if (session->teacher && settings->objective == OBJECTIVE_CLASSIFY &&
-        !inherit_has_same_labels(session->teacher, settings, tokenizer))
-        return error_usage(error,
-                           "the teacher %s has other labels than this text. Use a teacher that was "
-                           "trained on the same labels.",
-                           session->teacher->file.path);
-    if (!parent || objective_is_encoder(settings->objective))
-        model_initialize(session->model, settings, corpus_token_counts(session->corpus));
-    return !parent || model_inherit(session->model, parent->model, parent->architecture,
-                                    inherit_has_same_labels(parent, settings, tokenizer), error);
-}
-
-/* A teacher is read at every resume, and a parent may be the only copy of days of training. */
-static bool check_spared(const Session *session, const ModelFile *source, Error *error) {
-    return !source || !session->flags.skip_restore ||
-           !run_folder_would_clear(&session->folder, source->file.path) ||
-           error_usage(error,
-                       "--skip_restore would remove %s, which this run is to learn from. Give the "
-                       "new run another --model_name or --run_dir, or use a copy of that file.",
-                       source->file.path);
-}
-
-static bool clear_the_way(Session *session, Error *error) {
-    return !session->flags.skip_restore || run_folder_clear(&session->folder, error);
-}
-
-static bool read_new_data(Session *session, const ModelFile *parent, Error *error) {
-    const char *sibling_folder = session->spec.sibling;
-    ModelFile *sibling = sibling_folder ? model_file_load(sibling_folder, NULL, error) : NULL;
-    if (sibling_folder && !sibling)
-        return false;
-    const ModelFile *tokenized = sibling ? sibling : parent ? parent : session->teacher;
-    CorpusSpec spec = {.tokenizer = tokenized ? tokenized->tokenizer : NULL,
-                       .parent = parent ? &parent->settings : NULL,
-                       .teacher = session->teacher ? &session->teacher->settings : NULL};
-    bool ok = read_data(session, spec, error);
-    model_file_free(sibling);
-    return ok;
-}
-
-static bool start_from(Session *session, const ModelFile *parent, Error *error) {
-    Settings *settings = &session->settings;
-    session->asked = session->flags;
-    if (!check_spared(session, parent, error) || !check_spared(session, session->teacher, error) ||
-        !inherit_settings(settings, &session->flags, parent, session->teacher, error) ||
-        !check_fit_early(session, error) || !make_folder(session, error) ||
-        !read_new_data(session, parent, error) || !create_model(session, error) ||
-        !start_weights(session, parent, error) || !create_engine(session, error) ||
-        !clear_the_way(session, error))
-        return false;
-
-    session->state.tau = settings->tau_start;
-    session->saving.is_stale = session->saving.is_urgent = true;
-    begin(session, NULL);
-    if (parent)
-        reporter_notice(session->reporter, NOTICE_INFO, "starting from the weights of %s",
-                        parent->file.path);
-    if (session->teacher)
-        reporter_notice(session->reporter, NOTICE_INFO, "distilling from %s",
-                        session->teacher->file.path);
-    reporting_health(session);
-    if (parent)
-        reporting_probe(session);
+    trainer->teacher_fingerprint = inherit_fingerprint(trainer->teacher->model);
+    trainer->budget.teacher = trainer->teacher->model;
     return true;
 }
 
-static bool start_new_run(Session *session, Error *error) {
-    Settings *flags = &session->flags;
+/* Adds to the settings what the data decides. */
+static bool open_corpus(Trainer *trainer, Settings *settings, CorpusSpec spec, Error *error) {
+    Settings least = *settings;
+    least.batch_size = recipe_fewest_rows(settings);
+    spec.settings = &least;
+    spec.cache_folder = trainer->folder.path;
+    spec.sibling = trainer->spec.sibling;
+    spec.is_stage = trainer->spec.is_stage;
+    trainer->budget.corpus = trainer->corpus = corpus_open(&spec, &trainer->progress, error);
+    if (!trainer->corpus)
+        return false;
+    corpus_fit_settings(trainer->corpus, settings);
+    if (!settings_resolve(settings, error))
+        return false;
+    precision_resolve(settings);
+    return true;
+}
+
+static bool create_learner(Trainer *trainer, Error *error) {
+    return learner_create(&trainer->learner, &trainer->plan.settings, trainer->corpus,
+                          trainer->teacher ? trainer->teacher->model : NULL, error);
+}
+
+/* Starts the logs and saves the prepared data. `mark` is the restored checkpoint's, else NULL. */
+static void begin(Trainer *trainer, const char *mark) {
+    trainer->saving.time = clock_seconds();
+    reporting_begin(&trainer->reporting, &trainer->spec, trainer->folder.path, mark);
+    budget_announce(&trainer->budget, trainer->state.step, &trainer->progress);
+    Error error;
+    if (!corpus_save(trainer->corpus, &error))
+        progress_notice(&trainer->progress, NOTICE_WARNING,
+                        "%s Training goes on; a resume will read the text again.", error.message);
+    trainer->budget.noted_at = trainer->budget.planned_at = budget_spent(&trainer->budget);
+}
+
+/* One of MODEL_FILES, without its weights. Leaves *file NULL if it is missing or damaged. Any other
+ * failure may hide a good model, which the run would go on to replace. */
+static bool open_model_file(ModelFile **file, const Trainer *trainer, const char *name,
+                            Error *error) {
+    char path[PATH_SIZE];
+    SafetensorsFile opened;
+    *file = NULL;
+    if (!path_format(path, error, "%s/%s", trainer->folder.path, name))
+        return false;
+    if (!path_exists(path) || path_is_folder(path) ||
+        (safetensors_open(&opened, path, error) && (*file = model_file_adopt(&opened, error))))
+        return true;
+    if (error->kind == ERROR_DAMAGED)
+        progress_notice(&trainer->progress, NOTICE_WARNING, "%s The run will replace it.",
+                        error->message);
+    return error->kind == ERROR_DAMAGED;
+}
+
+/* For a model of a step that the run will not come to again. */
+static bool move_to_kept(const Trainer *trainer, const ModelFile *file, Error *error) {
+    const char *name = path_name(file->file.path);
+    char kept[PATH_SIZE];
+    if (!checkpoint_retire(kept, &trainer->folder, name, file->step, error))
+        return false;
+    progress_notice(&trainer->progress, NOTICE_INFO,
+                    "%s is of a step that this run has gone back from, and is now %s", name, kept);
+    return true;
+}
+
+/* A new run */
+
+/* Another process may have made the folder since we looked for it. */
+static bool make_folder(Trainer *trainer, Error *error) {
+    RunFolder *folder = &trainer->folder;
+    return folder->is_open ||
+           (run_folder_open(folder, trainer->run_dir, error) &&
+            (folder->is_new ||
+             error_set(error, "another parxl has just made %s. Try again.", trainer->run_dir)));
+}
+
+/* Before a long text is read: refuses a model that fits with no vocabulary that it may get. */
+static bool check_fit_early(const Trainer *trainer, Error *error) {
+    Settings least = trainer->plan.settings;
+    if (trainer->teacher || least.train_directory[0])
+        return true;
+    least.vocab_size = 2;
+    least.num_labels = objective_traits(&least)->predicts_labels ? 2 : 0;
+    least.cutoffs = least.proj_dims = (IntList){0};
+    return engine_check_training(&least, NULL, error);
+}
+
+/* A config file may have any setting, as a run's own config.json does. */
+static bool check_flags_concern(const Settings *flags, const Settings *settings, Error *error) {
+    for (OptionId id = 0; id < OPTION_COUNT; id++)
+        if ((OPTIONS[id].group == GROUP_ENCODER || id == OPTION_label_field) &&
+            flags->origins[id] == ORIGIN_FLAG && !option_concerns(id, settings->objective))
+            return error_usage(error,
+                               "--%s has no effect under --objective=%s. Leave it out, or give the "
+                               "objective that it is for.",
+                               OPTIONS[id].name, option_text(settings, OPTION_objective).text);
+    return true;
+}
+
+/* A teacher is read at every resume, and a parent may be the only copy of days of training. */
+static bool check_spared(const Trainer *trainer, const ModelFile *source, Error *error) {
+    return !source || !run_folder_would_clear(&trainer->folder, source->file.path) ||
+           error_usage(error,
+                       "%s would remove %s, which this run is to learn from. Give the "
+                       "new run another --model_name or --run_dir, or use a copy of that file.",
+                       trainer->spec.flags->skip_restore ? "--skip_restore" : "a new run here",
+                       source->file.path);
+}
+
+static bool make_first_plan(Trainer *trainer, const ModelFile *parent, Error *error) {
+    const char *sibling_folder = trainer->spec.sibling;
+    ModelFile *sibling = sibling_folder ? model_file_load(sibling_folder, NULL, error) : NULL;
+    const ModelFile *tokenized = sibling ? sibling : parent ? parent : trainer->teacher;
+    CorpusSpec spec = {.tokenizer = tokenized ? tokenized->tokenizer : NULL,
+                       .parent = parent ? &parent->settings : NULL,
+                       .teacher = trainer->teacher ? &trainer->teacher->settings : NULL};
+    Settings *settings = &trainer->plan.settings;
+    bool ok = (sibling || !sibling_folder) && open_corpus(trainer, settings, spec, error) &&
+              (!(settings->budget_minutes > 0) ||
+               budget_choose_size(settings, &trainer->budget, &trainer->progress, error));
+    model_file_free(sibling);
+    if (ok)
+        trainer->plan.steps_per_epoch =
+            recipe_fit(settings, corpus_split(trainer->corpus, SPLIT_TRAIN));
+    return ok;
+}
+
+static bool start_weights(Trainer *trainer, const ModelFile *parent, Error *error) {
+    const Settings *settings = &trainer->plan.settings;
+    const Tokenizer *tokenizer = corpus_tokenizer(trainer->corpus);
+    Model *model = trainer->learner.model;
+    if (trainer->teacher && objective_traits(settings)->predicts_labels &&
+        !inherit_has_same_labels(trainer->teacher, settings, tokenizer))
+        return error_usage(error,
+                           "the teacher %s has other labels than this text. Use a teacher that was "
+                           "trained on the same labels.",
+                           trainer->teacher->file.path);
+    model_initialize(model, settings, corpus_token_counts(trainer->corpus));
+    return !parent || model_inherit(model, parent->model, parent->architecture,
+                                    inherit_has_same_labels(parent, settings, tokenizer), error);
+}
+
+/* Models without a checkpoint are somebody's work, unless the run that wrote them says that it
+ * could never save one. */
+static bool check_no_model_is_lost(const Trainer *trainer, Error *error) {
+    return trainer->spec.flags->skip_restore || !trainer->folder.is_open ||
+           status_file_lacks_checkpoint(trainer->run_dir) ||
+           checkpoint_check_fresh_start(trainer->run_dir, error);
+}
+
+static bool clear_the_way(Trainer *trainer, Error *error) {
+    if (trainer->spec.flags->skip_restore)
+        return run_folder_clear(&trainer->folder, error);
+    bool ok = true;
+    for (size_t i = 0; ok && i < COUNT_OF(MODEL_FILES); i++) {
+        ModelFile *file;
+        ok = open_model_file(&file, trainer, MODEL_FILES[i], error) &&
+             (!file || move_to_kept(trainer, file, error));
+        model_file_free(file);
+    }
+    return ok;
+}
+
+static bool start_from(Trainer *trainer, const ModelFile *parent, Error *error) {
+    Plan *plan = &trainer->plan;
+    if (!check_spared(trainer, parent, error) || !check_spared(trainer, trainer->teacher, error) ||
+        !inherit_settings(&plan->settings, &plan->asked, parent, trainer->teacher, error) ||
+        !check_flags_concern(&plan->asked, &plan->settings, error) ||
+        !check_fit_early(trainer, error) || !make_folder(trainer, error) ||
+        !make_first_plan(trainer, parent, error) || !create_learner(trainer, error) ||
+        !start_weights(trainer, parent, error) || !learner_start(&trainer->learner, error) ||
+        !result_create(&trainer->result, &plan->settings, error) || !clear_the_way(trainer, error))
+        return false;
+
+    trainer->state = (TrainingState){.tau = plan->settings.tau_start,
+                                     .valid.step = NO_STEP,
+                                     .test.step = NO_STEP,
+                                     .health = health_start(0)};
+    saving_note_new_plan(trainer);
+    begin(trainer, NULL);
+    if (parent)
+        progress_notice(&trainer->progress, NOTICE_INFO, "starting from the weights of %s",
+                        parent->file.path);
+    if (trainer->teacher)
+        progress_notice(&trainer->progress, NOTICE_INFO, "distilling from %s",
+                        trainer->teacher->file.path);
+    reporting_health(&trainer->reporting, false);
+    if (parent)
+        reporting_probe(&trainer->reporting);
+    return true;
+}
+
+static bool start_new_run(Trainer *trainer, Error *error) {
+    Settings *flags = &trainer->plan.asked;
+    *flags = *trainer->spec.flags;
+    if (!check_no_model_is_lost(trainer, error))
+        return false;
     const char *origin = flags->derive_from[0] ? flags->derive_from : flags->init_checkpoint;
-    ModelFile *parent = origin[0] ? model_file_load(origin, &session->progress, error) : NULL;
+    ModelFile *parent = origin[0] ? model_file_load(origin, &trainer->progress, error) : NULL;
     if (parent && flags->derive_from[0])
         model_file_find_paths(parent);
     const Settings *search = parent && flags->derive_from[0] ? &parent->settings : NULL;
-    bool ok = (parent || !origin[0]) && load_teacher(session, flags->teacher, error) &&
+    bool ok = (parent || !origin[0]) && load_teacher(trainer, flags->teacher, error) &&
               flags_find_data(flags, search, error) && flags_anchor_paths(flags, error) &&
-              start_from(session, parent, error);
+              start_from(trainer, parent, error);
     model_file_free(parent);
     return ok;
 }
 
-/* After a kill, a model file may be ahead of the newest checkpoint, and the run will come to it
- * again. With other settings it will not. */
-static void retire_abandoned(Session *session, const char *name) {
-    char path[PATH_SIZE], kept[PATH_SIZE];
-    Error error;
-    SafetensorsFile opened;
-    if (!path_format(path, &error, "%s/%s", session->folder.path, name) ||
-        !safetensors_open(&opened, path, &error))
-        return;
-    ModelFile *file = model_file_adopt(&opened, &error);
-    bool is_abandoned = file && file->step > session->state.step &&
-                        resume_differs(&file->settings, &session->settings);
-    if (is_abandoned && checkpoint_retire(kept, &session->folder, name, file->step, &error))
-        reporter_notice(session->reporter, NOTICE_INFO,
-                        "%s is of a step that this run has gone back from, and is now %s", name,
-                        kept);
-    else if (is_abandoned)
-        reporter_notice(session->reporter, NOTICE_WARNING, "%s", error.message);
-    model_file_free(file);
-}
+/* A run that has begun */
 
-static void restore_best(Session *session, const CheckpointNotes *notes) {
-    TrainingState *state = &session->state;
-    retire_abandoned(session, RUN_BEST_FILE);
-    retire_abandoned(session, RUN_MODEL_FILE);
-    checkpoint_state_read_best(session);
-    saving_hold_best(session);
-    if (notes->valid_fingerprint != session->valid_fingerprint) {
-        state->valid.step = session->latest.step = NO_STEP;
-        health_forget_validations(&state->health);
-    }
-    /* A run of release 1.0 has a best model, but no health. */
-    const Best *best = &session->best;
-    if (state->health.best_step < 0 && best->step != NO_STEP && best->step <= state->step)
-        health_adopt_best(&state->health, best->step, best->loss);
-    /* The checkpoint may have been written where the best model could not be. */
-    if (state->valid.step == state->step)
-        saving_offer_best(session);
-}
-
-static bool resume_run(Session *session, const ModelFile *checkpoint, Error *error) {
+typedef struct {
+    Settings flags;                       /* with absolute paths */
+    ModelFile *checkpoint, *best, *final; /* the last two may be NULL */
+    Plan stored;
     CheckpointNotes notes;
-    if (!checkpoint_state_read_notes(&notes, checkpoint, error) ||
-        !resume_settings(session, checkpoint, &notes, error) ||
-        !read_data(session,
-                   (CorpusSpec){.tokenizer = checkpoint->tokenizer,
-                                .fingerprint = notes.data_fingerprint,
-                                .stored = &checkpoint->settings},
-                   error) ||
-        !resume_position(session, checkpoint, &notes, error))
-        return false;
-    if (session->ending == ENDING_ALREADY_FINISHED) {
-        session->valid_fingerprint = notes.valid_fingerprint;
-        checkpoint_state_read_best(session);
-        return true;
-    }
-    if (!progress_advance(&session->progress, PHASE_RESTORING, NAN, error) ||
-        !load_teacher(session, session->settings.teacher, error) ||
-        !resume_check_teacher(session, &notes, error) || !create_model(session, error) ||
-        !create_engine(session, error) ||
-        !checkpoint_state_read_tensors(session, checkpoint, error))
-        return false;
+    Settings wanted; /* the stored settings under the flags */
+} Resume;
 
-    begin(session, notes.report_mark);
-    reporter_notice(session->reporter, NOTICE_INFO, "resuming %s from step %s", session->run_dir,
-                    format_count(session->state.step).text);
-    resume_announce_changes(session, &checkpoint->settings);
-    saving_note_checkpoint(session);
-    restore_best(session, &notes);
-    amend_note_reheating(session, &checkpoint->settings);
-    reporting_health(session);
-    session->saving.is_stale = session->saving.is_urgent =
-        option_next_difference(&checkpoint->settings, &session->settings, 0) < OPTION_COUNT ||
-        strcmp(notes.asked_json, session->asked_json.data) != 0;
+static bool replan(Trainer *trainer, Resume *resume, Error *error) {
+    CorpusSpec spec = {.tokenizer = resume->checkpoint->tokenizer,
+                       .fingerprint = resume->notes.data_fingerprint,
+                       .stored = &resume->stored.settings};
+    if (!open_corpus(trainer, &resume->wanted, spec, error))
+        return false;
+    resume->stored.steps_per_epoch =
+        recipe_fit(&resume->wanted, corpus_split(trainer->corpus, SPLIT_TRAIN));
+    trainer->plan = resume->stored;
+    trainer->state = resume->notes.state;
+    trainer->budget.spent_before = resume->notes.spent_seconds;
+    trainer->budget.step_seconds = resume->notes.step_seconds;
+    trainer->budget.validation_seconds = resume->notes.validation_seconds;
+    int64_t step = trainer->state.step;
+    double old_minutes = resume->stored.settings.budget_minutes;
+    PlanEvent event = {PLAN_FLAGS, step, &resume->flags, .wanted = &resume->wanted};
+    return plan_apply(&trainer->plan, event, error) &&
+           (resume->wanted.budget_minutes <= old_minutes ||
+            (budget_more_time(&event, &trainer->budget, step, old_minutes, &trainer->progress,
+                              error) &&
+             plan_apply(&trainer->plan, event, error)));
+}
+
+static bool has_steps_left(const Trainer *trainer) {
+    return plan_last_step(&trainer->plan) > trainer->state.step &&
+           !health_is_out_of_patience(&trainer->state.health, trainer->plan.settings.patience);
+}
+
+/* What is asked for is done or refused. */
+static bool check_changes_apply(const Trainer *trainer, const Resume *resume, Error *error) {
+    const Settings *before = &resume->stored.settings, *after = &trainer->plan.settings;
+    bool is_finished = trainer->state.is_finished && !has_steps_left(trainer);
+    bool is_too_late =
+        !has_steps_left(trainer) && trainer->plan.changed_at != resume->stored.changed_at;
+    Buffer changes = {0};
+    plan_list_changes(&changes, before, after);
+    if (is_finished && !resume_names_same_model(before, after, OPTION_teacher))
+        buffer_printf(&changes, "%steacher %s -> %s", changes.size ? ", " : "", before->teacher,
+                      after->teacher);
+    bool ok = true;
+    if (trainer->spec.refuses_changes)
+        ok = !plan_differs(before, after) ||
+             error_usage(error,
+                         "the runs of a search must be alike, and these flags would change %s: "
+                         "%s. Leave them out, " WAYS_TO_A_NEW_RUN,
+                         trainer->run_dir, buffer_text(&changes));
+    else if (changes.size && (is_finished || is_too_late))
+        ok = error_usage(error,
+                         "the run in %s is already finished, at step %s, and these flags add no "
+                         "steps: %s. To train with them, %s" WAYS_TO_A_NEW_RUN,
+                         trainer->run_dir, format_count(trainer->state.step).text, changes.data,
+                         plan_last_step(&trainer->plan) > trainer->state.step
+                             ? "add --patience=0, for the run has run out of patience. Or "
+                             : "");
+    buffer_free(&changes);
+    return ok;
+}
+
+static bool check_teacher(const Trainer *trainer, uint32_t stored, Error *error) {
+    return !trainer->teacher || trainer->teacher_fingerprint == stored ||
+           error_usage(error,
+                       "the run in %s learned from a teacher with the checksum %08x, but %s has "
+                       "changed to %08x. Name the first one with --teacher, " WAYS_TO_A_NEW_RUN,
+                       trainer->run_dir, stored, trainer->teacher->file.path,
+                       trainer->teacher_fingerprint);
+}
+
+/* After a kill, a model may be ahead of the newest checkpoint, and the run will come to it again.
+ * With other settings it will not. */
+static bool drop_abandoned(ModelFile **file, const Trainer *trainer, Error *error) {
+    if (!*file || (*file)->step <= trainer->state.step ||
+        !plan_differs(&(*file)->settings, &trainer->plan.settings))
+        return true;
+    bool ok = move_to_kept(trainer, *file, error);
+    model_file_free(*file);
+    *file = NULL;
+    return ok;
+}
+
+static bool restore_result(Trainer *trainer, const ModelFile *best, Error *error) {
+    Result *result = &trainer->result;
+    if (!result_create(result, &trainer->plan.settings, error))
+        return false;
+    if (best && !result_read(result, best, &trainer->plan.settings, error))
+        return error_set(error, "%s It is not this run's model: move it away.", error->message);
+    /* The checkpoint has it too, where the result's file is older or of a format before 3. */
+    if (trainer->state.test.step == result->valid.step && result->test.step != result->valid.step) {
+        result->test = trainer->state.test;
+        result->is_saved = false;
+    }
     return true;
 }
 
-/* Leaves *checkpoint NULL if there is none. */
-static bool open_checkpoint(ModelFile **checkpoint, Session *session, Error *error) {
+/* Brings the result and the health into line, which a kill, a failed write or a flag may have
+ * parted. The loop sees to a result that must be scored again. */
+static void reconcile_result(Trainer *trainer, uint32_t stored_fingerprint) {
+    TrainingState *state = &trainer->state;
+    const Result *result = &trainer->result;
+    uint32_t fingerprint = trainer->learner.fingerprint;
+    bool compares = result->valid.step == NO_STEP || result->fingerprint == fingerprint;
+    if (stored_fingerprint != fingerprint || !compares) {
+        state->valid.step = state->test.step = NO_STEP;
+        health_forget_validations(&state->health);
+    }
+    if (state->valid.step == state->step && result->valid.step != state->step &&
+        result_prefers(result, &state->valid, state->step == plan_last_step(&trainer->plan)))
+        saving_new_result(trainer);
+    if (compares && result->valid.step != NO_STEP && result->valid.step <= state->step)
+        health_set_best(&state->health, result->valid.step, result->valid.score.loss);
+}
+
+static bool is_same_request(const Settings *one, const Settings *other) {
+    for (OptionId id = 0; id < OPTION_COUNT; id++)
+        if (OPTIONS[id].resume != RESUME_INVOCATION &&
+            (settings_is_given(one, id) != settings_is_given(other, id) ||
+             (settings_is_given(one, id) && !option_equal(one, other, id))))
+            return false;
+    return true;
+}
+
+static bool resume_run(Trainer *trainer, Resume *resume, Error *error) {
+    const Plan *plan = &trainer->plan;
+    TrainingState *state = &trainer->state;
+    if (!replan(trainer, resume, error) || !check_changes_apply(trainer, resume, error) ||
+        !open_model_file(&resume->best, trainer, RUN_BEST_FILE, error) ||
+        !open_model_file(&resume->final, trainer, RUN_MODEL_FILE, error))
+        return false;
+    state->is_finished &= !has_steps_left(trainer) && resume->best && resume->final;
+    if (state->is_finished) {
+        trainer->ending = ENDING_ALREADY_FINISHED;
+        return restore_result(trainer, resume->best, error);
+    }
+    if (!progress_advance(&trainer->progress, PHASE_RESTORING, NAN, error) ||
+        !load_teacher(trainer, plan->settings.teacher, error) ||
+        !check_teacher(trainer, resume->notes.teacher_fingerprint, error) ||
+        !create_learner(trainer, error) || !learner_start(&trainer->learner, error) ||
+        !learner_restore(&trainer->learner, resume->checkpoint, error) ||
+        !drop_abandoned(&resume->best, trainer, error) ||
+        !drop_abandoned(&resume->final, trainer, error) ||
+        !restore_result(trainer, resume->best, error))
+        return false;
+
+    begin(trainer, resume->notes.report_mark);
+    progress_notice(&trainer->progress, NOTICE_INFO, "resuming %s from step %s", trainer->run_dir,
+                    format_count(state->step).text);
+    reporting_changes(&trainer->reporting, &resume->stored);
+    reporting_checkpoint(&trainer->reporting);
+    reconcile_result(trainer, resume->notes.valid_fingerprint);
+    if (plan_reheats(&resume->stored, plan, state->step))
+        health_reheat(&state->health, state->step);
+    reporting_health(&trainer->reporting, false);
+    if (option_next_difference(&resume->stored.settings, &plan->settings, 0) < OPTION_COUNT ||
+        !is_same_request(&resume->stored.asked, &plan->asked))
+        saving_note_new_plan(trainer);
+    return true;
+}
+
+/* Leaves resume->checkpoint NULL if there is none. */
+static bool open_checkpoint(Resume *resume, Trainer *trainer, Error *error) {
     SafetensorsFile file = {0};
     bool found = false;
-    return checkpoint_restore(&file, &found, &session->folder, &session->progress, error) &&
-           (!found || (*checkpoint = model_file_adopt(&file, error)) != NULL);
+    model_file_free(resume->checkpoint);
+    resume->checkpoint = NULL;
+    return checkpoint_restore(&file, &found, &trainer->folder, &trainer->progress, error) &&
+           (!found ||
+            ((resume->checkpoint = model_file_adopt(&file, error)) != NULL &&
+             checkpoint_state_read(&resume->stored, &resume->notes, resume->checkpoint, error) &&
+             flags_anchor_paths(&resume->flags, error) &&
+             resume_settings(&resume->wanted, &resume->stored, &resume->flags, trainer->run_dir,
+                             error)));
 }
 
 /* Whether the settings follow advice_lower_rate(). */
@@ -294,44 +429,36 @@ static bool is_gentler(const Settings *now, const Settings *stored) {
 }
 
 /* A run that was stopped or killed while it blew up goes back, if it now gets gentler settings. */
-static bool leave_trouble(ModelFile **checkpoint, Session *session, Error *error) {
-    CheckpointNotes notes;
-    if (!checkpoint_state_read_notes(&notes, *checkpoint, error))
-        return false;
-    if (!health_is_troubled(&notes.state.health) || session->spec.refuses_changes)
+static bool leave_trouble(Resume *resume, Trainer *trainer, Error *error) {
+    const Health *health = &resume->notes.state.health;
+    if (!resume->checkpoint || !health_is_troubled(health) || trainer->spec.refuses_changes ||
+        !is_gentler(&resume->wanted, &resume->stored.settings))
         return true;
-    if (!resume_settings(session, *checkpoint, &notes, error))
-        return false;
-    if (!is_gentler(&session->settings, &(*checkpoint)->settings))
-        return true;
-    int64_t newest;
-    model_file_free(*checkpoint);
-    *checkpoint = NULL;
-    reporter_notice(session->reporter, NOTICE_INFO,
+    progress_notice(&trainer->progress, NOTICE_INFO,
                     "going back to before the loss blew up, at step %s",
-                    format_count((int64_t)notes.state.health.trouble_step).text);
-    return checkpoint_go_back(&newest, &session->folder, (int64_t)notes.state.health.sound_step,
-                              error) &&
-           open_checkpoint(checkpoint, session, error);
+                    format_count(health->trouble_step).text);
+    return checkpoint_go_back(&(int64_t){0}, &trainer->folder, health->sound_step, error) &&
+           open_checkpoint(resume, trainer, error);
 }
 
-bool session_start(Session *session, Error *error) {
-    if (!run_folder_of_flags(session->run_dir, &session->flags, error))
+bool trainer_start(Trainer *trainer, Error *error) {
+    const Settings *flags = trainer->spec.flags;
+    if (!run_folder_of_flags(trainer->run_dir, flags, error))
         return false;
-    path_trim_slashes(session->run_dir);
-    reporter_set_name(session->reporter, path_name(session->run_dir));
-    if (!flags_check_apart(&session->flags, session->run_dir, error))
+    path_trim_slashes(trainer->run_dir);
+    reporter_set_name(trainer->spec.reporter, path_name(trainer->run_dir));
+    if (!flags_check_apart(flags, trainer->run_dir, error))
         return false;
 
-    ModelFile *checkpoint = NULL;
-    if (path_exists(session->run_dir) &&
-        (!run_folder_open(&session->folder, session->run_dir, error) ||
-         (!session->flags.skip_restore && !open_checkpoint(&checkpoint, session, error))))
-        return false;
-    bool ok = !checkpoint || (flags_anchor_paths(&session->flags, error) &&
-                              leave_trouble(&checkpoint, session, error));
-    ok =
-        ok && (checkpoint ? resume_run(session, checkpoint, error) : start_new_run(session, error));
-    model_file_free(checkpoint);
+    Resume resume = {.flags = *flags};
+    bool ok = !path_exists(trainer->run_dir) ||
+              (run_folder_open(&trainer->folder, trainer->run_dir, error) &&
+               (flags->skip_restore || (open_checkpoint(&resume, trainer, error) &&
+                                        leave_trouble(&resume, trainer, error))));
+    ok = ok &&
+         (resume.checkpoint ? resume_run(trainer, &resume, error) : start_new_run(trainer, error));
+    model_file_free(resume.checkpoint);
+    model_file_free(resume.best);
+    model_file_free(resume.final);
     return ok;
 }

@@ -90,7 +90,8 @@ void pretend_validate(Pretend *run) {
                    &(Score){pretend_loss(run->step) + 0.25,
                             777,
                             {2 + run->has_metric,
-                             {{BITS_PER_BYTE, 1.5}, {ARGMAX_PERPLEXITY, 30}, {"sparkle", 0.75}}}});
+                             {{BITS_PER_BYTE, 1.5}, {ARGMAX_PERPLEXITY, 30}, {"sparkle", 0.75}}}},
+                   NULL, (Validation){-1, NAN});
     run->is_validated = true;
 }
 
@@ -111,7 +112,8 @@ PretendCheckpoint pretend_save(Pretend *run) {
 
 void pretend_finish(Pretend *run) {
     pretend_train(run, run->total_steps);
-    reporter_score(run->reporter, SCORED_TEST, &(Score){3, 555, {1, {{BITS_PER_BYTE, NAN}}}});
+    reporter_score(run->reporter, SCORED_TEST, &(Score){3, 555, {1, {{BITS_PER_BYTE, NAN}}}}, NULL,
+                   (Validation){-1, NAN});
     reporter_set_state(run->reporter, RUN_FINISHED);
     pretend_free(run);
 }

@@ -77,15 +77,17 @@ static void partial_scores_choices_and_health_reach_a_watcher_and_a_resume(void 
     (void)state;
     Pretend run = {"judged", .total_steps = 20, .log_frequency = 4};
     pretend_start(&run, NULL);
-    reporter_score(run.reporter, SCORED_PARTIAL, &(Score){.loss = 0.5, .tokens = 9});
+    reporter_score(run.reporter, SCORED_PARTIAL, &(Score){.loss = 0.5, .tokens = 9}, NULL,
+                   (Validation){-1, NAN});
     pretend_train(&run, 5);
     pretend_step(&run);
     Score score = {2, 9, {2, {{CHOSEN_PERPLEXITY, 7.5}, {CHOSEN_COST, 0.4}}}};
-    reporter_score_choice(run.reporter, SCORED_VALID, &score, "-s");
+    reporter_score(run.reporter, SCORED_VALID, &score, "-s", (Validation){-1, NAN});
     pretend_step(&run);
     score = (Score){2.1, 9, {2, {{CHOSEN_PERPLEXITY, 8.5}, {CHOSEN_COST, 1}}}};
-    reporter_score_choice(run.reporter, SCORED_VALID, &score, "fs");
-    reporter_score(run.reporter, SCORED_PARTIAL, &(Score){.loss = 1, .tokens = 9});
+    reporter_score(run.reporter, SCORED_VALID, &score, "fs", (Validation){-1, NAN});
+    reporter_score(run.reporter, SCORED_PARTIAL, &(Score){.loss = 1, .tokens = 9}, NULL,
+                   (Validation){-1, NAN});
     PretendCheckpoint saved = pretend_save(&run);
     pretend_free(&run);
     pretend_start(&run, &saved);

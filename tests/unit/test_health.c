@@ -42,7 +42,7 @@ static void test_lone_spikes_never_add_up(void **state) {
         assert_false(health_is_troubled(&course.health));
         hold(&course, 3, 1, FREQUENCIES);
     }
-    assert_true(course.health.sound_step == (double)course.step - 1);
+    assert_true(course.health.sound_step == course.step - 1);
 }
 
 static void test_a_loss_that_stays_up_ends_the_run(void **state) {

@@ -58,6 +58,8 @@ void system_restart(char **argv);
 #endif
 
 struct timespec system_modified(const struct stat *info);
+/* When its content or its inode last changed, which no program can set back. */
+struct timespec system_changed(const struct stat *info);
 /* fsync(), as far as the disk's own cache. False sets errno. */
 bool system_flush(int fd);
 /* A stream for reading and writing that has a descriptor and no name, in memory where it can be. */

@@ -112,7 +112,7 @@ typedef struct {
 
 /* The value as settings_set() takes it back; a long prompt is cut. Not yet safe to print. */
 OptionText option_text(const Settings *settings, OptionId id);
-/* The same for people: safe to print, and with commas between repeated texts. */
+/* The same for people: safe to print, with commas between repeated texts, and never empty. */
 OptionText option_shown(const Settings *settings, OptionId id);
 /* The numbers allowed, as "1 to 1024"; empty for an option that takes none. */
 OptionText option_range(OptionId id);

@@ -1,25 +1,44 @@
-/* Scores, an encoder's metrics and a classifier's confusions, as text in a model file's metadata.
- * They are only shown, so what is missing or damaged reads as none. */
+/* Scores and other figures as text in a model file's metadata. Numbers come back to the bit. */
 #ifndef PARXL_INFER_SCORE_NOTES_H
 #define PARXL_INFER_SCORE_NOTES_H
 
 #include "parxl/base/score.h"
 #include "parxl/infer/model_file.h"
 
+enum { NO_STEP = -1 };
+
+/* The score of the weights of one step on one text. */
 typedef struct {
-    char text[64 * MAX_METRICS];
-} ScoreNote;
+    int64_t step; /* NO_STEP: there is none */
+    Score score;
+    Confusions confusions;
+    /* The same score on parts of the text, lower being better. Files before format 3 have none. */
+    int part_count;
+    double parts[SCORE_PARTS];
+} StepScore;
 
-/* A name, then its value to the bit, for each. */
-ScoreNote score_note_of_metrics(const Metrics *metrics);
-/* The label, what it was taken for and how often, for each. */
-ScoreNote score_note_of_confusions(const Confusions *confusions);
-/* Both take NULL. */
-Metrics score_note_metrics(const char *text);
-Confusions score_note_confusions(const char *text);
+enum { MAX_NOTES = 24 };
 
-/* The score of these very weights on the `split`, "valid" or "test"; its loss is NaN if there is
- * none. `notes` is the file itself, or a checkpoint of its run. */
-Score score_note_of_weights(const ModelFile *file, const ModelFile *notes, const char *split);
+/* Metadata on its way to a file. Zeroed, it is empty. It may not be moved. */
+typedef struct {
+    size_t count;
+    MetadataEntry entries[MAX_NOTES];
+    struct Note {
+        char key[32], text[1024];
+    } own[MAX_NOTES];
+} Notes;
+
+/* Borrows the text. */
+void notes_add_text(Notes *notes, const char *key, const char *text);
+/* As model_file_numbers() reads them. */
+void notes_add_numbers(Notes *notes, const char *key, const double *numbers, int count);
+void notes_add_number(Notes *notes, const char *key, double number);
+/* `split` is "valid" or "test". */
+void notes_add_score(Notes *notes, const char *split, const StepScore *score);
+
+/* In these, what is missing or damaged reads as none. A count is from -1 to MAX_SEED. */
+int64_t notes_count(const ModelFile *file, const char *key, int64_t fallback);
+int64_t notes_as_count(double number);
+StepScore notes_score(const ModelFile *file, const char *split);
 
 #endif

@@ -29,7 +29,8 @@ void reporter_free(Reporter *reporter);
 void reporter_set_headless(Reporter *reporter, bool headless);
 void reporter_set_name(Reporter *reporter, const char *name);
 
-/* As cheap as a step. reporter_step() goes back to PHASE_TRAINING. */
+/* As cheap as a step. Both show that the run is not stalled. reporter_step() goes back to
+ * PHASE_TRAINING. */
 void reporter_phase(Reporter *reporter, Phase phase, double fraction);
 /* Feeds reporter_phase() and reporter_notice(), and interrupts the work on REQUEST_STOP. */
 Progress reporter_progress(Reporter *reporter);
@@ -76,6 +77,7 @@ void reporter_replan(Reporter *reporter, int64_t total_steps, const char *config
 typedef struct {
     int64_t step; /* updates made, this one included */
     double loss, lr, tau, grad_norm;
+    double muon_lr;       /* of the blocks' matrices; 0 if they have no rate of their own */
     double seconds;       /* that this step took */
     const float *mixture; /* BRANCH_COUNT weights a block, after the update */
     Metrics metrics;      /* the objective's, each a mean over this step's targets */
@@ -91,13 +93,11 @@ void reporter_step(Reporter *reporter, const StepReport *report);
  * should get no SCORED_PARTIAL either. */
 bool reporter_is_detailed(const Reporter *reporter);
 
-/* An evaluation at the present step: its rows and its event. */
-void reporter_score(Reporter *reporter, ScoredSplit split, const Score *score);
-/* The same, with the letters that a search chose by measurement (NULL or empty for none), whose
- * headline_chosen_name() and CHOSEN_COST are among the metrics. From then on all names that stack.
- */
-void reporter_score_choice(Reporter *reporter, ScoredSplit split, const Score *score,
-                           const char *architecture);
+/* An evaluation at the present step: its rows and its event. `architecture` has the letters that a
+ * search chose by measurement (NULL or empty for none), whose headline_chosen_name() and
+ * CHOSEN_COST are among the metrics. `best` is the run's result, this score counted. */
+void reporter_score(Reporter *reporter, ScoredSplit split, const Score *score,
+                    const char *architecture, Validation best);
 
 /* For the dashboard and status.json; it logs nothing. `since` is a step or -1, and `text` may be
  * NULL. Call it after reporter_attach() too: a resume does not remember it. */

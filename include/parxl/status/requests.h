@@ -25,6 +25,7 @@ enum { REQUEST_PROMPT_SIZE = 1024 };
 typedef struct {
     atomic_uint posted;
     atomic_int signal;
+    atomic_bool is_unheard; /* the trainer is stalled, so a signal to stop must end the process */
     atomic_bool is_copying; /* the prompt */
     char prompt[REQUEST_PROMPT_SIZE];
 } Requests;

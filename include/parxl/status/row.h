@@ -26,6 +26,7 @@ typedef struct {
     /* An evaluation's. */
     int64_t tokens;
     char architecture[MAX_BLOCKS + 1]; /* chosen by measurement; else empty */
+    Validation best; /* the run's result once this score is made; a test row is its score */
     /* A validation's. */
     bool requested;
     int64_t valid_fingerprint;

@@ -28,10 +28,6 @@ typedef struct {
     double loss;
 } Validation;
 
-/* The one rule for best.safetensors and for all that names it. `best` has a step of -1 if this
- * validation text has none yet. */
-bool validation_is_best(double loss, Validation best);
-
 /* A validation on request and a partial one are logged and charted, but are never the best. */
 typedef enum {
     SCORED_VALID,
@@ -47,12 +43,13 @@ bool metric_stands_alone(const char *name);
 enum { STATUS_NAME_SIZE = 128, MESSAGE_SIZE = 512 };
 
 typedef enum {
-    HEALTH_UNKNOWN, /* nobody has judged, as in a run of release 1.0 */
+    HEALTH_UNKNOWN, /* nobody has judged, as in a run of format 1 */
     HEALTH_SOUND,
     HEALTH_FLATTERING, /* the validation score is better than the model */
     HEALTH_NOT_LEARNING,
     HEALTH_OVERFITTING,
     HEALTH_BLOWN_UP,
+    HEALTH_STALLED, /* it is running, and has long made no step */
     HEALTH_KINDS
 } HealthKind;
 
@@ -79,6 +76,9 @@ typedef struct {
     double loss, perplexity; /* smoothed over the last few steps */
     Metrics metrics;         /* the objective's, likewise */
     double lr, tau, grad_norm, tokens_per_second;
+    double muon_lr;         /* the rate of the blocks' matrices, where it is not `lr` */
+    double quiet_seconds;   /* of running, since the trainer last showed progress */
+    bool is_stalled;        /* that is far longer than it should be */
     double elapsed_seconds; /* over all of the run's starts, without pauses */
     double seconds_left;
     double validation_seconds; /* that the last one took */
@@ -142,12 +142,14 @@ void status_set_step(Status *status, int64_t step);
 void status_set_loss(Status *status, double loss);
 /* Sets the blocks, their weights and their letters. */
 void status_set_mixture(Status *status, const float *mixture, int blocks);
+/* Says so in place of the health, the speed and the time left. */
+void status_show_stall(Status *status, double seconds);
 /* The stack that the run stands for: the chosen one, else the most likely. */
 const char *status_stack(const Status *status);
 /* Copies as much of the text as fits in whole characters, and makes it safe. */
 void view_copy_text(char *target, size_t size, const char *text, Utf8Lines lines);
 
-/* A "name = value" line for each key of a config.json. */
+/* A "name = value" line for each key of a config.json that concerns its objective. */
 void settings_text_from_json(char text[SETTINGS_TEXT_SIZE], const char *json);
 
 int event_log_count(const EventLog *log);

@@ -50,10 +50,12 @@ bool checkpoint_open_newest(SafetensorsFile *file, bool *found, const char *run_
                             const Progress *progress, Error *error);
 
 /* The same for the trainer: once a good one is found, the damaged ones after it are renamed to
- * *.damaged. A refusal changes nothing, so it repeats. *found false means a start from step 0; that
- * is refused if it would overwrite a model whose checkpoints are gone. */
+ * *.damaged. A refusal changes nothing, so it repeats. *found false means a start from step 0. */
 bool checkpoint_restore(SafetensorsFile *file, bool *found, const RunFolder *folder,
                         const Progress *progress, Error *error);
+
+/* Refuses such a start if it would overwrite a model. */
+bool checkpoint_check_fresh_start(const char *run_dir, Error *error);
 
 /* Opens what a user names as MODEL: a file, or a run folder's best model, else its newest good
  * checkpoint, else its final model. Safe beside a running trainer. file->path says which it was. */

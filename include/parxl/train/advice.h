@@ -4,6 +4,7 @@
 #define PARXL_TRAIN_ADVICE_H
 
 #include "parxl/base/buffer.h"
+#include "parxl/base/score.h"
 #include "parxl/model/choice.h"
 #include "parxl/train/health.h"
 
@@ -11,6 +12,8 @@
 void advice_lower_rate(Buffer *text, const Settings *settings);
 /* Sentences that name the trend and its remedy; nothing for a sound one. */
 void advice_on_trend(Buffer *text, const Health *health, const Settings *settings);
+/* A line for what result_score_at_chance() gives, if anything. */
+void advice_on_labels(Buffer *lines, const Score *at_chance);
 /* A line for each reason to distrust a search's choice, made at `step` where the mixture had that
  * loss. */
 void advice_on_choice(Buffer *lines, const Choice *choice, double mixture_loss, int64_t step,

@@ -8,40 +8,46 @@
 #define PARXL_TRAIN_HEALTH_H
 
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
 
-/* Doubles throughout, which a checkpoint stores as two rows of numbers: their order is part of
- * format 2. */
+/* When an annealed rate rises again, scores are worse for a while. */
+typedef enum {
+    RECOVERY_NONE,      /* that has not happened, or a new best has come since */
+    RECOVERY_AWAITED,   /* there has been no validation since */
+    RECOVERY_UNDER_WAY, /* a validation is stale only if it is not the lowest since */
+    RECOVERY_FAILED,    /* the run came to its last step after several, none of them a new best */
+} Recovery;
+
 typedef struct {
-    double steps;          /* judged so far */
+    int64_t steps;         /* judged so far */
     double excess, lowest; /* its running mean without the bad steps, and the least that has been */
     double loss;           /* the same running mean of the loss itself */
-    double trouble;        /* rises with each bad step, and falls with each good one */
-    double trouble_step;   /* where it last left 0 */
-    double sound_step;     /* the newest whose weights are known to be good */
-    double loss_sum, loss_steps; /* of training, since the last validation */
-    /* The best validation: its step (-1 for none), its loss, and the training loss that led to it.
-     */
-    double best_step, best_loss, best_training_loss;
-    double stale;                         /* validations since */
+    int64_t trouble;       /* rises with each bad step, and falls with each good one */
+    int64_t trouble_step;  /* where it last left 0 */
+    int64_t sound_step;    /* the newest whose weights are known to be good */
+    double loss_sum;       /* of training, since the last validation */
+    int64_t loss_steps;
+    /* The best validation (-1 for none), and the training loss that led to it. It is the result's,
+     * but as of this step, where after a kill the result may be ahead. */
+    int64_t best_step;
+    double best_loss, best_training_loss;
+    int64_t stale;                        /* validations since the lowest */
     double last_loss, last_training_loss; /* the same two at the last validation */
-    /* The second row. Where the rate rose again, or 0; and the loss to beat since: -1 at first,
-     * then the lowest validation, and best_loss from the last step on. */
-    double reheated_step, reheated_loss;
+    Recovery recovery;
+    int64_t reheated_step;
+    double recovery_loss; /* the lowest validation since, while one is under way */
 } Health;
-
-enum { HEALTH_NUMBERS = offsetof(Health, reheated_step) / sizeof(double) };
 
 /* For a run that is at `step`, and has not been judged before. */
 Health health_start(int64_t step);
 /* Validations from here on do not compare with the earlier ones. */
 void health_forget_validations(Health *health);
-/* An annealed rate rises again after `step`, so scores will be worse for a while. Until a new best
- * or the last step, a validation is stale only if it is not the lowest since then. */
+/* An annealed rate rises again after `step`. */
 void health_reheat(Health *health, int64_t step);
-/* Takes for the best a validation that was made before the run was judged. */
-void health_adopt_best(Health *health, int64_t step, double loss);
+/* The run's result has this validation, which need not be the lowest that was judged here. */
+void health_set_best(Health *health, int64_t step, double loss);
+/* What the next validation is set against. */
+double health_loss_to_beat(const Health *health);
 
 typedef struct {
     int64_t step; /* updates made, this one included */

@@ -1,0 +1,40 @@
+/* A run's result: the one model that its folder stands for, with that model's own scores. It is
+ * stored as best.safetensors, where `compare`, the model card and every command find it. */
+#ifndef PARXL_TRAIN_RESULT_H
+#define PARXL_TRAIN_RESULT_H
+
+#include "parxl/infer/score_notes.h"
+#include "parxl/train/plan.h"
+
+typedef struct {
+    Model *model;          /* its weights count once there is a validation */
+    StepScore valid, test; /* their step is the model's, or NO_STEP */
+    Choice choice;         /* a search's */
+    uint32_t fingerprint;  /* of the text and the settings that gave `valid` */
+    bool is_saved;
+} Result;
+
+/* Makes room for a model with these settings. There is none yet. */
+bool result_create(Result *result, const Settings *settings, Error *error);
+void result_free(Result *result);
+
+/* Whether the weights with this scheduled validation are to be the result. Those of the last step,
+ * which are annealed, are unless the result is better beyond the noise of the validation text.
+ * Others must have a lower loss. */
+bool result_prefers(const Result *result, const StepScore *valid, bool is_last);
+/* Copies the weights. */
+void result_take(Result *result, const Model *model, const StepScore *valid, const Choice *choice,
+                 uint32_t fingerprint);
+/* Whether its validation cannot be set beside one with this fingerprint, until it is made again. */
+bool result_needs_rescoring(const Result *result, uint32_t fingerprint);
+/* For a classifier that does no better than always naming the commonest label, the score that shows
+ * it; else NULL. */
+const Score *result_score_at_chance(const Result *result);
+
+/* `kind` is KIND_BEST or KIND_FINAL. */
+bool result_write(const Result *result, const char *path, const char *kind, const Plan *plan,
+                  const Tokenizer *tokenizer, Error *error);
+/* For a run that goes on with these settings. After a failure there is no result. */
+bool result_read(Result *result, const ModelFile *file, const Settings *settings, Error *error);
+
+#endif

@@ -1,0 +1,96 @@
+#include "parxl/train/result.h"
+
+#include <math.h>
+#include <string.h>
+
+bool result_create(Result *result, const Settings *settings, Error *error) {
+    *result = (Result){model_create(model_shape(settings), error), .valid.step = NO_STEP,
+                       .test.step = NO_STEP, .is_saved = true};
+    return result->model != NULL;
+}
+
+void result_free(Result *result) {
+    model_free(result->model);
+    result->model = NULL;
+}
+
+/* Student's test on the differences, part by part: chance gives such a lead once in 40 times. */
+static bool leads_beyond_noise(const StepScore *ahead, const StepScore *behind) {
+    int count = ahead->part_count;
+    if (count < 2 || count != behind->part_count)
+        return ahead->score.loss < behind->score.loss;
+    double lead = 0, squares = 0, freedom = count - 1;
+    for (int i = 0; i < count; i++)
+        lead += (behind->parts[i] - ahead->parts[i]) / count;
+    for (int i = 0; i < count; i++)
+        squares += pow(behind->parts[i] - ahead->parts[i] - lead, 2);
+    double quantile = 1.96 + 2.4 / freedom + 3.4 / (freedom * freedom);
+    return lead > quantile * sqrt(squares / freedom / count);
+}
+
+bool result_prefers(const Result *result, const StepScore *valid, bool is_last) {
+    const StepScore *held = &result->valid;
+    if (held->step == NO_STEP)
+        return true;
+    if (is_last)
+        return held->step == valid->step || !leads_beyond_noise(held, valid);
+    /* After a kill the result may be ahead of the run. It has beaten these steps before. */
+    if (valid->step <= held->step)
+        return valid->step == held->step && valid->score.loss <= held->score.loss;
+    return valid->score.loss < held->score.loss;
+}
+
+void result_take(Result *result, const Model *model, const StepScore *valid, const Choice *choice,
+                 uint32_t fingerprint) {
+    memcpy(result->model->weights, model->weights, model->size * sizeof(float));
+    *result = (Result){result->model, *valid, {.step = NO_STEP}, *choice, fingerprint, false};
+}
+
+bool result_needs_rescoring(const Result *result, uint32_t fingerprint) {
+    return result->valid.step != NO_STEP &&
+           (result->fingerprint != fingerprint || !result->valid.part_count);
+}
+
+const Score *result_score_at_chance(const Result *result) {
+    bool is_test_larger =
+        result->test.step != NO_STEP && result->test.score.tokens > result->valid.score.tokens;
+    const Score *score = is_test_larger ? &result->test.score : &result->valid.score;
+    return metrics_get(&score->metrics, ACCURACY) <=
+                   metrics_get(&score->metrics, COMMONEST_ACCURACY)
+               ? score
+               : NULL;
+}
+
+bool result_write(const Result *result, const char *path, const char *kind, const Plan *plan,
+                  const Tokenizer *tokenizer, Error *error) {
+    Notes notes = {0};
+    notes_add_number(&notes, "valid_loss", result->valid.score.loss);
+    notes_add_number(&notes, "valid_fingerprint", result->fingerprint);
+    notes_add_score(&notes, "valid", &result->valid);
+    notes_add_score(&notes, "test", &result->test);
+    notes_add_number(&notes, "changed_at", (double)plan->changed_at);
+    ModelFileSpec spec = {.kind = kind,
+                          .step = result->valid.step,
+                          .settings = &plan->settings,
+                          .model = result->model,
+                          .tokenizer = tokenizer,
+                          .choice = &result->choice,
+                          .extra = {.metadata = notes.entries, .metadata_count = notes.count}};
+    return model_file_write(path, &spec, error);
+}
+
+bool result_read(Result *result, const ModelFile *file, const Settings *settings, Error *error) {
+    double loss;
+    if (!model_file_numbers(file, "valid_loss", &loss, 1, error) ||
+        !model_file_read_weights(file, result->model, error))
+        return false;
+    /* Under another cost, a search's stack must be chosen again. */
+    bool has_same_cost =
+        !file->choice.count || (file->settings.target_cost == settings->target_cost &&
+                                file->settings.cost_weight == settings->cost_weight);
+    result->valid = notes_score(file, "valid");
+    result->test = notes_score(file, "test");
+    result->choice = file->choice;
+    result->fingerprint = has_same_cost ? (uint32_t)notes_count(file, "valid_fingerprint", 0) : 0;
+    return true;
+}
