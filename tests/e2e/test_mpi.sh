@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Several ranks, all on this machine's shared memory. A build without MPI runs only the first two.
+# Several ranks, all on this machine. A build without MPI runs only the first two.
 # shellcheck source=tests/e2e/lib_resume.sh
 source "$(dirname "$0")/lib_resume.sh"
 
@@ -216,6 +216,78 @@ test_signals_reach_all_ranks_and_watch_shows_the_run() {
 
     on_ranks 2 train "${ENDLESS[@]}" --run_dir=run --max_minutes=0.001
     assert_contains job.out --max_minutes
+}
+
+is_apart() { [[ $(readlink "/proc/$1/ns/net") != "$(readlink /proc/self/ns/net)" ]]; }
+
+# Two network namespaces of this test's own, joined by one link. They last as long as a sleep each.
+# "${HERE[@]}" runs a command in the first, and agent.sh, which stands in for ssh, in the second.
+make_two_hosts() {
+    unshare --net --uts ip link add near type veth peer name far 2>/dev/null ||
+        skip "network namespaces cannot be made here"
+    start there unshare --net --uts sleep "$TEST_SECONDS"
+    wait_until is_apart "$PID"
+    local there=(nsenter --net --uts --target "$PID") far=$PID
+    start here unshare --net sleep "$TEST_SECONDS"
+    wait_until is_apart "$PID"
+    HERE=(nsenter --net --target "$PID")
+    "${HERE[@]}" ip link add near type veth peer name far netns "$far"
+    "${HERE[@]}" sh -ec 'ip link set lo up; ip address add 10.0.0.1/24 dev near; ip link set near up'
+    "${there[@]}" sh -ec 'ip link set lo up; ip address add 10.0.0.2/24 dev far; ip link set far up
+        hostname other-host'
+    printf '#!/bin/sh\nshift\nexec %s sh -c "$*"\n' "${there[*]}" >agent.sh
+    chmod +x agent.sh
+    unset OMPI_MCA_plm
+    export OMPI_MCA_plm_rsh_agent=$PWD/agent.sh OMPI_MCA_btl=self,tcp \
+        OMPI_MCA_oob_tcp_if_include=10.0.0.0/24 OMPI_MCA_btl_tcp_if_include=10.0.0.0/24
+}
+
+# launch_on_two_hosts ARGUMENT...: with the clock that the file `clock` sets ahead.
+launch_on_two_hosts() {
+    start job "${HERE[@]}" mpirun --oversubscribe --bind-to none --host 10.0.0.1,10.0.0.2 \
+        --wdir "$PWD" sh rank.sh "${FAULTY[@]}" FAULT_CLOCK="$PWD/clock" "$PARXL" "$@"
+}
+
+stalls_as_time_passes() {
+    truncate -s +1 clock
+    has_text run/status.json '"stalled"'
+}
+
+test_a_cut_link_shows_as_a_stall_and_a_signal_ends_it() {
+    prepare
+    make_two_hosts
+    build_faults
+    expect 0 "$PARXL" train "${NOISY[@]}" --run_dir=one
+    launch_on_two_hosts train "${NOISY[@]}" --run_dir=two
+    land 0
+    assert_same_scores two/metrics.jsonl one/metrics.jsonl
+
+    launch_on_two_hosts train "${ENDLESS[@]}" --run_dir=run --checkpoint_frequency=0
+    local launcher=$PID
+    wait_for_steps
+    "${HERE[@]}" ip link set near down
+    wait_until stalls_as_time_passes
+    assert_json run/status.json '.seconds_left == null and (.health_text | test("^no step for "))'
+    expect 0 "$PARXL" watch run --once
+    assert_matches stdout 'stalled since step [0-9,]+ +no step for [0-9]+'
+    assert_lacks stdout sound
+    signal_rank TERM 0
+    wait_until has_ended "$(<rank0.pid)"
+    assert_contains run/training.log "ending the stalled run without saving"
+    "${HERE[@]}" ip link set near up
+    PID=$launcher land
+    expect 0 "$PARXL" train --run_dir=run --stop_at_step=1 --threads=1
+}
+
+test_a_best_model_is_scored_alike_on_several_ranks() {
+    prepare
+    local flags=(train "${NOISY[@]}" --validation_frequency=4) ranks
+    for ranks in 1 2; do
+        on_ranks $ranks "${flags[@]}" --run_dir=run$ranks --stop_at_step=6
+        on_ranks $ranks "${flags[@]}" --run_dir=run$ranks --eval_batch_size=3
+        assert_contains job.out "is scored again"
+    done
+    assert_same_scores run2/metrics.jsonl run1/metrics.jsonl
 }
 
 test_failures_end_every_rank_with_one_message() {

@@ -80,7 +80,8 @@ void pretend_step(Pretend *run) {
                       (double)step / 7,
                       PRETEND_STEP_SECONDS,
                       mixture,
-                      {run->has_metric, {{"sparkle", step % 4 == 3 ? NAN : 1 / (double)step}}}});
+                      {run->has_metric, {{"sparkle", step % 4 == 3 ? NAN : 1 / (double)step}}},
+                      0});
     run->is_validated = false;
 }
 

@@ -77,10 +77,10 @@ void reporter_replan(Reporter *reporter, int64_t total_steps, const char *config
 typedef struct {
     int64_t step; /* updates made, this one included */
     double loss, lr, tau, grad_norm;
-    double muon_lr;       /* of the blocks' matrices; 0 if they have no rate of their own */
     double seconds;       /* that this step took */
     const float *mixture; /* BRANCH_COUNT weights a block, after the update */
     Metrics metrics;      /* the objective's, each a mean over this step's targets */
+    double muon_lr;       /* of the blocks' matrices; 0 if they have no rate of their own */
 } StepReport;
 
 /* Call after every update, before that step's evaluation and checkpoint. It writes the train row
