@@ -75,9 +75,9 @@ static void take_parts(StepScore *score, const Learner *learner) {
     score->part_count = 0;
     for (const Totals *at = learner->evaluator.parts; at < learner->evaluator.parts + SCORE_PARTS;
          at++) {
-        if (!(at->targets > 0))
-            continue;
         Score part = objective_score(objective_of(learner->settings), at, 1);
+        if (part.tokens == 0)
+            continue;
         score->parts[score->part_count++] = objective_traits(learner->settings)->predicts_labels
                                                 ? 1 - metrics_get(&part.metrics, ACCURACY)
                                                 : part.loss;

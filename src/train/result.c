@@ -14,18 +14,23 @@ void result_free(Result *result) {
     result->model = NULL;
 }
 
-/* Student's test on the differences, part by part: chance gives such a lead once in 40 times. */
+/* In standard errors. It is high because the earlier model is itself the luckiest of several. */
+static const double CLEAR_LEAD = 2.5;
+/* With n parts no lead exceeds sqrt(n) of them, so with few the bar is this share of that. */
+static const double SHARE_OF_GREATEST_LEAD = 0.9;
+
+/* Part by part, since some parts are harder for any model. Were the two as good as each other, each
+ * difference would be as likely to have the other sign, which gives the sum's standard error. */
 static bool leads_beyond_noise(const StepScore *ahead, const StepScore *behind) {
     int count = ahead->part_count;
-    if (count < 2 || count != behind->part_count)
+    if (count == 0 || count != behind->part_count)
         return ahead->score.loss < behind->score.loss;
-    double lead = 0, squares = 0, freedom = count - 1;
-    for (int i = 0; i < count; i++)
-        lead += (behind->parts[i] - ahead->parts[i]) / count;
-    for (int i = 0; i < count; i++)
-        squares += pow(behind->parts[i] - ahead->parts[i] - lead, 2);
-    double quantile = 1.96 + 2.4 / freedom + 3.4 / (freedom * freedom);
-    return lead > quantile * sqrt(squares / freedom / count);
+    double lead = 0, squares = 0;
+    for (int i = 0; i < count; i++) {
+        lead += behind->parts[i] - ahead->parts[i];
+        squares += pow(behind->parts[i] - ahead->parts[i], 2);
+    }
+    return lead > fmin(CLEAR_LEAD, SHARE_OF_GREATEST_LEAD * sqrt(count)) * sqrt(squares);
 }
 
 bool result_prefers(const Result *result, const StepScore *valid, bool is_last) {

@@ -89,11 +89,12 @@ test_names_stay_text_and_costs_have_one_measure() {
         .f.multiply_adds == 2 * 16 * 32'
 }
 
-test_one_more_step_outdates_the_test_score() {
+test_a_new_best_model_outdates_the_test_score() {
     make_text test.txt 600 3
     train runs/ended --test_file=test.txt --log_frequency=6
     cp -r runs/ended runs/extended
-    expect 0 "$PARXL" train --run_dir=runs/extended --total_steps=30 --stop_at_step=14 --threads=1
+    expect 0 "$PARXL" train --run_dir=runs/extended --total_steps=30 --stop_at_step=25 --threads=1 \
+        --validation_frequency=24
     expect 0 "$PARXL" compare runs/ended runs/extended --json
     assert_json stdout 'sort_by(.name) | map(.test_loss != null) == [true, false]'
 }

@@ -148,6 +148,7 @@ test_a_rate_that_rises_again_is_no_trouble_until_the_end() {
 
 test_cheap_scores_come_early_and_an_inherited_model_gets_one_at_once() {
     make_text text.txt
+    RUN+=(--pointer_len=0)
     expect 0 "$PARXL" train "${RUN[@]}" --total_steps=64 --patience=1
     assert_json run/metrics.jsonl 'map(select(.kind == "partial").step) == [4, 8, 16, 32, 48]' -s
     assert_step run 64
@@ -180,7 +181,7 @@ test_a_run_that_goes_back_has_one_best_model() {
     expect 0 "$PARXL" train "${RUN[@]}" --total_steps=60
     assert_step run 60
     assert_same_file run/kept/best-step-000000150.safetensors abandoned
-    assert_lacks stdout '  Best '
+    assert_lacks stdout 'Best model'
     expect 0 "$PARXL" watch run --once
     assert_contains stdout "best $(printf %.2f "$(last_valid run)")"
 }
@@ -222,14 +223,13 @@ test_max_lr_does_not_move_the_other_rates_under_the_transformer_schedule() {
 test_flags_that_do_less_than_they_seem_to_are_named() {
     make_text text.txt
     RUN+=(--total_steps=2 --skip_restore)
-    expect 0 "$PARXL" train "${RUN[@]}" --cutoffs=12 --proj_dims=4 --max_lr=0.001
+    expect 0 "$PARXL" train "${RUN[@]}" --cutoffs=12 --proj_dims=4
     assert_contains stdout 'warning: --proj_dims=4 has no effect with tied embeddings'
-    assert_matches stdout 'warning: --max_lr=0.001 leaves .* --muon_lr'
     expect 0 "$PARXL" train "${RUN[@]}" "${GENTLE[@]}" --run_dir=other --total_steps=4
     assert_lacks stdout 'warning: --'
     expect 0 "$PARXL" train text.txt "${TINY[@]}" --total_steps=2 --teacher=other
-    expect 0 "$PARXL" train text.txt --teacher=run
-    assert_matches stdout 'warning: --teacher=.*/run is not read'
+    expect 2 "$PARXL" train text.txt --teacher=run
+    assert_matches stderr 'add no steps: teacher .*/other -> .*/run'
     expect 2 "$PARXL" train text.txt --block_size=8
     assert_contains stderr 'Did you mean --seq_len?'
 }

@@ -10,7 +10,7 @@ test_it_agrees_with_the_run() {
     mv stdout final.json
     assert_equal "$(wc -l <final.json)" 1
     assert_json final.json '.kind == "final" and .step == 10 and .format_version == 3'
-    assert_json final.json '.config == $config[0]' --slurpfile config unbroken/config.json
+    assert_json final.json '.config == ($config[0] | .text = "corpus")' --slurpfile config unbroken/config.json
     assert_json final.json '[.mixture, ($rows | map(.mixture // empty) | last) | flatten]
         | transpose | length == 6 and all(.[0] - .[1] | fabs < 1e-4)' \
         --slurpfile rows unbroken/metrics.jsonl

@@ -139,7 +139,8 @@ test_the_same_decisions_give_the_same_run() {
 
     expect 0 "$PARXL" train --config=first-plan.json --run_dir=replay --log_frequency=1 \
         --threads=1 --stop_at_step=23
-    expect 0 "$PARXL" train --run_dir=replay --threads=1 --total_steps=33
+    expect 0 "$PARXL" train --run_dir=replay --threads=1 --total_steps=33 \
+        --config=<(jq "{dropout_rate, embedding_dropout, weight_decay, arch_freeze_steps}" run/config.json)
     assert_equal "$(rows replay)" "$(rows run)"
 
     expect 0 "$PARXL" train --run_dir=run --budget_minutes=600 --threads=1 --stop_at_step=40
@@ -174,7 +175,7 @@ test_slices_far_shorter_than_the_budget_are_planned_anew() {
     expect 0 "$PARXL" train --run_dir=run --epochs=auto --stop_at_step=1
     THOUSANDTHS=2
     wait_until slice_plans_anew
-    assert_contains stdout "changed: total_steps 0 -> "
+    assert_matches stdout "changed: .*total_steps 0 -> "
     expect 0 "$PARXL" train --run_dir=run --stop_at_step=1
     assert_contains stdout " 60 epochs"
 }
@@ -193,8 +194,8 @@ test_a_later_budget_overrules_an_earlier_length() {
     local length
     for length in --epochs=2 --total_steps=20; do
         expect 0 "$PARXL" train text.txt "${TINY[@]}" --run_dir=run --skip_restore $length
-        expect 0 "$PARXL" train --run_dir=run --budget_minutes=500 $length
-        assert_contains stdout "already finished"
+        expect 2 "$PARXL" train --run_dir=run --budget_minutes=500 $length
+        assert_contains stderr "already finished"
         expect 0 "$PARXL" train --run_dir=run --budget_minutes=0.00001 --threads=1
         assert_contains stdout "too little of the budget is left"
         expect 0 "$PARXL" train --run_dir=run --budget_minutes=600 --threads=1 --stop_at_step=1

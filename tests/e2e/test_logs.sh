@@ -38,11 +38,15 @@ test_another_validation_text_has_its_own_best() {
     local flags=(--total_steps=60 --validation_frequency=20)
     expect 0 "${TRAIN[@]}" "${flags[@]}" --valid_file=text.txt --stop_at_step=41
     expect 0 "${TRAIN[@]}" "${flags[@]}" --valid_file=harder.txt
-    assert_matches stdout '^step 60: validation .* the best so far$'
+    assert_contains stdout 'the best model, of step 40, is scored again'
     jq -s 'map(select(.kind == "valid").loss)' run/metrics.jsonl >losses
     assert_json losses 'length == 3 and .[2] > .[1]'
+    expect 0 "$PARXL" inspect run --json
+    assert_json losses ".[1] < $(jq .loss stdout)"
+    local best
+    best=$(printf %.2f "$(jq .perplexity stdout)")
     expect 0 "$PARXL" watch run --once
-    assert_matches stdout 'valid ([0-9.]+) +best \1 '
+    assert_contains stdout "best $best "
     assert_contains stdout 'Finished run at step 60'
 }
 

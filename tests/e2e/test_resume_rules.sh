@@ -92,10 +92,8 @@ test_a_finished_run_stays_as_it_is_unless_steps_are_added() {
     before=$(folder_state run)
     expect 0 "$PARXL" train "${RUN[@]}"
     assert_contains stdout 'already finished'
-    assert_lacks stdout 'not applied'
-    expect 0 "$PARXL" train "${RUN[@]}" --max_lr=0.5 --total_steps=6
-    assert_matches stdout 'not applied: .*max_lr'
-    assert_contains stdout --model_name
+    expect 2 "$PARXL" train "${RUN[@]}" --total_steps=6
+    assert_contains stderr --model_name
     assert_equal "$(folder_state run)" "$before"
 
     expect 0 "$PARXL" train --run_dir=run --epochs=2
@@ -123,15 +121,6 @@ test_a_best_model_that_cannot_be_written_is_tried_again() {
     rm -r run/best.safetensors
     expect 0 "$PARXL" train --run_dir=run --threads=1
     assert_same_file whole/best.safetensors run/best.safetensors
-}
-
-test_scores_on_another_validation_text_do_not_compete() {
-    begin_run --validation_frequency=4 --valid_file=text.txt
-    tr a-y B-Z <text.txt >harder.txt
-    expect 0 "$PARXL" train --run_dir=run --valid_file=harder.txt
-    assert_contains stdout 'earlier scores do not compare'
-    expect 0 "$PARXL" inspect run/best.safetensors --json
-    assert_json stdout '.step > 5'
 }
 
 test_skip_restore_starts_afresh_but_not_after_a_mistake() {

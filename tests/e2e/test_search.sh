@@ -51,7 +51,7 @@ test_a_derived_run_keeps_the_recipe_of_its_search() {
 }
 
 test_a_derived_stack_starts_as_the_most_likely_blocks() {
-    train_parent --num_layers=4 --arch_lr=0.05 --cost_weight=0.3 --cutoffs=12
+    train_parent --num_layers=4 --arch_lr=0.05 --cost_weight=0.3 --cutoffs=12 --pointer_len=0
     local letters argmax
     letters=$(architecture_of runs/text)
     argmax=$(jq -s 'last.argmax_perplexity' runs/text/metrics.jsonl)
@@ -123,8 +123,8 @@ test_models_that_do_not_belong_to_the_run_are_named() {
     assert_matches stderr 'teacher words/.* and runs/text/.* have different tokenizers'
 
     expect 0 "$PARXL" train text.txt --derive_from=runs/text --stop_at_step=1
-    expect 0 "$PARXL" train text.txt --derive_from=words
-    assert_matches stdout 'warning: --derive_from=.*words is not read: this run began from .*runs/text'
+    expect 2 "$PARXL" train text.txt --derive_from=words
+    assert_matches stderr 'has derive_from=.*runs/text, and cannot carry on with derive_from=.*words'
     assert_json runs/text-derived/config.json '.tokenizer == "byte"'
 }
 

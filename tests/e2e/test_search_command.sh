@@ -136,7 +136,7 @@ test_a_new_cost_makes_a_new_choice() {
 test_what_a_search_cannot_do_is_refused() {
     make_text text.txt
     local flag
-    for flag in --architecture=sf --stop_at_step=3 --num_layers=0 --valid_file=- --derive_from=x; do
+    for flag in --architecture=sf --stop_at_step=3 --num_layers=0 --derive_from=x; do
         expect 2 "$PARXL" "${SEARCH[@]}" $flag
     done
     assert_missing runs

@@ -34,10 +34,10 @@ test_requests_change_no_model_file() {
     assert_missing run/best.safetensors
     expect 0 "$PARXL" inspect run/kept/*.safetensors
 
+    expect 0 "$PARXL" train "${ENDLESS[@]}" --run_dir=whole "--stop_at_step=$(newest_step run)"
     local total=$(($(newest_step run) + 3))
     expect 0 "$PARXL" train --run_dir=run --total_steps=$total
-    expect 0 "$PARXL" train "${ENDLESS[@]}" --run_dir=whole --total_steps=$total \
-        --epochs="$(jq .epochs run/config.json)"
+    expect 0 "$PARXL" train --run_dir=whole --total_steps=$total
     assert_same_file whole/model.safetensors run/model.safetensors
     assert_same_file whole/best.safetensors run/best.safetensors
 }

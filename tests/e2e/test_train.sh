@@ -16,7 +16,7 @@ test_a_run_learns_and_leaves_its_files() {
     assert_json runs/text/metrics.jsonl 'map(select(.kind == "valid"))
         | length == 2 and .[1].step == 2 * .[0].step and .[1].loss < .[0].loss and .[1].loss < 1.8' -s
     assert_json runs/text/metrics.jsonl 'last | .kind == "test" and .argmax_perplexity > 1' -s
-    assert_matches stdout 'Validation +perplexity [0-9.]+ \(likeliest blocks: '
+    assert_matches stdout 'Validation +perplexity [0-9.]+ \([0-9.]+ without the pointer\)'
     assert_matches stdout 'Architecture +[sf-]{2}, at [0-9]+% of the cost of sf$'
     assert_matches stdout 'Sample +.'
     assert_lacks stdout $'\e'
@@ -64,7 +64,7 @@ test_the_best_model_is_that_of_the_lowest_validation_loss() {
     local best
     best=$(jq -s 'map(select(.kind == "valid")) | min_by(.loss).step' run/metrics.jsonl)
     assert [ "$best" -lt 60 ]
-    assert_matches stdout "Best +perplexity [0-9.]+ at step $best"
+    assert_matches stdout "Best model +that of step $best,"
     expect 0 "$PARXL" inspect run --json
     assert_json stdout ".step == $best"
 }

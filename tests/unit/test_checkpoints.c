@@ -157,7 +157,9 @@ static void only_damage_is_passed_over(void **state) {
 static void lost_checkpoints_are_no_fresh_start(void **state) {
     (void)state;
     scratch_safetensors("run/" RUN_MODEL_FILE, OUR_HEADER("1") "}}", 0);
-    assert_refuses_twice(ERROR_FAILED, "would overwrite");
+    Error error;
+    assert_false(checkpoint_check_fresh_start(folder.path, &error));
+    assert_contains(error.message, "would overwrite");
     assert_int_equal(symlink("unmounted", scratch_path("run/checkpoints").text), 0);
     assert_refuses_twice(ERROR_FAILED, "cannot list");
 }
