@@ -23,7 +23,7 @@ endif
 # Libraries go by pkg-config's names. An optional one is used if it works, unless its variable is set.
 quote = '$(subst ','\'',$(1))'
 TOOLS := $(foreach name,BUILD CC CXX CPPFLAGS CFLAGS CXXFLAGS LDFLAGS,$(name)=$(call quote,$($(name))))
-LIBRARIES := ncursesw openblas libpng zlib libcjson
+LIBRARIES := ncursesw openblas libpng zlib libcjson libarchive libutf8proc
 REQUIRED := $(LIBRARIES)
 
 # $(call feature,VARIABLE,LIBRARY,GROUP OF setup.sh)
@@ -37,8 +37,6 @@ endif
 endef
 MPI ?= 0
 $(eval $(call feature,SENTENCEPIECE,sentencepiece,sentencepiece))
-$(eval $(call feature,LIBARCHIVE,libarchive,archive))
-$(eval $(call feature,UTF8PROC,libutf8proc,unicode))
 $(eval $(call feature,MPI,ompi-c,mpi))
 
 ifneq ($(filter-out clean uninstall,$(or $(MAKECMDGOALS),all)),)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # check-includes.sh: fails where an include points up or sideways among the layers of
-# docs/architecture.md, where an outside library is known to a second file, or where a header in
+# docs/architecture.md, where an outside library is known to a file not listed for it, or where a header in
 # include/ serves its own module alone.
 set -euo pipefail
 
@@ -15,7 +15,7 @@ grep -rn '^#include' include src ui | awk -F '[:"<>]' '
         home["^mpi[.]h"] = "src/engine/ranks.c"
         home["^sentencepiece_"] = "src/tokenizer/sentencepiece.cc"
         home["^archive"] = "src/text/unpack.c"
-        home["^utf8proc"] = "src/tokenizer/wordpiece.c"
+        home["^utf8proc"] = "src/base/unicode.c src/tokenizer/wordpiece.c"
         home["^png[.]h"] = "src/plot/raster.c"
     }
     function refuse(reason) {
@@ -32,7 +32,7 @@ grep -rn '^#include' include src ui | awk -F '[:"<>]' '
         if (path[1] == "parxl" && !("include/" $4 in is_shared)) is_shared["include/" $4] = 0
         if (path[1] == "parxl" && (path[2] != own || $1 ~ /^include/)) is_shared["include/" $4] = 1
         for (library in home)
-            if ($4 ~ library && $1 != home[library]) refuse("which belongs to " home[library])
+            if ($4 ~ library && !index(home[library], $1)) refuse("which belongs to " home[library])
     }
     END {
         for (header in is_shared)

@@ -16,11 +16,11 @@ build          required  library  openblas        libopenblas-dev      openblas-
 build          required  library  libpng          libpng-dev           libpng-devel        libpng        png
 build          required  library  zlib            zlib1g-dev           zlib-devel          zlib          -
 build          required  library  libcjson        libcjson-dev         cjson-devel         cjson         libcjson
+build          required  library  libarchive      libarchive-dev       libarchive-devel    libarchive    libarchive
+build          required  library  libutf8proc     libutf8proc-dev      utf8proc-devel      utf8proc      utf8proc
 sentencepiece  optional  program  ${CXX%% *}      g++                  gcc-c++             -             -
 sentencepiece  optional  library  sentencepiece   libsentencepiece-dev sentencepiece-devel sentencepiece sentencepiece
 sentencepiece  optional  abseil   sentencepiece   libabsl-dev          abseil-cpp-devel    abseil        abseil
-archive        optional  library  libarchive      libarchive-dev       libarchive-devel    libarchive    libarchive
-unicode        optional  library  libutf8proc     libutf8proc-dev      utf8proc-devel      utf8proc      utf8proc
 mpi            required  library  ompi-c          libopenmpi-dev       openmpi-devel       open-mpi      openmpi
 mpi            required  program  mpirun          openmpi-bin          openmpi             open-mpi      openmpi
 demo           optional  file     /usr/share/games/fortunes/cookie  fortunes  -            -             -
@@ -34,6 +34,7 @@ test           required  program  zstd            zstd                 zstd     
 test           required  program  xz              xz-utils             xz                  -             -
 test           required  program  bzip2           bzip2                bzip2               -             -
 test           required  program  zip             zip                  zip                 -             -
+test           required  program  git             git                  git                 -             -
 fuzz           required  program  clang           clang                clang               llvm          llvm
 fuzz           required  runtime  fuzzer          libclang-rt-dev      compiler-rt         llvm          llvm
 lint           required  program  clang-format    clang-format         clang-tools-extra   clang-format  llvm

@@ -4,10 +4,10 @@
 #include "parxl/base/checksum.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/random.h"
+#include "parxl/base/spool.h"
 #include "parxl/text/boundary.h"
 #include "parxl/text/tfrecord.h"
 #include "parxl/tokenizer/row.h"
-#include "spool.h"
 
 #include <math.h>
 #include <string.h>

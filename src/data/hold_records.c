@@ -7,7 +7,7 @@
 #include "parxl/base/checksum.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/random.h"
-#include "spool.h"
+#include "parxl/base/spool.h"
 
 #include <stdlib.h>
 #include <string.h>

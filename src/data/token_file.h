@@ -14,8 +14,8 @@
 #define PARXL_DATA_TOKEN_FILE_H
 
 #include "content.h"
+#include "parxl/base/spool.h"
 #include "parxl/tokenizer/vocabulary.h"
-#include "spool.h"
 
 #include <stdint.h>
 

@@ -5,8 +5,10 @@
 #include "line_batches.h"
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"
+#include "parxl/base/unicode.h"
 #include "parxl/model/precision.h"
 #include "parxl/text/input.h"
+#include "parxl/tokenizer/id_order.h"
 #include "parxl/tokenizer/row.h"
 
 #include <math.h>
@@ -40,6 +42,7 @@ typedef struct {
     LineWork work[GROUP_LINES];
     int count;
     Buffer text, ids, results; /* of all its lines, end to end */
+    Buffer composed;
     TokenList encoded;
     int32_t before; /* the token that the next line follows */
     size_t tokens;  /* in all groups */
@@ -131,7 +134,11 @@ static bool add_line(void *context, const TextItem *item, Error *error) {
     Group *group = context;
     TokenList *encoded = &group->encoded;
     Line line = {*item, group->text.size, .first = group->ids.size / sizeof(int32_t)};
-    buffer_append(&group->text, item->text, item->size);
+    /* So that each token has a place in the line. */
+    if (group->spec->tokenizer->vocabulary->composes &&
+        !unicode_compose(&group->composed, &line.item.text, &line.item.size, error))
+        return false;
+    buffer_append(&group->text, line.item.text, line.item.size);
     buffer_append(&group->text, "\n", gives_losses(group->spec));
     if (group->text.failed)
         return error_out_of_memory(error, "a line");
@@ -212,6 +219,7 @@ bool lines_run(const LineSpec *spec, const char *path, LineSink sink, const Prog
     encoder_batches_free(group->encoder);
     line_batches_free(group->batches);
     buffer_free(&group->text);
+    buffer_free(&group->composed);
     buffer_free(&group->ids);
     buffer_free(&group->results);
     free(group->encoded.ids);

@@ -11,10 +11,8 @@
 #include <string.h>
 #include <zlib.h>
 
-#ifdef PARXL_LIBARCHIVE
 #include <archive.h>
 #include <archive_entry.h>
-#endif
 
 enum { GZIP_WINDOW = 16 + 15, GZIP_FIRST_BYTE = 0x1F };
 
@@ -114,8 +112,6 @@ static bool unpack_gzip(Input *input, InputSink sink, Error *error) {
     free(gzip);
     return ok;
 }
-
-#ifdef PARXL_LIBARCHIVE
 
 typedef struct {
     Input *packed;
@@ -232,18 +228,6 @@ bool unpack_members(Input *input, Packing packing, MemberSink sink, Error *error
     free(archive);
     return ok;
 }
-
-#else
-
-bool unpack_members(Input *input, Packing packing, MemberSink sink, Error *error) {
-    (void)sink;
-    return reading_refuse(input->reading, OMIT_FOREIGN, error,
-                          "%s is a %s file, and this parxl was built without libarchive. Unpack it "
-                          "first; or install libarchive-dev, and build parxl again.",
-                          input->label, packing_name(packing));
-}
-
-#endif
 
 static bool take_whole(void *context, const char *name, int64_t size, Input *member, Error *error) {
     (void)name, (void)size;

@@ -2,7 +2,6 @@
  * there is one lead for each place at which the last token may start. */
 #include "parxl/tokenizer/endings.h"
 
-#include "lowercase.h"
 #include "parxl/tokenizer/id_order.h"
 
 #include <stdlib.h>
@@ -44,12 +43,13 @@ static bool take_whole_word(Search *search, const TokenList *tokens, Text prompt
         word.bytes--;
     if (word.size == 0)
         return true;
-    Buffer lowered = {0};
-    bool ok = !search->tokenizer->vocabulary->lowercase ||
-              lowercase_text(&lowered, &word.bytes, &word.size, error);
+    const Vocabulary *vocabulary = search->tokenizer->vocabulary;
+    Workspace workspace = {0};
+    bool ok = workspace_fold(&workspace, vocabulary->composes, vocabulary->lowercase, &word.bytes,
+                             &word.size, error);
     buffer_append(&search->word, " ", 1);
     buffer_append(&search->word, word.bytes, word.size);
-    buffer_free(&lowered);
+    workspace_free(&workspace);
     search->own = tokens->ids + --search->endings->kept;
     search->own_count = is_text(text_of(search->tokenizer, *search->own),
                                 buffer_text(&search->word), search->word.size);

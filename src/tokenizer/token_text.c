@@ -1,7 +1,7 @@
 #include "parxl/tokenizer/token_text.h"
 
-#include "lowercase.h"
 #include "parxl/base/memory.h"
+#include "parxl/base/unicode.h"
 #include "parxl/base/utf8.h"
 #include "parxl/tokenizer/id_order.h"
 #include "subwords.h"
@@ -82,7 +82,7 @@ bool token_spans(Buffer *spans, const Tokenizer *tokenizer, const int32_t *ids, 
     if (vocabulary->id == SCHEME_WORDPIECE)
         return error_set(error, "WordPiece does not keep its tokens' places in the text. Leave out "
                                 "--per_token.");
-    bool ok = !vocabulary->lowercase || lowercase_text(&lowered, &read, &read_size, error);
+    bool ok = !vocabulary->lowercase || unicode_lowercase(&lowered, &read, &read_size, error);
     if (vocabulary->id == SCHEME_BYTES || vocabulary->id == SCHEME_SUBWORDS)
         locate_by_size(spans, tokenizer, ids, count);
     else if (vocabulary->id == SCHEME_WORDS)

@@ -1,22 +1,22 @@
 #include "parxl/tokenizer/vocabulary.h"
 
-#include "lowercase.h"
 #include "parxl/base/checksum.h"
 #include "parxl/base/memory.h"
+#include "parxl/base/unicode.h"
 #include "parxl/text/boundary.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* A vocabulary without special tokens keeps the version that release 1.0 reads. */
 enum { VERSION_PLAIN = 1, VERSION_WITH_SPECIALS = 2 };
+enum { FOLDS_CASE = 1 << 0, FOLDS_TO_NFC = 1 << 1 };
 
 const char *const SPECIAL_NAMES[SPECIAL_COUNT] = {"[CLS]", "[SEP]", "[MASK]", "[PAD]"};
 
 /* Little-endian, as every number that parxl stores. */
 typedef struct {
     char magic[8];
-    uint32_t version, scheme, lowercase, size;
+    uint32_t version, scheme, folding, size;
 } BlobHeader;
 
 static const BlobHeader BLOB_START = {.magic = "parxltk", .version = VERSION_PLAIN};
@@ -52,9 +52,7 @@ static const Scheme *const SCHEMES[SCHEME_COUNT] = {
     [SCHEME_GIVEN] = &GIVEN_SCHEME,
     [SCHEME_GIVEN_LINES] = &GIVEN_LINES_SCHEME,
 #endif
-#ifdef PARXL_UTF8PROC
     [SCHEME_WORDPIECE] = &WORDPIECE_SCHEME,
-#endif
 };
 
 static void append_specials(Vocabulary *vocabulary) {
@@ -67,19 +65,17 @@ static void append_specials(Vocabulary *vocabulary) {
 
 static bool fill(Vocabulary *vocabulary, BlobHeader header, const char *payload, size_t size,
                  Error *error) {
-    if (header.scheme >= SCHEME_COUNT || header.lowercase > 1 ||
+    if (header.scheme >= SCHEME_COUNT || header.folding > (FOLDS_CASE | FOLDS_TO_NFC) ||
         (header.scheme == SCHEME_IDS && header.version != VERSION_PLAIN))
         return error_set_kind(error, ERROR_DAMAGED, "its kind is unknown");
     const Scheme *scheme = SCHEMES[header.scheme];
-    if (!scheme && header.scheme == SCHEME_WORDPIECE)
-        return error_set(error, "WordPiece needs utf8proc, and this parxl was built without it. "
-                                "Install it (on Debian, libutf8proc-dev), and build parxl again");
     if (!scheme)
         return error_set(error, "this parxl was built without SentencePiece. Install it (on "
                                 "Debian, libsentencepiece-dev), and build parxl again");
     *vocabulary = (Vocabulary){.id = (SchemeId)header.scheme,
                                .scheme = scheme,
-                               .lowercase = header.lowercase,
+                               .lowercase = header.folding & FOLDS_CASE,
+                               .composes = header.folding & FOLDS_TO_NFC,
                                .line_end = -1,
                                .specials = {-1, -1, -1, -1}};
     if (!scheme->load)
@@ -128,7 +124,8 @@ Vocabulary *vocabulary_create(SchemeId id, bool lowercase, int size, const Buffe
     BlobHeader header = BLOB_START;
     header.version = id == SCHEME_WORDPIECE ? VERSION_WITH_SPECIALS : VERSION_PLAIN;
     header.scheme = id;
-    header.lowercase = lowercase;
+    bool composes = id != SCHEME_BYTES && id != SCHEME_IDS;
+    header.folding = (lowercase ? FOLDS_CASE : 0) | (composes ? FOLDS_TO_NFC : 0);
     header.size = (uint32_t)size;
     return create(header, buffer_text(payload), payload->size, origin, error);
 }
@@ -208,6 +205,12 @@ size_t vocabulary_chunk(const char *text, size_t size) {
     return size <= VOCABULARY_CHUNK ? size : boundary_before(text, 0, VOCABULARY_CHUNK);
 }
 
+bool workspace_fold(Workspace *workspace, bool composes, bool lowercase, const char **text,
+                    size_t *size, Error *error) {
+    return (!composes || unicode_compose(&workspace->composed, text, size, error)) &&
+           (!lowercase || unicode_lowercase(&workspace->lowered, text, size, error));
+}
+
 bool vocabulary_encode(const Vocabulary *vocabulary, Workspace *workspace, Buffer *ids,
                        const char *text, size_t size, Error *error) {
     if (!vocabulary->scheme->encode)
@@ -219,8 +222,8 @@ bool vocabulary_encode(const Vocabulary *vocabulary, Workspace *workspace, Buffe
         size_t length = vocabulary_chunk(chunk, size - at);
         at += length;
         /* WordPiece has its own way to lower case. */
-        if ((vocabulary->lowercase && vocabulary->id != SCHEME_WORDPIECE &&
-             !lowercase_text(&workspace->lowered, &chunk, &length, error)) ||
+        bool lowercase = vocabulary->lowercase && vocabulary->id != SCHEME_WORDPIECE;
+        if (!workspace_fold(workspace, vocabulary->composes, lowercase, &chunk, &length, error) ||
             !vocabulary->scheme->encode(vocabulary, workspace, ids, chunk, length, error))
             return false;
     }
@@ -228,6 +231,7 @@ bool vocabulary_encode(const Vocabulary *vocabulary, Workspace *workspace, Buffe
 }
 
 void workspace_free(Workspace *workspace) {
+    buffer_free(&workspace->composed);
     buffer_free(&workspace->lowered);
     buffer_free(&workspace->spaced);
     free(workspace->memo);

@@ -1,6 +1,5 @@
 #include "word_table.h"
 
-#include "lowercase.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/random.h"
 #include "parxl/tokenizer/vocabulary.h"
@@ -121,7 +120,7 @@ static bool count_chunk(WordTable *table, const char *text, size_t size, WordCut
 bool word_table_count(WordTable *table, const TrainingText *training, WordCutter cut, size_t budget,
                       Error *error) {
     double share = MIN((double)budget / (double)training->size, 1);
-    Buffer lowered = {0};
+    Workspace workspace = {0};
     bool ok = true;
     for (size_t at = 0, counted = 0; ok && at < training->size;) {
         const char *chunk = training->text + at;
@@ -133,9 +132,9 @@ bool word_table_count(WordTable *table, const TrainingText *training, WordCutter
         counted += size;
         ok = progress_advance(training->progress, PHASE_TOKENIZER,
                               (double)at / (double)training->size, error) &&
-             (!training->lowercase || lowercase_text(&lowered, &chunk, &size, error)) &&
+             workspace_fold(&workspace, true, training->lowercase, &chunk, &size, error) &&
              (count_chunk(table, chunk, size, cut) || error_out_of_memory(error, "the words"));
     }
-    buffer_free(&lowered);
+    workspace_free(&workspace);
     return ok;
 }

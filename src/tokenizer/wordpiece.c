@@ -7,9 +7,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-
-#ifdef PARXL_UTF8PROC
-
 #include <utf8proc.h>
 
 enum { MAX_WORD_CHARACTERS = 100, MARK_SIZE = 2, MAX_DECOMPOSITION = 8 };
@@ -199,5 +196,3 @@ static void unload_pieces(void *state) {
 
 const Scheme WORDPIECE_SCHEME = {TOKENIZER_WORDPIECE, true, load_pieces, encode_pieces,
                                  unload_pieces};
-
-#endif

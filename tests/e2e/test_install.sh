@@ -194,14 +194,14 @@ test_a_search_is_repeated_only_when_something_has_changed() {
 
 test_an_optional_library_that_fails_is_left_out_unless_it_was_asked_for() {
     mkdir own
-    echo '#error too old' >own/utf8proc.h
-    local make=(env -u MAKEFLAGS -u UTF8PROC make -C "$ROOT" BUILD="$PWD/build" CPPFLAGS="-I$PWD/own"
-        SENTENCEPIECE=0 LIBARCHIVE=0 MPI=0)
+    echo '#error too old' >own/sentencepiece_trainer.h
+    local make=(env -u MAKEFLAGS -u SENTENCEPIECE make -C "$ROOT" BUILD="$PWD/build"
+        CPPFLAGS="-I$PWD/own" MPI=0)
     expect 0 "${make[@]}" --dry-run
-    assert_lacks stdout -DPARXL_UTF8PROC
-    assert_contains stdout "Built without libutf8proc"
-    expect 2 "${make[@]}" UTF8PROC=1
-    assert_matches stderr "Cannot use libutf8proc: .*too old"
+    assert_lacks stdout -DPARXL_SENTENCEPIECE
+    assert_contains stdout "Built without sentencepiece"
+    expect 2 "${make[@]}" SENTENCEPIECE=1
+    assert_matches stderr "Cannot use sentencepiece: .*too old"
 }
 
 test_the_demo_takes_the_sayings_alone_or_else_the_sources() {

@@ -11,10 +11,6 @@ static void set_wordpiece(Settings *settings) {
         scratch_text("vocab.txt", "\xEF\xBB\xBF[PAD]\r\n[UNK]\r\n[CLS]\r\n[SEP]\r\n[MASK]\r\n"
                                   "the\r\ncafe\r\n##s\r\n!\r\n中\r\n");
     snprintf(settings->vocab_file, sizeof settings->vocab_file, "%s", path.text);
-#ifndef PARXL_UTF8PROC
-    assert_corpus_refused(settings, "--vocab_file", "libutf8proc-dev");
-    skip();
-#endif
 }
 
 static void test_wordpiece(void **state) {

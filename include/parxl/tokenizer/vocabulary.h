@@ -38,7 +38,7 @@ typedef struct Scheme Scheme;
 typedef struct {
     SchemeId id;
     const Scheme *scheme;
-    bool lowercase;
+    bool lowercase, composes; /* it reads text in lower case; in the form NFC */
     int size;
     Buffer blob;
     uint32_t crc;                    /* of the blob */
@@ -52,7 +52,7 @@ typedef struct {
 
 /* What one thread needs for encoding. Zeroed, it is ready. */
 typedef struct {
-    Buffer lowered, spaced;
+    Buffer composed, lowered, spaced;
     bool remembers; /* set it if there is much to encode: words are then worked out only once */
     void *memo;
     int64_t unknown; /* tokens so far that stand for unknown text; not those of a literal <unk> */
@@ -72,7 +72,8 @@ struct Scheme {
 extern const Scheme WORDS_SCHEME, SUBWORDS_SCHEME, GIVEN_SCHEME, GIVEN_LINES_SCHEME,
     WORDPIECE_SCHEME;
 
-/* `size` counts for SCHEME_IDS alone. Errors name `origin`. */
+/* It composes, unless it is of bytes or ids. `size` counts for SCHEME_IDS alone. Errors name
+ * `origin`. */
 Vocabulary *vocabulary_create(SchemeId id, bool lowercase, int size, const Buffer *payload,
                               const char *origin, Error *error);
 Vocabulary *vocabulary_load(const void *blob, size_t size, const char *origin, Error *error);
@@ -94,6 +95,9 @@ size_t vocabulary_chunk(const char *text, size_t size);
 /* Appends the int32_t ids of any amount of text. */
 bool vocabulary_encode(const Vocabulary *vocabulary, Workspace *workspace, Buffer *ids,
                        const char *text, size_t size, Error *error);
+/* Points *text and *size at the text as a vocabulary reads it, which lasts until the next call. */
+bool workspace_fold(Workspace *workspace, bool composes, bool lowercase, const char **text,
+                    size_t *size, Error *error);
 void workspace_free(Workspace *workspace);
 
 #endif

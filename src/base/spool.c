@@ -1,4 +1,4 @@
-#include "spool.h"
+#include "parxl/base/spool.h"
 
 #include "parxl/base/checksum.h"
 

@@ -1,7 +1,7 @@
 /* Bytes on their way to a mapping, in a file without a name: they cost no heap, and vanish however
  * the process ends. */
-#ifndef PARXL_DATA_SPOOL_H
-#define PARXL_DATA_SPOOL_H
+#ifndef PARXL_BASE_SPOOL_H
+#define PARXL_BASE_SPOOL_H
 
 #include "parxl/base/buffer.h"
 #include "parxl/base/file.h"

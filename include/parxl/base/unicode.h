@@ -1,0 +1,19 @@
+/* Unicode's forms of a text, in any script and whatever the user's locale. Bytes that are not UTF-8
+ * stay as they are. */
+#ifndef PARXL_BASE_UNICODE_H
+#define PARXL_BASE_UNICODE_H
+
+#include "parxl/base/buffer.h"
+
+#include <stdint.h>
+
+/* Each points *text and *size at the result, which is in `room` unless it is the text itself. Lower
+ * case keeps the number of characters; composing, to the form NFC, may not. */
+bool unicode_lowercase(Buffer *room, const char **text, size_t *size, Error *error);
+bool unicode_compose(Buffer *room, const char **text, size_t *size, Error *error);
+
+/* Equal for texts that differ only in letter case, spacing, punctuation and normal form. Which text
+ * is held out depends on it, so it must not change. */
+uint64_t unicode_wording_hash(const char *text, size_t size);
+
+#endif
