@@ -24,7 +24,7 @@ place bin/parxl 755 cat "$binary"
 place share/man/man1/parxl.1 644 "$binary" help man
 place share/bash-completion/completions/parxl 644 "$binary" help bash
 place share/zsh/site-functions/_parxl 644 "$binary" help zsh
-for page in README.md docs/*.md assets/*.png; do
+for page in README.md CHANGELOG.md docs/*.md assets/*.png; do
     place "share/doc/parxl/$page" 644 cat "$page"
 done
 

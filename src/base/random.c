@@ -22,3 +22,20 @@ double random_normal(uint64_t key, uint64_t index) {
     double radius = sqrt(-2 * log(random_uniform(key, 2 * index)));
     return radius * cos(2 * M_PI * random_uniform(key, 2 * index + 1));
 }
+
+/* A Feistel network permutes the numbers of an even count of bits. Applied until its result is in
+ * range, it permutes the range. */
+int64_t random_shuffled(uint64_t key, int64_t count, int64_t place) {
+    enum { ROUNDS = 6 };
+    int half = 2;
+    while ((count - 1) >> half >> half > 0)
+        half++;
+    uint64_t mask = ((uint64_t)1 << half) - 1, value = (uint64_t)place;
+    do {
+        for (uint64_t round = 0; round < ROUNDS; round++) {
+            uint64_t low = value & mask;
+            value = low << half | ((value >> half ^ random_at(key, low * ROUNDS + round)) & mask);
+        }
+    } while (value >= (uint64_t)count);
+    return (int64_t)value;
+}

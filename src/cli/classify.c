@@ -9,11 +9,6 @@
 #include <math.h>
 #include <string.h>
 
-typedef struct {
-    ModelJob base;
-    int64_t record; /* the last that was answered */
-} Job;
-
 /* A spreadsheet shows these as they are written. */
 static bool is_small_whole_number(const char *text) {
     const char *digits = text + (*text == '-');
@@ -37,12 +32,8 @@ static const char *label_of(const ModelJob *job, const LineResult *line) {
 }
 
 static bool append_plain(void *context, const LineResult *line, Error *error) {
-    Job *own = context;
-    ModelJob *job = &own->base;
+    ModelJob *job = context;
     const char *label = label_of(job, line);
-    /* Records without text keep their rows, so that the output lines up with its table. */
-    while (own->record < line->item.record && ++own->record < line->item.record)
-        buffer_printf(&job->output, "\t\n");
     if (label)
         append_cell(&job->output, label);
     buffer_printf(&job->output, label ? "\t%.4f\n" : "\t\n", line->probability);
@@ -64,13 +55,13 @@ static bool append_json(void *context, const LineResult *line, Error *error) {
 
 static int lead(const void *context) {
     const Invocation *invocation = context;
-    Job job = {0};
+    ModelJob job = {0};
     Error error;
     LineSink sink = {invocation->flags.json ? append_json : append_plain, model_job_flush, &job};
-    bool ok = model_job_open_text(&job.base, invocation, "classify", &error) &&
-              model_job_needs(&job.base, SUITS_CLASSIFIER, "classify", &error) &&
-              model_job_lines(&job.base, LINES_TO_LABELS, sink, &error);
-    return model_job_close(&job.base, ok, &error);
+    bool ok = model_job_open_text(&job, invocation, "classify", &error) &&
+              model_job_needs(&job, SUITS_CLASSIFIER, "classify", &error) &&
+              model_job_lines(&job, LINES_TO_LABELS, sink, &error);
+    return model_job_close(&job, ok, &error);
 }
 
 int command_classify(const Invocation *invocation) {

@@ -12,8 +12,10 @@
 #include "parxl/tokenizer/labels.h"
 
 #include <cJSON.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { SHOWN_LINES = 5, SHOWN_LABELS = 20, SHOWN_BYTES = 160, SAMPLE_BYTES = 1 << 16 };
 
@@ -257,7 +259,7 @@ static void write_plain(Buffer *out, const Survey *survey, bool holds_out) {
     if (survey->labels.count > 0)
         write_labels(out, survey);
     buffer_printf(out, "\nfiles: ");
-    reading_summarize(out, &survey->reading, holds_out);
+    reading_summarize(out, &survey->reading, holds_out ? NAN : 0);
     buffer_printf(out, "\n");
 }
 
@@ -270,11 +272,75 @@ static bool print_survey(Survey *survey, bool holds_out, Error *error) {
     return console_print(&out, error);
 }
 
+static bool report(Survey *survey, const Settings *settings, Error *error) {
+    Source sources[SPLIT_COUNT] = {0};
+    Error unprinted;
+    survey->reading.observe = note_file;
+    survey->reading.context = survey;
+    bool ok =
+        corpus_find_sources(sources, settings, (bool[SPLIT_COUNT]){0}, &survey->reading, error);
+    bool holds_out = !sources[SPLIT_VALID].label[0], is_found = ok;
+    for (SplitRole role = 0; role < SPLIT_COUNT; role++) {
+        ok = ok && (!sources[role].label[0] || survey_source(survey, &sources[role], error));
+        source_free(&sources[role]);
+    }
+    if (ok)
+        labels_warn(&survey->labels, counts_of(survey, SPLIT_TRAIN), settings->text,
+                    survey->reading.progress);
+    if (is_found)
+        reading_warn(&survey->reading);
+    if (ok || survey->files.size + survey->left_out.size > 0)
+        ok = print_survey(survey, ok && holds_out, ok ? error : &unprinted) && ok;
+    return ok;
+}
+
+/* A file or a pipe gets the very bytes, and a terminal no escape sequence. A labelled text has a
+ * space before it and a blank line after. */
+static bool print_piece(void *context, const char *text, size_t size, Error *error) {
+    Survey *survey = context;
+    Buffer out = {0};
+    buffer_append(&out, text, size);
+    if (survey->reading.label_field && !out.failed) {
+        buffer_truncate(&out, size - 2);
+        cJSON *object = cJSON_CreateObject();
+        bool ok = cJSON_AddStringToObject(object, "text", out.data + 1) &&
+                  cJSON_AddStringToObject(object, "label", survey->reading.label);
+        buffer_truncate(&out, 0);
+        append_json(&out, object, ok);
+        buffer_printf(&out, "\n");
+    }
+    if (out.data && isatty(STDOUT_FILENO)) {
+        utf8_make_safe(out.data, UTF8_KEEP_LINES);
+        buffer_truncate(&out, strlen(out.data));
+    }
+    console_clear(&survey->console);
+    bool ok = out.failed ? error_out_of_memory(error, "the output")
+                         : file_write_all(STDOUT_FILENO, out.data, out.size) ||
+                               error_from_errno(error, "write", "standard output");
+    buffer_free(&out);
+    return ok;
+}
+
+static bool print_split(Survey *survey, const Settings *settings, Error *error) {
+    SplitRole role = 0;
+    while (role < SPLIT_COUNT && strcmp(settings->split, split_role_name(role)) != 0)
+        role++;
+    if (role == SPLIT_COUNT)
+        return error_usage(error, "--split=%s: there is no such split. Use train, valid or test.",
+                           settings->split);
+    if (settings->json)
+        return error_usage(error, "--split prints a text, and --json the report. Leave one out.");
+    if (!corpus_read_split(settings, role, &survey->reading, (TextSink){print_piece, survey},
+                           error))
+        return false;
+    reading_warn(&survey->reading);
+    return true;
+}
+
 int command_data(const Invocation *invocation) {
     Survey survey = {0};
     Settings settings = invocation->flags;
-    Source sources[SPLIT_COUNT] = {0};
-    Error error, unprinted;
+    Error error;
     survey.is_json = settings.json;
     if (settings.label_field[0])
         settings.objective = OBJECTIVE_CLASSIFY;
@@ -286,21 +352,8 @@ int command_data(const Invocation *invocation) {
          error_usage(&error, "%s is a run folder, not a text. Its config.json names the text.",
                      text)) &&
         settings_set(&settings, OPTION_text, text, &error) &&
-        reading_start(&survey.reading, &settings, &progress, &error);
-    survey.reading.observe = note_file;
-    survey.reading.context = &survey;
-    ok = ok && corpus_find_sources(sources, &settings, NULL, &survey.reading, &error);
-    bool holds_out = !sources[SPLIT_VALID].label[0], is_found = ok;
-    for (SplitRole role = 0; role < SPLIT_COUNT; role++) {
-        ok = ok && (!sources[role].label[0] || survey_source(&survey, &sources[role], &error));
-        source_free(&sources[role]);
-    }
-    if (ok)
-        labels_warn(&survey.labels, counts_of(&survey, SPLIT_TRAIN), text, &progress);
-    if (is_found)
-        reading_warn(&survey.reading);
-    if (ok || survey.files.size + survey.left_out.size > 0)
-        ok = print_survey(&survey, ok && holds_out, ok ? &error : &unprinted) && ok;
+        reading_start(&survey.reading, &settings, &progress, &error) &&
+        (settings.split[0] ? print_split : report)(&survey, &settings, &error);
     for (SplitRole role = 0; role < SPLIT_COUNT; role++) {
         buffer_free(&survey.samples[role]);
         buffer_free(&survey.label_counts[role]);

@@ -76,7 +76,8 @@ static void remove_unfinished(int number) {
 /* The signals still end the program, unless it was started to ignore them. */
 static bool open_npy(FileWriter *npy, const char *path, Error *error) {
     static const int ENDINGS[] = {SIGINT, SIGTERM, SIGHUP};
-    if (!file_writer_open(npy, path, error))
+    if (!console_check_output(path, "npy", "NumPy", "\x93NUMPY", error) ||
+        !file_writer_open(npy, path, error))
         return false;
     memcpy(unfinished, npy->temporary, sizeof unfinished);
     struct sigaction before, action = {.sa_handler = remove_unfinished, .sa_flags = SA_RESETHAND};

@@ -3,6 +3,7 @@
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/run_files.h"
+#include "parxl/config/option.h"
 #include "parxl/store/checkpoints.h"
 
 #include <stdio.h>
@@ -35,28 +36,6 @@ bool model_job_open(ModelJob *job, const Invocation *invocation, Error *error) {
     return job->file != NULL;
 }
 
-static bool is_named_as_records(const char *path) {
-    static const char *const ENDINGS[] = {".csv", ".CSV", ".tsv", ".TSV", ".json", ".ndjson"};
-    for (size_t i = 0; i < COUNT_OF(ENDINGS); i++)
-        if (strstr(path_name(path), ENDINGS[i]))
-            return true;
-    return false;
-}
-
-/* An encoder that learned from a field looks for it in a table, and takes other texts as lines. */
-static void choose_reading(ModelJob *job, const char *text) {
-    const Settings *own = &job->settings;
-    Settings *reading = &job->reading;
-    *reading = job->invocation->flags;
-    if (!objective_is_encoder(own->objective) || !is_named_as_records(text))
-        return;
-    if (own->objective != OBJECTIVE_CLASSIFY)
-        reading->objective = own->objective;
-    bool has_default = own->objective == OBJECTIVE_CLASSIFY && !own->text_field[0];
-    snprintf(reading->text_field, sizeof reading->text_field, "%s",
-             has_default ? "text" : own->text_field);
-}
-
 bool model_job_open_text(ModelJob *job, const Invocation *invocation, const char *command,
                          Error *error) {
     const char *text = invocation->words[1];
@@ -76,7 +55,10 @@ bool model_job_open_text(ModelJob *job, const Invocation *invocation, const char
     job->settings = job->file->settings;
     job->settings.num_eval_steps = 0;
     settings_overlay(&job->settings, &invocation->flags);
-    choose_reading(job, text);
+    job->reading = invocation->flags;
+    /* An encoder that learned from a field looks for it, and takes other texts as lines. */
+    if (objective_traits(&job->settings)->reads_rows)
+        option_copy(&job->reading, &job->settings, OPTION_text_field);
     return settings_resolve(&job->settings, error);
 }
 

@@ -3,7 +3,6 @@
 #include "parxl/base/memory.h"
 #include "parxl/base/random.h"
 #include "parxl/tokenizer/id_order.h"
-#include "shuffle.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -126,7 +125,8 @@ static int64_t shuffled_segment(const Settings *settings, int64_t epoch, int64_t
     if (position < odd)
         return row * odd + position;
     uint64_t key = random_key((uint64_t)settings->seed, RANDOM_TEXT_ORDER, (uint64_t)epoch);
-    int64_t place = shuffled(key, steps / stretch * rows, (position - odd) / stretch * rows + row);
+    int64_t place =
+        random_shuffled(key, steps / stretch * rows, (position - odd) / stretch * rows + row);
     return odd * rows + place * stretch + (position - odd) % stretch;
 }
 

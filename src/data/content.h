@@ -3,12 +3,31 @@
 #ifndef PARXL_DATA_CONTENT_H
 #define PARXL_DATA_CONTENT_H
 
+#include "parxl/text/example.h"
 #include "parxl/text/source_files.h"
 #include "parxl/tokenizer/labels.h"
 
 #include <stdint.h>
 
-enum { HOLD_OUT_DIVISOR = 20 };
+/* The values of data_rules. Release 1.0 held out the end, as a text does today that has no better
+ * part to spare. The rule of 1.1 is gone, and its runs have their caches. */
+enum { RULE_OF_1_0 = 1, RULE_OF_1_1, RULE_END, RULE_BY_CONTENT /* and every number above */ };
+
+enum { ROW_DRAWS_MASKS = -1, ROW_NO_LABEL = -1 };
+
+/* A packed row is int32_t: this head, the ids, and a StoredMask for each mask. */
+typedef struct {
+    int32_t length; /* with the special tokens */
+    int32_t second; /* where segment 1 begins; `length` if nowhere */
+    int32_t label;  /* the source's own number for it, a next-sentence label, or ROW_NO_LABEL */
+    int32_t masks;  /* how many are stored, or ROW_DRAWS_MASKS */
+} RowHead;
+
+/* In bytes, with the head. */
+static inline size_t packed_row_size(const RowHead *head) {
+    return sizeof *head + (size_t)head->length * sizeof(int32_t) +
+           (size_t)(head->masks > 0 ? head->masks : 0) * sizeof(StoredMask);
+}
 
 /* Equal for equal content, however it was stored. It is part of the token cache's layout. */
 typedef struct {
@@ -18,34 +37,41 @@ typedef struct {
     uint32_t shards;     /* files of records */
 } ContentId;
 
-/* Zeroed, it is empty. As an encoder's, its text has a blank line after each file and record, and
- * a record is one line; its TFRecords are packed rows, and count as 1 x the widest. */
+/* A file of plain text, or a record. It reaches to the next. */
 typedef struct {
+    uint64_t start : 63, is_record : 1;
+} Document;
+
+/* Set the first three, and zero the rest. As an encoder's, its text has a blank line after each
+ * file and record, and a record is one line; its TFRecords are packed rows, and count as 1 x the
+ * widest. */
+typedef struct {
+    bool is_for_rows;
+    const char *near; /* as for spool_open() */
+    const Progress *progress;
+
     FileMap bytes; /* UTF-8, or int32_t ids, record after record */
+    FileMap documents;
     ContentId id;
+    size_t records;      /* of TFRecords */
     Buffer shard_starts; /* int64_t: the first record of each shard */
     int32_t largest_id;
-    size_t kept;    /* the bytes before those that are held out */
-    bool is_spread; /* those came from all over the text, and were moved to the end */
-    Buffer files;   /* of a folder, a string for each: its text's CRC in 8 digits, and its name */
-    size_t records; /* an encoder's; 0 if it has any plain text */
-    Buffer labels;  /* a classifier's: an int32_t for each record */
+    int rule;     /* by which some is held out, or 0 */
+    size_t kept;  /* the bytes before that part, which is moved to the end */
+    Buffer files; /* the manifest's line for each */
+    Buffer labels,
+        label_counts; /* a classifier's: an int32_t for each record, an int64_t for each label */
     Labels label_names;
 } Content;
 
-/* Records may hold ids below `id_limit`. `near` is as for spool_open(). Only a pipe or records may
- * be empty. Free it also after a failure. */
-bool content_read(Content *content, const Source *source, bool is_for_rows, int id_limit,
-                  const char *near, Reading *reading, Error *error);
+/* Records may hold ids below `id_limit`. Only a pipe or records may be empty. Free it also after a
+ * failure. */
+bool content_read(Content *content, const Source *source, int id_limit, Reading *reading,
+                  Error *error);
 void content_free(Content *content);
 
-/* Holds out 5%, cut at records, or at lines if they are near: the end, or with `is_spread`
- * stretches from all over a text. */
-bool content_hold_out(Content *content, bool is_spread, const char *near, Error *error);
-/* What that does where `records` is not 0: it takes 5% of each label's. */
-bool content_hold_out_records(Content *content, const char *near, Error *error);
-/* Appends a clause that names a file by which two lists of files differ, if there is one. */
-void content_name_change(Buffer *clause, const char *before, size_t before_size,
-                         const Content *now);
+/* Holds out about 5%. Unless the rule `is_fixed`, it is a parent's or 0, and another is taken if it
+ * does not suit. */
+bool content_hold_out(Content *content, int rule, bool is_fixed, Error *error);
 
 #endif

@@ -1,7 +1,9 @@
 #include "parxl/data/corpus_sources.h"
 
+#include "content.h"
 #include "parxl/base/utf8.h"
 #include "parxl/text/boundary.h"
+#include "parxl/text/input.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -34,7 +36,7 @@ bool corpus_has_gone(const Settings *settings, SplitRole role) {
 }
 
 bool corpus_find_sources(Source sources[SPLIT_COUNT], const Settings *settings,
-                         bool is_gone[SPLIT_COUNT], Reading *reading, Error *error) {
+                         const bool skips[SPLIT_COUNT], Reading *reading, Error *error) {
     if (!corpus_path(settings, SPLIT_TRAIN)[0])
         return error_usage(error, "there is no text to train on. Name one: parxl train TEXT");
     for (int role = 0; role < SPLIT_COUNT; role++) {
@@ -42,42 +44,51 @@ bool corpus_find_sources(Source sources[SPLIT_COUNT], const Settings *settings,
         if (!path[0])
             continue;
         source_drop(&sources[role], reading);
-        if (is_gone && corpus_has_gone(settings, role))
-            is_gone[role] = true;
-        else if (role == SPLIT_TRAIN ? !source_find_splits(sources, path, reading, error)
-                                     : !source_find(&sources[role], path, role, reading, error))
+        if (skips[role])
+            continue;
+        if (role == SPLIT_TRAIN ? !source_find_splits(sources, path, reading, error)
+                                : !source_find(&sources[role], path, role, reading, error))
             return false;
     }
     return true;
 }
 
-static bool stop_at_text(void *context, const char *text, size_t size, Error *error) {
-    (void)text, (void)size, (void)error;
-    *(bool *)context = true;
-    return false;
-}
-
-static bool check_source(const Source *source, Reading *reading, Error *error) {
-    bool has_text = false;
-    return !source->label[0] || source->is_pipe || source->is_records ||
-           source_read_text(source, reading, (TextSink){stop_at_text, &has_text}, error) ||
-           has_text;
-}
-
-bool corpus_check(const Settings *settings, Error *error) {
-    Source sources[SPLIT_COUNT] = {0};
-    Reading reading;
-    if (!reading_start(&reading, settings, NULL, error))
-        return false;
-    /* Even to list an archive is to read all of it. */
-    for (SplitRole role = 0; role < SPLIT_COUNT; role++)
-        if (!reading.is_released && source_is_archive(corpus_path(settings, role)))
-            return true;
-    bool ok = corpus_find_sources(sources, settings, NULL, &reading, error);
-    for (int role = 0; role < SPLIT_COUNT; role++) {
-        ok = ok && check_source(&sources[role], &reading, error);
-        source_free(&sources[role]);
+static bool give_part(const Content *content, bool is_held_out, Reading *reading, TextSink sink,
+                      Error *error) {
+    const char *text = (const char *)content->bytes.data;
+    const int32_t *labels = (const void *)content->labels.data;
+    bool ok = true;
+    for (size_t at = 0, size; ok && at < content->bytes.size; at += size) {
+        size_t left = (at < content->kept ? content->kept : content->bytes.size) - at;
+        size = left > INPUT_PIECE ? boundary_before(text + at, 0, INPUT_PIECE) : left;
+        if (labels) {
+            size = (size_t)((const char *)memchr(text + at, '\n', left) - text) - at + 2;
+            snprintf(reading->label, LABEL_SIZE, "%s",
+                     labels_name(&content->label_names, *labels++));
+        }
+        ok =
+            (at >= content->kept) != is_held_out || sink.take(sink.context, text + at, size, error);
     }
+    return ok;
+}
+
+bool corpus_read_split(const Settings *settings, SplitRole role, Reading *reading, TextSink sink,
+                       Error *error) {
+    Source sources[SPLIT_COUNT] = {0};
+    Content content = {reading->label_field != NULL, .progress = reading->progress};
+    bool ok = corpus_find_sources(sources, settings, (bool[SPLIT_COUNT]){0}, reading, error);
+    bool holds_out = role != SPLIT_TEST && !sources[SPLIT_VALID].label[0];
+    const Source *source = &sources[holds_out ? SPLIT_TRAIN : role];
+    if (ok && (!source->label[0] || source->is_records))
+        ok = error_set(error, "%s has no %s text. parxl data TEXT shows what it has.",
+                       settings->text, split_role_name(role));
+    ok = ok && content_read(&content, source, 0, reading, error) &&
+         (content.id.size > 0 || source_fail_empty(source, error)) &&
+         (!holds_out || content_hold_out(&content, 0, false, error)) &&
+         give_part(&content, holds_out && role == SPLIT_VALID, reading, sink, error);
+    content_free(&content);
+    for (int i = 0; i < SPLIT_COUNT; i++)
+        source_free(&sources[i]);
     return ok;
 }
 

@@ -5,7 +5,7 @@
 #include "parxl/base/memory.h"
 #include "parxl/base/pool.h"
 #include "row_cut.h"
-#include "row_table.h"
+#include "token_writer.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -28,7 +28,6 @@ typedef struct {
     const EncodeJob *job;
     TokenWriter writer;
     RowCut cut;
-    RowWriter rows;
     Pool *pool;
     int workers, chunk_count;
     atomic_int next_chunk;
@@ -38,7 +37,7 @@ typedef struct {
 
 static bool report(const Encoder *encoder, size_t done, Error *error) {
     const EncodeJob *job = encoder->job;
-    return progress_advance(job->progress, PHASE_ENCODING,
+    return progress_advance(job->content->progress, PHASE_ENCODING,
                             (double)done / (double)job->content->bytes.size, error);
 }
 
@@ -57,12 +56,6 @@ static void encode_chunks(void *context, int worker) {
     }
 }
 
-static bool write_ids(Encoder *encoder, Part part, const void *ids, size_t size, Error *error) {
-    return encoder->job->row_length
-               ? row_writer_append(&encoder->rows, part, ids, size, error)
-               : token_writer_append(&encoder->writer, part, ids, size / sizeof(int32_t), error);
-}
-
 static bool write_chunks(Encoder *encoder, Part part, Error *error) {
     for (int i = 0; i < encoder->chunk_count; i++) {
         const Chunk *chunk = &encoder->chunks[i];
@@ -70,8 +63,8 @@ static bool write_chunks(Encoder *encoder, Part part, Error *error) {
             *error = chunk->error;
             return false;
         }
-        encoder->rows.summary.shortened += chunk->shortened;
-        if (!write_ids(encoder, part, chunk->ids.data, chunk->ids.size, error))
+        encoder->writer.summary.shortened += chunk->shortened;
+        if (!token_writer_append(&encoder->writer, part, chunk->ids.data, chunk->ids.size, error))
             return false;
     }
     return true;
@@ -104,10 +97,12 @@ static bool encode_text(Encoder *encoder, Part part, size_t start, size_t end, E
     /* Every line of words ends in <eos>, also a last one that has no newline. */
     const Vocabulary *vocabulary = encoder->job->vocabulary;
     const Content *content = encoder->job->content;
-    bool is_open =
-        end > start && (content->is_spread || end == content->bytes.size) && text[end - 1] != '\n';
+    bool is_open = end > start &&
+                   (content->rule >= RULE_BY_CONTENT || end == content->bytes.size) &&
+                   text[end - 1] != '\n';
     return !is_open || vocabulary->id != SCHEME_WORDS || encoder->job->row_length ||
-           token_writer_append(&encoder->writer, part, &vocabulary->line_end, 1, error);
+           token_writer_append(&encoder->writer, part, &vocabulary->line_end, sizeof(int32_t),
+                               error);
 }
 
 static bool copy_ids(Encoder *encoder, Part part, size_t start, size_t end, Error *error) {
@@ -116,33 +111,23 @@ static bool copy_ids(Encoder *encoder, Part part, size_t start, size_t end, Erro
         size = encoder->job->row_length ? 0 : MIN(end - at, VOCABULARY_CHUNK);
         while (at + size < end && size < VOCABULARY_CHUNK)
             size += packed_row_size((const void *)(bytes + at + size));
-        if (!report(encoder, at, error) || !write_ids(encoder, part, bytes + at, size, error))
+        if (!report(encoder, at, error) ||
+            !token_writer_append(&encoder->writer, part, bytes + at, size, error))
             return false;
     }
     return true;
-}
-
-/* Special tokens are never guessed, so they count for nothing in the softmax. */
-static bool finish_rows(Encoder *encoder, Error *error) {
-    const EncodeJob *job = encoder->job;
-    for (Special special = 0; special < SPECIAL_COUNT; special++)
-        if (job->vocabulary->specials[special] >= 0)
-            encoder->writer.counts[job->vocabulary->specials[special]] = 0;
-    encoder->rows.summary.limit = job->content->id.rows > 0 ? 0 : job->row_length;
-    return row_writer_finish(&encoder->rows, error);
 }
 
 static bool encode_parts(Encoder *encoder, TokenFile *file, Error *error) {
     const EncodeJob *job = encoder->job;
     size_t size = job->content->bytes.size;
     size_t cut = job->content->kept;
-    encoder->writer.footer.holds_out = job->holds_out;
+    encoder->writer.summary.limit = job->content->id.rows > 0 ? 0 : job->row_length;
     bool (*encode)(Encoder *, Part, size_t, size_t, Error *) =
         job->content->id.rows > 0 ? copy_ids : encode_text;
     return encode(encoder, PART_KEPT, 0, cut, error) &&
            encode(encoder, PART_HELD_OUT, cut, size, error) &&
-           (!job->row_length || finish_rows(encoder, error)) &&
-           token_writer_finish(&encoder->writer, file, job->content, error);
+           token_writer_finish(&encoder->writer, file, error);
 }
 
 /* No records were written with a vocabulary that parxl learned, so their ids would mean nothing. */
@@ -168,16 +153,11 @@ bool encode_content(TokenFile *file, const EncodeJob *job, Error *error) {
     encoder->workers = (int)MIN(workers, MIN(chunks, MAX_WORKERS));
     for (int i = 0; i < encoder->workers; i++)
         encoder->workspaces[i].remembers = true;
-    bool ok = token_writer_open(&encoder->writer, job->vocabulary, job->near, error);
-    bool has_rows = ok && job->row_length;
+    bool ok = token_writer_open(&encoder->writer, job->content, job->vocabulary, error);
     encoder->cut = (RowCut){job->vocabulary, job->row_length, job->content->labels.size > 0};
-    if (has_rows)
-        ok = row_writer_open(&encoder->rows, &encoder->writer, job->content, job->near, error);
     encoder->pool = ok ? pool_create(encoder->workers, error) : NULL;
     ok = encoder->pool && encode_parts(encoder, file, error);
     pool_free(encoder->pool);
-    if (has_rows)
-        row_writer_close(&encoder->rows);
     token_writer_close(&encoder->writer);
     for (size_t i = 0; i < COUNT_OF(encoder->workspaces); i++)
         workspace_free(&encoder->workspaces[i]);

@@ -8,10 +8,7 @@ typedef struct {
     const Content *content;
     const char *label; /* the content, for messages */
     const Vocabulary *vocabulary;
-    uint32_t holds_out; /* as in the footer; content_hold_out() has set that part apart */
-    int threads;        /* 0 for every core; the result does not depend on it */
-    const char *near;   /* as for spool_open() */
-    const Progress *progress;
+    int threads;    /* 0 for every core; the result does not depend on it */
     int row_length; /* an encoder's seq_len; 0 for a language model */
 } EncodeJob;
 

@@ -3,8 +3,6 @@
 #include "parxl/base/memory.h"
 #include "parxl/base/random.h"
 #include "parxl/tokenizer/id_order.h"
-#include "row_table.h"
-#include "shuffle.h"
 #include "split_view.h"
 
 #include <assert.h>
@@ -19,11 +17,11 @@ static const double SHARE_MASKED = 0.8, SHARE_RANDOM = 0.1;
 static const uint64_t EVALUATION_KEY = 1;
 
 int64_t split_rows(const Split *split) {
-    return split->file->table ? row_table_of(split->file).summary->rows[split->part] : 0;
+    return split->file->table.summary ? split->file->table.summary->rows[split->part] : 0;
 }
 
 int split_longest_row(const Split *split) {
-    return split->file->table ? row_table_of(split->file).summary->longest : 0;
+    return split->file->table.summary ? split->file->table.summary->longest : 0;
 }
 
 int32_t split_row_label(const Split *split, int32_t own) {
@@ -87,11 +85,11 @@ static int set_row(const Split *split, const Settings *settings, const Row *row,
         batch->segments[start + (size_t)i] = i < length && i >= row->head.second;
     }
     batch->labels[line] = row ? split_row_label(split, row->head.label) : BATCH_NO_TARGET;
-    if (!row || settings->objective == OBJECTIVE_CLASSIFY)
+    if (!row || objective_traits(settings)->predicts_labels)
         return batch->labels[line] != BATCH_NO_TARGET;
     if (row->head.masks == ROW_DRAWS_MASKS)
         draw_masks(tokenizer, inputs, targets, length, settings->mask_prob, key);
-    const StoredMask *mask = row_table_of(split->file).masks + row->first_mask;
+    const StoredMask *mask = split->file->table.masks + row->first_mask;
     for (int i = 0; i < row->head.masks; i++, mask++)
         if (mask->position < length) {
             targets[mask->position] = inputs[mask->position];
@@ -114,13 +112,13 @@ typedef struct {
 } Pick;
 
 static int64_t picked(const Pick *pick, int line) {
-    int64_t place = pick->start + shuffled(pick->key, pick->size, pick->first + line);
+    int64_t place = pick->start + random_shuffled(pick->key, pick->size, pick->first + line);
     return pick->order ? pick->order[place] : place;
 }
 
 static int64_t fill(const Split *split, const Settings *settings, const Pick *pick,
                     uint64_t mask_key, Batch *batch) {
-    const Row *rows = row_table_of(split->file).rows;
+    const Row *rows = split->file->table.rows;
     int longest = 1;
     for (int line = 0; line < pick->count; line++)
         longest = MAX(longest, rows[picked(pick, line)].head.length);
@@ -161,13 +159,13 @@ void rows_training_batch(const Split *split, const Settings *settings, int64_t s
     assert(steps > 0 && split->part == PART_KEPT);
     uint64_t seed = (uint64_t)settings->seed;
     uint64_t key = random_key(seed, RANDOM_ROW_ORDER, (uint64_t)(step / steps));
-    int64_t number = shuffled(random_at(key, MAX_BANDS), steps, step % steps);
+    int64_t number = random_shuffled(random_at(key, MAX_BANDS), steps, step % steps);
     int64_t bands = MIN(MAX(steps / FEWEST_BATCHES_A_BAND, 1), MAX_BANDS);
     int64_t band = number * bands / steps;
     int64_t start = rows_before(CEIL_DIV(band * steps, bands), steps, rows);
     int64_t end = rows_before(CEIL_DIV((band + 1) * steps, bands), steps, rows);
     int64_t first = rows_before(number, steps, rows);
-    const Pick pick = {.order = row_table_of(split->file).by_length,
+    const Pick pick = {.order = split->file->table.by_length,
                        .start = start,
                        .size = end - start,
                        .key = random_at(key, (uint64_t)band),
@@ -176,7 +174,7 @@ void rows_training_batch(const Split *split, const Settings *settings, int64_t s
     batch->rows = settings->batch_size;
     uint64_t mask_key = random_key(seed, RANDOM_MASKS, (uint64_t)step);
     fill(split, settings, &pick, mask_key, batch);
-    if (settings->objective == OBJECTIVE_CLASSIFY)
+    if (objective_traits(settings)->predicts_labels)
         hide_tokens(split->tokenizer, batch, settings->token_dropout, mask_key);
 }
 
@@ -186,7 +184,7 @@ int64_t rows_evaluation_steps(const Split *split, const Settings *settings) {
 
 int64_t rows_evaluation_batch(const Split *split, const Settings *settings, int64_t index,
                               Batch *batch) {
-    const RowSummary *summary = row_table_of(split->file).summary;
+    const RowSummary *summary = split->file->table.summary;
     Pick pick = {.start = split->part == PART_HELD_OUT ? summary->rows[PART_KEPT] : 0,
                  .size = split_rows(split),
                  .key = EVALUATION_KEY,

@@ -1,12 +1,8 @@
 #include "row_checks.h"
 
 #include "parxl/base/format.h"
-#include "parxl/base/memory.h"
 #include "parxl/data/rows.h"
 #include "parxl/tokenizer/row.h"
-#include "row_table.h"
-
-#include <stdlib.h>
 
 bool rows_check_source(const Source *source, const Vocabulary *vocabulary, const Settings *settings,
                        Error *error) {
@@ -18,7 +14,7 @@ bool rows_check_source(const Source *source, const Vocabulary *vocabulary, const
                error_usage(
                    error, "--seq_len=%d leaves no room for text between [CLS] and [SEP]. Raise it.",
                    settings->seq_len);
-    if (settings->objective == OBJECTIVE_CLASSIFY)
+    if (objective_traits(settings)->predicts_labels)
         return error_usage(error,
                            "%s holds TFRecords, and a classifier needs a table or JSON with a text "
                            "and a label in each record. For BERT's records use --objective=mlm.",
@@ -31,39 +27,20 @@ bool rows_check_source(const Source *source, const Vocabulary *vocabulary, const
                source->label);
 }
 
-bool rows_suit(const TokenFile *file, const Settings *settings) {
-    if (!file->table || !objective_is_encoder(settings->objective))
-        return !file->table && !objective_is_encoder(settings->objective);
-    int limit = row_table_of(file).summary->limit;
-    return (limit == 0 || limit == settings->seq_len) &&
-           (file->labels.count > 0) == (settings->objective == OBJECTIVE_CLASSIFY);
-}
-
-bool rows_check_labels(const TokenFile *file, const char *what, const Progress *progress,
-                       Error *error) {
-    const Labels *labels = &file->labels;
+bool rows_check_labels(const Content *content, const char *what, Error *error) {
+    const Labels *labels = &content->label_names;
     if (labels->count == 1)
         return error_set(error,
                          "every text in %s has the label \"%s\", and a classifier needs two or "
                          "more. Add texts of other classes, or name another --label_field.",
                          what, labels_name(labels, 0));
-    if (labels->count == 0)
-        return true;
-    int64_t *texts = memory_array((size_t)labels->count, sizeof *texts);
-    if (!texts)
-        return error_out_of_memory(error, "the labels");
-    RowTable table = row_table_of(file);
-    for (int64_t i = 0; i < table.summary->rows[PART_KEPT] + table.summary->rows[PART_HELD_OUT];
-         i++)
-        texts[table.rows[i].head.label]++;
-    labels_warn(labels, texts, what, progress);
-    free(texts);
+    labels_warn(labels, (const void *)content->label_counts.data, what, content->progress);
     return true;
 }
 
 static bool check_unseen(const Split *split, const char *what, const Progress *progress,
                          Error *error) {
-    RowTable table = row_table_of(split->file);
+    RowTable table = split->file->table;
     const Row *rows = table.rows + (split->part == PART_KEPT ? 0 : table.summary->rows[PART_KEPT]);
     const char *example = NULL;
     int64_t count = split_rows(split), unseen = 0;
@@ -104,7 +81,7 @@ static bool fail_no_rows(const Split *split, const char *what, Error *error) {
 
 bool rows_check_split(const Split *split, const char *what, const Progress *progress,
                       Error *error) {
-    const RowSummary *summary = row_table_of(split->file).summary;
+    const RowSummary *summary = split->file->table.summary;
     Formatted all =
         format_count(summary->rows[PART_KEPT] + summary->rows[PART_HELD_OUT] + summary->empty);
     if (split_rows(split) == 0)

@@ -8,11 +8,8 @@
  */
 bool rows_check_source(const Source *source, const Vocabulary *vocabulary, const Settings *settings,
                        Error *error);
-/* Whether a cached file was made for this objective and seq_len. */
-bool rows_suit(const TokenFile *file, const Settings *settings);
 /* Fails for a single class, and warns as labels_warn() does. */
-bool rows_check_labels(const TokenFile *file, const char *what, const Progress *progress,
-                       Error *error);
+bool rows_check_labels(const Content *content, const char *what, Error *error);
 /* Fails unless there is a row to learn from or to score. It warns of texts that were shortened or
  * left out, and of labels that the tokenizer lacks. `what` names the source. */
 bool rows_check_split(const Split *split, const char *what, const Progress *progress, Error *error);

@@ -1,6 +1,6 @@
 #include "row_cut.h"
 
-#include "packed_row.h"
+#include "content.h"
 #include "parxl/base/memory.h"
 #include "parxl/tokenizer/row.h"
 

@@ -18,24 +18,24 @@ typedef struct {
 static bool encode_path(LoneSplit *lone, const char *path, const Settings *flags,
                         const Progress *progress, Error *error) {
     Source source = {0};
-    Content content = {0};
-    bool has_rows = objective_is_encoder(flags->objective);
+    bool has_rows = objective_traits(flags)->reads_rows;
+    Content content = {.is_for_rows = has_rows, .progress = progress};
     const EncodeJob job = {.content = &content,
                            .label = source.label,
                            .vocabulary = lone->split.tokenizer->vocabulary,
                            .threads = flags->threads,
-                           .progress = progress,
                            .row_length = has_rows ? flags->seq_len : 0};
     Reading reading;
-    bool ok =
-        reading_start(&reading, flags, progress, error) &&
-        source_find(&source, path, SPLIT_VALID, &reading, error) &&
-        (!has_rows || rows_check_source(&source, job.vocabulary, flags, error)) &&
-        content_read(&content, &source, has_rows, job.vocabulary->size, NULL, &reading, error) &&
-        (content.id.size > 0 || source_fail_empty(&source, error)) &&
-        encode_content(&lone->file, &job, error) &&
-        (has_rows ? rows_check_split(&lone->split, source.label, progress, error)
-                  : split_check_targets(&lone->split, source.label, error));
+    bool ok = reading_start(&reading, flags, progress, error);
+    reading.needs_fields &= reading.label_field || settings_is_given(flags, OPTION_text_field);
+    reading.composes_labels = labels_are_composed(&lone->split.tokenizer->labels);
+    ok = ok && source_find(&source, path, SPLIT_VALID, &reading, error) &&
+         (!has_rows || rows_check_source(&source, job.vocabulary, flags, error)) &&
+         content_read(&content, &source, job.vocabulary->size, &reading, error) &&
+         (content.id.size > 0 || source_fail_empty(&source, error)) &&
+         encode_content(&lone->file, &job, error) &&
+         (has_rows ? rows_check_split(&lone->split, source.label, progress, error)
+                   : split_check_targets(&lone->split, source.label, error));
     if (ok) {
         reading_warn(&reading);
         split_warn_unknown(&lone->split, source.label, progress);
@@ -101,6 +101,7 @@ void split_warn_unknown(const Split *split, const char *what, const Progress *pr
 
 double split_bits_per_byte(const Split *split, double loss) {
     double bytes = (double)split_text_bytes(split);
-    return bytes > 0 && !split->file->table ? loss / M_LN2 * (double)split_tokens(split) / bytes
-                                            : NAN;
+    return bytes > 0 && !split->file->table.summary
+               ? loss / M_LN2 * (double)split_tokens(split) / bytes
+               : NAN;
 }

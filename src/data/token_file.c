@@ -2,46 +2,25 @@
 
 #include "parxl/base/checksum.h"
 #include "parxl/base/memory.h"
-#include "row_table.h"
+#include "parxl/base/spool.h"
 
-#include <stdlib.h>
 #include <string.h>
-
-static const TokenFooter FOOTER_START = {.magic = "parxlc1"}, ROWS_START = {.magic = "parxlr1"};
 
 _Static_assert(sizeof(TokenFooter) == 96, "the footer has no padding");
 
-static int id_size(uint32_t vocabulary_size) {
-    return vocabulary_size <= 1U << 8 ? 1 : vocabulary_size <= 1U << 16 ? 2 : 4;
-}
-
-static uint32_t footer_crc(const TokenFooter *footer) {
-    return crc32c(0, footer, offsetof(TokenFooter, crc));
-}
-
 static uint64_t ids_size(const TokenFooter *footer) {
     uint64_t tokens = (uint64_t)(footer->tokens[PART_KEPT] + footer->tokens[PART_HELD_OUT]);
-    return ROUND_UP(tokens * (uint64_t)id_size(footer->vocabulary_size), TOKEN_FILE_ALIGNMENT);
+    return ROUND_UP(tokens * (uint64_t)token_id_size(footer->vocabulary_size),
+                    TOKEN_FILE_ALIGNMENT);
 }
 
 static bool has_rows(const TokenFooter *footer) {
-    return memcmp(footer->magic, ROWS_START.magic, sizeof footer->magic) == 0;
+    return memcmp(footer->magic, ROWS_MAGIC, sizeof footer->magic) == 0;
 }
 
 static uint64_t size_without_table(const TokenFooter *footer) {
     uint64_t entries = (uint64_t)footer->vocabulary_size + footer->content.shards;
     return ids_size(footer) + entries * sizeof(uint64_t) + footer->notes_size;
-}
-
-static void locate_parts(TokenFile *file) {
-    file->id_size = id_size(file->footer.vocabulary_size);
-    const unsigned char *table = file->map.data + ids_size(&file->footer);
-    file->table = has_rows(&file->footer) ? table : NULL;
-    file->table_size = file->map.size - sizeof file->footer - size_without_table(&file->footer);
-    file->counts = (const uint64_t *)(const void *)(table + file->table_size);
-    file->shard_starts = (const int64_t *)(file->counts + file->footer.vocabulary_size);
-    file->files = (const char *)(file->shard_starts + file->footer.content.shards);
-    file->files_size = file->footer.notes_size ? file->footer.notes_size - sizeof file->notes : 0;
 }
 
 static bool fits(const TokenFooter *footer, size_t body_size) {
@@ -72,9 +51,8 @@ static bool read_footer(TokenFooter *footer, const FileMap *map) {
     if (map->size < sizeof *footer)
         return false;
     memcpy(footer, map->data + map->size - sizeof *footer, sizeof *footer);
-    return (memcmp(footer->magic, FOOTER_START.magic, sizeof footer->magic) == 0 ||
-            has_rows(footer)) &&
-           footer->crc == footer_crc(footer);
+    return (memcmp(footer->magic, TOKENS_MAGIC, sizeof footer->magic) == 0 || has_rows(footer)) &&
+           footer->crc == crc32c(0, footer, offsetof(TokenFooter, crc));
 }
 
 bool token_file_footer(TokenFooter *footer, const char *path) {
@@ -85,61 +63,94 @@ bool token_file_footer(TokenFooter *footer, const char *path) {
     return ok;
 }
 
-static bool is_sound(TokenFile *file, const Vocabulary *vocabulary) {
-    TokenFooter *footer = &file->footer;
+static bool fills(const RowSummary *summary, size_t size) {
+    const int64_t counts[] = {summary->rows[PART_KEPT], summary->rows[PART_HELD_OUT],
+                              summary->masks, summary->labels_size};
+    const size_t sizes[] = {sizeof(Row) + sizeof(uint32_t), sizeof(Row), sizeof(StoredMask), 1};
+    uint64_t total = sizeof *summary;
+    for (size_t i = 0; i < COUNT_OF(counts); i++) {
+        if ((uint64_t)counts[i] > size)
+            return false;
+        total += (uint64_t)counts[i] * sizes[i];
+    }
+    return ROUND_UP(total, TOKEN_FILE_ALIGNMENT) == size && summary->longest <= MAX_LENGTH;
+}
+
+static bool is_within(int64_t first, int64_t count, int64_t all) {
+    return first >= 0 && count >= 0 && first <= all - count;
+}
+
+static bool is_sound_row(const TokenFile *file, const Row *row) {
+    const RowTable *table = &file->table;
+    const RowHead *head = &row->head;
+    const int64_t *tokens = file->footer.tokens;
+    int labels = file->labels.count;
+    bool ok = is_within(row->first_id, head->length, tokens[PART_KEPT] + tokens[PART_HELD_OUT]) &&
+              is_within(row->first_mask, MAX(head->masks, 0), table->summary->masks) &&
+              head->length <= table->summary->longest &&
+              (labels ? is_within(head->label, 1, labels) : is_within(head->label + 1LL, 1, 3));
+    for (int i = 0; ok && i < head->masks; i++)
+        ok = is_within(table->masks[row->first_mask + i].position, 1, head->length);
+    return ok;
+}
+
+static bool index_table(TokenFile *file, const RowSummary *summary, size_t size) {
+    if (size < sizeof *summary || !fills(summary, size))
+        return false;
+    int64_t kept = summary->rows[PART_KEPT], all = kept + summary->rows[PART_HELD_OUT];
+    RowTable *table = &file->table;
+    *table = (RowTable){summary, .rows = (const void *)(summary + 1)};
+    table->masks = (const void *)(table->rows + all);
+    table->by_length = (const void *)(table->masks + summary->masks);
+    table->labels = (const void *)(table->by_length + kept);
+    Error damaged;
+    bool ok = labels_load(&file->labels, table->labels, (size_t)summary->labels_size, "", &damaged);
+    for (int64_t i = 0; ok && i < all; i++)
+        ok = is_sound_row(file, &table->rows[i]) && (i >= kept || table->by_length[i] < kept);
+    return ok;
+}
+
+bool token_file_index(TokenFile *file) {
+    const TokenFooter *footer = &file->footer;
     size_t body_size = file->map.size - sizeof *footer;
-    return read_footer(footer, &file->map) && footer->vocabulary_crc == vocabulary->crc &&
-           footer->vocabulary_size == (uint32_t)vocabulary->size && fits(footer, body_size) &&
-           footer->body_crc == crc32c(0, file->map.data, body_size);
+    if (!read_footer(&file->footer, &file->map) || !fits(footer, body_size))
+        return false;
+    const unsigned char *table = file->map.data + ids_size(footer);
+    size_t table_size = body_size - size_without_table(footer);
+    file->id_size = token_id_size(footer->vocabulary_size);
+    file->counts = (const void *)(table + table_size);
+    file->shard_starts = (const int64_t *)(file->counts + footer->vocabulary_size);
+    file->notes = (TokenNotes){.unknown = {-1, -1}};
+    if (footer->notes_size)
+        memcpy(&file->notes, file->map.data + body_size - sizeof file->notes, sizeof file->notes);
+    return !has_rows(footer) || index_table(file, (const void *)table, table_size);
 }
 
 bool token_file_load(TokenFile *file, const char *path, const Vocabulary *vocabulary) {
-    *file = (TokenFile){.is_saved = true, .is_shared = true};
+    *file = (TokenFile){.is_shared = true};
+    const TokenFooter *footer = &file->footer;
     Error unreadable; /* like a damaged file, it is made again */
-    bool ok = file_map(&file->map, path, &unreadable) && is_sound(file, vocabulary);
-    if (ok)
-        locate_parts(file);
-    if (!ok || (file->table && !row_table_load(file))) {
+    bool ok = file_map(&file->map, path, &unreadable) && token_file_index(file) &&
+              footer->vocabulary_crc == vocabulary->crc &&
+              footer->vocabulary_size == (uint32_t)vocabulary->size &&
+              footer->body_crc == crc32c(0, file->map.data, file->map.size - sizeof *footer);
+    if (!ok)
         token_file_close(file);
-        return false;
-    }
-    file->notes = (TokenNotes){.unknown = {-1, -1}};
-    if (file->footer.notes_size)
-        memcpy(&file->notes, file->files + file->files_size, sizeof file->notes);
-    return true;
-}
-
-bool token_file_save(TokenFile *file, const char *path, Error *error) {
-    TokenFooter *footer = &file->footer;
-    size_t noted = footer->notes_size ? sizeof file->notes : 0;
-    size_t fixed = file->map.size - sizeof *footer - noted;
-    footer->body_crc = crc32c(crc32c(0, file->map.data, fixed), &file->notes, noted);
-    footer->crc = footer_crc(footer);
-    FileWriter writer;
-    if (!file_writer_open(&writer, path, error) ||
-        !file_writer_append(&writer, file->map.data, fixed, error) ||
-        !file_writer_append(&writer, &file->notes, noted, error) ||
-        !file_writer_append(&writer, footer, sizeof *footer, error) ||
-        !file_writer_commit(&writer, FILE_DURABLE, error))
-        return false;
-    file->is_saved = true;
-    return true;
+    return ok;
 }
 
 void token_file_detach(TokenFile *file, const char *near) {
-    Spool spool;
-    FileMap copy;
+    Spool spool = {.fd = -1};
+    TokenFile copy = {0};
     Error no_room;
-    if (!file->is_shared)
-        return;
-    if (spool_open(&spool, near, &no_room) &&
+    if (file->is_shared && spool_open(&spool, near, &no_room) &&
         spool_append(&spool, file->map.data, file->map.size, &no_room) &&
-        spool_map(&spool, &copy, &no_room)) {
-        file_unmap(&file->map);
-        file->map = copy;
-        file->is_shared = false;
-        locate_parts(file);
+        spool_map(&spool, &copy.map, &no_room) && token_file_index(&copy)) {
+        TokenFile shared = *file;
+        *file = copy;
+        copy = shared;
     }
+    token_file_close(&copy);
     spool_close(&spool);
 }
 
@@ -147,70 +158,4 @@ void token_file_close(TokenFile *file) {
     file_unmap(&file->map);
     labels_free(&file->labels);
     *file = (TokenFile){0};
-}
-
-bool token_writer_open(TokenWriter *writer, const Vocabulary *vocabulary, const char *near,
-                       Error *error) {
-    *writer = (TokenWriter){.footer = FOOTER_START};
-    writer->footer.vocabulary_crc = vocabulary->crc;
-    writer->footer.vocabulary_size = (uint32_t)vocabulary->size;
-    writer->counts = memory_array((size_t)vocabulary->size, sizeof *writer->counts);
-    return spool_open(&writer->spool, near, error) &&
-           (writer->counts || error_out_of_memory(error, "the token counts"));
-}
-
-bool token_writer_append(TokenWriter *writer, Part part, const int32_t *ids, size_t count,
-                         Error *error) {
-    size_t size = (size_t)id_size(writer->footer.vocabulary_size);
-    buffer_truncate(&writer->narrowed, 0);
-    void *narrowed = buffer_extend(&writer->narrowed, count * size);
-    if (!narrowed)
-        return error_out_of_memory(error, "the tokens");
-    for (size_t i = 0; i < count; i++) {
-        writer->counts[ids[i]] += part == PART_KEPT;
-        if (size == 1)
-            ((uint8_t *)narrowed)[i] = (uint8_t)ids[i];
-        else if (size == 2)
-            ((uint16_t *)narrowed)[i] = (uint16_t)ids[i];
-        else
-            ((int32_t *)narrowed)[i] = ids[i];
-    }
-    writer->footer.tokens[part] += (int64_t)count;
-    return spool_append(&writer->spool, narrowed, count * size, error);
-}
-
-bool token_writer_align(TokenWriter *writer, Error *error) {
-    static const char padding[TOKEN_FILE_ALIGNMENT] = {0};
-    return spool_append(&writer->spool, padding, -writer->spool.size % sizeof padding, error);
-}
-
-bool token_writer_finish(TokenWriter *writer, TokenFile *file, const Content *content,
-                         Error *error) {
-    Spool *spool = &writer->spool;
-    TokenFooter *footer = &writer->footer;
-    const Buffer *shard_starts = &content->shard_starts;
-    size_t files_size = content->files.size < INT32_MAX ? content->files.size : 0;
-    footer->notes_size =
-        (uint32_t)(sizeof writer->notes + ROUND_UP(files_size, TOKEN_FILE_ALIGNMENT));
-    if (spool->size > ids_size(footer))
-        memcpy(footer->magic, ROWS_START.magic, sizeof footer->magic);
-    if (!token_writer_align(writer, error) ||
-        !spool_append(spool, writer->counts, footer->vocabulary_size * sizeof(uint64_t), error) ||
-        !spool_append(spool, shard_starts->data, shard_starts->size, error) ||
-        !spool_append(spool, content->files.data, files_size, error) ||
-        !token_writer_align(writer, error) ||
-        !spool_append(spool, &writer->notes, sizeof writer->notes, error))
-        return false;
-    footer->content = content->id;
-    *file = (TokenFile){.footer = *footer, .notes = writer->notes};
-    if (!spool_append(spool, footer, sizeof *footer, error) || !spool_map(spool, &file->map, error))
-        return false;
-    locate_parts(file);
-    return !file->table || row_table_load(file) || error_out_of_memory(error, "the labels");
-}
-
-void token_writer_close(TokenWriter *writer) {
-    spool_close(&writer->spool);
-    free(writer->counts);
-    buffer_free(&writer->narrowed);
 }

@@ -2,11 +2,10 @@
  * it is saved. In order, with each part padded to 8 bytes:
  *
  *     ids           the vocabulary's own, in 1, 2 or 4 bytes; the held-out ones come last
- *     table         of an encoder's rows: see row_table.h. Such a file has a magic of its own
+ *     table         of an encoder's rows: see RowTable. Such a file has a magic of its own
  *     counts        a uint64_t for each id of the vocabulary, without the held-out tokens
  *     shard starts  an int64_t for each file of records
- *     files         the content's list of them; release 1.0 wrote neither this nor the notes
- *     notes
+ *     notes         stored files may have none, or other bytes before them
  *     footer
  *
  * The ids and counts depend on the content and the vocabulary alone, and rows on seq_len too. */
@@ -14,49 +13,70 @@
 #define PARXL_DATA_TOKEN_FILE_H
 
 #include "content.h"
-#include "parxl/base/spool.h"
 #include "parxl/tokenizer/vocabulary.h"
 
 #include <stdint.h>
 
 enum { TOKEN_FILE_ALIGNMENT = 8 };
+#define TOKENS_MAGIC "parxlc1"
+#define ROWS_MAGIC "parxlr1"
 
 typedef enum { PART_KEPT, PART_HELD_OUT, PART_COUNT } Part;
 
 typedef struct {
-    char magic[8]; /* with the version: a cache from another release is just stale */
+    char magic[8];
     ContentId content;
-    uint64_t stamp; /* the source's, when it was last seen to have this content */
+    uint64_t unused;
     int64_t tokens[PART_COUNT], text_bytes[PART_COUNT];
     uint32_t vocabulary_crc, vocabulary_size;
-    uint32_t holds_out;  /* 0, or the data_rules by which it does */
-    uint32_t notes_size; /* with the files */
+    uint32_t holds_out; /* 0, or the data_rules by which it does */
+    uint32_t notes_size;
     uint32_t body_crc;
     uint32_t crc; /* of the footer up to here */
 } TokenFooter;
 
 typedef struct {
     int64_t unknown[PART_COUNT]; /* tokens; -1 if they were not counted */
-    float overlap;               /* the share of the scored part that is also training text */
-    uint32_t overlap_key;        /* of that training text; 0 if it was not measured */
+    uint64_t unused;
 } TokenNotes;
+
+typedef struct {
+    int64_t rows[PART_COUNT], masks, labels_size;
+    int64_t shortened, empty; /* labelled texts that lost their ends, or were left out */
+    int32_t limit;            /* the seq_len for which text was cut; 0 for TFRecords */
+    int32_t longest;
+} RowSummary;
+
+typedef struct {
+    RowHead head;
+    int64_t first_id, first_mask;
+} Row;
+
+/* Its parts lie in this order, and are borrowed from the file. */
+typedef struct {
+    const RowSummary *summary;
+    const Row *rows; /* in the source's order; the held-out ones come last */
+    const StoredMask *masks;
+    const uint32_t *by_length; /* the numbers of the rows that are kept, the shortest first */
+    const char *labels;        /* the source's names for them */
+} RowTable;
 
 /* Zeroed, it is closed. */
 typedef struct {
     FileMap map;
     TokenFooter footer;
     int id_size;
-    const void *table; /* NULL for a language model */
-    size_t table_size;
-    Labels labels; /* those of the table */
+    RowTable table; /* zeroed for a language model */
+    Labels labels;  /* those of the table */
     const uint64_t *counts;
     const int64_t *shard_starts;
     TokenNotes notes;
-    const char *files;
-    size_t files_size;
-    bool is_saved;
     bool is_shared; /* the mapping is of a file that others can change */
 } TokenFile;
+
+static inline int token_id_size(uint32_t vocabulary_size) {
+    return vocabulary_size <= 1U << 8 ? 1 : vocabulary_size <= 1U << 16 ? 2 : 4;
+}
 
 /* False if there is no sound file made with this vocabulary. Its ids may still be out of range, if
  * somebody has forged the checksums. */
@@ -65,12 +85,16 @@ bool token_file_load(TokenFile *file, const char *path, const Vocabulary *vocabu
 uint32_t token_footer_key(const TokenFooter *footer);
 /* False if the file has no sound footer. It checks nothing else. */
 bool token_file_footer(TokenFooter *footer, const char *path);
-/* Writes it durably, with the notes and the footer as they are now. */
-bool token_file_save(TokenFile *file, const char *path, Error *error);
+/* Finds the parts of file->map, whose checksums it does not check. False if they do not fit. */
+bool token_file_index(TokenFile *file);
 /* Maps a nameless copy instead, so that emptying the cache cannot kill the process. If there is no
  * room for one, it stays as it is. `near` is as for spool_open(). */
 void token_file_detach(TokenFile *file, const char *near);
 void token_file_close(TokenFile *file);
+
+static inline bool token_file_is_open(const TokenFile *file) {
+    return file->map.data != NULL;
+}
 
 static inline uint32_t token_file_id(const TokenFile *file, int64_t index) {
     const void *ids = file->map.data;
@@ -78,24 +102,5 @@ static inline uint32_t token_file_id(const TokenFile *file, int64_t index) {
            : file->id_size == 2 ? ((const uint16_t *)ids)[index]
                                 : ((const uint32_t *)ids)[index];
 }
-
-typedef struct {
-    Spool spool;
-    TokenFooter footer; /* the caller fills in text_bytes */
-    TokenNotes notes;   /* and unknown */
-    uint64_t *counts;
-    Buffer narrowed;
-} TokenWriter;
-
-/* token_writer_close() must follow, also after a failure. `near` is as for spool_open(). */
-bool token_writer_open(TokenWriter *writer, const Vocabulary *vocabulary, const char *near,
-                       Error *error);
-bool token_writer_append(TokenWriter *writer, Part part, const int32_t *ids, size_t count,
-                         Error *error);
-/* Pads what has been written, so that a table may follow the ids. */
-bool token_writer_align(TokenWriter *writer, Error *error);
-bool token_writer_finish(TokenWriter *writer, TokenFile *file, const Content *content,
-                         Error *error);
-void token_writer_close(TokenWriter *writer);
 
 #endif

@@ -211,7 +211,7 @@ bool lines_run(const LineSpec *spec, const char *path, LineSink sink, const Prog
     group->before = tokenizer_start_id(spec->tokenizer);
     group->progress = progress;
     group->name = input_label(path);
-    if (objective_is_encoder(spec->settings->objective))
+    if (objective_traits(spec->settings)->reads_rows)
         group->encoder = encoder_batches_create(spec, error);
     else
         group->batches = line_batches_create(spec, error);

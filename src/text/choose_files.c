@@ -1,13 +1,13 @@
-/* Which files stand behind a TEXT: a folder or an archive is listed, the globs filter the list, and
- * split_names.c gives each file its split. */
-#include "choose_files.h"
+/* Which files stand behind a TEXT: a folder or an archive is listed, globs and ignore files filter
+ * the list, and split_names.c gives each file its split. */
+#include "parxl/text/source_files.h"
 
+#include "ignore.h"
 #include "parxl/base/checksum.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/random.h"
 #include "parxl/base/run_files.h"
 #include "parxl/base/system.h"
-#include "parxl/text/source_files.h"
 #include "parxl/text/tfrecord.h"
 #include "split_names.h"
 #include "unpack.h"
@@ -20,12 +20,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_DEPTH = 32, MAX_FILES = 10 * 1000 * 1000 };
+enum { MAX_DEPTH = 32, MAX_FILES = 10 * 1000 * 1000, MAX_IGNORE_SIZE = 1 << 20 };
+
+static const char *const IGNORE_FILES[] = {".git/info/exclude", ".gitignore", ".ignore"};
 
 typedef struct {
     NamedFile named;
-    size_t path; /* where it is among the listing's paths */
-    struct timespec time;
+    size_t path;    /* where it is among the listing's paths */
+    int64_t member; /* its number in an archive */
+    uint64_t stamp;
 } Found;
 
 typedef struct {
@@ -33,8 +36,8 @@ typedef struct {
     char root[PATH_SIZE]; /* TEXT and a slash */
     Buffer paths, found;  /* strings end to end, and a Found for each */
     Buffer walked;        /* the real paths of TEXT and of the links that were followed */
-    SplitRole role;       /* of what is found next, under the released rules */
-    int depth;            /* of the packing around an archive */
+    Buffer ignore_rules;
+    int depth; /* of the packing around an archive */
     bool is_archive;
 } Listing;
 
@@ -72,15 +75,14 @@ static bool globs_match(const char *globs, const char *name, uint64_t *idle) {
     return matches;
 }
 
-Omission omission_by_name(Reading *reading, const char *name, bool heeds_include) {
+Omission source_omission(Reading *reading, const char *name, bool heeds_include) {
     bool is_included = globs_match(reading->include, name, &reading->idle_globs[0]);
     bool is_excluded = globs_match(reading->exclude, name, &reading->idle_globs[1]);
     if (name[0] == '.' || strstr(name, "/."))
         return OMIT_HIDDEN;
     if (is_excluded || (heeds_include && reading->include[0] && !is_included))
         return OMIT_FILTERED;
-    bool is_drawing = path_has_suffix(name, ".svg") && !reading->is_released;
-    return is_drawing && !is_included ? OMIT_IMAGE : OMIT_NOTHING;
+    return path_has_suffix(name, ".svg") && !is_included ? OMIT_IMAGE : OMIT_NOTHING;
 }
 
 static bool omit(Listing *listing, const char *path, Omission omission, const Error *problem) {
@@ -90,20 +92,46 @@ static bool omit(Listing *listing, const char *path, Omission omission, const Er
     return true;
 }
 
-static bool list_file(Listing *listing, const char *path, const struct stat *info, Error *error) {
-    Omission omission = omission_by_name(listing->reading, path + strlen(listing->root), true);
+/* Whoever rewrites a file can keep its size and its time, but not the time of its inode. */
+static uint64_t stamp_of(const struct stat *info) {
+    struct timespec written = system_modified(info), changed = system_changed(info);
+    const int64_t facts[] = {info->st_size, written.tv_sec, written.tv_nsec, changed.tv_sec,
+                             changed.tv_nsec};
+    return random_at((uint64_t)info->st_ino, crc32c(0, facts, sizeof facts));
+}
+
+static bool list_file(Listing *listing, const char *path, Found found, Error *error) {
+    Omission omission = source_omission(listing->reading, path + strlen(listing->root), true);
     if (omission != OMIT_NOTHING)
         return omit(listing, path, omission, NULL);
     if (listing->found.size / sizeof(Found) == MAX_FILES)
         return error_set(error, "%s holds more files than the limit of 10 million. Join some.",
                          listing->root);
-    Found found = {{NULL, (double)info->st_size, listing->role, OMIT_NOTHING},
-                   listing->paths.size,
-                   system_modified(info)};
+    found.path = listing->paths.size;
+    found.named.role = SPLIT_COUNT;
     buffer_append(&listing->paths, path, strlen(path) + 1);
     buffer_append(&listing->found, &found, sizeof found);
     return !(listing->paths.failed || listing->found.failed) ||
            error_out_of_memory(error, "the list of files");
+}
+
+/* Takes its rules if the file is an ignore file: an archive's member, or else one on the disk.
+ * --include overrules them all. */
+static bool take_ignore_file(Listing *listing, const char *path, Input *member, Error *error) {
+    const char *name = path + strlen(listing->root);
+    Buffer lines = {0};
+    bool ok = true;
+    for (size_t i = 0; i < COUNT_OF(IGNORE_FILES) && !listing->reading->include[0]; i++) {
+        size_t folder = strlen(name) - strlen(IGNORE_FILES[i]);
+        if (!path_has_suffix(name, IGNORE_FILES[i]) || (folder > 0 && name[folder - 1] != '/'))
+            continue;
+        ok = member ? input_load_rest(&lines, member, MAX_IGNORE_SIZE, error)
+                    : file_read(&lines, path, MAX_IGNORE_SIZE, error);
+        if (lines.data)
+            ignore_add(&listing->ignore_rules, name, folder, lines.data);
+    }
+    buffer_free(&lines);
+    return ok && (!listing->ignore_rules.failed || error_out_of_memory(error, path));
 }
 
 /* Notes a folder, unless it holds or lies in one that is noted: a link to that would repeat it. */
@@ -120,14 +148,6 @@ static bool is_new_ground(Listing *listing, const char *folder) {
     return !listing->walked.failed;
 }
 
-static bool follows_link(Listing *listing, const char *path, int depth) {
-    const char *name = path_name(path);
-    if (listing->reading->is_released)
-        return depth == 0 && listing->role != SPLIT_COUNT;
-    return is_new_ground(listing, path) ||
-           (depth == 0 && split_of_word(name, strlen(name)) != SPLIT_COUNT);
-}
-
 static bool list_folder(Listing *listing, const char *folder, int depth, Error *error);
 
 /* NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it */
@@ -135,6 +155,8 @@ static bool list_entry(Listing *listing, const char *path, int depth, Error *err
     struct stat info, own;
     if (path_name(path)[0] == '.')
         return omit(listing, path, OMIT_HIDDEN, NULL);
+    if (ignore_names(&listing->ignore_rules, path + strlen(listing->root), path_is_folder(path)))
+        return omit(listing, path, OMIT_IGNORED, NULL);
     bool is_link = lstat(path, &own) == 0 && S_ISLNK(own.st_mode);
     if (stat(path, &info) != 0 || (S_ISDIR(info.st_mode) && access(path, R_OK | X_OK) != 0)) {
         if (is_link && errno == ENOENT)
@@ -145,16 +167,18 @@ static bool list_entry(Listing *listing, const char *path, int depth, Error *err
     }
     /* `parxl train . >train.log` makes its log, and runs/, inside its own corpus. */
     bool is_output = path_leads_to(path, STDOUT_FILENO) || path_leads_to(path, STDERR_FILENO);
-    if (S_ISDIR(info.st_mode) ? run_files_are_in(path)
-                              : is_output && !listing->reading->is_released)
+    if (S_ISDIR(info.st_mode) ? run_files_are_in(path) : is_output)
         return omit(listing, path, OMIT_OWN, NULL);
     if (S_ISREG(info.st_mode))
-        return list_file(listing, path, &info, error);
+        return list_file(listing, path,
+                         (Found){.named.bytes = (double)info.st_size, .stamp = stamp_of(&info)},
+                         error);
     if (!S_ISDIR(info.st_mode)) {
         error_set(error, "%s is a pipe, a socket or a device.", path);
         return omit(listing, path, OMIT_UNREADABLE, error);
     }
-    if (is_link && !follows_link(listing, path, depth))
+    bool is_split = depth == 0 && split_names_role(path_name(path)) != SPLIT_COUNT;
+    if (is_link && !is_new_ground(listing, path) && !is_split)
         return omit(listing, path, OMIT_LINK, NULL);
     if (depth < MAX_DEPTH)
         return list_folder(listing, path, depth + 1, error);
@@ -164,59 +188,56 @@ static bool list_entry(Listing *listing, const char *path, int depth, Error *err
 
 /* NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it */
 static bool list_folder(Listing *listing, const char *folder, int depth, Error *error) {
+    const char *slash = path_has_suffix(folder, "/") ? "" : "/";
+    size_t outer_rules = listing->ignore_rules.size;
+    char path[PATH_SIZE];
     FolderList list;
-    ReleasedSplits splits;
     bool ok = folder_list(&list, folder, error);
-    bool has_splits =
-        depth == 0 && listing->reading->is_released && released_splits_find(&splits, &list);
-    for (size_t i = 0; ok && i < list.count; i++) {
-        char path[PATH_SIZE];
-        ok = path_format(path, error, "%s%s%s", folder, path_has_suffix(folder, "/") ? "" : "/",
-                         list.names[i]);
-        if (has_splits)
-            listing->role = released_splits_role(&splits, list.names[i]);
-        if (ok && has_splits && listing->role == SPLIT_COUNT && list.names[i][0] != '.')
-            omit(listing, path, OMIT_OUTSIDE_SPLITS, NULL);
-        else if (ok)
-            ok = list_entry(listing, path, depth, error);
+    for (size_t i = 0; ok && i < COUNT_OF(IGNORE_FILES); i++) {
+        struct stat info;
+        ok = path_format(path, error, "%s%s%s", folder, slash, IGNORE_FILES[i]) &&
+             (stat(path, &info) != 0 || !S_ISREG(info.st_mode) ||
+              take_ignore_file(listing, path, NULL, error));
     }
+    size_t found_before = listing->found.size;
+    for (size_t i = 0; ok && i < list.count; i++)
+        ok = path_format(path, error, "%s%s%s", folder, slash, list.names[i]) &&
+             list_entry(listing, path, depth, error);
+    if (listing->found.size > found_before)
+        file_limit_readers(folder);
+    buffer_truncate(&listing->ignore_rules, outer_rules);
     folder_list_free(&list);
     return ok;
 }
 
-static bool list_member(void *context, const char *name, int64_t size, Input *member,
-                        Error *error) {
+static bool list_member(void *context, Member *member, Error *error) {
     Listing *listing = context;
     char path[PATH_SIZE];
-    if (!path_format(path, error, "%s%s", listing->root, name))
+    if (!path_format(path, error, "%s%s", listing->root, member->name))
         return false;
-    return member ? list_file(listing, path, &(struct stat){.st_size = MAX(size, 1)}, error)
-                  : omit(listing, path, OMIT_LINK, NULL);
+    if (member->omission != OMIT_NOTHING)
+        return omit(listing, path, member->omission, NULL);
+    return take_ignore_file(listing, path, &member->input, error) &&
+           list_file(listing, path,
+                     (Found){.named.bytes = (double)member->size, .member = member->number}, error);
 }
 
-/* Goes through the packing to an archive, if there is one. Without a reading it lists nothing. */
+/* Goes through the packing to an archive, if there is one. */
 /* NOLINTNEXTLINE(misc-no-recursion): UNPACK_MAX_DEPTH bounds it */
-static bool list_archive(void *context, Input *input, Error *error) {
+static bool list_packed(void *context, Member *packed, Error *error) {
     Listing *listing = context;
-    if (!input_peek(input, error))
+    Packing packing;
+    if (!packing_find(&packed->input, &packing, error))
         return false;
-    Packing packing = packing_of(input);
     if (packing == PACKING_NONE || ++listing->depth > UNPACK_MAX_DEPTH)
         return true;
-    if (packing < PACKING_ZIP)
-        return unpack_stream(input, packing, (InputSink){list_archive, listing}, error);
-    listing->is_archive = true;
-    return !listing->reading ||
-           unpack_members(input, packing, (MemberSink){list_member, listing}, error);
+    listing->is_archive = packing >= PACKING_ZIP;
+    return unpack(&packed->input, packing,
+                  (MemberSink){listing->is_archive ? list_member : list_packed, listing}, error);
 }
 
-bool source_is_archive(const char *path) {
-    struct stat info;
-    Listing listing = {0};
-    Error unreadable; /* reading it reports that */
-    if (strcmp(path, "-") != 0 && stat(path, &info) == 0 && S_ISREG(info.st_mode))
-        input_from_file(path, &(Reading){0}, (InputSink){list_archive, &listing}, &unreadable);
-    return listing.is_archive;
+static bool list_stored(void *listing, Input *input, Error *error) {
+    return list_packed(listing, &(Member){.input = *input}, error);
 }
 
 const char *source_next(const Source *source, const char *path) {
@@ -230,70 +251,102 @@ static uint64_t stamp_with(uint64_t stamp, const char *text) {
     return random_at(stamp, crc32c(0, text, strlen(text)));
 }
 
-static bool add_file(Source *source, const char *path, double bytes, struct timespec time,
-                     Error *error) {
-    const int64_t facts[] = {(int64_t)bytes, time.tv_sec, time.tv_nsec};
-    source->stamp = stamp_with(source->stamp, path_name(path));
-    for (size_t i = 0; i < COUNT_OF(facts); i++)
-        source->stamp = random_at(source->stamp, (uint64_t)facts[i]);
-    source->bytes += bytes;
+static bool add_file(Source *source, const char *path, const Found *file, Error *error) {
+    source->stamp = stamp_with(source->stamp + file->stamp, path_name(path));
+    source->bytes += file->named.bytes;
     source->count++;
     buffer_append(&source->paths, path, strlen(path) + 1);
-    return !source->paths.failed || error_out_of_memory(error, "the list of files");
+    buffer_append(&source->members, &file->member, sizeof file->member);
+    return !(source->paths.failed || source->members.failed) ||
+           error_out_of_memory(error, "the list of files");
 }
 
-/* An archive's members all take its size and time. */
-static bool share_out(Source sources[SPLIT_COUNT], Listing *listing, const char *path,
-                      const struct stat *info, Error *error) {
-    Found *found = (Found *)(void *)listing->found.data;
-    size_t count = listing->found.size / sizeof *found, root_size = strlen(listing->root);
+/* Files of one name stay in their order. */
+static int compare_names(const void *left, const void *right) {
+    const NamedFile *a = *(NamedFile *const *)left, *b = *(NamedFile *const *)right;
+    int order = strcmp(a->name, b->name);
+    return order ? order : (a > b) - (a < b);
+}
+
+/* An archive's ignore files may come after what they name. */
+static bool is_ignored_member(const Listing *listing, const char *name) {
+    char folder[PATH_SIZE];
+    for (const char *slash = name; listing->ignore_rules.size && (slash = strchr(slash, '/'));
+         slash++) {
+        snprintf(folder, sizeof folder, "%.*s", (int)(slash - name), name);
+        if (ignore_names(&listing->ignore_rules, folder, true))
+            return true;
+    }
+    return ignore_names(&listing->ignore_rules, name, false);
+}
+
+/* Of an archive's files of one name, the last counts. */
+static bool assign_splits(Listing *listing, Found *found, size_t count, const char *label,
+                          Error *error) {
     NamedFile **files = (NamedFile **)memory_array(count + 1, sizeof(NamedFile *));
     if (!files)
         return error_out_of_memory(error, "the list of files");
     for (size_t i = 0; i < count; i++) {
         files[i] = &found[i].named;
-        files[i]->name = listing->paths.data + found[i].path + root_size;
+        files[i]->name = listing->paths.data + found[i].path + strlen(listing->root);
     }
-    if (!listing->reading->is_released)
-        split_names_assign(files, count, path, listing->reading);
-    free((void *)files);
-    bool ok = true;
-    for (const Found *file = found; ok && count > 0; file++, count--) {
-        const char *whole = file->named.name - root_size;
-        Source *source = &sources[file->named.role == SPLIT_COUNT ? SPLIT_TRAIN : file->named.role];
-        if (file->named.omission != OMIT_NOTHING)
-            omit(listing, whole, file->named.omission, NULL);
-        else if (listing->is_archive)
-            ok = add_file(source, whole, (double)info->st_size, system_modified(info), error);
+    qsort((void *)files, count, sizeof(NamedFile *), compare_names);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (i + 1 < count && strcmp(files[i]->name, files[i + 1]->name) == 0)
+            files[i]->omission = OMIT_SUPERSEDED;
+        else if (is_ignored_member(listing, files[i]->name))
+            files[i]->omission = OMIT_IGNORED;
         else
-            ok = add_file(source, whole, file->named.bytes, file->time, error);
+            files[kept++] = files[i];
     }
-    for (int role = 0; role < SPLIT_COUNT; role++) {
-        sources[role].is_folder = true;
-        sources[role].is_archive = listing->is_archive;
-        sources[role].root_size = root_size;
-        sources[role].bytes = listing->is_archive ? (double)info->st_size : sources[role].bytes;
+    split_names_assign(files, kept, label, listing->reading);
+    free((void *)files);
+    return true;
+}
+
+static bool share_out(Source sources[SPLIT_COUNT], Listing *listing, const char *path,
+                      const Found *whole, Error *error) {
+    Found *found = (Found *)(void *)listing->found.data;
+    size_t count = listing->found.size / sizeof *found;
+    bool ok = assign_splits(listing, found, count, path, error);
+    for (size_t i = 0; ok && i < count; i++) {
+        const NamedFile *file = &found[i].named;
+        const char *own = listing->paths.data + found[i].path;
+        ok = file->omission != OMIT_NOTHING ? omit(listing, own, file->omission, NULL)
+                                            : add_file(&sources[file->role], own, &found[i], error);
+    }
+    for (Source *source = sources; source < sources + SPLIT_COUNT; source++) {
+        source->is_folder = true;
+        source->is_archive = listing->is_archive;
+        source->root_size = strlen(listing->root);
+        source->bytes = listing->is_archive ? whole->named.bytes : source->bytes;
+        source->stamp += listing->is_archive ? whole->stamp : 0;
     }
     return ok;
 }
 
-static bool find_inside(Source sources[SPLIT_COUNT], const char *path, const struct stat *info,
-                        Reading *reading, Error *error) {
-    Listing listing = {.reading = reading, .role = SPLIT_COUNT};
+static bool find_files(Source sources[SPLIT_COUNT], const char *path, const struct stat *info,
+                       Reading *reading, Error *error) {
+    Listing listing = {.reading = reading};
+    bool is_folder = S_ISDIR(info->st_mode), is_file = S_ISREG(info->st_mode);
+    const Found whole = {.named.bytes = is_file ? (double)info->st_size : 0,
+                         .stamp = stamp_of(info)};
+    sources[SPLIT_TRAIN].is_pipe = !is_folder && !is_file;
     reading->done = 0;
-    reading->total = (double)info->st_size;
-    if (S_ISDIR(info->st_mode))
+    reading->total = whole.named.bytes;
+    if (is_folder)
         is_new_ground(&listing, path);
     bool ok =
         path_format(listing.root, error, "%s%s", path, path_has_suffix(path, "/") ? "" : "/") &&
         (!listing.walked.failed || error_out_of_memory(error, "the list of files")) &&
-        (S_ISDIR(info->st_mode)
-             ? list_folder(&listing, path, 0, error)
-             : input_from_file(path, reading, (InputSink){list_archive, &listing}, error)) &&
-        share_out(sources, &listing, path, info, error);
-    buffer_free(&listing.paths);
-    buffer_free(&listing.found);
-    buffer_free(&listing.walked);
+        (!is_folder || list_folder(&listing, path, 0, error)) &&
+        (!is_file || input_from_file(path, reading, (InputSink){list_stored, &listing}, error)) &&
+        (is_folder || listing.is_archive ? share_out(sources, &listing, path, &whole, error)
+                                         : add_file(&sources[SPLIT_TRAIN], path, &whole, error));
+    Buffer *buffers[] = {&listing.paths, &listing.found, &listing.walked, &listing.ignore_rules};
+    for (size_t i = 0; i < COUNT_OF(buffers); i++)
+        buffer_free(buffers[i]);
     return ok;
 }
 
@@ -305,13 +358,14 @@ static void finish(Source *source, const char *path, const Reading *reading) {
     for (const char *file = NULL; (file = source_next(source, file));)
         source->is_records |=
             source->is_folder && tfrecord_has_name(file) && tfrecord_recognise(file);
-    /* The same files give another text under other rules. */
-    const char *const flags[] = {reading->text_field, reading->encoding, reading->include,
-                                 reading->exclude, reading->label_field};
+    /* The same files give another text under other flags. */
+    const char *const flags[] = {reading->encoding, reading->include, reading->exclude,
+                                 reading->label_field};
     for (size_t i = 0; i < COUNT_OF(flags); i++)
-        if (flags[i] && flags[i][0])
-            source->stamp = stamp_with(source->stamp + i, flags[i]);
-    source->stamp = source->is_pipe ? 0 : source->stamp + !reading->is_released;
+        source->stamp = stamp_with(source->stamp, flags[i] ? flags[i] : "");
+    for (const char *const *field = reading->fields; reading->needs_fields && *field; field++)
+        source->stamp = stamp_with(source->stamp, *field);
+    source->stamp = source->is_pipe ? 0 : source->stamp;
 }
 
 bool source_find_splits(Source sources[SPLIT_COUNT], const char *path, Reading *reading,
@@ -319,12 +373,7 @@ bool source_find_splits(Source sources[SPLIT_COUNT], const char *path, Reading *
     struct stat info = {0};
     if (strcmp(path, "-") != 0 && stat(path, &info) != 0)
         return error_from_errno(error, "read", path);
-    bool is_file = S_ISREG(info.st_mode);
-    bool has_files = S_ISDIR(info.st_mode) || (!reading->is_released && source_is_archive(path));
-    sources[SPLIT_TRAIN].is_pipe = !has_files && !is_file;
-    if (has_files ? !find_inside(sources, path, &info, reading, error)
-                  : !add_file(&sources[SPLIT_TRAIN], path, is_file ? (double)info.st_size : 0,
-                              system_modified(&info), error))
+    if (!find_files(sources, path, &info, reading, error))
         return false;
     for (SplitRole role = 0; role < SPLIT_COUNT; role++) {
         sources[role].role = role;
@@ -360,5 +409,6 @@ void source_drop(Source *source, Reading *reading) {
 
 void source_free(Source *source) {
     buffer_free(&source->paths);
+    buffer_free(&source->members);
     *source = (Source){0};
 }

@@ -8,10 +8,10 @@
 /* The file is judged in blocks of this many bytes, so a pipe and a file give the same text. */
 enum { DECODE_BLOCK = 1 << 20 };
 
-/* Fails unless iconv(3) knows the name. */
-bool decode_check_encoding(const char *name, Error *error);
-/* Hands the sink whole characters, a block at a time. A binary file fails before the first.
- * *encoding becomes the name of the one that it had, or NULL for UTF-8. */
+/* Hands the sink whole characters, a block at a time, each followed by a NUL. A binary file fails
+ * before the first. The encoding is that of a byte order mark, else the reading's, else UTF-8;
+ * *encoding becomes its name, or NULL for UTF-8. Stray bytes are an error unless it was marked or
+ * named. */
 bool decode_input(Input *input, TextSink sink, const char **encoding, Error *error);
 
 /* Turns CRLF and CR into LF, in place, and returns the new size. `after_return` says whether the

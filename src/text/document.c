@@ -1,16 +1,15 @@
-#include "document.h"
+/* Tells plain text, JSON and tables apart by their first block. */
+#include "records.h"
 
 #include "decode.h"
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"
-#include "records.h"
 
 #include <stdio.h>
 #include <string.h>
 
 enum { SNIFFED_LINES = 4, TITLE_LINES = 30 };
 
-typedef enum { LIKE_NOTHING, LIKE_OBJECT, LIKE_RECORD } Likeness;
 typedef enum { FORM_UNKNOWN, FORM_PLAIN, FORM_JSON, FORM_TABLE } Form;
 
 typedef struct {
@@ -46,24 +45,6 @@ static bool is_named(const Document *document, const char *extension, const char
     return strstr(name, extension) || strstr(name, other);
 }
 
-/* The most that one of the first lines is of a JSON Lines record. With `is_hasty`, a long line that
- * may go on in the next block passes for one. */
-static Likeness sniff_lines(const char *line, const char *end, bool is_hasty) {
-    Likeness likeness = LIKE_NOTHING;
-    for (int i = 0; i < SNIFFED_LINES && (line = skip_blanks(line, end)) < end; i++) {
-        const char *newline = memchr(line, '\n', (size_t)(end - line));
-        const char *stop = newline ? newline : end;
-        size_t size = (size_t)(stop - line);
-        if (is_hasty && !newline && size > DECODE_BLOCK / 8 && opens_with(line, stop, "{\""))
-            return LIKE_RECORD;
-        bool has_text;
-        if (*line == '{' && json_sniff_line(line, size, &has_text) && likeness != LIKE_RECORD)
-            likeness = has_text ? LIKE_RECORD : LIKE_OBJECT;
-        line = stop;
-    }
-    return likeness;
-}
-
 static bool take_nothing(void *context, const char *text, size_t size, Error *error) {
     (void)context, (void)text, (void)size, (void)error;
     return true;
@@ -76,7 +57,9 @@ static Trial try_json(const Document *document, const char *text, size_t size) {
     const char *end = text + size;
     if (!opens_with(text, end, "{") && !opens_with(text, end, "["))
         return TRIAL_FAILS;
-    Reading reading = {.text_field = document->input->reading->text_field};
+    Reading reading = {.needs_fields = document->input->reading->needs_fields};
+    memcpy((void *)reading.fields, (const void *)document->input->reading->fields,
+           sizeof reading.fields);
     Records records = {.label = "", .reading = &reading, .sink = {take_nothing, NULL}};
     JsonReader json = {.records = &records};
     Error ignored;
@@ -95,31 +78,29 @@ static Trial try_json(const Document *document, const char *text, size_t size) {
 
 /* JSON has a record with text near its start. The name and --text_field only settle what something
  * that falls short of this is: a mistake, or a plain text. */
-static bool recognise_json(Document *document, const char *text, size_t size, bool may_wait,
-                           Error *error) {
+static void recognise_json(Document *document, const char *text, size_t size, bool may_wait) {
     Reading *reading = document->input->reading;
-    const char *end = text + size, *label = document->input->label;
-    bool has_name = is_named(document, ".json", ".ndjson");
-    Likeness likeness =
-        sniff_lines(text, end, reading->is_released || has_name || reading->text_field[0]);
-    bool opens_object = opens_with(text, end, "{\"");
-    bool has_bracket = opens_with(text, end, "{") || opens_with(text, end, "[");
-    bool resembles = likeness != LIKE_NOTHING || opens_with(text, end, "[{\"");
-    if (reading->is_released && document->has_company && path_has_suffix(label, ".json") &&
-        likeness != LIKE_RECORD && has_bracket)
-        return reading_refuse(reading, OMIT_NO_FIELD, error,
-                              "%s is JSON, but not an object with a \"text\" on each line.", label);
-    bool is_json = (opens_object && likeness == LIKE_RECORD) ||
-                   ((has_name || reading->text_field[0]) && (opens_object || resembles));
-    Trial trial = TRIAL_FAILS;
-    if (!is_json && !reading->is_released) {
-        trial = try_json(document, text, size);
-        is_json = trial == TRIAL_FINDS_TEXT || (has_name && (has_bracket || *text == '"'));
+    const char *end = text + size, *label = document->input->label, *line = text;
+    bool has_name = is_named(document, ".json", ".ndjson"),
+         opens_object = opens_with(text, end, "{\"");
+    bool resembles = opens_with(text, end, "[{\""), is_json = false;
+    /* The first of JSON Lines may be the faulty one. */
+    for (int i = 0; i < SNIFFED_LINES && !is_json && (line = skip_blanks(line, end)) < end; i++) {
+        size_t length = strcspn(line, "\n");
+        resembles |= opens_with(line, end, "{\"");
+        is_json =
+            opens_object && *line == '{' && try_json(document, line, length) == TRIAL_FINDS_TEXT;
+        line += length;
     }
+    is_json |= (has_name || reading->needs_fields) && resembles;
+    is_json |=
+        has_name && (*text == '"' || opens_with(text, end, "{") || opens_with(text, end, "["));
+    Trial trial = is_json ? TRIAL_FINDS_TEXT : try_json(document, text, size);
+    is_json = trial == TRIAL_FINDS_TEXT;
     /* A long first record, or a notebook, is known only at its end. */
     if (!is_json && trial == TRIAL_IS_OPEN && !document->has_ended) {
         document->retry_size = may_wait ? 0 : 2 * size;
-        return true;
+        return;
     }
     document->form = is_json ? FORM_JSON : FORM_PLAIN;
     if (!is_json && trial == TRIAL_FINDS_PROSE)
@@ -131,7 +112,6 @@ static bool recognise_json(Document *document, const char *text, size_t size, bo
                        "%s has JSON in it, but no \"text\" field; read it as plain text. "
                        "--text_field names another.",
                        label);
-    return true;
 }
 
 static bool has_lines(const char *text, size_t size, int count) {
@@ -144,39 +124,31 @@ static bool has_lines(const char *text, size_t size, int count) {
 static bool recognise_table(Document *document, const char *text, size_t size, bool may_wait,
                             size_t *body, Error *error) {
     Reading *reading = document->input->reading;
-    const char *field = reading->text_field, *label = document->input->label;
-    if (field[0] && table_find_header(&document->table, text, size, body)) {
+    const char *field = reading->fields[0], *label = document->input->label;
+    bool has_name = is_named(document, ".csv", ".tsv") || is_named(document, ".CSV", ".TSV");
+    if ((reading->needs_fields || reading->takes_tables) &&
+        table_find_header(&document->table, text, size, reading->needs_fields || has_name, body)) {
         document->form = FORM_TABLE;
         return true;
     }
-    if (field[0] && may_wait && !has_lines(text, size, TITLE_LINES)) {
+    if (reading->needs_fields && may_wait && !has_lines(text, size, TITLE_LINES)) {
         document->form = FORM_UNKNOWN;
         return true;
     }
     char names[FIELD_NAMES_SIZE];
-    bool is_table = table_list_columns(names, text, size,
-                                       is_named(document, ".csv", ".tsv") ||
-                                           is_named(document, ".CSV", ".TSV"));
-    if (!field[0] && is_table && reading->takes_tables &&
-        table_find_header(&document->table, text, size, body)) {
-        document->form = FORM_TABLE;
-        return true;
-    }
-    if (field[0] && is_table)
-        return reading_refuse(reading, OMIT_NO_FIELD, error,
-                              "%s has no column \"%s\". Its columns are: %s. Name one of them with "
-                              "--text_field, or add a header.",
-                              label, field, names);
+    bool is_table = table_list_columns(names, text, size, has_name);
+    if (reading->needs_fields ? is_table : has_name && reading->keeps_empty)
+        return records_fail_no_column(&document->records, field, names, error);
     if (reading->label_field)
         return reading_refuse(reading, OMIT_NO_FIELD, error,
                               "%s is neither JSON nor a table with a column \"%s\". A classifier "
                               "needs records with a text and a label: name their fields with "
                               "--text_field and --label_field.",
                               label, field);
-    if (field[0] && document->has_company)
+    if (reading->needs_fields && document->has_company)
         return reading_refuse(reading, OMIT_NO_FIELD, error,
                               "%s is neither JSON nor a table with a column \"%s\".", label, field);
-    if (field[0])
+    if (reading->needs_fields)
         reading_remark(reading, REMARK_PLAIN,
                        "%s is neither JSON nor a table with a column \"%s\"; read it as plain text",
                        label, field);
@@ -201,9 +173,9 @@ static bool take_known(Document *document, const char *text, size_t size, Error 
 static bool recognise(Document *document, bool may_wait, Error *error) {
     const char *text = document->head.data;
     size_t size = document->head.size, body = 0;
-    if (!recognise_json(document, text, size, may_wait, error) ||
-        (document->form == FORM_PLAIN &&
-         !recognise_table(document, text, size, may_wait, &body, error)))
+    recognise_json(document, text, size, may_wait);
+    if (document->form == FORM_PLAIN &&
+        !recognise_table(document, text, size, may_wait, &body, error))
         return false;
     return document->form == FORM_UNKNOWN || take_known(document, text + body, size - body, error);
 }
@@ -233,7 +205,7 @@ static bool finish(Document *document, Error *error) {
                        "%s: skipped %s of %s records for having no label, the first on line %s",
                        records->label, format_count(records->unlabelled).text,
                        format_count(all).text, format_count(records->first_unlabelled).text);
-    if (records->skipped)
+    if (records->skipped && !records->reading->keeps_empty)
         reading_remark(records->reading, REMARK_SKIPPED,
                        "%s: skipped %s of %s records for having no text, the first on line %s",
                        records->label, format_count(records->skipped).text, format_count(all).text,
@@ -261,8 +233,13 @@ bool document_read(Input *input, bool has_company, TextSink sink, FileReport *re
              encoding ? ", " : "", encoding ? encoding : "");
     report->records = document.records.taken;
     report->skipped = document.records.skipped + document.records.unlabelled;
-    Buffer *buffers[] = {&document.head,       &document.records.text, &document.records.label_text,
-                         &document.json.value, &document.table.header, &document.table.pending};
+    Buffer *buffers[] = {&document.head,
+                         &document.records.text,
+                         &document.records.label_text,
+                         &document.records.composed,
+                         &document.json.value,
+                         &document.table.header,
+                         &document.table.pending};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_free(buffers[i]);
     return ok;

@@ -8,6 +8,7 @@
 #include <math.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -57,12 +58,28 @@ bool input_from_file(const char *path, Reading *reading, InputSink sink, Error *
         reading->fault = errno == EACCES || errno == ENOENT ? OMIT_UNREADABLE : OMIT_NOTHING;
         return error_from_errno(error, "read", input.label);
     }
+    struct stat info;
+    input.is_file = strcmp(path, "-") != 0 && fstat(fd, &info) == 0 && S_ISREG(info.st_mode);
     reading->stored = reading->unpacked = 0;
     bool ok = isatty(fd) ? error_set(error, "%s is a terminal. Pipe the text in, or name a file.",
                                      input.label)
                          : sink.take(sink.context, &input, error);
     close(fd);
     return ok;
+}
+
+bool input_load_rest(Buffer *content, Input *input, size_t limit, Error *error) {
+    char piece[INPUT_PIECE / 4];
+    for (size_t size, loaded = 0; !input_is_spent(input);) {
+        if (!input_read_some(input, piece, sizeof piece, &size, error))
+            return false;
+        loaded += size;
+        if (loaded > limit)
+            return error_set(error, "%s is larger than the limit of %s. Is it the right file?",
+                             input->label, format_bytes((double)limit).text);
+        buffer_append(content, piece, size);
+    }
+    return !content->failed || error_out_of_memory(error, input->label);
 }
 
 typedef struct {
@@ -72,17 +89,7 @@ typedef struct {
 
 static bool load_all(void *context, Input *input, Error *error) {
     const Load *load = context;
-    char piece[INPUT_PIECE / 4];
-    for (size_t size, loaded = 0; !input_is_spent(input);) {
-        if (!input_read_some(input, piece, sizeof piece, &size, error))
-            return false;
-        loaded += size;
-        if (loaded > load->limit)
-            return error_set(error, "%s is larger than the limit of %s. Is it the right file?",
-                             input->label, format_bytes((double)load->limit).text);
-        buffer_append(load->content, piece, size);
-    }
-    return !load->content->failed || error_out_of_memory(error, input->label);
+    return input_load_rest(load->content, input, load->limit, error);
 }
 
 bool input_load(Buffer *content, const char *path, size_t limit, const Progress *progress,

@@ -30,13 +30,16 @@ static long escaped_code(const char *text) {
 }
 
 /* Crawled text holds escapes for NUL, at which cJSON ends a string, and for half a surrogate pair,
- * which it rejects. Both become U+FFFD, as they do in a plain file. Returns their number. */
+ * which it rejects. Both become U+FFFD, as they do in a plain file. Returns their number. cJSON
+ * takes a \u without its digits for NUL too, so that becomes an escape which it rejects. */
 static int64_t mend_escapes(char *value) {
     int64_t count = 0;
     for (char *at = value; (at = strchr(at, '\\')) && at[1]; at += 2) {
         long code = escaped_code(at);
         if (code >> 10 == 0xD800 >> 10 && escaped_code(at + ESCAPE_SIZE) >> 10 == 0xDC00 >> 10) {
             at += ESCAPE_SIZE;
+        } else if (code < 0 && at[1] == 'u') {
+            at[1] = 'U';
         } else if (code == 0 || (code >= 0xD800 && code < 0xE000)) {
             for (int i = 0; i < 4; i++)
                 at[2 + i] = "FFFD"[i];
@@ -74,25 +77,12 @@ static cJSON *parse(const Buffer *value, const char **end) {
     return cJSON_ParseWithLengthOpts(value->data, value->size + 1, end, true);
 }
 
-bool json_sniff_line(const char *line, size_t size, bool *has_text) {
-    Buffer copy = {0};
-    const char *end;
-    buffer_append(&copy, line, size);
-    if (!copy.failed)
-        mend_escapes(copy.data);
-    cJSON *value = copy.failed ? NULL : parse(&copy, &end);
-    bool is_value = value != NULL;
-    *has_text = cJSON_IsString(cJSON_GetObjectItemCaseSensitive(value, "text"));
-    cJSON_Delete(value);
-    buffer_free(&copy);
-    return is_value;
-}
-
+/* Of several of that name the last, as in Python; else the first in any letter case. */
 static const cJSON *find_field(const cJSON *object, const char *name) {
-    if (!cJSON_IsObject(object))
-        return NULL;
-    const cJSON *exact = cJSON_GetObjectItemCaseSensitive(object, name);
-    return exact ? exact : cJSON_GetObjectItem(object, name);
+    const cJSON *exact = NULL;
+    for (const cJSON *item = cJSON_IsObject(object) ? object->child : NULL; item; item = item->next)
+        exact = strcmp(item->string, name) == 0 ? item : exact;
+    return exact || !cJSON_IsObject(object) ? exact : cJSON_GetObjectItem(object, name);
 }
 
 static void append_line(Buffer *text, const char *line) {
@@ -109,8 +99,9 @@ static void append_line(Buffer *text, const char *line) {
 /* A turn of a chat. Its content is a string, or a list of parts of which some have text.
  * Returns the number of parts without, or 1 if the whole turn has none. */
 static int64_t append_turn(Buffer *text, const cJSON *turn) {
-    const char *role = cJSON_GetStringValue(find_field(turn, "role"));
-    const cJSON *content = find_field(turn, "content");
+    bool has_role = find_field(turn, "role") != NULL;
+    const char *role = cJSON_GetStringValue(find_field(turn, has_role ? "role" : "from"));
+    const cJSON *content = find_field(turn, has_role ? "content" : "value");
     bool has_parts = cJSON_IsArray(content), is_empty = true;
     int64_t dropped = 0;
     for (const cJSON *part = has_parts ? content->child : content; role && part;
@@ -142,7 +133,7 @@ static int64_t append_field(Buffer *text, const cJSON *field) {
 }
 
 /* A string, a number, true or false. */
-static void append_label(Buffer *label, const cJSON *field) {
+static void append_scalar(Buffer *label, const cJSON *field) {
     if (cJSON_IsString(field))
         buffer_printf(label, "%s", field->valuestring);
     else if (cJSON_IsNumber(field))
@@ -151,21 +142,71 @@ static void append_label(Buffer *label, const cJSON *field) {
         buffer_printf(label, cJSON_IsTrue(field) ? "true" : "false");
 }
 
+/* The first of the reading's fields that no record has had, or NULL. */
+static const char *missing_field(const JsonReader *json) {
+    const char *const *fields = json->records->reading->fields;
+    int i = 0;
+    while (fields[i] && json->has_fields >> i & 1)
+        i++;
+    return fields[i];
+}
+
 static bool fail_no_text(const JsonReader *json, Error *error) {
     const Records *records = json->records;
-    if (records->unlabelled)
+    const char *missing = missing_field(json),
+               *field = missing ? missing : records->reading->fields[0];
+    if (records->unlabelled && !missing)
         return records_fail_unlabelled(records, json->names, error);
-    const char *field = records->reading->text_field[0] ? records->reading->text_field : "text";
     if (!json->names[0])
         return reading_refuse(records->reading, OMIT_NO_FIELD, error,
                               "%s is JSON, but holds neither strings nor objects with a \"%s\".",
                               records->label, field);
     return reading_refuse(records->reading, OMIT_NO_FIELD, error,
-                          "%s, line %s, has no \"%s\" string, and nor has any record after it. Its "
-                          "fields are: %s. Name the text's with --text_field%s.",
-                          records->label, format_count(records->first_skipped).text, field,
-                          json->names,
-                          json->has_field ? ", and write each record as an object of its own" : "");
+                          "%s has no \"%s\" string in any record. Its fields are: %s. Name the "
+                          "text's with --text_field%s.",
+                          records->label, field, json->names,
+                          missing ? "" : ", and write each record as an object of its own");
+}
+
+/* The reading's fields; or, if nobody asked for those, the first usual set that the record has. */
+static const char *const *fields_of(const cJSON *record, const Reading *reading) {
+    static const char *const USUAL[][4] = {{"text"},
+                                           {"messages"},
+                                           {"conversations"},
+                                           {"instruction", "input", "output"},
+                                           {"instruction", "context", "response"},
+                                           {"prompt", "completion"},
+                                           {"prompt", "response"},
+                                           {"question", "answer"}};
+    for (size_t i = 0;
+         i < COUNT_OF(USUAL) && !reading->needs_fields && !find_field(record, reading->fields[0]);
+         i++) {
+        const char *last = USUAL[i][USUAL[i][2] ? 2 : USUAL[i][1] != NULL];
+        if (find_field(record, USUAL[i][0]) && find_field(record, last))
+            return USUAL[i];
+    }
+    return reading->fields;
+}
+
+/* Returns the number of turns and items dropped. Of several fields, an empty one gives no line, and
+ * a number is text. */
+static int64_t append_record(JsonReader *json, const cJSON *record) {
+    Buffer *text = &json->records->text;
+    const char *const *names = fields_of(record, json->records->reading);
+    int64_t dropped = 0;
+    for (int i = 0; names[i]; i++) {
+        const cJSON *field =
+            cJSON_IsString(record) && i == 0 ? record : find_field(record, names[i]);
+        json->has_fields |= (unsigned)(field != NULL) << i;
+        if (names[1] && (cJSON_IsNumber(field) || cJSON_IsBool(field))) {
+            append_scalar(text, field);
+            buffer_append(text, "\n", 1);
+        } else if (!names[1] || !cJSON_IsString(field) || field->valuestring[0]) {
+            dropped += append_field(text, field);
+        }
+    }
+    return text->size > 0 || json->records->reading->needs_fields ? dropped
+                                                                  : append_turn(text, record);
 }
 
 static bool is_first(const JsonReader *json) {
@@ -174,20 +215,21 @@ static bool is_first(const JsonReader *json) {
 
 static bool take_record(JsonReader *json, const cJSON *record, int64_t mended, Error *error) {
     Records *records = json->records;
-    const char *name = records->reading->text_field;
-    const cJSON *field =
-        cJSON_IsString(record) ? record : find_field(record, name[0] ? name : "text");
-    if (!field && !name[0])
-        field = find_field(record, "messages");
-    int64_t dropped = field || name[0] ? append_field(&records->text, field)
-                                       : append_turn(&records->text, record);
+    const Reading *reading = records->reading;
+    const cJSON *list =
+        json->is_alone && reading->keeps_empty ? find_field(record, reading->fields[0]) : NULL;
+    if (cJSON_GetArraySize(list) > 1 && cJSON_IsArray(list) && cJSON_IsString(list->child))
+        return reading_refuse(records->reading, OMIT_MALFORMED, error,
+                              "%s is one record whose \"%s\" is a list, so its rows are not known. "
+                              "Write each text as an object of its own.",
+                              records->label, reading->fields[0]);
+    int64_t dropped = append_record(json, record);
     if (dropped > 0 && records->text.size > 0) {
         json->first_dropped = json->dropped ? json->first_dropped : records->line;
         json->dropped += dropped;
     }
     if (records->reading->label_field)
-        append_label(&records->label_text, find_field(record, records->reading->label_field));
-    json->has_field |= field != NULL;
+        append_scalar(&records->label_text, find_field(record, records->reading->label_field));
     if (mended > 0 && strstr(buffer_text(&records->text), "\xEF\xBF\xBD")) {
         json->first_replaced = json->replaced ? json->first_replaced : records->line;
         json->replaced += mended;
@@ -196,7 +238,7 @@ static bool take_record(JsonReader *json, const cJSON *record, int64_t mended, E
         for (const cJSON *item = record->child; item; item = item->next)
             field_names_add(json->names, item->string, strlen(item->string));
     return records_add(records, records->text.size > 0, error) &&
-           (json->has_field || records->taken > 0 || records->skipped < PATIENCE_RECORDS ||
+           (json->has_fields || records->taken > 0 || records->skipped < PATIENCE_RECORDS ||
             fail_no_text(json, error));
 }
 
@@ -212,6 +254,8 @@ static const char *remedy_for(const char *value, const char *at) {
     const char *before = at;
     while (before > value && strchr(" \t\n}]", before[-1]))
         before--;
+    if (strncmp(at, "\\U", 2) == 0)
+        return "A backslash starts an escape in JSON. Write it as \\\\.";
     if (*value == '`')
         return "Remove Markdown's lines of backticks.";
     if (*value == '#' || *value == '/')
@@ -321,6 +365,8 @@ bool json_take(JsonReader *json, const char *text, size_t size, Error *error) {
             return false;
         buffer_append(&json->value, text + at, length);
         at += length;
+        json->is_alone = is_first(json) && !json->in_array && !json->records->reading->is_drained &&
+                         size - at <= 2;
         if (ends && !end_value(json, error))
             return false;
     }
@@ -346,5 +392,7 @@ bool json_finish(JsonReader *json, Error *error) {
             "the record on line %s. A turn needs a \"role\" and a \"content\".",
             records->label, format_count(json->dropped).text,
             format_count(json->first_dropped).text);
-    return records->taken > 0 || fail_no_text(json, error);
+    bool lacks_field = records->reading->needs_fields && missing_field(json);
+    return (records->taken > 0 && !lacks_field) ||
+           (records->reading->keeps_empty && !missing_field(json)) || fail_no_text(json, error);
 }

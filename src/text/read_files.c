@@ -1,12 +1,15 @@
 /* From a source's files to their text: each is unpacked, read as a document, and accounted for. */
 #include "parxl/text/source_files.h"
 
-#include "choose_files.h"
-#include "document.h"
+#include "decode.h"
+#include "parxl/base/checksum.h"
+#include "parxl/base/random.h"
+#include "records.h"
 #include "split_names.h"
 #include "unpack.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct {
@@ -17,7 +20,8 @@ typedef struct {
     FileReport report; /* of the document in hand */
     Packing packings[UNPACK_MAX_DEPTH];
     int depth, archives; /* the packings around it, and how many of them hold files */
-    const char *wanted;  /* the next of the source's files, if they are an archive's */
+    size_t listed;       /* the source's files that have been read, if they are an archive's */
+    const char *label;   /* of the document in hand */
     Omission worst;      /* the most telling reason why a file gave no text */
     Error why;
 } Walk;
@@ -27,11 +31,33 @@ typedef struct {
     Walk *walk;
     const char *label;
     bool has_split[SPLIT_COUNT + 1];
+    Buffer names; /* a uint64_t for each */
 } Members;
+
+/* As PEM, OpenSSH, PGP and PuTTY write one. A manual that only names the first line has no key
+ * after it. */
+static bool has_private_key(const char *text) {
+    static const char BASE64[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    enum { SHORTEST_LINE = 40, REACH = 300 };
+    for (const char *mark = text; (mark = strstr(mark, " PRIVATE KEY")); mark++)
+        for (size_t at = 12;
+             at < REACH && mark[at] && (mark[12] == '-' || strncmp(mark + 12, " BLOCK-", 7) == 0);
+             at++)
+            if (strspn(mark + at, BASE64) >= SHORTEST_LINE)
+                return true;
+    return strncmp(text, "PuTTY-User-Key-File-", 20) == 0;
+}
 
 static bool take_text(void *context, const char *text, size_t size, Error *error) {
     Walk *walk = context;
     TextSink sink = walk->sink;
+    bool is_found = walk->source->is_folder || walk->archives > 0;
+    if (is_found && walk->report.bytes == 0 && walk->reading->record == 0 &&
+        size < DECODE_BLOCK / 2 && has_private_key(text))
+        return reading_refuse(
+            walk->reading, OMIT_KEY, error,
+            "%s holds a private key, which a model could learn. Take it out, if the rest is meant.",
+            walk->label);
     if (walk->report.bytes == 0 && !walk->ends_line) {
         int64_t record = walk->reading->record;
         walk->reading->record = 0;
@@ -40,6 +66,7 @@ static bool take_text(void *context, const char *text, size_t size, Error *error
         walk->reading->record = record;
     }
     walk->report.bytes += (int64_t)size;
+    walk->report.crc = crc32c(walk->report.crc, text, size);
     walk->ends_line = text[size - 1] == '\n';
     walk->has_text = true;
     return sink.take(sink.context, text, size, error);
@@ -75,6 +102,7 @@ static bool go_on_without(Walk *walk, const char *label, const Error *error) {
 static bool read_document(Walk *walk, Input *input, Error *error) {
     bool has_company =
         walk->source->count > 1 || walk->archives > (walk->source->is_archive ? 1 : 0);
+    walk->label = input->label;
     bool ok = document_read(input, has_company, (TextSink){take_text, walk}, &walk->report, error);
     char *format = walk->report.format;
     for (int i = walk->depth; i-- > 0;)
@@ -88,67 +116,99 @@ static bool read_document(Walk *walk, Input *input, Error *error) {
 static bool read_input(void *context, Input *input, Error *error);
 
 /* NOLINTNEXTLINE(misc-no-recursion): UNPACK_MAX_DEPTH bounds it */
-static bool read_member(void *context, const char *name, int64_t size, Input *member,
-                        Error *error) {
-    (void)size;
+static bool read_member(void *context, Member *member, Error *error) {
     Members *members = context;
     Walk *walk = members->walk;
+    const Source *source = walk->source;
     char label[PATH_SIZE];
-    if (!path_format(label, error, "%s/%s", members->label, name))
+    if (walk->packings[walk->depth - 1] < PACKING_ZIP)
+        return read_input(walk, &member->input, error);
+    if (!path_format(label, error, "%s/%s", members->label, member->name))
         return false;
-    bool is_listed = walk->source->is_archive && walk->archives == 1;
-    if (is_listed && (!member || !walk->wanted || strcmp(label, walk->wanted) != 0))
-        return true;
-    Omission omission = member ? omission_by_name(walk->reading, name, false) : OMIT_LINK;
-    if (omission != OMIT_NOTHING) {
-        reading_omit(walk->reading, label, omission);
-        return true;
+    bool is_listed = source->is_archive && walk->archives == 1;
+    if (is_listed) {
+        const int64_t *wanted = (const void *)source->members.data;
+        if (walk->listed == source->count || member->number != wanted[walk->listed])
+            return true;
+        walk->listed++;
+    } else {
+        Omission omission = member->omission ? member->omission
+                                             : source_omission(walk->reading, member->name, false);
+        if (omission != OMIT_NOTHING) {
+            reading_omit(walk->reading, label, omission);
+            return true;
+        }
+        members->has_split[split_names_role(member->name)] = true;
+        uint64_t name = 0;
+        for (const char *at = member->name; *at; at++)
+            name = random_at(name, (unsigned char)*at);
+        buffer_append(&members->names, &name, sizeof name);
     }
-    members->has_split[is_listed ? SPLIT_COUNT : split_names_role(name)] = true;
-    member->label = label;
+    member->input.label = label;
     /* If the damage is the archive's own, nothing after it can be trusted. */
-    if (!read_input(walk, member, error) &&
-        (member->has_failed || (is_listed && walk->source->count == 1) ||
-         !go_on_without(walk, label, error)))
-        return false;
-    walk->wanted = is_listed ? source_next(walk->source, walk->wanted) : walk->wanted;
-    return true;
+    return read_input(walk, &member->input, error) ||
+           (!member->input.has_failed && !(is_listed && source->count == 1) &&
+            go_on_without(walk, label, error));
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): UNPACK_MAX_DEPTH bounds it */
-static bool read_archive(Walk *walk, Input *input, Packing packing, Error *error) {
-    Members members = {.walk = walk, .label = input->label};
-    walk->archives++;
-    bool ok = unpack_members(input, packing, (MemberSink){read_member, &members}, error);
-    walk->archives--;
-    const bool *has = members.has_split;
+static int compare_names(const void *a, const void *b) {
+    return memcmp(a, b, sizeof(uint64_t));
+}
+
+/* Only TEXT itself is listed before it is read, so only there can a file's older versions and the
+ * splits be told apart. */
+static bool check_unlisted(Members *members, Error *error) {
+    Reading *reading = members->walk->reading;
+    const bool *has = members->has_split;
     if (has[SPLIT_TRAIN] && (has[SPLIT_VALID] || has[SPLIT_TEST]))
-        reading_remark(walk->reading, REMARK_SPLITS,
+        reading_remark(reading, REMARK_SPLITS,
                        "%s holds splits, which are read as one text. To keep them apart, name that "
                        "file itself as TEXT.",
-                       input->label);
-    return ok;
+                       members->label);
+    uint64_t *names = (void *)members->names.data;
+    size_t count = members->names.size / sizeof *names;
+    if (count > 1)
+        qsort(names, count, sizeof *names, compare_names);
+    for (size_t i = 1; i < count; i++)
+        if (names[i] == names[i - 1])
+            return error_set(error,
+                             "%s holds several versions of a file. To read the last alone, name "
+                             "that archive itself as TEXT, or unpack it.",
+                             members->label);
+    return !members->names.failed || error_out_of_memory(error, members->label);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): UNPACK_MAX_DEPTH bounds it */
 static bool read_input(void *context, Input *input, Error *error) {
     Walk *walk = context;
-    if (!input_peek(input, error))
+    Packing packing;
+    if (!packing_find(input, &packing, error))
         return false;
-    Packing packing = packing_of(input);
-    if (packing == PACKING_NONE ||
-        (walk->reading->is_released && (packing != PACKING_GZIP || walk->depth > 0)))
+    if (packing == PACKING_NONE)
         return read_document(walk, input, error);
     if (walk->depth == UNPACK_MAX_DEPTH)
         return reading_refuse(walk->reading, OMIT_FOREIGN, error,
                               "%s is packed more than %d times over, which is the limit. Unpack it "
                               "first.",
                               input->label, UNPACK_MAX_DEPTH);
+    Members members = {.walk = walk, .label = input->label};
     walk->packings[walk->depth++] = packing;
-    bool ok = packing < PACKING_ZIP
-                  ? unpack_stream(input, packing, (InputSink){read_input, walk}, error)
-                  : read_archive(walk, input, packing, error);
+    walk->archives += packing >= PACKING_ZIP;
+    bool ok = unpack(input, packing, (MemberSink){read_member, &members}, error) &&
+              check_unlisted(&members, error);
+    walk->archives -= packing >= PACKING_ZIP;
     walk->depth--;
+    buffer_free(&members.names);
+    return ok;
+}
+
+static bool read_stored(Walk *walk, const char *path, Error *error) {
+    int64_t before = walk->reading->bytes[walk->source->role];
+    bool ok =
+        input_from_file(path, walk->reading, (InputSink){read_input, walk}, error) ||
+        (walk->source->count > 1 && !walk->source->is_archive && go_on_without(walk, path, error));
+    if (walk->reading->bytes[walk->source->role] > before)
+        file_limit_readers(path);
     return ok;
 }
 
@@ -156,9 +216,9 @@ static bool read_listed(Walk *walk, Error *error) {
     const Source *source = walk->source;
     char archive[PATH_SIZE];
     snprintf(archive, sizeof archive, "%.*s", (int)source->root_size - 1, source->paths.data);
-    walk->wanted = source_next(source, NULL);
-    return input_from_file(archive, walk->reading, (InputSink){read_input, walk}, error) &&
-           (!walk->wanted || error_set(error, "%s changed while it was read. Try again.", archive));
+    return read_stored(walk, archive, error) &&
+           (walk->listed == source->count ||
+            error_set(error, "%s changed while it was read. Try again.", archive));
 }
 
 bool source_read_text(const Source *source, Reading *reading, TextSink sink, Error *error) {
@@ -169,8 +229,7 @@ bool source_read_text(const Source *source, Reading *reading, TextSink sink, Err
     if (source->is_archive && source->count > 0 && !read_listed(&walk, error))
         return false;
     for (const char *path = NULL; !source->is_archive && (path = source_next(source, path));)
-        if (!input_from_file(path, reading, (InputSink){read_input, &walk}, error) &&
-            (source->count == 1 || !go_on_without(&walk, path, error)))
+        if (!read_stored(&walk, path, error))
             return false;
     if (!walk.has_text && walk.worst != OMIT_NOTHING)
         return error_set(error, "%s holds no text that can be read: %s", source->label,
@@ -182,7 +241,7 @@ bool source_fail_empty(const Source *source, Error *error) {
     if (source->is_folder && source->count != 1)
         return error_set(error,
                          "%s holds no text: it is empty, or its files are empty or left out. parxl "
-                         "data TEXT says which.",
+                         "data TEXT says which, and --include='*' overrules an ignore file.",
                          source->label);
     return error_set(error, "%s is empty. Give a text that has something in it.", source->label);
 }

@@ -1,9 +1,11 @@
 #include "parxl/text/reading.h"
 
-#include "decode.h"
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"
 
+#include <errno.h>
+#include <iconv.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -23,16 +25,20 @@ static const struct {
     [OMIT_BESIDE_RECORDS] = {"file beside TFRecords", "files beside TFRecords",
                              "A folder with TFRecords gives nothing else."},
     [OMIT_FILTERED] = {"file by --include or --exclude", "files by --include or --exclude", NULL},
+    [OMIT_IGNORED] = {"ignored file or folder", "ignored files or folders", NULL},
+    [OMIT_SUPERSEDED] = {"older version of a file", "older versions of files", NULL},
     [OMIT_HIDDEN] = {"hidden file or folder", "hidden files or folders", NULL},
     [OMIT_OWN] = {"output of parxl", "outputs of parxl", NULL},
     [OMIT_LINK] = {"link that is not followed", "links that are not followed",
                    "Put the files themselves there, if they are meant."},
+    [OMIT_ENCRYPTED] = {"encrypted file", "encrypted files", "Unpack the archive first."},
     [OMIT_UNREADABLE] = {"unreadable file", "unreadable files", ""},
     [OMIT_EMPTY] = {"empty file", "empty files", NULL},
     [OMIT_IMAGE] = {"image", "images", NULL},
     [OMIT_BINARY] = {"binary file", "binary files", NULL},
     [OMIT_FOREIGN] = {"file in another format", "files in other formats", ""},
     [OMIT_POINTER] = {"Git LFS pointer", "Git LFS pointers", ""},
+    [OMIT_KEY] = {"file with a private key", "files with private keys", ""},
     [OMIT_ENCODING] = {"file in an unknown encoding", "files in unknown encodings", ""},
     [OMIT_NO_FIELD] = {"file without the text field", "files without the text field", ""},
     [OMIT_MALFORMED] = {"malformed file", "malformed files", ""},
@@ -40,10 +46,7 @@ static const struct {
 };
 
 static const char *const REMARKS[REMARK_COUNT] = {
-    [REMARK_LEGACY] = "read as Windows-1252",
-    [REMARK_UTF8] = "that look like UTF-8",
     [REMARK_STRAYS] = "with stray bytes",
-    [REMARK_TRAILER] = "with bytes after a gzip stream",
     [REMARK_PLAIN] = "read as plain text",
     [REMARK_TABLE] = "with tables read as plain text",
     [REMARK_SKIPPED] = "with records skipped",
@@ -57,23 +60,48 @@ static const char *const REMARKS[REMARK_COUNT] = {
     [REMARK_UNLABELLED] = "with records that have no label",
 };
 
+static bool take_fields(Reading *reading, const char *names, Error *error) {
+    snprintf(reading->field_names, sizeof reading->field_names, "%s", names[0] ? names : "text");
+    int count = 0;
+    for (char *rest, *name = strtok_r(reading->field_names, TEXTS_SEPARATOR, &rest); name;
+         name = strtok_r(NULL, TEXTS_SEPARATOR, &rest)) {
+        if (count == MAX_FIELDS)
+            return error_usage(error, "--text_field is given over %d times. Name fewer fields.",
+                               MAX_FIELDS);
+        if (reading->label_field && strcmp(reading->label_field, name) == 0)
+            return error_usage(
+                error, "--text_field and --label_field both name \"%s\". Change one.", name);
+        reading->fields[count++] = name;
+    }
+    return count > 0 || error_usage(error, "--text_field needs a name. Give a field's, or none.");
+}
+
+static bool check_encoding(const char *name, Error *error) {
+    iconv_t converter = iconv_open("UTF-8", name);
+    if ((intptr_t)converter != -1)
+        return iconv_close(converter) == 0;
+    return errno != EINVAL ? error_out_of_memory(error, "decoding")
+                           : error_usage(error,
+                                         "this system does not know the encoding %s. iconv -l "
+                                         "lists the names that --encoding takes.",
+                                         name);
+}
+
 bool reading_start(Reading *reading, const Settings *settings, const Progress *progress,
                    Error *error) {
-    *reading = (Reading){.text_field = settings->text_field,
-                         .encoding = settings->encoding,
+    const ObjectiveTraits *traits = objective_traits(settings);
+    const char *label_field = settings->label_field[0] ? settings->label_field : "label";
+    *reading = (Reading){.encoding = settings->encoding,
                          .include = settings->include,
                          .exclude = settings->exclude,
-                         .takes_tables = objective_is_encoder(settings->objective),
+                         .label_field = traits->predicts_labels ? label_field : NULL,
+                         .needs_fields = settings->text_field[0] || traits->predicts_labels,
+                         .takes_tables = traits->reads_rows,
+                         .composes_labels = true,
                          .progress = progress,
                          .idle_globs = {UINT64_MAX, UINT64_MAX}};
-    if (settings->objective == OBJECTIVE_CLASSIFY) {
-        reading->text_field = settings->text_field[0] ? settings->text_field : "text";
-        reading->label_field = settings->label_field[0] ? settings->label_field : "label";
-    }
-    if (reading->label_field && strcmp(reading->label_field, reading->text_field) == 0)
-        return error_usage(error, "--text_field and --label_field both name \"%s\". Change one.",
-                           reading->text_field);
-    return !reading->encoding[0] || decode_check_encoding(reading->encoding, error);
+    return take_fields(reading, settings->text_field, error) &&
+           (!reading->encoding[0] || check_encoding(reading->encoding, error));
 }
 
 const char *omission_name(Omission omission) {
@@ -170,7 +198,7 @@ void reading_warn(const Reading *reading) {
     warn_of_idle_globs(reading, "exclude", reading->exclude, reading->idle_globs[1]);
 }
 
-void reading_summarize(Buffer *line, const Reading *reading, bool holds_out) {
+void reading_summarize(Buffer *line, const Reading *reading, double held_out) {
     const char *separator = "";
     for (SplitRole role = 0; role < SPLIT_COUNT; role++) {
         if (reading->files[role] == 0)
@@ -178,8 +206,10 @@ void reading_summarize(Buffer *line, const Reading *reading, bool holds_out) {
         buffer_printf(line, "%s%s %s file%s, %s", separator, split_role_name(role),
                       format_count(reading->files[role]).text, reading->files[role] == 1 ? "" : "s",
                       format_bytes((double)reading->bytes[role]).text);
-        if (role == SPLIT_TRAIN && holds_out)
-            buffer_printf(line, "; valid 5%% of that");
+        if (role == SPLIT_TRAIN && held_out != 0)
+            buffer_printf(line,
+                          isnan(held_out) ? "; valid about 5%% of that" : "; valid %.1f%% of that",
+                          100 * held_out);
         separator = "; ";
     }
     separator = separator[0] ? "; left out " : "left out ";

@@ -2,6 +2,7 @@
 
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"
+#include "parxl/base/unicode.h"
 #include "parxl/base/utf8.h"
 #include "parxl/text/boundary.h"
 
@@ -31,6 +32,8 @@ static bool take_label(Records *records, Error *error) {
     size_t size = strlen(label);
     while (size > 0 && strchr(BLANKS, label[size - 1]))
         size--;
+    if (reading->composes_labels && !unicode_compose(&records->composed, &label, &size, error))
+        return false;
     if (size >= LABEL_SIZE)
         return reading_refuse(reading, OMIT_MALFORMED, error,
                               "%s, line %s, has a label that is longer than the limit of %d bytes. "
@@ -50,6 +53,14 @@ bool records_fail_unlabelled(const Records *records, const char *names, Error *e
                           records->label, records->reading->label_field, names);
 }
 
+bool records_fail_no_column(const Records *records, const char *name, const char *names,
+                            Error *error) {
+    return reading_refuse(records->reading, OMIT_NO_FIELD, error,
+                          "%s has no column \"%s\". Its columns are: %s. Name one of them with "
+                          "--text_field, or add a header.",
+                          records->label, name, names);
+}
+
 bool records_add(Records *records, bool has_text, Error *error) {
     Reading *reading = records->reading;
     Buffer *text = &records->text;
@@ -65,7 +76,8 @@ bool records_add(Records *records, bool has_text, Error *error) {
         buffer_truncate(text, 0);
         return true;
     }
-    if (has_text && (text->size == 0 || text->data[text->size - 1] != '\n'))
+    bool is_handed_on = has_text || reading->keeps_empty;
+    if (is_handed_on && (text->size == 0 || text->data[text->size - 1] != '\n'))
         buffer_append(text, "\n", 1);
     if (text->failed)
         return error_out_of_memory(error, records->label);
@@ -73,7 +85,8 @@ bool records_add(Records *records, bool has_text, Error *error) {
         records->first_skipped = records->line;
     records->taken += has_text;
     reading->record = reading->records;
-    bool ok = !has_text || records->sink.take(records->sink.context, text->data, text->size, error);
+    bool ok =
+        !is_handed_on || records->sink.take(records->sink.context, text->data, text->size, error);
     reading->record = 0;
     buffer_truncate(text, 0);
     return ok;

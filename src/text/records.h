@@ -1,12 +1,17 @@
-/* The two kinds of file that hold records, of which one field is the text: JSON and tables. Each
- * reader takes decoded text in pieces of any size, and holds one record at a time. */
+/* The text that one unpacked file stands for: its own, or some fields of each of its records. JSON
+ * and tables hold records. Each of their readers takes decoded text in pieces of any size, and
+ * holds one record at a time. */
 #ifndef PARXL_TEXT_RECORDS_H
 #define PARXL_TEXT_RECORDS_H
 
-#include "parxl/text/reading.h"
+#include "parxl/text/input.h"
 #include "parxl/text/text.h"
 
 enum { RECORD_MAX_SIZE = 200 * 1000 * 1000, FIELD_NAMES_SIZE = 240 };
+
+/* As decode_input(). Sets the report's format, records and skipped. A file that `has_company` is
+ * one of a folder or an archive, and so not necessarily meant. */
+bool document_read(Input *input, bool has_company, TextSink sink, FileReport *report, Error *error);
 
 /* Set the first three, and zero the rest. */
 typedef struct {
@@ -16,7 +21,7 @@ typedef struct {
     int64_t line;  /* on which the record in hand starts */
     int64_t taken, skipped, first_skipped; /* the last is a line */
     int64_t unlabelled, first_unlabelled;  /* those with text, but without a label that is needed */
-    Buffer text, label_text;               /* of the record in hand */
+    Buffer text, label_text, composed;     /* of the record in hand */
 } Records;
 
 /* Counts a record. If it has text, and a label where one is needed, hands over records->text. It
@@ -24,6 +29,8 @@ typedef struct {
 bool records_add(Records *records, bool has_text, Error *error);
 /* Fails for a file whose records with text all lack the label. `names` are its fields. */
 bool records_fail_unlabelled(const Records *records, const char *names, Error *error);
+bool records_fail_no_column(const Records *records, const char *name, const char *names,
+                            Error *error);
 /* Fails for a record past RECORD_MAX_SIZE. */
 bool records_check_size(const Records *records, size_t size, Error *error);
 /* Adds a name to a list for a message, if there is room. */
@@ -37,7 +44,8 @@ typedef struct {
     int64_t depth;
     bool in_value, in_string, after_backslash;
     bool in_array, had_array, is_by_lines;
-    bool has_field; /* some record had it, if only as null */
+    unsigned has_fields; /* a bit for each of the reading's that some record had, if only as null */
+    bool is_alone;       /* nothing follows the record in hand */
     int64_t replaced, first_replaced;
     int64_t dropped, first_dropped; /* turns and items without text, in records with some */
     char names[FIELD_NAMES_SIZE];   /* the first record's */
@@ -46,25 +54,27 @@ typedef struct {
 bool json_take(JsonReader *json, const char *text, size_t size, Error *error);
 /* At the end of the text. */
 bool json_finish(JsonReader *json, Error *error);
-/* Whether the line is a JSON value, and whether that has a "text" string. */
-bool json_sniff_line(const char *line, size_t size, bool *has_text);
 
 /* CSV and TSV. */
 typedef struct {
-    Records *records;                 /* set it, and zero the rest */
-    char delimiter;                   /* NUL in a table of one column */
-    bool is_padded;                   /* a space follows each delimiter */
-    bool is_unquoted;                 /* it has shown that its quotes are text */
-    size_t column, columns, twins;    /* twins: the columns that have the name */
-    size_t label_column, label_twins; /* the latter is 0 if there is none */
+    Records *records; /* set it, and zero the rest */
+    char delimiter;   /* NUL in a table of one column */
+    bool is_padded;   /* a space follows each delimiter */
+    bool is_unquoted; /* it has shown that its quotes are text */
+    bool has_escapes; /* it has shown a doubled quote */
+    size_t columns;
+    size_t places[MAX_FIELDS + 1]; /* the columns of the reading's fields, and then of its label */
+    int fields;                    /* 0 until they are found */
     int64_t short_rows, first_short, joined_rows, first_joined;
     Buffer header, pending; /* the header's line, and text that is not yet a whole row */
     size_t retry_size;
 } TableReader;
 
-/* Looks in the first lines for a header with the reading's text_field, or "text". If there is one,
- * the table is ready for the text from *body on. */
-bool table_find_header(TableReader *table, const char *text, size_t size, size_t *body);
+/* Looks in the first lines for a header with the reading's first field. If there is one, the table
+ * is ready for the text from *body on. Unless `is_expected`, it must be the first line, or have
+ * rows like it. */
+bool table_find_header(TableReader *table, const char *text, size_t size, bool is_expected,
+                       size_t *body);
 bool table_take(TableReader *table, const char *text, size_t size, Error *error);
 bool table_finish(TableReader *table, Error *error);
 /* Whether the text looks like a table, for which a name such as x.csv lowers the bar. */

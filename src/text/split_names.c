@@ -3,11 +3,11 @@
  * parts are plainly that, and not pages or programs that happen to be so named. */
 #include "split_names.h"
 
+#include "parxl/base/file.h"
 #include "parxl/base/memory.h"
 
 #include <ctype.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -48,30 +48,23 @@ typedef struct {
     double sources; /* the bytes of source code and pages in all levels */
 } Level;
 
-static bool is_word(const char *text, size_t size, const char *word) {
-    return size == strlen(word) && strncasecmp(text, word, size) == 0;
+static const char *const WORDS[SPLIT_COUNT] = {
+    " train training ", " valid validation val dev eval evaluation heldout holdout ",
+    " test testing "};
+static const char RARE_WORDS[] = " eval evaluation heldout holdout testing ";
+
+static bool has_word(const char *list, const char *word, size_t size) {
+    for (; list[1]; list = strchr(list + 1, ' '))
+        if (strcspn(list + 1, " ") == size && strncasecmp(list + 1, word, size) == 0)
+            return true;
+    return false;
 }
 
-SplitRole split_of_word(const char *word, size_t size) {
-    static const struct {
-        const char *word;
-        SplitRole role;
-    } words[] = {{"train", SPLIT_TRAIN},      {"training", SPLIT_TRAIN}, {"valid", SPLIT_VALID},
-                 {"validation", SPLIT_VALID}, {"val", SPLIT_VALID},      {"dev", SPLIT_VALID},
-                 {"test", SPLIT_TEST}};
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        if (is_word(word, size, words[i].word))
-            return words[i].role;
-    return SPLIT_COUNT;
-}
-
-/* The words that release 1.0 knew, and more. */
 static SplitRole role_of_word(const char *word, size_t size) {
-    static const char *const valid[] = {"eval", "evaluation", "heldout", "holdout"};
-    for (size_t i = 0; i < COUNT_OF(valid); i++)
-        if (is_word(word, size, valid[i]))
-            return SPLIT_VALID;
-    return is_word(word, size, "testing") ? SPLIT_TEST : split_of_word(word, size);
+    SplitRole role = 0;
+    while (role < SPLIT_COUNT && !has_word(WORDS[role], word, size))
+        role++;
+    return role;
 }
 
 /* The split that the last such word in a path hints at, however it is joined to others: trainData,
@@ -81,9 +74,9 @@ static SplitRole hinted_role(const char *path) {
     for (size_t size; *path; path += MAX(size, 1)) {
         size = strspn(path, UPPER);
         size += strspn(path + size, LOWER);
-        size_t tail = size > 4 && is_word(path + size - 4, 4, "data")  ? 4
-                      : size > 3 && is_word(path + size - 3, 3, "set") ? 3
-                                                                       : 0;
+        size_t tail = size > 4 && has_word(" data ", path + size - 4, 4)  ? 4
+                      : size > 3 && has_word(" set ", path + size - 3, 3) ? 3
+                                                                          : 0;
         SplitRole found = role_of_word(path, size - tail);
         role = found == SPLIT_COUNT ? role : found;
     }
@@ -94,7 +87,7 @@ static bool is_held_out(SplitRole role) {
     return role == SPLIT_VALID || role == SPLIT_TEST;
 }
 
-bool split_names_differ_only_in_numbers(const char *a, const char *b) {
+static bool differ_only_in_numbers(const char *a, const char *b) {
     for (;; a++, b++) {
         a += strspn(a, DIGITS);
         b += strspn(b, DIGITS);
@@ -104,9 +97,7 @@ bool split_names_differ_only_in_numbers(const char *a, const char *b) {
 }
 
 static bool is_among(const char *list, const char *extension) {
-    char word[EXTENSION_SIZE + 2];
-    snprintf(word, sizeof word, " %s ", extension);
-    return strstr(list, word) != NULL;
+    return has_word(list, extension, strlen(extension));
 }
 
 static size_t count_letters(const char *text) {
@@ -132,19 +123,14 @@ static void find_extension(Entry *entry) {
 /* readme.txt, LICENSE-MIT and readme_fr.md are notes; citations.txt and license_plates.txt are not.
  */
 static bool has_name_of_note(const Entry *entry) {
-    static const char *const prose[] = {"README", "LICENSE", "LICENCE", "COPYING", "CITATION"};
-    static const char *const json[] = {"metadata", "dataset_info", "dataset_infos"};
+    static const char PROSE[] = " readme license licence copying citation ";
     const char *name = entry->name, *extension = entry->extension;
-    size_t stem = strcspn(name, ".");
-    for (size_t i = 0; !is_among(RECORDS, extension) && i < COUNT_OF(prose); i++)
-        if (is_word(name, stem, prose[i]) ||
-            (is_word(name, count_letters(name), prose[i]) &&
-             (is_among(PAGES, extension) || strncmp(name, prose[i], strlen(prose[i])) == 0)))
-            return true;
-    for (size_t i = 0; i < COUNT_OF(json); i++)
-        if (is_word(name, stem, json[i]))
-            return !is_among(RECORDS, extension) || strcmp(extension, "json") == 0;
-    return false;
+    size_t stem = strcspn(name, "."), letters = count_letters(name);
+    bool is_records = is_among(RECORDS, extension);
+    if (has_word(" metadata dataset_info dataset_infos ", name, stem))
+        return !is_records || strcmp(extension, "json") == 0;
+    return !is_records && has_word(PROSE, name, letters) &&
+           (letters == stem || is_among(PAGES, extension) || strspn(name, UPPER) == letters);
 }
 
 static Kind kind_of_file(const Entry *entry) {
@@ -231,13 +217,12 @@ static bool share_prefix(const Entry *a, const Entry *b) {
     char left[NAME_SIZE], right[NAME_SIZE];
     snprintf(left, sizeof left, "%.*s", (int)a->word, a->name);
     snprintf(right, sizeof right, "%.*s", (int)b->word, b->name);
-    return split_names_differ_only_in_numbers(left, right);
+    return differ_only_in_numbers(left, right);
 }
 
 /* Lower is better. Of ptb.train.txt and ptb.char.train.txt, the plainer name is meant. */
 static size_t rank(const Entry *entry, const Entry *train) {
-    bool is_rare =
-        split_of_word(entry->name + entry->word, entry->end - entry->word) == SPLIT_COUNT;
+    bool is_rare = has_word(RARE_WORDS, entry->name + entry->word, entry->end - entry->word);
     size_t flaws = 16 * (entry->kind == KIND_PAGE) + 8 * (train && !share_prefix(entry, train)) +
                    4 * !entry->is_certain + 2 * (entry->kind == KIND_UNKNOWN) + is_rare;
     return flaws * NAME_SIZE + strlen(entry->name);
@@ -263,7 +248,7 @@ static bool belongs_with(const Entry *entry, const Entry *chosen) {
     bool has_tag = *after && (*after != '.' || isdigit((unsigned char)after[1]));
     if (entry->role == SPLIT_COUNT || entry->role != chosen->role)
         return false;
-    return split_names_differ_only_in_numbers(entry->name, chosen->name) ||
+    return differ_only_in_numbers(entry->name, chosen->name) ||
            (has_tag && share_prefix(entry, chosen) && entry->kind == chosen->kind &&
             strcmp(entry->extension, chosen->extension) == 0);
 }
@@ -411,16 +396,9 @@ static void warn_of_tests_in_training(const Level *top, const char *label, Readi
     }
 }
 
-static int compare_names(const void *left, const void *right) {
-    return strcmp((*(NamedFile *const *)left)->name, (*(NamedFile *const *)right)->name);
-}
-
 void split_names_assign(NamedFile **files, size_t count, const char *label, Reading *reading) {
     if (count == 0)
         return;
-    qsort((void *)files, count, sizeof(NamedFile *), compare_names);
-    for (size_t i = 0; i < count; i++)
-        files[i]->role = SPLIT_COUNT;
     /* Folders that only wrap everything, as in most archives, are no levels. */
     Level top = {files, count, 0, 0};
     top.sources = bytes_of_sources(&top);

@@ -80,7 +80,7 @@ typedef struct {
     size_t cells, filled;
     size_t reach; /* the cells up to the last that is filled */
     size_t longest;
-    Cell wanted, label;
+    Cell wanted[MAX_FIELDS + 1];
     CellEnd end;
 } Row;
 
@@ -88,10 +88,9 @@ static Row read_row(Cursor *cursor, const TableReader *table) {
     Row row = {0};
     for (Cell cell = {0}; row.end == CELL_GOES_ON; row.cells++) {
         row.end = read_cell(cursor, &cell);
-        if (table && row.cells == table->column)
-            row.wanted = cell;
-        if (table && row.cells == table->label_column)
-            row.label = cell;
+        for (int i = 0; table && i <= table->fields; i++)
+            if (row.cells == table->places[i])
+                row.wanted[i] = cell;
         if (trimmed(cell).size > 0) {
             row.filled++;
             row.reach = row.cells + 1;
@@ -166,45 +165,50 @@ static int64_t count_bytes(const char *start, const char *end, char byte) {
     return count;
 }
 
-static const char *text_column(const Reading *reading) {
-    return reading->text_field[0] ? reading->text_field : "text";
+/* The number of names in the line, if the rows after it are as wide; else 0. */
+static size_t count_columns(const char *line, const char *end, char delimiter, bool is_named) {
+    Cursor cursor = header_cursor(line, end, delimiter);
+    Row header = read_row(&cursor, NULL);
+    if (header.filled < 2 || header.end != CELL_ENDS_ROW)
+        return 0;
+    int rows = 0;
+    for (; rows < SAMPLE_ROWS && cursor.at < end; rows++) {
+        Row row = read_row(&cursor, NULL);
+        if (row.end != CELL_ENDS_ROW || (row.cells != header.cells && (row.filled || !is_named)))
+            return is_named && rows > 0 ? header.filled : 0;
+    }
+    return is_named || rows >= SAMPLE_ROWS / 2 ? header.filled : 0;
 }
 
-bool table_find_header(TableReader *table, const char *text, size_t size, size_t *body) {
-    const char *end = text + size, *line = text;
+bool table_find_header(TableReader *table, const char *text, size_t size, bool is_expected,
+                       size_t *body) {
+    Records *records = table->records;
+    const char *end = text + size, *line = text, *name = records->reading->fields[0];
     Header best = {0};
     for (int left = HEADER_LINES; left > 0 && line < end && best.filled < 2; left--) {
         for (const char *delimiter = DELIMITERS; *delimiter; delimiter++) {
-            Header header =
-                match_header(line, end, *delimiter, text_column(table->records->reading));
+            Header header = match_header(line, end, *delimiter, name);
             if (header.filled > best.filled || (line == best.line && header.columns > best.columns))
                 best = header;
         }
         left = line == best.line ? TITLE_REACH + 1 : left;
         line = next_line(line, end);
     }
-    if (!best.line)
+    if (!best.line ||
+        !(is_expected || best.line == text || count_columns(best.line, end, best.delimiter, false)))
         return false;
     table->delimiter = (char)(best.columns > 1 ? best.delimiter : '\0');
     table->is_padded = has_padding(&best);
-    table->column = best.column;
     table->columns = best.columns;
-    table->twins = best.twins;
-    const char *label_field = table->records->reading->label_field;
-    Header label =
-        label_field ? match_header(best.line, end, best.delimiter, label_field) : (Header){0};
-    table->label_column = label.column;
-    table->label_twins = label.column == best.column ? 0 : label.twins;
     buffer_append(&table->header, best.line, (size_t)(best.body - best.line));
     *body = (size_t)(best.body - text);
-    Records *records = table->records;
     records->line = 1 + count_bytes(text, best.body, '\n');
-    if (has_rows_above(&best, text, text_column(records->reading)))
+    if (has_rows_above(&best, text, name))
         reading_remark(records->reading, REMARK_HEADER,
                        "%s: took line %s as the header, for it has \"%s\", and left out the lines "
                        "above it. If it is a row of data, name a column of the real header.",
                        records->label, format_count(1 + count_bytes(text, best.line, '\n')).text,
-                       text_column(records->reading));
+                       name);
     return true;
 }
 
@@ -230,12 +234,12 @@ typedef enum { JOINS_NOTHING, JOINS_PERHAPS, JOINS_ROWS } Joining;
 
 static Joining joining_of(const TableReader *table, const Row *row, const char *start,
                           const char *end) {
-    if (table->delimiter != '\t' || table->is_unquoted || next_line(start, end) == end ||
-        count_bytes(start, end, '\t') < (int64_t)row->cells)
+    if (table->delimiter != '\t' || table->is_unquoted || table->has_escapes ||
+        next_line(start, end) == end || count_bytes(start, end, '\t') < (int64_t)row->cells)
         return JOINS_NOTHING;
     for (const char *line = start; line < end; line = next_line(line, end))
-        if (*line != '\n' &&
-            count_bytes(line, next_line(line, end), '\t') + 1 != (int64_t)table->columns)
+        if (*line == '\t' || (*line != '\n' && count_bytes(line, next_line(line, end), '\t') + 1 !=
+                                                   (int64_t)table->columns))
             return JOINS_PERHAPS;
     return JOINS_ROWS;
 }
@@ -253,15 +257,21 @@ static bool take_row(TableReader *table, const Row *row, Error *error) {
             "%s, line %s, has %zu fields, and the header has %zu. Put a text that "
             "holds the delimiter in double quotes.",
             records->label, format_count(records->line).text, row->cells, table->columns);
-    if (row->filled == 0)
+    /* Where every row gets an answer, only a blank line between rows of several cells is none. */
+    if (row->filled == 0 &&
+        !(records->reading->keeps_empty && row->cells >= MIN(table->columns, 2)))
         return true;
-    if (row->cells < table->columns && row->wanted.size > 0 && table->short_rows++ == 0)
+    for (int i = 0; i < table->fields; i++) {
+        if (row->wanted[i].size > 0 && records->text.size > 0)
+            buffer_append(&records->text, "\n", 1);
+        if (row->wanted[i].size > 0)
+            append_cell(&records->text, row->wanted[i]);
+    }
+    if (row->cells < table->columns && records->text.size > 0 && table->short_rows++ == 0)
         table->first_short = records->line;
-    if (row->wanted.size > 0)
-        append_cell(&records->text, row->wanted);
-    if (table->label_twins > 0 && row->label.size > 0)
-        append_cell(&records->label_text, row->label);
-    return records_add(records, row->wanted.size > 0, error);
+    if (records->reading->label_field && row->wanted[table->fields].size > 0)
+        append_cell(&records->label_text, row->wanted[table->fields]);
+    return records_add(records, records->text.size > 0, error);
 }
 
 static void list_names(char names[FIELD_NAMES_SIZE], Cursor header) {
@@ -272,22 +282,32 @@ static void list_names(char names[FIELD_NAMES_SIZE], Cursor header) {
     }
 }
 
-static bool fail_unlabelled(const TableReader *table, Error *error) {
+/* `name` is NULL for the label's. */
+static bool fail_no_column(const TableReader *table, const char *name, Error *error) {
     char names[FIELD_NAMES_SIZE] = "";
     const char *header = buffer_text(&table->header);
     list_names(names, header_cursor(header, header + table->header.size, table->delimiter));
-    return records_fail_unlabelled(table->records, names, error);
+    return name ? records_fail_no_column(table->records, name, names, error)
+                : records_fail_unlabelled(table->records, names, error);
 }
 
-static bool check_columns(const TableReader *table, Error *error) {
+static bool find_columns(TableReader *table, Error *error) {
     Reading *reading = table->records->reading;
-    bool is_text = table->twins > 1;
-    if (is_text || table->label_twins > 1)
-        return reading_refuse(reading, OMIT_MALFORMED, error,
-                              "%s has %zu columns named \"%s\". Rename all but one.",
-                              table->records->label, is_text ? table->twins : table->label_twins,
-                              is_text ? text_column(reading) : reading->label_field);
-    return !reading->label_field || table->label_twins > 0 || fail_unlabelled(table, error);
+    const char *line = buffer_text(&table->header);
+    for (int i = 0;; i++) {
+        const char *name = reading->fields[i] ? reading->fields[i] : reading->label_field;
+        Header header = name ? match_header(line, line + table->header.size, table->delimiter, name)
+                             : (Header){0};
+        table->places[table->fields = i] = header.column;
+        if (name && (!header.line || (i > 0 && header.column == table->places[0])))
+            return fail_no_column(table, reading->fields[i], error);
+        if (header.twins > 1)
+            return reading_refuse(reading, OMIT_MALFORMED, error,
+                                  "%s has %zu columns named \"%s\". Rename all but one.",
+                                  table->records->label, header.twins, name);
+        if (!reading->fields[i])
+            return true;
+    }
 }
 
 static bool take_rows(TableReader *table, bool is_last, Error *error) {
@@ -295,7 +315,7 @@ static bool take_rows(TableReader *table, bool is_last, Error *error) {
     Buffer *pending = &table->pending;
     if (pending->failed || table->header.failed)
         return error_out_of_memory(error, records->label);
-    if (!check_columns(table, error))
+    if (!table->fields && !find_columns(table, error))
         return false;
     const char *start = buffer_text(pending), *end = start + pending->size;
     while (start < end) {
@@ -312,6 +332,9 @@ static bool take_rows(TableReader *table, bool is_last, Error *error) {
             table->is_unquoted = true;
             continue;
         }
+        for (int i = 0; i < table->fields; i++)
+            table->has_escapes |=
+                row.wanted[i].is_quoted && memchr(row.wanted[i].text, '"', row.wanted[i].size);
         if (joining == JOINS_PERHAPS && table->joined_rows++ == 0)
             table->first_joined = records->line;
         if (!records_check_size(records, (size_t)(cursor.at - start), error) ||
@@ -346,7 +369,7 @@ bool table_finish(TableReader *table, Error *error) {
             "line %s. A text that holds a line break needs double quotes.",
             records->label, format_count(table->short_rows).text, table->short_rows == 1 ? "" : "s",
             format_count(table->first_short).text);
-    if (table->joined_rows)
+    if (table->joined_rows && !table->has_escapes)
         reading_remark(
             records->reading, REMARK_JOINED,
             "%s: quotes enclose tabs and line breaks in %s of its rows, the first on line "
@@ -354,27 +377,11 @@ bool table_finish(TableReader *table, Error *error) {
             records->label, format_count(table->joined_rows).text,
             format_count(table->first_joined).text);
     if (records->taken == 0 && records->unlabelled > 0)
-        return fail_unlabelled(table, error);
-    return records->taken > 0 ||
+        return fail_no_column(table, NULL, error);
+    return records->taken > 0 || records->reading->keeps_empty ||
            reading_refuse(records->reading, OMIT_NO_FIELD, error,
                           "%s has no text in its column \"%s\". Name another with --text_field.",
-                          records->label, text_column(records->reading));
-}
-
-/* The number of names in the line, if the rows after it are as wide; else 0. */
-static size_t count_columns(const char *line, const char *end, char delimiter, bool is_named) {
-    Cursor cursor = header_cursor(line, end, delimiter);
-    Row header = read_row(&cursor, NULL);
-    if (header.filled < 2 || header.end != CELL_ENDS_ROW ||
-        (!is_named && header.longest > LONGEST_NAME))
-        return 0;
-    int rows = 0;
-    for (; rows < SAMPLE_ROWS && cursor.at < end; rows++) {
-        Row row = read_row(&cursor, NULL);
-        if (row.end != CELL_ENDS_ROW || (row.cells != header.cells && (row.filled || !is_named)))
-            return is_named && rows > 0 ? header.filled : 0;
-    }
-    return is_named || rows >= SAMPLE_ROWS / 2 ? header.filled : 0;
+                          records->label, records->reading->fields[0]);
 }
 
 bool table_list_columns(char names[FIELD_NAMES_SIZE], const char *text, size_t size,
@@ -384,7 +391,9 @@ bool table_list_columns(char names[FIELD_NAMES_SIZE], const char *text, size_t s
     size_t most = 0;
     for (int i = 0; i < (is_named ? HEADER_LINES : 1) && line < end && most == 0; i++) {
         for (const char *delimiter = DELIMITERS; *delimiter; delimiter++) {
-            size_t count = count_columns(line, end, *delimiter, is_named);
+            Cursor header = header_cursor(line, end, *delimiter);
+            bool has_names = is_named || read_row(&header, NULL).longest <= LONGEST_NAME;
+            size_t count = has_names ? count_columns(line, end, *delimiter, is_named) : 0;
             best = count > most ? header_cursor(line, end, *delimiter) : best;
             most = MAX(most, count);
         }

@@ -1,4 +1,5 @@
-/* Compressed files and archives, as streams. zlib undoes gzip, and libarchive the rest. */
+/* Files that are not text as they stand: what they are, and what compressed files and archives
+ * hold. */
 #ifndef PARXL_TEXT_UNPACK_H
 #define PARXL_TEXT_UNPACK_H
 
@@ -18,19 +19,24 @@ typedef enum {
 
 enum { UNPACK_MAX_DEPTH = 5 }; /* a gzip file in a .tar.gz is 3 deep */
 
-/* Takes each thing in an archive but its folders. `member` is NULL for a link or a device. */
+/* Anything in an archive but a folder. */
 typedef struct {
-    bool (*take)(void *context, const char *name, int64_t size, Input *member, Error *error);
+    const char *name;
+    int64_t number, size; /* the first counts from 0 */
+    Omission omission;    /* for a link, a device and an encrypted file */
+    Input input;          /* with the label of what holds it */
+} Member;
+
+typedef struct {
+    bool (*take)(void *context, Member *member, Error *error);
     void *context;
 } MemberSink;
 
-/* From the head, after input_peek(). A document that is stored as a zip file has none. */
-Packing packing_of(const Input *input);
+/* Peeks at the head. It fails for a known format that holds no text for parxl, such as PDF. */
+bool packing_find(Input *input, Packing *packing, Error *error);
 const char *packing_name(Packing packing);
 
-/* For the packings before PACKING_ZIP. The inner stream has the same label. */
-bool unpack_stream(Input *input, Packing packing, InputSink sink, Error *error);
-/* For the others, in the archive's order. */
-bool unpack_members(Input *input, Packing packing, MemberSink sink, Error *error);
+/* In the archive's order. A compressed file is one member without a name. */
+bool unpack(Input *input, Packing packing, MemberSink sink, Error *error);
 
 #endif

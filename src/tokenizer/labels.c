@@ -1,6 +1,7 @@
 #include "parxl/tokenizer/labels.h"
 
 #include "parxl/base/format.h"
+#include "parxl/base/unicode.h"
 #include "parxl/base/utf8.h"
 #include "parxl/text/reading.h"
 
@@ -128,6 +129,18 @@ void labels_warn(const Labels *labels, const int64_t *texts, const char *what,
                         "%s has fewer than %d texts for %s of its labels, such as \"%s\". If that "
                         "is another label in a different spelling, mend it.",
                         what, LABEL_FEWEST_TEXTS, format_count(rare_count).text, rare);
+}
+
+bool labels_are_composed(const Labels *labels) {
+    Buffer room = {0};
+    Error unused;
+    const char *names = buffer_text(&labels->names);
+    size_t size = labels->names.size;
+    bool is_same =
+        !unicode_compose(&room, &names, &size, &unused) ||
+        (size == labels->names.size && memcmp(names, buffer_text(&labels->names), size) == 0);
+    buffer_free(&room);
+    return is_same;
 }
 
 void labels_free(Labels *labels) {

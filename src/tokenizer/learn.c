@@ -115,7 +115,7 @@ Vocabulary *learn_from_text(const Settings *settings, const char *text, size_t s
                                    settings->lowercase,
                                    settings->vocab_size,
                                    progress,
-                                   objective_is_encoder(settings->objective) ? ADDED_SPECIALS : 0};
+                                   objective_traits(settings)->reads_rows ? ADDED_SPECIALS : 0};
     Buffer payload = {0};
     SchemeId id = SCHEME_BYTES;
     bool ok = true;

@@ -70,6 +70,8 @@ bool sentencepiece_train(Buffer *model, const char *counted_words, int size, Err
             {"remove_extra_whitespaces", "false"},
             {"add_dummy_prefix", "false"},
             {"allow_whitespace_only_pieces", "true"},
+            /* Or else it learns pieces such as 1972-07, and cannot copy a number. */
+            {"split_digits", "true"},
             {"byte_fallback", "true"},
             {"character_coverage", "1"},
             {"bos_id", "-1"},

@@ -14,7 +14,7 @@ test_every_form_of_a_text_scores_the_same() {
     jq .loss stdout >expected
     mkdir forms forms/folder
     sed 's/$/\r/' plain.txt | iconv -f UTF-8 -t UTF-16 >forms/utf16
-    tr '\n' '\r' <plain.txt | iconv -f UTF-8 -t WINDOWS-1252 >'forms/old mac.pdf'
+    tr '\n' '\r' <plain.txt >'forms/old mac.pdf'
     jq -Rc '{text: .}' plain.txt | gzip >forms/packed
     head -c 512 /dev/zero | cat forms/packed - >'forms/padded as on a tape'
     split -l 7 -d plain.txt forms/folder/part
@@ -26,9 +26,10 @@ test_every_form_of_a_text_scores_the_same() {
 
 test_one_line_of_100_megabytes() {
     head -c 100000000 < <(yes 'so many words' | tr '\n' ' ') >line.txt
-    train 0 run line.txt --tokenizer=word --num_eval_steps=1 --threads=2 --data_rules=1
-    # 14 bytes make 3 words, and the last 5% begin at the space at byte 94,999,998.
-    assert_matches stdout '^data: 20,357,143 tokens'
+    make_text valid
+    train 0 run line.txt --tokenizer=word --num_eval_steps=1 --threads=2 --valid_file=valid
+    # 14 bytes make 3 words; then come one more and <eos>.
+    assert_matches stdout '^data: 21,428,573 tokens'
 }
 
 test_bad_texts_leave_nothing() {
@@ -71,9 +72,11 @@ test_many_odd_files_crowd_out_no_warning() {
     printf 'né\0\n' >texts/stray
     train 0 run texts
     assert_contains stdout 'left out 30 files in other formats'
-    assert_equal "$(grep -c 'read it as Windows-1252' stdout)" 3
-    assert_contains stdout 'in all there are 30 files read as Windows-1252'
+    assert_matches stdout 'left out 30 files in unknown encodings.*--encoding'
     assert_contains stdout 'stray: replaced 1 stray byte'
+    train 0 other texts --encoding=utf-8
+    assert_equal "$(grep -c 'replaced 1 stray byte' stdout)" 3
+    assert_contains stdout 'in all there are 31 files with stray bytes'
 }
 
 test_a_piped_run_resumes_from_its_cache() {

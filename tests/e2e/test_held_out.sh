@@ -13,18 +13,103 @@ held_out() {
 }
 
 test_the_held_out_text_comes_from_all_over() {
-    seq -w 1 8000 >text
-    train 0 new text
-    held_out new 40000 >held
-    assert_json <(sed 's/^0*//' held) 'length == 400 and (map(. / 800 | floor) | unique | length) == 10' -s
-    assert_equal "$(head -c 40000 new/tokens-train.cache | sort | cksum)" "$(cksum <text)"
-    train 0 old text --data_rules=1
-    assert_equal "$(held_out old 40000)" "$(tail -n 400 text)"
-    expect 0 "$PARXL" train --derive_from=old --run_dir=derived --total_steps=1 --preset=quick
-    assert_equal "$(held_out derived 40000)" "$(tail -n 400 text)"
-    cp text other
-    expect 0 "$PARXL" train other --derive_from=old --run_dir=elsewhere --total_steps=1
-    assert_equal "$(held_out elsewhere 40000)" "$(<held)"
+    seq -w 1 40000 >text
+    train 0 run text
+    held_out run 240000 >held
+    assert_json <(sed 's/^0*//' held) \
+        'length > 1200 and length < 2800 and (map(. / 8000 | floor) | unique | length) == 5' -s
+    assert_equal "$(head -c 240000 run/tokens-train.cache | sort | cksum)" "$(cksum <text)"
+    expect 0 "$PARXL" data text --split=valid
+    assert_same_file stdout held
+    expect 0 "$PARXL" data text --split=train
+    assert_equal "$(sort stdout held | cksum)" "$(cksum <text)"
+    expect 1 "$PARXL" data text --split=test
+    expect 2 "$PARXL" data text --split=dev
+}
+
+# The second text is long enough for longer stretches, if it had no parent.
+test_a_run_that_goes_on_is_not_scored_on_what_its_parent_saw() {
+    seq -w 100001 200000 >text
+    train 0 first text --num_eval_steps=1
+    seq -w 200001 210000 >>text
+    train 0 second text --init_checkpoint=first --num_eval_steps=1
+    assert_lacks stdout warning
+    assert_equal "$(held_out second 770000 | grep -v '^2' | cksum)" "$(held_out first 700000 | grep -v '^2' | cksum)"
+}
+
+test_a_score_is_marked_if_the_parent_may_have_seen_its_text() {
+    cp "$ROOT"/tests/fixtures/format1/{bytes.safetensors,story.txt} .
+    expect 0 "$PARXL" train story.txt --init_checkpoint=bytes.safetensors --run_dir=child --total_steps=1
+    assert_contains stdout 'it has seen the validation text'
+    expect 0 "$PARXL" train story.txt --init_checkpoint=child --run_dir=grandchild --total_steps=1
+    assert_contains stdout 'it has seen the validation text'
+    make_text valid 300 5
+    train 0 whole story.txt --valid_file=valid
+    train 0 pupil story.txt --teacher=whole
+    assert_contains stdout 'it has seen the validation text'
+    train 0 apart story.txt --teacher=whole --valid_file=valid
+    assert_lacks stdout 'it has seen the validation text'
+}
+
+test_near_copies_of_a_record_stay_together() {
+    local i
+    {
+        echo text,label
+        for i in {1..400}; do printf '%s\n' "élan $i is here,$((i % 4))" "élan  $i is here.,$((i % 4))" "ÉLAN $i IS HERE,0"; done
+    } >table.csv
+    expect 0 "$PARXL" data table.csv --label_field=label --split=valid
+    assert_json stdout 'length > 20 and (map(.text | scan("[0-9]+")) | group_by(.) | all(length == 3))' -s
+    assert_json stdout 'all(.label == "0" or (.label | tonumber) == (.text | scan("[0-9]+") | tonumber) % 4)' -s
+}
+
+test_the_stages_of_a_search_read_the_same_tokens() {
+    make_text text
+    make_text valid 400 5
+    start search "$PARXL" search text --valid_file=valid --run_dir=s "${TINY[@]}" --total_steps=600 --seeds=2
+    wait_until test -e s/supernet/data.jsonl
+    make_text more 900 3
+    cat more >>text
+    cat more >valid
+    finish "$PID" 0
+    assert_equal "$(cksum s/*/tokens-*.cache | cut -d ' ' -f 1 | sort -u | wc -l)" 2
+}
+
+test_only_the_runs_own_text_may_be_gone() {
+    mkdir texts
+    make_text texts/book
+    train 0 run texts/book --stop_at_step=1
+    train 1 run nope/book
+    assert_matches stderr 'nope/book: No such file'
+    cp -p texts/book original
+    tr o 0 <original >texts/book
+    touch -r original texts/book
+    train 2 run texts/book
+    assert_contains stderr 'training data has changed'
+    rm -r texts
+    train 0 run texts/book
+}
+
+test_a_resume_keeps_its_validation_text() {
+    make_text text
+    make_text valid 300 5
+    train 0 whole text --valid_file=valid
+    train 0 run text --valid_file=valid --stop_at_step=2
+    make_text valid 900 6
+    train 0 run text --valid_file=valid
+    assert_contains stdout 'valid has changed'
+    assert_same_file run/model.safetensors whole/model.safetensors
+}
+
+# Release 1.1 guessed that text's encoding. The scores are those that it went on to.
+test_a_stored_run_resumes_on_the_text_that_it_read() {
+    cp -r "$ROOT/tests/fixtures/format2/windows-1252/." .
+    cp -r run bare
+    expect 0 "$PARXL" train story.txt --run_dir=run --threads=1
+    assert_lacks stdout warning
+    assert_near run/metrics.jsonl '.[] | select(.step > 20).loss' '2.980563, 2.880144, 2.796730' -s
+    rm bare/tokens-train.cache
+    expect 1 "$PARXL" train story.txt --run_dir=bare --encoding=windows-1252
+    assert_contains stderr 'Put the cache back'
 }
 
 test_validation_text_that_is_training_text() {
@@ -42,6 +127,9 @@ test_validation_text_that_is_training_text() {
     assert_matches stdout '(4[5-9]|5[0-5])% of the test text is also training text'
     cp twice/a twice/b
     train 0 copy twice
+    assert_lacks stdout 'also training text'
+    tac twice/a >twice/b
+    train 0 reordered twice
     assert_matches stdout '([89].|100)% of the validation text'
 }
 

@@ -45,10 +45,6 @@ splits_of() {
     jq -r --arg top "$1/" '[.files[] | select(.split) | "\(.split):\(.path | ltrimstr($top))"] | join(" ")' stdout
 }
 
-need_libarchive() {
-    [[ $("$PARXL" --version) == *"libarchive: yes"* ]] || skip "built without libarchive"
-}
-
 test_pages_and_sources_are_no_splits() {
     texts manual/{faq,install,training,usage}.md project/{README.md,lib/a.c,lib/b.c,train.c}
     cat manual/* >clean
@@ -134,7 +130,6 @@ test_globs() {
 }
 
 test_a_download_and_a_folder_of_odd_files() {
-    need_libarchive
     texts download/README.md pictures/b.txt a b
     mkdir download/data
     as_json a | zstd -q >download/data/part-0.jsonl.zst
@@ -166,7 +161,6 @@ test_pointers_are_named() {
 }
 
 test_archives() {
-    need_libarchive
     texts set/{train,valid,test}.txt books/{1,2}.txt
     tar czf set.tgz set
     zip -qr set.zip set
@@ -187,7 +181,7 @@ test_archives() {
     for packer in zstd xz bzip2; do
         $packer -c clean | head -c -9 >short
         train 1 short
-        assert_contains stderr "short is a damaged or unusual $packer file"
+        assert_contains stderr "short is a damaged $packer file"
     done
     gzip <clean | head -c 99 >books/0.gz
     tar cf damaged.tar books/{0.gz,1.txt,2.txt.gz}
@@ -196,11 +190,10 @@ test_archives() {
     echo text >'[Content_Types].xml'
     zip -q letter ./*.xml
     train 1 letter.zip
-    assert_contains stderr 'Word or Excel'
+    assert_contains stderr 'Save it as CSV'
 }
 
 test_the_limits_of_archives() {
-    need_libarchive
     texts clean
     gzip <clean | xz | gzip | bzip2 | gzip >five
     assert_reads clean five
@@ -210,14 +203,6 @@ test_the_limits_of_archives() {
     head -c 160000000 < <(yes) | zstd -q -1 >bomb
     expect 1 "$PARXL" data bomb
     assert_contains stderr 'over 2,500 times its size'
-}
-
-test_a_build_without_libarchive_names_it() {
-    [[ $("$PARXL" --version) == *"libarchive: no"* ]] || skip "built with libarchive"
-    texts clean
-    xz clean
-    train 1 clean.xz
-    assert_contains stderr libarchive-dev
 }
 
 test_json() {
@@ -313,19 +298,99 @@ test_the_survey_counts_labels() {
     assert_contains stderr 'A classifier needs records'
 }
 
-test_named_encodings_and_what_follows_gzip() {
+test_an_encoding_is_named_and_never_guessed() {
     for _ in {1..9}; do echo 'Привет, как у вас дела сегодня'; done >clean
     for encoding in KOI8-R SHIFT_JIS UTF-16BE ISO-2022-JP; do
         iconv -f UTF-8 -t $encoding clean >saved
         assert_reads clean saved --encoding=$encoding
     done
-    expect 0 "$PARXL" data clean --encoding=KOI8-R
-    assert_contains stderr 'looks like UTF-8'
     train 2 clean --encoding=klingon
     assert_contains stderr 'iconv -l'
-    { gzip <clean && echo signature; } >signed.gz
-    assert_reads clean signed.gz
-    assert_contains stdout 'ignored what follows its gzip stream'
+    printf 'Rozdzial 1\nKsiążka leży na stole, a nikt jej nie czyta.\n' >clean
+    iconv -f UTF-8 -t CP1250 clean >polish.txt
+    expect 1 "$PARXL" data polish.txt
+    assert_matches stderr 'polish.txt is not UTF-8: line 2 .*--encoding'
+    assert_reads clean polish.txt --encoding=cp1250
+}
+
+test_an_archive_loses_no_file() {
+    cp "$ROOT"/tests/fixtures/archives/*.zip .
+    assert_equal "$(splits_of nested.zip --include='*.txt')" 'train:a.txt train:c.txt train:d.txt'
+    expect 0 "$PARXL" data - --json <nested.zip
+    assert_json stdout '.splits.train.files == 3'
+    assert_equal "$(splits_of sizeless.zip)" 'train:p/train.txt valid:p/valid.txt'
+    texts a b secret sub/c
+    zip -q locked.zip a
+    zip -q -P password locked.zip secret
+    zip -q locked.zip b
+    assert_reads <(cat a b) locked.zip
+    assert_matches stdout 'warning: left out 1 encrypted file: .*locked.zip/secret'
+    (cd sub && tar -cPf ../up.tar ../a c)
+    assert_reads <(cat a sub/c) up.tar
+    tar cf updated.tar a b
+    texts a
+    tar rf updated.tar a
+    assert_reads <(cat b a) updated.tar
+    expect 1 "$PARXL" data - <updated.tar
+    assert_contains stderr 'several versions of a file'
+    cp locked.zip sheet.xlsx
+    expect 1 "$PARXL" data sheet.xlsx
+    assert_contains stderr 'Save it as CSV'
+}
+
+test_damage_after_the_first_stream_is_named() {
+    texts a b
+    for packer in gzip bzip2 xz zstd; do
+        $packer -qc a >first
+        $packer -qc b >second
+        cat first second >whole
+        assert_reads <(cat a b) whole
+        { cat first && printf X && tail -c +2 second; } >damaged
+        expect 1 "$PARXL" data damaged
+        assert_contains stderr "damaged is a damaged $packer file"
+    done
+    zstd -q --long=31 <a >long.zst
+    expect 1 "$PARXL" data long.zst
+    assert_contains stderr 'zstd -dc --long=31'
+}
+
+# assert_text TEXT FILE [FLAG...]: printf's format for all that the file gives.
+assert_text() {
+    [[ -f held ]] || make_text held 100 99
+    expect 0 "$PARXL" data "${@:2}" --valid_file=held --split=train
+    assert_same_file stdout <(printf '%b' "$1")
+}
+
+test_records_of_several_fields_are_read_whole() {
+    printf '%s\n' '{"prompt": "Why?", "completion": "So."}' '{"prompt": "1 + 1", "completion": 2}' >questions.jsonl
+    assert_text 'Why?\nSo.\n1 + 1\n2\n' questions.jsonl
+    assert_text 'So.\nWhy?\n2\n1 + 1\n' questions.jsonl --text_field=completion --text_field=prompt
+    expect 1 "$PARXL" data questions.jsonl --text_field=prompt --text_field=answer
+    assert_contains stderr 'has no "answer"'
+    echo '[{"instruction": "Add.", "input": "1 2", "output": "3"},
+        {"instruction": "Greet.", "input": "", "output": "Hi"}]' >alpaca.json
+    assert_text 'Add.\n1 2\n3\nGreet.\nHi\n' alpaca.json
+    echo '{"conversations": [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Yes?"}]}' >chats.jsonl
+    assert_text 'human: Hi\ngpt: Yes?\n' chats.jsonl
+    assert_text 'human: Hi\ngpt: Yes?\n' chats.jsonl --text_field=conversations
+    printf 'body;id;Title\nb;1;a\nc;2;\n' >table.csv
+    assert_text 'a\nb\nc\n' table.csv --text_field=title --text_field=body
+    expect 1 "$PARXL" data table.csv --text_field=title --text_field=text
+    assert_contains stderr 'has no column "text"'
+    for _ in {1..40}; do cat questions.jsonl; done >many.jsonl
+    train 0 many.jsonl --text_field=completion --text_field=prompt
+    assert_json run/config.json '.text_field == ["completion", "prompt"]'
+    expect 0 "$PARXL" train --config=run/config.json --run_dir=again
+    assert_same_file run/tokens-train.cache again/tokens-train.cache
+}
+
+test_escapes_and_quotes() {
+    printf '%s\n' '{"text": "x"}' '{"text": "see \underline{x}"}' >bad.jsonl
+    expect 1 "$PARXL" data bad.jsonl
+    assert_matches stderr 'line 2, is not valid JSON.*backslash'
+    printf 'label\ttext\r\na\t"Dear Sir,\n\tthank you"\r\nb\t"He said ""no"""\r\na\tplain\r\n' >quoted.tsv
+    assert_text 'Dear Sir,\n\tthank you\nHe said "no"\nplain\n' quoted.tsv --text_field=text
+    assert_lacks stderr warning
 }
 
 test_eval_reads_as_training_does() {
@@ -347,21 +412,6 @@ test_the_survey_keeps_escapes_from_the_terminal() {
     expect 0 "$PARXL" data t --json
     assert_json stdout '.splits.train == {files: 1, bytes: 14, first_lines: ["one ?[31m", "two"]}'
     assert iconv -f UTF-8 -t UTF-8 -o /dev/null stdout
-}
-
-test_a_run_of_the_released_rules_keeps_its_text() {
-    texts manual/{faq.md,training.md} t/a.txt b
-    assert_reads manual/training.md manual --data_rules=1
-    rm run/tokens-*.cache
-    expect 0 "$PARXL" train manual --run_dir=run --total_steps=2
-    assert_split train manual/training.md
-    assert_lacks stdout data_rules=1
-    expect 0 "$PARXL" train manual --run_dir=tuned --init_checkpoint=run --total_steps=1
-    assert_matches stdout 'warning.*data_rules=1.*--data_rules=2'
-    xz <b >t/b.xz
-    echo '<svg/>' >t/c.svg
-    echo '["strings"]' >t/d.json
-    assert_reads <(cat t/a.txt t/c.svg) t --data_rules=1
 }
 
 run_tests "$@"

@@ -38,12 +38,11 @@ test_every_text_keeps_its_row() {
         "5,$(line_with sees) a b c d e f" >new.csv
     expect 0 "$PARXL" classify classify new.csv
     assert_equal "$(cut -f 1 stdout | paste -s -d /)" sees//-1//sees
-    assert_contains stderr 'skipped 1 of 5 records for having no text'
-    assert_contains stderr '1 of 4 texts had no tokens and got no label; the first is record 4'
-    assert_contains stderr "1 of 4 texts passed the model's 12 tokens and lost the rest; the first is record 5"
+    assert_contains stderr '2 of 5 texts had no tokens and got no label; the first is record 2'
+    assert_contains stderr "1 of 5 texts passed the model's 12 tokens and lost the rest; the first is record 5"
     expect 0 "$PARXL" classify classify new.csv --json
     assert_json stdout 'map([.record, .label, .dropped_tokens]) ==
-        [[1, "sees", null], [3, "-1", null], [4, null, null], [5, "sees", 3]]' -s
+        [[1, "sees", null], [2, null, null], [3, "-1", null], [4, null, null], [5, "sees", 3]]' -s
     sed -i 1s/body/words/ new.csv
     expect 1 "$PARXL" classify classify new.csv
     assert_contains stderr 'has no column "body". Its columns are: id, words'

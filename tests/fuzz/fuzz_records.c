@@ -16,20 +16,23 @@ static bool collect(void *context, const char *text, size_t size, Error *error) 
 
 static bool read_in_pieces(Buffer *out, bool is_table, const char *text, size_t size,
                            size_t piece) {
-    Reading reading = {.text_field = is_table ? "text" : "",
+    Reading reading = {.fields = {"text"},
+                       .needs_fields = is_table,
+                       .composes_labels = true,
                        .label_field = size % 4 < 2 ? "label" : NULL};
     Records records = {.label = "input", .reading = &reading, .sink = {collect, out}};
     JsonReader json = {.records = &records};
     TableReader table = {.records = &records};
     Error error;
     size_t at = 0;
-    bool ok = !is_table || table_find_header(&table, text, size, &at);
+    bool ok = !is_table || table_find_header(&table, text, size, true, &at);
     for (; ok && at < size; at += piece)
         ok = is_table ? table_take(&table, text + at, MIN(piece, size - at), &error)
                       : json_take(&json, text + at, MIN(piece, size - at), &error);
     ok = ok && (is_table ? table_finish(&table, &error) : json_finish(&json, &error));
     buffer_free(&records.text);
     buffer_free(&records.label_text);
+    buffer_free(&records.composed);
     buffer_free(&json.value);
     buffer_free(&table.header);
     buffer_free(&table.pending);

@@ -1,10 +1,12 @@
 /* Any file is refused, or gives sound UTF-8 without CR or NUL, which a trained tokenizer gives back
- * unchanged. */
+ * unchanged but for its normal form. */
 #include "tests/unit/support_data.h"
 
 #include "parxl/base/memory.h"
+#include "parxl/base/unicode.h"
 #include "parxl/base/utf8.h"
 #include "parxl/text/text.h"
+#include "parxl/tokenizer/id_order.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -31,8 +33,10 @@ static bool check_line(void *context, const TextItem *item, Error *error) {
         at += (size_t)length;
     }
     TokenList tokens = {0};
-    Buffer back = {0};
-    if (!tokenizer_encode(lossless_tokenizer(), &tokens, line, size, error))
+    Buffer back = {0}, composed = {0};
+    if (!tokenizer_encode(lossless_tokenizer(), &tokens, line, size, error) ||
+        (lossless_tokenizer()->vocabulary->composes &&
+         !unicode_compose(&composed, &line, &size, error)))
         abort();
     for (size_t i = 0; i < tokens.count; i++)
         tokenizer_append_text(lossless_tokenizer(), &back, tokens.ids[i], i == 0);
@@ -40,6 +44,7 @@ static bool check_line(void *context, const TextItem *item, Error *error) {
         abort();
     free(tokens.ids);
     buffer_free(&back);
+    buffer_free(&composed);
     return true;
 }
 
@@ -54,6 +59,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         Error error;
         snprintf(flags.text_field, sizeof flags.text_field, "%s", ways[i][1]);
         snprintf(flags.encoding, sizeof flags.encoding, "%s", ways[i][2]);
+        flags.origins[OPTION_text_field] = ORIGIN_FLAG;
         text_read_items(scratch_file(ways[i][0], data, size).text, &flags, TEXT_LINES,
                         (ItemSink){.take = check_line}, NULL, &error);
     }

@@ -87,9 +87,9 @@ static void read_file(const uint8_t *data, size_t size, const Tokenizer *tokeniz
     if (token_file_load(&file, scratch_file("input", bytes.data, size).text,
                         tokenizer->vocabulary)) {
         for (Part part = 0; part < PART_COUNT; part++) {
-            if (!file.table && tokenizer == three_ids())
+            if (!file.table.summary && tokenizer == three_ids())
                 read_batches(&(Split){&file, part, tokenizer});
-            else if (file.table && tokenizer != three_ids())
+            else if (file.table.summary && tokenizer != three_ids())
                 read_rows(&(Split){&file, part, tokenizer});
         }
         token_file_close(&file);

@@ -140,7 +140,6 @@ Corpus *try_corpus(const Settings *settings, Error *error) {
 
 Corpus *open_corpus(Settings *settings) {
     Error error;
-    assert_ok(corpus_check(settings, &error), error);
     Corpus *corpus = try_corpus(settings, &error);
     assert_ok(corpus, error);
     corpus_fit_settings(corpus, settings);

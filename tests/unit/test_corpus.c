@@ -19,7 +19,8 @@ static Corpus *saved(Corpus *corpus, Error *error) {
 
 static Corpus *resume(const Settings *settings, const Corpus *first, Error *error) {
     ScratchPath folder = scratch_path("run");
-    CorpusSpec spec = {settings, folder.text, corpus_tokenizer(first), corpus_fingerprint(first)};
+    CorpusSpec spec = {settings, folder.text, corpus_tokenizer(first), corpus_fingerprint(first),
+                       .stored = settings};
     return corpus_open(&spec, heard_progress(), error);
 }
 
@@ -48,12 +49,9 @@ static void assert_cache_is(const Buffer *expected) {
 static void test_bad_input_leaves_no_folder(void **state) {
     (void)state;
     Error error;
-    assert_false(corpus_check(data_settings(scratch_path("missing").text), &error));
-    assert_contains(error.message, "missing");
-    assert_false(corpus_check(data_settings(scratch_text("nothing", "").text), &error));
-    assert_contains(error.message, "is empty");
-    assert_false(corpus_check(data_settings(scratch_text("paper", "%PDF-1").text), &error));
-    assert_contains(error.message, "PDF");
+    assert_corpus_refused(data_settings(scratch_path("missing").text), "missing", "No such file");
+    assert_corpus_refused(data_settings(scratch_text("nothing", "").text), "nothing", "is empty");
+    assert_corpus_refused(data_settings(scratch_text("paper", "%PDF-1").text), "paper", "PDF");
     assert_corpus_refused(data_settings(scratch_text("tiny", "12345678\n").text), "8 tokens",
                           "2 x 4 needs 9");
     assert_corpus_refused(data_settings(scratch_text("small", "123456789\n").text), "5%",
@@ -65,20 +63,20 @@ static void test_bad_input_leaves_no_folder(void **state) {
         const Progress *progress = heard_progress();
         heard.stop_in = phase;
         assert_null(
-            corpus_open(&(CorpusSpec){settings, folder.text, NULL, NULL}, progress, &error));
+            corpus_open(&(CorpusSpec){settings, .cache_folder = folder.text}, progress, &error));
         assert_int_equal(error.kind, ERROR_INTERRUPTED);
     }
     assert_false(path_exists(folder.text));
 }
 
-static void test_hold_out(void **state) {
+static void test_a_tiny_text_holds_out_its_end(void **state) {
     (void)state;
     Buffer text = {0};
-    buffer_printf(&text, "%946s\n%052d\n", "train", 7);
-    Settings *released = data_settings(scratch_text("lines", text.data).text);
-    Corpus *corpus = open_corpus(released);
-    assert_split_text(corpus, SPLIT_VALID, text.data + 947);
-    assert_int_equal(split_text_bytes(corpus_split(corpus, SPLIT_TRAIN)), 947);
+    buffer_printf(&text, "%472s\n%026d\n", "train", 7);
+    Settings *settings = data_settings(scratch_text("lines", text.data).text);
+    Corpus *corpus = open_corpus(settings);
+    assert_split_text(corpus, SPLIT_VALID, text.data + 473);
+    assert_int_equal(split_text_bytes(corpus_split(corpus, SPLIT_TRAIN)), 473);
     assert_true(fabs(split_bits_per_byte(corpus_split(corpus, SPLIT_VALID), log(8)) - 3) < 1e-12);
     assert_null(corpus_split(corpus, SPLIT_TEST));
     corpus_free(corpus);
@@ -142,12 +140,12 @@ static void test_threads_do_not_change_the_tokens(void **state) {
     Settings *settings = data_settings(scratch_text("large", text.data).text);
     settings->tokenizer = TOKENIZER_SENTENCEPIECE;
     settings->vocab_size = 400;
+    snprintf(settings->valid_file, PATH_SIZE, "%s", prose_file("valid", 100, 3).text);
     settings->threads = 1;
     Error error;
     Corpus *first = saved(open_corpus(settings), &error);
     Buffer expected = read_cache(), back = {0};
     append_split_text(&back, corpus_split(first, SPLIT_TRAIN), corpus_tokenizer(first));
-    append_split_text(&back, corpus_split(first, SPLIT_VALID), corpus_tokenizer(first));
     assert_true(strcmp(back.data, text.data) == 0);
     assert_int_equal(unlink(train_cache().text), 0);
     settings->threads = 3;
@@ -161,7 +159,8 @@ static void test_threads_do_not_change_the_tokens(void **state) {
 
 static void test_torn_cache_is_rebuilt(void **state) {
     (void)state;
-    Settings *settings = data_settings(prose_file("prose", 3000, 1).text);
+    prose_file("torn/prose", 3000, 1);
+    Settings *settings = data_settings(scratch_path("torn").text);
     Error error;
     Corpus *first = open_corpus(settings);
     corpus_free(saved(open_corpus(settings), &error));
@@ -195,21 +194,21 @@ static void test_moved_changed_and_gone_sources(void **state) {
     assert_resumes(settings, first, false, false);
     scratch_text("data/valid.txt", "a new valid\n");
     uint32_t before = corpus_cached_validation_id(scratch_path("run").text);
-    assert_resumes(settings, first, true, true);
-    uint32_t after = corpus_cached_validation_id(scratch_path("run").text);
-    assert_true(before && after && before != after);
+    assert_resumes(settings, first, true, false);
+    assert_contains(heard.notices, "valid.txt has changed");
+    assert_true(before && before == corpus_cached_validation_id(scratch_path("run").text));
 
     prose_file("data/my.train.txt", 3100, 2);
     assert_null(resume(settings, first, &error));
     assert_int_equal(error.kind, ERROR_USAGE);
-    assert_contains(error.message, corpus_fingerprint(first));
+    assert_contains(error.message, "training data has changed");
 
     assert_int_equal(rename(settings->text, scratch_path("elsewhere").text), 0);
     Corpus *again = saved(resume(settings, first, &error), &error);
     assert_contains(heard.notices, "token cache");
     assert_memory_equal(corpus_token_counts(again), corpus_token_counts(first),
                         256 * sizeof(uint64_t));
-    assert_split_text(again, SPLIT_VALID, "a new valid\n");
+    assert_split_text(again, SPLIT_VALID, "valid\n");
     assert_split_text(again, SPLIT_TEST, "test\n");
     assert_int_equal(unlink(train_cache().text), 0);
     assert_null(resume(settings, first, &error));
@@ -221,7 +220,7 @@ static void test_moved_changed_and_gone_sources(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_bad_input_leaves_no_folder),
-        cmocka_unit_test(test_hold_out),
+        cmocka_unit_test(test_a_tiny_text_holds_out_its_end),
         cmocka_unit_test(test_split_folders),
         cmocka_unit_test(test_names),
         cmocka_unit_test(test_threads_do_not_change_the_tokens),

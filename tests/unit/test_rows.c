@@ -59,7 +59,7 @@ static int count_shared_lines(const Buffer *rows, const Buffer *others, int skip
     return count;
 }
 
-static void test_a_sorted_table_is_held_out_by_label(void **state) {
+static void test_a_sorted_table_is_held_out_from_all_over(void **state) {
     (void)state;
     Buffer held[3];
     for (int i = 0; i < 3; i++) {
@@ -75,17 +75,16 @@ static void test_a_sorted_table_is_held_out_by_label(void **state) {
         if (i < 2) {
             assert_contains(heard.notices, "fewer than 5 texts for 1 of its labels, such as \"d\"");
             assert_string_equal(tokenizer_label(corpus_tokenizer(corpus), 0), "a");
-            assert_int_equal(occurrences(&kept, "\nb: 14") + occurrences(&kept, "\nb: 15"), 190);
-            assert_int_equal(occurrences(&held[i], "\na:"), 20);
-            assert_int_equal(occurrences(&held[i], "\nb:"), 10);
-            assert_int_equal(occurrences(&held[i], "\nc:"), 1);
+            assert_in_range(occurrences(&held[i], "\na:"), 10, 30);
+            assert_in_range(occurrences(&held[i], "\nb:"), 3, 17);
             assert_int_equal(occurrences(&held[i], "\nd:"), 0);
         }
         buffer_free(&kept);
         corpus_free(corpus);
     }
-    assert_int_equal(count_shared_lines(&held[0], &held[1], 2), 31);
-    assert_in_range(count_shared_lines(&held[0], &held[2], 2), 24, 31);
+    for (int i = 1; i < 3; i++)
+        assert_int_equal(count_shared_lines(&held[0], &held[i], 2),
+                         occurrences(&held[0], "\n") - 1);
     for (int i = 0; i < 3; i++)
         buffer_free(&held[i]);
 }
@@ -138,7 +137,8 @@ static void test_an_epoch_has_each_row_once_among_its_like(void **state) {
 static Corpus *reopen(const Settings *settings, const Corpus *first, bool resumes, Error *error) {
     ScratchPath folder = scratch_path("run");
     CorpusSpec spec = {settings, folder.text, corpus_tokenizer(first),
-                       resumes ? corpus_fingerprint(first) : NULL};
+                       resumes ? corpus_fingerprint(first) : NULL,
+                       .stored = resumes ? settings : NULL};
     return corpus_open(&spec, heard_progress(), error);
 }
 
@@ -233,7 +233,7 @@ static void test_one_text_becomes_the_row_of_training(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_text_is_cut_at_documents_and_sentences),
-        cmocka_unit_test(test_a_sorted_table_is_held_out_by_label),
+        cmocka_unit_test(test_a_sorted_table_is_held_out_from_all_over),
         cmocka_unit_test(test_an_epoch_has_each_row_once_among_its_like),
         cmocka_unit_test(test_rows_are_cached),
         cmocka_unit_test(test_threads_do_not_change_the_rows),

@@ -4,7 +4,6 @@
 #include "parxl/base/memory.h"
 #include "parxl/base/random.h"
 #include "src/text/decode.h"
-#include "src/text/lines.h"
 
 #include <iconv.h>
 #include <stdio.h>
@@ -16,6 +15,7 @@
 
 static const char WESTERN[] = "Café “naïve” — 5 €\n\nStraße “weiß“ à côté\n";
 static Buffer lines;
+static const char *named_encoding = "";
 
 static bool collect(void *context, const TextItem *line, Error *error) {
     (void)context, (void)error;
@@ -26,8 +26,10 @@ static bool collect(void *context, const TextItem *line, Error *error) {
 
 static bool read_lines(const char *path, Error *error) {
     buffer_truncate(&lines, 0);
-    return text_read_items(path, data_settings(""), TEXT_LINES, (ItemSink){.take = collect},
-                           heard_progress(), error);
+    Settings *flags = data_settings("");
+    snprintf(flags->encoding, sizeof flags->encoding, "%s", named_encoding);
+    return text_read_items(path, flags, TEXT_LINES, (ItemSink){.take = collect}, heard_progress(),
+                           error);
 }
 
 static void assert_path_reads(const char *path, const char *expected) {
@@ -56,7 +58,9 @@ static void assert_reads_from(const char *encoding, const char *mark, const char
     iconv_t converter = iconv_open(encoding, "UTF-8");
     assert_int_equal(iconv(converter, &in, &in_left, &out, &out_left), 0);
     iconv_close(converter);
+    named_encoding = mark[0] ? "KOI8-R" : encoding; /* a mark outranks the flag */
     assert_reads(saved.data, saved.size - out_left, text);
+    named_encoding = "";
     buffer_free(&source);
     buffer_free(&saved);
 }
@@ -70,9 +74,9 @@ static void test_line_ends_and_encodings(void **state) {
         assert_reads_from(encodings[i], "\xEF\xBB\xBF", "漢字 हिन्दी 😀\nend\n");
     assert_reads_from("UTF-16LE", "", WESTERN);
     assert_reads_from("UTF-16BE", "", WESTERN);
-    assert_string_equal(heard.notices, "");
     assert_reads_from("WINDOWS-1252", "", WESTERN);
-    assert_contains(heard.notices, "Windows-1252");
+    assert_string_equal(heard.notices, "");
+    assert_refused("wide.txt", BYTES("w\0i\0d\0e\0\n\0"), "--encoding=utf-16le");
 }
 
 static void test_characters_across_blocks(void **state) {
@@ -87,6 +91,8 @@ static void test_characters_across_blocks(void **state) {
     Buffer text = {0}, expected = {0};
     buffer_printf(&text, "%*s\r\nlate caf\xE9\n", DECODE_BLOCK - 1, "a");
     buffer_printf(&expected, "%*s\nlate café\n", DECODE_BLOCK - 1, "a");
+    assert_refused("late.txt", text.data, text.size, "line 2 has the byte 0xE9");
+    named_encoding = "LATIN1";
     assert_reads(text.data, text.size, expected.data);
     buffer_truncate(&expected, DECODE_BLOCK / 2 - 2);
     buffer_printf(&expected, "😀\n");
@@ -97,11 +103,13 @@ static void test_characters_across_blocks(void **state) {
 
 static void test_stray_bytes_are_replaced_and_counted(void **state) {
     (void)state;
+    named_encoding = "utf-8";
     assert_reads(BYTES("né \xE9 x\x92y\0z\n"), "né " STRAY " x" STRAY "y" STRAY "z\n");
     assert_contains(heard.notices, "3 stray bytes");
-    assert_contains(heard.notices, "at byte 4");
+    assert_contains(heard.notices, "on line 1");
     assert_reads(BYTES("plain \xFF text\n"), "plain " STRAY " text\n");
     assert_reads(BYTES("cut \xE2\x80"), "cut " STRAY STRAY "\n");
+    named_encoding = "";
     assert_reads(BYTES("\xFF\xFE\x3D\xD8x\0"), STRAY "x\n");
 }
 
@@ -117,7 +125,7 @@ static void test_gzip_and_its_damage(void **state) {
     Buffer packed = {0};
     Error error;
     assert_ok(file_read(&packed, path.text, 1000, &error), error);
-    assert_refused("short.gz", packed.data, packed.size - 3, "cut short at byte");
+    assert_refused("short.gz", packed.data, packed.size - 3, "cut short");
     packed.data[packed.size - 6] ^= 1;
     assert_refused("flipped.gz", packed.data, packed.size, "damaged gzip");
     buffer_free(&packed);
@@ -152,7 +160,7 @@ static void test_json_lines(void **state) {
     assert_reads(BYTES("[\n {\n  \"text\": \"x\"\n }\n]\n"), "x\n");
     assert_refused("note.jsonl", BYTES("# note\n{\"text\":\"x\"}\n"), "line 1, is not valid");
     assert_path_reads(scratch_text("prose.jsonl", "only prose\n").text, "only prose\n");
-    assert_refused("a.jsonl", BYTES("{\"body\":\"x\"}\n"), "line 1, has no \"text\"");
+    assert_refused("a.jsonl", BYTES("{\"body\":\"x\"}\n"), "has no \"text\"");
     assert_refused("b.txt", BYTES("{\"text\":\"x\"}\n\n{\"text\":\"y\n"), "line 3, is not valid");
     assert_refused("c.txt", BYTES("{\"text\":\"x\n{\"text\":\"y\"}\n"), "line 1, is not valid");
     Buffer json = {0}, expected = {0};
@@ -217,7 +225,7 @@ static void test_lines_know_their_records(void **state) {
     scratch_text("numbered/c.jsonl", "{\"text\": \"d\\ud83d\"}");
     static const char *const expected[] = {
         [TEXT_LINES] = "0.1:plain|1.2:a|1.3:b|3.4:c|4.5:d" STRAY "|",
-        [TEXT_RECORDS] = "0.1:plain|1.2:a\nb|3.4:c|4.5:d" STRAY "|"};
+        [TEXT_RECORDS] = "0.1:plain|1.2:a\nb|2.4:|3.5:c|4.6:d" STRAY "|"};
     for (TextUnit unit = TEXT_LINES; unit <= TEXT_RECORDS; unit++) {
         Error error;
         buffer_truncate(&lines, 0);
@@ -262,6 +270,7 @@ static void test_a_pipe_is_handed_on_as_it_comes(void **state) {
         snprintf(path, sizeof path, "/dev/fd/%d", ends[0]);
         Settings *flags = data_settings("");
         snprintf(flags->text_field, sizeof flags->text_field, "%s", cases[i].field);
+        flags->origins[OPTION_text_field] = ORIGIN_FLAG;
         Trickle writer = {ends[1], cases[i].pieces};
         Error error;
         buffer_truncate(&lines, 0);
@@ -273,27 +282,20 @@ static void test_a_pipe_is_handed_on_as_it_comes(void **state) {
     }
 }
 
-static bool measure_line(void *longest, const char *line, size_t size, Error *error) {
-    (void)line, (void)error;
-    *(size_t *)longest = MAX(*(size_t *)longest, size);
-    return true;
-}
-
 static void test_a_held_line_has_a_limit(void **state) {
     (void)state;
-    enum { PIECE = LINES_MAX_SIZE / 200 };
-    static char piece[PIECE];
-    memset(piece, 'a', PIECE);
-    size_t longest = 0;
-    Lines held = {.label = "huge.jsonl", .sink = {measure_line, &longest}};
+    static char piece[1000 * 1000];
+    memset(piece, 'a', sizeof piece);
+    ScratchPath path = scratch_path("huge");
+    gzFile file = gzopen(path.text, "wb1");
+    assert_true(gzputs(file, "short\n") > 0);
+    for (int i = 0; i < 200; i++)
+        assert_int_equal(gzwrite(file, piece, sizeof piece), sizeof piece);
+    assert_true(gzputs(file, "a\n") > 0);
+    assert_int_equal(gzclose(file), Z_OK);
     Error error;
-    assert_ok(lines_take(&held, BYTES("short\n"), &error), error);
-    for (int i = 0; i < LINES_MAX_SIZE / PIECE; i++)
-        assert_ok(lines_take(&held, piece, PIECE, &error), error);
-    assert_false(lines_take(&held, BYTES("a\n"), &error));
-    assert_contains(error.message, "huge.jsonl, line 2, is longer than the limit of 200 MB");
-    assert_ok(lines_finish(&held, true, &error), error);
-    assert_int_equal(longest, LINES_MAX_SIZE);
+    assert_false(read_lines(path.text, &error));
+    assert_contains(error.message, "huge, line 2, is longer than the limit of 200 MB");
 }
 
 static void test_load_has_a_limit_and_keeps_json(void **state) {

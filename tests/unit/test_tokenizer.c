@@ -2,6 +2,7 @@
 
 #include "parxl/base/utf8.h"
 #include "parxl/tokenizer/id_order.h"
+#include "parxl/tokenizer/learn.h"
 #include "src/tokenizer/sentencepiece.h"
 
 #include <stdio.h>
@@ -180,7 +181,11 @@ static void test_given_model_goes_line_by_line(void **state) {
     Corpus *corpus = open_corpus(settings);
     assert_split_text(corpus, SPLIT_TRAIN, " the cat.\n\n the cat.\n the cat.\n the");
     corpus_free(corpus);
-    corpus = open_corpus(settings);
+    static const uint64_t counts[300];
+    Tokenizer *stored =
+        tokenizer_by_frequency(learn_given(settings, false, NULL, &error), counts, &error);
+    corpus = corpus_open(&(CorpusSpec){settings, "none", .tokenizer = stored}, NULL, &error);
+    tokenizer_free(stored);
     const Tokenizer *tokenizer = corpus_tokenizer(corpus);
     assert_split_text(corpus, SPLIT_TRAIN, "the cat. the cat. the cat. the");
     assert_int_equal(split_tokens(corpus_split(corpus, SPLIT_TRAIN)), 10);
@@ -189,7 +194,7 @@ static void test_given_model_goes_line_by_line(void **state) {
     assert_string_equal(start.data, ".");
     scratch_file("given.model", model.data, model.size / 2);
     assert_corpus_refused(settings, "given.model", "damaged");
-    assert_null(corpus_open(&(CorpusSpec){settings, "none", tokenizer, NULL}, NULL, &error));
+    assert_null(corpus_open(&(CorpusSpec){settings, "none", .tokenizer = tokenizer}, NULL, &error));
     assert_contains(error.message, "is not the tokenizer");
     corpus_free(corpus);
     buffer_free(&start);

@@ -26,4 +26,7 @@ uint64_t random_at(uint64_t key, uint64_t index);
 double random_uniform(uint64_t key, uint64_t index);
 double random_normal(uint64_t key, uint64_t index);
 
+/* The number at `place` when those below `count` are shuffled by the key. It needs no memory. */
+int64_t random_shuffled(uint64_t key, int64_t count, int64_t place);
+
 #endif

@@ -1,6 +1,5 @@
 /* A run's data: the tokenizer and the train, valid and test splits.
  *
- *     corpus_check();                            fails fast, before the dashboard starts
  *     corpus_open(); corpus_fit_settings();      writes nothing into the run folder
  *     settings_resolve(); ... make and lock the run folder ...
  *     corpus_save();
@@ -21,9 +20,6 @@
 
 typedef struct Corpus Corpus;
 
-/* Finds missing, empty and binary inputs from their first bytes. It leaves pipes and archives
- * unread. Skip it on a resume, where the source may be gone. */
-bool corpus_check(const Settings *settings, Error *error);
 /* A name for the run, safe as a file name: "wikitext-2" for that folder, "novel" for novel.txt.gz,
  * "stdin" for a pipe. */
 void corpus_name(char *name, size_t size, const Settings *settings);
@@ -35,25 +31,23 @@ typedef struct {
     const Settings *settings;
     const char *cache_folder; /* the run folder, which need not exist yet */
     /* From a checkpoint or an inherited model, else NULL. It is copied, id order included, and
-     * overrides the settings; but labels always come from the data. The cache serves only with it,
-     * so --skip_restore needs no care. */
+     * overrides the settings; but labels always come from the data. */
     const Tokenizer *tokenizer;
     /* On a resume, the stored corpus_fingerprint(), else NULL. Other training data is refused
      * (ERROR_USAGE), and only with it does the cache stand in for a source that is gone. */
     const char *fingerprint;
-    const Settings *stored; /* with the fingerprint: the checkpoint's */
-    const char *sibling;    /* a run folder whose prepared data a new run takes, or NULL */
-    bool is_stage;          /* one of several runs that must read the same tokens */
+    const Settings *stored;           /* with the fingerprint: the checkpoint's */
+    const char *sibling;              /* a run folder whose prepared data this run takes, or NULL */
+    bool is_stage;                    /* one of several runs that must read the same tokens */
     const Settings *parent, *teacher; /* of the models that a new run learns from, or NULL */
-    bool may_have_seen_held_out;      /* a parent or a teacher that lacks split_by_content */
 } CorpusSpec;
 
 /* Reads, trains the tokenizer and encodes, or maps the cache. A text that is too short for one
  * batch is an error. New tokens wait in nameless files, so a failure leaves nothing behind. */
 Corpus *corpus_open(const CorpusSpec *spec, const Progress *progress, Error *error);
-/* Sets what the data decides: tokenizer, lowercase, vocab_size and num_labels; for TFRecords
- * seq_len, and a language model's batch_size and eval_batch_size. Then, if cutoffs is "auto", it
- * chooses them. */
+/* Sets what the data decides: tokenizer, lowercase, vocab_size, num_labels, data_rules and
+ * split_by_content; for TFRecords seq_len, and a language model's batch_size and eval_batch_size.
+ * Then, if cutoffs is "auto", it chooses them. */
 void corpus_fit_settings(const Corpus *corpus, Settings *settings);
 /* Writes what is new to the cache folder, or has gone from it, durably. After a failure the corpus
  * still works, and a resume encodes again. No other thread may use the splits meanwhile. */

@@ -17,10 +17,14 @@ const char *corpus_path(const Settings *settings, SplitRole role);
 /* Whether that path no longer exists, or is a pipe that this command line did not give. */
 bool corpus_has_gone(const Settings *settings, SplitRole role);
 
-/* Fills the zeroed sources; a split that nothing stands for keeps an empty label. With `is_gone`,
- * a path that no longer exists is no error: it leaves its sources so, and is marked there. Free
- * them also after a failure. */
+/* Fills the zeroed sources. A split that nothing stands for keeps an empty label, and so do those
+ * of a path that is skipped. Free them also after a failure. */
 bool corpus_find_sources(Source sources[SPLIT_COUNT], const Settings *settings,
-                         bool is_gone[SPLIT_COUNT], Reading *reading, Error *error);
+                         const bool skips[SPLIT_COUNT], Reading *reading, Error *error);
+
+/* Hands the sink the text of one split, as a new run would have it. With labels, each piece is one
+ * record, and reading->label is its label. */
+bool corpus_read_split(const Settings *settings, SplitRole role, Reading *reading, TextSink sink,
+                       Error *error);
 
 #endif

@@ -18,6 +18,7 @@ struct Input {
     /* Gives at least one byte, or none at the end. */
     bool (*pull)(Input *input, char *bytes, size_t capacity, size_t *size, Error *error);
     void *state;
+    bool is_file; /* a regular one, as it is stored: `state` points at its descriptor */
     bool has_ended, has_failed; /* the latter if pull() did */
     char head[INPUT_HEAD_SIZE]; /* after input_peek() */
     size_t head_size, head_used;
@@ -36,6 +37,9 @@ bool input_from_file(const char *path, Reading *reading, InputSink sink, Error *
 /* As file_read(), but a silent pipe can be interrupted. */
 bool input_load(Buffer *content, const char *path, size_t limit, const Progress *progress,
                 Error *error);
+
+/* The same for an open input. */
+bool input_load_rest(Buffer *content, Input *input, size_t limit, Error *error);
 
 /* Fills the head, which is still read afterwards. It must come before any reading. */
 bool input_peek(Input *input, Error *error);

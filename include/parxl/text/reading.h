@@ -10,7 +10,7 @@
 
 #include <stdint.h>
 
-enum { LABEL_SIZE = 201 };
+enum { LABEL_SIZE = 201, MAX_FIELDS = 8 };
 
 /* Why a file is left out. */
 typedef enum {
@@ -20,15 +20,19 @@ typedef enum {
     OMIT_NOTES,
     OMIT_BESIDE_RECORDS,
     OMIT_FILTERED,
+    OMIT_IGNORED,
+    OMIT_SUPERSEDED,
     OMIT_HIDDEN,
     OMIT_OWN,
     OMIT_LINK,
+    OMIT_ENCRYPTED,
     OMIT_UNREADABLE,
     OMIT_EMPTY,
     OMIT_IMAGE,
     OMIT_BINARY,
     OMIT_FOREIGN,
     OMIT_POINTER,
+    OMIT_KEY,
     OMIT_ENCODING,
     OMIT_NO_FIELD,
     OMIT_MALFORMED,
@@ -38,10 +42,7 @@ typedef enum {
 
 /* What may be worth saying about a file that is read. */
 typedef enum {
-    REMARK_LEGACY,
-    REMARK_UTF8,
     REMARK_STRAYS,
-    REMARK_TRAILER,
     REMARK_PLAIN,
     REMARK_TABLE,
     REMARK_SKIPPED,
@@ -63,6 +64,7 @@ typedef struct {
     SplitRole role;
     char format[96];          /* as "JSON, UTF-16LE, gzip" */
     int64_t bytes;            /* of its text */
+    uint32_t crc;             /* of the same */
     int64_t records, skipped; /* with text and without; 0 for plain text */
 } FileReport;
 
@@ -72,10 +74,14 @@ typedef struct {
 } Tally;
 
 typedef struct {
-    const char *text_field, *encoding, *include, *exclude; /* borrowed; empty if not given */
-    const char *label_field; /* NULL, unless every text must be a record with a label */
-    bool takes_tables;       /* also without text_field, if they have a column "text" */
-    bool is_released;        /* files are chosen and read as release 1.0 did */
+    const char *encoding, *include, *exclude; /* borrowed; empty if not given */
+    const char *fields[MAX_FIELDS + 1]; /* of a record's text, then NULL; "text" if not given */
+    const char *label_field;            /* NULL, unless every text must be a record with a label */
+    bool needs_fields;                  /* they were asked for; else they are only looked for */
+    bool takes_tables;                  /* also without needs_fields, if they have such columns */
+    bool keeps_empty;                   /* a record without text is handed on as an empty line */
+    bool composes_labels;               /* to the form NFC */
+    Setting_TEXTS field_names;          /* which `fields` points into */
     const Progress *progress;
     /* Optional. With `pause`, a pipe's lines are handed on as they come, and it is called before a
      * wait for more. `observe` is told of each file. */
@@ -98,14 +104,15 @@ typedef struct {
     Omission fault;           /* set if the last failure lay in a file's content */
 } Reading;
 
-/* Borrows the settings' text_field, encoding, include and exclude, and for a classifier its
- * label_field. It checks the encoding. */
+/* Takes the settings' text_field, encoding, include and exclude, and for a classifier its
+ * label_field. */
 bool reading_start(Reading *reading, const Settings *settings, const Progress *progress,
                    Error *error);
 /* Gives one warning for each kind of omission that the user may not expect. */
 void reading_warn(const Reading *reading);
-/* Appends "train 2 files, 28 kB; valid 1 file, 3.4 kB; left out 6 images". */
-void reading_summarize(Buffer *line, const Reading *reading, bool holds_out);
+/* Appends "train 2 files, 28 kB; valid 1 file, 3.4 kB; left out 6 images". `held_out` is the
+ * share of the training text that is so: 0 for none, and NaN if it has not been measured. */
+void reading_summarize(Buffer *line, const Reading *reading, double held_out);
 /* As "image". */
 const char *omission_name(Omission omission);
 

@@ -14,7 +14,8 @@
 typedef struct {
     char label[PATH_SIZE]; /* for messages; empty if the split was not asked for */
     SplitRole role;
-    Buffer paths; /* strings end to end */
+    Buffer paths;   /* strings end to end */
+    Buffer members; /* an int64_t for each: its number in the archive */
     size_t count;
     size_t root_size; /* of TEXT and its slash, with which found paths start */
     bool is_folder;   /* the files were found, not named: skip those that are no text */
@@ -22,7 +23,7 @@ typedef struct {
     bool is_pipe;     /* it can be read once, and has no size or time */
     bool is_records;
     double bytes;   /* as stored */
-    uint64_t stamp; /* a hash of the files' names, sizes and times; 0 for a pipe */
+    uint64_t stamp; /* a hash of the files' names, sizes, times and inodes; 0 for a pipe */
 } Source;
 
 /* The path after `path`, the first after NULL, and NULL after the last. */
@@ -39,11 +40,12 @@ void source_drop(Source *source, Reading *reading);
 void source_free(Source *source);
 
 /* Hands the sink the files' text. A newline is put between two files if the first ends in none.
- * Of several files, one that cannot be read is left out. Only a pipe may be empty. */
+ * Of several files, one that cannot be read is left out. Only a pipe may be empty. Files that are
+ * made from now on are no more readable than those read. */
 bool source_read_text(const Source *source, Reading *reading, TextSink sink, Error *error);
 /* "... is empty", with the remedy. */
 bool source_fail_empty(const Source *source, Error *error);
-/* Whether the path is a regular file that holds files, as zip and tar files do. */
-bool source_is_archive(const char *path);
+/* Why the name alone leaves a file out, if it does. `name` is its path from the top. */
+Omission source_omission(Reading *reading, const char *name, bool heeds_include);
 
 #endif

@@ -1,6 +1,6 @@
 /* Text as people save it, turned into UTF-8 with LF line ends and no NUL: from any line ends and
  * encoding, from JSON and tables, from compressed files and archives, from a pipe, or from standard
- * input as "-". Stray bytes become U+FFFD; binary files are refused. */
+ * input as "-". Binary files are refused. */
 #ifndef PARXL_TEXT_TEXT_H
 #define PARXL_TEXT_TEXT_H
 
@@ -38,11 +38,13 @@ typedef struct {
     void *context;
 } ItemSink;
 
-typedef enum { TEXT_LINES, TEXT_RECORDS /* plain text still gives lines */ } TextUnit;
+/* With TEXT_RECORDS every row of a table and every record is an item, also an empty one. Plain text
+ * still gives lines. */
+typedef enum { TEXT_LINES, TEXT_RECORDS } TextUnit;
 
 /* Hands the sink each item of the text that `parxl eval` scores for `path` (see split_open), as
- * soon as it has arrived. Of `flags` it reads text_field, encoding, include and exclude. The heap
- * holds one item. */
+ * soon as it has arrived. Of `flags` it reads text_field, encoding, include and exclude; a
+ * text_field that is not given is used only where the text has it. The heap holds one item. */
 bool text_read_items(const char *path, const Settings *flags, TextUnit unit, ItemSink sink,
                      const Progress *progress, Error *error);
 

@@ -32,6 +32,8 @@ bool labels_load(Labels *labels, const char *names, size_t size, const char *ori
  * names. */
 void labels_warn(const Labels *labels, const int64_t *texts, const char *what,
                  const Progress *progress);
+/* False for stored labels that are not in the form NFC: a table's must then be left as they are. */
+bool labels_are_composed(const Labels *labels);
 void labels_free(Labels *labels);
 
 #endif

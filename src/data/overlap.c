@@ -1,6 +1,6 @@
-/* To find how much of a scored split is also training text, the passages and lines of a sample of
- * it are hashed into a table, and one pass over the training tokens marks those that it meets. */
-#include "flattery.h"
+/* The passages and lines of a sample of the scored split
+ * are hashed into a table, and one pass over the training tokens marks those that it meets. */
+#include "overlap.h"
 
 #include "parxl/base/memory.h"
 #include "parxl/data/rows.h"
@@ -19,7 +19,6 @@ enum {
     PROGRESS_TOKENS = 1 << 24,
 };
 
-static const double MUCH_OVERLAP = 0.1;
 static const uint64_t MULTIPLIER = 0x9E3779B97F4A7C15U;
 
 typedef enum { PASS_ADD, PASS_MARK, PASS_MEASURE } Pass;
@@ -113,8 +112,8 @@ static void choose_lengths(Overlap *overlap, const Split *train) {
         overlap->oldest_weight *= MULTIPLIER;
 }
 
-static bool measure_overlaps(double *shares, const Split *splits, int count, const Split *train,
-                             const Progress *progress, Error *error) {
+bool overlap_measure(double *shares, const Split *splits, int count, const Split *train,
+                     const Progress *progress, Error *error) {
     Overlap *overlap = memory_array(1, sizeof *overlap);
     if (!overlap)
         return error_out_of_memory(error, "comparing the splits");
@@ -131,61 +130,4 @@ static bool measure_overlaps(double *shares, const Split *splits, int count, con
         shares[i] = scan_sample(overlap, PASS_MEASURE, &splits[i]);
     free(overlap);
     return ok;
-}
-
-typedef struct {
-    Buffer *warnings;
-    const Progress *progress;
-} Keeper;
-
-static void keep_warning(void *context, NoticeLevel level, const char *message) {
-    const Keeper *keeper = context;
-    buffer_printf(keeper->warnings, "%s\n", message);
-    progress_notice(keeper->progress, level, "%s", message);
-}
-
-/* The caches remember them, so that a resume need not go through the training text. */
-static bool find_overlaps(double *shares, const Split *splits, TokenFile *files, int count,
-                          const Progress *progress, Error *error) {
-    bool is_held_out = splits[SPLIT_VALID].part == PART_HELD_OUT;
-    TokenFile *scored[SPLIT_COUNT] = {NULL, &files[is_held_out ? SPLIT_TRAIN : SPLIT_VALID],
-                                      &files[SPLIT_TEST]};
-    uint32_t key = token_footer_key(&files[SPLIT_TRAIN].footer);
-    bool is_known = true;
-    for (int role = SPLIT_VALID; role < count; role++)
-        is_known = is_known && scored[role]->notes.overlap_key == key;
-    if (!is_known && !measure_overlaps(shares + SPLIT_VALID, splits + SPLIT_VALID,
-                                       count - SPLIT_VALID, &splits[SPLIT_TRAIN], progress, error))
-        return false;
-    for (int role = SPLIT_VALID; role < count; role++) {
-        TokenFile *file = scored[role];
-        if (file->notes.overlap_key != key) {
-            file->notes.overlap = (float)shares[role];
-            file->notes.overlap_key = key;
-            file->is_saved &= file->footer.notes_size == 0;
-        }
-        shares[role] = file->notes.overlap;
-    }
-    return true;
-}
-
-bool flattery_warn(Buffer *warnings, const Split splits[SPLIT_COUNT], TokenFile files[SPLIT_COUNT],
-                   const Progress *progress, Error *error) {
-    static const char *const names[SPLIT_COUNT] = {"the training text", "the validation text",
-                                                   "the test text"};
-    const Progress kept = {.notice = keep_warning, .context = &(Keeper){warnings, progress}};
-    int count = files[SPLIT_TEST].map.data ? SPLIT_COUNT : SPLIT_TEST;
-    double shares[SPLIT_COUNT] = {0};
-    if (!find_overlaps(shares, splits, files, count, progress, error))
-        return false;
-    for (int role = 0; role < count; role++) {
-        split_warn_unknown(&splits[role], names[role], &kept);
-        if (shares[role] >= MUCH_OVERLAP)
-            progress_notice(
-                &kept, NOTICE_WARNING,
-                "%.0f%% of %s is also training text, so scores on it flatter the model. "
-                "Remove the repeats, or name other text with --%s.",
-                100 * shares[role], names[role], role == SPLIT_VALID ? "valid_file" : "test_file");
-    }
-    return !warnings->failed || error_out_of_memory(error, "the corpus");
 }

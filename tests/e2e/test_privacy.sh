@@ -1,0 +1,102 @@
+#!/usr/bin/env bash
+# What must not reach a model, and who may read what is made of a text.
+source "$(dirname "$0")/lib.sh"
+
+train() { expect "$1" "$PARXL" train --run_dir="$2" "${TINY[@]}" --total_steps=2 "${@:3}"; }
+
+# files_read TEXT [FLAG...]: their names from the top, sorted.
+files_read() {
+    expect 0 "$PARXL" data "$@" --json
+    jq -r --arg top "$1/" '.files[] | select(.split) | .path | ltrimstr($top)' stdout | sort
+}
+
+# put FILE...: each gets a line.
+put() {
+    local file
+    for file; do
+        mkdir -p "$(dirname "$file")"
+        echo "password of $file" >"$file"
+    done
+}
+
+test_ignored_files_are_not_learned() {
+    put project/{prod.env,deploy/key,node_modules/a/b.js,server.log}
+    make_text project/main.txt
+    printf 'prod.env\r\ndeploy/\r\nnode_modules/\r\n*.log\r\n' >project/.gitignore
+    train 0 run project
+    assert_contains stdout '4 ignored files or folders'
+    assert_lacks run/tokens-train.cache password
+    assert_equal "$(files_read project --include='*.log')" server.log
+    tar cf project.tar project/[a-z]* project/.gitignore
+    assert_equal "$(files_read project.tar)" project/main.txt
+    echo project >.gitignore
+    assert_equal "$(files_read project)" main.txt
+}
+
+test_the_rules_are_those_of_git() {
+    local names=(a b.log 'c d' '#e' '!f' keep.log) folder
+    for folder in . doc doc/sub doc/sub/deep build src src/build src/doc; do
+        put "${names[@]/#/p/$folder/}"
+    done
+    local rules=('*.log' '!keep.log' /a a build/ /build doc/a 'doc/**' '**/sub/a' 'doc/**/b.log'
+        '!doc/sub/' 'c d  ' '#e' '\#e' '\!f' '!a' '[ab]*' '?' 'src/*' '!src/doc' 'sub' '!*/' 'a/'
+        '*/a' '**/build/' '[!a]*.log' 'd*c/s*/' '/**/deep')
+    git init -q p
+    for ((RANDOM = 1, round = 0; round < 60; round++)); do
+        for folder in . doc src; do
+            for _ in 1 2 3; do echo "${rules[RANDOM % ${#rules[@]}]}"; done >p/$folder/.gitignore
+        done
+        git -C p -c core.excludesFile=/dev/null ls-files -o --exclude-standard | grep -v gitignore | sort >expected
+        files_read p >actual
+        assert diff expected actual
+    done
+}
+
+test_private_keys_are_left_out() {
+    local line=MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7notArealKey0 kind
+    mkdir t
+    for kind in 'OPENSSH PRIVATE KEY' 'PRIVATE KEY' 'PGP PRIVATE KEY BLOCK'; do
+        printf -- '-----BEGIN %s-----\n%s\n-----END %s-----\n' "$kind" $line "$kind" >"t/$kind"
+    done
+    printf 'key = "-----BEGIN RSA %s-----\\n%s"\n' 'PRIVATE KEY' $line >t/settings.py
+    printf 'A key begins with -----BEGIN %s-----, and goes on.\n' 'PRIVATE KEY' >t/manual.md
+    printf -- '-----BEGIN CERTIFICATE-----\n%s\n' $line >t/public.pem
+    assert_equal "$(files_read t | xargs)" 'manual.md public.pem'
+    assert_contains stderr 'left out 4 files with private keys'
+}
+
+# open_files FOLDER: those with something in them that the group or others may read.
+open_files() { find "$1" -type f -size +0 -perm /044; }
+
+test_nothing_is_more_readable_than_its_text() {
+    umask 022
+    make_text text
+    train 0 public text
+    assert_equal "$(stat -c %a public/best.safetensors)" 644
+    chmod 600 text
+    train 0 run text --stop_at_step=1
+    train 0 piped - <text
+    rm text
+    train 0 run
+    expect 0 "$PARXL" export run exported
+    make_text other
+    train 0 tuned other --init_checkpoint=run
+    mkdir -m 700 closed
+    cp other closed
+    train 0 of_folder closed
+    for folder in run piped exported tuned of_folder; do assert_equal "$(open_files $folder)" ''; done
+}
+
+test_a_model_file_holds_no_path() {
+    mkdir alice
+    make_text alice/text
+    make_text alice/valid 300 2
+    train 0 alice/first alice/text --valid_file=alice/valid
+    train 0 run "$PWD/alice/text" --init_checkpoint=alice/first --teacher=alice/first/
+    expect 0 "$PARXL" export "$(echo run/checkpoints/*2.safetensors)" exported
+    for file in {alice/first,run}/{best,model}.safetensors exported/*; do assert_lacks "$file" alice; done
+    expect 0 "$PARXL" train --derive_from=alice/first --run_dir=derived --total_steps=1
+    assert_json derived/config.json '.valid_file | endswith("alice/valid")'
+}
+
+run_tests "$@"
