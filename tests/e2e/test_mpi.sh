@@ -157,6 +157,15 @@ test_eval_is_shared_out_and_generate_speaks_once() {
     assert_same_file job.out stdout
 }
 
+test_ranks_fit_and_use_a_pointer_like_one_process() {
+    prepare
+    local train=(train "${NOISY[@]}" --valid_file=text.txt --pointer_len=200)
+    expect 0 "$PARXL" "${train[@]}" --run_dir=one
+    on_ranks 3 "${train[@]}" --run_dir=run
+    assert_json run/metrics.jsonl 'last | .perplexity < 0.9 * .perplexity_without_pointer' -s
+    assert_same_scores run/metrics.jsonl one/metrics.jsonl
+}
+
 test_a_run_resumes_on_another_number_of_ranks() {
     prepare
     expect 0 "$PARXL" train "${NOISY[@]}" --run_dir=one
