@@ -65,7 +65,11 @@ static void draw_legend(Pen *pen, const Chart *chart) {
         draw_key(pen, INK_ACCENT | STYLE_BOLD, "v", "validation");
         return;
     }
-    draw_key(pen, style, "●", chart->is_validation_only ? "validation only" : "validation");
+    bool has_pointer = history_series(&run->history, PLAIN_PERPLEXITY) < SERIES_COUNT;
+    draw_key(pen, style, "●",
+             has_pointer && info.series == SERIES_LOSS ? "valid, no pointer"
+             : chart->is_validation_only               ? "validation only"
+                                                       : "validation");
     if (info.series == SERIES_LOSS && run->status.best_validation.step >= 0)
         draw_key(pen, style, "◆", "best");
     if (run->history.partial.count > 0)

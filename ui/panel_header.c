@@ -176,7 +176,7 @@ static Figure last_score(const Status *status) {
     return figure;
 }
 
-enum { MAX_FIGURES = 9 + MAX_METRICS };
+enum { MAX_FIGURES = 8 + MAX_METRICS };
 
 static int list_figures(Figure figures[MAX_FIGURES], const Scene *scene) {
     const RunView *run = scene_run(scene);
@@ -196,13 +196,17 @@ static int list_figures(Figure figures[MAX_FIGURES], const Scene *scene) {
             figures[count++] = (Figure){name, name, metric_format(METRIC_NAMED, value),
                                         isnan(valid) ? INK_PLAIN : INK_VALID};
     }
-    for (Metric metric = METRIC_LR; metric <= METRIC_GRADIENT; metric++) {
+    /* Where Muon has a rate of its own, that moves most of the weights. */
+    Figure rate = figure_of(METRIC_LR, scene);
+    if (!isnan(status->muon_lr)) {
+        rate.name = "lr/muon";
+        size_t used = strlen(rate.value.text);
+        snprintf(rate.value.text + used, sizeof rate.value.text - used, "/%.1e", status->muon_lr);
+    }
+    figures[count++] = rate;
+    for (Metric metric = METRIC_TAU; metric <= METRIC_GRADIENT; metric++)
         if (scene_has_metric(scene, metric))
             figures[count++] = figure_of(metric, scene);
-        if (metric == METRIC_LR && !isnan(status->muon_lr))
-            figures[count++] =
-                (Figure){"muon lr", "muon", metric_format(METRIC_LR, status->muon_lr), INK_PLAIN};
-    }
     figures[count++] = (Figure){"elapsed", "elapsed", metric_format_elapsed(status), INK_PLAIN};
     return count;
 }

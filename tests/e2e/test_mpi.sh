@@ -251,21 +251,14 @@ make_two_hosts() {
         OMPI_MCA_oob_tcp_if_include=10.0.0.0/24 OMPI_MCA_btl_tcp_if_include=10.0.0.0/24
 }
 
-# launch_on_two_hosts ARGUMENT...: with the clock that the file `clock` sets ahead.
 launch_on_two_hosts() {
     start job "${HERE[@]}" mpirun --oversubscribe --bind-to none --host 10.0.0.1,10.0.0.2 \
-        --wdir "$PWD" sh rank.sh "${FAULTY[@]}" FAULT_CLOCK="$PWD/clock" "$PARXL" "$@"
-}
-
-stalls_as_time_passes() {
-    truncate -s +1 clock
-    has_text run/status.json '"stalled"'
+        --wdir "$PWD" sh rank.sh "$PARXL" "$@"
 }
 
 test_a_cut_link_shows_as_a_stall_and_a_signal_ends_it() {
     prepare
     make_two_hosts
-    build_faults
     expect 0 "$PARXL" train "${NOISY[@]}" --run_dir=one
     launch_on_two_hosts train "${NOISY[@]}" --run_dir=two
     land 0
@@ -275,7 +268,7 @@ test_a_cut_link_shows_as_a_stall_and_a_signal_ends_it() {
     local launcher=$PID
     wait_for_steps
     "${HERE[@]}" ip link set near down
-    wait_until stalls_as_time_passes
+    wait_until has_text run/status.json '"stalled"'
     assert_json run/status.json '.seconds_left == null and (.health_text | test("^no step for "))'
     expect 0 "$PARXL" watch run --once
     assert_matches stdout 'stalled since step [0-9,]+ +no step for [0-9]+'

@@ -115,7 +115,7 @@ test_one_flag_moves_the_rate_of_every_weight() {
     expect 0 "$PARXL" "${flags[@]}" --run_dir=both --max_lr=0.001 --muon_lr=0.0025
     assert_same_file {one,both}/config.json
     expect 0 "$PARXL" watch one --once
-    assert_matches stdout 'lr 1.0e-03 +muon( lr)? 2.5e-03'
+    assert_matches stdout 'lr 1.0e-03/2.5e-03'
     expect 0 "$PARXL" train --config=one/config.json --run_dir=copy --max_lr=0.002 --stop_at_step=1
     expect 0 "$PARXL" train --run_dir=both --max_lr=0.002
     assert_json both/config.json '.muon_lr == 0.005'

@@ -169,6 +169,32 @@ static void a_silent_run_says_where_it_is(void **state) {
     buffer_free(&output);
 }
 
+static void a_long_wait_is_a_stall_unless_steps_are_that_slow(void **state) {
+    (void)state;
+    Error error;
+    Monitor *monitor = monitor_create(&error);
+    TextLog *text_log = text_log_create(monitor, -1, false, &error);
+    text_log_claim(text_log, scratch_path("").text);
+    const struct {
+        double quiet_seconds;
+        Phase phase;
+        bool is_stalled;
+    } moments[] = {{15, PHASE_TRAINING, false},  {100, PHASE_SAVING, false},
+                   {100, PHASE_TRAINING, true},  {0, PHASE_TRAINING, false},
+                   {900, PHASE_TRAINING, false}, {1100, PHASE_EVALUATING, true}};
+    for (size_t i = 0; i < sizeof moments / sizeof *moments; i++) {
+        Status *status = &monitor_lock(monitor)->status, shown;
+        status->phase = moments[i].phase;
+        status->quiet_seconds = moments[i].quiet_seconds;
+        monitor_unlock(monitor);
+        text_log_tick(text_log, clock_seconds());
+        monitor_copy_status(monitor, &shown);
+        assert_int_equal(shown.health.kind == HEALTH_STALLED, moments[i].is_stalled);
+    }
+    text_log_free(text_log);
+    monitor_free(monitor);
+}
+
 static void the_status_file_keeps_up_while_the_trainer_is_busy(void **state) {
     (void)state;
     Pretend run = {"busy", .total_steps = 9, .log_frequency = 4};
@@ -297,6 +323,7 @@ int main(void) {
         cmocka_unit_test(an_unknown_metric_goes_everywhere),
         cmocka_unit_test(the_log_is_the_output_with_times),
         cmocka_unit_test(a_silent_run_says_where_it_is),
+        cmocka_unit_test(a_long_wait_is_a_stall_unless_steps_are_that_slow),
         cmocka_unit_test(the_status_file_keeps_up_while_the_trainer_is_busy),
         cmocka_unit_test(time_left_counts_validations_and_not_a_suspension),
         cmocka_unit_test(output_that_is_closed_or_unread_holds_nothing_up),
