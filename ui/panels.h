@@ -4,7 +4,7 @@
 
 #include "chart_axis.h"
 #include "chart_data.h"
-#include "layout.h"
+#include "frame.h"
 #include "parxl/base/format.h"
 #include "parxl/ui/scene.h"
 
@@ -25,7 +25,7 @@ int draw_wrapped(Canvas *canvas, Rect area, int row, Style style, const char *te
 /* 0 for NaN. */
 double clamp_fraction(double fraction);
 
-/* metrics.c */
+/* widgets.c: the figures */
 
 typedef struct {
     const char *name, *short_name;

@@ -42,7 +42,8 @@ static bool has_many_choices(OptionId id) {
     return OPTIONS[id].type == TYPE_OPTIMIZER || OPTIONS[id].type == TYPE_SCHEDULE;
 }
 
-void help_flag_form(Buffer *out, OptionId id) {
+/* A flag as it is typed: --d_model=N, --norm=pre|post, --no-ui. */
+static void help_flag_form(Buffer *out, OptionId id) {
     static const char *const PLACEHOLDERS[] = {
         [TYPE_INT] = "N",        [TYPE_AUTO] = "N|auto",    [TYPE_COUNT] = "N",
         [TYPE_REAL] = "X",       [TYPE_LIST] = "N,...",     [TYPE_PATH] = "PATH",
@@ -79,7 +80,8 @@ static void write_defaults(Buffer *out, OptionId id) {
     buffer_printf(out, ")");
 }
 
-void help_flag_details(Buffer *out, OptionId id) {
+/* Its help, its choices where the form leaves them out, and its values under the presets. */
+static void help_flag_details(Buffer *out, OptionId id) {
     buffer_printf(out, "%s", OPTIONS[id].help);
     if (has_many_choices(id)) {
         buffer_printf(out, ": ");
@@ -164,4 +166,189 @@ void help_flags(Buffer *out, CommandId command) {
 void help_version(Buffer *out) {
     buffer_printf(out, "parxl %s\nSentencePiece: %s\nMPI: %s\nKernels: %s\n", PARXL_VERSION,
                   HAS_SENTENCEPIECE, HAS_MPI, backend_description());
+}
+
+static const unsigned char MAN_TEMPLATE[] = {
+#include "parxl.1.inc"
+    0};
+static const unsigned char BASH_TEMPLATE[] = {
+#include "parxl.bash.inc"
+    0};
+static const unsigned char ZSH_TEMPLATE[] = {
+#include "parxl.zsh.inc"
+    0};
+
+#define MARK "# TABLES\n"
+
+typedef void (*Describer)(Buffer *out, OptionId id);
+
+/* Appends the text with a backslash before each of the `special` characters. */
+static void escape(Buffer *out, const char *text, const char *special) {
+    for (; *text; text++)
+        buffer_printf(out, "%s%c", strchr(special, *text) ? "\\" : "", *text);
+}
+
+static void describe_escaped(Buffer *out, Describer describe, OptionId id, const char *special) {
+    Buffer text = {0};
+    describe(&text, id);
+    escape(out, buffer_text(&text), special);
+    out->failed |= text.failed;
+    buffer_free(&text);
+}
+
+static void write_takers(Buffer *out, OptionId id) {
+    const char *names[COMMAND_COUNT + 1] = {0};
+    for (int command = 0, count = 0; command < COMMAND_COUNT; command++)
+        if (command_takes(command, id))
+            names[count++] = COMMANDS[command].name;
+    spelling_join(out, names, ", ");
+}
+
+static bool starts_group(OptionId id) {
+    return id == 0 || OPTIONS[id].group != OPTIONS[id - 1].group;
+}
+
+static void write_man_command(Buffer *out, const Command *command) {
+    buffer_printf(out, ".TP\n\\fBparxl %s\\fR \\fI%s\\fR\n%c%s.\n%s\n.IP\n.nf\n", command->name,
+                  command->words, command->summary[0] - 'a' + 'A', command->summary + 1,
+                  command->details);
+    for (const char *const *example = command->examples; *example; example++) {
+        for (const char *at = *example; *at; at++)
+            buffer_printf(out, *at == '\'' ? "\\(aq" : strchr("-\\", *at) ? "\\%c" : "%c", *at);
+        buffer_printf(out, "\n");
+    }
+    buffer_printf(out, ".fi\n");
+}
+
+static void write_man(Buffer *out) {
+    buffer_printf(out, ".SH COMMANDS\n");
+    for (CommandId id = 0; id < COMMAND_COUNT; id++)
+        write_man_command(out, &COMMANDS[id]);
+    buffer_printf(out, ".SH OPTIONS\n");
+    for (OptionId id = 0; id < OPTION_COUNT; id++) {
+        if (starts_group(id))
+            buffer_printf(out, ".SS %s\n", option_group_name(OPTIONS[id].group));
+        buffer_printf(out, ".TP\n\\fB");
+        describe_escaped(out, help_flag_form, id, "-");
+        buffer_printf(out, "\\fR  [");
+        write_takers(out, id);
+        buffer_printf(out, "]\n");
+        describe_escaped(out, help_flag_details, id, "-\\");
+        buffer_printf(out, "\n");
+    }
+}
+
+static void write_markdown_row(Buffer *out, OptionId id, const Settings *original) {
+    static const char *const RULES[] = {[RESUME_INVOCATION] = "not stored",
+                                        [RESUME_REFUSED] = "fixed",
+                                        [RESUME_MAY_CHANGE] = "may change"};
+    buffer_printf(out, "| `%s` | ", OPTIONS[id].name);
+    escape(out, OPTIONS[id].help, "<");
+    buffer_printf(out, " | %s", option_range(id).text);
+    if (option_choices(id))
+        spelling_join(out, option_choices(id), ", ");
+    OptionText own = option_text(original, id);
+    const char *value = original->origins[id] == ORIGIN_PRESET ? own.text : OPTIONS[id].fallback;
+    buffer_printf(out, " | %s | ", id == OPTION_preset ? "" : value);
+    write_takers(out, id);
+    bool is_origin = id == OPTION_init_checkpoint || id == OPTION_derive_from;
+    const char *rule = is_origin ? "not read again" : RULES[OPTIONS[id].resume];
+    buffer_printf(out, " | %s |\n", command_takes(COMMAND_TRAIN, id) ? rule : "");
+}
+
+static void write_markdown(Buffer *out) {
+    Settings original;
+    Error error;
+    if (!settings_preset(&original, PRESET_ORIGINAL, &error)) {
+        out->failed = true;
+        return;
+    }
+    for (OptionId id = 0; id < OPTION_COUNT; id++) {
+        if (starts_group(id))
+            buffer_printf(out,
+                          "\n### %s\n\n| Flag | Meaning | Values | In `original` | Commands | On a "
+                          "resume |\n|---|---|---|---|---|---|\n",
+                          option_group_name(OPTIONS[id].group));
+        write_markdown_row(out, id, &original);
+    }
+}
+
+/* The words that a shell can offer as the option's value. */
+static void write_value_words(Buffer *out, OptionId id) {
+    if (option_choices(id))
+        spelling_join(out, option_choices(id), " ");
+    else if (OPTIONS[id].type == TYPE_AUTO || id == OPTION_cutoffs)
+        buffer_printf(out, id == OPTION_cutoffs ? "auto none" : "auto");
+}
+
+static void write_bash(Buffer *out) {
+    for (CommandId command = 0; command < COMMAND_COUNT; command++) {
+        buffer_printf(out, "    flags[%s]='", COMMANDS[command].name);
+        for (OptionId id = 0; id < OPTION_COUNT; id++) {
+            const char *name = OPTIONS[id].name;
+            if (command_takes(command, id) && OPTIONS[id].type == TYPE_BOOL)
+                buffer_printf(out, " --%s --no-%s", name, name);
+            else if (command_takes(command, id))
+                buffer_printf(out, " --%s=", name);
+        }
+        buffer_printf(out, "'\n");
+    }
+    for (OptionId id = 0; id < OPTION_COUNT; id++) {
+        if (OPTIONS[id].type == TYPE_BOOL || OPTIONS[id].type == TYPE_PATH)
+            continue;
+        buffer_printf(out, "    values[%s]='", OPTIONS[id].name);
+        write_value_words(out, id);
+        buffer_printf(out, "'\n");
+    }
+}
+
+static void write_zsh_flag(Buffer *out, OptionId id) {
+    const Option *option = &OPTIONS[id];
+    buffer_printf(
+        out, " \\\n        \"%s--%s%s[",
+        option->type == TYPE_LIST || option->type == TYPE_TEXTS || option->type == TYPE_GLOBS ? "*"
+                                                                                              : "",
+        option->name, option->type == TYPE_BOOL ? "" : "=");
+    escape(out, option->help, "[]:\"$`");
+    if (option->type == TYPE_BOOL) {
+        buffer_printf(out, "]\" --no-%s", option->name);
+    } else if (option->type == TYPE_PATH) {
+        buffer_printf(out, "]:path:_files\"");
+    } else {
+        buffer_printf(out, "]:value:(");
+        write_value_words(out, id);
+        buffer_printf(out, ")\"");
+    }
+}
+
+static void write_zsh(Buffer *out) {
+    for (CommandId command = 0; command < COMMAND_COUNT; command++) {
+        buffer_printf(out, "commands+=(\"%s:%s\")\n[[ $command == %s ]] && flags+=(",
+                      COMMANDS[command].name, COMMANDS[command].summary, COMMANDS[command].name);
+        for (OptionId id = 0; id < OPTION_COUNT; id++)
+            if (command_takes(command, id))
+                write_zsh_flag(out, id);
+        buffer_printf(out, ")\n");
+    }
+}
+
+bool manual_write(Buffer *out, const char *name) {
+    static const struct {
+        const char *name;
+        const void *template;
+        void (*write_tables)(Buffer *out);
+    } FILES[] = {{"man", MAN_TEMPLATE, write_man},
+                 {"markdown", MARK, write_markdown},
+                 {"bash", BASH_TEMPLATE, write_bash},
+                 {"zsh", ZSH_TEMPLATE, write_zsh}};
+    for (size_t i = 0; i < COUNT_OF(FILES); i++) {
+        if (strcmp(name, FILES[i].name) != 0)
+            continue;
+        const char *template = FILES[i].template, *mark = strstr(template, MARK);
+        buffer_append(out, template, (size_t)(mark - template));
+        FILES[i].write_tables(out);
+        buffer_printf(out, "%s", mark + strlen(MARK));
+        return true;
+    }
+    return false;
 }

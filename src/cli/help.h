@@ -15,9 +15,9 @@ void help_command(Buffer *out, CommandId command);
 void help_flags(Buffer *out, CommandId command);
 void help_version(Buffer *out);
 
-/* A flag as it is typed: --d_model=N, --norm=pre|post, --no-ui. */
-void help_flag_form(Buffer *out, OptionId id);
-/* Its help, its choices where the form leaves them out, and its values under the presets. */
-void help_flag_details(Buffer *out, OptionId id);
+/* The man page, the flag reference and the shells' completions: each a template from
+ * assets/manual, with the tables of commands and options written in at its mark. Appends
+ * the file of that name (man, markdown, bash or zsh); false if there is none. */
+bool manual_write(Buffer *out, const char *name);
 
 #endif

@@ -4,7 +4,6 @@
 #include "console.h"
 #include "flags.h"
 #include "help.h"
-#include "manual.h"
 #include "parxl/base/file.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/thread.h"

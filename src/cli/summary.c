@@ -4,7 +4,7 @@
 #include "parxl/base/memory.h"
 #include "parxl/config/branch.h"
 #include "parxl/model/cost.h"
-#include "parxl/search/verdict.h"
+#include "parxl/search/entrants.h"
 #include "parxl/train/advice.h"
 
 #include <limits.h>

@@ -4,7 +4,7 @@
 #include "parxl/base/clock.h"
 #include "parxl/base/memory.h"
 #include "parxl/status/follower.h"
-#include "parxl/status/request_file.h"
+#include "parxl/status/requests.h"
 #include "parxl/status/run_list.h"
 #include "parxl/store/run_folder.h"
 #include "parxl/ui/dashboard.h"

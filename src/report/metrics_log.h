@@ -6,7 +6,7 @@
 #include "output_folder.h"
 #include "parxl/report/reporter.h"
 #include "parxl/status/row.h"
-#include "tensorboard_log.h"
+#include "tensorboard.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -4,7 +4,7 @@
 
 #include "output_folder.h"
 #include "parxl/status/view.h"
-#include "tensorboard_log.h"
+#include "tensorboard.h"
 
 #include <stdbool.h>
 #include <stdint.h>

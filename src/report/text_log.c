@@ -7,7 +7,7 @@
 #include "parxl/base/system.h"
 #include "parxl/base/thread.h"
 #include "parxl/status/log_line.h"
-#include "parxl/status/request_file.h"
+#include "parxl/status/requests.h"
 #include "parxl/status/status_file.h"
 #include "stdout_queue.h"
 

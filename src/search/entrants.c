@@ -5,6 +5,7 @@
 #include "parxl/model/cost.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* In nats: twice what seeds differ by. */
@@ -116,4 +117,124 @@ void entrant_reasons(Buffer *text, const Entrant *entrant) {
             buffer_printf(text, "%s%s", separator, NAMES[i]);
             separator = ", ";
         }
+}
+
+const char *verdict_name(const Entrant *entrant) {
+    return entrant->letters[0] ? entrant->letters : "-";
+}
+
+static int compare_entrants(const void *one, const void *other) {
+    const Entrant *a = one, *b = other;
+    if (a->is_dropped != b->is_dropped)
+        return a->is_dropped - b->is_dropped;
+    double first = a->is_dropped ? a->heat_loss : entrant_headline(a).mean;
+    double second = b->is_dropped ? b->heat_loss : entrant_headline(b).mean;
+    return first != second ? (first > second) - (first < second) : strcmp(a->letters, b->letters);
+}
+
+static int decimals_of(const Entrant *entrant) {
+    return entrant->is_encoder ? 3 : 2;
+}
+
+static void append_row(Buffer *text, const Entrant *entrant, int width, bool is_winner) {
+    buffer_printf(text, "%c %-*s  %4.2f%c ", is_winner ? '*' : ' ', width, verdict_name(entrant),
+                  entrant->cost, entrant->is_within_target ? ' ' : '!');
+    size_t start = text->size;
+    if (entrant->is_dropped) {
+        buffer_printf(text, entrant->has_blown_up ? "blew up" : "dropped early");
+    } else {
+        SeedSpread score = entrant_headline(entrant);
+        int decimals = decimals_of(entrant);
+        buffer_printf(text, "%.*f", decimals, score.mean);
+        if (entrant->runs > 1)
+            buffer_printf(text, " (%.*f to %.*f)", decimals, score.min, decimals, score.max);
+    }
+    buffer_printf(text, "%*s", MAX(2, 27 - (int)(text->size - start)), "");
+    entrant_reasons(text, entrant);
+    buffer_printf(text, "\n");
+}
+
+void verdict_table(Buffer *text, const Entrants *entrants) {
+    Entrants sorted = *entrants;
+    qsort(sorted.list, (size_t)sorted.count, sizeof(Entrant), compare_entrants);
+    const Entrant *winner = entrants_leader(entrants, NULL);
+    int width = (int)strlen("Stack");
+    bool has_dear_one = false;
+    for (int i = 0; i < sorted.count; i++) {
+        width = MAX(width, (int)strlen(sorted.list[i].letters));
+        has_dear_one |= !sorted.list[i].is_within_target;
+    }
+    buffer_printf(text, "  %-*s  Cost  Validation %-16sFrom\n", width, "Stack",
+                  headline_name(sorted.list[0].is_encoder));
+    for (int i = 0; i < sorted.count; i++)
+        append_row(text, &sorted.list[i], width,
+                   winner && !strcmp(winner->letters, sorted.list[i].letters));
+    if (has_dear_one)
+        buffer_printf(text, "  ! is over --target_cost=%g, and cannot win.\n",
+                      entrants->target_cost);
+}
+
+/* Both as shares of the headline, rounded as they are shown. The lead counts what cost_weight
+ * adds. */
+typedef struct {
+    double lead, spread;
+} Gap;
+
+static Gap gap_between(const Entrant *ahead, const Entrant *behind) {
+    SeedSpread a = entrant_headline(ahead), b = entrant_headline(behind);
+    double extra = behind->penalty - ahead->penalty;
+    double lead =
+        (ahead->is_encoder ? (b.mean + extra) / a.mean : b.mean / a.mean * exp(extra)) - 1;
+    double spread = fmax(a.max / a.min, b.max / b.min) - 1;
+    return (Gap){round(1000 * lead) / 1000, round(1000 * spread) / 1000};
+}
+
+bool verdict_is_clear(const Entrants *entrants) {
+    const Entrant *winner = entrants_leader(entrants, NULL),
+                  *next = entrants_leader(entrants, winner);
+    return !next ||
+           (winner->runs > 1 && gap_between(winner, next).lead > gap_between(winner, next).spread);
+}
+
+static void append_lead(Buffer *lines, const Entrant *winner, const Entrant *other) {
+    Gap gap = gap_between(winner, other);
+    buffer_printf(lines, "It leads %s by %.1f%%%s", verdict_name(other), 100 * gap.lead,
+                  winner->penalty > 0 || other->penalty > 0 ? " with --cost_weight counted" : "");
+    if (winner->runs == 1)
+        buffer_printf(lines, ", but one seed cannot tell that from chance: give --seeds=3.\n");
+    else if (gap.lead > gap.spread)
+        buffer_printf(lines, ", which is more than the %.1f%% between seeds.\n", 100 * gap.spread);
+    else
+        buffer_printf(lines, ", which is within the %.1f%% between seeds: call it a tie.\n",
+                      100 * gap.spread);
+}
+
+void verdict_sentences(Buffer *lines, const Entrants *entrants) {
+    const Entrant *winner = entrants_leader(entrants, NULL),
+                  *next = entrants_leader(entrants, winner);
+    double score = entrant_headline(winner).mean;
+    const char *name = headline_name(winner->is_encoder);
+    buffer_printf(lines, "%s wins, with a %s of %.*f at %.0f%% of the cost of sf repeated.\n",
+                  verdict_name(winner), name, decimals_of(winner), score, 100 * winner->cost);
+    if (winner->reasons != FROM_SUPERNET) {
+        buffer_printf(lines, "It is a hand-made stack%s.\n",
+                      winner->reasons & FROM_SUPERNET ? ", which the search found too"
+                                                      : ": the search found none better");
+    }
+    if (next)
+        append_lead(lines, winner, next);
+    else
+        buffer_printf(lines, "No other stack within the target came close.\n");
+    for (const Entrant *other = entrants->list; other < entrants->list + entrants->count; other++) {
+        if (other == winner || other == next || other->is_dropped ||
+            !(other->reasons & (FROM_ALTERNATING | FROM_TARGET)))
+            continue;
+        double ratio = score / entrant_headline(other).mean;
+        if (other->is_within_target)
+            append_lead(lines, winner, other);
+        else
+            buffer_printf(lines, "Its %s is %.1f%% %s that of %s, which is over the target.\n",
+                          name, 100 * fabs(ratio - 1), ratio > 1 ? "above" : "below",
+                          verdict_name(other));
+    }
 }

@@ -6,7 +6,7 @@
 #include "parxl/base/run_files.h"
 #include "parxl/config/option.h"
 #include "parxl/config/preset.h"
-#include "parxl/search/verdict.h"
+#include "parxl/search/entrants.h"
 #include "parxl/store/checkpoints.h"
 #include "parxl/train/advice.h"
 #include "search_files.h"

@@ -10,7 +10,6 @@
 
 #include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                "tensors are stored as they are in memory");
@@ -31,22 +30,6 @@ enum {
     VERSION_START = CHECKSUM_END + sizeof VERSION_INTRO - 1,
 };
 
-typedef struct {
-    const char *name;
-    size_t size;
-} DtypeInfo;
-
-extern const DtypeInfo DTYPES[DTYPE_COUNT];
-
 bool store_has_signature(const void *file, size_t size);
-/* The CRC of a file's first `size` bytes, at least CHECKSUM_END, without the checksum's digits. */
-uint32_t store_checksum(const void *file, size_t size);
-void store_checksum_digits(char digits[CHECKSUM_DIGITS], uint32_t checksum);
-
-/* Fills file->tensors from file->header. `data` is all that follows the header. */
-bool store_index_tensors(SafetensorsFile *file, const unsigned char *data, size_t size,
-                         Error *error);
-/* An ERROR_DAMAGED with the given reason. */
-bool store_damaged(Error *error, const char *path, const char *reason_format, ...) PRINTF_LIKE(3);
 
 #endif

@@ -3,7 +3,7 @@
 
 #include "parxl/base/random.h"
 #include "parxl/model/cost.h"
-#include "parxl/search/verdict.h"
+#include "parxl/search/entrants.h"
 
 #include <math.h>
 

@@ -5,7 +5,6 @@
 #include "parxl/base/random.h"
 #include "ui/frame.h"
 #include "ui/keys.h"
-#include "ui/layout.h"
 
 #include <locale.h>
 #include <math.h>

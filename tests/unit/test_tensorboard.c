@@ -1,7 +1,7 @@
 /* Whole records, byte for byte. tests/reference/check_tensorboard.py asks the real readers. */
 #include "support.h"
 
-#include "src/report/tensorboard_events.h"
+#include "src/report/tensorboard.h"
 
 static void assert_hex(Buffer *bytes, const char *expected) {
     Buffer hex = {0};

@@ -1,7 +1,12 @@
-/* What keys and signals ask of the training thread. Every function may be called from any
- * thread, and all but the two for a sample from a signal handler. Zeroed, it holds no request. */
+/* What keys and signals ask of the training thread. Each requests_ function may be called from
+ * any thread, and all but the two for a sample from a signal handler. Zeroed, it holds no request.
+ */
 #ifndef PARXL_STATUS_REQUESTS_H
 #define PARXL_STATUS_REQUESTS_H
+
+#include "parxl/base/error.h"
+#include "parxl/base/run_files.h"
+#include "parxl/status/tail.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -43,5 +48,15 @@ bool requests_take(Requests *requests, Request request);
 bool requests_take_sample(Requests *requests, char prompt[REQUEST_PROMPT_SIZE]);
 /* The first signal that asked to stop, or 0. */
 int requests_stop_signal(const Requests *requests);
+
+/* How `parxl watch` asks something of a trainer: it adds a line to a file in the run folder, which
+ * only the folder's trainer reads. So no other process can get the request, on whichever machine
+ * the two run. */
+
+/* `prompt` is one line, and counts for REQUEST_SAMPLE. */
+bool request_file_add(const char *run_folder, Request request, const char *prompt, Error *error);
+/* Posts the requests that are new since the last call with this `tail`, but never a stop. Returns
+ * 1U << Request for each. */
+unsigned request_file_take(Requests *requests, Tail *tail, const char *path);
 
 #endif
