@@ -1,6 +1,4 @@
 #define _GNU_SOURCE /* sched_getaffinity, memfd_create, madvise */
-#include <wctype.h> /* first, or macOS's xlocale.h would leave out towlower_l */
-
 #include "parxl/base/system.h"
 
 #include <fcntl.h>
@@ -199,8 +197,4 @@ bool system_condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, lo
 locale_t system_utf8_locale(void) {
     locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
     return utf8 ? utf8 : newlocale(LC_CTYPE_MASK, "en_US.UTF-8", (locale_t)0);
-}
-
-uint32_t system_lowercase(uint32_t code, locale_t utf8) {
-    return (uint32_t)towlower_l((wint_t)code, utf8);
 }

@@ -72,6 +72,5 @@ bool system_condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, lo
 
 /* A locale whose characters are UTF-8, for freelocale(); 0 if the machine has none. */
 locale_t system_utf8_locale(void);
-uint32_t system_lowercase(uint32_t code, locale_t utf8);
 
 #endif
