@@ -5,15 +5,16 @@
 #include <math.h>
 #include <stdatomic.h>
 
-/* Three numbers that are fitted on n targets flatter their loss by about 3 / n. On fewer than these
- * that nears 0.2%, so the usual numbers are taken or left. */
-enum { FEWEST_TARGETS = 2000, USUAL_TRY = 5, MOST_TURNS = 24 };
+/* Each number that is fitted on n targets flatters their loss by about 1 / n. To stay under 0.2%,
+ * few targets fit only the bias, and then the sharpness. The rest keep their usual values. */
+enum { TARGETS_A_NUMBER = 600, USUAL_TRY = 4, MOST_TURNS = 24 };
 static const float USUAL_BIAS = 0, USUAL_SLOPE = 0.4F;
 /* Where nothing in the window is like the present place, the share must fall away. */
 static const double LEAST_SLOPE = 0.15;
 static const double LONGEST_STEP = 2, LEAST_GAIN = 0.05 /* nats */, STANDARD_ERRORS = 2;
 
-const float FIT_SHARPNESSES[FIT_TRIES] = {5, 6.3F, 8, 10, 12.5F, 16, 20, 25, 32, 40, 50, 64, 80};
+const float FIT_SHARPNESSES[FIT_TRIES] = {5,  7.5F, 10, 12.5F, 16,  20, 26,
+                                          35, 48,   68, 100,   150, 230};
 
 /* Some numbers, and sums over the targets of what they do to the loss. */
 typedef struct {
@@ -26,6 +27,7 @@ typedef struct {
 typedef struct {
     const FitGroup *groups;
     int count;
+    int numbers; /* that are fitted */
     Trial best[FIT_TRIES];
     atomic_int next;
 } Fit;
@@ -54,10 +56,10 @@ static Trial measure(const Fit *fit, int try, double bias, double slope) {
 static Trial descend(const Fit *fit, int try) {
     Trial t = measure(fit, try, USUAL_BIAS, USUAL_SLOPE);
     double pace = 1;
-    for (int turn = 0; turn < MOST_TURNS; turn++) {
+    for (int turn = 0; fit->numbers && turn < MOST_TURNS; turn++) {
         double slope = (t.bias_slope * t.by_bias - t.bias_bias * t.by_slope) /
                        (t.bias_bias * t.slope_slope - t.bias_slope * t.bias_slope);
-        slope = fmax(slope, LEAST_SLOPE - t.numbers.slope);
+        slope = fit->numbers < 3 ? 0 : fmax(slope, LEAST_SLOPE - t.numbers.slope);
         double bias = -(t.by_bias + t.bias_slope * slope) / t.bias_bias;
         if (!(-(bias * t.by_bias + slope * t.by_slope) > LEAST_GAIN))
             break;
@@ -78,16 +80,17 @@ static void take_tries(void *context, int thread) {
 }
 
 PointerNumbers pointer_fit(const FitGroup *groups, int count, Pool *pool) {
-    Fit fit = {groups, count, .next = 0};
-    Trial best = measure(&fit, USUAL_TRY, USUAL_BIAS, USUAL_SLOPE);
     int targets = 0;
     for (int i = 0; i < count; i++)
         targets += groups[i].count;
-    if (targets >= FEWEST_TARGETS) {
+    Fit fit = {groups, count, targets / TARGETS_A_NUMBER, .next = 0};
+    if (fit.numbers >= 2)
         pool_run(pool, take_tries, &fit);
-        for (int try = 0; try < FIT_TRIES; try++)
-            best = fit.best[try].change < best.change ? fit.best[try] : best;
-    }
+    else
+        fit.best[USUAL_TRY] = descend(&fit, USUAL_TRY);
+    Trial best = {0};
+    for (int try = 0; try < FIT_TRIES; try++)
+        best = fit.best[try].change < best.change ? fit.best[try] : best;
     bool gains = -best.change > STANDARD_ERRORS * sqrt(best.change_squares);
     return gains ? best.numbers : (PointerNumbers){0};
 }

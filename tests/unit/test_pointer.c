@@ -181,12 +181,17 @@ static void test_a_pointer_that_does_not_gain_is_turned_off(void **state) {
     assert_true(fit_made_up(0, NUMBERS, -1).sharpness == 0);
 }
 
-static void test_few_targets_do_not_shape_the_numbers(void **state) {
+static void test_few_targets_fit_few_numbers(void **state) {
     (void)state;
-    PointerNumbers one = fit_made_up(20, (PointerNumbers){1, -1, 0.3F}, 5);
-    PointerNumbers other = fit_made_up(20, (PointerNumbers){1, 2, 0.9F}, 5);
-    assert_true(one.sharpness > 0);
-    assert_memory_equal(&one, &other, sizeof one);
+    for (int numbers = 0; numbers <= 3; numbers++) {
+        int groups = 5 + 10 * numbers, usual_try = 4;
+        PointerNumbers one = fit_made_up(groups, (PointerNumbers){1, -1, 0.3F}, usual_try);
+        PointerNumbers other = fit_made_up(groups, (PointerNumbers){1, 2, 0.9F}, usual_try);
+        assert_true(one.sharpness > 0);
+        assert_int_equal(one.bias != other.bias, numbers >= 1);
+        assert_int_equal(fit_made_up(groups, NUMBERS, 7).sharpness > 0, numbers >= 2);
+        assert_int_equal(one.slope != other.slope, numbers >= 3);
+    }
 }
 
 int main(void) {
@@ -197,7 +202,7 @@ int main(void) {
         cmocka_unit_test(test_the_sampler_does_not_point_at_its_own_tokens),
         cmocka_unit_test(test_the_fit_finds_the_numbers_behind_the_targets),
         cmocka_unit_test(test_a_pointer_that_does_not_gain_is_turned_off),
-        cmocka_unit_test(test_few_targets_do_not_shape_the_numbers),
+        cmocka_unit_test(test_few_targets_fit_few_numbers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
