@@ -170,6 +170,7 @@ const Command COMMANDS[COMMAND_COUNT] = {
                        "and shows the first lines of each split.",
             .examples = {"parxl data corpus/", "parxl data reviews.csv --text_field=body --json",
                          "parxl data book.txt --split=valid >valid.txt"},
+            .chief_flags = {"split", "text_field", "encoding", "include", "exclude", "json"},
         },
     [COMMAND_BENCH] =
         {

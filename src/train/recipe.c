@@ -53,11 +53,10 @@ static const EncoderRecipe ENCODER_RECIPES[OBJECTIVE_COUNT] = {
     [OBJECTIVE_CLASSIFY] = {0.006, 0.01, SCHEDULE_LINEAR, 2e6, 3, 20, 1.5, 0.033, 0.066, 20},
 };
 
-/* Fine-tuning takes this share of the rates: docs/training.md has the measurements. */
-static const double FINE_TUNING_SHARES[OBJECTIVE_COUNT] = {[OBJECTIVE_LM] = 0.1,
-                                                           [OBJECTIVE_MLM] = 0.1,
-                                                           [OBJECTIVE_ELECTRA] = 0.1,
-                                                           [OBJECTIVE_CLASSIFY] = 1};
+/* Fine-tuning on less text than this takes lower rates, by the square root of the share that it
+ * has. docs/training.md has the measurements. */
+static const double FULL_RATE_TOKENS = 1.5e6, FULL_RATE_LABELLED_TOKENS = 1e5,
+                    LOWEST_RATE_SHARE = 0.1;
 
 /* A flag that steers a search asks for one. */
 static bool asks_for_search(const Settings *flags) {
@@ -96,11 +95,6 @@ void recipe_start(Settings *settings, const Settings *flags, const Settings *par
     settings->objective = flags->objective;
     if (objective_traits(settings)->reads_rows)
         start_encoder(settings, flags, parent);
-    if (flags->init_checkpoint[0] && settings->preset == PRESET_QUICK) {
-        double share = FINE_TUNING_SHARES[settings->objective];
-        settings->max_lr = round(1e6 * share * settings->max_lr) / 1e6;
-        settings->muon_lr = round(1e6 * share * settings->muon_lr) / 1e6;
-    }
 }
 
 int recipe_fewest_rows(const Settings *settings) {
@@ -190,7 +184,20 @@ static void fit_encoder_batches(Settings *settings, const Split *training) {
         settings->epochs = (int)fmin(fmax(epochs, recipe->fewest_epochs), recipe->most_epochs);
 }
 
+static void fit_fine_tuning(Settings *settings, const Split *training) {
+    double full =
+        objective_traits(settings)->predicts_labels ? FULL_RATE_LABELLED_TOKENS : FULL_RATE_TOKENS;
+    double share = fmin(fmax(sqrt((double)split_tokens(training) / full), LOWEST_RATE_SHARE), 1);
+    share = round(20 * share) / 20;
+    /* A given max_lr has taken muon_lr along. */
+    if (!settings_is_settled(settings, OPTION_max_lr))
+        fit_real(settings, OPTION_muon_lr, share * settings->muon_lr, 1e6);
+    fit_real(settings, OPTION_max_lr, share * settings->max_lr, 1e6);
+}
+
 int64_t recipe_fit(Settings *settings, const Split *training) {
+    if (settings->preset == PRESET_QUICK && settings->init_checkpoint[0])
+        fit_fine_tuning(settings, training);
     if (settings->preset == PRESET_QUICK)
         (objective_traits(settings)->reads_rows ? fit_encoder_batches : fit_text_batches)(settings,
                                                                                           training);

@@ -5,14 +5,13 @@
 #include "parxl/config/settings.h"
 #include "parxl/data/split.h"
 
-/* Over a preset, before the text is read: the objective of `flags`, what an encoder needs, and the
- * rates for fine-tuning. `parent` has the settings of the model that the run starts from, or is
- * NULL. */
+/* Over a preset, before the text is read: the objective of `flags`, and what an encoder needs.
+ * `parent` has the settings of the model that the run starts from, or is NULL. */
 void recipe_start(Settings *settings, const Settings *flags, const Settings *parent);
 /* The least that recipe_fit() may make of batch_size: a text must fill one such batch. */
 int recipe_fewest_rows(const Settings *settings);
-/* Chooses the rows of a batch, and epochs if it is automatic, and then does the next. It leaves
- * alone what is settled, and returns the steps of an epoch. */
+/* Chooses the rates for fine-tuning, the rows of a batch, and epochs if it is automatic, and then
+ * does the next. It leaves alone what is settled, and returns the steps of an epoch. */
 int64_t recipe_fit(Settings *settings, const Split *training);
 /* Shortens warmup_steps and arch_freeze_steps to suit the length, and sets `quick`'s dropouts and
  * weight_decay. */

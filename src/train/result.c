@@ -14,8 +14,7 @@ void result_free(Result *result) {
     result->model = NULL;
 }
 
-/* In standard errors. It is high because the earlier model is itself the luckiest of several. */
-static const double CLEAR_LEAD = 2.5;
+static const double CLEAR_LEAD = 2; /* standard errors */
 /* With n parts no lead exceeds sqrt(n) of them, so with few the bar is this share of that. */
 static const double SHARE_OF_GREATEST_LEAD = 0.9;
 

@@ -120,8 +120,8 @@ static bool check_fit_early(const Trainer *trainer, Error *error) {
 /* A config file may have any setting, as a run's own config.json does. */
 static bool check_flags_concern(const Settings *flags, const Settings *settings, Error *error) {
     for (OptionId id = 0; id < OPTION_COUNT; id++)
-        if ((OPTIONS[id].group == GROUP_ENCODER || id == OPTION_label_field) &&
-            flags->origins[id] == ORIGIN_FLAG && !option_concerns(id, settings->objective))
+        if (OPTIONS[id].group == GROUP_ENCODER && flags->origins[id] == ORIGIN_FLAG &&
+            !option_concerns(id, settings->objective))
             return error_usage(error,
                                "--%s has no effect under --objective=%s. Leave it out, or give the "
                                "objective that it is for.",

@@ -134,7 +134,7 @@ test_a_search_is_derived_and_teaches() {
         --slurpfile search search/metrics.jsonl
     expect 0 "$PARXL" train --derive_from=search --total_steps=1 --max_lr=1e-12 --muon_lr=1e-12 --threads=1
     assert_json search-derived/metrics.jsonl \
-        'last.loss / ($search | map(select(.kind == "valid")) | min_by(.loss).chosen_loss) - 1 | fabs < 1e-4' \
+        'last.loss / ($search | map(select(.kind == "valid")) | map(select(.step == .best_step)) | last.chosen_loss) - 1 | fabs < 1e-4' \
         -s --slurpfile search search/metrics.jsonl
     expect 0 "$PARXL" train table.csv --teacher=search "${SMALL[@]}" --total_steps=2 --run_dir=student
     assert_json student/config.json '.objective == "mlm"'

@@ -10,9 +10,12 @@ last_valid() { jq -s 'map(select(.kind == "valid")) | last.perplexity' "$1/metri
 
 # Random letters, which can only be learned by heart.
 make_names() {
-    awk 'BEGIN { for (i = 1; i <= 700; i++) {
+    awk 'BEGIN { for (i = 1; i <= 1050; i++) {
         state = (state * 48271 + 11) % 2147483647
-        printf "%s%s", substr("abcdefghijklmnop", 1 + int(state / 7) % 16, 1), i % 7 ? "" : "\n" } }' >text.txt
+        printf "%s%s", substr("abcdefghijklmnop", 1 + int(state / 7) % 16, 1), i % 7 ? "" : "\n" } }' >names.txt
+    head -n 100 names.txt >text.txt
+    tail -n 50 names.txt >valid.txt
+    RUN+=(--valid_file=valid.txt --num_eval_steps=0)
     RUN+=(--d_model=32 --architecture=sf --dropout_rate=0 --weight_decay=0 --validation_frequency=100)
 }
 
@@ -133,7 +136,7 @@ test_patience_finishes_a_run_and_resumes_exactly() {
 test_a_rate_that_rises_again_is_no_trouble_until_the_end() {
     make_text text.txt 60000
     local flags=(train text.txt "${TINY[@]}" --architecture=sf --validation_frequency=100
-        --plot_frequency=0 --max_lr=0.03 --muon_lr=0.05 --run_dir=run)
+        --pointer_len=0 --plot_frequency=0 --max_lr=0.03 --muon_lr=0.05 --run_dir=run)
     expect 0 "$PARXL" "${flags[@]}" --total_steps=1000
     cp -r run spoiled
     expect 0 "$PARXL" "${flags[@]}" --total_steps=2000 --stop_at_step=1050

@@ -20,7 +20,8 @@ test_it_agrees_with_the_run() {
     size=$(od -An -tu8 -N 8 unbroken/model.safetensors)
     head -c $((8 + size)) unbroken/model.safetensors | tail -c +9 >header.json
     assert_equal "$(jq .parameters final.json)" \
-        "$(jq '[.[] | select(.dtype == "F32") | .data_offsets | (.[1] - .[0]) / 4] | add' header.json)"
+        "$(jq 'del(.["pointer.numbers"]) |
+            [.[] | select(.dtype == "F32") | .data_offsets | (.[1] - .[0]) / 4] | add' header.json)"
 
     expect 0 "$PARXL" inspect unbroken
     assert_matches stdout '^File +unbroken/best.safetensors$'

@@ -122,7 +122,7 @@ test_a_folder_of_runs_is_shown_eight_at_a_time() {
 test_the_cursor_reads_the_logged_scores_along_any_axis() {
     train_briefly --run_dir=run --validation_frequency=10
     local loss
-    loss=$(jq 'select(.kind == "valid" and .step == 20).loss' run/metrics.jsonl)
+    loss=$(jq 'select(.kind == "valid" and .step == 20).perplexity_without_pointer | log' run/metrics.jsonl)
     term_start 80 24 "$PARXL" watch run
     term_wait "whole run"
     term_keys v , ,

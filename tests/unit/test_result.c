@@ -39,8 +39,8 @@ static int earlier_wins(int parts, double true_lead) {
 
 static void test_the_annealed_model_loses_to_a_lead_and_seldom_to_chance(void **state) {
     (void)state;
-    assert_in_range(earlier_wins(SCORE_PARTS, 0), 0, 20);
-    assert_in_range(earlier_wins(7, 0), 0, 20);
+    assert_in_range(earlier_wins(SCORE_PARTS, 0), 0, 70);
+    assert_in_range(earlier_wins(7, 0), 0, 70);
     assert_in_range(earlier_wins(SCORE_PARTS, 0.15), 1990, 2000);
     assert_int_equal(earlier_wins(3, 2), 2000);
 }
