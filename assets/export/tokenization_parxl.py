@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
@@ -48,6 +49,7 @@ class ParxlTokenizer(PreTrainedTokenizer):
         stored = json.loads(self.files["vocab_file"])
         self.scheme: str = stored["scheme"]
         self.lowercase: bool = stored["lowercase"]
+        self.composes: bool = stored["composes"]
         self.line_end: list[str] = ["\n"] if stored["has_line_end"] else []
         self.spaces_words: bool = stored["spaces_words"]
         self.tokens: list[str] = stored["tokens"]
@@ -106,6 +108,8 @@ class ParxlTokenizer(PreTrainedTokenizer):
                 yield MASK
 
     def pieces(self, text: str) -> list[str]:
+        if self.composes:
+            text = unicodedata.normalize("NFC", text)
         if self.scheme == "wordpiece":
             return list(self.wordpiece.encode(text, add_special_tokens=False).tokens)
         if self.lowercase:

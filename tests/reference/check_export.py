@@ -10,6 +10,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -68,6 +69,7 @@ def check_whole_text(run: str, model: Any, tokenizer: Any) -> None:
     print(f"{run}: loss {score['loss']:.6f} in parxl, {loss:.6f} in transformers")
     assert_close(loss, score["loss"])
     if tokenizer.scheme in ("bytes", "subwords") and not tokenizer.lowercase:
+        text = unicodedata.normalize("NFC", text) if tokenizer.composes else text
         assert tokenizer.decode(ids[0], skip_special_tokens=True) == text
 
 

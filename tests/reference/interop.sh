@@ -86,7 +86,7 @@ test_transformers_agrees_with_every_kind_of_export() {
     printf 'the Ünï   fox\t中文 sees ▁ <unk> <eos> <0x41> İΣ\n%.0s' {1..9} >>text.txt
     {
         tail -n 1 text.txt
-        printf '\n  A  Ⱥ😀 ▅zebra \nx%s%300sowl\n' "$(printf 'Ü%.0s' {1..140})" ''
+        printf '\n  A  Ⱥ😀 ▅zebra U\xcc\x88ni\xcc\x88 \nx%s%300sowl\n' "$(printf 'Ü%.0s' {1..140})" ''
         head -n 14 text.txt
     } >other.txt
     make_sentencepiece folded '--vocab_size=70 --normalization_rule_name=nfkc_cf --pad_id=3'
