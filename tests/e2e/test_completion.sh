@@ -123,8 +123,8 @@ test_the_first_token_from_an_empty_memory_gets_its_true_odds() {
     awk 'BEGIN { for (i = 0; i < 40000; i++) print substr("abcdefgh", 1 + int(i / 100) % 8, 1) "x" }' \
         >text.txt
     sort -u text.txt >lines.txt
-    expect 0 "$PARXL" train text.txt "${TINY[@]}" --run_dir=run --architecture=sf --batch_size=16 \
-        --total_steps=400 --plot_frequency=0
+    expect 0 "$PARXL" train text.txt --valid_file=text.txt "${TINY[@]}" --run_dir=run \
+        --architecture=sf --batch_size=16 --total_steps=400 --plot_frequency=0
     expect 0 "$PARXL" eval run lines.txt --per_token --json
     assert_json stdout 'map(.per_token[0].loss) | add / length - (8 | log) | fabs < 0.2' --slurp
 }

@@ -15,7 +15,11 @@ from tensorboard.util import tensor_util
 
 SPLITS = ("train", "valid", "test", "partial")
 BLOCK_KINDS = ("attention", "feed-forward", "identity")
-NO_SCALARS = ("step", "seconds", "epoch", "tokens", "valid_fingerprint")
+NO_SCALARS = ("step", "seconds", "epoch", "tokens", "valid_fingerprint", "best_step", "best_loss")
+ENCODERS_ONLY = (
+    *("label_field", "label_smoothing", "num_labels", "mask_prob", "token_dropout"),
+    *("disc_weight", "generator_architecture"),
+)
 EXTREMES = ("loss_min", "loss_max", "grad_norm_max")
 
 Curves = dict[str, list[tuple[int, float]]]
@@ -66,7 +70,7 @@ def check_plots_and_settings(run: Path, reader: event_accumulator.EventAccumulat
     if reader.SummaryMetadata("settings").plugin_data.plugin_name != "text":
         problems.append("the settings are not marked as text")
     for name in json.loads((run / "config.json").read_text()):
-        if f"    {name} = " not in text:
+        if name not in ENCODERS_ONLY and f"    {name} = " not in text:
             problems.append(f"the settings lack {name}")
     return problems
 
