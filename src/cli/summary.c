@@ -82,6 +82,7 @@ static void append_figures(Buffer *text, const RunOutcome *run, double loss,
 
 static void append_score(Buffer *text, const RunOutcome *run, const char *label,
                          const Score *score) {
+    size_t start = text->size;
     buffer_printf(text, LABEL, label);
     append_figures(text, run, score->loss, &score->metrics);
     if (!isnan(metrics_get(&score->metrics, PLAIN_PERPLEXITY)))
@@ -90,8 +91,11 @@ static void append_score(Buffer *text, const RunOutcome *run, const char *label,
     else if (!isnan(metrics_get(&score->metrics, ARGMAX_PERPLEXITY)))
         buffer_printf(text, " (likeliest blocks: %.2f)",
                       metrics_get(&score->metrics, ARGMAX_PERPLEXITY));
-    if (!isnan(metrics_get(&score->metrics, BITS_PER_BYTE)))
-        buffer_printf(text, ", %.3f bits a byte", metrics_get(&score->metrics, BITS_PER_BYTE));
+    double bits = metrics_get(&score->metrics, BITS_PER_BYTE);
+    if (!isnan(bits) && text->size - start > SAMPLE_COLUMNS - 1)
+        buffer_printf(text, ",\n" LABEL "%.3f bits a byte", "", bits);
+    else if (!isnan(bits))
+        buffer_printf(text, ", %.3f bits a byte", bits);
     buffer_printf(text, "\n");
     /* Without this, a discriminator that suspects nothing would look good. */
     if (!isnan(metrics_get(&score->metrics, DISC_RECALL)))

@@ -42,14 +42,13 @@ assert_restored() {
 
 test_a_warning_outlives_the_screen() {
     make_text text.txt
-    printf 'caf\xE9\n' >>text.txt
-    term_start 200 24 "$PARXL" train text.txt "${ENDLESS[@]}"
+    term_start 200 24 "$PARXL" train text.txt "${ENDLESS[@]}" --opt_name=adam --muon_lr=0.01
     term_wait "whole run"
     term_keys q
     term_finish 0
     term_screen -S - >screen
-    assert_matches screen '^warning: .* read it as Windows-1252'
-    assert_equal "$(grep -c Windows-1252 run/training.log)" 1
+    assert_matches screen '^warning: --muon_lr=0.01 has no effect'
+    assert_equal "$(grep -c 'has no effect' run/training.log)" 1
 }
 
 test_every_key() {

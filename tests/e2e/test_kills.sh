@@ -7,10 +7,10 @@ microseconds() { echo "${EPOCHREALTIME/./}"; }
 
 # Each run is killed up to 10 times. The moments are spread over half the time of an unbroken run,
 # and a checkpoint at every step puts many of them inside a save.
-test_kills_at_random_moments() {
+kill_at_random_moments() {
     local began span delay kills=0 runs=0
     began=$(microseconds)
-    make_unbroken --epochs=8 --checkpoint_frequency=1 --keep_checkpoint_max=1 --plot_frequency=25
+    make_unbroken --epochs=8 --checkpoint_frequency=1 --keep_checkpoint_max=1 --plot_frequency=25 "$@"
     span=$(($(microseconds) - began))
     RANDOM=${KILL_SEED:-1}
     while ((kills < ${KILLS:-10})); do
@@ -27,6 +27,17 @@ test_kills_at_random_moments() {
         assert_as_unbroken run
         assert test $((++runs)) -le $((20 * kills + 20))
     done
+}
+
+test_kills_at_random_moments() { kill_at_random_moments; }
+
+# On this validation text an early model is the best, and it is often ahead of the last checkpoint.
+test_kills_of_a_run_whose_best_is_not_its_last() {
+    make_text other.txt 200
+    tr a-y b-z <other.txt >shifted.txt
+    kill_at_random_moments --valid_file=shifted.txt --checkpoint_frequency=7 --pointer_len=0
+    expect 0 "$PARXL" inspect run --json
+    assert_json stdout ".step < $(newest_step run)"
 }
 
 # kill_at_calls STRIDE PATH FLAG...: kills a copy of the run in start/ at every STRIDEth call on a
