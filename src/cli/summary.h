@@ -7,7 +7,7 @@
 #include "parxl/train/run.h"
 
 /* For a run that did not fail. `seconds` is its time over all of its starts. */
-void summary_of_run(Buffer *text, const RunOutcome *result, double seconds);
+void summary_of_run(Buffer *text, const RunOutcome *run, double seconds);
 void summary_of_search(Buffer *text, const SearchResult *result, const Settings *flags);
 
 #endif

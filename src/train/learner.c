@@ -155,7 +155,7 @@ bool learner_renew_settings(Learner *learner, Error *error) {
         state = engine_state(learner->engine, &count);
         for (size_t i = 0, at = 0; i < (size_t)count; at += bytes_of(&state[i++]))
             if (bytes_of(&state[i]))
-                memcpy(state[i].data, copy.data + at, bytes_of(&state[i]));
+                memcpy(state[i].data, buffer_text(&copy) + at, bytes_of(&state[i]));
         engine_state_changed(learner->engine);
     }
     buffer_free(&copy);
