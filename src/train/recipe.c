@@ -28,6 +28,9 @@ static const double QUICK_EPOCH_DECAY = 64, MOST_DECAY = 1;
  * words are rarer than pieces, and sooner learned by heart. The blocks' is a share of that. */
 static const double EPOCHS_WITHOUT_DROPOUT = 3, DROPOUT_STEP = 0.075, WORD_DROPOUT_STEP = 0.15;
 static const double MOST_DROPOUT = 0.5, BLOCKS_DROPOUT_SHARE = 0.35;
+/* The steps suit a text of up to so many tokens under six blocks of width 128, and as much more as
+ * a larger stack has weights. A longer text gets less, as the square root, down to a half. */
+static const double SHORT_TEXT = 3e5, USUAL_STACK = 6 * 128 * 128, LEAST_DROPOUT_SHARE = 0.5;
 
 /* `quick` for the objectives that read rows. A batch has about so many tokens, unless an epoch
  * would then have too few steps. */
@@ -128,6 +131,10 @@ static void fit_real(Settings *settings, OptionId id, double value, double parts
 /* This and the next return the weight decay. */
 static double fit_text_dropout(Settings *settings, double epochs, double steps_per_epoch) {
     double step = settings->tokenizer == TOKENIZER_WORD ? WORD_DROPOUT_STEP : DROPOUT_STEP;
+    double stack = (double)settings->num_layers * settings->d_model * settings->d_model;
+    double tokens = steps_per_epoch * settings->batch_size * settings->seq_len;
+    double shortness = SHORT_TEXT * fmax(stack / USUAL_STACK, 1) / tokens;
+    step *= fmin(fmax(sqrt(shortness), LEAST_DROPOUT_SHARE), 1);
     double dropout = fmin(fmax(step * log2(epochs / EPOCHS_WITHOUT_DROPOUT), 0), MOST_DROPOUT);
     /* Who gives --dropout_rate has taken dropout in hand. */
     if (!settings_is_settled(settings, OPTION_dropout_rate))
@@ -226,7 +233,7 @@ typedef struct {
 
 static const Size SIZES[] = {
     {128, 4, 64, 32, 16, 0, 0},           {128, 6, 64, 32, 16, 1.5e6, 0},
-    {128, 6, 32, 64, 64, 6e6, 1e6},       {192, 6, 64, 64, 64, 20e6, 1e6},
+    {128, 6, 32, 64, 64, 6e6, 0.8e6},     {192, 6, 64, 64, 64, 20e6, 0.8e6},
     {256, 8, 64, 64, 128, 40e6, 1.5e6},   {384, 10, 64, 96, 128, 200e6, 8e6},
     {512, 12, 64, 128, 128, 800e6, 30e6},
 };

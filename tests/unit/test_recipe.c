@@ -83,6 +83,22 @@ static void test_many_epochs_get_more_dropout_and_words_most(void **state) {
     assert_true(settings.embedding_dropout == 0.5);
 }
 
+static void test_a_long_text_gets_less_dropout_unless_the_stack_is_large(void **state) {
+    (void)state;
+    static const struct {
+        size_t tokens;
+        int d_model;
+        double embedding_dropout;
+    } CASES[] = {{290000, 128, 0.3}, {680000, 128, 0.2}, {3000000, 128, 0.15}, {680000, 256, 0.3}};
+    for (size_t i = 0; i < sizeof CASES / sizeof *CASES; i++) {
+        start_with(PRESET_QUICK);
+        settings.epochs = 48;
+        settings.d_model = CASES[i].d_model;
+        fit(CASES[i].tokens);
+        assert_true(settings.embedding_dropout == CASES[i].embedding_dropout);
+    }
+}
+
 static void test_a_short_run_shortens_warm_up_and_freeze(void **state) {
     (void)state;
     start_with(PRESET_QUICK);
@@ -150,6 +166,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_longer_texts_get_fewer_epochs_and_less_regularisation),
         cmocka_unit_test(test_many_epochs_get_more_dropout_and_words_most),
+        cmocka_unit_test(test_a_long_text_gets_less_dropout_unless_the_stack_is_large),
         cmocka_unit_test(test_a_short_run_shortens_warm_up_and_freeze),
         cmocka_unit_test(test_a_short_text_gets_fewer_rows),
         cmocka_unit_test(test_what_was_given_stays),
