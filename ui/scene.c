@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 Scene scene_default(SceneRole role) {
     return (Scene){.role = role,
@@ -28,9 +29,12 @@ bool scene_has_metric(const Scene *scene, Metric metric) {
     for (int run = 0; run < scene->run_count; run++)
         has_search |=
             scene->runs[run]->status.is_supernet || scene->runs[run]->status.total_steps == 0;
-    return metric == METRIC_TAU
-               ? has_search
-               : (int)metric < METRIC_NAMED + scene_run(scene)->history.named.count;
+    if (metric < METRIC_NAMED)
+        return metric != METRIC_TAU || has_search;
+    /* The perplexity's chart is without the pointer already. */
+    const Metrics *named = &scene_run(scene)->history.named;
+    int place = (int)metric - METRIC_NAMED;
+    return place < named->count && strcmp(named->items[place].name, PLAIN_PERPLEXITY) != 0;
 }
 
 void scene_answer(Scene *scene, const char *format, ...) {

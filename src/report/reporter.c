@@ -324,7 +324,7 @@ static void announce_score(Reporter *reporter, const Row *row, bool is_encoder, 
     buffer_printf(&text, "%s loss %.4f", names[row->kind], row->loss);
     if (!is_encoder)
         buffer_printf(&text, ", perplexity %s", log_line_perplexity(row->perplexity).text);
-    if (!isnan(metrics_get(&row->metrics, PLAIN_PERPLEXITY)))
+    if (fabs(metrics_get(&row->metrics, PLAIN_PERPLEXITY) - row->perplexity) >= 0.005)
         buffer_printf(&text, " (%s without the pointer)",
                       stack_figure(row, PLAIN_PERPLEXITY, false).text);
     const char *argmax = headline_argmax_name(is_encoder);

@@ -56,10 +56,16 @@ static const EncoderRecipe ENCODER_RECIPES[OBJECTIVE_COUNT] = {
     [OBJECTIVE_CLASSIFY] = {0.006, 0.01, SCHEDULE_LINEAR, 2e6, 3, 20, 1.5, 0.033, 0.066, 20},
 };
 
-/* Fine-tuning on less text than this takes lower rates, by the square root of the share that it
+/* Fine-tuning on fewer tokens than these takes lower rates, by the square root of the share that it
  * has. docs/training.md has the measurements. */
-static const double FULL_RATE_TOKENS = 1.5e6, FULL_RATE_LABELLED_TOKENS = 1e5,
-                    LOWEST_RATE_SHARE = 0.1;
+static const struct {
+    double tokens, lowest_share;
+} FINE_TUNING[OBJECTIVE_COUNT] = {
+    [OBJECTIVE_LM] = {1.5e6, 0.1},
+    [OBJECTIVE_MLM] = {1.5e6, 0.25},
+    [OBJECTIVE_ELECTRA] = {1.5e6, 0.25},
+    [OBJECTIVE_CLASSIFY] = {1e5, 0.25},
+};
 
 /* A flag that steers a search asks for one. */
 static bool asks_for_search(const Settings *flags) {
@@ -192,9 +198,8 @@ static void fit_encoder_batches(Settings *settings, const Split *training) {
 }
 
 static void fit_fine_tuning(Settings *settings, const Split *training) {
-    double full =
-        objective_traits(settings)->predicts_labels ? FULL_RATE_LABELLED_TOKENS : FULL_RATE_TOKENS;
-    double share = fmin(fmax(sqrt((double)split_tokens(training) / full), LOWEST_RATE_SHARE), 1);
+    double share = sqrt((double)split_tokens(training) / FINE_TUNING[settings->objective].tokens);
+    share = fmin(fmax(share, FINE_TUNING[settings->objective].lowest_share), 1);
     share = round(20 * share) / 20;
     /* A given max_lr has taken muon_lr along. */
     if (!settings_is_settled(settings, OPTION_max_lr))
