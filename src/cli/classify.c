@@ -1,4 +1,4 @@
-/* `parxl classify`: the likeliest label of each line or record. */
+/* `parxl classify`: the likeliest labels of each line or record. */
 #include "commands.h"
 
 #include "line_output.h"
@@ -27,29 +27,60 @@ static void append_cell(Buffer *out, const char *label) {
     buffer_printf(out, "%s", quote);
 }
 
-static const char *label_of(const ModelJob *job, const LineResult *line) {
-    return line->label < 0 ? NULL : tokenizer_label(job->file->tokenizer, line->label);
+/* How many labels each text gets. */
+static int labels_wanted(const ModelJob *job) {
+    return MIN(MAX(job->invocation->flags.top_k, 1), job->settings.num_labels);
+}
+
+/* The likeliest label after `last` in the order of falling probability; the likeliest of all after
+ * -1. */
+static int next_label(const ModelJob *job, const float *probabilities, int last) {
+    int best = -1;
+    for (int label = 0; label < job->settings.num_labels; label++) {
+        float own = probabilities[label];
+        bool comes_later =
+            last < 0 || own < probabilities[last] || (own == probabilities[last] && label > last);
+        best = comes_later && (best < 0 || own > probabilities[best]) ? label : best;
+    }
+    return MAX(best, 0);
 }
 
 static bool append_plain(void *context, const LineResult *line, Error *error) {
     ModelJob *job = context;
-    const char *label = label_of(job, line);
-    if (label)
-        append_cell(&job->output, label);
-    buffer_printf(&job->output, label ? "\t%.4f\n" : "\t\n", line->probability);
+    for (int left = labels_wanted(job), label = -1; left-- > 0;) {
+        if (line->probabilities) {
+            label = next_label(job, line->probabilities, label);
+            append_cell(&job->output, tokenizer_label(job->file->tokenizer, label));
+        }
+        buffer_printf(&job->output, line->probabilities ? "\t%.4f" : "\t",
+                      line->probabilities ? line->probabilities[label] : 0);
+        buffer_printf(&job->output, left ? "\t" : "\n");
+    }
     return !job->output.failed || error_out_of_memory(error, "the output");
+}
+
+static bool add_label(cJSON *object, const ModelJob *job, const float *probabilities, int label) {
+    if (!probabilities)
+        return cJSON_AddNullToObject(object, "label") &&
+               cJSON_AddNullToObject(object, "probability");
+    return cJSON_AddStringToObject(object, "label", tokenizer_label(job->file->tokenizer, label)) &&
+           cJSON_AddNumberToObject(object, "probability", round(probabilities[label] * 1e6) / 1e6);
 }
 
 static bool append_json(void *context, const LineResult *line, Error *error) {
     ModelJob *job = context;
-    const char *label = label_of(job, line);
-    cJSON *object = cJSON_CreateObject();
-    fields_print(
-        &job->output, object,
-        json_add_place(object, line) &&
-            (label ? cJSON_AddStringToObject(object, "label", label)
-                   : cJSON_AddNullToObject(object, "label")) &&
-            cJSON_AddNumberToObject(object, "probability", round(line->probability * 1e6) / 1e6));
+    const float *probabilities = line->probabilities;
+    cJSON *object = cJSON_CreateObject(), *list = NULL;
+    bool ok = json_add_place(object, line) &&
+              add_label(object, job, probabilities,
+                        probabilities ? next_label(job, probabilities, -1) : 0) &&
+              (!job->invocation->flags.top_k || (list = cJSON_AddArrayToObject(object, "labels")));
+    for (int left = labels_wanted(job), label = -1; ok && list && probabilities && left-- > 0;) {
+        cJSON *item = cJSON_CreateObject();
+        label = next_label(job, probabilities, label);
+        ok = cJSON_AddItemToArray(list, item) && add_label(item, job, probabilities, label);
+    }
+    fields_print(&job->output, object, ok);
     return !job->output.failed || error_out_of_memory(error, "the output");
 }
 

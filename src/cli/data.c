@@ -178,8 +178,15 @@ static bool survey_source(Survey *survey, const Source *source, Error *error) {
     survey->source = source;
     if (source->is_records)
         return survey_records(survey, source, error);
-    return source_read_text(source, &survey->reading, (TextSink){take_sample, survey}, error) &&
-           (sample->size > 0 || sample->failed || source_fail_empty(source, error));
+    if (!source_read_text(source, &survey->reading, (TextSink){take_sample, survey}, error)) {
+        bool is_unlabelled_test =
+            source->role == SPLIT_TEST && survey->reading.fault == OMIT_NO_LABELS;
+        if (is_unlabelled_test)
+            progress_notice(survey->reading.progress, NOTICE_WARNING,
+                            "the test part would not be scored: %s", error->message);
+        return is_unlabelled_test;
+    }
+    return (sample->size > 0 || sample->failed || source_fail_empty(source, error));
 }
 
 static void append_first_lines(Buffer *out, const Buffer *sample, bool is_json) {

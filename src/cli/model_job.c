@@ -57,8 +57,9 @@ bool model_job_open_text(ModelJob *job, const Invocation *invocation, const char
     settings_overlay(&job->settings, &invocation->flags);
     job->reading = invocation->flags;
     /* An encoder that learned from a field looks for it, and takes other texts as lines. */
-    if (objective_traits(&job->settings)->reads_rows)
-        option_copy(&job->reading, &job->settings, OPTION_text_field);
+    static const OptionId OWN[] = {OPTION_objective, OPTION_text_field, OPTION_label_field};
+    for (size_t i = 0; i < COUNT_OF(OWN) && objective_traits(&job->settings)->reads_rows; i++)
+        option_copy(&job->reading, &job->settings, OWN[i]);
     return settings_resolve(&job->settings, error);
 }
 

@@ -70,6 +70,9 @@ bool content_read(Content *content, const Source *source, int id_limit, Reading 
                   Error *error);
 void content_free(Content *content);
 
+/* Gives the records whose label marks a missing one ROW_NO_LABEL, unless `classes` has that label.
+ */
+bool content_drop_missing_labels(Content *content, const Labels *classes, Error *error);
 /* Holds out about 5%. Unless the rule `is_fixed`, it is a parent's or 0, and another is taken if it
  * does not suit. */
 bool content_hold_out(Content *content, int rule, bool is_fixed, Error *error);

@@ -6,6 +6,7 @@
 #include "parxl/base/memory.h"
 #include "parxl/base/run_files.h"
 #include "parxl/data/cutoffs.h"
+#include "parxl/data/rows.h"
 #include "parxl/tokenizer/id_order.h"
 #include "prepared.h"
 #include "row_checks.h"
@@ -14,6 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { FITTED_ROW_STEP = 128 };
 static const double MUCH_OVERLAP = 0.1;
 
 struct Corpus {
@@ -169,6 +171,9 @@ void corpus_fit_settings(const Corpus *corpus, Settings *settings) {
     } else if (train->rows > 0) {
         settings->batch_size = train->rows;
         settings->seq_len = train->width - 1;
+    } else if (file->labels.count > 0 && !settings_is_settled(settings, OPTION_seq_len)) {
+        int needed = ROUND_UP(split_longest_row(corpus->splits), FITTED_ROW_STEP);
+        settings->seq_len = MIN(settings->seq_len, needed);
     }
     split_fit_settings(&corpus->splits[SPLIT_VALID], settings);
     split_fit_settings(&corpus->splits[SPLIT_TEST], settings);

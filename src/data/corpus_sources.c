@@ -4,6 +4,7 @@
 #include "parxl/base/utf8.h"
 #include "parxl/text/boundary.h"
 #include "parxl/text/input.h"
+#include "row_checks.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -63,8 +64,10 @@ static bool give_part(const Content *content, bool is_held_out, Reading *reading
         size = left > INPUT_PIECE ? boundary_before(text + at, 0, INPUT_PIECE) : left;
         if (labels) {
             size = (size_t)((const char *)memchr(text + at, '\n', left) - text) - at + 2;
+            if (*labels++ == ROW_NO_LABEL)
+                continue;
             snprintf(reading->label, LABEL_SIZE, "%s",
-                     labels_name(&content->label_names, *labels++));
+                     labels_name(&content->label_names, labels[-1]));
         }
         ok =
             (at >= content->kept) != is_held_out || sink.take(sink.context, text + at, size, error);
@@ -84,6 +87,8 @@ bool corpus_read_split(const Settings *settings, SplitRole role, Reading *readin
                        settings->text, split_role_name(role));
     ok = ok && content_read(&content, source, 0, reading, error) &&
          (content.id.size > 0 || source_fail_empty(source, error)) &&
+         (source->role != SPLIT_TRAIN ||
+          rows_check_labels(&content, &(Labels){0}, source->label, error)) &&
          (!holds_out || content_hold_out(&content, 0, false, error)) &&
          give_part(&content, holds_out && role == SPLIT_VALID, reading, sink, error);
     content_free(&content);

@@ -100,7 +100,8 @@ static bool choose_in_documents(Choice *choice, Error *error) {
         if (!labels && size > (documents[i].is_record ? LONG_RECORD * choice->stretch : SHORT_FILE))
             ok = choose_stretches(choice, start, size, error);
         else if (random_at(choice->key, unicode_wording_hash(text, size)) % DIVISOR == 0 &&
-                 (!labels || label_counts[labels[i]] >= LABEL_FEWEST_TEXTS))
+                 (!labels ||
+                  (labels[i] != ROW_NO_LABEL && label_counts[labels[i]] >= LABEL_FEWEST_TEXTS)))
             ok = hold(choice, start, start + size, error);
     }
     return ok;

@@ -221,6 +221,17 @@ static bool compare_source(Opening *opening, SplitRole role, bool is_read, Error
     return true;
 }
 
+/* Competitions keep their test labels to themselves. */
+static bool leave_test_unscored(Opening *opening) {
+    const char *label = opening->sources[SPLIT_TEST].label;
+    progress_notice(opening->progress, NOTICE_WARNING,
+                    "%s has none of the training labels, so the test part is not scored. parxl "
+                    "classify gives its texts labels.",
+                    label);
+    content_free(&opening->contents[SPLIT_TEST]);
+    return true;
+}
+
 static bool read_source(Opening *opening, SplitRole role, Error *error) {
     const CorpusSpec *spec = opening->spec;
     const Source *source = &opening->sources[role];
@@ -244,7 +255,24 @@ static bool read_source(Opening *opening, SplitRole role, Error *error) {
                    content_read(content, source, id_limit(opening), &opening->reading, error);
     if (token_file_is_open(file) && (is_read || error->kind != ERROR_INTERRUPTED))
         return compare_source(opening, role, is_read, error);
+    if (!is_read && role == SPLIT_TEST && opening->reading.fault == OMIT_NO_LABELS)
+        return leave_test_unscored(opening);
     return is_read && (content->id.size > 0 || source_fail_empty(source, error));
+}
+
+static bool check_labels(Opening *opening, Error *error) {
+    const Prepared *prepared = opening->prepared;
+    Content *train = &opening->contents[SPLIT_TRAIN];
+    const Labels *test = &opening->contents[SPLIT_TEST].label_names;
+    const Labels *stored = opening->spec->stored ? &prepared->tokenizer->labels : &(Labels){0};
+    if (!rows_check_labels(train, stored, prepared->labels[SPLIT_TRAIN], error))
+        return false;
+    const Labels *classes =
+        train->id.size > 0 ? &train->label_names : &prepared->files[SPLIT_TRAIN].labels;
+    for (int32_t i = 0; i < test->count; i++)
+        if (labels_find(classes, labels_name(test, i)) >= 0)
+            return true;
+    return test->count == 0 || leave_test_unscored(opening);
 }
 
 /* A run that is given a validation text later still trains on what it began with. */
@@ -292,7 +320,7 @@ static bool account_for_files(Opening *opening, Error *error) {
         progress_notice(opening->progress, NOTICE_INFO, "files: %s", line.data);
     reading_warn(reading);
     buffer_free(&line);
-    return ok && rows_check_labels(train, opening->prepared->labels[SPLIT_TRAIN], error);
+    return ok;
 }
 
 static Vocabulary *vocabulary_of_records(const Opening *opening, Error *error) {
@@ -381,9 +409,9 @@ bool prepared_open(Prepared *prepared, const CorpusSpec *spec, const Progress *p
               reading_start(&opening.reading, spec->settings, progress, error) &&
               take_tokenizer(&opening, error) && load_prepared(&opening, error) &&
               find_sources(&opening, error) && load_given_vocabulary(&opening, error) &&
-              for_each_source(&opening, read_source, error) && hold_out(&opening, error) &&
-              account_for_files(&opening, error) && make_vocabulary(&opening, error) &&
-              for_each_source(&opening, encode_source, error);
+              for_each_source(&opening, read_source, error) && check_labels(&opening, error) &&
+              hold_out(&opening, error) && account_for_files(&opening, error) &&
+              make_vocabulary(&opening, error) && for_each_source(&opening, encode_source, error);
     if (ok && !prepared->tokenizer)
         prepared->tokenizer = tokenizer_by_frequency(opening.vocabulary, train->counts, error);
     if (!prepared->tokenizer)
@@ -393,8 +421,9 @@ bool prepared_open(Prepared *prepared, const CorpusSpec *spec, const Progress *p
         content_free(&opening.contents[role]);
     }
     write_fingerprint(prepared->fingerprint, &train->footer.content, train->footer.holds_out);
+    /* A stored classifier's labels stay in the order of its weights. */
     return ok && prepared->tokenizer &&
-           tokenizer_set_labels(prepared->tokenizer, &train->labels, error);
+           (spec->stored || tokenizer_set_labels(prepared->tokenizer, &train->labels, error));
 }
 
 /* A sibling's file is linked, so that many runs take the room of one. */

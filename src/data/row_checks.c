@@ -27,15 +27,19 @@ bool rows_check_source(const Source *source, const Vocabulary *vocabulary, const
                source->label);
 }
 
-bool rows_check_labels(const Content *content, const char *what, Error *error) {
+bool rows_check_labels(Content *content, const Labels *classes, const char *what, Error *error) {
     const Labels *labels = &content->label_names;
-    if (labels->count == 1)
-        return error_set(error,
-                         "every text in %s has the label \"%s\", and a classifier needs two or "
-                         "more. Add texts of other classes, or name another --label_field.",
-                         what, labels_name(labels, 0));
-    labels_warn(labels, (const void *)content->label_counts.data, what, content->progress);
-    return true;
+    if (!content->labels.data)
+        return true;
+    if (labels->count > 1)
+        labels_warn(labels, (const void *)content->label_counts.data, what, content->progress);
+    if (labels->count > 1 && !content_drop_missing_labels(content, classes, error))
+        return false;
+    return labels->count > 1 ||
+           error_set(error,
+                     "every text in %s has the label \"%s\", and a classifier needs two or "
+                     "more. Add texts of other classes, or name another --label_field.",
+                     what, labels->count ? labels_name(labels, 0) : "");
 }
 
 static bool check_unseen(const Split *split, const char *what, const Progress *progress,

@@ -8,8 +8,9 @@
  */
 bool rows_check_source(const Source *source, const Vocabulary *vocabulary, const Settings *settings,
                        Error *error);
-/* Fails for a single class, and warns as labels_warn() does. */
-bool rows_check_labels(const Content *content, const char *what, Error *error);
+/* Warns as labels_warn() does, drops missing labels that are not among `classes`, and fails for a
+ * single class. */
+bool rows_check_labels(Content *content, const Labels *classes, const char *what, Error *error);
 /* Fails unless there is a row to learn from or to score. It warns of texts that were shortened or
  * left out, and of labels that the tokenizer lacks. `what` names the source. */
 bool rows_check_split(const Split *split, const char *what, const Progress *progress, Error *error);

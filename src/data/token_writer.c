@@ -52,6 +52,8 @@ static bool append_row(TokenWriter *writer, Part part, const RowHead *head, Erro
     Row row = {*head, tokens[PART_KEPT] + tokens[PART_HELD_OUT], summary->masks};
     if (labels)
         row.head.label = labels[writer->documents++];
+    if (labels && row.head.label == ROW_NO_LABEL)
+        return true;
     if (head->length <= (labels ? ROW_FRAME : 0)) {
         summary->empty++;
         return true;

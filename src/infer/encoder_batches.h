@@ -4,8 +4,6 @@
 
 #include "line_batches.h"
 
-enum { OUT_LABEL, OUT_PROBABILITY, LABEL_OUTS };
-
 typedef struct EncoderBatches EncoderBatches;
 
 EncoderBatches *encoder_batches_create(const LineSpec *spec, Error *error);

@@ -11,7 +11,6 @@
 #include "parxl/tokenizer/id_order.h"
 #include "parxl/tokenizer/row.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -56,7 +55,8 @@ static bool gives_losses(const LineSpec *spec) {
 
 /* For a task that gives no losses. */
 static size_t floats_a_line(const LineSpec *spec) {
-    return spec->task == LINES_TO_LABELS ? LABEL_OUTS : (size_t)spec->model->shape.d_model;
+    return (size_t)(spec->task == LINES_TO_LABELS ? spec->model->shape.num_labels
+                                                  : spec->model->shape.d_model);
 }
 
 static LineWork work_of(const Group *group, int index) {
@@ -77,8 +77,7 @@ static bool hand_over(Group *group, Error *error) {
                              .dropped = line->dropped,
                              .losses = work.out,
                              .vector = work.out,
-                             .label = has_label ? (int)work.out[OUT_LABEL] : -1,
-                             .probability = has_label ? work.out[OUT_PROBABILITY] : NAN};
+                             .probabilities = has_label ? work.out : NULL};
         result.item.text = buffer_text(&group->text) + line->text_start;
         if (!group->sink.take(group->sink.context, &result, error))
             return false;

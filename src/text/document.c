@@ -10,11 +10,12 @@
 
 enum { SNIFFED_LINES = 4, TITLE_LINES = 30 };
 
-typedef enum { FORM_UNKNOWN, FORM_PLAIN, FORM_JSON, FORM_TABLE } Form;
+typedef enum { FORM_UNKNOWN, FORM_PLAIN, FORM_JSON, FORM_TABLE, FORM_ONE_RECORD } Form;
 
 typedef struct {
     Input *input;
     bool has_company;
+    const char *folder;
     Form form;
     Buffer head;       /* what has come while the form was unknown */
     size_t retry_size; /* of the head, at which it is looked at again */
@@ -57,9 +58,9 @@ static Trial try_json(const Document *document, const char *text, size_t size) {
     const char *end = text + size;
     if (!opens_with(text, end, "{") && !opens_with(text, end, "["))
         return TRIAL_FAILS;
-    Reading reading = {.needs_fields = document->input->reading->needs_fields};
-    memcpy((void *)reading.fields, (const void *)document->input->reading->fields,
-           sizeof reading.fields);
+    const Reading *own = document->input->reading;
+    Reading reading = {.needs_fields = own->needs_fields, .takes_usual = own->takes_usual};
+    memcpy((void *)reading.fields, (const void *)own->fields, sizeof reading.fields);
     Records records = {.label = "", .reading = &reading, .sink = {take_nothing, NULL}};
     JsonReader json = {.records = &records};
     Error ignored;
@@ -126,9 +127,18 @@ static bool recognise_table(Document *document, const char *text, size_t size, b
     Reading *reading = document->input->reading;
     const char *field = reading->fields[0], *label = document->input->label;
     bool has_name = is_named(document, ".csv", ".tsv") || is_named(document, ".CSV", ".TSV");
-    if ((reading->needs_fields || reading->takes_tables) &&
-        table_find_header(&document->table, text, size, reading->needs_fields || has_name, body)) {
+    bool is_one_record = reading->label_field && document->folder[0] && !has_name;
+    bool is_expected = has_name || (reading->needs_fields && !is_one_record);
+    if ((reading->marks_fields && table_find_fasttext(&document->table, text)) ||
+        ((reading->needs_fields || reading->takes_tables) &&
+         table_find_header(&document->table, text, size, is_expected, body))) {
         document->form = FORM_TABLE;
+        return true;
+    }
+    if (is_one_record) {
+        document->form = FORM_ONE_RECORD;
+        document->records.line = 1;
+        buffer_printf(&document->records.label_text, "%s", document->folder);
         return true;
     }
     if (reading->needs_fields && may_wait && !has_lines(text, size, TITLE_LINES)) {
@@ -140,11 +150,12 @@ static bool recognise_table(Document *document, const char *text, size_t size, b
     if (reading->needs_fields ? is_table : has_name && reading->keeps_empty)
         return records_fail_no_column(&document->records, field, names, error);
     if (reading->label_field)
-        return reading_refuse(reading, OMIT_NO_FIELD, error,
-                              "%s is neither JSON nor a table with a column \"%s\". A classifier "
-                              "needs records with a text and a label: name their fields with "
-                              "--text_field and --label_field.",
-                              label, field);
+        return reading_refuse(
+            reading, OMIT_NO_FIELD, error,
+            "%s is neither JSON nor a table with a column \"%s\". A classifier "
+            "needs records with a text and a label: name their fields with --text_field and "
+            "--label_field. It also reads __label__ lines, and a folder of files for each class.",
+            label, field);
     if (reading->needs_fields && document->has_company)
         return reading_refuse(reading, OMIT_NO_FIELD, error,
                               "%s is neither JSON nor a table with a column \"%s\".", label, field);
@@ -166,7 +177,10 @@ static bool take_known(Document *document, const char *text, size_t size, Error 
         return json_take(&document->json, text, size, error);
     if (document->form == FORM_TABLE)
         return table_take(&document->table, text, size, error);
-    return sink.take(sink.context, text, size, error);
+    if (document->form == FORM_PLAIN)
+        return sink.take(sink.context, text, size, error);
+    buffer_append(&document->records.text, text, size);
+    return records_check_size(&document->records, document->records.text.size, error);
 }
 
 /* The first block decides, but a pipe that is read as it comes may have to bring more. */
@@ -196,6 +210,7 @@ static bool finish(Document *document, Error *error) {
     document->has_ended = true;
     if ((document->form == FORM_UNKNOWN && document->head.size > 0 &&
          !recognise(document, false, error)) ||
+        (document->form == FORM_ONE_RECORD && !records_add(&document->records, true, error)) ||
         (document->form == FORM_JSON && !json_finish(&document->json, error)) ||
         (document->form == FORM_TABLE && !table_finish(&document->table, error)))
         return false;
@@ -216,14 +231,16 @@ static bool finish(Document *document, Error *error) {
 static const char *form_name(const Document *document) {
     if (document->form == FORM_JSON)
         return document->json.is_by_lines ? "JSON Lines" : "JSON";
+    if (document->table.is_fasttext)
+        return "fastText";
     if (document->form == FORM_TABLE)
         return document->table.delimiter == '\t' ? "TSV" : "CSV";
     return "text";
 }
 
-bool document_read(Input *input, bool has_company, TextSink sink, FileReport *report,
-                   Error *error) {
-    Document document = {.input = input, .has_company = has_company};
+bool document_read(Input *input, bool has_company, const char *folder, TextSink sink,
+                   FileReport *report, Error *error) {
+    Document document = {.input = input, .has_company = has_company, .folder = folder};
     document.records = (Records){.label = input->label, .reading = input->reading, .sink = sink};
     document.json.records = document.table.records = &document.records;
     const char *encoding = NULL;

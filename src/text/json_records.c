@@ -8,6 +8,7 @@
 #include <cJSON.h>
 #include <ctype.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -132,14 +133,19 @@ static int64_t append_field(Buffer *text, const cJSON *field) {
     return dropped;
 }
 
-/* A string, a number, true or false. */
+/* A string, a number, true or false, or a list of one such. */
 static void append_scalar(Buffer *label, const cJSON *field) {
-    if (cJSON_IsString(field))
+    char digits[32];
+    field = cJSON_IsArray(field) && cJSON_GetArraySize(field) == 1 ? field->child : field;
+    if (cJSON_IsString(field)) {
         buffer_printf(label, "%s", field->valuestring);
-    else if (cJSON_IsNumber(field))
-        buffer_printf(label, "%.16g", field->valuedouble);
-    else if (cJSON_IsBool(field))
+    } else if (cJSON_IsNumber(field)) {
+        snprintf(digits, sizeof digits, "%.15g", field->valuedouble);
+        buffer_printf(label, strtod(digits, NULL) == field->valuedouble ? "%.15g" : "%.16g",
+                      field->valuedouble);
+    } else if (cJSON_IsBool(field)) {
         buffer_printf(label, cJSON_IsTrue(field) ? "true" : "false");
+    }
 }
 
 /* The first of the reading's fields that no record has had, or NULL. */
@@ -168,22 +174,15 @@ static bool fail_no_text(const JsonReader *json, Error *error) {
                           missing ? "" : ", and write each record as an object of its own");
 }
 
-/* The reading's fields; or, if nobody asked for those, the first usual set that the record has. */
+/* The first set of which the record has the first and the last name. */
 static const char *const *fields_of(const cJSON *record, const Reading *reading) {
-    static const char *const USUAL[][4] = {{"text"},
-                                           {"messages"},
-                                           {"conversations"},
-                                           {"instruction", "input", "output"},
-                                           {"instruction", "context", "response"},
-                                           {"prompt", "completion"},
-                                           {"prompt", "response"},
-                                           {"question", "answer"}};
-    for (size_t i = 0;
-         i < COUNT_OF(USUAL) && !reading->needs_fields && !find_field(record, reading->fields[0]);
-         i++) {
-        const char *last = USUAL[i][USUAL[i][2] ? 2 : USUAL[i][1] != NULL];
-        if (find_field(record, USUAL[i][0]) && find_field(record, last))
-            return USUAL[i];
+    const char *const *names;
+    for (size_t set = 0; (names = reading_field_set(reading, set)); set++) {
+        size_t last = 0;
+        while (names[last + 1])
+            last++;
+        if (find_field(record, names[0]) && find_field(record, names[last]))
+            return names;
     }
     return reading->fields;
 }
@@ -198,6 +197,8 @@ static int64_t append_record(JsonReader *json, const cJSON *record) {
         const cJSON *field =
             cJSON_IsString(record) && i == 0 ? record : find_field(record, names[i]);
         json->has_fields |= (unsigned)(field != NULL) << i;
+        if (text->size > 0 && json->records->reading->marks_fields)
+            text->data[text->size - 1] = FIELD_MARK;
         if (names[1] && (cJSON_IsNumber(field) || cJSON_IsBool(field))) {
             append_scalar(text, field);
             buffer_append(text, "\n", 1);

@@ -102,8 +102,13 @@ static bool go_on_without(Walk *walk, const char *label, const Error *error) {
 static bool read_document(Walk *walk, Input *input, Error *error) {
     bool has_company =
         walk->source->count > 1 || walk->archives > (walk->source->is_archive ? 1 : 0);
+    char folder[PATH_SIZE];
+    const char *inside = input->label + walk->source->root_size, *name = path_name(inside);
+    snprintf(folder, sizeof folder, "%.*s",
+             walk->source->is_folder && name > inside ? (int)(name - inside - 1) : 0, inside);
     walk->label = input->label;
-    bool ok = document_read(input, has_company, (TextSink){take_text, walk}, &walk->report, error);
+    bool ok = document_read(input, has_company, path_name(folder), (TextSink){take_text, walk},
+                            &walk->report, error);
     char *format = walk->report.format;
     for (int i = walk->depth; i-- > 0;)
         snprintf(format + strlen(format), sizeof walk->report.format - strlen(format), ", %s",
@@ -232,8 +237,8 @@ bool source_read_text(const Source *source, Reading *reading, TextSink sink, Err
         if (!read_stored(&walk, path, error))
             return false;
     if (!walk.has_text && walk.worst != OMIT_NOTHING)
-        return error_set(error, "%s holds no text that can be read: %s", source->label,
-                         walk.why.message);
+        return reading_refuse(reading, walk.worst, error, "%s holds no text that can be read: %s",
+                              source->label, walk.why.message);
     return walk.has_text || source->is_pipe || source_fail_empty(source, error);
 }
 

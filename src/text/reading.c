@@ -9,6 +9,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 enum { REMARKS_A_KIND = 3, NAMES_A_KIND = 5 };
 
@@ -41,6 +42,7 @@ static const struct {
     [OMIT_KEY] = {"file with a private key", "files with private keys", ""},
     [OMIT_ENCODING] = {"file in an unknown encoding", "files in unknown encodings", ""},
     [OMIT_NO_FIELD] = {"file without the text field", "files without the text field", ""},
+    [OMIT_NO_LABELS] = {"file without labels", "files without labels", ""},
     [OMIT_MALFORMED] = {"malformed file", "malformed files", ""},
     [OMIT_DAMAGED] = {"damaged file", "damaged files", ""},
 };
@@ -96,12 +98,38 @@ bool reading_start(Reading *reading, const Settings *settings, const Progress *p
                          .exclude = settings->exclude,
                          .label_field = traits->predicts_labels ? label_field : NULL,
                          .needs_fields = settings->text_field[0] || traits->predicts_labels,
+                         .marks_fields = traits->predicts_labels,
+                         .takes_usual = !settings->text_field[0],
                          .takes_tables = traits->reads_rows,
                          .composes_labels = true,
                          .progress = progress,
                          .idle_globs = {UINT64_MAX, UINT64_MAX}};
     return take_fields(reading, settings->text_field, error) &&
            (!reading->encoding[0] || check_encoding(reading->encoding, error));
+}
+
+const char *const *reading_field_set(const Reading *reading, size_t number) {
+    static const char *const USUAL[][4] = {{"text"},
+                                           {"messages"},
+                                           {"conversations"},
+                                           {"instruction", "input", "output"},
+                                           {"instruction", "context", "response"},
+                                           {"prompt", "completion"},
+                                           {"prompt", "response"},
+                                           {"question", "answer"},
+                                           {"sentence"},
+                                           {"sentence1", "sentence2"},
+                                           {"question1", "question2"},
+                                           {"premise", "hypothesis"},
+                                           {"text_a", "text_b"},
+                                           {"first", "second"}};
+    if (number == 0 || !reading->takes_usual || number > COUNT_OF(USUAL))
+        return number == 0 ? reading->fields : NULL;
+    /* A text must not give its own label away. */
+    for (const char *const *name = USUAL[number - 1]; reading->label_field && *name; name++)
+        if (strcasecmp(*name, reading->label_field) == 0)
+            return reading->fields;
+    return USUAL[number - 1];
 }
 
 const char *omission_name(Omission omission) {

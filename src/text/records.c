@@ -47,7 +47,7 @@ static bool take_label(Records *records, Error *error) {
 }
 
 bool records_fail_unlabelled(const Records *records, const char *names, Error *error) {
-    return reading_refuse(records->reading, OMIT_NO_FIELD, error,
+    return reading_refuse(records->reading, OMIT_NO_LABELS, error,
                           "%s has no labels in \"%s\". Its fields are: %s. Name the one with a "
                           "single label for each text with --label_field.",
                           records->label, records->reading->label_field, names);

@@ -10,8 +10,11 @@
 enum { RECORD_MAX_SIZE = 200 * 1000 * 1000, FIELD_NAMES_SIZE = 240 };
 
 /* As decode_input(). Sets the report's format, records and skipped. A file that `has_company` is
- * one of a folder or an archive, and so not necessarily meant. */
-bool document_read(Input *input, bool has_company, TextSink sink, FileReport *report, Error *error);
+ * one of a folder or an archive, and so not necessarily meant. `folder` is the name of the
+ * subfolder that it lies in, or empty: for a classifier, a plain text there is one record with that
+ * label. */
+bool document_read(Input *input, bool has_company, const char *folder, TextSink sink,
+                   FileReport *report, Error *error);
 
 /* Set the first three, and zero the rest. */
 typedef struct {
@@ -57,11 +60,13 @@ bool json_finish(JsonReader *json, Error *error);
 
 /* CSV and TSV. */
 typedef struct {
-    Records *records; /* set it, and zero the rest */
-    char delimiter;   /* NUL in a table of one column */
-    bool is_padded;   /* a space follows each delimiter */
-    bool is_unquoted; /* it has shown that its quotes are text */
-    bool has_escapes; /* it has shown a doubled quote */
+    Records *records;         /* set it, and zero the rest */
+    char delimiter;           /* NUL in a table of one column */
+    bool is_padded;           /* a space follows each delimiter */
+    bool is_unquoted;         /* it has shown that its quotes are text */
+    bool has_escapes;         /* it has shown a doubled quote */
+    bool is_fasttext;         /* it has no header, and each line starts with its labels */
+    const char *const *names; /* of the fields that it has */
     size_t columns;
     size_t places[MAX_FIELDS + 1]; /* the columns of the reading's fields, and then of its label */
     int fields;                    /* 0 until they are found */
@@ -75,6 +80,8 @@ typedef struct {
  * rows like it. */
 bool table_find_header(TableReader *table, const char *text, size_t size, bool is_expected,
                        size_t *body);
+/* The same for fastText's lines, which have no header. */
+bool table_find_fasttext(TableReader *table, const char *text);
 bool table_take(TableReader *table, const char *text, size_t size, Error *error);
 bool table_finish(TableReader *table, Error *error);
 /* Whether the text looks like a table, for which a name such as x.csv lowers the bar. */

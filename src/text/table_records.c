@@ -16,7 +16,7 @@ enum {
     LARGE_ROW = 1 << 20,
 };
 
-static const char DELIMITERS[] = "\t,;|";
+static const char DELIMITERS[] = "\t,;|", FASTTEXT_MARK[] = "__label__";
 
 typedef enum { CELL_GOES_ON, CELL_ENDS_ROW, CELL_UNFINISHED, CELL_MISQUOTED } CellEnd;
 
@@ -180,10 +180,8 @@ static size_t count_columns(const char *line, const char *end, char delimiter, b
     return is_named || rows >= SAMPLE_ROWS / 2 ? header.filled : 0;
 }
 
-bool table_find_header(TableReader *table, const char *text, size_t size, bool is_expected,
-                       size_t *body) {
-    Records *records = table->records;
-    const char *end = text + size, *line = text, *name = records->reading->fields[0];
+static Header find_header(const char *text, const char *end, const char *name) {
+    const char *line = text;
     Header best = {0};
     for (int left = HEADER_LINES; left > 0 && line < end && best.filled < 2; left--) {
         for (const char *delimiter = DELIMITERS; *delimiter; delimiter++) {
@@ -194,9 +192,37 @@ bool table_find_header(TableReader *table, const char *text, size_t size, bool i
         left = line == best.line ? TITLE_REACH + 1 : left;
         line = next_line(line, end);
     }
+    return best;
+}
+
+bool table_find_fasttext(TableReader *table, const char *text) {
+    table->is_fasttext =
+        strncmp(text + strspn(text, " \n"), FASTTEXT_MARK, strlen(FASTTEXT_MARK)) == 0;
+    if (table->is_fasttext) {
+        *table = (TableReader){table->records, .is_unquoted = true, .is_fasttext = true,
+                               .columns = 1, .fields = 1};
+        table->names = table->records->reading->fields;
+        table->records->line = 1;
+    }
+    return table->is_fasttext;
+}
+
+/* A usual set of names counts only on the first line, and only whole. */
+bool table_find_header(TableReader *table, const char *text, size_t size, bool is_expected,
+                       size_t *body) {
+    Records *records = table->records;
+    const char *end = text + size, *const *names = records->reading->fields;
+    Header best = find_header(text, end, names[0]);
+    for (size_t set = 1; !best.line && (names = reading_field_set(records->reading, set)); set++) {
+        best = find_header(text, next_line(text, end), names[0]);
+        for (const char *const *name = names; best.line && *name; name++)
+            best.line = match_header(text, end, best.delimiter, *name).line;
+    }
     if (!best.line ||
         !(is_expected || best.line == text || count_columns(best.line, end, best.delimiter, false)))
         return false;
+    const char *name = names[0];
+    table->names = names;
     table->delimiter = (char)(best.columns > 1 ? best.delimiter : '\0');
     table->is_padded = has_padding(&best);
     table->columns = best.columns;
@@ -244,7 +270,23 @@ static Joining joining_of(const TableReader *table, const Row *row, const char *
     return JOINS_ROWS;
 }
 
-static bool take_row(TableReader *table, const Row *row, Error *error) {
+/* Takes them off the text. Several are joined by #, which a warning will then ask about. */
+static void take_fasttext_labels(Records *records, Cell *cell) {
+    size_t mark = strlen(FASTTEXT_MARK);
+    for (*cell = trimmed(*cell);
+         cell->size > mark && strncmp(cell->text, FASTTEXT_MARK, mark) == 0;) {
+        size_t size = mark;
+        while (size < cell->size && cell->text[size] != ' ' && cell->text[size] != '\t')
+            size++;
+        if (records->reading->label_field)
+            buffer_printf(&records->label_text, "%s%.*s", records->label_text.size ? "#" : "",
+                          (int)(size - mark), cell->text + mark);
+        size += size < cell->size;
+        *cell = trimmed((Cell){cell->text + size, cell->size - size, false});
+    }
+}
+
+static bool take_row(TableReader *table, Row *row, Error *error) {
     Records *records = table->records;
     if (row->end == CELL_MISQUOTED)
         return reading_refuse(records->reading, OMIT_MALFORMED, error,
@@ -261,15 +303,17 @@ static bool take_row(TableReader *table, const Row *row, Error *error) {
     if (row->filled == 0 &&
         !(records->reading->keeps_empty && row->cells >= MIN(table->columns, 2)))
         return true;
+    if (table->is_fasttext)
+        take_fasttext_labels(records, row->wanted);
     for (int i = 0; i < table->fields; i++) {
         if (row->wanted[i].size > 0 && records->text.size > 0)
-            buffer_append(&records->text, "\n", 1);
+            buffer_printf(&records->text, "%c", records->reading->marks_fields ? FIELD_MARK : '\n');
         if (row->wanted[i].size > 0)
             append_cell(&records->text, row->wanted[i]);
     }
     if (row->cells < table->columns && records->text.size > 0 && table->short_rows++ == 0)
         table->first_short = records->line;
-    if (records->reading->label_field && row->wanted[table->fields].size > 0)
+    if (records->reading->label_field && !table->is_fasttext && row->wanted[table->fields].size > 0)
         append_cell(&records->label_text, row->wanted[table->fields]);
     return records_add(records, records->text.size > 0, error);
 }
@@ -295,17 +339,17 @@ static bool find_columns(TableReader *table, Error *error) {
     Reading *reading = table->records->reading;
     const char *line = buffer_text(&table->header);
     for (int i = 0;; i++) {
-        const char *name = reading->fields[i] ? reading->fields[i] : reading->label_field;
+        const char *name = table->names[i] ? table->names[i] : reading->label_field;
         Header header = name ? match_header(line, line + table->header.size, table->delimiter, name)
                              : (Header){0};
         table->places[table->fields = i] = header.column;
         if (name && (!header.line || (i > 0 && header.column == table->places[0])))
-            return fail_no_column(table, reading->fields[i], error);
+            return fail_no_column(table, table->names[i], error);
         if (header.twins > 1)
             return reading_refuse(reading, OMIT_MALFORMED, error,
                                   "%s has %zu columns named \"%s\". Rename all but one.",
                                   table->records->label, header.twins, name);
-        if (!reading->fields[i])
+        if (!table->names[i])
             return true;
     }
 }
@@ -381,7 +425,7 @@ bool table_finish(TableReader *table, Error *error) {
     return records->taken > 0 || records->reading->keeps_empty ||
            reading_refuse(records->reading, OMIT_NO_FIELD, error,
                           "%s has no text in its column \"%s\". Name another with --text_field.",
-                          records->label, records->reading->fields[0]);
+                          records->label, table->names[0]);
 }
 
 bool table_list_columns(char names[FIELD_NAMES_SIZE], const char *text, size_t size,

@@ -5,17 +5,21 @@
 #include "parxl/base/utf8.h"
 #include "parxl/text/reading.h"
 
+#include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-static size_t digits_of_number(const char *name) {
-    size_t digits = strspn(name, "0123456789");
-    return name[digits] ? SIZE_MAX : digits;
+/* INFINITY for a name that is not a number in digits. */
+static double value_of(const char *name) {
+    char *end = NULL;
+    double value = name[strspn(name, "+-.0123456789")] ? INFINITY : strtod(name, &end);
+    return isfinite(value) && end > name && !*end ? value : INFINITY;
 }
 
 static int compare_names(const char *a, const char *b) {
-    size_t left = digits_of_number(a), right = digits_of_number(b);
+    double left = value_of(a), right = value_of(b);
     if (left != right)
         return left < right ? -1 : 1;
     int order = strcasecmp(a, b);
@@ -100,6 +104,55 @@ static int32_t find_whole_number(const Labels *labels, const char *name) {
     return labels_find(labels, whole);
 }
 
+bool labels_is_missing(const Labels *labels, int32_t number) {
+    static const char MARKS[] = " NA N/A n/a #N/A <NA> NaN nan null NULL \\N ";
+    const char *name = labels_name(labels, number);
+    char word[LABEL_SIZE + 2];
+    snprintf(word, sizeof word, " %s ", name);
+    bool is_minus_one = value_of(name) == -1, has_codes = true, has_higher = false;
+    if (!is_minus_one && (strchr(name, ' ') || !strstr(MARKS, word)))
+        return false;
+    for (int32_t i = 0; i < labels->count; i++) {
+        const char *other = labels_name(labels, i);
+        if (is_minus_one && i != number && value_of(other) < 0)
+            return false;
+        has_higher |= value_of(other) > 1;
+        has_codes &= strlen(other) <= 4 && !other[strspn(other, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")];
+    }
+    return is_minus_one ? has_higher : !(has_codes && strcmp(name, "NA") == 0);
+}
+
+/* Whether the name is two other labels with a mark between them. */
+static bool joins_labels(const Labels *labels, const char *name) {
+    char first[LABEL_SIZE];
+    size_t size = strcspn(name, "#,;|+/");
+    snprintf(first, sizeof first, "%.*s", (int)size, name);
+    return name[size] && labels_find(labels, first) >= 0 &&
+           labels_find(labels, name + size + 1 + (name[size + 1] == ' ')) >= 0;
+}
+
+/* Of values that are taken as classes, and may not be meant so. */
+static void warn_of_other_values(const Labels *labels, const int64_t *texts, const char *what,
+                                 const Progress *progress) {
+    enum { MANY_SCORES = 12 };
+    int joined = 0, numbers = 0, fractions = 0;
+    for (int32_t number = 0; number < labels->count; number++) {
+        const char *name = labels_name(labels, number);
+        numbers += isfinite(value_of(name));
+        fractions += value_of(name) != floor(value_of(name));
+        if (texts[number] > 0 && joins_labels(labels, name) && joined++ == 0)
+            progress_notice(progress, NOTICE_WARNING,
+                            "%s seems to give some texts several labels, such as \"%s\". A "
+                            "classifier gives one, so each such value is a class of its own.",
+                            what, name);
+    }
+    if (fractions > 0 && numbers >= MANY_SCORES)
+        progress_notice(progress, NOTICE_WARNING,
+                        "the labels of %s seem to be scores. Each of the %s values is a class of "
+                        "its own, and a near miss counts as wrong. Round them to a few levels.",
+                        what, format_count(numbers).text);
+}
+
 void labels_warn(const Labels *labels, const int64_t *texts, const char *what,
                  const Progress *progress) {
     const char *before = "", *rare = NULL;
@@ -107,7 +160,13 @@ void labels_warn(const Labels *labels, const int64_t *texts, const char *what,
     for (int rank = 0; rank < labels->count; rank++) {
         int32_t number = labels_ranked(labels, rank);
         const char *name = labels_name(labels, number);
-        if (texts[number] == 0)
+        bool is_missing = texts[number] > 0 && labels_is_missing(labels, number);
+        if (is_missing)
+            progress_notice(progress, NOTICE_WARNING,
+                            "%s: skipped %s records for having the label \"%s\", which marks a "
+                            "missing one. If it is a class, rename it.",
+                            what, format_count(texts[number]).text, name);
+        if (texts[number] == 0 || is_missing)
             continue;
         if (texts[number] < LABEL_FEWEST_TEXTS && rare_count++ == 0)
             rare = name;
@@ -124,6 +183,7 @@ void labels_warn(const Labels *labels, const int64_t *texts, const char *what,
                             what, labels_name(labels, whole), name);
         before = name;
     }
+    warn_of_other_values(labels, texts, what, progress);
     if (rare)
         progress_notice(progress, NOTICE_WARNING,
                         "%s has fewer than %d texts for %s of its labels, such as \"%s\". If that "

@@ -2,6 +2,7 @@
 
 #include "parxl/base/memory.h"
 #include "parxl/base/utf8.h"
+#include "parxl/text/reading.h"
 #include "parxl/tokenizer/id_order.h"
 
 #include <string.h>
@@ -15,8 +16,8 @@ bool row_is_space(char byte) {
     return byte == ' ' || byte == '\t' || byte == '\n' || byte == '\r';
 }
 
-bool row_encode(const Vocabulary *vocabulary, Workspace *workspace, Buffer *ids, const char *text,
-                size_t size, bool starts_word, Error *error) {
+static bool encode_field(const Vocabulary *vocabulary, Workspace *workspace, Buffer *ids,
+                         const char *text, size_t size, bool starts_word, Error *error) {
     buffer_truncate(&workspace->spaced, 0);
     char *spaced = buffer_extend(&workspace->spaced, size + 1);
     if (!spaced)
@@ -37,6 +38,20 @@ bool row_encode(const Vocabulary *vocabulary, Workspace *workspace, Buffer *ids,
 
 static void append_special(Buffer *ids, const Vocabulary *vocabulary, Special special) {
     buffer_append(ids, &vocabulary->specials[special], sizeof(int32_t));
+}
+
+bool row_encode(const Vocabulary *vocabulary, Workspace *workspace, Buffer *ids, const char *text,
+                size_t size, bool starts_word, Error *error) {
+    const char *end = text + size;
+    for (const char *mark; (mark = memchr(text, FIELD_MARK, (size_t)(end - text)));
+         text = mark + 1) {
+        if (!encode_field(vocabulary, workspace, ids, text, (size_t)(mark - text), starts_word,
+                          error))
+            return false;
+        append_special(ids, vocabulary, SPECIAL_SEP);
+        starts_word = true;
+    }
+    return encode_field(vocabulary, workspace, ids, text, (size_t)(end - text), starts_word, error);
 }
 
 static size_t find_mask(const char *text, size_t at, size_t size) {

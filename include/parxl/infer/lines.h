@@ -34,8 +34,7 @@ typedef struct {
     size_t dropped;      /* tokens at the end for which an encoder's row had no room */
     const float *losses; /* (count), in nats */
     const float *vector; /* (D): the mean of the tokens' last hidden states, scaled to length 1 */
-    int label;           /* the likeliest; -1 for a text without tokens */
-    double probability;  /* of that label, or NaN */
+    const float *probabilities; /* (num_labels); NULL for a text without tokens */
 } LineResult;
 
 /* Returning false, with the error set, ends the work. */

@@ -11,6 +11,7 @@
 #include <stdint.h>
 
 enum { LABEL_SIZE = 201, MAX_FIELDS = 8 };
+enum { FIELD_MARK = 0x1F }; /* stands between the fields of a classifier's text */
 
 /* Why a file is left out. */
 typedef enum {
@@ -35,6 +36,7 @@ typedef enum {
     OMIT_KEY,
     OMIT_ENCODING,
     OMIT_NO_FIELD,
+    OMIT_NO_LABELS,
     OMIT_MALFORMED,
     OMIT_DAMAGED,
     OMIT_COUNT
@@ -78,10 +80,12 @@ typedef struct {
     const char *fields[MAX_FIELDS + 1]; /* of a record's text, then NULL; "text" if not given */
     const char *label_field;            /* NULL, unless every text must be a record with a label */
     bool needs_fields;                  /* they were asked for; else they are only looked for */
-    bool takes_tables;                  /* also without needs_fields, if they have such columns */
-    bool keeps_empty;                   /* a record without text is handed on as an empty line */
-    bool composes_labels;               /* to the form NFC */
-    Setting_TEXTS field_names;          /* which `fields` points into */
+    bool marks_fields;                  /* with FIELD_MARK; else each is a line */
+    bool takes_usual;          /* where a record lacks them, other names that datasets often have */
+    bool takes_tables;         /* also without needs_fields, if they have such columns */
+    bool keeps_empty;          /* a record without text is handed on as an empty line */
+    bool composes_labels;      /* to the form NFC */
+    Setting_TEXTS field_names; /* which `fields` points into */
     const Progress *progress;
     /* Optional. With `pause`, a pipe's lines are handed on as they come, and it is called before a
      * wait for more. `observe` is told of each file. */
@@ -108,6 +112,9 @@ typedef struct {
  * label_field. */
 bool reading_start(Reading *reading, const Settings *settings, const Progress *progress,
                    Error *error);
+/* The names to look for in a record, each set ending in NULL: the reading's own for 0, then the
+ * usual ones; NULL after the last. */
+const char *const *reading_field_set(const Reading *reading, size_t number);
 /* Gives one warning for each kind of omission that the user may not expect. */
 void reading_warn(const Reading *reading);
 /* Appends "train 2 files, 28 kB; valid 1 file, 3.4 kB; left out 6 images". `held_out` is the

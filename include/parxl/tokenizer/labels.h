@@ -14,7 +14,8 @@ typedef struct {
     int count;
     Buffer names;  /* strings end to end, which is also their stored form */
     Buffer starts; /* a size_t for each */
-    Buffer ranked; /* int32_t: their numbers, with whole numbers first, then by the alphabet */
+    Buffer
+        ranked; /* int32_t: their numbers, numbers first and by their value, then by the alphabet */
 } Labels;
 
 /* The name's number, or -1. */
@@ -27,9 +28,12 @@ const char *labels_name(const Labels *labels, int32_t number);
 int32_t labels_ranked(const Labels *labels, int rank);
 /* Adds the stored form. Fails unless its names are whole, distinct and safe to print. */
 bool labels_load(Labels *labels, const char *names, size_t size, const char *origin, Error *error);
-/* Warns of what may be one label in two spellings: names that differ only in letter case, 1
- * and 1.0, and rare ones. `texts` has a count for each label of the training data, which `what`
- * names. */
+/* Whether the label stands for none, as NA does and -1 beside 0, 1 and 2; but not NA among codes
+ * such as EU, nor -1 on a scale. */
+bool labels_is_missing(const Labels *labels, int32_t number);
+/* Warns of missing labels, of values that seem to be no classes, and of what may be one label in
+ * two spellings: names that differ only in letter case, 1 and 1.0, and rare ones. `texts` has a
+ * count for each label of the training data, which `what` names. */
 void labels_warn(const Labels *labels, const int64_t *texts, const char *what,
                  const Progress *progress);
 /* False for stored labels that are not in the form NFC: a table's must then be left as they are. */

@@ -25,7 +25,8 @@ bool tokenizer_row(const Tokenizer *tokenizer, TokenList *row, size_t *dropped, 
 /* Spaces, tabs and line ends. */
 bool row_is_space(char byte);
 /* Appends the vocabulary's ids of a part of a row. Each run of white space is one space, and none
- * counts at the end. With `starts_word` the first word is as one that follows a space. */
+ * counts at the end. [SEP] parts the fields of a pair. With `starts_word` the first word is as one
+ * that follows a space. */
 bool row_encode(const Vocabulary *vocabulary, Workspace *workspace, Buffer *ids, const char *text,
                 size_t size, bool starts_word, Error *error);
 
