@@ -32,7 +32,7 @@ static void lay_out(Encoder *encoder, const Model *model, EncoderUse use, int lo
     trunk_lay_out(&encoder->trunk, arena, model, generates ? layout->generator : layout->stack,
                   shape);
     trunk_lay_out_prepared(encoder->prepared, arena, model, shape);
-    label_head_lay_out(&encoder->labels, arena, model);
+    label_head_lay_out(&encoder->labels, arena, model, shape);
     encoder->first_segment = arena_take(arena, encoder_capacity(encoder), sizeof(int32_t));
     encoder->head =
         arena_take(arena, (size_t)layout->clusters[0].size + layout->tails, sizeof(float));

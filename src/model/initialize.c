@@ -78,7 +78,7 @@ static bool stays(const Tensor *tensor, const Model *source, bool same_labels) {
     if (starts_with(tensor->name, "classify."))
         return !same_labels;
     if (tensor->role == ROLE_FITTED)
-        return !source->layout->has_pointer;
+        return starts_with(tensor->name, "ngrams.") || !source->layout->has_pointer;
     return source->shape.objective != OBJECTIVE_ELECTRA &&
            (starts_with(tensor->name, "generator.") || starts_with(tensor->name, "detect"));
 }

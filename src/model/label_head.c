@@ -3,11 +3,17 @@
 #include "linear.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
-void label_head_lay_out(LabelHead *head, Arena *arena, const Model *model) {
+void label_head_lay_out(LabelHead *head, Arena *arena, const Model *model, PassShape shape) {
     head->means = arena_take(arena, LABEL_ROWS, model->shape.d_model * sizeof(float));
     head->logits = arena_take(arena, LABEL_ROWS, model->shape.num_labels * sizeof(float));
+    if (!model->shape.ngram_buckets || shape.trains)
+        return;
+    Ngrams ngrams = {0};
+    ngrams_lay_out(&ngrams, arena, model, shape.length);
+    head->ngrams = arena_keep(arena, &ngrams, sizeof ngrams);
 }
 
 static Linear layer_of(const Model *model) {
@@ -31,6 +37,16 @@ int label_head_forward(const LabelHead *head, const Segment *segment, const floa
     Linear layer = layer_of(model);
     linear_forward(head->logits, &layer, head->means, model->weights + model->layout->classify.bias,
                    false, count);
+    for (int i = 0; head->ngrams && i < count; i++) {
+        float *logits = head->logits + (size_t)i * layer.out;
+        kernels->combine(logits,
+                         getenv("SHARE") ? (float)atof(getenv("SHARE"))
+                                         : model->weights[model->layout->ngrams.encoder_share],
+                         logits, 0, logits, layer.out);
+        ngrams_count(head->ngrams, model, segment->inputs + segment_row_start(segment, first + i),
+                     segment_row_length(segment, first + i));
+        ngrams_score(logits, head->ngrams, model, 1);
+    }
     return count;
 }
 

@@ -4,6 +4,7 @@
 #include "parxl/base/memory.h"
 #include "parxl/kernels/kernels.h"
 #include "parxl/model/branch.h"
+#include "parxl/model/ngrams.h"
 #include "parxl/model/pointer.h"
 
 #include <math.h>
@@ -129,6 +130,14 @@ static void add_encoder_tensors(Scope top, ModelLayout *layout) {
         layout->classify = add_dense(model, "classify", s->num_labels);
 }
 
+static void add_ngrams(Scope top, NgramLayout *at) {
+    const ModelShape *s = &top.model->shape;
+    at->spelling = add(&top, "ngrams.spelling", ROLE_FITTED, s->vocab_size, NGRAM_SPELLING);
+    at->rarity = add(&top, "ngrams.rarity", ROLE_FITTED, VECTOR, s->ngram_buckets);
+    at->weight = add(&top, "ngrams.weight", ROLE_FITTED, s->ngram_buckets, s->num_labels);
+    at->encoder_share = add(&top, "ngrams.encoder_share", ROLE_FITTED, VECTOR, 1);
+}
+
 static void add_tensors(Model *model, ModelLayout *layout) {
     const ModelShape *s = &model->shape;
     Scope top = {model, "", -1, BRANCH_IDENTITY};
@@ -155,6 +164,8 @@ static void add_tensors(Model *model, ModelLayout *layout) {
     if (layout->has_pointer)
         layout->pointer = add(&top, "pointer.numbers", ROLE_FITTED, VECTOR,
                               sizeof(PointerNumbers) / sizeof(float));
+    if (s->ngram_buckets)
+        add_ngrams(top, &layout->ngrams);
     for (int i = 0; s->tie_embeddings && i <= layout->tails; i++)
         layout->clusters[i].weight =
             layout->embeddings + (size_t)layout->clusters[i].first * s->d_model;
@@ -202,6 +213,7 @@ ModelShape model_shape(const Settings *s) {
                         .objective = s->objective,
                         .num_labels = s->num_labels,
                         .pointer_len = objective_is_encoder(s->objective) ? 0 : s->pointer_len};
+    shape.ngram_buckets = objective_traits(s)->predicts_labels ? ROUND_UP(s->ngram_buckets, 2) : 0;
     memcpy(shape.generator_architecture, s->generator_architecture, sizeof shape.architecture);
     memcpy(shape.architecture, s->architecture, sizeof shape.architecture);
     return shape;

@@ -16,7 +16,7 @@ static void *lay_out_head(Arena *arena, const Model *model, PassShape shape) {
     Head head = {0};
     if (model->layout->has_softmax)
         masked_head_lay_out(&head.masked, arena, model, shape);
-    label_head_lay_out(&head.labels, arena, model);
+    label_head_lay_out(&head.labels, arena, model, shape);
     return arena_keep(arena, &head, sizeof head);
 }
 

@@ -35,7 +35,14 @@ static const double SHORT_TEXT = 3e5, USUAL_STACK = 6 * 128 * 128, LEAST_DROPOUT
 /* `quick` for the objectives that read rows. A batch has about so many tokens, unless an epoch
  * would then have too few steps. */
 enum { BATCH_TOKENS = 2048, FEWEST_ENCODER_ROWS = 8, FEWEST_EPOCH_STEPS = 32 };
-enum { LONGEST_ROW = 128, WIDENING = 2 };
+enum { LONGEST_ROW = 128, LONGEST_LABELLED_ROW = 512, WIDENING = 2 };
+/* A classifier's n-grams get so many buckets for each token of its text, up to two limits. */
+enum {
+    BUCKETS_A_TOKEN = 32,
+    MOST_BUCKETS = 1 << 19,
+    MOST_NGRAM_WEIGHTS = 1 << 23,
+    BUCKET_STEP = 1024
+};
 static const char STACK[] = "sfsf";
 static const double MASKED_SHARE = 0.3, DISCRIMINATOR_WEIGHT = 10;
 static const double MOST_ENCODER_DROPOUT = 0.2, MOST_TOKEN_DROPOUT = 0.25;
@@ -53,7 +60,7 @@ typedef struct {
 static const EncoderRecipe ENCODER_RECIPES[OBJECTIVE_COUNT] = {
     [OBJECTIVE_MLM] = {0.008, 0.015, SCHEDULE_TRAPEZOID, 2.5e6, 1, 20, 16, 0.1, 0, 13},
     [OBJECTIVE_ELECTRA] = {0.008, 0.015, SCHEDULE_TRAPEZOID, 2e6, 1, 20, 6, 0.05, 0, 16},
-    [OBJECTIVE_CLASSIFY] = {0.006, 0.01, SCHEDULE_LINEAR, 2e6, 3, 20, 1.5, 0.033, 0.066, 20},
+    [OBJECTIVE_CLASSIFY] = {0.006, 0.01, SCHEDULE_LINEAR, 1.5e6, 3, 16, 1.5, 0.033, 0.066, 20},
 };
 
 /* Fine-tuning on fewer tokens than these takes lower rates, by the square root of the share that it
@@ -81,6 +88,9 @@ static bool asks_for_search(const Settings *flags) {
 
 static void start_encoder(Settings *settings, const Settings *flags, const Settings *parent) {
     settings->seq_len = parent ? parent->seq_len : LONGEST_ROW;
+    /* The corpus lowers it to what the texts need. */
+    if (objective_traits(settings)->predicts_labels)
+        settings->seq_len = MAX(settings->seq_len, LONGEST_LABELLED_ROW);
     if (settings->preset != PRESET_QUICK)
         return;
     const EncoderRecipe *recipe = &ENCODER_RECIPES[settings->objective];
@@ -192,6 +202,11 @@ static void fit_encoder_batches(Settings *settings, const Split *training) {
         rows /= 2;
     if (may_fit(settings, OPTION_batch_size))
         settings->batch_size = MAX(rows, FEWEST_ENCODER_ROWS);
+    if (objective_traits(settings)->predicts_labels && may_fit(settings, OPTION_ngram_buckets)) {
+        int64_t most = MIN(MOST_BUCKETS, MOST_NGRAM_WEIGHTS / settings->num_labels);
+        settings->ngram_buckets =
+            (int)MIN(BUCKETS_A_TOKEN * split_tokens(training), most) / BUCKET_STEP * BUCKET_STEP;
+    }
     double epochs = round(recipe->tokens / (double)split_tokens(training));
     if (!settings->epochs)
         settings->epochs = (int)fmin(fmax(epochs, recipe->fewest_epochs), recipe->most_epochs);

@@ -4,6 +4,7 @@
 
 #include "checkpoint_state.h"
 #include "inherit.h"
+#include "ngram_fit.h"
 #include "parxl/base/clock.h"
 #include "parxl/base/format.h"
 #include "parxl/config/option.h"
@@ -168,8 +169,10 @@ static bool start_weights(Trainer *trainer, const ModelFile *parent, Error *erro
                            "trained on the same labels.",
                            trainer->teacher->file.path);
     model_initialize(model, settings, corpus_token_counts(trainer->corpus));
-    return !parent || model_inherit(model, parent->model, parent->architecture,
-                                    inherit_has_same_labels(parent, settings, tokenizer), error);
+    return (!parent ||
+            model_inherit(model, parent->model, parent->architecture,
+                          inherit_has_same_labels(parent, settings, tokenizer), error)) &&
+           ngram_fit(model, trainer->corpus, settings, &trainer->progress, error);
 }
 
 /* Models without a checkpoint are somebody's work, unless the run that wrote them says that it

@@ -136,6 +136,8 @@ enum {
       "to classify, the share of a label's weight that is spread over all labels") \
     X(REAL, token_dropout, "0", 0, 0.9, ENCODER, FOR_TRAIN, LABELS, \
       "to classify, the share of tokens that training hides behind masks") \
+    X(INT, ngram_buckets, "0", 0, 1 << 24, ENCODER, FOR_TRAIN, FIXED | LABELS, \
+      "to classify, the room for counts of words and groups of letters beside the encoder; 0 is none") \
     X(INT, num_labels, "0", 0, MAX_LABELS, ENCODER, 0, FIXED | ENCODERS, \
       "no flag, for the data decides it: a classifier's labels, or 2 with next-sentence labels") \
     \
@@ -250,8 +252,8 @@ enum {
       "how many tokens to write") \
     X(REAL, temperature, "0.8", 0, 1000, SAMPLING, FOR_GENERATE, INVOCATION, \
       "higher is more varied; 0 always takes the likeliest token") \
-    X(INT, top_k, "0", 0, MAX_VOCABULARY, SAMPLING, FOR_GENERATE, INVOCATION, \
-      "draw from this many likeliest tokens; 0 draws from all") \
+    X(INT, top_k, "0", 0, MAX_VOCABULARY, SAMPLING, FOR_GENERATE | FOR_CLASSIFY, INVOCATION, \
+      "draw from this many likeliest tokens, or from all with 0; to classify, give so many labels") \
     X(REAL, top_p, "1", 0, 1, SAMPLING, FOR_GENERATE, INVOCATION | POSITIVE, \
       "draw from the likeliest tokens that hold this much probability") \
     X(REAL, repetition_penalty, "1", 1, 100, SAMPLING, FOR_GENERATE, INVOCATION, \

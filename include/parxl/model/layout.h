@@ -40,6 +40,12 @@ typedef struct {
     size_t weight, bias; /* (out, in), (out) */
 } DenseLayout;
 
+typedef struct {
+    size_t spelling;       /* (vocab_size, NGRAM_SPELLING): each token's bytes, then zeros */
+    size_t rarity, weight; /* (ngram_buckets), (ngram_buckets, num_labels) */
+    size_t encoder_share;  /* (1): the factor of the encoder's logits beside these */
+} NgramLayout;
+
 struct ModelLayout {
     BlockLayout blocks[MAX_BLOCKS];
     StackLayout stack;     /* the model's own, whose blocks come first */
@@ -54,6 +60,7 @@ struct ModelLayout {
     size_t embeddings;                       /* (vocab_size, D), the last that is learned */
     bool has_pointer;
     size_t pointer;             /* PointerNumbers */
+    NgramLayout ngrams;         /* with ngram_buckets */
     bool has_sparse_embeddings; /* a language model's untied ones */
     /* The part in which every pass leaves a gradient: all but those, and the pointer. */
     size_t dense_size;

@@ -20,7 +20,7 @@ typedef enum {
     ROLE_BIAS,
     ROLE_ARCH_LOGITS,
     ROLE_LOG_TAU,
-    ROLE_FITTED, /* on held-out text: it has no gradient, and is not counted as a parameter */
+    ROLE_FITTED, /* apart from the steps: it has no gradient, and is not counted as a parameter */
 } TensorRole;
 
 typedef struct {
@@ -44,7 +44,7 @@ typedef struct {
     ObjectiveKind objective;
     int num_labels;
     Setting_PATTERN generator_architecture;
-    int pointer_len;
+    int pointer_len, ngram_buckets;
 } ModelShape;
 
 /* `settings` must be resolved: vocab_size and cutoffs as numbers, the architecture spelled out. */
