@@ -59,12 +59,26 @@ void path_trim_slashes(char *path) {
 
 void file_limit_readers(const char *path) {
     struct stat info;
-    if ((strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, &info) : stat(path, &info)) != 0 ||
-        !(S_ISREG(info.st_mode) || S_ISDIR(info.st_mode)) || (info.st_mode & S_IROTH))
+    if ((strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, &info) : stat(path, &info)) != 0)
+        return;
+    mode_t open_to = info.st_mode & (S_ISDIR(info.st_mode) ? S_IXGRP | S_IXOTH : S_IRGRP | S_IROTH);
+    if (!(S_ISREG(info.st_mode) || S_ISDIR(info.st_mode)) || (open_to & S_IRWXO))
         return;
     /* Our files get our group, whose members may not be those of this file's. */
-    mode_t mask = S_IRWXO | (info.st_mode & S_IRGRP && info.st_gid == getegid() ? 0 : S_IRWXG);
+    mode_t mask = S_IRWXO | (open_to && info.st_gid == getegid() ? 0 : S_IRWXG);
     umask(umask(S_IRWXG | S_IRWXO) | mask);
+}
+
+void file_limit_readers_by_folders(const char *path, const char *output) {
+    char own[PATH_SIZE], other[PATH_SIZE];
+    if (!realpath(path, own) || !realpath(output, other))
+        return;
+    for (char *slash; (slash = strrchr(own, '/')) && slash > own;) {
+        *slash = '\0';
+        size_t size = (size_t)(slash - own);
+        if (strncmp(own, other, size) != 0 || (other[size] && other[size] != '/'))
+            file_limit_readers(own);
+    }
 }
 
 bool folder_create(const char *path, Error *error) {

@@ -23,7 +23,7 @@ struct Corpus {
     Split splits[SPLIT_COUNT];
     uint64_t *counts;
     int rule;
-    bool is_split_by_content;
+    IntList held_out_lines;
     Buffer warnings;
 };
 
@@ -76,21 +76,26 @@ static bool check_lengths(const Corpus *corpus, const Settings *settings, Error 
             split_check_targets(&splits[SPLIT_TEST], corpus->data.labels[SPLIT_TEST], error));
 }
 
-/* Whether a model that the run learns from is known not to have seen what the rule holds out. An
- * encoder that was pre-trained on it has not seen its labels. */
-static bool has_not_seen(const Settings *model, const Settings *own, int rule) {
-    return !model || (model->split_by_content && model->data_rules == rule) ||
-           (objective_traits(own)->predicts_labels && !objective_traits(model)->predicts_labels);
+/* Whether a model that the run learns from is known not to have seen what the rule holds out. The
+ * same rule takes other text if lines were shuffled, or became records. An encoder that was
+ * pre-trained on it has not seen its labels. */
+static bool has_not_seen(const Settings *model, const Settings *own, const Corpus *corpus) {
+    if (!model ||
+        (objective_traits(own)->predicts_labels && !objective_traits(model)->predicts_labels))
+        return true;
+    return model->held_out_lines.count > 0 && model->data_rules == corpus->rule &&
+           !overlap_has_moved(&model->held_out_lines, &corpus->splits[SPLIT_TRAIN],
+                              &corpus->splits[SPLIT_VALID]);
 }
 
 static void settle_rule(Corpus *corpus, const CorpusSpec *spec) {
     int rule = (int)corpus->data.files[SPLIT_TRAIN].footer.holds_out;
     corpus->rule = spec->stored ? spec->stored->data_rules : rule ? rule : RULE_END;
-    corpus->is_split_by_content = spec->stored
-                                      ? spec->stored->split_by_content
-                                      : rule >= RULE_BY_CONTENT &&
-                                            has_not_seen(spec->parent, spec->settings, rule) &&
-                                            has_not_seen(spec->teacher, spec->settings, rule);
+    if (spec->stored)
+        corpus->held_out_lines = spec->stored->held_out_lines;
+    else if (rule >= RULE_END && has_not_seen(spec->parent, spec->settings, corpus) &&
+             has_not_seen(spec->teacher, spec->settings, corpus))
+        corpus->held_out_lines = overlap_sample(&corpus->splits[SPLIT_VALID]);
 }
 
 static void keep_warning(void *warnings, NoticeLevel level, const char *message) {
@@ -126,7 +131,7 @@ static bool find_warnings(Corpus *corpus, const Settings *settings, const Progre
     bool learns_from_model =
         settings->init_checkpoint[0] || settings->derive_from[0] || settings->teacher[0];
     if (learns_from_model && splits[SPLIT_VALID].part == PART_HELD_OUT &&
-        corpus->rule >= RULE_END && !corpus->is_split_by_content)
+        corpus->rule >= RULE_END && corpus->held_out_lines.count == 0)
         progress_notice(&kept, NOTICE_WARNING,
                         "the model that this run learns from held out its text in another way. If "
                         "it was trained on this text too, "
@@ -160,7 +165,7 @@ void corpus_fit_settings(const Corpus *corpus, Settings *settings) {
     settings->lowercase = vocabulary->lowercase;
     settings->vocab_size = vocabulary->size;
     settings->data_rules = corpus->rule;
-    settings->split_by_content = corpus->is_split_by_content;
+    settings->held_out_lines = corpus->held_out_lines;
     const ContentId *train = &corpus->data.files[SPLIT_TRAIN].footer.content;
     const TokenFile *file = &corpus->data.files[SPLIT_TRAIN];
     bool has_next_sentences =

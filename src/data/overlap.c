@@ -7,6 +7,7 @@
 #include "parxl/tokenizer/id_order.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     PASSAGE_BYTES = 64, /* so long a passage seldom recurs by chance */
@@ -130,4 +131,53 @@ bool overlap_measure(double *shares, const Split *splits, int count, const Split
         shares[i] = scan_sample(overlap, PASS_MEASURE, &splits[i]);
     free(overlap);
     return ok;
+}
+
+/* Moves *at past a line, and returns its hash. Without a token for line ends, some other tokens
+ * stand for one. */
+static int hash_line(const Split *split, int64_t *at) {
+    const Vocabulary *vocabulary = split->tokenizer->vocabulary;
+    int64_t line_end = split_rows(split) ? vocabulary->specials[SPECIAL_SEP] : vocabulary->line_end;
+    int64_t first = split->part == PART_HELD_OUT ? split->file->footer.tokens[PART_KEPT] : 0,
+            end = split_tokens(split);
+    uint64_t hash = 1;
+    for (bool has_ended = false; !has_ended && *at < end; ++*at) {
+        uint32_t id = token_file_id(split->file, first + *at);
+        hash = (hash + id) * MULTIPLIER;
+        has_ended = line_end < 0 ? id % PIECES == 0 : id == line_end;
+    }
+    return (int)(hash >> 33);
+}
+
+IntList overlap_sample(const Split *split) {
+    IntList sample = {0};
+    for (int64_t at = 0; at < split_tokens(split);) {
+        int hash = hash_line(split, &at), place = sample.count;
+        while (place > 0 && sample.values[place - 1] > hash)
+            place--;
+        if (place == (int)COUNT_OF(sample.values) ||
+            (place > 0 && sample.values[place - 1] == hash))
+            continue;
+        sample.count = MIN(sample.count + 1, (int)COUNT_OF(sample.values));
+        memmove(sample.values + place + 1, sample.values + place,
+                (size_t)(sample.count - 1 - place) * sizeof(int));
+        sample.values[place] = hash;
+    }
+    return sample;
+}
+
+/* A bit for each of the sample's lines that the split has. */
+static unsigned find_lines(const IntList *sample, const Split *split) {
+    unsigned found = 0;
+    for (int64_t at = 0; sample->count > 0 && at < split_tokens(split);) {
+        int hash = hash_line(split, &at);
+        for (int i = sample->count; i-- > 0 && sample->values[i] >= hash;)
+            found |= (unsigned)(sample->values[i] == hash) << i;
+    }
+    return found;
+}
+
+bool overlap_has_moved(const IntList *sample, const Split *train, const Split *valid) {
+    unsigned stayed = find_lines(sample, valid), moved = find_lines(sample, train) & ~stayed;
+    return 4 * __builtin_popcount(moved) > __builtin_popcount(stayed);
 }

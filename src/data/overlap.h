@@ -8,4 +8,11 @@
 bool overlap_measure(double *shares, const Split *splits, int count, const Split *train,
                      const Progress *progress, Error *error);
 
+/* The lowest hashes of the split's lines: a fair sample, by which another run can find them again.
+ */
+IntList overlap_sample(const Split *split);
+/* Whether many of those lines are in the training text now, and no longer in the validation text.
+ */
+bool overlap_has_moved(const IntList *sample, const Split *train, const Split *valid);
+
 #endif

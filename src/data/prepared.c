@@ -249,6 +249,7 @@ static bool read_source(Opening *opening, SplitRole role, Error *error) {
     if (token_file_is_open(file) && source->stamp && source->stamp == noted->stamp &&
         noted->key == token_footer_key(&file->footer))
         return true;
+    file_limit_readers_by_folders(corpus_path(spec->settings, role), spec->cache_folder);
     *content = (Content){has_rows(opening), spec->cache_folder, .progress = opening->progress};
     bool is_read = (!has_rows(opening) ||
                     rows_check_source(source, opening->vocabulary, spec->settings, error)) &&

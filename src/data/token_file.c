@@ -44,7 +44,10 @@ static bool fits(const TokenFooter *footer, size_t body_size) {
 }
 
 uint32_t token_footer_key(const TokenFooter *footer) {
-    return crc32c(footer->holds_out, &footer->content, sizeof footer->content) | 1;
+    /* One rule holds out other parts of a text that is cut into other files or records. */
+    uint32_t held =
+        footer->holds_out >= RULE_BY_CONTENT ? (uint32_t)footer->text_bytes[PART_HELD_OUT] : 0;
+    return crc32c(footer->holds_out + (held << 8), &footer->content, sizeof footer->content) | 1;
 }
 
 static bool read_footer(TokenFooter *footer, const FileMap *map) {

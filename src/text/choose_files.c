@@ -37,8 +37,8 @@ typedef struct {
     Buffer paths, found;  /* strings end to end, and a Found for each */
     Buffer walked;        /* the real paths of TEXT and of the links that were followed */
     Buffer ignore_rules;
-    int depth; /* of the packing around an archive */
-    bool is_archive;
+    int depth;                 /* of the packing around an archive */
+    bool is_archive, is_inner; /* the latter if it is not TEXT itself */
 } Listing;
 
 /* A glob may match any run of the names in a path, and its * also matches a slash. */
@@ -75,7 +75,7 @@ static bool globs_match(const char *globs, const char *name, uint64_t *idle) {
     return matches;
 }
 
-Omission source_omission(Reading *reading, const char *name, bool heeds_include) {
+static Omission omission_by_name(Reading *reading, const char *name, bool heeds_include) {
     bool is_included = globs_match(reading->include, name, &reading->idle_globs[0]);
     bool is_excluded = globs_match(reading->exclude, name, &reading->idle_globs[1]);
     if (name[0] == '.' || strstr(name, "/."))
@@ -101,7 +101,8 @@ static uint64_t stamp_of(const struct stat *info) {
 }
 
 static bool list_file(Listing *listing, const char *path, Found found, Error *error) {
-    Omission omission = source_omission(listing->reading, path + strlen(listing->root), true);
+    Omission omission =
+        omission_by_name(listing->reading, path + strlen(listing->root), !listing->is_inner);
     if (omission != OMIT_NOTHING)
         return omit(listing, path, omission, NULL);
     if (listing->found.size / sizeof(Found) == MAX_FILES)
@@ -115,13 +116,12 @@ static bool list_file(Listing *listing, const char *path, Found found, Error *er
            error_out_of_memory(error, "the list of files");
 }
 
-/* Takes its rules if the file is an ignore file: an archive's member, or else one on the disk.
- * --include overrules them all. */
+/* Takes its rules if the file is an ignore file: an archive's member, or else one on the disk. */
 static bool take_ignore_file(Listing *listing, const char *path, Input *member, Error *error) {
     const char *name = path + strlen(listing->root);
     Buffer lines = {0};
     bool ok = true;
-    for (size_t i = 0; i < COUNT_OF(IGNORE_FILES) && !listing->reading->include[0]; i++) {
+    for (size_t i = 0; i < COUNT_OF(IGNORE_FILES); i++) {
         size_t folder = strlen(name) - strlen(IGNORE_FILES[i]);
         if (!path_has_suffix(name, IGNORE_FILES[i]) || (folder > 0 && name[folder - 1] != '/'))
             continue;
@@ -132,6 +132,21 @@ static bool take_ignore_file(Listing *listing, const char *path, Input *member, 
     }
     buffer_free(&lines);
     return ok && (!listing->ignore_rules.failed || error_out_of_memory(error, path));
+}
+
+/* --include overrules an ignore file for what it matches, and for a folder that it leads into. */
+static bool is_ignored(const Listing *listing, const char *name, bool is_folder) {
+    Reading *reading = listing->reading;
+    char inside[PATH_SIZE];
+    if (!ignore_names(&listing->ignore_rules, name, is_folder))
+        return false;
+    snprintf(inside, sizeof inside, "%s/", path_name(name));
+    if (!globs_match(reading->include, name, &(uint64_t){0}) &&
+        !(is_folder && strstr(reading->include, inside)))
+        return true;
+    reading_remark(reading, REMARK_IGNORED, "an ignore file names %s%s, but --include overrules it",
+                   listing->root, name);
+    return false;
 }
 
 /* Notes a folder, unless it holds or lies in one that is noted: a link to that would repeat it. */
@@ -155,7 +170,8 @@ static bool list_entry(Listing *listing, const char *path, int depth, Error *err
     struct stat info, own;
     if (path_name(path)[0] == '.')
         return omit(listing, path, OMIT_HIDDEN, NULL);
-    if (ignore_names(&listing->ignore_rules, path + strlen(listing->root), path_is_folder(path)))
+    if (is_ignored(listing, path + strlen(listing->root),
+                   listing->ignore_rules.size && path_is_folder(path)))
         return omit(listing, path, OMIT_IGNORED, NULL);
     bool is_link = lstat(path, &own) == 0 && S_ISLNK(own.st_mode);
     if (stat(path, &info) != 0 || (S_ISDIR(info.st_mode) && access(path, R_OK | X_OK) != 0)) {
@@ -274,10 +290,10 @@ static bool is_ignored_member(const Listing *listing, const char *name) {
     for (const char *slash = name; listing->ignore_rules.size && (slash = strchr(slash, '/'));
          slash++) {
         snprintf(folder, sizeof folder, "%.*s", (int)(slash - name), name);
-        if (ignore_names(&listing->ignore_rules, folder, true))
+        if (is_ignored(listing, folder, true))
             return true;
     }
-    return ignore_names(&listing->ignore_rules, name, false);
+    return is_ignored(listing, name, false);
 }
 
 /* Of an archive's files of one name, the last counts. */
@@ -300,7 +316,8 @@ static bool assign_splits(Listing *listing, Found *found, size_t count, const ch
         else
             files[kept++] = files[i];
     }
-    split_names_assign(files, kept, label, listing->reading);
+    (listing->is_inner ? split_names_join : split_names_assign)(files, kept, label,
+                                                                listing->reading);
     free((void *)files);
     return true;
 }
@@ -326,6 +343,24 @@ static bool share_out(Source sources[SPLIT_COUNT], Listing *listing, const char 
     return ok;
 }
 
+static void free_listing(Listing *listing) {
+    Buffer *buffers[] = {&listing->paths, &listing->found, &listing->walked,
+                         &listing->ignore_rules};
+    for (size_t i = 0; i < COUNT_OF(buffers); i++)
+        buffer_free(buffers[i]);
+}
+
+bool source_find_members(Source *members, Input *archive, Error *error) {
+    Listing listing = {.reading = archive->reading, .is_inner = true};
+    Source sources[SPLIT_COUNT] = {0};
+    bool ok = path_format(listing.root, error, "%s/", archive->label) &&
+              list_stored(&listing, archive, error) &&
+              share_out(sources, &listing, archive->label, &(Found){0}, error);
+    *members = sources[SPLIT_TRAIN];
+    free_listing(&listing);
+    return ok;
+}
+
 static bool find_files(Source sources[SPLIT_COUNT], const char *path, const struct stat *info,
                        Reading *reading, Error *error) {
     Listing listing = {.reading = reading};
@@ -344,9 +379,7 @@ static bool find_files(Source sources[SPLIT_COUNT], const char *path, const stru
         (!is_file || input_from_file(path, reading, (InputSink){list_stored, &listing}, error)) &&
         (is_folder || listing.is_archive ? share_out(sources, &listing, path, &whole, error)
                                          : add_file(&sources[SPLIT_TRAIN], path, &whole, error));
-    Buffer *buffers[] = {&listing.paths, &listing.found, &listing.walked, &listing.ignore_rules};
-    for (size_t i = 0; i < COUNT_OF(buffers); i++)
-        buffer_free(buffers[i]);
+    free_listing(&listing);
     return ok;
 }
 

@@ -98,6 +98,26 @@ bool input_load(Buffer *content, const char *path, size_t limit, const Progress 
                            (InputSink){load_all, &(Load){content, limit}}, error);
 }
 
+static bool pull_copy(Input *input, char *bytes, size_t capacity, size_t *size, Error *error) {
+    ssize_t got = read(*(int *)input->state, bytes, capacity);
+    *size = (size_t)MAX(got, 0);
+    return got < 0 ? error_from_errno(error, "read", input->label) : advance(input->reading, error);
+}
+
+bool input_rewind(Input *input, Spool *copy, Error *error) {
+    char piece[INPUT_PIECE / 4];
+    bool ok = input->is_file || spool_open(copy, NULL, error);
+    for (size_t size; ok && !input->is_file && !input_is_spent(input);)
+        ok = input_read_some(input, piece, sizeof piece, &size, error) &&
+             spool_append(copy, piece, size, error);
+    if (!ok || !spool_flush(copy, error))
+        return false;
+    *input = (Input){input->label, input->reading, input->is_file ? input->pull : pull_copy,
+                     input->is_file ? input->state : &copy->fd, .is_file = true};
+    return lseek(*(int *)input->state, 0, SEEK_SET) == 0 ||
+           error_from_errno(error, "read", input->label);
+}
+
 bool input_is_spent(const Input *input) {
     return input->has_ended && input->head_used == input->head_size;
 }

@@ -219,7 +219,7 @@ static bool take_record(JsonReader *json, const cJSON *record, int64_t mended, E
     const Reading *reading = records->reading;
     const cJSON *list =
         json->is_alone && reading->keeps_empty ? find_field(record, reading->fields[0]) : NULL;
-    if (cJSON_GetArraySize(list) > 1 && cJSON_IsArray(list) && cJSON_IsString(list->child))
+    if (cJSON_GetArraySize(list) > 1 && cJSON_IsString(list->child))
         return reading_refuse(records->reading, OMIT_MALFORMED, error,
                               "%s is one record whose \"%s\" is a list, so its rows are not known. "
                               "Write each text as an object of its own.",
@@ -366,8 +366,10 @@ bool json_take(JsonReader *json, const char *text, size_t size, Error *error) {
             return false;
         buffer_append(&json->value, text + at, length);
         at += length;
-        json->is_alone = is_first(json) && !json->in_array && !json->records->reading->is_drained &&
-                         size - at <= 2;
+        json->is_alone =
+            ends && is_first(json) && !json->in_array && !json->records->reading->is_drained;
+        for (size_t after = at; json->is_alone && after < size; after++)
+            json->is_alone = (unsigned char)text[after] <= ' ';
         if (ends && !end_value(json, error))
             return false;
     }

@@ -3,13 +3,10 @@
 
 #include "decode.h"
 #include "parxl/base/checksum.h"
-#include "parxl/base/random.h"
 #include "records.h"
-#include "split_names.h"
 #include "unpack.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 typedef struct {
@@ -20,7 +17,6 @@ typedef struct {
     FileReport report; /* of the document in hand */
     Packing packings[UNPACK_MAX_DEPTH];
     int depth, archives; /* the packings around it, and how many of them hold files */
-    size_t listed;       /* the source's files that have been read, if they are an archive's */
     const char *label;   /* of the document in hand */
     Omission worst;      /* the most telling reason why a file gave no text */
     Error why;
@@ -30,8 +26,8 @@ typedef struct {
 typedef struct {
     Walk *walk;
     const char *label;
-    bool has_split[SPLIT_COUNT + 1];
-    Buffer names; /* a uint64_t for each */
+    const Source *wanted; /* NULL for a compressed file */
+    size_t done;
 } Members;
 
 /* As PEM, OpenSSH, PGP and PuTTY write one. A manual that only names the first line has no key
@@ -58,6 +54,11 @@ static bool take_text(void *context, const char *text, size_t size, Error *error
             walk->reading, OMIT_KEY, error,
             "%s holds a private key, which a model could learn. Take it out, if the rest is meant.",
             walk->label);
+    if (walk->reading->record > 0 && !walk->reading->keeps_empty && has_private_key(text)) {
+        reading_remark(walk->reading, REMARK_KEYS, "%s: skipped a record for holding a private key",
+                       walk->label);
+        return true;
+    }
     if (walk->report.bytes == 0 && !walk->ends_line) {
         int64_t record = walk->reading->record;
         walk->reading->record = 0;
@@ -124,63 +125,40 @@ static bool read_input(void *context, Input *input, Error *error);
 static bool read_member(void *context, Member *member, Error *error) {
     Members *members = context;
     Walk *walk = members->walk;
-    const Source *source = walk->source;
+    const Source *wanted = members->wanted;
     char label[PATH_SIZE];
-    if (walk->packings[walk->depth - 1] < PACKING_ZIP)
+    if (!wanted)
         return read_input(walk, &member->input, error);
-    if (!path_format(label, error, "%s/%s", members->label, member->name))
-        return false;
-    bool is_listed = source->is_archive && walk->archives == 1;
-    if (is_listed) {
-        const int64_t *wanted = (const void *)source->members.data;
-        if (walk->listed == source->count || member->number != wanted[walk->listed])
-            return true;
-        walk->listed++;
-    } else {
-        Omission omission = member->omission ? member->omission
-                                             : source_omission(walk->reading, member->name, false);
-        if (omission != OMIT_NOTHING) {
-            reading_omit(walk->reading, label, omission);
-            return true;
-        }
-        members->has_split[split_names_role(member->name)] = true;
-        uint64_t name = 0;
-        for (const char *at = member->name; *at; at++)
-            name = random_at(name, (unsigned char)*at);
-        buffer_append(&members->names, &name, sizeof name);
-    }
+    if (members->done == wanted->count ||
+        member->number != ((const int64_t *)(const void *)wanted->members.data)[members->done])
+        return true;
+    members->done++;
     member->input.label = label;
     /* If the damage is the archive's own, nothing after it can be trusted. */
-    return read_input(walk, &member->input, error) ||
-           (!member->input.has_failed && !(is_listed && source->count == 1) &&
-            go_on_without(walk, label, error));
+    return path_format(label, error, "%s/%s", members->label, member->name) &&
+           (read_input(walk, &member->input, error) ||
+            (!member->input.has_failed && !(wanted == walk->source && wanted->count == 1) &&
+             go_on_without(walk, label, error)));
 }
 
-static int compare_names(const void *a, const void *b) {
-    return memcmp(a, b, sizeof(uint64_t));
-}
-
-/* Only TEXT itself is listed before it is read, so only there can a file's older versions and the
- * splits be told apart. */
-static bool check_unlisted(Members *members, Error *error) {
-    Reading *reading = members->walk->reading;
-    const bool *has = members->has_split;
-    if (has[SPLIT_TRAIN] && (has[SPLIT_VALID] || has[SPLIT_TEST]))
-        reading_remark(reading, REMARK_SPLITS,
-                       "%s holds splits, which are read as one text. To keep them apart, name that "
-                       "file itself as TEXT.",
-                       members->label);
-    uint64_t *names = (void *)members->names.data;
-    size_t count = members->names.size / sizeof *names;
-    if (count > 1)
-        qsort(names, count, sizeof *names, compare_names);
-    for (size_t i = 1; i < count; i++)
-        if (names[i] == names[i - 1])
-            return error_set(error,
-                             "%s holds several versions of a file. To read the last alone, name "
-                             "that archive itself as TEXT, or unpack it.",
-                             members->label);
-    return !members->names.failed || error_out_of_memory(error, members->label);
+/* An archive is listed before it is read: a later member may replace or ignore an earlier one. */
+/* NOLINTNEXTLINE(misc-no-recursion): UNPACK_MAX_DEPTH bounds it */
+static bool read_archive(Walk *walk, Input *input, Packing packing, Error *error) {
+    bool is_listed = walk->source->is_archive && walk->archives == 0;
+    Source inner = {0};
+    Spool copy = {.fd = -1};
+    Members members = {walk, input->label, .wanted = is_listed ? walk->source : &inner};
+    walk->archives++;
+    bool ok = (is_listed ||
+               (input_rewind(input, &copy, error) && source_find_members(&inner, input, error) &&
+                input_rewind(input, &copy, error))) &&
+              unpack(input, packing, (MemberSink){read_member, &members}, error) &&
+              (members.done == members.wanted->count ||
+               error_set(error, "%s changed while it was read. Try again.", members.label));
+    walk->archives--;
+    spool_close(&copy);
+    source_free(&inner);
+    return ok;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): UNPACK_MAX_DEPTH bounds it */
@@ -196,14 +174,12 @@ static bool read_input(void *context, Input *input, Error *error) {
                               "%s is packed more than %d times over, which is the limit. Unpack it "
                               "first.",
                               input->label, UNPACK_MAX_DEPTH);
-    Members members = {.walk = walk, .label = input->label};
     walk->packings[walk->depth++] = packing;
-    walk->archives += packing >= PACKING_ZIP;
-    bool ok = unpack(input, packing, (MemberSink){read_member, &members}, error) &&
-              check_unlisted(&members, error);
-    walk->archives -= packing >= PACKING_ZIP;
+    bool ok =
+        packing >= PACKING_ZIP
+            ? read_archive(walk, input, packing, error)
+            : unpack(input, packing, (MemberSink){read_member, &(Members){.walk = walk}}, error);
     walk->depth--;
-    buffer_free(&members.names);
     return ok;
 }
 
@@ -217,21 +193,15 @@ static bool read_stored(Walk *walk, const char *path, Error *error) {
     return ok;
 }
 
-static bool read_listed(Walk *walk, Error *error) {
-    const Source *source = walk->source;
-    char archive[PATH_SIZE];
-    snprintf(archive, sizeof archive, "%.*s", (int)source->root_size - 1, source->paths.data);
-    return read_stored(walk, archive, error) &&
-           (walk->listed == source->count ||
-            error_set(error, "%s changed while it was read. Try again.", archive));
-}
-
 bool source_read_text(const Source *source, Reading *reading, TextSink sink, Error *error) {
     Walk walk = {.source = source, .reading = reading, .sink = sink, .ends_line = true};
     reading->done = 0;
     reading->total = source->bytes;
     reading->fault = OMIT_NOTHING;
-    if (source->is_archive && source->count > 0 && !read_listed(&walk, error))
+    char archive[PATH_SIZE];
+    snprintf(archive, sizeof archive, "%.*s", (int)source->root_size - 1,
+             buffer_text(&source->paths));
+    if (source->is_archive && source->count > 0 && !read_stored(&walk, archive, error))
         return false;
     for (const char *path = NULL; !source->is_archive && (path = source_next(source, path));)
         if (!read_stored(&walk, path, error))

@@ -49,6 +49,8 @@ static const struct {
 
 static const char *const REMARKS[REMARK_COUNT] = {
     [REMARK_STRAYS] = "with stray bytes",
+    [REMARK_IGNORED] = "and folders that --include reads although they are ignored",
+    [REMARK_KEYS] = "or records with private keys",
     [REMARK_PLAIN] = "read as plain text",
     [REMARK_TABLE] = "with tables read as plain text",
     [REMARK_SKIPPED] = "with records skipped",
@@ -109,14 +111,14 @@ bool reading_start(Reading *reading, const Settings *settings, const Progress *p
 }
 
 const char *const *reading_field_set(const Reading *reading, size_t number) {
-    static const char *const USUAL[][4] = {{"text"},
+    static const char *const USUAL[][5] = {{"text"},
                                            {"messages"},
                                            {"conversations"},
-                                           {"instruction", "input", "output"},
-                                           {"instruction", "context", "response"},
+                                           {"instruction", "input", "context", "output"},
+                                           {"instruction", "input", "context", "response"},
                                            {"prompt", "completion"},
                                            {"prompt", "response"},
-                                           {"question", "answer"},
+                                           {"question", "context", "answer"},
                                            {"sentence"},
                                            {"sentence1", "sentence2"},
                                            {"question1", "question2"},

@@ -396,6 +396,19 @@ static void warn_of_tests_in_training(const Level *top, const char *label, Readi
     }
 }
 
+void split_names_join(NamedFile **files, size_t count, const char *label, Reading *reading) {
+    bool has[SPLIT_COUNT + 1] = {0};
+    for (size_t i = 0; i < count; i++) {
+        files[i]->role = SPLIT_TRAIN;
+        has[split_names_role(files[i]->name)] = true;
+    }
+    if (has[SPLIT_TRAIN] && (has[SPLIT_VALID] || has[SPLIT_TEST]))
+        reading_remark(reading, REMARK_SPLITS,
+                       "%s holds splits, which are read as one text. To keep them apart, name that "
+                       "file itself as TEXT.",
+                       label);
+}
+
 void split_names_assign(NamedFile **files, size_t count, const char *label, Reading *reading) {
     if (count == 0)
         return;

@@ -218,8 +218,8 @@ bool table_find_header(TableReader *table, const char *text, size_t size, bool i
         for (const char *const *name = names; best.line && *name; name++)
             best.line = match_header(text, end, best.delimiter, *name).line;
     }
-    if (!best.line ||
-        !(is_expected || best.line == text || count_columns(best.line, end, best.delimiter, false)))
+    if (!best.line || !(is_expected || (best.line == text && !has_padding(&best)) ||
+                        count_columns(best.line, end, best.delimiter, false)))
         return false;
     const char *name = names[0];
     table->names = names;

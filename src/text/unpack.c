@@ -2,7 +2,6 @@
 #include "unpack.h"
 
 #include "parxl/base/memory.h"
-#include "parxl/base/spool.h"
 #include "parxl/base/system.h"
 
 #include <archive.h>
@@ -189,8 +188,9 @@ static bool pull_member(Input *input, char *bytes, size_t capacity, size_t *size
     if (got < 0 || unpacker->has_failed)
         return fail_archive(unpacker, error);
     *size = (size_t)got;
-    if (unpacker->packing == PACKING_ZIP && unpacker->packed->is_file)
-        input->reading->done = (double)archive_filter_bytes(unpacker->archive, -1);
+    if (unpacker->packing == PACKING_ZIP)
+        input->reading->done =
+            MAX(input->reading->done, (double)archive_filter_bytes(unpacker->archive, -1));
     return (got > 0 || unpacker->packing >= PACKING_ZIP || check_end(unpacker, error)) &&
            input_count_unpacked(input, *size, error);
 }
@@ -198,14 +198,10 @@ static bool pull_member(Input *input, char *bytes, size_t capacity, size_t *size
 /* Only the directory at its end says for certain what a zip file holds, so it needs a file. */
 static bool open_zip(Unpacker *unpacker, Spool *copy, Error *error) {
     Input *packed = unpacker->packed;
-    const void *bytes;
-    bool ok = packed->is_file || spool_open(copy, NULL, error);
-    for (la_ssize_t got; ok && !packed->is_file && (got = feed(NULL, unpacker, &bytes)) != 0;)
-        ok = got > 0 ? spool_append(copy, bytes, (size_t)got, error) : fail(unpacker, NULL, error);
-    if (!ok || !spool_flush(copy, error))
+    if (!input_rewind(packed, copy, error))
         return false;
-    int fd = packed->is_file ? *(int *)packed->state : copy->fd;
-    packed->reading->stored += packed->is_file ? lseek(fd, 0, SEEK_END) : 0;
+    int fd = *(int *)packed->state;
+    packed->reading->stored += packed->reading->unpacked ? 0 : lseek(fd, 0, SEEK_END);
     return (lseek(fd, 0, SEEK_SET) == 0 &&
             archive_read_support_format_zip_seekable(unpacker->archive) == ARCHIVE_OK &&
             archive_read_open_fd(unpacker->archive, fd, INPUT_PIECE) == ARCHIVE_OK) ||

@@ -43,6 +43,14 @@ test_a_score_is_marked_if_the_parent_may_have_seen_its_text() {
     assert_contains stdout 'it has seen the validation text'
     expect 0 "$PARXL" train story.txt --init_checkpoint=child --run_dir=grandchild --total_steps=1
     assert_contains stdout 'it has seen the validation text'
+    seq -w 1 9000 >lines
+    train 0 sorted lines
+    tac lines >shuffled
+    jq -Rc '{text: .}' lines >records
+    for text in shuffled records; do
+        train 0 of_$text $text --init_checkpoint=sorted
+        assert_contains stdout 'it has seen the validation text'
+    done
     make_text valid 300 5
     train 0 whole story.txt --valid_file=valid
     train 0 pupil story.txt --teacher=whole

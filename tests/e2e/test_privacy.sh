@@ -27,8 +27,14 @@ test_ignored_files_are_not_learned() {
     assert_contains stdout '4 ignored files or folders'
     assert_lacks run/tokens-train.cache password
     assert_equal "$(files_read project --include='*.log')" server.log
+    assert_contains stderr 'but --include overrules it'
+    assert_equal "$(files_read project --include='*.js,*.txt')" main.txt
+    assert_equal "$(files_read project --include='deploy/*')" deploy/key
     tar cf project.tar project/[a-z]* project/.gitignore
     assert_equal "$(files_read project.tar)" project/main.txt
+    mkdir outer
+    gzip <project.tar >outer/p.tgz
+    assert_equal "$(files_read outer)" p.tgz/project/main.txt
     echo project >.gitignore
     assert_equal "$(files_read project)" main.txt
 }
@@ -63,6 +69,9 @@ test_private_keys_are_left_out() {
     printf -- '-----BEGIN CERTIFICATE-----\n%s\n' $line >t/public.pem
     assert_equal "$(files_read t | xargs)" 'manual.md public.pem'
     assert_contains stderr 'left out 4 files with private keys'
+    jq -Rsc '{text: .}, {text: "fine"}' 't/PRIVATE KEY' >records.jsonl
+    expect 0 "$PARXL" data records.jsonl --json
+    assert_json stdout '.splits.train.first_lines == ["fine"]'
 }
 
 # open_files FOLDER: those with something in them that the group or others may read.
@@ -84,7 +93,8 @@ test_nothing_is_more_readable_than_its_text() {
     mkdir -m 700 closed
     cp other closed
     train 0 of_folder closed
-    for folder in run piped exported tuned of_folder; do assert_equal "$(open_files $folder)" ''; done
+    train 0 of_file closed/other
+    for folder in run piped exported tuned of_folder of_file; do assert_equal "$(open_files $folder)" ''; done
 }
 
 test_a_model_file_holds_no_path() {

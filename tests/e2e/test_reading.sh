@@ -331,8 +331,7 @@ test_an_archive_loses_no_file() {
     texts a
     tar rf updated.tar a
     assert_reads <(cat b a) updated.tar
-    expect 1 "$PARXL" data - <updated.tar
-    assert_contains stderr 'several versions of a file'
+    assert_reads <(cat b a) - < <(gzip <updated.tar)
     cp locked.zip sheet.xlsx
     expect 1 "$PARXL" data sheet.xlsx
     assert_contains stderr 'Save it as CSV'

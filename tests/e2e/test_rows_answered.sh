@@ -33,12 +33,14 @@ test_every_row_gets_its_answer() {
     assert_answers crow long.txt
     printf '%s\n' '{"id": 1}' '{"text": "crow"}' '{"text": null}' >gaps.jsonl
     assert_answers '- crow -' gaps.jsonl
-    printf 'pear\n\ncrow, text, crow\n' >lines.txt
-    assert_answers 'pear - crow' lines.txt
-    echo '{"text": ["pear", "crow"], "label": [1, 2]}' >columns.json
-    expect 1 "$PARXL" classify run columns.json
-    assert_contains stderr 'one record whose "text" is a list'
-    assert_equal "$(<stdout)" ''
+    printf 'crow, text, crow\n\npear\n' >lines.txt
+    assert_answers 'crow - pear' lines.txt
+    for columns in '["pear", "crow"]' '{"0": "pear", "1": "crow"}'; do
+        printf '{"text": %s}\n\n\n' "$columns" >columns.json
+        expect 1 "$PARXL" classify run columns.json
+        assert_contains stderr 'one record whose "text" is a list'
+        assert_equal "$(<stdout)" ''
+    done
     printf 'id,body\n0,pear\n' >body.csv
     expect 1 "$PARXL" embed run body.csv
     assert_contains stderr 'Its columns are: id, body'

@@ -29,6 +29,9 @@ void path_trim_slashes(char *path);
  * does nothing for a pipe, or for a path that leads nowhere. */
 void file_limit_readers(const char *path);
 
+/* The same for the folders that `path` lies in and `output` does not. */
+void file_limit_readers_by_folders(const char *path, const char *output);
+
 /* Makes the folder and its parents. */
 bool folder_create(const char *path, Error *error);
 /* Flushes the entries of the folder that holds `path`. */

@@ -2,6 +2,7 @@
 #ifndef PARXL_TEXT_INPUT_H
 #define PARXL_TEXT_INPUT_H
 
+#include "parxl/base/spool.h"
 #include "parxl/text/reading.h"
 
 #include <stdbool.h>
@@ -18,7 +19,7 @@ struct Input {
     /* Gives at least one byte, or none at the end. */
     bool (*pull)(Input *input, char *bytes, size_t capacity, size_t *size, Error *error);
     void *state;
-    bool is_file; /* a regular one, as it is stored: `state` points at its descriptor */
+    bool is_file;               /* a regular one: `state` points at its descriptor */
     bool has_ended, has_failed; /* the latter if pull() did */
     char head[INPUT_HEAD_SIZE]; /* after input_peek() */
     size_t head_size, head_used;
@@ -40,6 +41,10 @@ bool input_load(Buffer *content, const char *path, size_t limit, const Progress 
 
 /* The same for an open input. */
 bool input_load_rest(Buffer *content, Input *input, size_t limit, Error *error);
+
+/* Starts it again from its first byte, as a file. One that is no file yet must be unread but for
+ * its head, and is first copied into `copy`, which has the descriptor -1 and must be closed. */
+bool input_rewind(Input *input, Spool *copy, Error *error);
 
 /* Fills the head, which is still read afterwards. It must come before any reading. */
 bool input_peek(Input *input, Error *error);

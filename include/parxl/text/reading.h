@@ -45,6 +45,8 @@ typedef enum {
 /* What may be worth saying about a file that is read. */
 typedef enum {
     REMARK_STRAYS,
+    REMARK_IGNORED,
+    REMARK_KEYS,
     REMARK_PLAIN,
     REMARK_TABLE,
     REMARK_SKIPPED,

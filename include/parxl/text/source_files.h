@@ -4,7 +4,7 @@
 
 #include "parxl/base/buffer.h"
 #include "parxl/base/file.h"
-#include "parxl/text/reading.h"
+#include "parxl/text/input.h"
 #include "parxl/text/split_role.h"
 #include "parxl/text/text.h"
 
@@ -45,7 +45,8 @@ void source_free(Source *source);
 bool source_read_text(const Source *source, Reading *reading, TextSink sink, Error *error);
 /* "... is empty", with the remedy. */
 bool source_fail_empty(const Source *source, Error *error);
-/* Why the name alone leaves a file out, if it does. `name` is its path from the top. */
-Omission source_omission(Reading *reading, const char *name, bool heeds_include);
+/* The files of an archive that is not TEXT itself, and so is one text. --include has chosen the
+ * archive, and does not apply inside. */
+bool source_find_members(Source *members, Input *archive, Error *error);
 
 #endif
