@@ -54,6 +54,7 @@ class ParxlConfig(PreTrainedConfig):
     mem_len: int = 16
     eval_mem_len: int = 16
     pointer_len: int = 0
+    ngram_buckets: int = 0
     dropout_rate: float = 0.0
     tie_embeddings: bool = True
     cutoffs: list[int] = field(default_factory=list)

@@ -107,7 +107,7 @@ const Command COMMANDS[COMMAND_COUNT] = {
             .details = ABOUT_MODEL " It comes from parxl train TABLE --objective=classify.",
             .examples = {"parxl classify runs/topics new.csv --text_field=body",
                          "echo 'Where is my card?' | parxl classify runs/topics - --json"},
-            .chief_flags = {"text_field", "json", "threads"},
+            .chief_flags = {"text_field", "top_k", "json", "threads"},
         },
     [COMMAND_FILL] =
         {

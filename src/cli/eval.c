@@ -10,6 +10,7 @@
 #include "parxl/status/json_fields.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 typedef struct {
@@ -61,6 +62,37 @@ static int64_t count_unseen(Job *job) {
     return unseen;
 }
 
+static Formatted share_text(int64_t part, int64_t whole) {
+    Formatted share = {"-"};
+    if (whole)
+        snprintf(share.text, sizeof share.text, "%.4f", (double)part / (double)whole);
+    return share;
+}
+
+static void append_labels(Buffer *text, const LabelCounts *counts, const Tokenizer *tokenizer) {
+    buffer_printf(text, "\nprecision  recall      texts  label\n");
+    for (int label = 0; label < tokenizer_label_count(tokenizer); label++, counts++)
+        buffer_printf(text, "%9s  %6s %10s  %s\n", share_text(counts->right, counts->taken).text,
+                      share_text(counts->right, counts->rows).text, format_count(counts->rows).text,
+                      tokenizer_label(tokenizer, label));
+}
+
+/* A share of nothing is null. */
+static bool add_labels(cJSON *object, const LabelCounts *counts, const Tokenizer *tokenizer) {
+    cJSON *list = cJSON_AddArrayToObject(object, "labels");
+    for (int label = 0; list && label < tokenizer_label_count(tokenizer); label++, counts++) {
+        cJSON *item = cJSON_CreateObject();
+        double right = (double)counts->right;
+        if (!cJSON_AddItemToArray(list, item) ||
+            !cJSON_AddStringToObject(item, "label", tokenizer_label(tokenizer, label)) ||
+            !cJSON_AddNumberToObject(item, "precision", right / (double)counts->taken) ||
+            !cJSON_AddNumberToObject(item, "recall", right / (double)counts->rows) ||
+            !cJSON_AddNumberToObject(item, "count", (double)counts->rows))
+            return false;
+    }
+    return list;
+}
+
 static void append_encoder_score(Job *job, const Score *score) {
     const Tokenizer *tokenizer = job->base.file->tokenizer;
     const Confusions *confusions = &job->evaluator.confusions;
@@ -81,6 +113,8 @@ static void append_encoder_score(Job *job, const Score *score) {
                       format_count(at->rows).text, tokenizer_label(tokenizer, at->label),
                       tokenizer_label(tokenizer, at->taken_for));
     }
+    if (has_labels)
+        append_labels(text, job->evaluator.labels, tokenizer);
 }
 
 static bool add_confusions(cJSON *object, const Confusions *confusions,
@@ -108,7 +142,8 @@ static void append_score(Job *job, const Score *score, bool is_json) {
             json_add_score(object, score, objective->shows_loss) &&
                 (!objective->predicts_labels ||
                  (cJSON_AddNumberToObject(object, "unseen_labels", (double)count_unseen(job)) &&
-                  add_confusions(object, &job->evaluator.confusions, job->base.file->tokenizer))));
+                  add_confusions(object, &job->evaluator.confusions, job->base.file->tokenizer) &&
+                  add_labels(object, job->evaluator.labels, job->base.file->tokenizer))));
     } else if (objective->shows_loss) {
         append_encoder_score(job, score);
     } else {
@@ -132,23 +167,12 @@ static bool print_lines(Job *job, const Settings *flags, Error *error) {
                            (LineSink){append_line, model_job_flush, job}, error);
 }
 
-static Split *open_split(ModelJob *job, Error *error) {
-    const Settings *own = &job->settings;
-    Settings *reading = &job->reading;
-    reading->objective = own->objective;
-    reading->seq_len = own->seq_len;
-    if (own->objective == OBJECTIVE_CLASSIFY) {
-        memcpy(reading->text_field, own->text_field, sizeof own->text_field);
-        memcpy(reading->label_field, own->label_field, sizeof own->label_field);
-    }
-    return split_open(job->invocation->words[1], reading, job->file->tokenizer, &job->progress,
-                      error);
-}
-
 /* The text is scored as the run's validation was, except that all of it is. */
 static bool print_whole(Job *job, const Settings *flags, Error *error) {
     ModelJob *base = &job->base;
-    job->split = open_split(base, error);
+    base->reading.seq_len = base->settings.seq_len;
+    job->split = split_open(base->invocation->words[1], &base->reading, base->file->tokenizer,
+                            &base->progress, error);
     if (!job->split)
         return false;
     split_fit_settings(job->split, &base->settings);

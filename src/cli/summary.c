@@ -97,6 +97,9 @@ static void append_score(Buffer *text, const RunOutcome *run, const char *label,
     else if (!isnan(bits))
         buffer_printf(text, ", %.3f bits a byte", bits);
     buffer_printf(text, "\n");
+    if (!isnan(metrics_get(&score->metrics, COMMONEST_ACCURACY)))
+        buffer_printf(text, LABEL "Always naming the commonest label would score %.1f%%.\n", "",
+                      100 * metrics_get(&score->metrics, COMMONEST_ACCURACY));
     /* Without this, a discriminator that suspects nothing would look good. */
     if (!isnan(metrics_get(&score->metrics, DISC_RECALL)))
         buffer_printf(text, LABEL "It catches %.1f%% of the replaced tokens.\n", "",

@@ -53,10 +53,11 @@ static size_t pending(const Cutter *cutter) {
     return cutter->ids.size / sizeof(int32_t);
 }
 
-static void add_row(const Cutter *cutter, size_t first, size_t count) {
+static void add_row(const Cutter *cutter, size_t first, size_t count, bool is_pair) {
     const int32_t *specials = cutter->cut->vocabulary->specials;
     int32_t length = (int32_t)count + ROW_FRAME;
-    buffer_append(cutter->rows, &(RowHead){length, length, ROW_NO_LABEL, ROW_DRAWS_MASKS},
+    int32_t second = is_pair ? 1 + row_second_start((const void *)cutter->ids.data, (int)count, specials[SPECIAL_SEP]) : length;
+    buffer_append(cutter->rows, &(RowHead){length, second, ROW_NO_LABEL, ROW_DRAWS_MASKS},
                   sizeof(RowHead));
     buffer_append(cutter->rows, &specials[SPECIAL_CLS], sizeof(int32_t));
     buffer_append(cutter->rows, buffer_text(&cutter->ids) + first * sizeof(int32_t),
@@ -71,7 +72,7 @@ static void cut_overflow(Cutter *cutter) {
         size_t count = cutter->sentence_end ? cutter->sentence_end
                        : cutter->line_end   ? cutter->line_end
                                             : cutter->room;
-        add_row(cutter, first, count);
+        add_row(cutter, first, count, false);
         first += count;
         cutter->sentence_end = 0;
         cutter->line_end -= MIN(cutter->line_end, count);
@@ -84,7 +85,7 @@ static void cut_overflow(Cutter *cutter) {
 
 static void end_document(Cutter *cutter) {
     if (pending(cutter) > 0)
-        add_row(cutter, 0, pending(cutter));
+        add_row(cutter, 0, pending(cutter), false);
     buffer_truncate(&cutter->ids, 0);
     cutter->sentence_end = cutter->line_end = 0;
 }
@@ -109,7 +110,7 @@ static bool take_whole(Cutter *cutter, Workspace *workspace, int64_t *shortened,
     if (!row_encode(cutter->cut->vocabulary, workspace, &cutter->ids, line, size, true, error))
         return false;
     *shortened += pending(cutter) > cutter->room;
-    add_row(cutter, 0, MIN(pending(cutter), cutter->room));
+    add_row(cutter, 0, MIN(pending(cutter), cutter->room), memchr(line, FIELD_MARK, size) != NULL);
     buffer_truncate(&cutter->ids, 0);
     return true;
 }

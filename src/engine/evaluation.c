@@ -97,7 +97,7 @@ static bool score_pass(Passes *passes, Score *score, const char *stack, Error *e
             totals_add(&passes->parts[segments++ % SCORE_PARTS], &evaluator->rows[row]);
             totals_add(&plain, &evaluator->rows[row]);
         }
-        if (evaluator->tally)
+        if (evaluator->tally && !stack)
             tally_labels(evaluator, i == 0);
     }
     if (points)
@@ -106,7 +106,7 @@ static bool score_pass(Passes *passes, Score *score, const char *stack, Error *e
     *score = objective_score(objective, passes->parts, SCORE_PARTS);
     if (passes->pointer.length)
         metrics_set(&score->metrics, PLAIN_PERPLEXITY, exp(plain.loss / plain.targets));
-    if (evaluator->tally) {
+    if (evaluator->tally && !stack) {
         metrics_set(&score->metrics, MACRO_F1, label_tally_macro_f1(evaluator->tally));
         metrics_set(&score->metrics, COMMONEST_ACCURACY,
                     label_tally_commonest_share(evaluator->tally));
@@ -177,8 +177,10 @@ bool evaluator_score_choice(Evaluator *evaluator, Score *score, const Split *spl
     if (!score_pass(&passes, &mixture, NULL, error))
         return false;
     memcpy(evaluator->parts, passes.parts, sizeof passes.parts);
-    if (evaluator->tally)
+    if (evaluator->tally) {
         evaluator->confusions = label_tally_confusions(evaluator->tally);
+        evaluator->labels = label_tally_counts(evaluator->tally);
+    }
     if ((model->is_supernet && !score_pass(&passes, &argmax, likeliest, error)) ||
         (has_own_pass && !score_pass(&passes, &chosen, choice.stacks[0], error)))
         return false;

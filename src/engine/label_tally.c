@@ -6,10 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct {
-    int64_t rows, taken, right;
-} LabelCounts;
-
 struct LabelTally {
     int labels;
     Buffer mistakes; /* an int each: label * labels + taken_for */
@@ -43,6 +39,10 @@ void label_tally_add(LabelTally *tally, int label, int taken_for) {
         tally->counts[label].right++;
     else
         buffer_append(&tally->mistakes, &(int){label * tally->labels + taken_for}, sizeof(int));
+}
+
+const LabelCounts *label_tally_counts(const LabelTally *tally) {
+    return tally->counts;
 }
 
 double label_tally_macro_f1(const LabelTally *tally) {

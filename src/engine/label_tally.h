@@ -12,6 +12,7 @@ void label_tally_free(LabelTally *tally);
 void label_tally_clear(LabelTally *tally);
 void label_tally_add(LabelTally *tally, int label, int taken_for);
 
+const LabelCounts *label_tally_counts(const LabelTally *tally); /* one for each label */
 /* The mean over the labels that some row has or was taken for. */
 double label_tally_macro_f1(const LabelTally *tally);
 /* The accuracy of always naming the commonest label. */

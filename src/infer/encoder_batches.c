@@ -63,7 +63,7 @@ static void run_batch(const EncoderBatches *b, Encoder *encoder, const LineWork 
     int32_t starts[GROUP_LINES + 1] = {0};
     for (int i = 0; i < count; i++)
         starts[i + 1] = starts[i] + (int32_t)rows[i].count;
-    const float *hidden = encoder_read(encoder, rows->ids, NULL, starts, count);
+    const float *hidden = encoder_read(encoder, rows->ids, rows->segments, starts, count);
     size_t d = b->shape->d_model;
     for (int i = 0; i < count; i++)
         if (b->task == LINES_TO_LABELS)

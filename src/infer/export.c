@@ -209,6 +209,7 @@ static bool add_objective(cJSON *object, const ModelFile *file) {
         branch_drop_identity(generator, file->settings.generator_architecture);
     return cJSON_AddNumberToObject(object, "pad_token_id", padding_id(tokenizer)) &&
            cJSON_AddStringToObject(object, "generator_blocks", generator) &&
+           cJSON_AddNumberToObject(object, "ngram_buckets", file->model->shape.ngram_buckets) &&
            (!is_classifier(file) || add_labels(object, tokenizer));
 }
 

@@ -40,7 +40,7 @@ typedef struct {
     Line lines[GROUP_LINES];
     LineWork work[GROUP_LINES];
     int count;
-    Buffer text, ids, results; /* of all its lines, end to end */
+    Buffer text, ids, segments, results; /* of all its lines, end to end */
     Buffer composed;
     TokenList encoded;
     int32_t before; /* the token that the next line follows */
@@ -63,7 +63,7 @@ static LineWork work_of(const Group *group, int index) {
     const Line *line = &group->lines[index];
     size_t result = gives_losses(group->spec) ? line->first : index * floats_a_line(group->spec);
     return (LineWork){(const int32_t *)(const void *)group->ids.data + line->first, line->count,
-                      (float *)(void *)group->results.data + result};
+                      (float *)(void *)group->results.data + result, group->encoder ? (const int32_t *)(const void *)group->segments.data + line->first : NULL};
 }
 
 static bool hand_over(Group *group, Error *error) {
@@ -90,7 +90,7 @@ static bool run_group(Group *group, Error *error) {
         return true;
     size_t floats = gives_losses(group->spec) ? group->ids.size / sizeof(int32_t)
                                               : group->count * floats_a_line(group->spec);
-    bool ok = (buffer_extend(&group->results, floats * sizeof(float)) && !group->ids.failed) ||
+    bool ok = (buffer_extend(&group->results, floats * sizeof(float)) && !group->ids.failed && !group->segments.failed) ||
               error_out_of_memory(error, "a group of lines");
     if (ok) {
         memset(group->results.data, 0, group->results.size);
@@ -105,6 +105,7 @@ static bool run_group(Group *group, Error *error) {
     group->count = 0;
     buffer_truncate(&group->text, 0);
     buffer_truncate(&group->ids, 0);
+    buffer_truncate(&group->segments, 0);
     buffer_truncate(&group->results, 0);
     return ok;
 }
@@ -122,6 +123,10 @@ static bool encode_row(Group *group, Line *line, const char *text, size_t size, 
             (RowSpec){shape->seq_len, .reads_masks = shape->objective != OBJECTIVE_CLASSIFY},
             error))
         return false;
+    int count = (int)group->encoded.count;
+    int second = memchr(text, FIELD_MARK, size) ? row_second_start(group->encoded.ids, count, tokenizer_special(spec->tokenizer, SPECIAL_SEP)) : count;
+    for (int at = 0; at < count; at++)
+        buffer_append(&group->segments, &(int32_t){at >= second}, sizeof(int32_t));
     if (line->dropped)
         count_misfit(&group->overlong, &line->item);
     if (spec->task == LINES_TO_LABELS && group->encoded.count == ROW_FRAME)
@@ -220,6 +225,7 @@ bool lines_run(const LineSpec *spec, const char *path, LineSink sink, const Prog
     buffer_free(&group->text);
     buffer_free(&group->composed);
     buffer_free(&group->ids);
+    buffer_free(&group->segments);
     buffer_free(&group->results);
     free(group->encoded.ids);
     free(group);

@@ -3,7 +3,6 @@
 #include "linear.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 void label_head_lay_out(LabelHead *head, Arena *arena, const Model *model, PassShape shape) {
@@ -39,10 +38,8 @@ int label_head_forward(const LabelHead *head, const Segment *segment, const floa
                    false, count);
     for (int i = 0; head->ngrams && i < count; i++) {
         float *logits = head->logits + (size_t)i * layer.out;
-        kernels->combine(logits,
-                         getenv("SHARE") ? (float)atof(getenv("SHARE"))
-                                         : model->weights[model->layout->ngrams.encoder_share],
-                         logits, 0, logits, layer.out);
+        kernels->combine(logits, model->weights[model->layout->ngrams.encoder_share], logits, 0,
+                         logits, layer.out);
         ngrams_count(head->ngrams, model, segment->inputs + segment_row_start(segment, first + i),
                      segment_row_length(segment, first + i));
         ngrams_score(logits, head->ngrams, model, 1);

@@ -134,7 +134,7 @@ static void add_ngrams(Scope top, NgramLayout *at) {
     const ModelShape *s = &top.model->shape;
     at->spelling = add(&top, "ngrams.spelling", ROLE_FITTED, s->vocab_size, NGRAM_SPELLING);
     at->rarity = add(&top, "ngrams.rarity", ROLE_FITTED, VECTOR, s->ngram_buckets);
-    at->weight = add(&top, "ngrams.weight", ROLE_FITTED, s->ngram_buckets, s->num_labels);
+    at->weight = add(&top, "ngrams.weight", ROLE_FITTED, s->ngram_buckets + 1, s->num_labels);
     at->encoder_share = add(&top, "ngrams.encoder_share", ROLE_FITTED, VECTOR, 1);
 }
 

@@ -13,8 +13,8 @@ static const uint32_t HASH_START = 2166136261U, HASH_STEP = 16777619, SPREAD = 2
 
 void ngrams_lay_out(Ngrams *ngrams, Arena *arena, const Model *model, int length) {
     size_t bytes = (size_t)length * NGRAM_SPELLING + 3, buckets = model->shape.ngram_buckets;
-    ngrams->buckets = arena_take(arena, buckets, sizeof(int32_t));
-    ngrams->values = arena_take(arena, buckets, sizeof(float));
+    ngrams->buckets = arena_take(arena, buckets + 1, sizeof(int32_t));
+    ngrams->values = arena_take(arena, buckets + 1, sizeof(float));
     ngrams->tallies = arena_take(arena, buckets, sizeof(float));
     ngrams->text = arena_take(arena, bytes, 1);
 }
@@ -60,32 +60,42 @@ static bool is_letter(unsigned char byte) {
            (byte >= 0x80 && byte < FIRST_IDEOGRAPH_LEAD - 1);
 }
 
+/* The groups of a stretch between gaps, which has a space before and after it. */
+static void tally_groups(Ngrams *ngrams, const Model *model, uint32_t start, unsigned char *first,
+                         unsigned char *end) {
+    const unsigned char gap = *end;
+    first[-1] = *end = ' ';
+    for (const unsigned char *at = first - 1, *next; at < end; at = next) {
+        uint32_t group = start;
+        const unsigned char *last = next = take(&group, at);
+        for (int size = 2; size <= LONGEST_GROUP && last <= end; size++) {
+            last = take(&group, last);
+            tally(ngrams, model, GROUPS, group);
+        }
+    }
+    *end = gap;
+}
+
 /* A field's first word makes a pair with its start. Words and groups differ from field to field. */
 static void tally_text(Ngrams *ngrams, const Model *model) {
     uint32_t start = HASH_START, before = start;
-    const unsigned char *word_end = ngrams->text;
-    for (const unsigned char *at = ngrams->text, *next; *at; at = next) {
-        if (*at == FIELD_END)
+    for (unsigned char *first = ngrams->text, *end; *first; first = end) {
+        if (*first == FIELD_END)
             before = ++start;
-        uint32_t group = start;
-        next = take(&group, at);
-        const unsigned char *end = next;
-        for (int size = 2; size <= LONGEST_GROUP && *end && !(is_gap(*end) && is_gap(end[-1]));
-             size++) {
-            bool is_last = is_gap(*end);
-            end = take(&group, is_last ? (const unsigned char *)" " : end);
-            tally(ngrams, model, GROUPS, group);
-            if (is_last)
-                break;
+        for (end = ++first; !is_gap(*end);)
+            end++;
+        for (const unsigned char *at = first; at < end;) {
+            uint32_t word = start;
+            bool goes_on = is_letter(*at);
+            do
+                at = take(&word, at);
+            while (goes_on && is_letter(*at));
+            tally(ngrams, model, WORDS, word);
+            tally(ngrams, model, WORDS, before * SPREAD + word);
+            before = word;
         }
-        if (at < word_end || is_gap(*at))
-            continue;
-        uint32_t word = start;
-        for (word_end = take(&word, at); is_letter(*at) && is_letter(*word_end);)
-            word_end = take(&word, word_end);
-        tally(ngrams, model, WORDS, word);
-        tally(ngrams, model, WORDS, before * SPREAD + word);
-        before = word;
+        if (first < end)
+            tally_groups(ngrams, model, start, first, end);
     }
 }
 
@@ -107,6 +117,8 @@ void ngrams_count(Ngrams *ngrams, const Model *model, const int32_t *tokens, int
         squares[kind] = squares[kind] > 0 ? 1 / sqrtf(squares[kind]) : 0;
     for (int i = 0; i < ngrams->count; i++)
         ngrams->values[i] *= squares[ngrams->buckets[i] >= half];
+    ngrams->buckets[ngrams->count] = model->shape.ngram_buckets;
+    ngrams->values[ngrams->count++] = 1;
 }
 
 void ngrams_score(float *logits, const Ngrams *ngrams, const Model *model, float scale) {

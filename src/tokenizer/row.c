@@ -12,6 +12,13 @@ int32_t tokenizer_special(const Tokenizer *tokenizer, Special special) {
     return own < 0 ? -1 : tokenizer->model_ids[own];
 }
 
+int row_second_start(const int32_t *ids, int count, int32_t separator) {
+    int at = 0;
+    while (at < count && ids[at] != separator)
+        at++;
+    return at + 1;
+}
+
 bool row_is_space(char byte) {
     return byte == ' ' || byte == '\t' || byte == '\n' || byte == '\r';
 }

@@ -14,12 +14,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define TUNE(name, value) (getenv(#name) ? atof(getenv(#name)) : (value))
-#define LOOSENESS TUNE(LOOSENESS, 10)
-#define HEAD_START TUNE(HEAD_START, 3)
-#define MOST_EPOCHS TUNE(MOST_EPOCHS, 10)
-#define ENCODER_SHARE 0.4
-static const double FEWEST_EPOCHS = 3, TOKENS = 5e6;
+static const double LOOSENESS = 10;
+static const double HEAD_START = 5; /* epochs, which keep the first steps stable */
+static const double FEWEST_EPOCHS = 3, MOST_EPOCHS = 20, TOKENS = 2e6;
+static const double ENCODER_SHARE = 0.35;
 
 typedef struct {
     Model *model;
@@ -83,13 +81,13 @@ static bool run_passes(Fit *fit, const Progress *progress, Error *error) {
         for (int i = 0; step == rows && i < model->shape.ngram_buckets; i++)
             rarity[i] = rarity[i] > 0 ? 1 + logf((float)(1 + rows) / (1 + rarity[i])) : 0;
         count_row(fit, step);
-        for (int i = 0; step < rows && i < fit->ngrams.count; i++)
+        for (int i = 0; step < rows && i < fit->ngrams.count - 1; i++)
             rarity[fit->ngrams.buckets[i]]++;
         if (step >= rows)
             learn_row(fit, (float)(LOOSENESS / (HEAD_START - 1 + (double)step / (double)rows)));
     }
     kernels->combine(weights, (float)(LOOSENESS / (HEAD_START + epochs)), weights, 0, weights,
-                     (size_t)model->shape.ngram_buckets * model->shape.num_labels);
+                     ((size_t)model->shape.ngram_buckets + 1) * model->shape.num_labels);
     model->weights[layout->encoder_share] = (float)ENCODER_SHARE;
     return true;
 }

@@ -33,7 +33,7 @@ test_an_encoder_becomes_a_classifier() {
     expect 0 "$PARXL" train table.csv --text_field=text --objective=classify --valid_file=valid.csv \
         --init_checkpoint=runs/table-electra --threads=1 --plot_frequency=0
     cp stdout summary
-    assert_json runs/table-classify/config.json '.num_labels == 5 and .architecture == "sf" and .seq_len == 16'
+    assert_json runs/table-classify/config.json '.num_labels == 5 and .architecture == "sf" and .seq_len == 128'
     assert_json runs/table-classify/metrics.jsonl 'last | .accuracy > 0.75 and .accuracy < 0.95 and
         .macro_f1 < .accuracy and .tokens == $rows' -s --argjson rows "$(wc -l <lines.txt)"
     assert_matches summary 'Most confused +[0-9]+ x .*red taken for =SUM\(1\)'

@@ -292,7 +292,7 @@ test_the_survey_counts_labels() {
     assert_contains stderr 'no labels in "label". Its fields are: Kind, text'
     printf '{"text": "a", "label": %s}\n' 1 1.0 '"1"' true NaN null '[1]' >t.jsonl
     expect 0 "$PARXL" data t.jsonl --label_field=label --json
-    assert_json stdout '[.labels[] | [.label, .train]] == [["1", 3], ["true", 1]]'
+    assert_json stdout '[.labels[] | [.label, .train]] == [["1", 4], ["true", 1]]'
     texts plain
     expect 1 "$PARXL" data plain --label_field=kind
     assert_contains stderr 'A classifier needs records'

@@ -8,7 +8,7 @@ source "$(dirname "$0")/lib.sh"
 train() {
     make_text lines.txt 12000
     awk 'BEGIN { print "body,verb"; name["hides"] = "=1+1"; name["wakes"] = "\"\033[31m,\"\"red\""
-            name["greets"] = "007"; name["follows"] = "-1"; name["sees"] = "sees" }
+            name["greets"] = "007"; name["follows"] = "-2"; name["sees"] = "sees" }
         { print $0 "," name[$4] }' lines.txt >table.csv
     expect 0 "$PARXL" train table.csv --text_field=body --label_field=verb --objective="$1" --run_dir="$1" \
         "${TINY[@]}" --tokenizer=word --mem_len=0 --seq_len=12 --batch_size=16 --architecture=sf \
@@ -22,10 +22,10 @@ test_a_label_stays_text() {
     train classify
     for verb in sees hides wakes greets follows; do line_with $verb; done >new.txt
     expect 0 "$PARXL" classify classify new.txt
-    assert_equal "$(cut -f 1 stdout | paste -s -d ' ')" "sees '=1+1 \"?[31m,\"\"red\" '007 -1"
+    assert_equal "$(cut -f 1 stdout | paste -s -d ' ')" "sees '=1+1 \"?[31m,\"\"red\" '007 -2"
     assert_equal "$(grep -cE $'\t0\\.[5-9][0-9]{3}$' stdout)" 5
     expect 0 "$PARXL" classify classify new.txt --json
-    assert_json stdout 'map(.label) == ["sees", "=1+1", "?[31m,\"red", "007", "-1"] and
+    assert_json stdout 'map(.label) == ["sees", "=1+1", "?[31m,\"red", "007", "-2"] and
         map(.line) == [1, 2, 3, 4, 5]' -s
     expect 0 "$PARXL" inspect classify --json
     assert_json stdout '.objective == "classify" and (.labels | length) == 5 and .accuracy == 1 and
@@ -37,12 +37,12 @@ test_every_text_keeps_its_row() {
     printf '%s\n' id,body "1,$(line_with sees)" 2, "3,\"$(line_with $'\nfollows')\"" '4, ' \
         "5,$(line_with sees) a b c d e f" >new.csv
     expect 0 "$PARXL" classify classify new.csv
-    assert_equal "$(cut -f 1 stdout | paste -s -d /)" sees//-1//sees
+    assert_equal "$(cut -f 1 stdout | paste -s -d /)" sees//-2//sees
     assert_contains stderr '2 of 5 texts had no tokens and got no label; the first is record 2'
     assert_contains stderr "1 of 5 texts passed the model's 12 tokens and lost the rest; the first is record 5"
     expect 0 "$PARXL" classify classify new.csv --json
     assert_json stdout 'map([.record, .label, .dropped_tokens]) ==
-        [[1, "sees", null], [2, null, null], [3, "-1", null], [4, null, null], [5, "sees", 3]]' -s
+        [[1, "sees", null], [2, null, null], [3, "-2", null], [4, null, null], [5, "sees", 3]]' -s
     sed -i 1s/body/words/ new.csv
     expect 1 "$PARXL" classify classify new.csv
     assert_contains stderr 'has no column "body". Its columns are: id, words'
@@ -61,7 +61,7 @@ test_a_live_pipe_is_labelled_line_by_line() {
     wait_until has_lines live.out 2
     exec 3>&-
     finish "$PID" 0
-    assert_equal "$(cut -f 1 live.out | paste -s -d /)" sees/-1
+    assert_equal "$(cut -f 1 live.out | paste -s -d /)" sees/-2
 }
 
 # There are more lines than one group holds.
@@ -82,10 +82,10 @@ test_a_line_gets_the_same_among_any_others() {
 test_eval_scores_a_table() {
     train classify
     printf '%s\n' verb,body "sees,$(line_with sees)" "sees,$(line_with sees) a b c d e f" \
-        "sees,$(line_with follows)" "-1,$(line_with follows)" "flies,$(line_with sees)" sees, >test.csv
+        "sees,$(line_with follows)" "-2,$(line_with follows)" "flies,$(line_with sees)" sees, >test.csv
     expect 0 "$PARXL" eval classify test.csv --json
     assert_json stdout '.accuracy == 0.75 and (.macro_f1 - 11 / 15 | fabs) < 1e-9 and .tokens == 4 and
-        .confusions == [{"label": "sees", "taken_for": "-1", "count": 1}] and (has("perplexity") | not)'
+        .confusions == [{"label": "sees", "taken_for": "-2", "count": 1}] and (has("perplexity") | not)'
     assert_contains stderr '1 of 5 texts have a label that is not in the training data, such as "flies"'
     assert_contains stderr '1 of 5 texts are longer than'
     assert_contains stderr 'skipped 1 of 6 records for having no text'

@@ -69,7 +69,6 @@ def check_vectors(run: str, model: Any, tokenizer: Any) -> None:
 
 
 def check_pairs_against_the_oracle(run: str, model: Any, tokenizer: Any) -> None:
-    """No command of parxl's takes a pair of texts."""
     settings = json.loads(Path(run, "config.json").read_text())
     settings["architecture"] = settings["architecture"].replace("-", "")
     names = {field.name for field in dataclasses.fields(Config)} & settings.keys()
@@ -103,12 +102,21 @@ def check_labels(run: str, model: Any, tokenizer: Any) -> None:
         assert theirs["label"] == ours["label"]
         assert_close(theirs["score"], ours["probability"])
 
+    pairs = [("a Fox, the owl", "sees 中文"), ("x", "the old\nking")]
+    text = "".join(json.dumps({"a": a, "b": b}) + "\n" for a, b in pairs)
+    lines = parxl("classify", run, "-", "--json", "--text_field=a", "--text_field=b", text=text)
+    batch = tokenizer(pairs, padding=True, truncation="only_second", return_tensors="pt")
+    odds = model(**batch).logits.softmax(1)
+    assert_close(odds.amax(1), [line["probability"] for line in lines])
+
     with Path(TABLE).open() as file:
         rows = list(csv.DictReader(file))
     labels = torch.tensor([model.config.label2id[row["label"]] for row in rows])
     logits = model(**batch_of(tokenizer, [row["text"] for row in rows])).logits
     (score,) = parxl("eval", run, TABLE, "--json")
     assert_close((logits.argmax(1) == labels).float().mean(), score["accuracy"])
+    for label, ours in enumerate(score["labels"]):
+        assert_close((logits.argmax(1) == label)[labels == label].float().mean(), ours["recall"])
     smoothing = json.loads(Path(run, "config.json").read_text())["label_smoothing"]
     loss = torch.nn.functional.cross_entropy(logits, labels, label_smoothing=smoothing)
     assert_close(loss, score["loss"])

@@ -144,7 +144,9 @@ test_transformers_agrees_with_every_kind_of_encoder() {
     encoder_run subwords electra --tokenizer=sentencepiece --architecture=s-fs --generator_architecture=s-f
     encoder_run given mlm --tokenizer=sentencepiece --sp_model_prefix=given --architecture=sf
     encoder_run words classify --tokenizer=word --lowercase --norm=post
-    local runs=(bytes subwords given words)
+    encoder_run spelled classify --architecture=sf
+    encoder_run uncounted classify --architecture=sf --ngram_buckets=0
+    local runs=(bytes subwords given words spelled uncounted)
     if has_wordpiece; then
         make_vocab vocab.txt
         encoder_run pieces electra --tokenizer=wordpiece --vocab_file=vocab.txt --lowercase --architecture=sf

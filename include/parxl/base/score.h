@@ -76,4 +76,9 @@ typedef struct {
     } items[MAX_CONFUSIONS];
 } Confusions;
 
+/* The rows that have a label, that were taken for it, and both. */
+typedef struct {
+    int64_t rows, taken, right;
+} LabelCounts;
+
 #endif

@@ -27,6 +27,7 @@ typedef struct {
     Totals *rows;             /* eval_batch_size */
     struct LabelTally *tally; /* a classifier's; else NULL */
     Confusions confusions;    /* of the last whole score */
+    const LabelCounts *labels; /* likewise, one for each */
     /* Likewise: its segments, dealt out in turn. Their spread shows how noisy it is. */
     Totals parts[SCORE_PARTS];
     Model *model;                 /* borrowed */

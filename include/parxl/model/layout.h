@@ -42,7 +42,7 @@ typedef struct {
 
 typedef struct {
     size_t spelling;       /* (vocab_size, NGRAM_SPELLING): each token's bytes, then zeros */
-    size_t rarity, weight; /* (ngram_buckets), (ngram_buckets, num_labels) */
+    size_t rarity, weight; /* (ngram_buckets), (ngram_buckets + 1, num_labels) */
     size_t encoder_share;  /* (1): the factor of the encoder's logits beside these */
 } NgramLayout;
 

@@ -13,7 +13,7 @@ enum { NGRAM_SPELLING = 24 }; /* bytes of a token that count */
 /* One thread's view of one row. */
 typedef struct {
     int count;
-    int32_t *buckets; /* (count), each once */
+    int32_t *buckets; /* (count), each once; the last is the bias's row */
     float *values;    /* (count) */
     float *tallies;   /* (ngram_buckets), all 0 between rows */
     unsigned char *text;

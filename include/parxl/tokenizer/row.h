@@ -22,6 +22,8 @@ typedef struct {
 bool tokenizer_row(const Tokenizer *tokenizer, TokenList *row, size_t *dropped, const char *text,
                    size_t size, RowSpec spec, Error *error);
 
+/* Where the second segment of a pair begins: after the first `separator`, or past the end. */
+int row_second_start(const int32_t *ids, int count, int32_t separator);
 /* Spaces, tabs and line ends. */
 bool row_is_space(char byte);
 /* Appends the vocabulary's ids of a part of a row. Each run of white space is one space, and none

@@ -1,0 +1,151 @@
+#!/usr/bin/env bash
+# Labelled data in the forms that people have it, and what a classifier says of its labels.
+# shellcheck disable=SC2016 source=tests/e2e/lib.sh
+source "$(dirname "$0")/lib.sh"
+
+# rows COUNT LABEL...: lines of TEXT,LABEL, with the labels in turn. A text's last word tells which.
+rows() {
+    awk -v count="$1" -v labels="${*:2}" 'BEGIN {
+        srand(1); kinds = split(labels, label, " "); split("old red fox owl sees the a hill", word, " ")
+        for (i = 0; i < count; i++) {
+            for (j = 0; j < 8; j++) printf "%s ", word[1 + int(rand() * 8)]
+            printf "zone%c,%s\n", 97 + i % kinds, label[1 + i % kinds]
+        } }'
+}
+
+table() { echo text,label && rows "$@"; }
+
+# train TEXT FLAG...: too briefly for the encoder, so that what it knows is the n-grams'.
+train() {
+    rm -rf run
+    expect 0 "$PARXL" train "$@" --objective=classify --run_dir=run --d_model=16 --total_steps=2 \
+        --threads=1 --plot_frequency=0
+    cat stdout stderr >said
+}
+
+assert_labels() {
+    expect 0 "$PARXL" inspect run --json
+    assert_equal "$(jq -r '.labels | join(" ")' stdout)" "$1"
+}
+
+test_missing_labels_are_skipped_unless_plainly_a_class() {
+    table 120 fruit NA tool >r.csv
+    train r.csv
+    assert_contains said 'skipped 40 records for having the label "NA"'
+    assert_labels 'fruit tool'
+    table 120 0 1 2 -1 >hidden.csv
+    train hidden.csv
+    assert_labels '0 1 2'
+    table 120 -1 0 1 >mood.csv
+    train mood.csv
+    assert_labels '-1 0 1'
+    assert_lacks said skipped
+}
+
+test_values_that_are_no_classes_are_named() {
+    table 120 fruit tool 'tool#fruit' >joined.csv
+    train joined.csv
+    assert_contains said 'several labels, such as "tool#fruit"'
+    # shellcheck disable=SC2046
+    table 300 $(LC_ALL=C seq 0.2 0.2 5) >scores.csv
+    train scores.csv
+    assert_contains said 'seem to be scores'
+    table 120 'C#' 'C++' 'A/V' >names.csv
+    train names.csv
+    assert_lacks said seem
+}
+
+test_numbers_keep_their_form_and_order() {
+    table 240 {0..11}.0 >floats.csv
+    train floats.csv
+    assert_labels "$(echo {0..11}.0)"
+    rows 90 8.2 0.1 '["x"]' | sed 's/\(.*\),\(.*\)/{"text": "\1", "label": \2}/' >rows.jsonl
+    train rows.jsonl
+    assert_labels '0.1 8.2 x'
+}
+
+test_a_test_part_without_labels_is_not_scored() {
+    mkdir kaggle glue
+    table 120 a b | tee kaggle/train.csv >glue/train.csv
+    table 9 a b | cut -d, -f1 >kaggle/test.csv
+    table 9 -1 >glue/test.csv
+    for folder in kaggle glue; do
+        train $folder
+        assert_contains said 'the test part is not scored'
+        refute grep -q '^ *Test ' said
+    done
+}
+
+test_the_row_is_as_long_as_the_texts() {
+    table 200 a b | sed "2,\$s/^/$(printf 'and so on %.0s' {1..60})/" >long.csv
+    train long.csv --tokenizer=word
+    assert_json run/config.json '.seq_len == 256'
+    assert_matches said 'Validation +accuracy 100.0%'
+    table 200 a b >short.csv
+    train short.csv --tokenizer=word
+    assert_json run/config.json '.seq_len == 128'
+}
+
+test_every_form_gives_the_clean_tables_model() {
+    table 90 bird fruit tool >clean.csv
+    train clean.csv
+    expect 0 "$PARXL" classify run clean.csv --top_k=3
+    mv stdout wanted
+    rows 90 bird fruit tool | sed 's/\(.*\),\(.*\)/__label__\2 \1/' >fasttext.txt
+    sed 's/\(.*\),\(.*\)/"\1";\2 \r/; 1s/ //; 1s/^/\xef\xbb\xbf/' clean.csv >excel.csv
+    tr , '\t' <clean.csv | iconv -t UTF-16 >unicode.txt
+    rows 90 bird fruit tool | sed 's/\(.*\),\(.*\)/{"label": "\2", "text": "\1"}/' >rows.jsonl
+    for form in fasttext.txt excel.csv unicode.txt rows.jsonl; do
+        train $form
+        expect 0 "$PARXL" classify run clean.csv --top_k=3
+        assert cmp stdout wanted
+    done
+}
+
+test_a_folder_for_each_class() {
+    mkdir -p mail/{ham,spam}
+    rows 120 ham spam | awk -F, '{ print $1 >("mail/" $2 "/" NR ".txt") }'
+    train mail
+    assert_labels 'ham spam'
+    table 20 ham spam >new.csv
+    expect 0 "$PARXL" eval run new.csv --json
+    assert_json stdout '.accuracy == 1'
+}
+
+# Both texts have the same words, so only their places tell the label.
+test_the_texts_of_a_pair_stay_apart() {
+    { echo premise,hypothesis,label && rows 200 a b |
+        sed 's/\(.*\) zonea/\1 yes,no/; s/\(.*\) zoneb/\1 no,yes/'; } >pairs.csv
+    train pairs.csv
+    expect 0 "$PARXL" eval run pairs.csv --json
+    assert_json stdout '.accuracy == 1'
+    expect 0 "$PARXL" classify run pairs.csv
+    assert_equal "$(cut -f1 stdout)" "$(tail -n +2 pairs.csv | cut -d, -f3)"
+}
+
+test_the_likeliest_labels_and_the_score_of_each() {
+    table 120 a b c >clean.csv
+    train clean.csv
+    assert_matches said 'commonest label would score [0-9.]+%'
+    expect 0 "$PARXL" classify run clean.csv --top_k=9 --json
+    assert_json stdout 'all(.labels | length == 3 and (map(.probability) | (add - 1 | fabs) < 1e-4 and
+        . == (sort | reverse))) and all(.labels[0].label == .label)' -s
+    table 12 a a b >wrong.csv
+    expect 0 "$PARXL" eval run wrong.csv --json
+    assert_json stdout '.labels == [{label: "a", precision: 1, recall: 0.5, count: 8},
+        {label: "b", precision: 0, recall: 0, count: 4}, {label: "c", precision: 0, recall: null, count: 0}]'
+    expect 0 "$PARXL" eval run wrong.csv
+    assert_matches stdout '^ +0.0000 +- +0  c$'
+}
+
+test_ngrams_read_unseen_words_by_their_letters() {
+    table 120 a b | sed 's/zonea/unhappy/; s/zoneb/gladly/' >moods.csv
+    printf 'happiness\ngladdened\n' >new.txt
+    train moods.csv
+    expect 0 "$PARXL" classify run new.txt
+    assert_equal "$(cut -f1 stdout | xargs)" 'a b'
+    train moods.csv --ngram_buckets=0
+    assert_lacks run/model.safetensors ngrams.weight
+}
+
+run_tests "$@"
