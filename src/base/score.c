@@ -30,26 +30,26 @@ double score_plain_loss(const Score *score) {
     return isnan(plain) ? score->loss : log(plain);
 }
 
-const char *headline_name(bool is_encoder) {
-    return is_encoder ? "loss" : "perplexity";
+const char *headline_name(bool shows_loss) {
+    return shows_loss ? "loss" : "perplexity";
 }
 
-double headline_of(bool is_encoder, double loss) {
-    return is_encoder ? loss : exp(loss);
+double headline_of(bool shows_loss, double loss) {
+    return shows_loss ? loss : exp(loss);
 }
 
-Formatted headline_text(bool is_encoder, double loss) {
+Formatted headline_text(bool shows_loss, double loss) {
     Formatted out;
-    double figure = headline_of(is_encoder, loss);
+    double figure = headline_of(shows_loss, loss);
     snprintf(out.text, sizeof out.text, fabs(figure) < 1e7 ? "%.*f" : "%.*g",
-             fabs(figure) < 1e7 ? (is_encoder ? 4 : 2) : 3, figure);
+             fabs(figure) < 1e7 ? (shows_loss ? 4 : 2) : 3, figure);
     return out;
 }
 
-const char *headline_argmax_name(bool is_encoder) {
-    return is_encoder ? ARGMAX_LOSS : ARGMAX_PERPLEXITY;
+const char *headline_argmax_name(bool shows_loss) {
+    return shows_loss ? ARGMAX_LOSS : ARGMAX_PERPLEXITY;
 }
 
-const char *headline_chosen_name(bool is_encoder) {
-    return is_encoder ? CHOSEN_LOSS : CHOSEN_PERPLEXITY;
+const char *headline_chosen_name(bool shows_loss) {
+    return shows_loss ? CHOSEN_LOSS : CHOSEN_PERPLEXITY;
 }

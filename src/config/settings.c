@@ -12,15 +12,12 @@
 
 static const double KERAS_ADAMW_DECAY = 0.004;
 
-const ObjectiveTraits *objective_traits(const Settings *settings) {
-    static const ObjectiveTraits TRAITS[OBJECTIVE_COUNT] = {
-        [OBJECTIVE_LM] = {.writes_text = true},
-        [OBJECTIVE_MLM] = {.reads_rows = true, .shows_loss = true, .masks_tokens = true},
-        [OBJECTIVE_ELECTRA] = {.reads_rows = true, .shows_loss = true, .masks_tokens = true},
-        [OBJECTIVE_CLASSIFY] = {.reads_rows = true, .shows_loss = true, .predicts_labels = true},
-    };
-    return &TRAITS[settings->objective];
-}
+const ObjectiveTraits OBJECTIVE_TRAITS[OBJECTIVE_COUNT] = {
+    [OBJECTIVE_LM] = {.writes_text = true},
+    [OBJECTIVE_MLM] = {.reads_rows = true, .shows_loss = true, .masks_tokens = true},
+    [OBJECTIVE_ELECTRA] = {.reads_rows = true, .shows_loss = true, .masks_tokens = true},
+    [OBJECTIVE_CLASSIFY] = {.reads_rows = true, .shows_loss = true, .predicts_labels = true},
+};
 
 /* The table is compiled in and is read without allocating, so a failure is our own mistake. */
 static void reset(Settings *settings, OptionId id) {

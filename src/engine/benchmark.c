@@ -119,7 +119,7 @@ static double time_step(Engine *engine, Batch *batch, int64_t step, Error *error
         batch->inputs[i] = draw_token(key, i, s->vocab_size);
         batch->targets[i] = draw_token(key, i + 1, s->vocab_size);
     }
-    if (objective_is_encoder(s->objective))
+    if (OBJECTIVE_TRAITS[s->objective].reads_rows)
         make_rows(batch, s, random_at(key, UINT64_MAX / 2));
     StepPlan plan = schedule_plan(s, step, (int64_t)MAX_STEPS);
     StepResult result;

@@ -38,7 +38,7 @@ static void broadcast_tokens(const Engine *engine, const Batch *batch) {
     size_t bytes = (size_t)batch->rows * batch->length * sizeof(int32_t);
     ranks_broadcast(batch->inputs, bytes);
     ranks_broadcast(batch->targets, bytes);
-    if (objective_is_encoder(engine->settings.objective)) {
+    if (OBJECTIVE_TRAITS[engine->settings.objective].reads_rows) {
         ranks_broadcast(batch->segments, bytes);
         ranks_broadcast(batch->lengths, batch->rows * sizeof(int32_t));
         ranks_broadcast(batch->labels, batch->rows * sizeof(int32_t));

@@ -21,7 +21,7 @@ static void sum_up(StepResult *result, const Workers *team, const Batch *batch) 
     for (int row = 0; row < batch->rows; row++)
         sum += team->rows[row].loss;
     result->loss = score.tokens ? sum / batch->rows / ((double)score.tokens / batch->rows) : 0;
-    if (objective_is_encoder(team->settings->objective))
+    if (objective_traits(team->settings)->reads_rows)
         result->loss = score.loss;
     result->metrics = score.metrics;
 }

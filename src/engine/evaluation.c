@@ -115,7 +115,7 @@ static bool score_pass(Passes *passes, Score *score, const char *stack, Error *e
 }
 
 static void add_text_metrics(Score *score, const Split *split, const Settings *settings) {
-    if (!objective_is_encoder(settings->objective))
+    if (!objective_traits(settings)->reads_rows)
         metrics_set(&score->metrics, BITS_PER_BYTE, split_bits_per_byte(split, score->loss));
     if (!isnan(split_unknown_share(split)))
         metrics_set(&score->metrics, UNKNOWN_SHARE, split_unknown_share(split));
@@ -186,18 +186,18 @@ bool evaluator_score_choice(Evaluator *evaluator, Score *score, const Split *spl
         return false;
     if (evaluator->pointer && evaluator->pointer_source == POINTER_FIT_AND_KEEP)
         pointer_store(evaluator->model, passes.pointer.numbers);
-    bool is_encoder = objective_is_encoder(evaluator->settings->objective);
+    bool shows_loss = objective_traits(evaluator->settings)->shows_loss;
     *score = mixture;
     add_text_metrics(score, split, evaluator->settings);
     if (model->is_supernet)
-        metrics_set(&score->metrics, headline_argmax_name(is_encoder),
-                    headline_of(is_encoder, argmax.loss));
+        metrics_set(&score->metrics, headline_argmax_name(shows_loss),
+                    headline_of(shows_loss, argmax.loss));
     choice.loss = has_own_pass ? chosen.loss : argmax.loss;
     if (trials)
         choice_challenge(&choice, model, evaluator->settings, likeliest, argmax.loss);
     if (choice.count)
-        metrics_set(&score->metrics, headline_chosen_name(is_encoder),
-                    headline_of(is_encoder, choice.loss));
+        metrics_set(&score->metrics, headline_chosen_name(shows_loss),
+                    headline_of(shows_loss, choice.loss));
     if (trials) {
         metrics_set(&score->metrics, CHOSEN_COST, choice.cost);
         *choosing.choice = choice;
@@ -229,7 +229,7 @@ uint32_t evaluator_fingerprint(Evaluator *evaluator, const Split *split) {
     uint32_t crc = crc32c(0, &settings->eval_mem_len, sizeof settings->eval_mem_len);
     for (int64_t i = 0, batches = batch_count(evaluator, split); i < batches; i++) {
         objective_of(settings)->evaluation_batch(split, settings, i, batch);
-        if (objective_is_encoder(settings->objective))
+        if (objective_traits(settings)->reads_rows)
             crc = add_rows(crc, batch, settings);
         else
             crc = crc32c(crc, batch->targets,

@@ -45,7 +45,8 @@ void updater_lay_out(Updater *u, Arena *arena, Model *model, const Settings *s, 
         if (u->gradients)
             u->gradients[i] = own;
     }
-    size_t tokens = objective_is_encoder(s->objective) ? 0 : (size_t)s->batch_size * s->seq_len;
+    size_t tokens =
+        OBJECTIVE_TRAITS[s->objective].reads_rows ? 0 : (size_t)s->batch_size * s->seq_len;
     u->d_embedded = arena_take(arena, tokens, s->d_model * sizeof(float));
     u->scattered = arena_take(arena, tokens, sizeof(int32_t));
     for (int i = 0; i < OPTIMIZER_SLOTS; i++)

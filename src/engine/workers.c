@@ -9,7 +9,7 @@
 enum { PASS_TOKENS = 384 };
 
 static bool is_encoder(const Workers *team) {
-    return objective_is_encoder(team->model->shape.objective);
+    return OBJECTIVE_TRAITS[team->model->shape.objective].reads_rows;
 }
 
 void workers_lay_out(Workers *team, Arena *arena, const Model *model, const Settings *settings,

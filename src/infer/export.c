@@ -31,7 +31,7 @@ static const unsigned char TOKENIZATION[] = {
 #define UNFINISHED_FILE "parxl.exporting" /* there until the export is whole */
 
 static bool is_encoder(const ModelFile *file) {
-    return objective_is_encoder(file->settings.objective);
+    return OBJECTIVE_TRAITS[file->settings.objective].reads_rows;
 }
 
 static bool is_classifier(const ModelFile *file) {

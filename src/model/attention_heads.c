@@ -16,7 +16,7 @@ enum { MANY_KEYS = 128 };
 void heads_lay_out(Heads *heads, Arena *arena, const Model *model, PassShape shape) {
     size_t d = model->shape.d_model, t = shape.length, k = t + shape.memory;
     size_t size = d / model->shape.num_heads, backward = shape.trains ? sizeof(float) : 0;
-    bool both_ways = objective_is_encoder(model->shape.objective);
+    bool both_ways = OBJECTIVE_TRAITS[model->shape.objective].reads_rows;
     size_t distances = both_ways ? 2 * k : k;
     heads->queries = KERNEL_LANES * (shape.memory + shape.length / 2 < MANY_KEYS ? 1 : 2);
     heads->ld_keys = padded_stride((int)k + KERNEL_LANES + (both_ways ? heads->queries : 0));
@@ -61,7 +61,7 @@ static Head head_at(const Heads *heads, float *weights, const Segment *segment, 
                   .size = size,
                   .remembered = segment->remembered,
                   .length = length,
-                  .both_ways = objective_is_encoder(s->objective)};
+                  .both_ways = OBJECTIVE_TRAITS[s->objective].reads_rows};
 }
 
 static void add_biases(const Heads *heads, const HeadsRow *row, const BranchCall *call) {

@@ -32,7 +32,7 @@ static double time_taken(const ModelShape *shape) {
 
 /* The distances within a context of `length`. */
 static int distances_in(const Model *model, int length) {
-    return objective_is_encoder(model->shape.objective) ? MAX(0, 2 * length - 1) : length;
+    return OBJECTIVE_TRAITS[model->shape.objective].reads_rows ? MAX(0, 2 * length - 1) : length;
 }
 
 static void positions_lay_out(Positions *positions, Arena *arena, const Model *model, int length) {

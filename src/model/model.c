@@ -146,7 +146,7 @@ static void add_tensors(Model *model, ModelLayout *layout) {
     layout->stack = add_stack(top, 0, s->architecture, s->num_layers);
     model->blocks = model->all_blocks = layout->stack.end;
     model->is_supernet = layout->blocks[0].is_mixed;
-    if (objective_is_encoder(s->objective))
+    if (OBJECTIVE_TRAITS[s->objective].reads_rows)
         add_encoder_tensors(top, layout);
     layout->has_softmax = s->objective != OBJECTIVE_CLASSIFY;
     layout->tails = layout->has_softmax ? s->cutoffs.count : 0;
@@ -158,7 +158,8 @@ static void add_tensors(Model *model, ModelLayout *layout) {
         layout->gate_bias = add(&top, "softmax.gate.bias", ROLE_BIAS, VECTOR, layout->tails);
     }
     layout->embeddings = add(&top, "embed.weight", ROLE_EMBEDDING, s->vocab_size, s->d_model);
-    layout->has_sparse_embeddings = !s->tie_embeddings && !objective_is_encoder(s->objective);
+    layout->has_sparse_embeddings =
+        !s->tie_embeddings && !OBJECTIVE_TRAITS[s->objective].reads_rows;
     layout->dense_size = layout->has_sparse_embeddings ? layout->embeddings : model->size;
     layout->has_pointer = s->pointer_len > 0;
     if (layout->has_pointer)
@@ -212,7 +213,8 @@ ModelShape model_shape(const Settings *s) {
                         s->proj_dims,
                         .objective = s->objective,
                         .num_labels = s->num_labels,
-                        .pointer_len = objective_is_encoder(s->objective) ? 0 : s->pointer_len};
+                        .pointer_len =
+                            OBJECTIVE_TRAITS[s->objective].reads_rows ? 0 : s->pointer_len};
     shape.ngram_buckets = objective_traits(s)->predicts_labels ? ROUND_UP(s->ngram_buckets, 2) : 0;
     memcpy(shape.generator_architecture, s->generator_architecture, sizeof shape.architecture);
     memcpy(shape.architecture, s->architecture, sizeof shape.architecture);

@@ -11,7 +11,8 @@ enum { TILE_KEYS = 192 };
 enum { CAUTION = 3, TRUSTED_PLACES = 128 };
 
 bool pointer_check(const Model *model, int length, Error *error) {
-    return !length || model->layout->has_pointer || objective_is_encoder(model->shape.objective) ||
+    return !length || model->layout->has_pointer ||
+           OBJECTIVE_TRAITS[model->shape.objective].reads_rows ||
            error_usage(error,
                        "this model was trained without a pointer, so --pointer_len has nothing to "
                        "go by. Leave it out, or get a model with one: parxl train TEXT "

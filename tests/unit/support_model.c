@@ -143,7 +143,7 @@ Batch drawn_batch(const Model *model, int step) {
         batch.inputs[i] = (int32_t)(random_at(row, place) % s->vocab_size);
         batch.targets[i] = (int32_t)(random_at(row, place + 1) % s->vocab_size);
     }
-    if (objective_is_encoder(s->objective))
+    if (OBJECTIVE_TRAITS[s->objective].reads_rows)
         make_ragged(&batch, s, step);
     return batch;
 }

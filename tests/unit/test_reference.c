@@ -70,7 +70,7 @@ static Batch segment_of(Replay *r, const char *prefix, int number, bool starts_r
     int length = settings_of(r->model)->seq_len;
     cut_out(r->inputs, inputs, number, length);
     cut_out(r->targets, stored(r, prefix, "targets"), number, length);
-    if (objective_is_encoder(r->model->shape.objective)) {
+    if (OBJECTIVE_TRAITS[r->model->shape.objective].reads_rows) {
         cut_out(r->segments, stored(r, prefix, "segments"), number, length);
         cut_out(r->lengths, stored(r, prefix, "lengths"), number, 1);
         cut_out(r->labels, stored(r, prefix, "labels"), number, 1);
@@ -219,7 +219,7 @@ static void replay(Replay *r) {
     r->engine = engine_for(r->model, r->teacher);
     check_training(r);
     void (*check_scores)(Replay *, const char *, const char *) =
-        objective_is_encoder(r->model->shape.objective) ? check_figures : check_losses;
+        OBJECTIVE_TRAITS[r->model->shape.objective].reads_rows ? check_figures : check_losses;
     check_scores(r, NULL, "mixture");
     char likeliest[MAX_BLOCKS + 1];
     model_architecture(likeliest, r->model);

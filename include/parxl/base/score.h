@@ -58,12 +58,12 @@ typedef struct {
 double score_plain_loss(const Score *score);
 
 /* A loss as people are told it: a language model's as a perplexity, an encoder's as it is. */
-const char *headline_name(bool is_encoder);
-double headline_of(bool is_encoder, double loss);
-Formatted headline_text(bool is_encoder, double loss);
+const char *headline_name(bool shows_loss);
+double headline_of(bool shows_loss, double loss);
+Formatted headline_text(bool shows_loss, double loss);
 /* The metrics that give a search's stacks in the same way. */
-const char *headline_argmax_name(bool is_encoder);
-const char *headline_chosen_name(bool is_encoder);
+const char *headline_argmax_name(bool shows_loss);
+const char *headline_chosen_name(bool shows_loss);
 
 enum { MAX_CONFUSIONS = 5 };
 

@@ -105,18 +105,17 @@ typedef struct {
 
 /* What sets one objective apart from another, for code that need not know which it has. */
 typedef struct {
-    bool reads_rows;      /* which stand alone; else a stream of text, with a memory */
+    bool reads_rows;      /* alone, and both ways; else a stream of text, with a memory */
     bool shows_loss;      /* as it is; else people are told the perplexity */
     bool writes_text;     /* so a run shows samples */
     bool masks_tokens;    /* so it can fill gaps, and go on to another objective */
     bool predicts_labels; /* instead of tokens, so it has no softmax over the vocabulary */
 } ObjectiveTraits;
 
-const ObjectiveTraits *objective_traits(const Settings *settings);
+extern const ObjectiveTraits OBJECTIVE_TRAITS[OBJECTIVE_COUNT];
 
-/* An encoder attends both ways, within rows that stand alone. */
-static inline bool objective_is_encoder(ObjectiveKind objective) {
-    return objective != OBJECTIVE_LM;
+static inline const ObjectiveTraits *objective_traits(const Settings *settings) {
+    return &OBJECTIVE_TRAITS[settings->objective];
 }
 
 /* The user chose it, in --config or on the command line. */
