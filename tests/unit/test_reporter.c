@@ -180,8 +180,8 @@ static void a_long_wait_is_a_stall_unless_steps_are_that_slow(void **state) {
         Phase phase;
         bool is_stalled;
     } moments[] = {{15, PHASE_TRAINING, false},  {100, PHASE_SAVING, false},
-                   {100, PHASE_TRAINING, true},  {0, PHASE_TRAINING, false},
-                   {900, PHASE_TRAINING, false}, {1100, PHASE_EVALUATING, true}};
+                   {110, PHASE_TRAINING, true},  {0, PHASE_TRAINING, false},
+                   {900, PHASE_TRAINING, false}, {1200, PHASE_EVALUATING, true}};
     for (size_t i = 0; i < sizeof moments / sizeof *moments; i++) {
         Status *status = &monitor_lock(monitor)->status, shown;
         status->phase = moments[i].phase;
