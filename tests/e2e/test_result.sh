@@ -137,7 +137,7 @@ test_eval_counts_the_texts_with_unseen_labels() {
     # shellcheck disable=SC2016
     make_table half.csv 2000 2 '(NR % 2 ? $4 : "new")'
     expect 0 "$PARXL" train known.csv "${CLASSIFY[@]}" --tokenizer=word --epochs=4 --run_dir=run
-    assert_lacks stdout commonest
+    assert_lacks stdout 'no better than'
     expect 0 "$PARXL" eval run half.csv --json
     assert_json stdout "[.unseen_labels, .tokens] == [$(grep -c ,new half.csv), $(tail -n +2 half.csv | grep -vc ,new)]"
     expect 0 "$PARXL" inspect run
