@@ -4,7 +4,6 @@
 #include "parxl/base/memory.h"
 #include "parxl/config/branch.h"
 #include "parxl/model/cost.h"
-#include "parxl/search/entrants.h"
 #include "parxl/train/advice.h"
 
 #include <limits.h>
@@ -14,11 +13,9 @@
 static const float DECIDED_WEIGHT = 0.6F;
 enum { SAMPLE_LINES = 6, SAMPLE_COLUMNS = 62 };
 
-#define LABEL "  %-14s"
-
-static void append_word(Buffer *text, const char *word) {
+void append_word(Buffer *text, const char *word) {
     static const char PLAIN[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-                                "0123456789_-+.,/:@%";
+                                "0123456789_-+.,/:@%=";
     if (word[strspn(word, PLAIN)] == '\0') {
         buffer_printf(text, "%s", word);
         return;
@@ -29,7 +26,7 @@ static void append_word(Buffer *text, const char *word) {
     buffer_printf(text, "'");
 }
 
-static void append_command(Buffer *text, const char *before, const char *path, const char *after) {
+void append_command(Buffer *text, const char *before, const char *path, const char *after) {
     buffer_printf(text, "%s%s", before, path[0] == '-' ? "./" : "");
     append_word(text, path);
     buffer_printf(text, "%s", after);
@@ -48,8 +45,7 @@ static size_t line_length(const char *text) {
     return length;
 }
 
-/* Each line becomes a paragraph, the first of them after the label. */
-static void append_paragraphs(Buffer *text, const char *label, const char *lines, int most) {
+void append_paragraphs(Buffer *text, const char *label, const char *lines, int most) {
     for (int line = 0; line < most && *(lines += strspn(lines, " \t\n")); line++) {
         size_t length = line_length(lines);
         buffer_printf(text, LABEL "%.*s\n", line ? "" : label, (int)length, lines);
@@ -208,7 +204,13 @@ static const struct {
     [OBJECTIVE_CLASSIFY] = {"Label some lines", "  parxl classify ", " lines.txt\n"},
 };
 
-static void append_fine_tuning(Buffer *text, const Settings *settings, const char *run) {
+void append_use(Buffer *text, const char *before, const char *after, ObjectiveKind objective,
+                const char *model) {
+    buffer_printf(text, "%s%s%s", before, USES[objective].purpose, after);
+    append_command(text, USES[objective].command, model, USES[objective].words);
+}
+
+void append_fine_tuning(Buffer *text, const Settings *settings, const char *run) {
     if (!objective_traits(settings)->masks_tokens)
         return;
     buffer_printf(text, "Make a classifier of it, from a table with the columns text and label:\n");
@@ -315,32 +317,4 @@ void summary_of_run(Buffer *text, const RunOutcome *run, double seconds) {
         summarize_already_finished(text, run);
     else
         summarize_stopped(text, run);
-}
-
-void summary_of_search(Buffer *text, const SearchResult *result, const Settings *flags) {
-    if (!result->is_finished) {
-        buffer_printf(text, "\nThe search is stopped, and saved. To carry on:\n");
-        append_command(text, "  parxl search --run_dir=", result->folder, "");
-        buffer_printf(text, settings_is_given(flags, OPTION_seeds) ? " --seeds=%d\n" : "\n",
-                      flags->seeds);
-        return;
-    }
-    buffer_printf(text, "\nFinished the search in %s, with %d seed%s a stack.\n\n", result->folder,
-                  flags->seeds, flags->seeds == 1 ? "" : "s");
-    verdict_table(text, &result->entrants);
-    Buffer verdict = {0};
-    verdict_sentences(&verdict, &result->entrants);
-    buffer_printf(text, "\n");
-    append_paragraphs(text, "Verdict", buffer_text(&verdict), INT_MAX);
-    buffer_free(&verdict);
-    append_paragraphs(text, "Warning", buffer_text(&result->cautions), INT_MAX);
-    buffer_printf(text,
-                  LABEL "%s/: " RUN_BEST_FILE ", " SEARCH_PLOT_FILE ", " SEARCH_RESULT_FILE "\n",
-                  "Files", result->folder);
-    ObjectiveKind objective = result->stage.plan.settings.objective;
-    buffer_printf(text, "\nThe folder stands for the winner. %s, or compare the runs:\n",
-                  USES[objective].purpose);
-    append_command(text, USES[objective].command, result->folder, USES[objective].words);
-    append_command(text, "  parxl compare ", result->folder, "\n");
-    append_fine_tuning(text, &result->stage.plan.settings, result->folder);
 }

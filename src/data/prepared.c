@@ -90,6 +90,7 @@ static bool load_prepared(Opening *opening, Error *error) {
     const CorpusSpec *spec = opening->spec;
     Prepared *prepared = opening->prepared;
     const char *folder = spec->sibling ? spec->sibling : prepared->folder;
+    bool is_own = strcmp(folder, prepared->folder) == 0;
     char path[PATH_SIZE];
     if (!spec->sibling && !spec->fingerprint)
         return true;
@@ -98,7 +99,7 @@ static bool load_prepared(Opening *opening, Error *error) {
             return false;
         file_limit_readers(path);
         memcpy(prepared->labels[role], path, sizeof path);
-        prepared->is_saved[role] = !spec->sibling;
+        prepared->is_saved[role] = is_own;
         if (!token_file_load(&prepared->files[role], path, opening->vocabulary) &&
             path_exists(path))
             progress_notice(opening->progress, NOTICE_WARNING,
@@ -111,7 +112,7 @@ static bool load_prepared(Opening *opening, Error *error) {
     if (!path_format(path, error, "%s/" RUN_MANIFEST_FILE, folder))
         return false;
     prepared->knows_overlaps = manifest_load(prepared->manifest, path);
-    prepared->is_manifest_saved = prepared->knows_overlaps && !spec->sibling;
+    prepared->is_manifest_saved = prepared->knows_overlaps && is_own;
     return true;
 }
 
@@ -122,7 +123,7 @@ static bool is_renamed(const Opening *opening, SplitRole role) {
            strcmp(corpus_path(spec->settings, role), corpus_path(spec->stored, role)) != 0;
 }
 
-/* The stages of a search share their first run's tokens, and look at no text while those are whole.
+/* The trials of a sweep share their first run's tokens, and look at no text while those are whole.
  */
 static bool find_sources(Opening *opening, Error *error) {
     const CorpusSpec *spec = opening->spec;

@@ -39,7 +39,7 @@ struct Reporter {
     Tally line_tally;        /* their figures */
     double evaluation_began; /* in elapsed seconds; NaN outside one */
     bool has_marked;         /* else the checkpoint at hand is the one that was restored */
-    bool has_unplotted_rows;
+    bool has_unplotted_rows, skips_plots_at_stop;
     PlotFiles plots;
     MetricsLog metrics_log;
 };
@@ -164,6 +164,7 @@ static bool flush_plots(Reporter *reporter, const Status *status) {
 void reporter_attach(Reporter *reporter, const ReportPlan *plan) {
     const Settings *settings = plan->settings;
     reporter->is_attached = true;
+    reporter->skips_plots_at_stop = plan->skips_plots_at_stop;
     reporter->step = plan->step;
     reporter->total_steps = plan->total_steps;
     reporter->log_frequency = settings->log_frequency;
@@ -438,7 +439,8 @@ void reporter_set_state(Reporter *reporter, RunState state) {
     if (reporter->is_attached && run_state_is_end(state)) {
         Status status;
         monitor_copy_status(reporter->monitor, &status);
-        if (reporter->has_unplotted_rows)
+        if (reporter->has_unplotted_rows &&
+            !(state == RUN_STOPPED && reporter->skips_plots_at_stop))
             draw_overviews(reporter, &status);
         else
             flush_plots(reporter, &status);

@@ -18,8 +18,6 @@
 
 /* A heat is the first third of an entrant's first run. */
 enum { HEAT_PARTS = 3 };
-/* A stack's step takes about this share of the time of an undecided supernet's. */
-static const double STACK_SHARE = 0.6;
 
 typedef struct {
     SearchResult *result;
@@ -101,8 +99,7 @@ static bool train_supernet(Search *search) {
     if (search->flags->skip_restore || !has_begun(search->supernet))
         keep_undecided(&search->stage);
     /* Until a stack has been trained, there is nothing for the supernet to differ from. */
-    RunSpec spec = {.refuses_changes = search_files_have_stacks(search->result->folder),
-                    .runs_after = STACK_SHARE * MAX_ENTRANTS * seeds};
+    RunSpec spec = {.refuses_changes = search_files_have_stacks(search->result->folder)};
     /* The old search goes only once the new flags are known to be good. */
     if (search->flags->skip_restore) {
         search->stage.stop_at_step = 1;
@@ -158,13 +155,12 @@ static bool train_entrant(Search *search, Entrant *entrant, int run, bool is_hea
     *stage = search->common;
     give_text(stage, OPTION_architecture, verdict_name(entrant));
     stage->seed = (search->first_seed + run) % (int64_t)(MAX_SEED + 1);
-    stage->stop_at_step = is_heat ? search->heat_step : 0;
     stage->origins[OPTION_seed] = stage->origins[OPTION_stop_at_step] = ORIGIN_FLAG;
     StageName name = search_stage_name(entrant, stage->seed);
     RunSpec spec = {.sibling = search->supernet,
                     .refuses_changes = true,
-                    .validates_at_stop = is_heat,
-                    .runs_after = search->runs_left - 1};
+                    .stops_early = is_heat,
+                    .stop_share = 1.0 / HEAT_PARTS};
     if (run_stage(search, name.text, spec))
         return true;
     if (search->result->stage.ending != ENDING_DIVERGED)

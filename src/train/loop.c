@@ -197,7 +197,7 @@ static bool is_key_waiting(Trainer *trainer, Request key) {
     if (!requests_has(trainer->spec.requests, key))
         return false;
     const char *obstacle =
-        trainer->spec.is_stage ? "the runs of a search must be of one length; q stops the search"
+        trainer->spec.is_stage ? "a trial keeps its length, so that the scores compare"
         : is_out_of_patience(trainer)
             ? "the run is out of patience; a rerun with a larger --patience goes on"
             : plan_obstacle(&trainer->plan, event_of_key(trainer, key));
@@ -348,6 +348,26 @@ static bool is_trained(const Trainer *trainer) {
     return trainer->state.step == plan_last_step(&trainer->plan) || is_out_of_patience(trainer);
 }
 
+/* A run that begins at this step has logged the score already. */
+static bool stop_at_share(Loop *loop) {
+    Trainer *trainer = &loop->trainer;
+    StepScore valid = {.step = trainer->state.step};
+    if (trainer->spec.stop_share > 0 && loop->latest.step != valid.step) {
+        if (!evaluate(loop, &valid, (Scoring){SPLIT_VALID, .pointer = POINTER_FIT_FOR_SCORE}))
+            return false;
+        loop->latest = valid;
+        if (valid.step > loop->first_step)
+            reporting_score(&trainer->reporting, SCORED_ON_REQUEST, &valid.score);
+    }
+    return end(trainer, ENDING_AT_STEP);
+}
+
+static bool has_made_its_share(const Trainer *trainer) {
+    double steps = trainer->spec.stop_share * (double)plan_last_step(&trainer->plan);
+    return trainer->spec.stops_early &&
+           trainer->state.step >= MAX((int64_t)(steps + 1e-3), steps > 0);
+}
+
 static bool advance(Loop *loop) {
     Trainer *trainer = &loop->trainer;
     int64_t stop_at = trainer->plan.settings.stop_at_step;
@@ -358,11 +378,10 @@ static bool advance(Loop *loop) {
         return false;
     if (is_trained(trainer))
         return end(trainer, ENDING_FINISHED);
-    if (stop_at && trainer->state.step >= stop_at) {
-        if (trainer->spec.validates_at_stop)
-            validate_on_request(loop);
+    if (has_made_its_share(trainer))
+        return stop_at_share(loop);
+    if (stop_at && trainer->state.step >= stop_at)
         return end(trainer, ENDING_AT_STEP);
-    }
     if (saving_is_due(trainer))
         saving_checkpoint(trainer);
     return serve_requests(loop) && make_step(trainer);

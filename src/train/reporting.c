@@ -122,7 +122,6 @@ static uint32_t contest_of(const Reporting *reporting) {
 
 void reporting_begin(Reporting *reporting, const RunSpec *spec, const char *folder,
                      const char *mark) {
-    reporting->runs_after = spec->runs_after;
     Buffer config = {0};
     settings_to_json(&config, &reporting->plan->settings, SETTINGS_ALL);
     const Settings *settings = &reporting->plan->settings;
@@ -147,6 +146,7 @@ void reporting_begin(Reporting *reporting, const RunSpec *spec, const char *fold
                         .is_supernet = reporting->learner->model->is_supernet,
                         .mixture = read_mixture(mixture, reporting->learner->model),
                         .tau = reporting->state->tau,
+                        .skips_plots_at_stop = spec->is_stage,
                     });
     buffer_free(&config);
     announce_plan(reporting, folder);
@@ -190,12 +190,6 @@ static void announce_time(const Reporting *reporting) {
                    format_count(plan_last_step(reporting->plan) - step).text,
                    format_duration(seconds).text,
                    is_long ? "; --total_steps plans a shorter run, and a stop loses nothing" : "");
-    if (reporting->runs_after > 0)
-        reporter_event(reporting->reporter, NOTICE_INFO,
-                       "the whole search takes up to about %s more",
-                       format_duration(seconds + reporting->runs_after * each *
-                                                     (double)plan_last_step(reporting->plan))
-                           .text);
 }
 
 void reporting_step(Reporting *reporting, const StepPlan *update, const StepResult *result,

@@ -12,7 +12,6 @@ typedef struct {
     Learner *learner;
     const TrainingState *state;
     const Result *result;
-    double runs_after;     /* as in RunSpec */
     double steps, seconds; /* that this start has made, and spent in them */
     Trend announced_trend;
 } Reporting;

@@ -16,6 +16,7 @@
 #include "run_paths.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 static const char *const MODEL_FILES[] = {RUN_BEST_FILE, RUN_MODEL_FILE};
@@ -108,9 +109,9 @@ static bool make_folder(Trainer *trainer, Error *error) {
 }
 
 /* Before a long text is read: refuses a model that fits with no vocabulary that it may get. */
-static bool check_fit_early(const Trainer *trainer, Error *error) {
-    Settings least = trainer->plan.settings;
-    if (trainer->teacher || least.train_directory[0])
+static bool check_fit_early(const Settings *settings, Error *error) {
+    Settings least = *settings;
+    if (least.teacher[0] || least.train_directory[0])
         return true;
     least.vocab_size = 2;
     least.num_labels = objective_traits(&least)->predicts_labels ? 2 : 0;
@@ -196,14 +197,42 @@ static bool clear_the_way(Trainer *trainer, Error *error) {
     return ok;
 }
 
+/* Loads the models that a new run learns from, and settles all that does not depend on the data. */
+static bool settle_new_run(Trainer *trainer, ModelFile **parent, Error *error) {
+    Settings *flags = &trainer->plan.asked, *settings = &trainer->plan.settings;
+    const char *origin = flags->derive_from[0] ? flags->derive_from : flags->init_checkpoint;
+    *parent = origin[0] ? model_file_load(origin, &trainer->progress, error) : NULL;
+    if (*parent && flags->derive_from[0])
+        model_file_find_paths(*parent);
+    const Settings *search = *parent && flags->derive_from[0] ? &(*parent)->settings : NULL;
+    return (*parent || !origin[0]) && load_teacher(trainer, flags->teacher, error) &&
+           flags_find_data(flags, search, error) && flags_anchor_paths(flags, error) &&
+           check_spared(trainer, *parent, error) &&
+           check_spared(trainer, trainer->teacher, error) &&
+           inherit_settings(settings, flags, *parent, trainer->teacher, error) &&
+           check_flags_concern(flags, settings, error) && check_fit_early(settings, error);
+}
+
+bool run_check(Settings *settings, Settings *flags, Error *error) {
+    Trainer *trainer = memory_array(1, sizeof *trainer);
+    if (!trainer)
+        return error_out_of_memory(error, "the run");
+    ModelFile *parent;
+    trainer->plan.asked = *flags;
+    bool ok = settle_new_run(trainer, &parent, error);
+    *settings = trainer->plan.settings;
+    *flags = trainer->plan.asked;
+    model_file_free(parent);
+    model_file_free(trainer->teacher);
+    free(trainer);
+    return ok;
+}
+
 static bool start_from(Trainer *trainer, const ModelFile *parent, Error *error) {
     Plan *plan = &trainer->plan;
-    if (!check_spared(trainer, parent, error) || !check_spared(trainer, trainer->teacher, error) ||
-        !inherit_settings(&plan->settings, &plan->asked, parent, trainer->teacher, error) ||
-        !check_flags_concern(&plan->asked, &plan->settings, error) ||
-        !check_fit_early(trainer, error) || !make_folder(trainer, error) ||
-        !make_first_plan(trainer, parent, error) || !create_learner(trainer, error) ||
-        !start_weights(trainer, parent, error) || !learner_start(&trainer->learner, error) ||
+    if (!make_folder(trainer, error) || !make_first_plan(trainer, parent, error) ||
+        !create_learner(trainer, error) || !start_weights(trainer, parent, error) ||
+        !learner_start(&trainer->learner, error) ||
         !result_create(&trainer->result, &plan->settings, error) || !clear_the_way(trainer, error))
         return false;
 
@@ -226,17 +255,9 @@ static bool start_from(Trainer *trainer, const ModelFile *parent, Error *error) 
 }
 
 static bool start_new_run(Trainer *trainer, Error *error) {
-    Settings *flags = &trainer->plan.asked;
-    *flags = *trainer->spec.flags;
-    if (!check_no_model_is_lost(trainer, error))
-        return false;
-    const char *origin = flags->derive_from[0] ? flags->derive_from : flags->init_checkpoint;
-    ModelFile *parent = origin[0] ? model_file_load(origin, &trainer->progress, error) : NULL;
-    if (parent && flags->derive_from[0])
-        model_file_find_paths(parent);
-    const Settings *search = parent && flags->derive_from[0] ? &parent->settings : NULL;
-    bool ok = (parent || !origin[0]) && load_teacher(trainer, flags->teacher, error) &&
-              flags_find_data(flags, search, error) && flags_anchor_paths(flags, error) &&
+    ModelFile *parent = NULL;
+    trainer->plan.asked = *trainer->spec.flags;
+    bool ok = check_no_model_is_lost(trainer, error) && settle_new_run(trainer, &parent, error) &&
               start_from(trainer, parent, error);
     model_file_free(parent);
     return ok;

@@ -65,6 +65,7 @@ typedef struct {
     bool is_supernet;
     const float *mixture; /* BRANCH_COUNT weights a block, at `step` */
     double tau;           /* that of update `step`; at step 0, the first one's */
+    bool skips_plots_at_stop;
 } ReportPlan;
 
 /* Starts to write, once. First it takes every file back to the mark, and reads the history, the

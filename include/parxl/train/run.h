@@ -52,15 +52,18 @@ typedef struct {
     Reporter *reporter;    /* serves this run alone, and is left in a state that is an end */
     Requests *requests;
     /* The rest is for a run that is one of several, and may be left zero. */
-    const char *sibling;    /* a run on the same text, whose prepared data this one takes */
-    bool is_stage;          /* no key may change its length */
-    bool refuses_changes;   /* a resume must have the settings that the run began with */
-    bool validates_at_stop; /* --stop_at_step ends with a validation, as on request */
-    double runs_after; /* the work still to come, in runs like this one, for the time estimate */
+    const char *sibling;  /* a run on the same text, or this one, whose prepared data it takes */
+    bool is_stage;        /* no key may change its length, and a stop draws no plots */
+    bool refuses_changes; /* a resume must have the settings that the run began with */
+    bool stops_early;     /* at this share of its steps, with a validation unless that is 0 */
+    double stop_share;
 } RunSpec;
 
 /* A stop is no failure. */
 bool run_train(RunOutcome *outcome, const RunSpec *spec, Error *error);
+/* What can be checked of a new run without reading its data. `settings` gets those that it would
+ * start from, and `flags` the data that it would find, with absolute paths. */
+bool run_check(Settings *settings, Settings *flags, Error *error);
 /* The folder that these flags name, or else one that is named after their data. */
 bool run_folder_of_flags(char run_dir[PATH_SIZE], const Settings *flags, Error *error);
 /* Free the reporter first. */
