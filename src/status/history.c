@@ -171,6 +171,14 @@ void history_add_mixture(History *history, int64_t step, const float *mixture, i
     }
     if (blocks == 0 || (mixtures->count && step <= mixtures->steps[mixtures->count - 1]))
         return;
+    /* Once nothing changes any more, the snapshots of the search are not thinned. */
+    size_t size = (size_t)blocks * sizeof *mixtures->weights;
+    int last = mixtures->count - 1;
+    if (last > 0 && mixtures_search_end(mixtures) < mixtures->steps[last] &&
+        memcmp(mixtures->weights + (size_t)last * blocks, mixture, size) == 0) {
+        mixtures->steps[last] = step;
+        return;
+    }
     int capacity = MIN(MIXTURE_SNAPSHOTS, MIXTURE_POOL / blocks);
     while (mixtures->count == capacity) {
         mixtures->width *= 2;
@@ -180,4 +188,28 @@ void history_add_mixture(History *history, int64_t step, const float *mixture, i
                           (const float *)(mixtures->weights + (size_t)i * (size_t)blocks));
     }
     place_mixture(mixtures, step, mixture);
+}
+
+bool mixture_is_settled(const float weights[BRANCH_COUNT]) {
+    int branches = 0;
+    for (int kind = 0; kind < BRANCH_COUNT; kind++)
+        branches += weights[kind] > 0;
+    return branches == 1;
+}
+
+int64_t mixtures_settled_step(const MixtureHistory *mixtures, int block) {
+    int64_t step = -1;
+    for (int i = mixtures->count - 1;
+         i >= 0 && mixture_is_settled(mixtures->weights[i * mixtures->blocks + block]); i--)
+        step = mixtures->steps[i];
+    return step;
+}
+
+int64_t mixtures_search_end(const MixtureHistory *mixtures) {
+    int64_t newest = mixtures->steps[mixtures->count - 1], end = 0;
+    for (int block = 0; block < mixtures->blocks; block++) {
+        int64_t settled = mixtures_settled_step(mixtures, block);
+        end = MAX(end, settled < 0 ? newest : settled + settled / 8 + 1);
+    }
+    return MIN(end, newest);
 }

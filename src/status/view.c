@@ -63,6 +63,13 @@ void status_show_stall(Status *status, double seconds) {
     status->tokens_per_second = 0;
 }
 
+int status_open_blocks(const Status *status) {
+    int count = 0;
+    for (int block = 0; block < status->blocks; block++)
+        count += !mixture_is_settled(status->mixture[block]);
+    return count;
+}
+
 const char *status_stack(const Status *status) {
     bool has_choice = status->blocks > 0 && strlen(status->chosen) == (size_t)status->blocks;
     return has_choice ? status->chosen : status->architecture;

@@ -5,6 +5,7 @@
 #include "parxl/base/score.h"
 #include "parxl/config/branch.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Perplexity is exp() of the loss. */
@@ -78,5 +79,12 @@ void history_add(History *history, const Bucket *reading);
 void timeline_add_score(Timeline *scores, const Bucket *reading);
 /* `mixture` holds BRANCH_COUNT weights for each block. */
 void history_add_mixture(History *history, int64_t step, const float *mixture, int blocks);
+
+/* Whether one branch has all of a block's weight. */
+bool mixture_is_settled(const float weights[BRANCH_COUNT]);
+/* The first snapshot's step at which the block had settled, or -1. */
+int64_t mixtures_settled_step(const MixtureHistory *mixtures, int block);
+/* The last step worth drawing, given a snapshot: the newest, or one soon after all had settled. */
+int64_t mixtures_search_end(const MixtureHistory *mixtures);
 
 #endif

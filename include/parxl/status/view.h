@@ -142,6 +142,8 @@ void status_set_step(Status *status, int64_t step);
 void status_set_loss(Status *status, double loss);
 /* Sets the blocks, their weights and their letters. */
 void status_set_mixture(Status *status, const float *mixture, int blocks);
+/* Those of a search that have yet to settle on one branch. */
+int status_open_blocks(const Status *status);
 /* Says so in place of the health, the speed and the time left. */
 void status_show_stall(Status *status, double seconds);
 /* The stack that the run stands for: the chosen one, else the most likely. */
