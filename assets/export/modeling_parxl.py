@@ -25,7 +25,9 @@ from transformers import (
     PreTrainedModel,
     initialization,
 )
+from transformers.generation.stopping_criteria import StoppingCriteria
 from transformers.modeling_outputs import CausalLMOutputWithPast
+from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 from transformers.utils.generic import can_return_tuple
 
 from .layers_parxl import AttentionWeights, FeedForward, PointerNumbers, SoftmaxWeights, sinusoids
@@ -221,6 +223,26 @@ class ParxlPreTrainedModel(PreTrainedModel):
             initialization.ones_(module.weight)
 
 
+class StopStrings(StoppingCriteria):
+    """The library's own needs a tokenizer that can spell any word."""
+
+    def __init__(self, tokenizer: Any, strings: str | list[str]) -> None:
+        self.decode = tokenizer.decode
+        self.strings = [strings] if isinstance(strings, str) else strings
+
+    def is_done(self, ids: Tensor, string: str) -> bool:
+        last = ids[-len(string.encode()) - 1 :]
+        return bool(self.decode(last).count(string) > self.decode(last[:-1]).count(string))
+
+    def __call__(self, input_ids: Tensor, scores: Any, **kwargs: Any) -> Any:
+        done = [any(self.is_done(ids, string) for string in self.strings) for ids in input_ids]
+        return torch.tensor(done, device=input_ids.device)
+
+
+# Trainer's label smoothing shifts the labels only for the classes in this table.
+MODEL_FOR_CAUSAL_LM_MAPPING_NAMES["parxl"] = "ParxlForCausalLM"
+
+
 class ParxlForCausalLM(ParxlPreTrainedModel, GenerationMixin):
     def __init__(self, config: ParxlConfig) -> None:
         super().__init__(config)
@@ -231,6 +253,9 @@ class ParxlForCausalLM(ParxlPreTrainedModel, GenerationMixin):
     def generate(self, inputs: Tensor | None = None, *args: Any, **kwargs: Any) -> Any:
         prompt = kwargs.get("input_ids", inputs)
         kwargs.setdefault("prompt_length", 1 if prompt is None else prompt.shape[1])
+        if kwargs.get("stop_strings") and "tokenizer" in kwargs:
+            stop = StopStrings(kwargs["tokenizer"], kwargs.pop("stop_strings"))
+            kwargs["stopping_criteria"] = [*(kwargs.get("stopping_criteria") or []), stop]
         return super().generate(inputs, *args, **kwargs)
 
     def prepare_inputs_for_generation(self, *args: Any, **kwargs: Any) -> dict[str, Any]:

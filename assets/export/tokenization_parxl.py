@@ -41,7 +41,7 @@ class ParxlTokenizer(PreTrainedTokenizer):
         self,
         vocab_file: str,
         model_file: str | None = None,
-        add_bos_token: bool = False,
+        add_bos_token: bool | None = None,
         **kwargs: Any,
     ) -> None:
         paths = {"vocab_file": vocab_file, "model_file": model_file}
@@ -75,8 +75,12 @@ class ParxlTokenizer(PreTrainedTokenizer):
             else:
                 raise ImportError("This tokenizer needs a package: pip install sentencepiece")
         if self.scheme == "wordpiece":
-            self.wordpiece = BertWordPieceTokenizer(self.ids, lowercase=self.lowercase)
-        start = "bos" if add_bos_token else None
+            self.wordpiece = BertWordPieceTokenizer(
+                self.ids, lowercase=self.lowercase, strip_accents=stored["strips_accents"]
+            )
+        if add_bos_token is not None:
+            kwargs["starts_with_bos"] = add_bos_token  # the library saves every name but its own
+        start = "bos" if kwargs.get("starts_with_bos") else None
         kwargs["special_tokens_pattern"] = "cls_sep" if self.specials else start
         super().__init__(**kwargs)  # type: ignore[no-untyped-call]
 
@@ -168,7 +172,8 @@ class ParxlTokenizer(PreTrainedTokenizer):
 
     def convert_tokens_to_string(self, tokens: list[str]) -> str:
         text = b"".join(map(self.token_bytes, tokens)).decode(errors="replace")
-        return re.sub("(?m)^ ", "", text) if self.spaces_words else text
+        # The first word keeps its space, for the library joins it to a prompt.
+        return text.replace("\n ", "\n") if self.spaces_words else text
 
     def _decode(
         self,

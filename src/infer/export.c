@@ -101,6 +101,7 @@ static void write_vocabulary(Buffer *text, const ModelFile *file) {
     bool ok =
         cJSON_AddStringToObject(object, "scheme", scheme_name(tokenizer)) &&
         cJSON_AddBoolToObject(object, "lowercase", vocabulary->lowercase) &&
+        cJSON_AddBoolToObject(object, "strips_accents", vocabulary->strips_accents) &&
         cJSON_AddBoolToObject(object, "composes", vocabulary->composes) &&
         fields_add(object, "specials",
                    cJSON_CreateStringArray(SPECIAL_NAMES, is_encoder(file) ? ADDED_SPECIALS : 0)) &&

@@ -138,6 +138,9 @@ ModelFile *model_file_adopt(SafetensorsFile *file, Error *error) {
     *file = (SafetensorsFile){0};
     file_limit_readers(result->file.path);
     result->kind = model_file_text(result, "kind", error);
+    if (!result->kind && safetensors_metadata(&result->file, "format"))
+        error_usage(error, "%s is an export, which parxl does not read back. Name the run instead.",
+                    result->file.path);
     if (result->kind && read_step(result, error) && read_settings(result, error) &&
         read_choice(result, error) && read_tokenizer(result, error))
         return result;

@@ -6,8 +6,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
-#include <poll.h>
 #include <string.h>
+#include <sys/select.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -26,26 +26,36 @@ static bool advance(const Reading *reading, Error *error) {
     return progress_advance(reading->progress, PHASE_READING, fraction, error);
 }
 
+/* As poll() would, which on macOS misses the close of a named pipe's last writer. */
+static int wait_for_bytes(int fd, int milliseconds) {
+    if (fd >= FD_SETSIZE)
+        return 1;
+    fd_set waiting;
+    FD_ZERO(&waiting);
+    FD_SET(fd, &waiting);
+    return select(fd + 1, &waiting, NULL, NULL, &(struct timeval){0, 1000 * milliseconds});
+}
+
 static bool pull_file(Input *input, char *bytes, size_t capacity, size_t *size, Error *error) {
     Reading *reading = input->reading;
-    struct pollfd waiting = {.fd = *(int *)input->state, .events = POLLIN};
-    if (reading->pause && poll(&waiting, 1, 0) == 0 && !reading->pause(reading->context, error))
+    int fd = *(int *)input->state;
+    if (reading->pause && wait_for_bytes(fd, 0) == 0 && !reading->pause(reading->context, error))
         return false;
     ssize_t got = -1;
     while (got < 0) {
         if (!advance(reading, error))
             return false;
-        int ready = poll(&waiting, 1, POLL_MILLISECONDS);
+        int ready = wait_for_bytes(fd, POLL_MILLISECONDS);
         if (ready == 0)
             continue;
-        got = ready < 0 ? -1 : read(waiting.fd, bytes, capacity);
+        got = ready < 0 ? -1 : read(fd, bytes, capacity);
         if (got < 0 && errno != EINTR && errno != EAGAIN)
             return error_from_errno(error, "read", input->label);
     }
     *size = (size_t)got;
     reading->done += (double)got;
     reading->stored += got;
-    reading->is_drained = reading->pause && poll(&waiting, 1, 0) == 0;
+    reading->is_drained = reading->pause && wait_for_bytes(fd, 0) == 0;
     return true;
 }
 

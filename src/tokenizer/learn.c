@@ -77,8 +77,8 @@ Vocabulary *learn_wordpiece(const Settings *settings, const Progress *progress, 
         error_set_kind(error, error->kind, "--vocab_file: %s", error->message);
     else if (vocabulary->lowercase && !settings->lowercase)
         progress_notice(progress, NOTICE_INFO,
-                        "%s has no capitals, so text is read in lower case and without accents",
-                        path);
+                        "%s has no capitals, so text is read in lower case%s", path,
+                        vocabulary->strips_accents ? " and without accents" : "");
     buffer_free(&pieces);
     return vocabulary;
 }

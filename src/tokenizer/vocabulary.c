@@ -9,7 +9,7 @@
 #include <string.h>
 
 enum { VERSION_PLAIN = 1, VERSION_WITH_SPECIALS = 2 };
-enum { FOLDS_CASE = 1 << 0, FOLDS_TO_NFC = 1 << 1 };
+enum { FOLDS_CASE = 1 << 0, FOLDS_TO_NFC = 1 << 1, KEEPS_ACCENTS = 1 << 2 };
 
 const char *const SPECIAL_NAMES[SPECIAL_COUNT] = {"[CLS]", "[SEP]", "[MASK]", "[PAD]"};
 
@@ -65,7 +65,7 @@ static void append_specials(Vocabulary *vocabulary) {
 
 static bool fill(Vocabulary *vocabulary, BlobHeader header, const char *payload, size_t size,
                  Error *error) {
-    if (header.scheme >= SCHEME_COUNT || header.folding > (FOLDS_CASE | FOLDS_TO_NFC) ||
+    if (header.scheme >= SCHEME_COUNT || header.folding >= 2 * KEEPS_ACCENTS ||
         (header.scheme == SCHEME_IDS && header.version != VERSION_PLAIN))
         return error_set_kind(error, ERROR_DAMAGED, "its kind is unknown");
     const Scheme *scheme = SCHEMES[header.scheme];
@@ -75,6 +75,9 @@ static bool fill(Vocabulary *vocabulary, BlobHeader header, const char *payload,
     *vocabulary = (Vocabulary){.id = (SchemeId)header.scheme,
                                .scheme = scheme,
                                .lowercase = header.folding & FOLDS_CASE,
+                               .strips_accents =
+                                   header.scheme == SCHEME_WORDPIECE &&
+                                   (header.folding & (FOLDS_CASE | KEEPS_ACCENTS)) == FOLDS_CASE,
                                .composes = header.folding & FOLDS_TO_NFC,
                                .line_end = -1,
                                .specials = {-1, -1, -1, -1}};
@@ -126,6 +129,8 @@ Vocabulary *vocabulary_create(SchemeId id, bool lowercase, int size, const Buffe
     header.scheme = id;
     bool composes = id != SCHEME_BYTES && id != SCHEME_IDS;
     header.folding = (lowercase ? FOLDS_CASE : 0) | (composes ? FOLDS_TO_NFC : 0);
+    if (id == SCHEME_WORDPIECE && wordpiece_has_accents(buffer_text(payload), payload->size))
+        header.folding |= KEEPS_ACCENTS;
     header.size = (uint32_t)size;
     return create(header, buffer_text(payload), payload->size, origin, error);
 }

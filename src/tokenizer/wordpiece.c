@@ -10,6 +10,7 @@
 #include <utf8proc.h>
 
 enum { MAX_WORD_CHARACTERS = 100, MARK_SIZE = 2, MAX_DECOMPOSITION = 8 };
+enum { DOTTED_I = 0x130 /* the one capital whose lower case is two characters */ };
 
 static const char MARK[] = "##", UNKNOWN[] = "[UNK]";
 
@@ -137,7 +138,19 @@ static void add_character(Cutter *cutter, int32_t code, bool stands_alone) {
         end_word(cutter);
 }
 
-static void take_character(Cutter *cutter, int32_t code, bool is_uncased) {
+bool wordpiece_has_accents(const char *text, size_t size) {
+    for (size_t at = 0; at < size;) {
+        uint32_t code = 0;
+        int length = utf8_decode(&code, text + at, size - at);
+        if (utf8proc_category((int32_t)code) == UTF8PROC_CATEGORY_MN ||
+            utf8proc_decompose_char((int32_t)code, NULL, 0, UTF8PROC_DECOMPOSE, NULL) > 1)
+            return true;
+        at += (size_t)MAX(length, 1);
+    }
+    return false;
+}
+
+static void take_character(Cutter *cutter, int32_t code, const Vocabulary *vocabulary) {
     utf8proc_category_t category = utf8proc_category(code);
     if (code == '\t' || code == '\n' || code == '\r' ||
         (category >= UTF8PROC_CATEGORY_ZS && category <= UTF8PROC_CATEGORY_ZP)) {
@@ -148,11 +161,11 @@ static void take_character(Cutter *cutter, int32_t code, bool is_uncased) {
         return;
     int32_t parts[MAX_DECOMPOSITION] = {code};
     utf8proc_ssize_t count = 1;
-    if (is_uncased && code >= 0x80)
+    if (vocabulary->strips_accents ? code >= 0x80 : vocabulary->lowercase && code == DOTTED_I)
         count = utf8proc_decompose_char(code, parts, MAX_DECOMPOSITION, UTF8PROC_DECOMPOSE, NULL);
     for (int i = 0; i < MIN(count, MAX_DECOMPOSITION); i++)
-        if (!is_uncased || utf8proc_category(parts[i]) != UTF8PROC_CATEGORY_MN)
-            add_character(cutter, is_uncased ? utf8proc_tolower(parts[i]) : parts[i],
+        if (!vocabulary->strips_accents || utf8proc_category(parts[i]) != UTF8PROC_CATEGORY_MN)
+            add_character(cutter, vocabulary->lowercase ? utf8proc_tolower(parts[i]) : parts[i],
                           is_punctuation(parts[i]) || is_ideograph(code));
 }
 
@@ -182,7 +195,7 @@ static bool encode_pieces(const Vocabulary *vocabulary, Workspace *workspace, Bu
         uint32_t code;
         int decoded = utf8_decode(&code, text + at, size - at);
         if (decoded > 0)
-            take_character(&cutter, (int32_t)code, vocabulary->lowercase);
+            take_character(&cutter, (int32_t)code, vocabulary);
         length = (size_t)MAX(decoded, 1);
     }
     end_word(&cutter);

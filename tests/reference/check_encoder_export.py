@@ -132,6 +132,8 @@ def check_training(kind: Any, model: Any, tokenizer: Any) -> None:
         optimizer.zero_grad()
         model(**batch).loss.backward()
         optimizer.step()
+    has_generator = getattr(model, "generator", None) is not None
+    assert all((weights.grad is None) == has_generator for weights in model.blocks.parameters())
     after = model(**batch).loss.item()
     assert after < before
     with tempfile.TemporaryDirectory() as folder:

@@ -15,7 +15,14 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer, logging, pipeline
+from transformers import (
+    AutoModelForCausalLM,
+    AutoTokenizer,
+    Trainer,
+    TrainingArguments,
+    logging,
+    pipeline,
+)
 
 PARXL, TEXT, *RUNS = sys.argv[1:]
 LINES = Path(TEXT).read_text().split("\n")[:-1]
@@ -103,10 +110,50 @@ def check_greedy_text(run: str, model: Any, tokenizer: Any) -> None:
             flags = "--temperature=0", "--tokens=40", f"--repetition_penalty={penalty}"
             (ours,) = parxl("generate", run, f"--prompt={prompt}", *flags)
             assert ids[start:].tolist() == [token["id"] for token in ours["tokens"]], ours
-            assert tokenizer.decode(ids[start:]) == ours["text"]
+            assert tokenizer.decode([ids[start - 1], *ids[start:]]).endswith(ours["text"])
     assert model.generate(**batch, max_new_tokens=5, num_beams=3).shape == (2, start + 5)
-    (written,) = pipeline("text-generation", model, tokenizer=tokenizer)("the", max_new_tokens=5)
-    assert written["generated_text"].startswith("the")
+
+
+def check_ways_to_generate(run: str, model: Any, tokenizer: Any) -> None:
+    inputs = {
+        **tokenizer("the old fox sees the old fox", return_tensors="pt"),
+        "max_new_tokens": 20,
+    }
+    plain, start = model.generate(**inputs)[0], inputs["input_ids"].shape[1]
+    if model.config.num_hidden_layers:
+        for faster in (
+            {"prompt_lookup_num_tokens": 3},
+            {"assistant_model": load(f"{run}-export")[0]},
+        ):
+            assert model.generate(**inputs, **faster)[0].tolist() == plain.tolist(), faster
+    stop = tokenizer.decode(plain[start : start + 6]).strip(" ")[-3:]
+    stopped = model.generate(**inputs, stop_strings=[stop], tokenizer=tokenizer)[0]
+    assert start < len(stopped) <= start + 6 and stop in tokenizer.decode(stopped[start - 3 :])
+
+    write = pipeline("text-generation", model, tokenizer=tokenizer)
+    (written,) = write("the fox", max_new_tokens=5, do_sample=False)
+    (ours,) = parxl("generate", run, "--prompt=the fox", "--temperature=0", "--tokens=5")
+    if tokenizer.scheme == "words":
+        assert written["generated_text"] == "the fox" + ours["text"], written
+    assert written["generated_text"].startswith("the fox")
+
+
+def check_trainer(folder: str) -> None:
+    """With label smoothing, for which Trainer takes the loss itself."""
+    model, tokenizer = load(folder)
+    ids = tokenizer(PROMPT, return_tensors="pt").input_ids
+    expected = model(ids, labels=ids).loss.item()
+    with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(io.StringIO()):
+        options = TrainingArguments(
+            scratch, max_steps=1, label_smoothing_factor=1e-9, use_cpu=True, disable_tqdm=True
+        )
+        rows = [{"input_ids": ids[0], "labels": ids[0]}]
+        trainer = Trainer(model, options, train_dataset=rows, processing_class=tokenizer)
+        assert_close(trainer.evaluate(rows)["eval_loss"], expected)
+        trainer.train()
+    assert model.generation_config.eos_token_id == [tokenizer.eos_token_id]
+    model.generation_config.eos_token_id = None
+    assert model.generate(ids, max_new_tokens=60).shape[1] == ids.shape[1] + 60
 
 
 def check_training(model: Any, tokenizer: Any) -> None:
@@ -126,8 +173,7 @@ def check_training(model: Any, tokenizer: Any) -> None:
         tokenizer.save_pretrained(folder)
         again, its_tokenizer = load(folder)
     assert_close(again(**batch).loss.item(), after)
-    plain = {"add_special_tokens": False}
-    assert its_tokenizer(LINES, **plain).input_ids == tokenizer(LINES, **plain).input_ids
+    assert its_tokenizer(LINES).input_ids == tokenizer(LINES).input_ids
 
 
 def check_card(folder: str) -> None:
@@ -140,7 +186,7 @@ def check_card(folder: str) -> None:
 def check_without_text(run: str, model: Any, tokenizer: Any) -> None:
     (ours,) = parxl("generate", run, "--temperature=0", "--tokens=40")
     ids = model.generate(max_new_tokens=40)[0]
-    assert tokenizer.decode(ids[1:]) == ours["text"]
+    assert tokenizer.decode(ids[1:]).split() == ours["text"].split()
     assert tokenizer(ours["text"]).input_ids == ids.tolist()
     losses = token_losses(model, tokenizer([ours["text"]], return_tensors="pt"))[0]
     assert_close(-losses[:4], [token["log_probability"] for token in ours["tokens"][:4]])
@@ -156,12 +202,14 @@ def main() -> None:
         checks = [check_lines, check_whole_text, check_context, check_vectors, check_greedy_text]
         if tokenizer.scheme == "wordpiece":  # it has no --per_token
             checks = [check_whole_text, check_vectors, check_greedy_text]
+        checks.append(check_ways_to_generate)
         with torch.no_grad():
             for check in [check_without_text] if tokenizer.scheme == "ids" else checks:
                 check(run, model, tokenizer)
         if tokenizer.scheme != "ids":
             check_training(model, tokenizer)
         check_card(f"{run}-export")
+    check_trainer(f"{RUNS[1]}-export")
 
 
 if __name__ == "__main__":

@@ -36,7 +36,12 @@ BETWEEN = [*"     \n\t\u00a0\u2003\u2028\u3000", *".,-$^`«…¿。、§"]
 BETWEEN += [*"\x01\x0c\x85\u00ad\u200b\u200d\ue000\ufffd", "##", "[MASK]", " [UNK]", "[sep]", "["]
 
 
-def make_up(folder: Path) -> tuple[Path, list[Path]]:
+def is_bare(piece: str) -> bool:
+    parts = unicodedata.normalize("NFD", piece)
+    return len(parts) == len(piece) and "Mn" not in map(unicodedata.category, parts)
+
+
+def make_up(folder: Path) -> list[tuple[Path, Path]]:
     draw = random.Random(1)
     words = [
         "".join(draw.choices(letters, k=draw.randint(1, 6)))
@@ -53,7 +58,8 @@ def make_up(folder: Path) -> tuple[Path, list[Path]]:
     text += f" {'a' * 100} {'a' * 101} {'á' * 100}\n"
     (folder / "vocab.txt").write_text("\n".join(pieces) + "\n", encoding="utf-8")
     (folder / "text.txt").write_text(text, encoding="utf-8")
-    return folder / "vocab.txt", [folder / "text.txt"]
+    (folder / "bare.txt").write_text("\n".join(filter(is_bare, pieces)) + "\n", encoding="utf-8")
+    return [(folder / name, folder / "text.txt") for name in ("vocab.txt", "bare.txt")]
 
 
 def ids_of_parxl(parxl: str, vocab: Path, text: Path, lowercase: bool) -> list[int]:
@@ -73,8 +79,9 @@ def ids_of_parxl(parxl: str, vocab: Path, text: Path, lowercase: bool) -> list[i
 def check(parxl: str, vocab: Path, text: Path, lowercase: bool) -> None:
     pieces = vocab.read_text(encoding="utf-8").removesuffix("\n").split("\n")
     numbers = {piece: number for number, piece in enumerate(pieces)}
-    tokenizer = BertTokenizer(vocab=numbers, do_lower_case=lowercase)
-    lines = text.read_text(encoding="utf-8").split("\n")
+    strips = lowercase and all(map(is_bare, pieces))
+    tokenizer = BertTokenizer(vocab=numbers, do_lower_case=lowercase, strip_accents=strips)
+    lines = unicodedata.normalize("NFC", text.read_text(encoding="utf-8")).split("\n")
     theirs = [i for row in tokenizer(lines, add_special_tokens=False)["input_ids"] for i in row]
     ours = ids_of_parxl(parxl, vocab, text, lowercase)
     if ours != theirs:
@@ -88,8 +95,8 @@ def check(parxl: str, vocab: Path, text: Path, lowercase: bool) -> None:
 def main() -> None:
     parxl, *paths = sys.argv[1:]
     with tempfile.TemporaryDirectory() as folder:
-        vocab, texts = (Path(paths[0]), [*map(Path, paths[1:])]) if paths else make_up(Path(folder))
-        for text in texts:
+        given = [(Path(paths[0]), Path(text)) for text in paths[1:]]
+        for vocab, text in given or make_up(Path(folder)):
             for lowercase in (True, False):
                 check(parxl, vocab, text, lowercase)
 

@@ -6,7 +6,7 @@ REFERENCE=$ROOT/tests/reference
 PYTHON=$(command -v "${PYTHON:-python3}") || fail "There is no such Python. Name one with PYTHON=."
 [[ $PYTHON == /* ]] || PYTHON=$PWD/$PYTHON
 export PYTHONDONTWRITEBYTECODE=1
-PACKAGES="numpy, safetensors, sentencepiece, tensorboard, torch, transformers"
+PACKAGES="accelerate, numpy, safetensors, sentencepiece, tensorboard, torch, transformers"
 "$PYTHON" -c "import $PACKAGES" || fail "$PYTHON needs $PACKAGES. Name another with PYTHON=."
 
 # Trains runs/book, with a stop and a resume.
@@ -74,8 +74,6 @@ make_sentencepiece() {
         "--input=text.txt --model_prefix=$1 --hard_vocab_limit=false --minloglevel=2 $2"
 }
 
-has_wordpiece() { [[ $("$PARXL" --version) == *"utf8proc: yes"* ]]; }
-
 # make_vocab FILE: for WordPiece, with empty lines and a piece that comes twice.
 make_vocab() {
     printf '%s\n' '[PAD]' the '[UNK]' '[CLS]' '[SEP]' '[MASK]' '' '' '##' {a..z} '##'{a..z} . the >"$1"
@@ -110,14 +108,14 @@ test_transformers_agrees_with_every_kind_of_export() {
     expect 0 "$PARXL" train --run_dir=ids --train_directory=records --valid_directory=records \
         --d_model=16 --d_ffn=16 --num_layers=1 --epochs=2 --threads=1
     expect 0 "$PARXL" export ids ids-export
-    local runs=(bytes subwords lowered words unigram lines ids points near)
-    if has_wordpiece; then
-        make_vocab vocab.txt
-        export_run pieces text.txt --tokenizer=wordpiece --vocab_file=vocab.txt --architecture=sf
-        runs+=(pieces)
-    fi
+    local runs=(bytes subwords lowered words unigram lines ids points near pieces)
+    make_vocab vocab.txt
+    export_run pieces text.txt --tokenizer=wordpiece --vocab_file=vocab.txt --architecture=sf
     HF_HOME=$PWD/cache HF_HUB_OFFLINE=1 "$PYTHON" "$REFERENCE/check_export.py" "$PARXL" other.txt \
         "${runs[@]}"
+
+    expect 2 "$PARXL" generate subwords-export/model.safetensors
+    assert_contains stderr 'is an export'
 
     mv subwords-export book-model
     # shellcheck disable=SC2016
@@ -146,19 +144,15 @@ test_transformers_agrees_with_every_kind_of_encoder() {
     encoder_run words classify --tokenizer=word --lowercase --norm=post
     encoder_run spelled classify --architecture=sf
     encoder_run uncounted classify --architecture=sf --ngram_buckets=0
-    local runs=(bytes subwords given words spelled uncounted)
-    if has_wordpiece; then
-        make_vocab vocab.txt
-        encoder_run pieces electra --tokenizer=wordpiece --vocab_file=vocab.txt --lowercase --architecture=sf
-        encoder_run tuned classify --tokenizer=wordpiece --init_checkpoint=pieces --architecture=sf
-        runs+=(pieces tuned)
-    fi
+    local runs=(bytes subwords given words spelled uncounted pieces tuned)
+    make_vocab vocab.txt
+    encoder_run pieces electra --tokenizer=wordpiece --vocab_file=vocab.txt --lowercase --architecture=sf
+    encoder_run tuned classify --tokenizer=wordpiece --init_checkpoint=pieces --architecture=sf
     HF_HOME=$PWD/cache HF_HUB_OFFLINE=1 "$PYTHON" "$REFERENCE/check_encoder_export.py" "$PARXL" \
         table.csv "${runs[@]}"
 }
 
 test_wordpiece_gives_the_ids_of_transformers() {
-    has_wordpiece || skip "built without utf8proc"
     HF_HOME=$PWD/cache HF_HUB_OFFLINE=1 "$PYTHON" "$REFERENCE/check_wordpiece.py" "$PARXL"
 }
 

@@ -39,6 +39,7 @@ typedef struct {
     SchemeId id;
     const Scheme *scheme;
     bool lowercase, composes; /* it reads text in lower case; in the form NFC */
+    bool strips_accents;      /* as BERT's uncased WordPiece does */
     int size;
     Buffer blob;
     uint32_t crc;                    /* of the blob */
@@ -71,6 +72,9 @@ struct Scheme {
 
 extern const Scheme WORDS_SCHEME, SUBWORDS_SCHEME, GIVEN_SCHEME, GIVEN_LINES_SCHEME,
     WORDPIECE_SCHEME;
+
+/* Whether stripping accents, which also takes Korean syllables apart, would change the text. */
+bool wordpiece_has_accents(const char *text, size_t size);
 
 /* It composes, unless it is of bytes or ids. `size` counts for SCHEME_IDS alone. Errors name
  * `origin`. */
