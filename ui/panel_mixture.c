@@ -49,6 +49,14 @@ static void draw_headings(Pen *pen, int numbers, int column) {
     }
 }
 
+static void draw_settled(Pen pen, Branch kind) {
+    static const char WORD[] = " settled";
+    int bar = pen_room(&pen) - (int)sizeof WORD;
+    if (bar > 0)
+        draw_bar(&pen, bar, 1, kind_style(kind));
+    pen_text(&pen, kind_style(kind) | STYLE_BOLD, WORD + (bar <= 0));
+}
+
 int draw_block_table(Canvas *canvas, Rect area, int row, const Scene *scene) {
     const Status *status = &scene_run(scene)->status;
     int numbers = number_width(status->blocks), column = (area.width - numbers) / BRANCH_COUNT;
@@ -61,6 +69,11 @@ int draw_block_table(Canvas *canvas, Rect area, int row, const Scene *scene) {
         for (Branch kind = 0; kind < BRANCH_COUNT; kind++) {
             Pen part = pen_take(&pen, column);
             pen_take(&part, 1);
+            if (status->is_supernet && mixture_is_settled(weights)) {
+                if (weights[kind] > 0)
+                    draw_settled(part, kind);
+                continue;
+            }
             draw_bar(&part, column - (column > 12 ? 6 : 5), weights[kind], kind_style(kind));
             pen_printf(&part,
                        BRANCHES[kind].letter == status_stack(status)[block] ? STYLE_BOLD
@@ -82,6 +95,7 @@ void draw_stack(Canvas *canvas, Rect area, const Status *status) {
     Pen pen = pen_at(canvas, area, row);
     pen_text(&pen, INK_MUTED,
              !status->is_supernet                     ? "fixed stack "
+             : !status_open_blocks(status)            ? "settled on "
              : status_stack(status) == status->chosen ? "measured best "
                                                       : "most likely ");
     bool spaced = 2 * status->blocks - 1 <= pen_room(&pen);
@@ -177,11 +191,14 @@ static int snapshot_at(const MixtureHistory *history, double step, int from) {
 /* A row a block and a column a moment: the leading kind's colour, as high as its weight. */
 void draw_search(Canvas *canvas, Rect area, const Scene *scene) {
     const MixtureHistory *history = &scene_run(scene)->history.mixtures;
-    Rect inside = draw_box(canvas, area, "Search so far");
+    Rect inside = draw_box(canvas, area,
+                           history->count && !status_open_blocks(&scene_run(scene)->status)
+                               ? "The search"
+                               : "Search so far");
     if (history->count == 0)
         return;
     int numbers = number_width(history->blocks), columns = inside.width - numbers - 1;
-    int64_t last_step = history->steps[history->count - 1];
+    int64_t last_step = mixtures_search_end(history);
     int pitch = inside.height >= 2 * history->blocks ? 2 : 1;
     for (int block = 0; block < history->blocks; block++) {
         Pen pen = pen_at(canvas, inside, block * pitch);

@@ -14,6 +14,7 @@
 #include "parxl/infer/score_notes.h"
 #include "parxl/model/cost.h"
 #include "parxl/status/json_fields.h"
+#include "parxl/train/result.h"
 
 #include <cJSON.h>
 #include <math.h>
@@ -38,8 +39,14 @@ static OptionText one_line(const char *text) {
     return safe;
 }
 
+/* A stack that a search found is shown with the blocks that it left out. */
+static const char *letters_of(const ModelFile *file) {
+    return result_found_stack(file) ? result_found_stack(file) : file->architecture;
+}
+
 static double cost_of(const ModelFile *file) {
-    return model_relative_cost(&file->model->shape, file->architecture, file->model->blocks);
+    return model_relative_cost(&file->model->shape, letters_of(file),
+                               (int)strlen(letters_of(file)));
 }
 
 static bool shows_loss(const ModelFile *file) {
@@ -102,16 +109,17 @@ static void add_summary(Buffer *out, const ModelFile *file, const char *letters)
     buffer_printf(out, "Objective     %s\n", option_text(&file->settings, OPTION_objective).text);
     buffer_printf(out, "Step          %s\n", format_count(file->step).text);
     buffer_printf(out, "Parameters    %s\n", format_count((int64_t)model->parameters).text);
-    if (model->blocks == 0)
+    if (!letters[0])
         buffer_printf(out, "Architecture  no blocks\n");
     else
         buffer_printf(out, "Architecture  %s (%s)\n", letters,
-                      file->choice.count   ? "chosen by measurement"
-                      : model->is_supernet ? "the most likely blocks"
-                                           : "a fixed stack");
+                      result_found_stack(file) ? "found by a search, and stored alone"
+                      : file->choice.count     ? "chosen by measurement"
+                      : model->is_supernet     ? "the most likely blocks"
+                                               : "a fixed stack");
     Setting_PATTERN alternating;
-    model_alternating_stack(alternating, model->blocks);
-    if (model->blocks)
+    model_alternating_stack(alternating, (int)strlen(letters));
+    if (letters[0])
         buffer_printf(out, "Cost          %.0f%% of that of %s\n", 100 * cost_of(file),
                       alternating);
     if (file->settings.pointer_len)
@@ -169,12 +177,15 @@ static void add_text(Buffer *out, const ModelFile *file, const char *letters) {
     add_settings(out, &file->settings);
 }
 
-static bool add_json_mixture(cJSON *object, const Model *model) {
+static bool add_json_mixture(cJSON *object, const Model *model, const char *letters) {
     cJSON *blocks = cJSON_AddArrayToObject(object, "mixture");
     bool ok = blocks != NULL;
-    for (int block = 0; ok && block < model->blocks; block++) {
-        float mixture[BRANCH_COUNT];
-        model_mixture(mixture, model, block);
+    for (int block = 0; ok && letters[block]; block++) {
+        float mixture[BRANCH_COUNT] = {0};
+        if (model->is_supernet)
+            model_mixture(mixture, model, block);
+        else
+            mixture[branch_of_letter(letters[block])] = 1;
         ok = cJSON_AddItemToArray(blocks, cJSON_CreateFloatArray(mixture, BRANCH_COUNT));
     }
     return ok;
@@ -182,13 +193,14 @@ static bool add_json_mixture(cJSON *object, const Model *model) {
 
 static bool add_json_scores(cJSON *object, const ModelFile *file) {
     Score score = own_score(file, "valid");
+    double chosen = file->choice.count ? file->choice.loss : score.loss;
     return cJSON_AddNumberToObject(object, "loss", score.loss) &&
            (shows_loss(file)
                 ? fields_write_metrics(object, &score.metrics)
                 : cJSON_AddNumberToObject(object, "perplexity", exp(score.loss)) != NULL) &&
-           (!file->choice.count ||
+           (!(file->choice.count || (result_found_stack(file) && !shows_loss(file))) ||
             cJSON_AddNumberToObject(object, headline_chosen_name(shows_loss(file)),
-                                    headline_of(shows_loss(file), file->choice.loss)));
+                                    headline_of(shows_loss(file), chosen)));
 }
 
 static bool add_json_labels(cJSON *object, const Tokenizer *tokenizer) {
@@ -227,7 +239,7 @@ static void add_json(Buffer *out, const ModelFile *file, const char *letters) {
               cJSON_AddStringToObject(object, "architecture", letters) &&
               cJSON_AddNumberToObject(object, "cost", cost_of(file)) &&
               add_json_scores(object, file) && add_json_labels(object, file->tokenizer) &&
-              add_json_mixture(object, file->model) && !config.failed &&
+              add_json_mixture(object, file->model, letters) && !config.failed &&
               cJSON_AddRawToObject(object, "config", config.data);
     fields_print(out, object, ok);
     buffer_free(&config);
@@ -238,7 +250,6 @@ int command_inspect(const Invocation *invocation) {
     Error error;
     bool ok = model_job_open(&job, invocation, &error);
     if (ok)
-        (invocation->flags.json ? add_json : add_text)(&job.output, job.file,
-                                                       job.file->architecture);
+        (invocation->flags.json ? add_json : add_text)(&job.output, job.file, letters_of(job.file));
     return model_job_close(&job, ok && model_job_flush(&job, &error), &error);
 }

@@ -84,7 +84,8 @@ static void append_score(Buffer *text, const RunOutcome *run, const char *label,
     if (!isnan(metrics_get(&score->metrics, PLAIN_PERPLEXITY)))
         buffer_printf(text, " (%.2f without the pointer)",
                       metrics_get(&score->metrics, PLAIN_PERPLEXITY));
-    else if (!isnan(metrics_get(&score->metrics, ARGMAX_PERPLEXITY)))
+    else if (model_open_blocks(run->result.model) &&
+             !isnan(metrics_get(&score->metrics, ARGMAX_PERPLEXITY)))
         buffer_printf(text, " (likeliest blocks: %.2f)",
                       metrics_get(&score->metrics, ARGMAX_PERPLEXITY));
     double bits = metrics_get(&score->metrics, BITS_PER_BYTE);
@@ -147,10 +148,17 @@ static void append_architecture(Buffer *text, const RunOutcome *run) {
                   "");
     branch_legend(text);
     buffer_printf(text, "\n");
-    if (choice->count)
-        buffer_printf(text, LABEL "Chosen by measurement; alone, its %s is %s.\n", "",
-                      headline_name(shows_loss(run)),
-                      headline_text(shows_loss(run), choice->loss).text);
+    if (result_is_stack(&run->result, &run->plan.settings))
+        buffer_printf(text, LABEL "The search found this stack, and the model is that alone.\n",
+                      "");
+    else if (choice->count)
+        buffer_printf(text,
+                      LABEL "Chosen by measurement; alone, its %s is %s.\n" LABEL
+                            "The model keeps the whole mixture, %s.\n",
+                      "", headline_name(shows_loss(run)),
+                      headline_text(shows_loss(run), choice->loss).text, "",
+                      run->plan.settings.arch_settle_steps ? "which scores better"
+                                                           : "since --arch_settle_steps is 0");
     if (undecided_blocks(model))
         buffer_printf(text,
                       LABEL
@@ -241,8 +249,7 @@ static void append_next_steps(Buffer *text, const RunOutcome *run) {
         append_shorter_run(text, run);
     append_fine_tuning(text, &run->plan.settings, folder);
     const Choice *choice = &run->result.choice;
-    bool is_search = !run->plan.settings.architecture[0] && run->plan.settings.num_layers;
-    if (trend == TREND_SOUND && is_search &&
+    if (trend == TREND_SOUND && model_open_blocks(run->result.model) &&
         (!choice->count ||
          advice_trusts_choice(choice, run->result.valid.score.loss, run->state.step))) {
         buffer_printf(text,

@@ -53,6 +53,8 @@ bool engine_do_step(Engine *engine, const Batch *batch, const StepPlan *plan, St
         return false;
 
     updater_apply(&engine->updater, engine->pool, plan, norm);
+    if (engine->model->is_supernet && plan->settling_weight > 0)
+        route_settle(engine->model, plan->settling_weight, engine->settings.target_cost);
     charge(&engine->times.update, &mark);
     return true;
 }

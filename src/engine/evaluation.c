@@ -97,7 +97,7 @@ static bool score_pass(Passes *passes, Score *score, const char *stack, Error *e
             totals_add(&passes->parts[segments++ % SCORE_PARTS], &evaluator->rows[row]);
             totals_add(&plain, &evaluator->rows[row]);
         }
-        if (evaluator->tally && !stack)
+        if (evaluator->tally)
             tally_labels(evaluator, i == 0);
     }
     if (points)
@@ -106,7 +106,7 @@ static bool score_pass(Passes *passes, Score *score, const char *stack, Error *e
     *score = objective_score(objective, passes->parts, SCORE_PARTS);
     if (passes->pointer.length)
         metrics_set(&score->metrics, PLAIN_PERPLEXITY, exp(plain.loss / plain.targets));
-    if (evaluator->tally && !stack) {
+    if (evaluator->tally) {
         metrics_set(&score->metrics, MACRO_F1, label_tally_macro_f1(evaluator->tally));
         metrics_set(&score->metrics, COMMONEST_ACCURACY,
                     label_tally_commonest_share(evaluator->tally));
@@ -147,58 +147,72 @@ static bool measure_stack(void *passes, const char *stack, double *loss, Error *
     return ok;
 }
 
+/* A whole pass, whose score is the one that the evaluator's other findings belong to. */
+static bool score_in_full(Passes *passes, Score *score, const char *stack, Error *error) {
+    Evaluator *evaluator = passes->evaluator;
+    if (!score_pass(passes, score, stack, error))
+        return false;
+    memcpy(evaluator->parts, passes->parts, sizeof passes->parts);
+    if (evaluator->tally) {
+        evaluator->confusions = label_tally_confusions(evaluator->tally);
+        evaluator->labels = label_tally_counts(evaluator->tally);
+    }
+    return true;
+}
+
 bool evaluator_score_choice(Evaluator *evaluator, Score *score, const Split *split,
                             Choosing choosing, const Progress *progress, Error *error) {
     const Model *model = engine_scored_model(evaluator->engine);
+    const Settings *settings = evaluator->settings;
     int64_t whole = batch_count(evaluator, split);
-    int trials = model->is_supernet && choosing.choice && choosing.tokens > 0
-                     ? choice_usual_trials(model)
-                     : 0;
+    bool chooses = model->is_supernet && choosing.choice && choosing.tokens > 0;
+    bool is_mixed = model_open_blocks(model) > 0;
+    int trials = chooses ? choice_usual_trials(model) : 0;
     Extent part = extent_for(evaluator, split, choosing.tokens / MAX(trials, 1));
     /* Most tokens follow a full memory, so how a stack does on an empty one says little. */
     part.unscored =
-        (int)MAX(0, MIN(CEIL_DIV(evaluator->settings->eval_mem_len, evaluator->settings->seq_len),
-                        part.batches - 2));
+        (int)MAX(0, MIN(CEIL_DIV(settings->eval_mem_len, settings->seq_len), part.batches - 2));
     Passes passes = {evaluator, split, progress, part,
-                     .planned = (double)(trials * part.batches + whole * (1 + model->is_supernet))};
+                     .planned = (double)(trials * part.batches + whole * (1 + is_mixed))};
     Choice choice = choosing.choice ? *choosing.choice : (Choice){0};
-    if (trials && !choice_make(&choice, model, evaluator->settings,
-                               (StackScorer){measure_stack, &passes}, error))
+    if (chooses &&
+        !choice_make(&choice, model, settings, (StackScorer){measure_stack, &passes}, error))
         return false;
 
     Setting_PATTERN likeliest;
     model_architecture(likeliest, model);
     bool has_own_pass = choice.count && strcmp(choice.stacks[0], likeliest) != 0;
     passes.extent = (Extent){whole, INT_MAX, 0};
-    passes.planned = passes.done + (double)whole * (1 + model->is_supernet + has_own_pass);
-    passes.pointer = pointer_of(model, evaluator->settings->pointer_len);
+    passes.planned = passes.done + (double)whole * (1 + is_mixed + has_own_pass);
+    passes.pointer = pointer_of(model, settings->pointer_len);
     passes.fits = evaluator->pointer && evaluator->pointer_source != POINTER_AS_STORED;
-    Score mixture, argmax = {0}, chosen = {0};
-    if (!score_pass(&passes, &mixture, NULL, error))
+    Score own;
+    if (!score_in_full(&passes, &own, NULL, error))
         return false;
-    memcpy(evaluator->parts, passes.parts, sizeof passes.parts);
-    if (evaluator->tally) {
-        evaluator->confusions = label_tally_confusions(evaluator->tally);
-        evaluator->labels = label_tally_counts(evaluator->tally);
-    }
-    if ((model->is_supernet && !score_pass(&passes, &argmax, likeliest, error)) ||
+    Score argmax = own, chosen = {0};
+    if ((is_mixed && !score_pass(&passes, &argmax, likeliest, error)) ||
         (has_own_pass && !score_pass(&passes, &chosen, choice.stacks[0], error)))
         return false;
+    choice.loss = has_own_pass ? chosen.loss : argmax.loss;
+    if (chooses)
+        choice_challenge(&choice, model, settings, likeliest, argmax.loss);
+    if (chooses && choice.loss != own.loss && choice_suffices(&choice, own.loss, settings)) {
+        if (!score_in_full(&passes, &own, choice.stacks[0], error))
+            return false;
+        choice.loss = own.loss;
+    }
     if (evaluator->pointer && evaluator->pointer_source == POINTER_FIT_AND_KEEP)
         pointer_store(evaluator->model, passes.pointer.numbers);
-    bool shows_loss = objective_traits(evaluator->settings)->shows_loss;
-    *score = mixture;
-    add_text_metrics(score, split, evaluator->settings);
+    bool shows_loss = objective_traits(settings)->shows_loss;
+    *score = own;
+    add_text_metrics(score, split, settings);
     if (model->is_supernet)
         metrics_set(&score->metrics, headline_argmax_name(shows_loss),
                     headline_of(shows_loss, argmax.loss));
-    choice.loss = has_own_pass ? chosen.loss : argmax.loss;
-    if (trials)
-        choice_challenge(&choice, model, evaluator->settings, likeliest, argmax.loss);
     if (choice.count)
         metrics_set(&score->metrics, headline_chosen_name(shows_loss),
                     headline_of(shows_loss, choice.loss));
-    if (trials) {
+    if (chooses) {
         metrics_set(&score->metrics, CHOSEN_COST, choice.cost);
         *choosing.choice = choice;
     }

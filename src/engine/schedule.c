@@ -51,6 +51,15 @@ double schedule_peak(const Settings *settings) {
     return settings->max_lr;
 }
 
+/* It falls to an even share, which every block's likeliest branch has. */
+static double settling_weight(const Settings *settings, int64_t step) {
+    double searched = (double)(step + 1 - settings->arch_freeze_steps);
+    if (!settings->arch_settle_steps || searched <= 0)
+        return 0;
+    double left = fmax(0, 1 - searched / (double)settings->arch_settle_steps);
+    return left + (1 - left) / BRANCHES_SEARCHED;
+}
+
 static StepPlan plan_in_full(const Settings *settings, int64_t step, int64_t total_steps) {
     double done = (double)step / (double)total_steps;
     return (StepPlan){
@@ -58,6 +67,7 @@ static StepPlan plan_in_full(const Settings *settings, int64_t step, int64_t tot
         .lr = learning_rate(settings, (double)step, (double)total_steps),
         .tau = settings->tau_start * pow(settings->tau_end / settings->tau_start, done),
         .searches = step >= settings->arch_freeze_steps,
+        .settling_weight = settling_weight(settings, step),
     };
 }
 

@@ -58,9 +58,16 @@ void updater_lay_out(Updater *u, Arena *arena, Model *model, const Settings *s, 
     u->scratch = arena_take(arena, threads, u->scratch_size * sizeof(float));
 }
 
-/* A skipped branch has no gradient, and keeps its weights and its moments. */
+static bool is_architecture(const Tensor *tensor) {
+    return tensor->role == ROLE_ARCH_LOGITS || tensor->role == ROLE_LOG_TAU;
+}
+
+/* A skipped branch has no gradient, and keeps its weights and its moments. So does a settled
+ * block's mixture. */
 static bool has_gradient(const Updater *u, const UpdateJob *job) {
     const Tensor *t = job->tensor;
+    if (is_architecture(t))
+        return u->route->blocks[t->block].is_open;
     return t->branch == BRANCH_IDENTITY || u->route->blocks[t->block].runs[t->branch];
 }
 
@@ -78,10 +85,6 @@ static void sum_job(Updater *u, UpdateJob *job, int thread) {
             kernels->combine(sum, 1, sum, 1, u->gradients[i] + at, count);
         job->squares += kernels->dot(sum, sum, count);
     }
-}
-
-static bool is_architecture(const Tensor *tensor) {
-    return tensor->role == ROLE_ARCH_LOGITS || tensor->role == ROLE_LOG_TAU;
 }
 
 static void update_job(Updater *u, UpdateJob *job, int thread) {

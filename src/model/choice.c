@@ -12,6 +12,7 @@
 enum { FIRST_TRIALS = 24, TRIALS_A_BLOCK = 12, MOST_TRIALS = 256 };
 /* A branch with less weight has hardly been trained of late, and is not tried. */
 static const float TRAINED_WEIGHT = 0.02F;
+static const double AS_GOOD = 0.005; /* nats, or half a percent of a perplexity */
 
 typedef struct {
     Setting_PATTERN letters;
@@ -191,7 +192,11 @@ bool choice_make(Choice *choice, const Model *supernet, const Settings *settings
     chooser->limit = MIN(MOST_TRIALS, FIRST_TRIALS + TRIALS_A_BLOCK * supernet->blocks);
     for (int block = 0; block < supernet->blocks; block++)
         model_mixture(chooser->mixture[block], supernet, block);
-    Trial best = best_start(chooser);
+    Trial best = {0};
+    model_architecture(best.letters, supernet);
+    if (!model_open_blocks(supernet) && is_within_target(chooser, &best))
+        chooser->limit = 0;
+    best = best_start(chooser);
     while (!is_within_target(chooser, &best))
         best = cheaper(chooser, best);
     /* A stack that was measured on the way there may be better still. */
@@ -223,6 +228,10 @@ void choice_challenge(Choice *choice, const Model *supernet, const Settings *set
         if (!is_listed(&next, choice->stacks[i]))
             memcpy(next.stacks[next.count++], choice->stacks[i], sizeof choice->stacks[i]);
     *choice = next;
+}
+
+bool choice_suffices(const Choice *choice, double mixture_loss, const Settings *settings) {
+    return choice->count && settings->arch_settle_steps && choice->loss <= mixture_loss + AS_GOOD;
 }
 
 void choice_architecture(Setting_PATTERN letters, const Choice *choice, const Model *model) {

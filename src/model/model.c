@@ -255,9 +255,26 @@ Model *model_create(ModelShape shape, Error *error) {
     return model;
 }
 
+/* The stack's tensors come in the order of the supernet's. */
+Model *model_view_stack(const Model *supernet, const char *letters, Error *error) {
+    ModelShape shape = supernet->shape;
+    snprintf(shape.architecture, sizeof shape.architecture, "%s", letters);
+    Model *stack = model_describe(shape, error);
+    if (!stack)
+        return NULL;
+    stack->is_view = true;
+    stack->weights = supernet->weights;
+    Tensor *next = stack->tensors;
+    for (const Tensor *t = supernet->tensors; t < supernet->tensors + supernet->tensor_count; t++)
+        if (t->block < 0 || t->block >= supernet->blocks ||
+            (t->branch != BRANCH_IDENTITY && t->branch == branch_of_letter(letters[t->block])))
+            next++->offset = t->offset;
+    return stack;
+}
+
 void model_free(Model *model) {
     if (model) {
-        free(model->weights);
+        free(model->is_view ? NULL : model->weights);
         free(model->packed_storage);
         free(model->tensors);
         free(model->layout);

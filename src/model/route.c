@@ -6,6 +6,9 @@
 
 #include <math.h>
 
+/* The logit of a branch that its block has settled against. Any softmax gives it a weight of 0. */
+static const float CLOSED = -1e30F;
+
 static Branch strongest(const BlockRoute *route) {
     Branch best = 0;
     for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
@@ -32,10 +35,14 @@ static void weigh(BlockRoute *route) {
 static BlockRoute noiseless(const Model *model, int block) {
     const BlockLayout *at = &model->layout->blocks[block];
     BlockRoute route = {.tau = 1};
+    int branches = 0;
     for (int i = 0; i < BRANCH_COUNT; i++) {
-        route.runs[i] = at->has[i];
-        route.scores[i] = at->is_mixed && at->has[i] ? model->weights[at->arch_logits + i] : 0;
+        float logit = at->is_mixed && at->has[i] ? model->weights[at->arch_logits + i] : 0;
+        route.runs[i] = at->has[i] && logit != CLOSED;
+        route.scores[i] = route.runs[i] ? logit : 0;
+        branches += route.runs[i];
     }
+    route.is_open = branches > 1;
     weigh(&route);
     return route;
 }
@@ -65,7 +72,7 @@ void route_draw(Route *route, const Model *model, const Settings *s, int64_t ste
         BlockRoute *own = &route->blocks[block];
         size_t log_tau = model->layout->blocks[block].log_tau;
         own->tau = s->tau_is_trainable ? exp((double)model->weights[log_tau]) : tau;
-        for (Branch branch = 0; branch < BRANCH_COUNT; branch++) {
+        for (Branch branch = 0; own->is_open && branch < BRANCH_COUNT; branch++) {
             own->scores[branch] += s->gumbel_scale * route_noise(s->seed, step, block, branch);
             own->scores[branch] /= own->tau;
         }
@@ -76,6 +83,45 @@ void route_draw(Route *route, const Model *model, const Settings *s, int64_t ste
         weigh(own);
         for (Branch branch = 0; s->straight_through && branch < BRANCH_COUNT; branch++)
             own->weights[branch] = (float)(branch == strongest(own));
+    }
+}
+
+static double relative_cost(const Model *model, Branch branch) {
+    return model_relative_cost(&model->shape, (char[]){BRANCHES[branch].letter, 0}, model->blocks);
+}
+
+static void settle_block(Model *model, int block, Branch kept) {
+    float *logits = model->weights + model->layout->blocks[block].arch_logits;
+    for (int branch = 0; branch < BRANCHES_SEARCHED; branch++)
+        logits[branch] = branch == (int)kept ? 0 : CLOSED;
+}
+
+void route_settle_on(Model *supernet, const char *letters) {
+    for (int block = 0; block < supernet->blocks; block++)
+        settle_block(supernet, block, branch_of_letter(letters[block]));
+}
+
+void route_settle(Model *supernet, double weight, double target_cost) {
+    for (;;) {
+        BlockRoute surest = {0};
+        int chosen = -1;
+        double spent = 0;
+        for (int block = 0; block < supernet->blocks; block++) {
+            BlockRoute own = noiseless(supernet, block);
+            if (!own.is_open) {
+                spent += relative_cost(supernet, strongest(&own));
+            } else if (own.soft[strongest(&own)] > surest.soft[strongest(&surest)]) {
+                surest = own;
+                chosen = block;
+            }
+        }
+        if (surest.soft[strongest(&surest)] < weight)
+            return;
+        for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
+            if (branch_computes(branch) &&
+                !model_cost_meets(spent + relative_cost(supernet, branch), target_cost))
+                surest.soft[branch] = -1;
+        settle_block(supernet, chosen, strongest(&surest));
     }
 }
 
@@ -119,8 +165,7 @@ void route_cost_backward(float *gradient, const Model *model, const Settings *se
         return;
     double costs[BRANCH_COUNT], relative[BRANCH_COUNT];
     for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
-        relative[branch] =
-            model_relative_cost(&model->shape, (char[]){BRANCHES[branch].letter, 0}, model->blocks);
+        relative[branch] = relative_cost(model, branch);
     double pressure = target_pressure(model, relative, settings->target_cost);
     for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
         costs[branch] =
@@ -137,6 +182,13 @@ void model_mixture(float mixture[BRANCH_COUNT], const Model *model, int block) {
     BlockRoute route = noiseless(model, block);
     for (int i = 0; i < BRANCH_COUNT; i++)
         mixture[i] = route.weights[i];
+}
+
+int model_open_blocks(const Model *model) {
+    int count = 0;
+    for (int block = 0; block < model->blocks; block++)
+        count += noiseless(model, block).is_open;
+    return count;
 }
 
 void model_architecture(char *letters, const Model *model) {

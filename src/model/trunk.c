@@ -227,7 +227,7 @@ static double pre_norm_backward(const Work *w, Gradient gradient, Branch branch)
     residue_backward(w, gradient, branch, d_out, w->route->weights[branch]);
     norm_backward(w->trunk->d_input, gradient, w->state->input, w->model,
                   w->at->branches[branch].norm, w->tokens);
-    return w->at->is_mixed ? kernels->dot(d_out, w->state->residues[branch], w->size) : 0;
+    return w->route->is_open ? kernels->dot(d_out, w->state->residues[branch], w->size) : 0;
 }
 
 static double post_norm_backward(const Work *w, Gradient gradient, Branch branch) {
@@ -235,7 +235,7 @@ static double post_norm_backward(const Work *w, Gradient gradient, Branch branch
     float *sum = w->trunk->normed, *d_sum = w->trunk->d_sum;
     double d_weight = 0;
     kernels->combine(sum, 1, x, 1, w->state->residues[branch], w->size);
-    if (w->at->is_mixed) {
+    if (w->route->is_open) {
         norm_forward(d_sum, sum, w->model, w->at->branches[branch].norm, w->tokens);
         kernels->combine(d_sum, 1, d_sum, -1, x, w->size);
         d_weight = kernels->dot(d_out, d_sum, w->size);
@@ -263,7 +263,7 @@ static void block_backward(Trunk *trunk, const Segment *segment, Gradient gradie
         }
     if (so_far != trunk->d_below)
         memcpy(trunk->d_below, so_far, w.size * sizeof(float));
-    if (w.at->is_mixed)
+    if (w.route->is_open)
         route_backward(gradient.values, w.model, segment->route, block, d_weights);
 }
 

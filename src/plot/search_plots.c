@@ -1,6 +1,4 @@
-/* The two pictures of a search.
- *
- * plots/step<N>.png: a heat map of block kinds by blocks. A deep stack wraps into several bands. */
+/* The two pictures of a search. */
 #include "parxl/plot/plots.h"
 
 #include "figure.h"
@@ -10,8 +8,64 @@
 #include <stdio.h>
 #include <string.h>
 
+typedef void (*Painter)(Raster *raster, Box sliver, const float weights[BRANCH_COUNT]);
+
+/* The block's weights in the middle of a pixel column, between the snapshots on either side. */
+static void weights_at(float weights[BRANCH_COUNT], const MixtureHistory *mixtures, int block,
+                       const Axes *axes, int column) {
+    double position = (column + 0.5) / (axes->box.right - axes->box.left);
+    double step = axes->x.low + position * (axes->x.high - axes->x.low);
+    int before = 0, after = mixtures->count - 1;
+    while (after - before > 1) {
+        int middle = (before + after) / 2;
+        *((double)mixtures->steps[middle] <= step ? &before : &after) = middle;
+    }
+    double span = (double)(mixtures->steps[after] - mixtures->steps[before]);
+    double share = span > 0 ? (step - (double)mixtures->steps[before]) / span : 0;
+    const float *from = mixtures->weights[before * mixtures->blocks + block];
+    const float *to = mixtures->weights[after * mixtures->blocks + block];
+    for (Branch kind = 0; kind < BRANCH_COUNT; kind++)
+        weights[kind] = (float)(from[kind] + share * (to[kind] - from[kind]));
+}
+
+/* From the top down, each kind over the one before, so that no white shows between them. */
+static void draw_stack(Raster *raster, Box sliver, const float weights[BRANCH_COUNT]) {
+    double height = sliver.bottom - sliver.top, bottom = sliver.bottom;
+    for (int kind = BRANCH_COUNT - 1; kind >= 0; kind--) {
+        double next_top = fmin(sliver.top + weights[kind] * height, bottom);
+        sliver.bottom = kind == 0 ? bottom : fmin(ceil(next_top), bottom);
+        raster_fill(raster, sliver, BRANCHES[kind].rgb, 1);
+        sliver.top = next_top;
+    }
+}
+
+/* Too thin to stack: the most likely kind, paler as it is less sure. */
+static void draw_winner(Raster *raster, Box sliver, const float weights[BRANCH_COUNT]) {
+    int kind = branch_likeliest(weights);
+    raster_fill(raster, sliver, BRANCHES[kind].rgb, 1.35 * weights[kind] - 0.35);
+}
+
+static void draw_block_history(Figure *figure, const Axes *axes, const MixtureHistory *mixtures,
+                               int block, Painter paint) {
+    const Box *box = &axes->box;
+    for (int column = 0; column < (int)(box->right - box->left); column++) {
+        float weights[BRANCH_COUNT];
+        weights_at(weights, mixtures, block, axes, column);
+        paint(&figure->raster,
+              (Box){box->left + column, box->top, box->left + column + 1, box->bottom}, weights);
+    }
+}
+
+static Scale steps_of(const MixtureHistory *mixtures, int intervals) {
+    return scale_steps((double)mixtures->steps[0], (double)mixtures_search_end(mixtures),
+                       intervals);
+}
+
+/* plots/step<N>.png: a heat map of block kinds by blocks. A deep stack wraps into several bands. */
+
 static const Box MAP_AREA = {160, 112, 1052, 748};
 enum { TALLEST_CELL = 184, WIDEST_CELL = 300, KEY_LEFT = 1072, KEY_STRIP = 36 / BRANCH_COUNT };
+enum { BAND_BLOCKS = 16, WAY_HEIGHT = 210, WAY_ROOM = 310 };
 
 typedef struct {
     int columns, bands;
@@ -19,11 +73,12 @@ typedef struct {
     Box box;
 } Grid;
 
-static Grid grid_for(int blocks) {
-    Grid grid = {.bands = CEIL_DIV(blocks, blocks <= 96 ? 16 : 32)};
+static Grid grid_for(int blocks, double room_below) {
+    Grid grid = {.bands = CEIL_DIV(blocks, blocks <= 96 ? BAND_BLOCKS : 2 * BAND_BLOCKS)};
     grid.columns = CEIL_DIV(blocks, grid.bands);
     grid.gap = grid.bands <= 4 ? 34 : 23;
-    double width = MAP_AREA.right - MAP_AREA.left, height = MAP_AREA.bottom - MAP_AREA.top;
+    double width = MAP_AREA.right - MAP_AREA.left,
+           height = MAP_AREA.bottom - MAP_AREA.top - room_below;
     grid.cell_width = fmin(floor(width / grid.columns), WIDEST_CELL);
     grid.cell_height = fmin(floor((height / grid.bands - grid.gap) / BRANCH_COUNT), TALLEST_CELL);
     grid.band_height = BRANCH_COUNT * grid.cell_height + grid.gap;
@@ -120,7 +175,8 @@ static void draw_headings(Figure *figure, const Status *status) {
     if (status->blocks > 0)
         figure_text(figure, (Point){PLOT_WIDTH / 2.0, 76},
                     (TextStyle){LABEL_SIZE, FAINT_INK, .align = ALIGN_CENTRE}, "%s%s%s",
-                    !status->is_supernet ? "architecture"
+                    !status->is_supernet              ? "architecture"
+                    : status_open_blocks(status) == 0 ? "every block has settled"
                     : status_stack(status) == status->chosen
                         ? "the blocks chosen by measurement are framed"
                         : "the most likely blocks are framed",
@@ -128,7 +184,36 @@ static void draw_headings(Figure *figure, const Status *status) {
                     status->blocks <= MOST_LETTERS ? status_stack(status) : "");
 }
 
-void plot_mixture(Buffer *png, const Status *status) {
+/* Under each block's column, its mixture from the first step on. */
+static void draw_ways(Figure *figure, const Grid *grid, const MixtureHistory *mixtures) {
+    double top = MAP_AREA.bottom - 32 - WAY_HEIGHT;
+    bool has_settled = false;
+    for (int block = 0; block < mixtures->blocks; block++) {
+        Box cell = cell_of(grid, block, 0);
+        Axes axes = {{cell.left + 4, top, cell.right - 4, top + WAY_HEIGHT},
+                     .x = steps_of(mixtures, 2)};
+        draw_block_history(figure, &axes, mixtures, block, draw_stack);
+        raster_frame(&figure->raster, axes.box, 1, INK);
+        int64_t settled = mixtures_settled_step(mixtures, block);
+        has_settled |= settled >= 0;
+        if (settled >= 0)
+            figure_text(figure, (Point){(cell.left + cell.right) / 2, axes.box.bottom + 15},
+                        (TextStyle){TICK_SIZE, INK, .align = ALIGN_CENTRE}, "%s",
+                        format_count(settled).text);
+    }
+    TextStyle label = {TICK_SIZE, INK, .align = ALIGN_RIGHT};
+    figure_text(figure, (Point){grid->box.left - 10, top + WAY_HEIGHT / 2.0}, label,
+                "the way there");
+    if (has_settled)
+        figure_text(figure, (Point){grid->box.left - 10, top + WAY_HEIGHT + 15}, label,
+                    "settled by step");
+    figure_text(figure, (Point){(grid->box.left + grid->box.right) / 2, top + WAY_HEIGHT + 48},
+                (TextStyle){LABEL_SIZE, INK, .align = ALIGN_CENTRE},
+                "each block's mixture over the first %s steps",
+                format_count(mixtures_search_end(mixtures)).text);
+}
+
+void plot_mixture(Buffer *png, const MixtureHistory *mixtures, const Status *status) {
     Figure *figure = figure_create(png);
     if (!figure)
         return;
@@ -136,7 +221,11 @@ void plot_mixture(Buffer *png, const Status *status) {
     if (status->blocks == 0) {
         figure_note(figure, (Box){0, 0, PLOT_WIDTH, PLOT_HEIGHT}, "this model has no blocks");
     } else {
-        Grid grid = grid_for(status->blocks);
+        bool has_ways = status->is_supernet && status->blocks <= BAND_BLOCKS &&
+                        mixtures->blocks == status->blocks && mixtures->count > 1;
+        Grid grid = grid_for(status->blocks, has_ways ? WAY_ROOM : 0);
+        if (has_ways)
+            draw_ways(figure, &grid, mixtures);
         for (int block = 0; block < status->blocks; block++)
             draw_block(figure, &grid, block, status);
         draw_key(figure, &grid);
@@ -152,59 +241,6 @@ void plot_mixture(Buffer *png, const Status *status) {
 static const Box AREA = {96, 104, 1168, 728};
 enum { MOST_ROOMY_PANELS = 20, MOST_PANELS = 64 };
 
-typedef void (*Painter)(Raster *raster, Box sliver, const float weights[BRANCH_COUNT]);
-
-/* The block's weights in the middle of a pixel column, between the snapshots on either side. */
-static void weights_at(float weights[BRANCH_COUNT], const MixtureHistory *mixtures, int block,
-                       const Axes *axes, int column) {
-    double position = (column + 0.5) / (axes->box.right - axes->box.left);
-    double step = axes->x.low + position * (axes->x.high - axes->x.low);
-    int before = 0, after = mixtures->count - 1;
-    while (after - before > 1) {
-        int middle = (before + after) / 2;
-        *((double)mixtures->steps[middle] <= step ? &before : &after) = middle;
-    }
-    double span = (double)(mixtures->steps[after] - mixtures->steps[before]);
-    double share = span > 0 ? (step - (double)mixtures->steps[before]) / span : 0;
-    const float *from = mixtures->weights[before * mixtures->blocks + block];
-    const float *to = mixtures->weights[after * mixtures->blocks + block];
-    for (Branch kind = 0; kind < BRANCH_COUNT; kind++)
-        weights[kind] = (float)(from[kind] + share * (to[kind] - from[kind]));
-}
-
-/* From the top down, each kind over the one before, so that no white shows between them. */
-static void draw_stack(Raster *raster, Box sliver, const float weights[BRANCH_COUNT]) {
-    double height = sliver.bottom - sliver.top, bottom = sliver.bottom;
-    for (int kind = BRANCH_COUNT - 1; kind >= 0; kind--) {
-        double next_top = fmin(sliver.top + weights[kind] * height, bottom);
-        sliver.bottom = kind == 0 ? bottom : fmin(ceil(next_top), bottom);
-        raster_fill(raster, sliver, BRANCHES[kind].rgb, 1);
-        sliver.top = next_top;
-    }
-}
-
-/* Too thin to stack: the most likely kind, paler as it is less sure. */
-static void draw_winner(Raster *raster, Box sliver, const float weights[BRANCH_COUNT]) {
-    int kind = branch_likeliest(weights);
-    raster_fill(raster, sliver, BRANCHES[kind].rgb, 1.35 * weights[kind] - 0.35);
-}
-
-static void draw_block_history(Figure *figure, const Axes *axes, const MixtureHistory *mixtures,
-                               int block, Painter paint) {
-    const Box *box = &axes->box;
-    for (int column = 0; column < (int)(box->right - box->left); column++) {
-        float weights[BRANCH_COUNT];
-        weights_at(weights, mixtures, block, axes, column);
-        paint(&figure->raster,
-              (Box){box->left + column, box->top, box->left + column + 1, box->bottom}, weights);
-    }
-}
-
-static Scale steps_of(const MixtureHistory *mixtures, int intervals) {
-    return scale_steps((double)mixtures->steps[0], (double)mixtures->steps[mixtures->count - 1],
-                       intervals);
-}
-
 /* The block's number, and its kind in the stack, in as many words as fit. */
 static void draw_heading(Figure *figure, Box box, const MixtureHistory *mixtures, int block,
                          const char *chosen) {
@@ -214,7 +250,11 @@ static void draw_heading(Figure *figure, Box box, const MixtureHistory *mixtures
     double width = box.right - box.left, size = width > 230 ? TICK_SIZE : 14;
     Point at = {(box.left + box.right) / 2, box.top - 0.8 * size};
     TextStyle style = {size, INK, .align = ALIGN_CENTRE};
-    if (width > 230)
+    int64_t settled = mixtures_settled_step(mixtures, block);
+    if (width > 300 && settled >= 0 && last[winner] > 0)
+        figure_text(figure, at, style, "block %d: %s, settled by %s", block + 1, kind->name,
+                    format_count(settled).text);
+    else if (width > 230)
         figure_text(figure, at, style, "block %d: %s %.2f", block + 1, kind->name, last[winner]);
     else if (width > 150)
         figure_text(figure, at, style, "%d: %s %.2f", block + 1, kind->name, last[winner]);
@@ -264,7 +304,7 @@ void plot_search(Buffer *png, const MixtureHistory *mixtures, const Status *stat
                              ? status->chosen
                              : NULL;
     figure_title(figure, !has_panels ? "The most likely kind of each block, paler where less sure"
-                         : chosen
+                         : chosen && status_open_blocks(status)
                              ? "The mixture of each block, and its kind as chosen by measurement"
                              : "The mixture of each block during the search");
     if (mixtures->count == 0) {

@@ -35,12 +35,13 @@ static void drop_oldest(PlotFiles *plots) {
     memmove(plots->owed, plots->owed + 1, (size_t)--plots->owed_count * sizeof *plots->owed);
 }
 
-void plot_files_add_mixture(PlotFiles *plots, TensorboardLog *tensorboard, const Status *status) {
+void plot_files_add_mixture(PlotFiles *plots, TensorboardLog *tensorboard, const History *logged,
+                            const Status *status) {
     if (plots->owed_count == PLOT_BACKLOG)
         drop_oldest(plots);
     MixturePicture *picture = &plots->owed[plots->owed_count++];
     *picture = (MixturePicture){.step = status->step};
-    plot_mixture(&picture->png, status);
+    plot_mixture(&picture->png, &logged->mixtures, status);
     tensorboard_log_add_plot(tensorboard, status->step, &picture->png);
 }
 

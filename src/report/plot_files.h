@@ -28,7 +28,8 @@ typedef struct {
 void plot_files_rewind(PlotFiles *plots, const OutputFolder *destination, int64_t step,
                        bool has_rows);
 /* Draws the status's mixture, for the next flush and for TensorBoard. */
-void plot_files_add_mixture(PlotFiles *plots, TensorboardLog *tensorboard, const Status *status);
+void plot_files_add_mixture(PlotFiles *plots, TensorboardLog *tensorboard, const History *logged,
+                            const Status *status);
 /* Writes what is owed. */
 bool plot_files_flush(PlotFiles *plots, const OutputFolder *destination, const History *logged,
                       const Status *status, Error *error);

@@ -265,7 +265,8 @@ static bool draw_overviews(Reporter *reporter, const Status *status) {
 void reporter_plot(Reporter *reporter) {
     Status status;
     monitor_copy_status(reporter->monitor, &status);
-    plot_files_add_mixture(&reporter->plots, &reporter->metrics_log.tensorboard, &status);
+    plot_files_add_mixture(&reporter->plots, &reporter->metrics_log.tensorboard,
+                           &reporter->metrics_log.logged.history, &status);
     flush_records(reporter, FILE_VOLATILE);
     if (draw_overviews(reporter, &status))
         reporter_event(reporter, NOTICE_INFO, "wrote " RUN_PLOTS_FOLDER "/%s%s",
@@ -362,7 +363,8 @@ static void redraw_plots(Reporter *reporter, bool has_choice) {
     monitor_copy_status(reporter->monitor, &status);
     if (has_choice) {
         reporter->metrics_log.tensorboard.next_image_step = reporter->step;
-        plot_files_add_mixture(&reporter->plots, &reporter->metrics_log.tensorboard, &status);
+        plot_files_add_mixture(&reporter->plots, &reporter->metrics_log.tensorboard,
+                               &reporter->metrics_log.logged.history, &status);
         flush_records(reporter, FILE_VOLATILE);
     }
     draw_overviews(reporter, &status);

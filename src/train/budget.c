@@ -51,7 +51,7 @@ static bool time_steps(Budget *budget, Learner *learner, const Progress *progres
     /* The first step touches the memory, and is not timed. */
     for (int64_t step = 0; step <= TIMED_STEPS || clock_seconds() - began < enough; step++) {
         StepResult unused;
-        learner_step(learner, &(StepPlan){step, learner->settings->max_lr / 100, 1, false},
+        learner_step(learner, &(StepPlan){step, learner->settings->max_lr / 100, .tau = 1},
                      &unused);
         if (step == 0)
             began = clock_seconds();
@@ -63,12 +63,12 @@ static bool time_steps(Budget *budget, Learner *learner, const Progress *progres
     return true;
 }
 
-/* A search soon skips most branches, so it is timed as the stack that it leans to. */
+/* A search soon skips most branches, or settles, so it is timed as a stack. */
 static bool time_model(Budget *budget, Settings settings, const Progress *progress, Error *error) {
     bool searches = !settings.architecture[0] && settings.num_layers > 0;
     if (!engine_check_training(&settings, budget->teacher, error))
         return false;
-    if (searches && settings.skip_threshold > 0)
+    if (searches && (settings.skip_threshold > 0 || settings.arch_settle_steps))
         model_alternating_stack(settings.architecture, settings.num_layers);
     Learner learner;
     bool ok = learner_create(&learner, &settings, budget->corpus, budget->teacher, error);
@@ -76,11 +76,12 @@ static bool time_model(Budget *budget, Settings settings, const Progress *progre
         model_initialize(learner.model, &settings, corpus_token_counts(budget->corpus));
     ok = ok && learner_start(&learner, error) && time_steps(budget, &learner, progress, error);
     learner_free(&learner);
-    /* A search scores its mixture, which has every branch, and one stack or two. */
+    /* Until it settles, a search scores its mixture, which has every branch, and a stack or two. */
+    bool stays_mixed = searches && !settings.arch_settle_steps;
     budget->validation_seconds = scored_batches(budget, &settings, SPLIT_VALID) *
                                  settings.eval_batch_size / settings.batch_size * SCORING_PRICE *
-                                 (settings.pointer_len ? POINTER_PRICE : 1) * (searches ? 3 : 1) *
-                                 budget->step_seconds;
+                                 (settings.pointer_len ? POINTER_PRICE : 1) *
+                                 (stays_mixed ? 3 : 1) * budget->step_seconds;
     budget->step_seconds *= searches ? SEARCH_PRICE : 1;
     return ok;
 }

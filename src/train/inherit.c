@@ -5,6 +5,7 @@
 #include "parxl/config/option.h"
 #include "parxl/config/preset.h"
 #include "parxl/data/corpus.h"
+#include "parxl/train/result.h"
 #include "recipe.h"
 #include "run_paths.h"
 
@@ -96,6 +97,9 @@ static void drop_repeated(Settings *flags, const Inheritance *inheritance) {
     /* A tokenizer comes out smaller than was asked if its text has no more to give. */
     if (flags->vocab_size >= inheritance->settings.vocab_size)
         settings_withdraw(flags, OPTION_vocab_size);
+    const char *found = result_found_stack(inheritance->file);
+    if (found && inheritance->flag != OPTION_teacher && (size_t)flags->num_layers == strlen(found))
+        settings_withdraw(flags, OPTION_num_layers);
     if (inheritance->flag == OPTION_derive_from) {
         branch_drop_identity(flags->architecture, flags->architecture);
         if (flags->num_layers == inheritance->file->settings.num_layers)

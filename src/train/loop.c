@@ -47,8 +47,6 @@ static bool between_batches(void *context, Phase phase, double fraction) {
 
 static bool evaluate(Loop *loop, StepScore *score, Scoring scoring) {
     Trainer *trainer = &loop->trainer;
-    if (score->step != trainer->state.step)
-        scoring.other = trainer->result.model;
     trainer->is_scoring = true;
     loop->is_scoring_other = scoring.other != NULL;
     bool is_whole = learner_score(&trainer->learner, score, scoring,
@@ -65,6 +63,14 @@ static Scoring validation_at(const Trainer *trainer, int64_t step, Choice *choic
     double steps = (double)MIN(step, plan_validation_period(&trainer->plan));
     double tokens = steps * (double)learner_step_tokens(&trainer->learner) / 8;
     return (Scoring){SPLIT_VALID, pointer, .choosing = {choice, tokens}};
+}
+
+/* For a score of the result: its weights, unless they are the learner's. */
+static Scoring of_result(const Trainer *trainer, Scoring scoring) {
+    Model *model = trainer->result.model;
+    if (memcmp(model->weights, trainer->learner.model->weights, model->size * sizeof(float)) != 0)
+        scoring.other = model;
+    return scoring;
 }
 
 static bool validation_is_due(const Trainer *trainer) {
@@ -124,10 +130,11 @@ static bool rescore_result(Loop *loop) {
     Trainer *trainer = &loop->trainer;
     Result *result = &trainer->result;
     StepScore valid = {.step = result->valid.step};
-    if (!evaluate(loop, &valid,
-                  validation_at(trainer, valid.step, &result->choice, POINTER_AS_STORED)))
+    Scoring scoring = validation_at(trainer, valid.step, &result->choice, POINTER_AS_STORED);
+    if (!evaluate(loop, &valid, of_result(trainer, scoring)))
         return false;
     result->valid = valid;
+    result_keep_stack(result, &trainer->plan.settings);
     result->fingerprint = trainer->learner.fingerprint;
     result->is_saved = false;
     if (valid.step <= trainer->state.step)
@@ -146,8 +153,8 @@ static bool test_result(Loop *loop) {
     StepScore test = {.step = result->valid.step};
     if (!corpus_split(trainer->corpus, SPLIT_TEST) || trainer->state.test.step == test.step)
         return true;
-    if (!evaluate(loop, &test,
-                  (Scoring){SPLIT_TEST, POINTER_AS_STORED, .choosing = {&result->choice, 0}}))
+    Scoring scoring = {SPLIT_TEST, POINTER_AS_STORED, .choosing = {&result->choice, 0}};
+    if (!evaluate(loop, &test, of_result(trainer, scoring)))
         return false;
     trainer->state.test = result->test = test;
     result->is_saved = false;

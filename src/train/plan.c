@@ -169,9 +169,9 @@ static void take_flags(Plan *plan, const Plan *before, PlanEvent event) {
 
 /* The settings that follow from the length are chosen anew, but for those that the user gave. */
 static void suit_length(Plan *plan) {
-    static const OptionId FOLLOWERS[] = {OPTION_dropout_rate,  OPTION_embedding_dropout,
-                                         OPTION_token_dropout, OPTION_weight_decay,
-                                         OPTION_warmup_steps,  OPTION_arch_freeze_steps};
+    static const OptionId FOLLOWERS[] = {
+        OPTION_dropout_rate, OPTION_embedding_dropout, OPTION_token_dropout,    OPTION_weight_decay,
+        OPTION_warmup_steps, OPTION_arch_freeze_steps, OPTION_arch_settle_steps};
     for (size_t i = 0; i < COUNT_OF(FOLLOWERS); i++)
         plan->settings.origins[FOLLOWERS[i]] =
             settings_is_given(&plan->asked, FOLLOWERS[i]) ? ORIGIN_STORED : ORIGIN_FITTED;

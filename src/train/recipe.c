@@ -13,7 +13,8 @@ enum {
     TOKEN_BUDGET = 3000000,
     MOST_EPOCHS = 8, /* more would mostly teach a short text by heart */
     FEWEST_ROWS = 4,
-    STRETCH_MEMORIES = 8, /* or a shuffled stretch would seldom fill the memory */
+    STRETCH_MEMORIES = 8,     /* or a shuffled stretch would seldom fill the memory */
+    FEWEST_SETTLE_STEPS = 50, /* fewer would settle by chance */
     MOST_BUDGET_EPOCHS = 60,
     MOST_LABELLED_EPOCHS = 20,
 };
@@ -176,6 +177,9 @@ void recipe_fit_to_length(Settings *settings, int64_t steps_per_epoch) {
         settings->warmup_steps = MIN(settings->warmup_steps, total_steps / 10);
     if (may_fit(settings, OPTION_arch_freeze_steps))
         settings->arch_freeze_steps = MIN(settings->arch_freeze_steps, total_steps / 4);
+    if (may_fit(settings, OPTION_arch_settle_steps))
+        settings->arch_settle_steps =
+            MIN(settings->arch_settle_steps, MAX(total_steps / 4, FEWEST_SETTLE_STEPS));
     if (settings->preset != PRESET_QUICK)
         return;
     double epochs = (double)total_steps / (double)steps_per_epoch;

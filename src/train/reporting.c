@@ -149,6 +149,8 @@ void reporting_begin(Reporting *reporting, const RunSpec *spec, const char *fold
                         .skips_plots_at_stop = spec->is_stage,
                     });
     buffer_free(&config);
+    for (int block = 0; block < reporting->learner->model->blocks; block++)
+        reporting->has_settled[block] = mixture_is_settled(mixture[block]);
     announce_plan(reporting, folder);
     warn_of_idle_flags(reporting, spec);
 }
@@ -192,6 +194,24 @@ static void announce_time(const Reporting *reporting) {
                    is_long ? "; --total_steps plans a shorter run, and a stop loses nothing" : "");
 }
 
+static void announce_settling(Reporting *reporting, Mixture mixture) {
+    const Model *model = reporting->learner->model;
+    bool has_news = false;
+    for (int block = 0; reporting->plan->settings.arch_settle_steps && block < model->blocks;
+         block++)
+        if (!reporting->has_settled[block] && mixture_is_settled(mixture[block])) {
+            has_news = reporting->has_settled[block] = true;
+            reporter_event(reporting->reporter, NOTICE_INFO, "block %d has settled on %s",
+                           block + 1, BRANCHES[branch_likeliest(mixture[block])].name);
+        }
+    if (!has_news || model_open_blocks(model))
+        return;
+    Setting_PATTERN letters;
+    model_architecture(letters, model);
+    reporter_event(reporting->reporter, NOTICE_INFO, "the search is over; training goes on with %s",
+                   letters);
+}
+
 void reporting_step(Reporting *reporting, const StepPlan *update, const StepResult *result,
                     double seconds) {
     const Settings *s = &reporting->plan->settings;
@@ -208,6 +228,7 @@ void reporting_step(Reporting *reporting, const StepPlan *update, const StepResu
                       .seconds = seconds,
                       .metrics = result->metrics,
                       .mixture = read_mixture(mixture, reporting->learner->model)});
+    announce_settling(reporting, mixture);
     bool is_announced = reporting->seconds >= ESTIMATE_AFTER_SECONDS;
     reporting->steps++;
     reporting->seconds += seconds;

@@ -14,6 +14,7 @@ typedef struct {
     const Result *result;
     double steps, seconds; /* that this start has made, and spent in them */
     Trend announced_trend;
+    bool has_settled[MAX_BLOCKS];
 } Reporting;
 
 /* Attaches the reporter to the run folder, and announces the plan. `mark` is the restored

@@ -1,5 +1,8 @@
 #include "parxl/train/result.h"
 
+#include "parxl/model/cost.h"
+#include "parxl/model/route.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -50,6 +53,21 @@ void result_take(Result *result, const Model *model, const StepScore *valid, con
     *result = (Result){result->model, *valid, {.step = NO_STEP}, *choice, fingerprint, false};
 }
 
+bool result_is_stack(const Result *result, const Settings *settings) {
+    return choice_suffices(&result->choice, result->valid.score.loss, settings);
+}
+
+void result_keep_stack(Result *result, const Settings *settings) {
+    if (result_is_stack(result, settings))
+        route_settle_on(result->model, result->choice.stacks[0]);
+}
+
+const char *result_found_stack(const ModelFile *file) {
+    return safetensors_metadata(&file->file, "found_by") && file->settings.architecture[0]
+               ? file->settings.architecture
+               : NULL;
+}
+
 bool result_needs_rescoring(const Result *result, uint32_t fingerprint) {
     return result->valid.step != NO_STEP &&
            (result->fingerprint != fingerprint || !result->valid.part_count);
@@ -80,21 +98,55 @@ bool result_write(const Result *result, const char *path, const char *kind, cons
                           .tokenizer = tokenizer,
                           .choice = &result->choice,
                           .extra = {.metadata = notes.entries, .metadata_count = notes.count}};
-    return model_file_write(path, &spec, error);
+    if (!result_is_stack(result, &plan->settings))
+        return model_file_write(path, &spec, error);
+
+    Settings settings = plan->settings;
+    memcpy(settings.architecture, result->choice.stacks[0], sizeof settings.architecture);
+    Model *stack = model_view_stack(result->model, settings.architecture, error);
+    if (!stack)
+        return false;
+    settings.num_layers = stack->blocks;
+    notes_add_text(&notes, "found_by", "search");
+    spec.settings = &settings;
+    spec.model = stack;
+    spec.choice = NULL;
+    spec.extra.metadata_count = notes.count;
+    bool ok = model_file_write(path, &spec, error);
+    model_free(stack);
+    return ok;
+}
+
+/* Back into a supernet, which is settled on it. */
+static bool read_stack(Result *result, const ModelFile *file, double loss, Error *error) {
+    Model *model = result->model;
+    const char *letters = result_found_stack(file);
+    if (!model->is_supernet || strlen(letters) != (size_t)model->blocks)
+        return error_set(error, "%s is of another search.", file->file.path);
+    Model *stack = model_view_stack(model, letters, error);
+    bool ok = stack && model_file_read_weights(file, stack, error);
+    model_free(stack);
+    route_settle_on(model, letters);
+    result->choice = (Choice){.count = 1,
+                              .loss = loss,
+                              .cost = model_relative_cost(&model->shape, letters, model->blocks)};
+    memcpy(result->choice.stacks[0], letters, (size_t)model->blocks);
+    return ok;
 }
 
 bool result_read(Result *result, const ModelFile *file, const Settings *settings, Error *error) {
     double loss;
+    result->choice = file->choice;
     if (!model_file_numbers(file, "valid_loss", &loss, 1, error) ||
-        !model_file_read_weights(file, result->model, error))
+        !(result_found_stack(file) ? read_stack(result, file, loss, error)
+                                   : model_file_read_weights(file, result->model, error)))
         return false;
     /* Under another cost, a search's stack must be chosen again. */
     bool has_same_cost =
-        !file->choice.count || (file->settings.target_cost == settings->target_cost &&
-                                file->settings.cost_weight == settings->cost_weight);
+        !result->choice.count || (file->settings.target_cost == settings->target_cost &&
+                                  file->settings.cost_weight == settings->cost_weight);
     result->valid = notes_score(file, "valid");
     result->test = notes_score(file, "test");
-    result->choice = file->choice;
     result->fingerprint = has_same_cost ? (uint32_t)notes_count(file, "valid_fingerprint", 0) : 0;
     return true;
 }

@@ -140,6 +140,7 @@ void saving_new_result(Trainer *trainer) {
         return;
     result_take(&trainer->result, engine_scored_model(learner->engine), &trainer->state.valid,
                 &trainer->state.choice, learner->fingerprint);
+    result_keep_stack(&trainer->result, &trainer->plan.settings);
     if (!run_folder_hold(&trainer->folder, &error) || !write_result(trainer, &error))
         warn_of_failure(trainer, &error);
 }

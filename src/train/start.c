@@ -343,8 +343,14 @@ static bool check_teacher(const Trainer *trainer, uint32_t stored, Error *error)
 /* After a kill, a model may be ahead of the newest checkpoint, and the run will come to it again.
  * With other settings it will not. */
 static bool drop_abandoned(ModelFile **file, const Trainer *trainer, Error *error) {
-    if (!*file || (*file)->step <= trainer->state.step ||
-        !plan_differs(&(*file)->settings, &trainer->plan.settings))
+    if (!*file || (*file)->step <= trainer->state.step)
+        return true;
+    Settings its = (*file)->settings;
+    if (result_found_stack(*file)) {
+        its.num_layers = (int)strlen(its.architecture);
+        its.architecture[0] = '\0';
+    }
+    if (!plan_differs(&its, &trainer->plan.settings))
         return true;
     bool ok = move_to_kept(trainer, *file, error);
     model_file_free(*file);

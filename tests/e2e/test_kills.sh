@@ -31,6 +31,12 @@ kill_at_random_moments() {
 
 test_kills_at_random_moments() { kill_at_random_moments; }
 
+test_kills_while_blocks_settle() {
+    kill_at_random_moments --num_layers=6 --arch_settle_steps=24 --arch_lr=0.3 --target_cost=0.7 \
+        --checkpoint_frequency=3
+    assert_contains unbroken/training.log 'the search is over'
+}
+
 # On this validation text an early model is the best, and it is often ahead of the last checkpoint.
 test_kills_of_a_run_whose_best_is_not_its_last() {
     make_text other.txt 200

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # The search, and the runs that start from another model.
+# shellcheck disable=SC2016
 source "$(dirname "$0")/lib.sh"
 
 QUIET=(--validation_frequency=100000 --plot_frequency=0)
@@ -40,6 +41,57 @@ test_the_search_chooses_attention_and_drops_blocks_as_they_cost_more() {
 train_parent() {
     make_text text.txt
     expect 0 "$PARXL" train text.txt "${TINY[@]}" "${QUIET[@]}" --total_steps=150 "$@"
+}
+
+test_a_settled_search_delivers_its_stack_alone() {
+    local search=(--num_layers=4 --target_cost=0.7 --total_steps=40 --arch_settle_steps=20) letters flag
+    train_parent "${search[@]}" --test_file=text.txt
+    assert_equal "$(grep -c 'block . has settled on' stdout)" 4
+    assert_contains stdout 'the model is that alone'
+    letters=$(architecture_of runs/text)
+    assert_contains runs/text/training.log "training goes on with $letters"
+    train_parent --architecture="$letters" --total_steps=1 --run_dir=fixed
+    expect 0 "$PARXL" inspect fixed --json
+    cp stdout fixed.json
+    local model
+    for model in best model; do
+        expect 0 "$PARXL" inspect runs/text/$model.safetensors --json
+        assert_json stdout '.parameters == $fixed[0].parameters and .cost <= 0.7 and
+            (.mixture | length == 4)' --slurpfile fixed fixed.json
+    done
+    expect 0 "$PARXL" eval runs/text text.txt --json
+    assert_json stdout '.loss - ($rows | last).loss | fabs < 1e-6' --slurpfile rows runs/text/metrics.jsonl
+
+    for flag in derive_from init_checkpoint; do
+        train_parent --num_layers=4 --$flag=runs/text --run_dir=$flag --total_steps=1 --max_lr=1e-12
+        assert_equal "$(architecture_of $flag)" "${letters//-/}"
+        assert is_below "($(last_loss $flag) - $(last_loss runs/text) | fabs)" 1e-4
+    done
+    train_parent --teacher=runs/text --total_steps=2
+    train_parent "${search[@]}" --total_steps=80
+    assert_lacks stdout 'has settled'
+    expect 0 "$PARXL" inspect runs/text --json
+    assert_json stdout ".step == 80 and .config.architecture == \"$letters\""
+
+    # Blocks that have settled cannot make up for those that a lower target takes away.
+    train_parent --num_layers=4 --target_cost=0.01 --total_steps=200
+    assert_contains stdout 'keeps the whole mixture, which scores better'
+}
+
+test_a_search_that_is_not_to_settle_keeps_its_mixture() {
+    train_parent --preset=base --total_steps=2 --run_dir=runs/text
+    assert_contains stdout 'keeps the whole mixture, since --arch_settle_steps is 0'
+    expect 0 "$PARXL" inspect runs/text --json
+    assert_json stdout '.config.architecture == "" and all(.mixture[][]; . > 0.3)'
+}
+
+# After one small step the blocks do next to nothing, so any stack is as good as the mixture.
+test_a_stack_that_scores_as_an_undecided_mixture_is_delivered_with_its_own_scores() {
+    train_parent --total_steps=1 --arch_settle_steps=100 --max_lr=1e-6 --test_file=text.txt
+    assert_contains stdout 'the model is that alone'
+    assert_json runs/text/metrics.jsonl 'map(.mixture // empty) | all(last[][]; . > 0.01)' -s
+    expect 0 "$PARXL" eval runs/text text.txt --json
+    assert_json stdout '.loss - ($rows | last).loss | fabs < 1e-7' --slurpfile rows runs/text/metrics.jsonl
 }
 
 test_a_derived_run_keeps_the_recipe_of_its_search() {

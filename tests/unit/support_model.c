@@ -151,7 +151,8 @@ Batch drawn_batch(const Model *model, int step) {
 StepResult step_on_drawn_batch(Engine *engine, const Model *model, int step, double lr) {
     Batch batch = drawn_batch(model, step);
     StepResult result;
-    bool is_finite = engine_step(engine, &batch, &(StepPlan){step, lr, 1, true}, &result);
+    bool is_finite =
+        engine_step(engine, &batch, &(StepPlan){step, lr, 1, .searches = true}, &result);
     batch_free(&batch);
     assert_true(is_finite);
     return result;

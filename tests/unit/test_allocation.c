@@ -53,7 +53,8 @@ static void check_steps(const char *objective) {
     long when_made = allocations;
     assert_true(when_made > at_first);
     for (int step = 0; step < 3; step++) {
-        assert_true(engine_step(engine, &batch, &(StepPlan){step, 0.01, 1, true}, &result));
+        assert_true(
+            engine_step(engine, &batch, &(StepPlan){step, 0.01, 1, .searches = true}, &result));
         engine_score(engine, &batch, NULL, losses);
     }
     assert_int_equal(allocations, when_made);

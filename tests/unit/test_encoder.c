@@ -20,7 +20,7 @@ static const char *const OBJECTIVES[] = {"objective=mlm num_labels=2 cutoffs=5,1
 static StepResult step_on(Model *model, const Batch *batch) {
     StepResult result;
     Engine *engine = engine_for(model, NULL);
-    assert_true(engine_step(engine, batch, &(StepPlan){0, 0.1, 1, true}, &result));
+    assert_true(engine_step(engine, batch, &(StepPlan){0, 0.1, 1, .searches = true}, &result));
     engine_free(engine);
     return result;
 }

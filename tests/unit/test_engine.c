@@ -190,7 +190,7 @@ static void check_spoilt_tensor(const char *flags, int index, float value) {
     }
     Batch batch = drawn_batch(pair[0].model, 1);
     StepResult result;
-    if (engine_step(pair[0].engine, &batch, &(StepPlan){1, 0.1, 1, true}, &result))
+    if (engine_step(pair[0].engine, &batch, &(StepPlan){1, 0.1, 1, .searches = true}, &result))
         fail_msg("%s path: a step with %g in %s was applied", kernels->name, value, tensor->name);
     assert_same_bits(&pair[0], &pair[1], "optimizer.");
     assert_false(model_is_finite(pair[0].model));
@@ -224,7 +224,8 @@ static void test_dropout_differs_by_row_step_and_seed(void **state) {
                             NULL);
         Batch batch = {settings_of(t.model)->batch_size, 20, zeros, zeros, .starts_rows = true};
         StepResult result;
-        assert_true(engine_step(t.engine, &batch, &(StepPlan){i == 3, 0, 1, true}, &result));
+        assert_true(
+            engine_step(t.engine, &batch, &(StepPlan){i == 3, 0, 1, .searches = true}, &result));
         losses[i] = result.loss;
         assert_true(i == 0 || fabs(losses[i] - losses[0]) > 1e-4);
         trainer_free(&t);

@@ -63,7 +63,7 @@ static void the_heat_map_puts_each_block_in_its_place(void **state) {
     view_clear(&view);
     status_set_mixture(&view.status, stack, 3);
     Buffer png = {0};
-    plot_mixture(&png, &view.status);
+    plot_mixture(&png, &view.history.mixtures, &view.status);
     decode(&png);
     Box cells[BRANCH_COUNT];
     for (int kind = 0; kind < BRANCH_COUNT; kind++)
@@ -83,10 +83,29 @@ static void the_heat_map_fits_any_depth(void **state) {
         view.status = (Status){.is_supernet = true, .step = 1000000000, .tau = 0.1};
         status_set_mixture(&view.status, mixture, DEPTHS[i]);
         Buffer png = {0};
-        plot_mixture(&png, &view.status);
+        plot_mixture(&png, &view.history.mixtures, &view.status);
         decode(&png);
         assert_true(find(BRANCHES[2].rgb, BELOW_LEGEND).count > 150);
     }
+}
+
+/* Feed-forward has no weight at the end, so its colour can only come from the way there. */
+static void the_heat_map_shows_the_way_of_a_search_that_is_long_over(void **state) {
+    (void)state;
+    static const float even[] = {0.5F, 0.5F, 0}, settled[] = {1, 0, 0};
+    view_clear(&view);
+    for (int step = 0; step <= 100000; step++)
+        history_add_mixture(&view.history, step, step < 160 ? even : settled, 1);
+    assert_int_equal(mixtures_settled_step(&view.history.mixtures, 0), 160);
+    view.status = (Status){.is_supernet = true, .step = 100000, .tau = 0.1};
+    status_set_mixture(&view.status, settled, 1);
+    Buffer png = {0};
+    plot_mixture(&png, &view.history.mixtures, &view.status);
+    decode(&png);
+    Box way = find(BRANCHES[BRANCH_FEED_FORWARD].rgb, (Box){0, 450, 1200, 800}).bounds;
+    Box whole = find(BRANCHES[BRANCH_ATTENTION].rgb, (Box){0, 450, 1200, 800}).bounds;
+    double share = (way.right - way.left) / (whole.right - whole.left);
+    assert_true(share > 0.8 && share < 0.95);
 }
 
 static void areas_in_the_search_plot_follow_the_weights(void **state) {
@@ -195,7 +214,7 @@ static void nothing_and_nonsense_can_be_drawn(void **state) {
     (void)state;
     view_clear(&view);
     Buffer png = {0};
-    plot_mixture(&png, &view.status);
+    plot_mixture(&png, &view.history.mixtures, &view.status);
     decode(&png);
     plot_search(&png, &view.history.mixtures, &view.status);
     decode(&png);
@@ -259,6 +278,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_heat_map_puts_each_block_in_its_place),
         cmocka_unit_test(the_heat_map_fits_any_depth),
+        cmocka_unit_test(the_heat_map_shows_the_way_of_a_search_that_is_long_over),
         cmocka_unit_test(areas_in_the_search_plot_follow_the_weights),
         cmocka_unit_test(a_fixed_stack_has_two_small_panels_for_three),
         cmocka_unit_test(a_falling_loss_runs_from_top_left_to_bottom_right),

@@ -152,7 +152,8 @@ static void check_training(Replay *r) {
         Batch batch = segment_of(r, "", step, plan[3] != 0);
         StepResult result;
         assert_true(engine_step(r->engine, &batch,
-                                &(StepPlan){step, plan[0], plan[1], plan[2] != 0}, &result));
+                                &(StepPlan){step, plan[0], plan[1], .searches = plan[2] != 0},
+                                &result));
         assert_close(result.loss, expected[0], "the loss");
         check_memory(r, step);
         check_gradients(r, step);

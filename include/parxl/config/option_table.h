@@ -153,6 +153,8 @@ enum {
       "the peak learning rate of the mixture weights") \
     X(COUNT, arch_freeze_steps, "0", 0, MAX_STEPS, SEARCH, FOR_TRAIN | FOR_BENCH, 0, \
       "steps before the mixture weights start to move") \
+    X(COUNT, arch_settle_steps, "0", 0, MAX_STEPS, SEARCH, FOR_TRAIN | FOR_BENCH, 0, \
+      "steps after those within which every block settles on one branch; 0 keeps the mixture") \
     X(REAL, gumbel_scale, "1", 0, 100, SEARCH, FOR_TRAIN | FOR_BENCH, 0, \
       "the strength of the Gumbel noise; 0 turns it off") \
     X(REAL, cost_weight, "0", 0, 1e6, SEARCH, FOR_TRAIN | FOR_BENCH, 0, \

@@ -43,7 +43,8 @@ int engine_threads(const Engine *engine);
 typedef struct {
     int64_t step; /* updates made before this one */
     double lr, tau;
-    bool searches; /* arch_logits and log_tau move */
+    bool searches;          /* arch_logits and log_tau move */
+    double settling_weight; /* above 0: a block settles once a branch has so much */
 } StepPlan;
 
 typedef struct {

@@ -23,10 +23,10 @@ typedef enum {
 typedef struct {
     Engine *engine; /* borrowed, like the settings */
     const Settings *settings;
-    Batch batch;              /* room for eval_batch_size x seq_len */
-    Totals *rows;             /* eval_batch_size */
-    struct LabelTally *tally; /* a classifier's; else NULL */
-    Confusions confusions;    /* of the last whole score */
+    Batch batch;               /* room for eval_batch_size x seq_len */
+    Totals *rows;              /* eval_batch_size */
+    struct LabelTally *tally;  /* a classifier's; else NULL */
+    Confusions confusions;     /* of the last whole score */
     const LabelCounts *labels; /* likewise, one for each */
     /* Likewise: its segments, dealt out in turn. Their spread shows how noisy it is. */
     Totals parts[SCORE_PARTS];
@@ -50,7 +50,7 @@ typedef struct {
     double tokens;  /* above 0: choose anew, spending about so many on the trials */
 } Choosing;
 
-/* The same, with the chosen stack's metrics. */
+/* The same, with the chosen stack's metrics. Where a new choice suffices, the score is its own. */
 bool evaluator_score_choice(Evaluator *evaluator, Score *score, const Split *split,
                             Choosing choosing, const Progress *progress, Error *error);
 /* A cheap score of the mixture, on about that many tokens, and without the pointer. */

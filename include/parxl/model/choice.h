@@ -27,13 +27,17 @@ typedef struct {
 /* About how many stacks choice_make() measures. */
 int choice_usual_trials(const Model *supernet);
 /* Looks for the lowest loss + cost_weight x cost share among the stacks within target_cost. It
- * leaves `loss` NaN. The result depends on the weights, the settings and the losses alone. */
+ * leaves `loss` NaN. A settled supernet within the target has made its choice. The result depends
+ * on the weights, the settings and the losses alone. */
 bool choice_make(Choice *choice, const Model *supernet, const Settings *settings,
                  StackScorer scorer, Error *error);
 /* Once choice->loss is known: a stack with a better objective on the same text takes the first
  * place. */
 void choice_challenge(Choice *choice, const Model *supernet, const Settings *settings,
                       const char *stack, double loss);
+/* Whether the chosen stack is to stand in for a mixture with this loss: it scores as well, in a
+ * search that settles. */
+bool choice_suffices(const Choice *choice, double mixture_loss, const Settings *settings);
 /* The stack that a model stands for: the chosen one, or without a choice its likeliest branches. */
 void choice_architecture(Setting_PATTERN letters, const Choice *choice, const Model *model);
 

@@ -63,6 +63,7 @@ typedef struct {
     size_t parameters;   /* the elements of the tensors that it learns */
     size_t size;         /* floats in `weights`: the parameters and the padding that aligns them */
     float *weights;      /* NULL in a model made by model_describe() */
+    bool is_view;        /* the weights are another model's */
     ModelLayout *layout; /* for the layers */
     /* The layers read this copy of the weights where there is one: see precision.h. */
     const PackedWeights *packed;
@@ -71,6 +72,9 @@ typedef struct {
 
 Model *model_create(ModelShape shape, Error *error);   /* zero weights */
 Model *model_describe(ModelShape shape, Error *error); /* no weights: for sizes and costs */
+/* A supernet's branches of these letters as a fixed stack, for reading and writing its tensors but
+ * not for running. It borrows the supernet's weights. */
+Model *model_view_stack(const Model *supernet, const char *letters, Error *error);
 void model_free(Model *model);
 
 /* Seeded starting weights. `token_counts` (vocab_size, by the model's ids) starts the softmax
@@ -91,6 +95,8 @@ bool model_is_finite(const Model *model);
 
 /* softmax(arch_logits); a fixed block has 1 for its kind. */
 void model_mixture(float mixture[BRANCH_COUNT], const Model *model, int block);
+/* The blocks of a supernet that have yet to settle on one branch. */
+int model_open_blocks(const Model *model);
 /* The most likely letters, as "sf-f"; `letters` holds blocks + 1 bytes. */
 void model_architecture(char *letters, const Model *model);
 #endif

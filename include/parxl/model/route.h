@@ -10,6 +10,7 @@ typedef struct {
     double soft[BRANCH_COUNT];   /* the weights, unless straight-through made those one-hot */
     double scores[BRANCH_COUNT]; /* (arch_logits + noise) / tau */
     double tau;
+    bool is_open; /* it has more than one branch left to weigh */
 } BlockRoute;
 
 typedef struct {
@@ -26,6 +27,13 @@ void route_draw(Route *route, const Model *model, const Settings *settings, int6
                 double tau);
 /* The Gumbel draw that route_draw() adds, before gumbel_scale. */
 double route_noise(int64_t seed, int64_t step, int block, Branch branch);
+
+/* Settles each block whose likeliest branch has that weight, the surest first: its other branches
+ * are closed for good. A block settles only on a branch that `target_cost` has room for beside
+ * those before it. The logits themselves record this, so the weights are all the state. */
+void route_settle(Model *supernet, double weight, double target_cost);
+/* Settles every block on its letter. */
+void route_settle_on(Model *supernet, const char *letters);
 
 /* Adds the gradients of a block's arch_logits and log_tau, given those of its weights. */
 void route_backward(float *gradient, const Model *model, const Route *route, int block,

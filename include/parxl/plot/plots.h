@@ -7,8 +7,9 @@
 
 enum { PLOT_WIDTH = 1200, PLOT_HEIGHT = 800, PLOT_CURVES = 8 };
 
-/* A heat map of the status's mixture, with its step and tau. */
-void plot_mixture(Buffer *png, const Status *status);
+/* A heat map of the status's mixture, with its step and tau. Under it goes the way that each block
+ * took there, if there is room. */
+void plot_mixture(Buffer *png, const MixtureHistory *mixtures, const Status *status);
 /* The loss with the status's best, over the learning rate, the gradient, tau and named metrics. */
 void plot_curves(Buffer *png, const History *history, const Status *status);
 /* Each block's mixture over time. */

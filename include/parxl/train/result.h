@@ -25,6 +25,12 @@ bool result_prefers(const Result *result, const StepScore *valid, bool is_last);
 /* Copies the weights. */
 void result_take(Result *result, const Model *model, const StepScore *valid, const Choice *choice,
                  uint32_t fingerprint);
+/* Whether the result is a search's chosen stack alone. Its file then holds nothing else. */
+bool result_is_stack(const Result *result, const Settings *settings);
+/* After a validation: if so, the model is made to compute that stack alone. */
+void result_keep_stack(Result *result, const Settings *settings);
+/* For the file of such a result, a letter for each block that was searched; else NULL. */
+const char *result_found_stack(const ModelFile *file);
 /* Whether its validation cannot be set beside one with this fingerprint, until it is made again. */
 bool result_needs_rescoring(const Result *result, uint32_t fingerprint);
 /* For a classifier that does no better than always naming the commonest label, the score that shows
