@@ -40,7 +40,7 @@ static bool take_label(Content *content, const char *name, const char *origin, E
     return true;
 }
 
-/* The space in front lets a tokenizer learn the first word as it will meet it. */
+/* The space in front lets a tokenizer learn a field's first word as it will meet it. */
 static bool take_row(Reader *reader, const char *text, size_t size, Error *error) {
     const Reading *reading = reader->reading;
     Buffer *line = &reader->line;
@@ -52,6 +52,10 @@ static bool take_row(Reader *reader, const char *text, size_t size, Error *error
         return true;
     buffer_truncate(line, 0);
     buffer_append(line, " ", 1);
+    for (const char *mark; (mark = memchr(text, FIELD_MARK, size)); text = mark + 1) {
+        buffer_printf(line, "%.*s %c ", (int)(mark - text), text, FIELD_MARK);
+        size -= (size_t)(mark + 1 - text);
+    }
     buffer_append(line, text, size);
     for (char *at = line->data; !line->failed && (at = strchr(at, '\n'));)
         *at = ' ';

@@ -56,7 +56,9 @@ static size_t pending(const Cutter *cutter) {
 static void add_row(const Cutter *cutter, size_t first, size_t count, bool is_pair) {
     const int32_t *specials = cutter->cut->vocabulary->specials;
     int32_t length = (int32_t)count + ROW_FRAME;
-    int32_t second = is_pair ? 1 + row_second_start((const void *)cutter->ids.data, (int)count, specials[SPECIAL_SEP]) : length;
+    int32_t second = is_pair ? 1 + row_second_start((const void *)cutter->ids.data, (int)count,
+                                                    specials[SPECIAL_SEP])
+                             : length;
     buffer_append(cutter->rows, &(RowHead){length, second, ROW_NO_LABEL, ROW_DRAWS_MASKS},
                   sizeof(RowHead));
     buffer_append(cutter->rows, &specials[SPECIAL_CLS], sizeof(int32_t));
@@ -110,7 +112,11 @@ static bool take_whole(Cutter *cutter, Workspace *workspace, int64_t *shortened,
     if (!row_encode(cutter->cut->vocabulary, workspace, &cutter->ids, line, size, true, error))
         return false;
     *shortened += pending(cutter) > cutter->room;
-    add_row(cutter, 0, MIN(pending(cutter), cutter->room), memchr(line, FIELD_MARK, size) != NULL);
+    bool is_pair = memchr(line, FIELD_MARK, size);
+    if (is_pair)
+        row_shorten_pair((void *)cutter->ids.data, pending(cutter), cutter->room,
+                         cutter->cut->vocabulary->specials[SPECIAL_SEP]);
+    add_row(cutter, 0, MIN(pending(cutter), cutter->room), is_pair);
     buffer_truncate(&cutter->ids, 0);
     return true;
 }

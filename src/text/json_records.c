@@ -197,8 +197,10 @@ static int64_t append_record(JsonReader *json, const cJSON *record) {
         const cJSON *field =
             cJSON_IsString(record) && i == 0 ? record : find_field(record, names[i]);
         json->has_fields |= (unsigned)(field != NULL) << i;
-        if (text->size > 0 && json->records->reading->marks_fields)
-            text->data[text->size - 1] = FIELD_MARK;
+        if (i > 0 && json->records->reading->marks_fields) {
+            buffer_truncate(text, text->size - path_has_suffix(buffer_text(text), "\n"));
+            buffer_printf(text, "%c", FIELD_MARK);
+        }
         if (names[1] && (cJSON_IsNumber(field) || cJSON_IsBool(field))) {
             append_scalar(text, field);
             buffer_append(text, "\n", 1);

@@ -65,6 +65,11 @@ bool records_add(Records *records, bool has_text, Error *error) {
     Reading *reading = records->reading;
     Buffer *text = &records->text;
     reading->records++;
+    if (reading->marks_fields && memchr(buffer_text(text), FIELD_MARK, text->size) &&
+        strspn(text->data, (char[]){FIELD_MARK, ' ', '\t', '\n', '\0'}) == text->size) {
+        buffer_truncate(text, 0);
+        has_text = false;
+    }
     if (reading->label_field) {
         if (!take_label(records, error))
             return false;

@@ -306,7 +306,8 @@ static bool take_row(TableReader *table, Row *row, Error *error) {
     if (table->is_fasttext)
         take_fasttext_labels(records, row->wanted);
     for (int i = 0; i < table->fields; i++) {
-        if (row->wanted[i].size > 0 && records->text.size > 0)
+        if (records->reading->marks_fields ? i > 0
+                                           : row->wanted[i].size > 0 && records->text.size > 0)
             buffer_printf(&records->text, "%c", records->reading->marks_fields ? FIELD_MARK : '\n');
         if (row->wanted[i].size > 0)
             append_cell(&records->text, row->wanted[i]);

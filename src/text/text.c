@@ -92,7 +92,6 @@ bool text_read_items(const char *path, const Settings *flags, TextUnit unit, Ite
     bool ok = reading_start(reading, flags, progress, error);
     reading->label_field = NULL;
     reading->needs_fields = settings_is_given(flags, OPTION_text_field) && flags->text_field[0];
-    reading->takes_usual = !reading->needs_fields;
     reading->takes_tables = reading->keeps_empty = unit == TEXT_RECORDS;
     ok = ok && source_find(source, path, SPLIT_VALID, reading, error);
     reading->pause = pause_stream;

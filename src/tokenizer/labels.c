@@ -104,17 +104,23 @@ static int32_t find_whole_number(const Labels *labels, const char *name) {
     return labels_find(labels, whole);
 }
 
-bool labels_is_missing(const Labels *labels, int32_t number) {
+static bool is_missing_mark(const char *name) {
     static const char MARKS[] = " NA N/A n/a #N/A <NA> NaN nan null NULL \\N ";
-    const char *name = labels_name(labels, number);
     char word[LABEL_SIZE + 2];
     snprintf(word, sizeof word, " %s ", name);
+    return !strchr(name, ' ') && strstr(MARKS, word);
+}
+
+bool labels_is_missing(const Labels *labels, int32_t number) {
+    const char *name = labels_name(labels, number);
     bool is_minus_one = value_of(name) == -1, has_codes = true, has_higher = false;
-    if (!is_minus_one && (strchr(name, ' ') || !strstr(MARKS, word)))
+    if (!is_minus_one && !is_missing_mark(name))
         return false;
     for (int32_t i = 0; i < labels->count; i++) {
         const char *other = labels_name(labels, i);
-        if (is_minus_one && i != number && value_of(other) < 0)
+        if (i == number || is_missing_mark(other))
+            continue;
+        if (is_minus_one && value_of(other) < 0)
             return false;
         has_higher |= value_of(other) > 1;
         has_codes &= strlen(other) <= 4 && !other[strspn(other, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")];
@@ -122,13 +128,20 @@ bool labels_is_missing(const Labels *labels, int32_t number) {
     return is_minus_one ? has_higher : !(has_codes && strcmp(name, "NA") == 0);
 }
 
-/* Whether the name is two other labels with a mark between them. */
+/* Whether the name is a list as Python prints one, or other labels with marks between them. */
 static bool joins_labels(const Labels *labels, const char *name) {
-    char first[LABEL_SIZE];
-    size_t size = strcspn(name, "#,;|+/");
-    snprintf(first, sizeof first, "%.*s", (int)size, name);
-    return name[size] && labels_find(labels, first) >= 0 &&
-           labels_find(labels, name + size + 1 + (name[size + 1] == ' ')) >= 0;
+    if (*name == '[' && strchr(name, ',') && name[strlen(name) - 1] == ']')
+        return name[1] == '\'' || name[1] == '"';
+    for (const char *at = name;; at += 1 + (at[1] == ' ')) {
+        char part[LABEL_SIZE];
+        int size = (int)strcspn(at, "#,;|+/");
+        snprintf(part, sizeof part, "%.*s", size, at);
+        if (labels_find(labels, part) < 0)
+            return false;
+        if (!at[size])
+            return at > name;
+        at += size;
+    }
 }
 
 /* Of values that are taken as classes, and may not be meant so. */
@@ -140,6 +153,11 @@ static void warn_of_other_values(const Labels *labels, const int64_t *texts, con
         const char *name = labels_name(labels, number);
         numbers += isfinite(value_of(name));
         fractions += value_of(name) != floor(value_of(name));
+        if (texts[number] > 0 && is_missing_mark(name) && !labels_is_missing(labels, number))
+            progress_notice(progress, NOTICE_WARNING,
+                            "%s: \"%s\" is taken as a class, since the other labels are codes too. "
+                            "If it marks a missing label, leave those cells empty.",
+                            what, name);
         if (texts[number] > 0 && joins_labels(labels, name) && joined++ == 0)
             progress_notice(progress, NOTICE_WARNING,
                             "%s seems to give some texts several labels, such as \"%s\". A "

@@ -5,6 +5,7 @@
 #include "parxl/text/reading.h"
 #include "parxl/tokenizer/id_order.h"
 
+#include <limits.h>
 #include <string.h>
 
 int32_t tokenizer_special(const Tokenizer *tokenizer, Special special) {
@@ -17,6 +18,14 @@ int row_second_start(const int32_t *ids, int count, int32_t separator) {
     while (at < count && ids[at] != separator)
         at++;
     return at + 1;
+}
+
+void row_shorten_pair(int32_t *ids, size_t count, size_t room, int32_t separator) {
+    size_t first = (size_t)row_second_start(ids, (int)MIN(count, INT_MAX - 1), separator) - 1;
+    if (count <= room || first >= count)
+        return;
+    size_t second = count - first, kept = MAX(MIN(first, room / 2), room - MIN(second, room));
+    memmove(ids + kept, ids + first, (room - kept) * sizeof *ids);
 }
 
 bool row_is_space(char byte) {
@@ -102,6 +111,9 @@ bool tokenizer_row(const Tokenizer *tokenizer, TokenList *row, size_t *dropped, 
     bool ok = encode_masked(vocabulary, &workspace, &ids, text, size, spec.reads_masks, error);
     size_t count = ids.size / sizeof(int32_t), room = (size_t)MAX(spec.length, ROW_FRAME) - 1;
     *dropped = count - MIN(count, room);
+    if (!ids.failed && memchr(text, FIELD_MARK, size))
+        row_shorten_pair((int32_t *)(void *)ids.data + 1, count - 1, room - 1,
+                         vocabulary->specials[SPECIAL_SEP]);
     buffer_truncate(&ids, room * sizeof(int32_t));
     append_special(&ids, vocabulary, SPECIAL_SEP);
     ok = ok && (!ids.failed || error_out_of_memory(error, "a row"));

@@ -40,12 +40,20 @@ test_missing_labels_are_skipped_unless_plainly_a_class() {
     train mood.csv
     assert_labels '-1 0 1'
     assert_lacks said skipped
+    rows 1 NA >>mood.csv
+    train mood.csv
+    assert_labels '-1 0 1'
+    table 120 EU NA >regions.csv
+    train regions.csv
+    assert_contains said '"NA" is taken as a class'
 }
 
 test_values_that_are_no_classes_are_named() {
-    table 120 fruit tool 'tool#fruit' >joined.csv
-    train joined.csv
-    assert_contains said 'several labels, such as "tool#fruit"'
+    for joined in 'tool#fruit' 'tool|fruit|bird' "\"['a','b']\""; do
+        table 120 fruit tool bird "$joined" >joined.csv
+        train joined.csv
+        assert_contains said "several labels, such as \"${joined//\"/}\""
+    done
     # shellcheck disable=SC2046
     table 300 $(LC_ALL=C seq 0.2 0.2 5) >scores.csv
     train scores.csv
@@ -121,6 +129,32 @@ test_the_texts_of_a_pair_stay_apart() {
     assert_json stdout '.accuracy == 1'
     expect 0 "$PARXL" classify run pairs.csv
     assert_equal "$(cut -f1 stdout)" "$(tail -n +2 pairs.csv | cut -d, -f3)"
+}
+
+test_a_pair_keeps_an_empty_text_and_the_start_of_a_short_one() {
+    { echo first,second,label && rows 200 a b | sed 's/\(.*\) zonea/\1,/; s/\(.*\) zoneb/,\1/'; } >gaps.csv
+    tail -n +2 gaps.csv | jq -cR 'split(",") | {first: .[0], second: .[1], "label": .[2]}' >gaps.jsonl
+    { echo first,second,label && rows 200 a b | sed 's/ zone/,zone/'; } >long.csv
+    for file in gaps.csv gaps.jsonl long.csv; do
+        train $file --tokenizer=word --seq_len=8
+        assert_matches said 'Validation +accuracy 100.0%'
+        assert_lacks said '<unk>'
+        expect 0 "$PARXL" classify run $file
+        assert_equal "$(cut -f1 stdout)" "$(rows 200 a b | cut -d, -f2)"
+    done
+    echo ,,a >>long.csv
+    expect 0 "$PARXL" classify run long.csv
+    assert_equal "$(tail -n 1 stdout)" $'\t'
+}
+
+test_a_model_reads_no_other_column_than_its_own() {
+    table 90 a b | sed 1s/text/body/ >mail.csv
+    train mail.csv --text_field=body
+    for header in first,second,message id,text,message; do
+        printf '%s\nAnn,Lee,zonea\n' $header >new.csv
+        expect 1 "$PARXL" classify run new.csv
+        assert_contains stderr 'has no column "body"'
+    done
 }
 
 test_the_likeliest_labels_and_the_score_of_each() {

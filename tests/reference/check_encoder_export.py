@@ -102,10 +102,11 @@ def check_labels(run: str, model: Any, tokenizer: Any) -> None:
         assert theirs["label"] == ours["label"]
         assert_close(theirs["score"], ours["probability"])
 
-    pairs = [("a Fox, the owl", "sees 中文"), ("x", "the old\nking")]
+    pairs = [("a Fox, the owl", "sees 中文"), ("x", "the old\nking"), ("", "a fox")]
+    pairs += [("fox " * 40, "the owl"), ("a", "owl " * 40), ("the " * 30, "fox " * 40)]
     text = "".join(json.dumps({"a": a, "b": b}) + "\n" for a, b in pairs)
     lines = parxl("classify", run, "-", "--json", "--text_field=a", "--text_field=b", text=text)
-    batch = tokenizer(pairs, padding=True, truncation="only_second", return_tensors="pt")
+    batch = tokenizer(pairs, padding=True, truncation=True, return_tensors="pt")
     odds = model(**batch).logits.softmax(1)
     assert_close(odds.amax(1), [line["probability"] for line in lines])
 

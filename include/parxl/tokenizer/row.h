@@ -16,7 +16,7 @@ typedef struct {
 } RowSpec;
 
 /* Replaces the list's ids by the row of a UTF-8 text, in the model's ids, exactly as training makes
- * it for a classifier. All its segments are 0. A text without tokens gives a row of ROW_FRAME.
+ * it for a classifier. A text without tokens gives a row of ROW_FRAME.
  * *dropped is the number of tokens at its end for which there was no room. The tokenizer must be
  * an encoder's. */
 bool tokenizer_row(const Tokenizer *tokenizer, TokenList *row, size_t *dropped, const char *text,
@@ -24,6 +24,9 @@ bool tokenizer_row(const Tokenizer *tokenizer, TokenList *row, size_t *dropped, 
 
 /* Where the second segment of a pair begins: after the first `separator`, or past the end. */
 int row_second_start(const int32_t *ids, int count, int32_t separator);
+/* Moves a pair that is too long into the first `room` ids, by cutting the end of its longer text.
+ */
+void row_shorten_pair(int32_t *ids, size_t count, size_t room, int32_t separator);
 /* Spaces, tabs and line ends. */
 bool row_is_space(char byte);
 /* Appends the vocabulary's ids of a part of a row. Each run of white space is one space, and none
