@@ -7,7 +7,7 @@ set -euo pipefail
 grep -rn '^#include' include src ui | awk -F '[:"<>]' '
     BEGIN {
         count = split("base;kernels config;text status store model;tokenizer plot;data report;" \
-            "engine;infer;ui train compare;search;cli", layers, ";")
+            "engine;infer;ui train compare;sweep;cli", layers, ";")
         for (i = 1; i <= count; i++)
             for (j = split(layers[i], modules, " "); j > 0; j--) height[modules[j]] = i
         home["curses|^term[.]h"] = "ui/terminal.c"

@@ -78,7 +78,9 @@ bool dashboard_print(Buffer *text, Scene *scene, bool ascii, Error *error) {
     tty_size(&width, &height);
     Canvas canvas = {.ascii = ascii || !terminal_has_unicode()};
     scene->now = clock_wall_seconds();
-    bool ok = canvas_reset(&canvas, width, ROWS + scene->run_count - 1);
+    bool ok = canvas_reset(&canvas, width,
+                           scene->board ? MAX(ROWS, scene->board->count + 5)
+                                        : ROWS + scene->run_count - 1);
     if (ok) {
         frame_draw(&canvas, scene);
         canvas_to_text(text, &canvas);

@@ -163,6 +163,27 @@ static void draw_panel(Canvas *canvas, Rect area, Scene *scene, Panel panel) {
     }
 }
 
+/* Draws what is the list's own, and leaves the chart and the footer. */
+static Layout draw_board_frame(Canvas *canvas, Scene *scene, const LayoutNeeds *needs) {
+    Layout layout = {0};
+    Rect rest = {0, 0, canvas->width, canvas->height};
+    layout.panels[PANEL_FOOTER] = rect_cut_bottom(&rest, rest.height > 2 ? needs->footer_rows : 0);
+    draw_board_header(canvas, rect_cut_top(&rest, 2), scene->board);
+    layout.body = rest;
+    if (rest.height >= 18 && scene->role != SCENE_PRINTING)
+        draw_board_events(canvas, rect_cut_bottom(&rest, clamp(rest.height / 6, 4, 10)),
+                          scene->board);
+    int width = board_width(canvas, scene->board), rows = scene->board->count + 3;
+    if (rest.width - width >= MIN_CHART_WIDTH)
+        layout.panels[PANEL_CHART] = rect_cut_right(&rest, rest.width - width);
+    else if (rest.height >=
+             MIN_CHART_ROWS + (scene->role == SCENE_PRINTING ? rows : MIN_CHART_ROWS))
+        layout.panels[PANEL_CHART] = rect_cut_bottom(
+            &rest, MAX(rest.height - rows, scene->role == SCENE_PRINTING ? 0 : rest.height / 2));
+    draw_board(canvas, rest, scene->board);
+    return layout;
+}
+
 void frame_draw(Canvas *canvas, Scene *scene) {
     const RunView *run = scene_run(scene);
     if (!scene_has_metric(scene, scene->metric))
@@ -180,7 +201,8 @@ void frame_draw(Canvas *canvas, Scene *scene) {
         .has_search = run->status.is_supernet && run->status.blocks > 0,
         .has_sample = run->samples > 0 && scene->page != PAGE_SAMPLE,
     };
-    Layout layout = layout_plan(canvas->width, canvas->height, &needs);
+    Layout layout = scene_lists_trials(scene) ? draw_board_frame(canvas, scene, &needs)
+                                              : layout_plan(canvas->width, canvas->height, &needs);
     for (Panel panel = 0; panel < PANEL_COUNT; panel++)
         if (!rect_is_empty(layout.panels[panel]))
             draw_panel(canvas, layout.panels[panel], scene, panel);

@@ -16,11 +16,20 @@ static bool watching(const Scene *scene) {
 }
 
 static bool comparing(const Scene *scene) {
-    return MAX(scene->run_count, scene->run_total) > 1;
+    return !scene->board && MAX(scene->run_count, scene->run_total) > 1;
+}
+
+static bool on_run(const Scene *scene) {
+    return !scene_lists_trials(scene);
+}
+
+/* A trial keeps its length. */
+static bool has_own_length(const Scene *scene) {
+    return !scene->board;
 }
 
 static bool writes_text(const Scene *scene) {
-    return !scene_run(scene)->status.is_encoder;
+    return on_run(scene) && !scene_run(scene)->status.is_encoder;
 }
 
 static bool on_page(const Scene *scene) {
@@ -29,6 +38,22 @@ static bool on_page(const Scene *scene) {
 
 static bool has_open(const Scene *scene) {
     return on_page(scene) || scene->cursor.is_shown;
+}
+
+static bool scrolls(const Scene *scene) {
+    return on_run(scene) || on_page(scene);
+}
+
+static bool selects(const Scene *scene) {
+    return !scrolls(scene);
+}
+
+static bool opens_trial(const Scene *scene) {
+    return scene_lists_trials(scene) && !has_open(scene);
+}
+
+static bool leaves_trial(const Scene *scene) {
+    return scene->board && scene->board->is_open && !has_open(scene);
 }
 
 static void choose_chart(Scene *scene, int choice) {
@@ -95,10 +120,35 @@ static void step_smoothing(Scene *scene, int choice) {
     scene_answer(scene, "%s smoothing", names[scene->smoothing]);
 }
 
+static const int SCROLL_LINES[] = {-1, 1, -PAGE_LINES, PAGE_LINES, -ALL_LINES, ALL_LINES};
+
+static void select_trial(Scene *scene, int choice) {
+    Board *board = scene->board;
+    board->selected = MAX(MIN(board->selected + SCROLL_LINES[choice], board->count - 1), 0);
+    board->has_moved = true;
+}
+
+static void switch_trial(Scene *scene, int choice) {
+    (void)choice;
+    scene->board->is_open = !scene->board->is_open;
+    scene->board->has_moved |= scene->board->is_open;
+    scene->events_scroll = 0;
+    scene->samples_seen = -1;
+}
+
+static void drop_trial(Scene *scene, int choice) {
+    (void)choice;
+    scene->board->steer = STEER_DROP;
+}
+
+static void bring_back(Scene *scene, int choice) {
+    (void)choice;
+    scene->board->steer = STEER_BRING_BACK;
+}
+
 static void scroll(Scene *scene, int choice) {
-    static const int lines[] = {-1, 1, -PAGE_LINES, PAGE_LINES, -ALL_LINES, ALL_LINES};
     int *position = on_page(scene) ? &scene->page_scroll : &scene->events_scroll;
-    int moved = *position + (on_page(scene) ? lines[choice] : -lines[choice]);
+    int moved = *position + (on_page(scene) ? 1 : -1) * SCROLL_LINES[choice];
     *position = MIN(MAX(moved, 0), ALL_LINES);
 }
 
@@ -170,16 +220,27 @@ static void ask_to_finish(Scene *scene, int choice) {
 
 /* clang-format off */
 static const Binding BINDINGS[] = {
-    {{'c', 's'}, "c s", "checkpoint", "save a checkpoint now, and keep it", 3,
+    {{PRESS_UP, PRESS_DOWN, PRESS_PAGE_UP, PRESS_PAGE_DOWN, PRESS_HOME, PRESS_END},
+     "↑↓ pgup pgdn home end", "select", "select a trial", 3, selects, .act = select_trial},
+    {{'\n'}, "enter", "open", "open the selected trial; esc comes back", 3, opens_trial,
+     .act = switch_trial},
+    {{PRESS_ESCAPE, '\n'}, "esc enter", "trials", "back to the list of trials", 1, leaves_trial,
+     .act = switch_trial},
+    {{'d'}, "d", "drop", "drop the selected trial", 3, scene_lists_trials, .act = drop_trial},
+    {{'k'}, "k", "bring back", "bring it back, and keep it to the end", 3, scene_lists_trials,
+     .act = bring_back},
+    {{'c', 's'}, "c s", "checkpoint", "save a checkpoint now, and keep it", 3, on_run,
      .request = REQUEST_CHECKPOINT},
-    {{'e'}, "e", "evaluate", "score the validation text now", 4, .request = REQUEST_EVALUATE},
+    {{'e'}, "e", "evaluate", "score the validation text now", 4, on_run,
+     .request = REQUEST_EVALUATE},
     {{'p', ' '}, "p space", "pause", "pause, or go on", 5, .request = REQUEST_PAUSE},
     {{'g'}, "g", "sample", "type a prompt, and generate text from it", 6, writes_text,
      .act = show_sample},
-    {{'w'}, "w", "plots", "write the plots now", 16, .request = REQUEST_PLOTS},
-    {{'f'}, "f", "finish", "anneal briefly, validate, and end as a finished run", 8,
+    {{'w'}, "w", "plots", "write the plots now", 16, on_run, .request = REQUEST_PLOTS},
+    {{'f'}, "f", "finish", "anneal briefly, validate, and end as a finished run", 8, has_own_length,
      .act = ask_to_finish},
-    {{'+'}, "+", "extend", "make the run half as long again", 16, .request = REQUEST_EXTEND},
+    {{'+'}, "+", "extend", "make the run half as long again", 16, has_own_length,
+     .request = REQUEST_EXTEND},
     {{'n'}, "n", "next run", "select the next run", 3, comparing, .act = next_run},
     {{PRESS_LEFT, PRESS_RIGHT, '\t'}, "←→ tab 1-9", "chart", "the chart before or after, or by its place", 7,
      .act = step_chart},
@@ -193,10 +254,11 @@ static const Binding BINDINGS[] = {
     {{'r'}, "r", "range", "the whole run, or recent steps", 11, .act = switch_range},
     {{'l'}, "l", "log", "a linear or logarithmic scale", 12, .act = switch_scale},
     {{'m'}, "m", "smooth", "light, heavy or no smoothing", 13, .act = step_smoothing},
-    {{'b'}, "b", "blocks", "every block's mixture weights", 15, .act = show_blocks},
+    {{'b'}, "b", "blocks", "every block's mixture weights", 15, on_run, .act = show_blocks},
     {{'o'}, "o", "settings", "the run's settings", 14, .act = show_settings},
     {{PRESS_UP, PRESS_DOWN, PRESS_PAGE_UP, PRESS_PAGE_DOWN, PRESS_HOME, PRESS_END},
-     "↑↓ pgup pgdn home end", "scroll", "scroll the events, or this page", 17, .act = scroll},
+     "↑↓ pgup pgdn home end", "scroll", "scroll the events, or this page", 17, scrolls,
+     .act = scroll},
     {{PRESS_ESCAPE, '\n'}, "esc enter", "close", "", 1, has_open,
      .act = close_page},
     {{'?', 'h'}, "? h", "help", "this help", 2, .act = show_help},

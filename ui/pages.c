@@ -8,7 +8,9 @@
 
 static int draw_help(Canvas *canvas, Rect area, int row, const Scene *scene) {
     int lines = 0;
-    for (const Binding *binding = NULL; (binding = keys_next(scene, binding));) {
+    Scene below = *scene;
+    below.page = PAGE_NONE;
+    for (const Binding *binding = NULL; (binding = keys_next(&below, binding));) {
         if (!binding->help[0])
             continue;
         Pen pen = pen_at(canvas, area, row + lines++);

@@ -109,7 +109,8 @@ void draw_chart(Canvas *canvas, Rect area, Scene *scene) {
                    scene->is_validation_only && is_scored(scene, scene->metric)};
     Rect inside = draw_box(canvas, area, NULL);
     Pen top = box_top(canvas, area), bottom = box_bottom(canvas, area);
-    bool has_fixed_stack = status->total_steps > 0 && (!status->is_supernet || status->blocks == 0);
+    bool has_fixed_stack = !scene_lists_trials(scene) && status->total_steps > 0 &&
+                           (!status->is_supernet || status->blocks == 0);
     Pen tabs = pen_take(&top, has_fixed_stack ? MAX(pen_room(&top) * 3 / 5, MIN(pen_room(&top), 44))
                                               : pen_room(&top));
     draw_tabs(&tabs, scene);

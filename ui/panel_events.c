@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <time.h>
 
-static void draw_time(Pen pen, double seconds) {
+void draw_event_time(Pen pen, double seconds) {
     char text[16];
     struct tm parts;
     if (seconds > 0 && seconds < 1e11 && localtime_r(&(time_t){(time_t)seconds}, &parts) &&
@@ -62,7 +62,7 @@ void draw_events(Canvas *canvas, Rect area, Scene *scene) {
     for (int i = event_log_count(&run->events) - 1; i >= 0 && row > 0; i--) {
         const Event *event = event_log_at(&run->events, i);
         row -= event_lines(canvas, texts, event);
-        draw_time(pen_at(canvas, times, row), event->time);
+        draw_event_time(pen_at(canvas, times, row), event->time);
         draw_wrapped(canvas, texts, row, event->level == NOTICE_WARNING ? INK_WARNING : INK_PLAIN,
                      event->text);
     }

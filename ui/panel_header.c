@@ -91,8 +91,6 @@ static void draw_title(Pen pen, const Scene *scene) {
     if (pen_room(&pen) >= 40)
         pen_text(&pen, INK_ACCENT | STYLE_BOLD | STYLE_REVERSE, " parxl ");
     pen_take(&pen, 1);
-    if (status->label[0] && (scene->role == SCENE_TRAINING || is_alive(status)))
-        pen_printf(&pen, INK_ACCENT, "%s  ", status->label);
     Pen name = pen_take(&pen, MIN(text_width(pen.canvas, status->name), pen_room(&pen) * 2 / 5));
     pen_text(&name, STYLE_BOLD, status->name);
     draw_activity(&pen, scene);

@@ -76,8 +76,17 @@ void draw_stack(Canvas *canvas, Rect area, const Status *status);
 void draw_mixture(Canvas *canvas, Rect area, const Scene *scene);
 void draw_search(Canvas *canvas, Rect area, const Scene *scene);
 
+/* panel_board.c */
+
+void draw_board_header(Canvas *canvas, Rect area, const Board *board);
+/* The columns that the list needs, with its border. */
+int board_width(const Canvas *canvas, const Board *board);
+void draw_board(Canvas *canvas, Rect area, Board *board);
+void draw_board_events(Canvas *canvas, Rect area, const Board *board);
+
 /* panel_events.c */
 
+void draw_event_time(Pen pen, double seconds);
 void draw_events(Canvas *canvas, Rect area, Scene *scene);
 
 /* Content that may scroll. Its first line goes to `row`, and it returns its number of lines. */

@@ -1,5 +1,7 @@
 #include "parxl/ui/scene.h"
 
+#include "parxl/store/run_folder.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -13,6 +15,10 @@ Scene scene_default(SceneRole role) {
 
 const RunView *scene_run(const Scene *scene) {
     return scene->runs[scene->selected];
+}
+
+bool scene_lists_trials(const Scene *scene) {
+    return scene->board && !scene->board->is_open;
 }
 
 bool scene_has_encoder(const Scene *scene) {
@@ -60,4 +66,18 @@ void scene_answer_request(Scene *scene, Request request) {
         scene_answer(scene, was_pausing ? "going on" : "pausing; p goes on");
     else
         scene_answer(scene, "asked %s", wishes[request]);
+}
+
+void scene_pass_request(Scene *scene, const char *folder, Request request) {
+    pid_t holder;
+    Error error;
+    if (!run_folder_holder(&holder, folder))
+        scene_answer(scene, "nothing is training this run%s",
+                     request == REQUEST_SAMPLE ? "; parxl generate reads its model" : "");
+    else if (run_state_is_end(scene_run(scene)->status.state))
+        scene_answer(scene, "the trainer is starting or ending; try again");
+    else if (request_file_add(folder, request, scene->prompt, &error))
+        scene_answer_request(scene, request);
+    else
+        scene_answer(scene, "%s", error.message);
 }

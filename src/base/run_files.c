@@ -30,7 +30,7 @@ int64_t run_file_number(const char *pattern, const char *name) {
 }
 
 bool run_files_are_in(const char *folder) {
-    static const char *const MARKS[] = {RUN_LOCK_FILE, RUN_CACHE_FILES};
+    static const char *const MARKS[] = {RUN_LOCK_FILE, SWEEP_LOCK_FILE, RUN_CACHE_FILES};
     char path[PATH_SIZE];
     Error too_long;
     for (size_t i = 0; i < COUNT_OF(MARKS); i++)

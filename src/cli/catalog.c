@@ -24,6 +24,22 @@ const Command COMMANDS[COMMAND_COUNT] = {
             .chief_flags = {"preset", "run_dir", "ui", "skip_restore", "epochs", "budget_minutes",
                             "derive_from"},
         },
+    [COMMAND_SWEEP] =
+        {
+            .name = "sweep",
+            .mask = FOR_TRAIN | FOR_SWEEP,
+            .words = "[TEXT]",
+            .max_words = 1,
+            .surplus_advice = ONE_TEXT " Each list needs a --try of its own.",
+            .summary = "try many settings, drop the losers early, and name the best",
+            .details =
+                "It takes train's flags, and without --try it tries the rate and the width. The "
+                "same command carries on, or from another shell joins in.",
+            .examples = {"parxl sweep book.txt",
+                         "parxl sweep book.txt --try max_lr=0.002,0.008,0.03 --try d_model=96,128",
+                         "parxl sweep book.txt --try tokenizer=byte,sentencepiece --jobs=2"},
+            .chief_flags = {"try", "trials", "seeds", "jobs", "max_minutes", "run_dir", "ui"},
+        },
     [COMMAND_SEARCH] =
         {
             .name = "search",
@@ -37,7 +53,8 @@ const Command COMMANDS[COMMAND_COUNT] = {
                 "and gives a verdict. It takes train's flags, and the same command carries on.",
             .examples = {"parxl search book.txt --target_cost=0.7",
                          "parxl search book.txt --num_layers=12 --seeds=2"},
-            .chief_flags = {"target_cost", "seeds", "num_layers", "total_steps", "run_dir", "ui"},
+            .chief_flags = {"target_cost", "seeds", "jobs", "num_layers", "total_steps", "run_dir",
+                            "ui"},
         },
     [COMMAND_WATCH] =
         {
@@ -47,7 +64,8 @@ const Command COMMANDS[COMMAND_COUNT] = {
             .min_words = 1,
             .max_words = INT_MAX,
             .summary = "show the dashboard of a run that is going on elsewhere, or has ended",
-            .details = "RUN is a run's folder, or a folder of runs; several runs are overlaid. The "
+            .details = "RUN is a run's folder, a sweep's, or a folder of runs; several runs are "
+                       "overlaid. The "
                        "keys work as in the trainer, but q only detaches.",
             .examples = {"parxl watch runs/book", "parxl watch runs/book runs/book-derived"},
         },

@@ -10,6 +10,7 @@
 
 typedef enum {
     COMMAND_TRAIN,
+    COMMAND_SWEEP,
     COMMAND_SEARCH,
     COMMAND_WATCH,
     COMMAND_COMPARE,

@@ -17,6 +17,7 @@ typedef struct {
 enum { EXIT_BY_SIGNAL = 128 }; /* plus the signal's number */
 
 int command_train(const Invocation *invocation);    /* [TEXT], which is also in flags.text */
+int command_sweep(const Invocation *invocation);    /* the same */
 int command_search(const Invocation *invocation);   /* the same */
 int command_watch(const Invocation *invocation);    /* RUN... */
 int command_compare(const Invocation *invocation);  /* RUN... */

@@ -158,6 +158,9 @@ static bool extend_texts(Parser *parser, OptionId id, const char *value) {
     const char *earlier = option_field(flags, id);
     if (!*value && id == OPTION_text_field)
         return settings_set(flags, id, "", parser->error);
+    if (id == OPTION_try && (!*value || strstr(value, TEXTS_SEPARATOR)))
+        return error_usage(parser->error,
+                           "--try needs a setting and a list, as in --try max_lr=0.004,0.008.");
     if (!*value || strstr(value, TEXTS_SEPARATOR))
         return error_usage(parser->error, "--%s needs some text. For a newline, write --%s='\\n'.",
                            OPTIONS[id].name, OPTIONS[id].name);

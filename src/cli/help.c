@@ -117,7 +117,7 @@ void help_overview(Buffer *out) {
     for (CommandId id = 0; id < COMMAND_COUNT; id++)
         buffer_printf(out, "  %-8s %s\n", COMMANDS[id].name, COMMANDS[id].summary);
     buffer_printf(out,
-                  "\nWith flags and no command, train is meant.\n"
+                  "With flags and no command, train is meant.\n"
                   "More: parxl COMMAND --help, parxl --helpfull, parxl --version, man parxl\n");
 }
 

@@ -24,7 +24,7 @@ static int (*const RUNNERS[COMMAND_COUNT])(const Invocation *) = {
     [COMMAND_DATA] = command_data,         [COMMAND_COMPARE] = command_compare,
     [COMMAND_BENCH] = command_bench,       [COMMAND_EMBED] = command_embed,
     [COMMAND_EXPORT] = command_export,     [COMMAND_CLASSIFY] = command_classify,
-    [COMMAND_FILL] = command_fill,
+    [COMMAND_FILL] = command_fill,         [COMMAND_SWEEP] = command_sweep,
 };
 
 /* Prints the text, frees it, and returns the exit code. */

@@ -1,4 +1,5 @@
-/* parxl watch: the dashboard, fed from run folders. It writes nothing there but requests. */
+/* parxl watch: the dashboard, fed from run folders. It writes nothing there but requests, and
+ * in a sweep's ledger what is dropped or brought back. */
 #include "commands.h"
 #include "console.h"
 #include "parxl/base/clock.h"
@@ -7,6 +8,7 @@
 #include "parxl/status/requests.h"
 #include "parxl/status/run_list.h"
 #include "parxl/store/run_folder.h"
+#include "parxl/sweep/sweep.h"
 #include "parxl/ui/dashboard.h"
 
 #include <signal.h>
@@ -65,7 +67,7 @@ static void select_trained(const Watch *watch, Scene *scene) {
         }
 }
 
-/* When the selected run ends, as a search's stages do, the next one takes its place. */
+/* When the selected run ends, the next one takes its place. */
 static void move_on(Watch *watch, Scene *scene) {
     const char *folder = watch->list.runs[scene->first_run + scene->selected].path;
     pid_t trainer;
@@ -112,27 +114,12 @@ static void refresh(void *context, Scene *scene) {
     follow(watch, scene);
 }
 
-static bool ask_trainer(const Scene *scene, const char *folder, Request request, Error *error) {
-    const Status *status = &scene_run(scene)->status;
-    pid_t holder;
-    if (!run_folder_holder(&holder, folder))
-        return error_set(error, "nothing is training this run%s",
-                         request == REQUEST_SAMPLE ? "; parxl generate reads its model" : "");
-    if (run_state_is_end(status->state))
-        return error_set(error, "the trainer is starting or ending; try again");
-    return request_file_add(folder, request, scene->prompt, error);
-}
-
 static bool pass_on(void *context, Scene *scene, Request request) {
     Watch *watch = context;
     if (request == REQUEST_STOP)
         return false;
-    Error error;
     refresh(watch, scene);
-    if (ask_trainer(scene, watch->folders[scene->selected], request, &error))
-        scene_answer_request(scene, request);
-    else
-        scene_answer(scene, "%s", error.message);
+    scene_pass_request(scene, watch->folders[scene->selected], request);
     return true;
 }
 
@@ -141,34 +128,34 @@ static void on_signal(int number) {
     dashboard_detach();
 }
 
-static bool show(Watch *watch, Scene *scene, bool ascii, Error *error) {
-    static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
-    for (size_t i = 0; i < COUNT_OF(endings); i++)
-        sigaction(endings[i], &(struct sigaction){.sa_handler = on_signal}, NULL);
-    Feed feed = {.refresh = refresh, .request = pass_on, .context = watch};
-    return dashboard_show(scene, &feed, ascii, error);
-}
-
-static bool print(const Watch *watch, Scene *scene, bool ascii, Error *error) {
-    while (!follow(watch, scene))
+/* Shows the dashboard; or with `frame`, appends one frame as text. */
+static bool watch_runs(const Invocation *invocation, Buffer *frame, Error *error) {
+    bool ascii = invocation->flags.ascii;
+    Scene scene = scene_default(frame ? SCENE_PRINTING : SCENE_WATCHING);
+    Watch watch = {.invocation = invocation};
+    Feed feed = {.refresh = refresh, .request = pass_on, .context = &watch};
+    bool ok = open_runs(&watch, &scene, error);
+    while (ok && frame && !follow(&watch, &scene))
         continue;
-    Buffer text = {0};
-    bool ok = dashboard_print(&text, scene, ascii, error) && console_print(&text, error);
-    buffer_free(&text);
+    ok = ok && (frame ? dashboard_print(frame, &scene, ascii, error)
+                      : dashboard_show(&scene, &feed, ascii, error));
+    for (int i = 0; i < MAX_RUNS; i++)
+        follower_free(watch.followers[i]);
+    run_list_free(&watch.list);
     return ok;
 }
 
 int command_watch(const Invocation *invocation) {
-    bool once = invocation->flags.once || !dashboard_available();
-    bool ascii = invocation->flags.ascii;
-    Scene scene = scene_default(once ? SCENE_PRINTING : SCENE_WATCHING);
-    Watch watch = {.invocation = invocation};
+    static const int ENDINGS[] = {SIGINT, SIGTERM, SIGHUP};
+    Buffer text = {0}, *frame = invocation->flags.once || !dashboard_available() ? &text : NULL;
+    for (size_t i = 0; !frame && i < COUNT_OF(ENDINGS); i++)
+        sigaction(ENDINGS[i], &(struct sigaction){.sa_handler = on_signal}, NULL);
     Error error;
-    bool ok = open_runs(&watch, &scene, &error) &&
-              (once ? print(&watch, &scene, ascii, &error) : show(&watch, &scene, ascii, &error));
-    for (int i = 0; i < MAX_RUNS; i++)
-        follower_free(watch.followers[i]);
-    run_list_free(&watch.list);
+    bool ok = invocation->word_count == 1 && sweep_is_in(invocation->words[0])
+                  ? sweep_watch(invocation->words[0], frame, invocation->flags.ascii, &error)
+                  : watch_runs(invocation, frame, &error);
+    ok = ok && (!frame || console_print(frame, &error));
+    buffer_free(&text);
     return ok && ending_signal ? EXIT_BY_SIGNAL + ending_signal
                                : console_exit(&(Console){0}, ok, &error);
 }

@@ -92,6 +92,12 @@ bool compared_run_read(ComparedRun *run, Settings *settings, const char *path, E
         return false;
     take_model(run, file);
     *settings = file->settings;
+    /* A search that is stored as its stack alone: its depth counts, and its seeds make one row. */
+    if (safetensors_metadata(&file->file, "found_by") && settings->architecture[0]) {
+        memcpy(run->architecture, settings->architecture, sizeof run->architecture);
+        settings->num_layers = (int)strlen(run->architecture);
+        settings->architecture[0] = '\0';
+    }
     model_file_free(file);
     run->text_id = corpus_cached_validation_id(path);
     char rows[PATH_SIZE];

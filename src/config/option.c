@@ -101,9 +101,9 @@ const char *option_nearest(const char *name, unsigned commands) {
 }
 
 const char *option_group_name(OptionGroup group) {
-    static const char *const NAMES[] = {"Run",        "Data",     "Model",    "Encoders",
-                                        "Search",     "Updates",  "Stopping", "Records",
-                                        "Evaluation", "Sampling", "Output"};
+    static const char *const NAMES[] = {"Run",     "Data",       "Model",    "Encoders",
+                                        "Search",  "Sweeps",     "Updates",  "Stopping",
+                                        "Records", "Evaluation", "Sampling", "Output"};
     _Static_assert(COUNT_OF(NAMES) == GROUP_COUNT, "a name for each group");
     return NAMES[group];
 }

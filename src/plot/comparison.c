@@ -227,3 +227,67 @@ void plot_comparison(Buffer *png, const CostPlot *plot) {
     png->failed |= !draw_costs(figure, plot, (Box){730, top, 1172, 728});
     figure_finish(png, figure);
 }
+
+/* As many of the values are named as there is room for. */
+static Scale scale_of_values(const Figure *figure, const SettingPanel *panel, double width) {
+    enum { GAP = 14 };
+    Scale scale = {-0.5, panel->count - 0.5, .is_log = false};
+    double widest = 0;
+    for (int i = 0; i < panel->count; i++)
+        widest = fmax(widest, font_width(&figure->font, panel->labels[i], TICK_SIZE) + GAP);
+    int stride = MAX((int)ceil(widest * panel->count / width), CEIL_DIV(panel->count, SCALE_TICKS));
+    for (int i = 0; i < panel->count; i += stride) {
+        view_copy_text(scale.labels[scale.tick_count].text, sizeof(Formatted), panel->labels[i],
+                       UTF8_ONE_LINE);
+        scale.ticks[scale.tick_count++] = i;
+    }
+    return scale;
+}
+
+/* The points of a value stand side by side, the best on the left. */
+static void draw_setting(Figure *figure, const CostPlot *plot, const SettingPanel *panel, Box box,
+                         bool is_first_in_row) {
+    Axes axes = cost_axes(plot, box);
+    axes.x = scale_of_values(figure, panel, box.right - box.left);
+    axes_draw_grid(figure, &axes);
+    for (int i = plot->count - 1; i >= 0; i--) {
+        CostPoint point = plot->points[i];
+        int before = 0, all = 0;
+        for (int other = 0; other < plot->count; other++) {
+            all += panel->columns[other] == panel->columns[i];
+            before += panel->columns[other] == panel->columns[i] && other < i;
+        }
+        point.cost = panel->columns[i] + 0.5 * ((before + 0.5) / all - 0.5);
+        if (is_shown(&point))
+            draw_point(figure, &axes, &point, colour_of(plot, i));
+    }
+    axes_draw_frame(figure, &axes, true, is_first_in_row);
+    figure_label(figure, (Point){(box.left + box.right) / 2, box.bottom + 48}, panel->name, false);
+    if (is_first_in_row)
+        figure_label(figure, (Point){box.left - 74, (box.top + box.bottom) / 2}, plot->score_label,
+                     true);
+}
+
+void plot_settings(Buffer *png, const CostPlot plots[2], const SettingPanel *panels, int count) {
+    enum { LEFT = 104, TOP = 104, GAP_ACROSS = 24, GAP_DOWN = 72 };
+    static const LegendEntry legend[] = {
+        {"finished", KEY_DOT, FOUND},
+        {"dropped early", KEY_RING, DROPPED},
+        {"winner", KEY_CIRCLED, INK},
+        {"range of the seeds", KEY_BAR, INK},
+    };
+    Figure *figure = figure_create(png);
+    if (!figure)
+        return;
+    figure_title(figure, plots->title);
+    figure_legend(figure, (Point){PLOT_WIDTH / 2.0, 76}, legend, COUNT_OF(legend));
+    int width = (PLOT_WIDTH - LEFT - 8) / count, height = (PLOT_HEIGHT - TOP) / 2;
+    for (int row = 0; row < 2; row++)
+        for (int i = 0; i < count; i++) {
+            int left = LEFT + i * width, top = TOP + row * height;
+            draw_setting(figure, &plots[row], &panels[i],
+                         (Box){left, top, left + width - GAP_ACROSS, top + height - GAP_DOWN},
+                         i == 0);
+        }
+    figure_finish(png, figure);
+}

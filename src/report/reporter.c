@@ -53,9 +53,8 @@ Reporter *reporter_create(Monitor *monitor, int output, bool headless, Error *er
     char host[256] = "";
     gethostname(host, sizeof host - 1);
     RunView *view = monitor_lock(monitor);
-    Status *status = &view->status, earlier = *status;
+    Status *status = &view->status;
     view_clear(view);
-    memcpy(status->label, earlier.label, sizeof status->label);
     status->takes_requests = true;
     view_copy_text(status->host, sizeof status->host, host, UTF8_ONE_LINE);
     status->pid = getpid();

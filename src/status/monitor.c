@@ -63,15 +63,8 @@ void monitor_copy_status(Monitor *monitor, Status *status) {
     complete(status, monitor);
 }
 
-void monitor_set_label(Monitor *monitor, const char *label) {
-    view_copy_text(monitor_lock(monitor)->status.label, STATUS_NAME_SIZE, label ? label : "",
-                   UTF8_ONE_LINE);
-    monitor_unlock(monitor);
-}
-
 bool monitor_is_over(Monitor *monitor) {
-    const Status *status = &monitor_lock(monitor)->status;
-    bool is_over = run_state_is_end(status->state) && !status->label[0];
+    bool is_over = run_state_is_end(monitor_lock(monitor)->status.state);
     monitor_unlock(monitor);
     return is_over;
 }

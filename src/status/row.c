@@ -146,10 +146,13 @@ static void apply_validation(RunView *view, const Row *row) {
     status->last_split = is_partial       ? SCORED_PARTIAL
                          : row->requested ? SCORED_ON_REQUEST
                                           : SCORED_VALID;
-    status->valid_metrics = row->metrics;
+    if (status->last_split == SCORED_VALID)
+        status->best_validation = best_after(row, status);
+    if (status->best_validation.step < 0 ||
+        (status->last_split == SCORED_VALID && status->best_validation.step == row->step))
+        status->valid_metrics = row->metrics;
     if (status->last_split != SCORED_VALID)
         return;
-    status->best_validation = best_after(row, status);
     status->best_fingerprint = row->valid_fingerprint;
     if (row->architecture[0] && status->best_validation.step == row->step) {
         memcpy(status->chosen, row->architecture, sizeof status->chosen);

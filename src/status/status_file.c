@@ -43,7 +43,6 @@ static const Field FIELDS[] = {
     STATUS(COUNT, pid),
     STATUS(LINE, host),
     STATUS(LINE, warning),
-    STATUS(LINE, label),
     STATUS(COUNT, tokens_per_step),
     STATUS(REAL, memory_bytes),
     STATUS(REAL, cpu_percent),

@@ -16,8 +16,6 @@ bool flags_check_apart(const Settings *flags, const char *run_dir, Error *error)
  * data of `search`, which is NULL unless the run is derived. If that leaves no training data, the
  * error shows how to start. */
 bool flags_find_data(Settings *flags, const Settings *search, Error *error);
-/* Makes the stored paths absolute, so that they hold from any working directory. */
-bool flags_anchor_paths(Settings *flags, Error *error);
 /* Where a vocabulary exists already, "auto" for its size or cutoffs agrees with it. */
 void flags_drop_automatic(Settings *flags);
 

@@ -4,8 +4,8 @@ source "$(dirname "$0")/lib.sh"
 
 test_every_help_fits_a_screen_and_starts_with_examples() {
     local command
-    for command in "" train search watch compare eval generate classify fill embed export inspect \
-        data bench; do
+    for command in "" train sweep search watch compare eval generate classify fill embed export \
+        inspect data bench; do
         expect 0 "$PARXL" $command --help
         assert_equal "$(head -n 1 stdout)" Examples:
         assert_contains stdout "Usage: parxl $command"

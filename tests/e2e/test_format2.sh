@@ -46,4 +46,20 @@ test_a_classifier() {
     assert_near stdout '.[].probability' '0.9294, 0.9298' -s
 }
 
+# It was stopped in its last heat. The values are those of release 1.1.0 going on.
+test_a_search_carries_on() {
+    tar -xzf "$ROOT/tests/fixtures/format2/search.tar.gz"
+    expect 0 "$PARXL" search --run_dir=search --seeds=2 --threads=1
+    assert_json search/search.json '.winner_run == "f-seed1" and (.stacks | map(.architecture) == ["f", "sf", "ff"])'
+    assert_near search/search.json '.stacks[] | .early_loss, .losses' \
+        '2.965446, 2.893478, 2.889719, 2.996426, 2.953503, 2.998256, 2.973344, 2.897868, 2.898668'
+
+    # Likewise the stacks that it had not begun.
+    rm -r search
+    tar -xzf "$ROOT/tests/fixtures/format2/search.tar.gz"
+    rm -r search/*-seed0 search/search.json
+    expect 0 "$PARXL" search --run_dir=search --seeds=1 --threads=1
+    assert_near search/search.json '.stacks[].losses' '2.893478, 2.953503, 2.897868'
+}
+
 run_tests "$@"

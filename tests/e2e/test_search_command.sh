@@ -79,7 +79,7 @@ test_the_winner_is_the_best_stack_within_the_target() {
 
     expect 2 "$PARXL" "${SEARCH[@]}" --target_cost=0.5
     assert_contains stderr 'target_cost 0.7 -> 0.5'
-    expect 0 "$PARXL" search --run_dir=$folder --seeds=2
+    expect 0 "$PARXL" search --run_dir=$folder
     assert_equal "$(sed -n '/^Finished the search/,$p' stdout)" "$(sed -n '/^Finished the search/,$p' summary)"
     cp -r alone $folder/mine-seed1
     expect 2 "$PARXL" "${SEARCH[@]}" --skip_restore --teacher=$folder --run_dir=$folder
@@ -93,29 +93,28 @@ test_a_search_carries_on_after_kills() {
     make_text text.txt
     SEARCH+=(--gradient_accumulation_steps=3)
     expect 0 "$PARXL" "${SEARCH[@]}" --run_dir=whole
-    local stage
-    for stage in 1 3 9; do
+    local event
+    for event in 'supernet: training' 'training to 33%' 'seed1: training'; do
         start search "$PARXL" "${SEARCH[@]}" --run_dir=run
-        wait_until has_text search.out "stage $stage of"
+        wait_until has_text search.out "$event"
         kill -KILL "$PID" || true
         finish "$PID"
     done
-    expect 0 "$PARXL" search --run_dir=run --seeds=2 --threads=1
+    expect 0 "$PARXL" search --run_dir=run --threads=1
     assert_same_file run/best.safetensors whole/best.safetensors
     assert_same_file run/search.json whole/search.json
 }
-
-shows_a_later_stage() { [[ $(term_screen | head -n 1) =~ stage\ ([2-9]|1[0-9]) ]]; }
 
 test_the_dashboard_stays_open_from_stage_to_stage() {
     make_text text.txt
     expect 0 "$PARXL" train "${SEARCH[@]:1}" --undefok=seeds --total_steps=1500 --run_dir=run/supernet \
         --stop_at_step=1490
     term_start 80 24 "$PARXL" "${SEARCH[@]}" --total_steps=1500 --run_dir=run
-    wait_until shows_a_later_stage
+    term_wait 'stack'
+    term_wait supernet
     term_keys q
     term_finish 0
-    assert term_shows 'parxl search --run_dir=run --seeds=2'
+    assert term_shows 'parxl search --run_dir=run'
 }
 
 test_a_supernet_that_blows_up_takes_a_lower_rate() {

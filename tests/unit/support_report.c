@@ -204,7 +204,6 @@ static void assert_status_is_sound(const Status *status) {
         for (int kind = 0; kind < BRANCH_COUNT; kind++)
             assert_true(status->mixture[block][kind] >= 0 && status->mixture[block][kind] <= 1);
     assert_text_is_safe(status->name, sizeof status->name, UTF8_ONE_LINE);
-    assert_text_is_safe(status->label, sizeof status->label, UTF8_ONE_LINE);
     assert_text_is_safe(status->health.text, sizeof status->health.text, UTF8_ONE_LINE);
     assert_int_equal(strspn(status_stack(status), "sf-"), status->blocks);
     assert_text_is_safe(status->backend, sizeof status->backend, UTF8_ONE_LINE);

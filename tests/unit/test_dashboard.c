@@ -3,6 +3,7 @@
 
 #include "parxl/base/memory.h"
 #include "parxl/base/random.h"
+#include "parxl/status/row.h"
 #include "ui/frame.h"
 #include "ui/keys.h"
 
@@ -280,9 +281,8 @@ static void health_and_a_chosen_stack_are_named(void **state) {
     status->cpu_percent = 198;
     status->memory_bytes = 212e6;
     status->parameters = 1;
-    strcpy(status->label, "stage 3 of 14");
     strcpy(status->name, "book");
-    assert_shows("stage 3 of 14  book  training  sound");
+    assert_shows("book  training  sound");
     assert_shows("CPU 198%, memory 212 MB");
     status->health = (RunHealth){HEALTH_OVERFITTING, 1200, "try dropout"};
     assert_shows("overfitting since step 1,200  try dropout");
@@ -382,6 +382,58 @@ static void fill_at_random(RunView *view) {
     view->samples = draw_below(2);
 }
 
+static void the_figures_beside_the_best_are_its_own(void **state) {
+    (void)state;
+    plan(&run, 3);
+    run.status.is_encoder = true;
+    for (int step = 1; step <= 2; step++) {
+        Row row = {ROW_VALID, step, .loss = step, .best = {1, 1}};
+        metrics_set(&row.metrics, ACCURACY, 0.9 - 0.1 * step);
+        row_apply(&run, &row);
+    }
+    assert_shows("valid 2.000  best 1.000  accuracy 0.800");
+}
+
+static Board board;
+
+static void fill_board(int count, int columns) {
+    board = (Board){.name = "book-sweep", .score_name = "ppl", .columns = columns, .count = count};
+    for (int column = 0; column < columns; column++)
+        snprintf(board.headings[column], BOARD_CELL_SIZE, "setting%d", column);
+    for (int i = 0; i < count; i++) {
+        board.rows[i] = (BoardRow){
+            .state = "waiting", .progress = "25%", .score = {"31.25"}, .run = i < 2 ? i : -1};
+        for (int column = 0; column < columns; column++)
+            snprintf(board.rows[i].cells[column], BOARD_CELL_SIZE, "v%d.%d", i, column);
+    }
+    scene.board = &board;
+}
+
+static void trials_are_listed_with_their_curves(void **state) {
+    (void)state;
+    plan(&run, 3);
+    for (int step = 1; step < 50; step++)
+        add_reading(&run, step, 5 - 0.01 * step);
+    for (int columns = 1; columns <= 4; columns++) {
+        fill_board(200, columns);
+        assert_shows("200 trials");
+        assert_shows("waiting  25%   31.25");
+        assert_shows("┤");
+        assert_hides("v199.0");
+        keys_press(&scene, PRESS_END);
+        assert_shows("▸   v199.0");
+        assert_hides("v0.0");
+    }
+    keys_press(&scene, 'd');
+    assert_int_equal(board.steer, STEER_DROP);
+    keys_press(&scene, '\n');
+    assert_hides("200 trials");
+    assert_int_equal(keys_press(&scene, 'e'), REQUEST_EVALUATE);
+    assert_int_equal(keys_press(&scene, '+'), REQUEST_COUNT);
+    keys_press(&scene, PRESS_ESCAPE);
+    assert_shows("▸   v199.0");
+}
+
 static void any_key_at_any_size_gives_a_whole_frame(void **state) {
     (void)state;
     static const int keys[] = {'\t',         'r',          'l',       'm',  'n',
@@ -394,6 +446,9 @@ static void any_key_at_any_size_gives_a_whole_frame(void **state) {
         fill_at_random(&other);
         scene.run_count = 1 + draw_below(2);
         scene.selected = 0;
+        if (round % 50 == 0)
+            fill_board(draw_below(40), 1 + draw_below(BOARD_COLUMNS));
+        scene.board = round % 3 ? NULL : &board;
         canvas.ascii = draw_below(3) == 0;
         keys_press(&scene, keys[draw_below(COUNT_OF(keys))]);
         int width = 1 + draw_below(round % 2 ? 170 : 40), height = 1 + draw_below(50), rows = 0;
@@ -426,6 +481,8 @@ int main(void) {
         cmocka_unit_test_setup(a_scrolled_log_keeps_its_place, set_up),
         cmocka_unit_test_setup(keys_make_their_requests, set_up),
         cmocka_unit_test_setup(wide_text_takes_two_cells, set_up),
+        cmocka_unit_test_setup(the_figures_beside_the_best_are_its_own, set_up),
+        cmocka_unit_test_setup(trials_are_listed_with_their_curves, set_up),
         cmocka_unit_test_setup(any_key_at_any_size_gives_a_whole_frame, set_up),
     };
     return cmocka_run_group_tests(tests, NULL, tear_down);

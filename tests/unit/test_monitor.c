@@ -60,26 +60,6 @@ static void a_request_is_pending_until_it_is_taken_up(void **state) {
     pretend_free(&run);
 }
 
-static void a_label_carries_the_monitor_to_the_next_run(void **state) {
-    (void)state;
-    Pretend run = {"staged", .total_steps = 9, .log_frequency = 4};
-    pretend_start(&run, NULL);
-    monitor_set_label(run.monitor, "stage 1 of 2");
-    pretend_train(&run, 3);
-    reporter_set_state(run.reporter, RUN_STOPPED);
-    assert_false(monitor_is_over(run.monitor));
-    reporter_free(run.reporter);
-    Error error;
-    assert_ok(run.reporter = reporter_create(run.monitor, 0, false, &error), error);
-    const RunView *view = pretend_view(&run);
-    assert_true(view->status.state == RUN_RUNNING && view->history.whole.count == 0);
-    assert_string_equal(view->status.label, "stage 1 of 2");
-    reporter_set_state(run.reporter, RUN_FINISHED);
-    monitor_set_label(run.monitor, NULL);
-    assert_true(monitor_is_over(run.monitor));
-    pretend_free(&run);
-}
-
 static void *train(void *run) {
     pretend_train(run, ((Pretend *)run)->total_steps);
     return NULL;
@@ -107,7 +87,6 @@ int main(void) {
         cmocka_unit_test(the_first_stop_signal_is_remembered),
         cmocka_unit_test(a_finish_is_not_taken_back_by_an_earlier_extension),
         cmocka_unit_test(a_request_is_pending_until_it_is_taken_up),
-        cmocka_unit_test(a_label_carries_the_monitor_to_the_next_run),
         cmocka_unit_test(a_copy_is_of_one_moment),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

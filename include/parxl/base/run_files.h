@@ -31,6 +31,14 @@
 #define RUN_CURVES_PLOT "curves.png"
 #define RUN_SEARCH_PLOT "search.png"
 
+/* Beside the runs of a sweep or a search. */
+#define SWEEP_LOCK_FILE "sweep.lock"
+#define SWEEP_LEDGER_FILE "sweep.json"
+#define SWEEP_LOG_FILE "sweep.log"
+#define SWEEP_PLOT_FILE "sweep.png"
+#define SEARCH_RESULT_FILE "search.json"
+#define SEARCH_PLOT_FILE "cost.png"
+
 /* In a pattern, a run of # stands for a number, padded with zeros to at least as many digits. */
 #define RUN_CHECKPOINT_PATTERN "step-#########.safetensors"
 #define RUN_MIXTURE_PATTERN "step#.png"
@@ -46,7 +54,7 @@ RunFileName run_file_name(const char *pattern, int64_t number);
  * gives 0 for itself. */
 int64_t run_file_number(const char *pattern, const char *name);
 
-/* Whether a trainer has left its lock or its token cache in the folder. */
+/* Whether a trainer or a sweep has left its lock or its token cache in the folder. */
 bool run_files_are_in(const char *folder);
 /* Fails, with the right path, if `name` leads nowhere but is that of a run in RUNS_FOLDER. */
 bool run_check_bare_name(const char *name, Error *error);

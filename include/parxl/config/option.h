@@ -36,6 +36,7 @@ typedef enum {
     GROUP_MODEL,
     GROUP_ENCODER,
     GROUP_SEARCH,
+    GROUP_SWEEP,
     GROUP_UPDATES,
     GROUP_STOPPING,
     GROUP_RECORDS,
@@ -60,6 +61,7 @@ enum {
     FOR_COMPARE = 1 << 10,
     FOR_CLASSIFY = 1 << 11,
     FOR_FILL = 1 << 12,
+    FOR_SWEEP = 1 << 13,                                  /* beside those of train */
     FOR_TEXT_USERS = FOR_EVAL | FOR_EMBED | FOR_CLASSIFY, /* parxl COMMAND MODEL TEXT */
 };
 

@@ -17,6 +17,8 @@ enum {
     MAX_LENGTH = 1 << 16,
     MAX_ROWS = 1 << 16,
     MAX_LABELS = 1 << 14,
+    MAX_TRIALS = 1000,
+    MAX_JOBS = 256,
     PROMPT_SIZE = 1 << 14,
 };
 #define MAX_STEPS 1e12
@@ -161,8 +163,6 @@ enum {
       "how much the search prefers cheap blocks") \
     X(REAL, target_cost, "0", 0, 1000, SEARCH, FOR_TRAIN | FOR_BENCH, 0, \
       "the most that the chosen stack may cost, as a share of sf repeated; 0 is no limit") \
-    X(INT, seeds, "3", 1, 32, SEARCH, FOR_SEARCH, INVOCATION, \
-      "runs of each stack that is not dropped early") \
     X(REAL, arch_prior, "0", 0, 20, SEARCH, FOR_TRAIN | FOR_BENCH, FIXED, \
       "how far the mixture's logits lean to sf repeated at the start") \
     X(REAL, skip_threshold, "0", 0, 0.3, SEARCH, FOR_TRAIN | FOR_BENCH, 0, \
@@ -175,6 +175,15 @@ enum {
       "the teacher's share of the loss") \
     X(REAL, distill_temperature, "2", 0, 100, SEARCH, FOR_TRAIN, POSITIVE, \
       "how much both distributions are softened") \
+    \
+    X(TEXTS, try, "", 0, 0, SWEEP, FOR_SWEEP, INVOCATION, \
+      "a setting of train and its values, as max_lr=0.004,0.008; repeat the flag for more") \
+    X(INT, trials, "32", 1, MAX_TRIALS, SWEEP, FOR_SWEEP, INVOCATION, \
+      "of more combinations than this, a seeded sample is taken") \
+    X(INT, seeds, "3", 1, 32, SWEEP, FOR_SWEEP | FOR_SEARCH, INVOCATION, \
+      "runs of each of the leaders") \
+    X(INT, jobs, "1", 1, MAX_JOBS, SWEEP, FOR_SWEEP | FOR_SEARCH, INVOCATION, \
+      "runs to train side by side, which divide the threads") \
     \
     X(AUTO, epochs, "20", 0, 1e6, UPDATES, FOR_TRAIN, 0, \
       "passes over the training data; auto suits the corpus") \

@@ -38,4 +38,15 @@ void plot_costs(Buffer *png, const CostPlot *plot);
 /* Any runs: the same, beside their losses over the tokens. It needs a point. */
 void plot_comparison(Buffer *png, const CostPlot *plot);
 
+typedef struct {
+    const char *name;
+    const char *const *labels; /* of its values, from left to right */
+    int count;
+    const int *columns; /* for each of the plot's points, its place among those */
+} SettingPanel;
+
+/* A sweep's trials: score against each setting, in a row for each of two plots that have the same
+ * trials. The points' labels and costs do not count. */
+void plot_settings(Buffer *png, const CostPlot plots[2], const SettingPanel *panels, int count);
+
 #endif

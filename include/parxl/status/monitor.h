@@ -14,11 +14,6 @@ void monitor_free(Monitor *monitor);
 
 Requests *monitor_requests(Monitor *monitor);
 
-/* For a command that makes several runs in turn, each with a Reporter of its own: while there is a
- * label, such as "stage 3 of 14", the title shows it and the dashboard outlasts a run's end. NULL
- * takes it away. A pause and a stop carry over from run to run. */
-void monitor_set_label(Monitor *monitor, const char *label);
-/* The run has ended, and no label says that another follows. */
 bool monitor_is_over(Monitor *monitor);
 
 /* The run as it is now. `pending` is read at this moment, so a request shows as soon as it is

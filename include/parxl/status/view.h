@@ -61,7 +61,6 @@ typedef struct {
 
 typedef struct {
     char name[STATUS_NAME_SIZE];
-    char label[STATUS_NAME_SIZE]; /* its place among several runs; else empty */
     RunHealth health;
     RunState state;
     Phase phase;
@@ -85,7 +84,7 @@ typedef struct {
 
     Validation last_validation, best_validation;
     ScoredSplit last_split;   /* of the last validation */
-    Metrics valid_metrics;    /* the last validation's */
+    Metrics valid_metrics;    /* the best validation's; before there is one, the last's */
     int64_t best_fingerprint; /* of the text and settings that gave the best */
     int64_t checkpoint_step, next_checkpoint_step;
     double checkpoint_time; /* as clock_wall_seconds() */

@@ -64,6 +64,8 @@ bool run_train(RunOutcome *outcome, const RunSpec *spec, Error *error);
 /* What can be checked of a new run without reading its data. `settings` gets those that it would
  * start from, and `flags` the data that it would find, with absolute paths. */
 bool run_check(Settings *settings, Settings *flags, Error *error);
+/* Makes the stored paths absolute, so that they hold from any working directory. */
+bool flags_anchor_paths(Settings *flags, Error *error);
 /* The folder that these flags name, or else one that is named after their data. */
 bool run_folder_of_flags(char run_dir[PATH_SIZE], const Settings *flags, Error *error);
 /* Free the reporter first. */

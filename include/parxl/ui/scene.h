@@ -41,8 +41,40 @@ typedef enum {
     SCENE_PRINTING, /* one frame, and no keys */
 } SceneRole;
 
+enum { BOARD_COLUMNS = 9, BOARD_CELL_SIZE = 40 };
+
+typedef enum { TONE_QUIET, TONE_BUSY, TONE_DONE, TONE_BAD } Tone;
+
+typedef struct {
+    char cells[BOARD_COLUMNS][BOARD_CELL_SIZE]; /* its settings */
+    char state[16], progress[16];
+    Tone tone;
+    Formatted score;
+    int run; /* its place among the scene's runs, or -1 */
+} BoardRow;
+
+typedef enum { STEER_NONE, STEER_DROP, STEER_BRING_BACK } Steer;
+
+/* A sweep's trials, the best first. Every string is safe to print. */
+typedef struct {
+    char name[STATUS_NAME_SIZE], activity[STATUS_NAME_SIZE];
+    double progress, seconds_left; /* the second may be NaN */
+    const char *score_name;
+    int columns, count;
+    char headings[BOARD_COLUMNS][BOARD_CELL_SIZE];
+    BoardRow rows[MAX_TRIALS];
+    EventLog events;
+
+    /* Keys set these. The feed keeps the selection on its trial, and takes the steer. */
+    int selected, first_shown;
+    bool has_moved; /* since the feed's last look */
+    bool is_open;   /* the selected trial has the screen, as a single run does */
+    Steer steer;
+} Board;
+
 typedef struct {
     SceneRole role;
+    Board *board;                  /* borrowed; NULL unless a sweep is shown */
     const RunView *runs[MAX_RUNS]; /* borrowed */
     int run_count, selected;
     /* Of more than MAX_RUNS, the feed gives those from first_run on, which a key moves. */
@@ -72,6 +104,7 @@ typedef struct {
 /* With no runs yet; it needs one before it is drawn. */
 Scene scene_default(SceneRole role);
 const RunView *scene_run(const Scene *scene);
+bool scene_lists_trials(const Scene *scene);
 bool scene_has_encoder(const Scene *scene);
 /* Whether there is a chart of it: a fixed stack has no tau, an encoder no perplexity, and named
  * metrics have to come. */
@@ -79,5 +112,7 @@ bool scene_has_metric(const Scene *scene, Metric metric);
 void scene_answer(Scene *scene, const char *format, ...) PRINTF_LIKE(2);
 /* Says that it has been asked for. The scene's run must not show the request yet. */
 void scene_answer_request(Scene *scene, Request request);
+/* Passes it to the trainer of the scene's run, which is in that folder, and answers. */
+void scene_pass_request(Scene *scene, const char *folder, Request request);
 
 #endif

@@ -1,0 +1,101 @@
+/* `parxl sweep` and `parxl search`: many runs, and a verdict. */
+#include "commands.h"
+
+#include "console.h"
+#include "parxl/config/option.h"
+#include "parxl/engine/engine.h"
+#include "parxl/engine/ranks.h"
+#include "parxl/sweep/sweep.h"
+#include "parxl/ui/dashboard.h"
+#include "signals.h"
+#include "summary.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+typedef struct {
+    const Settings *flags;
+    bool is_search;
+} Call;
+
+static void append_train_command(Buffer *text, const Settings *flags) {
+    buffer_printf(text, "To train the winner as a run of its own:\n  parxl train");
+    if (flags->text[0])
+        append_command(text, " ", flags->text, "");
+    for (OptionId id = 0; id < OPTION_COUNT; id++) {
+        if (!settings_is_given(flags, id) || id == OPTION_text ||
+            OPTIONS[id].group == GROUP_SWEEP || !OPTIONS[id].commands)
+            continue;
+        OptionText values = option_text(flags, id);
+        for (char *value = values.text, *next; value; value = next) {
+            next = strstr(value, TEXTS_SEPARATOR);
+            if (next)
+                *next++ = '\0';
+            buffer_printf(text, " --%s=", OPTIONS[id].name);
+            append_word(text, value);
+        }
+    }
+    buffer_printf(text, "\n");
+}
+
+static void summarize(Buffer *text, const SweepResult *result, bool is_search) {
+    if (!result->is_finished) {
+        buffer_printf(text, "\nThe %s is stopped, and saved. To carry on:\n  parxl %s",
+                      is_search ? "search" : "sweep", is_search ? "search" : "sweep");
+        append_command(text, " --run_dir=", result->folder, "\n");
+        return;
+    }
+    if (is_search)
+        buffer_printf(text, "\nFinished the search in %s, with %d seed%s a stack.\n",
+                      result->folder, result->seeds, result->seeds == 1 ? "" : "s");
+    else
+        buffer_printf(text, "\nFinished the sweep in %s: %d trial%s, in the steps of %.1f runs.\n",
+                      result->folder, result->trials, result->trials == 1 ? "" : "s", result->runs);
+    buffer_printf(text, "\n%s\n", buffer_text(&result->table));
+    append_paragraphs(text, "Verdict", buffer_text(&result->verdict), INT_MAX);
+    append_paragraphs(text, "Warning", buffer_text(&result->warnings), INT_MAX);
+    buffer_printf(text, LABEL "%s/: " RUN_BEST_FILE ", %s\n", "Files", result->folder,
+                  is_search ? SEARCH_PLOT_FILE ", " SEARCH_RESULT_FILE
+                            : SWEEP_PLOT_FILE ", " SWEEP_LEDGER_FILE);
+    append_use(text, "\nThe folder stands for the winner. ", ", or compare the runs:\n",
+               result->objective, result->folder);
+    append_command(text, "  parxl compare ", result->folder, "\n");
+    append_fine_tuning(text, &(Settings){.objective = result->objective}, result->folder);
+    if (!is_search)
+        append_train_command(text, &result->flags);
+}
+
+static int lead(const void *context) {
+    const Call *call = context;
+    Error error;
+    Sweep *sweep = sweep_open(call->flags, call->is_search, &error);
+    if (!sweep)
+        return error_report(&error);
+    bool wants_dashboard = call->flags->ui && !ranks_is_launched() && dashboard_available();
+    signals_catch(sweep_requests(sweep));
+    sweep_start(sweep, !wants_dashboard);
+    if (wants_dashboard && !sweep_show(sweep, &error))
+        fprintf(stderr, "parxl: warning: %s\n", error.message);
+    SweepResult result;
+    bool ok = sweep_finish(sweep, &result, &error);
+    if (ok) {
+        Buffer text = {0};
+        summarize(&text, &result, call->is_search);
+        if (text.data)
+            utf8_make_safe(text.data, UTF8_KEEP_LINES);
+        console_print(&text, &error); /* the work is done, whether or not anybody reads this */
+    }
+    int code = signals_release(result.is_finished);
+    sweep_result_free(&result);
+    sweep_free(sweep);
+    return ok ? code : error_report(&error);
+}
+
+int command_sweep(const Invocation *invocation) {
+    return engine_share_command(lead, &(Call){&invocation->flags, false});
+}
+
+int command_search(const Invocation *invocation) {
+    return engine_share_command(lead, &(Call){&invocation->flags, true});
+}

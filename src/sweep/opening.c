@@ -1,0 +1,351 @@
+#include "opening.h"
+
+#include "grid.h"
+#include "job.h"
+#include "parxl/base/memory.h"
+#include "parxl/data/corpus.h"
+#include "parxl/data/corpus_sources.h"
+#include "parxl/infer/model_file.h"
+#include "parxl/store/checkpoints.h"
+#include "search.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef struct {
+    const Settings *command;
+    bool is_search;
+    const char *kind; /* "sweep" or "search" */
+    Folder *folder;
+    Ledger wanted; /* what the command asks for; without trials if it only carries on */
+} Opening;
+
+static bool check_flags(const Opening *opening, Error *error) {
+    const Settings *command = opening->command;
+    if (command->budget_minutes > 0)
+        return error_usage(error,
+                           "the clock must not decide the scores of a %s, so it takes no "
+                           "--budget_minutes. Give --total_steps or --epochs.",
+                           opening->kind);
+    if (command->stop_at_step)
+        return error_usage(error,
+                           "a %s is many runs, so it takes no --stop_at_step. Use --max_minutes.",
+                           opening->kind);
+    return !opening->is_search || search_check_flags(command, error);
+}
+
+static bool is_inside(const char *path, const char *folder) {
+    char real[PATH_SIZE], home[PATH_SIZE];
+    if (!realpath(folder, home) || !realpath(path, real))
+        return false;
+    size_t length = strlen(home);
+    return strncmp(real, home, length) == 0 && (!real[length] || real[length] == '/');
+}
+
+static bool has_file(const Folder *folder, const char *name) {
+    char path[PATH_SIZE];
+    Error unused;
+    return folder_path(path, folder, name, &unused) && path_exists(path);
+}
+
+static bool check_folder(const Opening *opening, Error *error) {
+    static const char *const NAMES[] = {RUN_BEST_FILE, SWEEP_PLOT_FILE, SWEEP_LOG_FILE,
+                                        SEARCH_PLOT_FILE, SEARCH_RESULT_FILE};
+    const Folder *folder = opening->folder;
+    const Settings *command = opening->command;
+    const char *const models[] = {command->teacher, command->init_checkpoint, command->derive_from};
+    for (size_t i = 0; i < COUNT_OF(models); i++)
+        if (is_inside(models[i], folder->path))
+            return error_usage(error,
+                               "%s lies in this %s's own folder, where it may be replaced. Use "
+                               "another --model_name or --run_dir.",
+                               models[i], opening->kind);
+    if (has_file(folder, SWEEP_LOCK_FILE) ||
+        (opening->is_search && has_file(folder, SEARCH_SUPERNET_RUN "/" RUN_LOCK_FILE)))
+        return true;
+    if (run_files_are_in(folder->path))
+        return error_usage(
+            error,
+            "%s is the folder of a single run. Give the %s another --run_dir or --model_name.",
+            folder->path, opening->kind);
+    /* Another process may have made them since we looked for its lock. */
+    for (size_t i = 0; i < COUNT_OF(NAMES); i++)
+        if (has_file(folder, NAMES[i]) && !has_file(folder, SWEEP_LOCK_FILE))
+            return error_set(error,
+                             "%s holds no %s, and a new one would overwrite its %s. Move that "
+                             "away, or use another --run_dir.",
+                             folder->path, opening->kind, NAMES[i]);
+    return true;
+}
+
+static bool is_data_path(OptionId id) {
+    for (SplitRole role = 0; role < SPLIT_COUNT; role++)
+        if (id == SPLIT_OPTIONS[role].text || id == SPLIT_OPTIONS[role].records)
+            return true;
+    return false;
+}
+
+/* A path to data may change, for there the content decides. */
+static bool agrees(const Settings *command, const Settings *stored, OptionId id) {
+    const char *given = option_field(command, id), *held = option_field(stored, id);
+    if (OPTIONS[id].type != TYPE_PATH || !given[0] || !held[0])
+        return option_equal(command, stored, id);
+    return is_data_path(id) || strcmp(given, held) == 0 ||
+           (is_inside(given, held) && is_inside(held, given));
+}
+
+/* Lists the flags that are neither as they were given nor as the first run has them. */
+static void list_changes(Buffer *changes, const Opening *opening) {
+    const Ledger *ledger = &opening->folder->ledger;
+    const Settings *command = opening->command;
+    Settings first;
+    Error unused;
+    if (!job_read_settings(&first, opening->folder,
+                           job_find_data(opening->folder, ledger->trials).text, &unused))
+        first = ledger->flags;
+    for (OptionId id = 0; id < OPTION_COUNT; id++)
+        if (settings_is_given(command, id) && OPTIONS[id].resume != RESUME_INVOCATION &&
+            OPTIONS[id].group != GROUP_RECORDS && !ledger_tries(ledger, id) &&
+            !agrees(command, &first, id) &&
+            !(settings_is_given(&ledger->flags, id) && agrees(command, &ledger->flags, id)))
+            buffer_printf(changes, "%s%s %s -> %s", changes->size ? ", " : "", OPTIONS[id].name,
+                          option_shown(&first, id).text, option_shown(command, id).text);
+}
+
+/* The trials read their tokens and nothing else, so this is the one look at the text. */
+static bool check_text(const Opening *opening, Error *error) {
+    const Folder *folder = opening->folder;
+    RunName run = job_find_data(folder, folder->ledger.trials);
+    char path[PATH_SIZE];
+    SafetensorsFile file;
+    bool found = false;
+    if (!run.text[0] || !folder_path(path, folder, run.text, error) ||
+        !checkpoint_open_newest(&file, &found, path, NULL, error) || !found)
+        return true; /* its trainer will say what is wrong */
+    ModelFile *checkpoint = model_file_adopt(&file, error);
+    if (!checkpoint)
+        return false;
+    Settings settings = checkpoint->settings;
+    for (OptionId id = 0; id < OPTION_COUNT; id++)
+        if (is_data_path(id) && settings_is_given(opening->command, id) &&
+            !ledger_tries(&folder->ledger, id))
+            option_copy(&settings, opening->command, id);
+    CorpusSpec spec = {&settings,
+                       path,
+                       checkpoint->tokenizer,
+                       model_file_text(checkpoint, "data_fingerprint", error),
+                       &checkpoint->settings,
+                       .is_stage = true};
+    Corpus *corpus = spec.fingerprint ? corpus_open(&spec, NULL, error) : NULL;
+    bool ok = corpus != NULL;
+    corpus_free(corpus);
+    model_file_free(checkpoint);
+    return ok;
+}
+
+/* A pipe can be read only once, so no more is asked of the text here. */
+static bool check_data_is_there(const Settings *flags, Error *error) {
+    for (SplitRole role = 0; role < SPLIT_COUNT; role++) {
+        const char *path = corpus_path(flags, role);
+        if (path[0] && strcmp(path, "-") != 0 && access(path, R_OK) != 0)
+            return error_from_errno(error, "read", path);
+    }
+    return true;
+}
+
+/* What a new sweep would hold. A supernet that has begun has its own flags. */
+static bool make_wanted(Opening *opening, Error *error) {
+    const Settings *command = opening->command;
+    Ledger *wanted = &opening->wanted;
+    Settings own;
+    wanted->count = 0;
+    settings_default(&wanted->flags);
+    for (OptionId id = 0; id < OPTION_COUNT; id++)
+        if (settings_is_given(command, id) &&
+            (OPTIONS[id].resume != RESUME_INVOCATION || id == OPTION_gradient_accumulation_steps ||
+             id == OPTION_try || id == OPTION_trials))
+            option_copy(&wanted->flags, command, id);
+    wanted->is_search = opening->is_search;
+    wanted->seeds = command->seeds;
+    if (opening->is_search && !command->skip_restore &&
+        folder_has_begun(opening->folder, SEARCH_SUPERNET_RUN))
+        return true;
+    if (!command->skip_restore && !corpus_path(command, SPLIT_TRAIN)[0] && command->run_dir[0] &&
+        !command->derive_from[0] && !opening->folder->ledger.count)
+        return error_usage(error, "%s holds no %s to carry on. To start one: parxl %s TEXT",
+                           command->run_dir, opening->kind, opening->kind);
+    return (opening->is_search ? run_check(&own, &wanted->flags, error)
+                               : grid_fill(wanted, error)) &&
+           check_data_is_there(&wanted->flags, error);
+}
+
+static bool start_afresh(Opening *opening, Error *error) {
+    Folder *folder = opening->folder;
+    Ledger *ledger = &folder->ledger;
+    if (opening->command->skip_restore) {
+        if (!folder_is_ours_alone(folder))
+            return error_set(error,
+                             "another parxl is at work in %s, so --skip_restore cannot clear it. "
+                             "Stop that, or leave the flag out to join it.",
+                             folder->path);
+        if (ledger->count == 0 && opening->is_search) {
+            *ledger = opening->wanted;
+            if (!search_start(ledger, folder->path, error))
+                return false;
+        }
+        if (!folder_clear(folder, error))
+            return false;
+    }
+    *ledger = opening->wanted;
+    return !opening->is_search || search_start(ledger, folder->path, error);
+}
+
+/* Trials that the lists no longer have go, unless they have been trained. */
+static bool merge_trials(Folder *folder, const Ledger *wanted, Error *error) {
+    Ledger *ledger = &folder->ledger;
+    for (const Trial *trial = wanted->trials; trial < wanted->trials + wanted->count; trial++) {
+        const char *values[MAX_AXES];
+        for (int axis = 0; axis < wanted->axis_count; axis++)
+            values[axis] = ledger_value(wanted, trial, axis);
+        if (ledger_find(ledger, trial->name) >= 0)
+            continue;
+        Trial *entered = ledger_enter(ledger, trial->name, values);
+        if (!entered)
+            return error_usage(error,
+                               "a sweep holds up to %d trials, with %d values of a setting. Start "
+                               "another with --model_name.",
+                               MAX_TRIALS, MAX_VALUES);
+        entered->data = trial->data;
+    }
+    int kept = 0;
+    for (const Trial *trial = ledger->trials; trial < ledger->trials + ledger->count; trial++)
+        if (trial_has_results(trial) || trial->has_blown_up ||
+            ledger_find(wanted, trial->name) >= 0)
+            ledger->trials[kept++] = *trial;
+        else if (!folder_clear_trial(folder, trial, error))
+            return false;
+    ledger->count = kept;
+    ledger->flags = wanted->flags;
+    ledger->combinations = wanted->combinations;
+    return true;
+}
+
+#define WAYS_TO_A_NEW_SWEEP                                                                        \
+    "start another with --model_name or --run_dir, or start this one afresh with --skip_restore."
+
+static bool take_new_lists(Opening *opening, Error *error) {
+    const Ledger *ledger = &opening->folder->ledger;
+    Ledger *wanted = &opening->wanted;
+    wanted->flags = ledger->flags;
+    wanted->count = 0;
+    bool is_same = true;
+    for (OptionId id = OPTION_try; id <= OPTION_trials; id++)
+        if (settings_is_given(opening->command, id)) {
+            is_same &= option_equal(opening->command, &ledger->flags, id);
+            option_copy(&wanted->flags, opening->command, id);
+        }
+    if (is_same)
+        return true;
+    if (!grid_fill(wanted, error))
+        return false;
+    is_same = wanted->axis_count == ledger->axis_count;
+    for (int axis = 0; is_same && axis < wanted->axis_count; axis++)
+        is_same = wanted->axes[axis].id == ledger->axes[axis].id;
+    if (!is_same)
+        return error_usage(error,
+                           "the sweep in %s tries other settings, as in %s. Give more values of "
+                           "those, or " WAYS_TO_A_NEW_SWEEP,
+                           opening->folder->path, ledger->trials[0].name);
+    return merge_trials(opening->folder, wanted, error);
+}
+
+static bool carry_on(Opening *opening, Error *error) {
+    Folder *folder = opening->folder;
+    Ledger *ledger = &folder->ledger;
+    if (ledger->is_search != opening->is_search)
+        return error_usage(error, "%s holds a %s. Use that command, or " WAYS_TO_A_NEW_SWEEP,
+                           folder->path, ledger->is_search ? "search" : "sweep");
+    if (settings_is_given(opening->command, OPTION_seeds))
+        ledger->seeds = opening->command->seeds;
+    /* Until then the supernet takes other flags as any run does. */
+    if (ledger->is_search && !trial_has_results(ledger->trials) &&
+        folder_has_begun(folder, SEARCH_SUPERNET_RUN))
+        return true;
+    Buffer changes = {0};
+    list_changes(&changes, opening);
+    bool ok = !changes.size ||
+              error_usage(error,
+                          "the runs of a %s must be alike, and these flags would change those in "
+                          "%s: %s. Leave them out, " WAYS_TO_A_NEW_SWEEP,
+                          opening->kind, folder->path, changes.data);
+    buffer_free(&changes);
+    return ok && (opening->is_search || take_new_lists(opening, error));
+}
+
+static bool open_folder(Opening *opening, Error *error) {
+    const Settings *command = opening->command;
+    char named[PATH_SIZE], path[PATH_SIZE];
+    bool is_named = command->run_dir[0] || command->model_name[0];
+    if (!check_flags(opening, error) || !run_folder_of_flags(named, command, error) ||
+        !path_format(path, error, is_named ? "%s" : "%s-%s", named, opening->kind))
+        return false;
+    Folder *folder = opening->folder = folder_open(path, error);
+    if (!folder || !check_folder(opening, error) || !folder_read(folder, error))
+        return false;
+    bool is_new = folder->ledger.count == 0 || command->skip_restore;
+    if (is_new ? !make_wanted(opening, error) : !check_text(opening, error))
+        return false;
+    file_limit_readers(corpus_path(command, SPLIT_TRAIN));
+    bool ok = folder_join(folder, error) && folder_begin_change(folder, error) &&
+              (folder->ledger.count > 0 && !command->skip_restore
+                   ? carry_on(opening, error)
+                   : (is_new || make_wanted(opening, error)) && start_afresh(opening, error)) &&
+              folder_write(folder, error);
+    folder_end_change(folder);
+    return ok;
+}
+
+Folder *opening_open(const Settings *command, bool is_search, Error *error) {
+    Opening *opening = calloc(1, sizeof *opening);
+    if (!opening) {
+        error_out_of_memory(error, "the sweep");
+        return NULL;
+    }
+    opening->command = command;
+    opening->is_search = is_search;
+    opening->kind = is_search ? "search" : "sweep";
+    bool ok = open_folder(opening, error);
+    Folder *folder = opening->folder;
+    free(opening);
+    if (!ok)
+        folder_free(folder);
+    return ok ? folder : NULL;
+}
+
+/* Without its ledger, a sweep's runs may have got further than it knows. */
+static bool has_trained_run(const Folder *folder) {
+    const Ledger *ledger = &folder->ledger;
+    bool has_steps = false;
+    for (const Trial *trial = ledger->trials; trial < ledger->trials + ledger->count; trial++) {
+        char path[PATH_SIZE];
+        CheckpointList list = {0};
+        Error unused;
+        has_steps |= !folder_path(path, folder, ledger_run_name(ledger, trial, 0).text, &unused) ||
+                     !checkpoint_list(&list, path, &unused) ||
+                     (list.count > 0 && list.steps[list.count - 1] > 0);
+        free(list.steps);
+    }
+    return has_steps;
+}
+
+void opening_undo(Folder *folder) {
+    const Ledger *ledger = &folder->ledger;
+    char lock[PATH_SIZE];
+    Error unused;
+    if (folder_begin_change(folder, &unused) && !ledger_has_results(ledger) &&
+        !has_trained_run(folder) && folder_is_ours_alone(folder) && folder_clear(folder, &unused) &&
+        folder_path(lock, folder, SWEEP_LOCK_FILE, &unused) && unlink(lock) == 0)
+        rmdir(folder->path);
+    folder_end_change(folder);
+}

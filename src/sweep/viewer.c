@@ -1,0 +1,323 @@
+#include "viewer.h"
+
+#include "parxl/base/clock.h"
+#include "parxl/base/memory.h"
+#include "parxl/status/follower.h"
+#include "parxl/status/log_line.h"
+#include "parxl/store/run_folder.h"
+#include "parxl/ui/dashboard.h"
+#include "verdict.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* More curves could not be told apart. Only their runs are read, however many trials there are. */
+enum { CURVES = 6, LOG_LOOK_BACK = 1 << 16 };
+static const double READ_SECONDS = 0.25;
+
+typedef struct {
+    ViewerSpec spec;
+    Board board;
+    double read_at;
+    char row_names[MAX_TRIALS][TRIAL_NAME_SIZE]; /* as they were last shown */
+    char chosen[TRIAL_NAME_SIZE];                /* by the user; until then the best is selected */
+    int busy_runs[MAX_TRIALS];                   /* of each trial: one that is claimed, or -1 */
+    int busy_count;
+    bool shows_supernet;
+    struct {
+        char path[PATH_SIZE];
+        Follower *follower;
+    } slots[CURVES];
+    double run_seconds; /* that a whole run takes; NaN until known */
+    Tail log;
+} Viewer;
+
+static void steer(Viewer *viewer, Scene *scene) {
+    Folder *folder = viewer->spec.folder;
+    bool drops = viewer->board.steer == STEER_DROP;
+    Error error;
+    bool ok = folder_begin_change(folder, &error);
+    int index = ledger_find(&folder->ledger, viewer->row_names[viewer->board.selected]);
+    Trial *trial = ok && index >= 0 ? &folder->ledger.trials[index] : NULL;
+    if (trial && ledger_is_supernet(&folder->ledger, trial)) {
+        ok = error_set(&error, "the supernet does not compete");
+    } else if (trial && trial->has_blown_up) {
+        ok = error_set(&error, "it blew up, and would again");
+    } else if (trial) {
+        trial->is_dropped = drops;
+        trial->is_kept |= !drops;
+        ok = folder_write(folder, &error);
+    }
+    folder_end_change(folder);
+    if (ok && trial) {
+        char line[TRIAL_NAME_SIZE + 32];
+        snprintf(line, sizeof line, "%s: %s on request", trial->name, drops ? "dropped" : "kept");
+        folder_log(folder, false, NOTICE_INFO, line);
+        scene_answer(scene, "%s%s", drops ? "dropped; k brings it back" : "kept to the end",
+                     viewer->spec.crew || !folder_is_ours_alone(folder)
+                         ? ""
+                         : "; the sweep's command acts on that");
+    } else if (!ok) {
+        scene_answer(scene, "%s", error.message);
+    }
+    viewer->read_at = -INFINITY;
+}
+
+static bool take_event(void *events, const char *line, int64_t end) {
+    (void)end;
+    log_line_read(events, line);
+    return true;
+}
+
+static void read_folder(Viewer *viewer, Scene *scene) {
+    Folder *folder = viewer->spec.folder;
+    const Ledger *ledger = &folder->ledger;
+    char log[PATH_SIZE];
+    Error error;
+    if (!folder_read(folder, &error))
+        scene_answer(scene, "%s", error.message);
+    viewer->read_at = clock_seconds();
+    viewer->busy_count = 0;
+    for (int i = 0; i < ledger->count; i++) {
+        const Trial *trial = &ledger->trials[i];
+        bool has_seeds = folder->schedule.standings[i].is_leader;
+        viewer->busy_runs[i] = -1;
+        for (int run = has_seeds ? (int)ledger->seeds - 1 : 0; run >= 0; run--)
+            if (folder_is_claimed(folder, ledger_run_name(ledger, trial, run).text)) {
+                viewer->busy_runs[i] = run;
+                viewer->busy_count++;
+            }
+    }
+    if (!folder_path(log, folder, SWEEP_LOG_FILE, &error))
+        return;
+    if (viewer->log.offset == 0)
+        tail_skip_to_last(&viewer->log, log, LOG_LOOK_BACK);
+    if (tail_read(&viewer->log, log, LOG_LOOK_BACK, take_event, &viewer->board.events, &error) ==
+        TAIL_REWRITTEN)
+        viewer->log = (Tail){0};
+}
+
+static void fill_row(BoardRow *row, const Viewer *viewer, int index) {
+    static const Tone TONES[] = {TONE_QUIET, TONE_DONE, TONE_QUIET, TONE_QUIET, TONE_BAD};
+    const Ledger *ledger = &viewer->spec.folder->ledger;
+    const Schedule *schedule = &viewer->spec.folder->schedule;
+    const Trial *trial = &ledger->trials[index];
+    const Standing *standing = &schedule->standings[index];
+    bool is_supernet = ledger_is_supernet(ledger, trial);
+    bool is_busy = viewer->busy_runs[index] >= 0 && standing->fate == FATE_GOES_ON;
+    *row =
+        (BoardRow){.tone = is_busy ? TONE_BUSY : TONES[standing->fate], .score = {"-"}, .run = -1};
+    for (int axis = 0; axis < ledger->axis_count; axis++)
+        view_copy_text(row->cells[axis], BOARD_CELL_SIZE,
+                       is_supernet ? trial->name
+                                   : verdict_value(&ledger->axes[axis], trial->places[axis]).text,
+                       UTF8_ONE_LINE);
+    if (ledger->is_search && !is_supernet)
+        snprintf(row->cells[1], BOARD_CELL_SIZE, "%.2f%s", trial->cost,
+                 trial->is_over_target ? "!" : "");
+    snprintf(row->state, sizeof row->state, "%s",
+             is_busy                     ? "training"
+             : index == schedule->winner ? "winner"
+                                         : fate_name(standing->fate));
+    if (standing->is_leader && ledger->seeds > 1)
+        snprintf(row->progress, sizeof row->progress, "%d/%d", standing->runs, (int)ledger->seeds);
+    else
+        snprintf(row->progress, sizeof row->progress, "%.0f%%", floor(100 * standing->share));
+    if (!isnan(standing->score) && standing->fate != FATE_BLOWN_UP)
+        row->score = measure_text(ledger->measure, standing->score);
+}
+
+static void describe(Viewer *viewer) {
+    static const char *const SCORE_NAMES[MEASURE_COUNT] = {"ppl", "loss", "bits", "errors"};
+    const Folder *folder = viewer->spec.folder;
+    const Ledger *ledger = &folder->ledger;
+    const Schedule *schedule = &folder->schedule;
+    const Crew *crew = viewer->spec.crew;
+    Board *board = &viewer->board;
+    board->score_name = SCORE_NAMES[ledger->measure];
+    board->columns = ledger->count ? ledger->axis_count + ledger->is_search : 0;
+    for (int axis = 0; axis < board->columns; axis++)
+        snprintf(board->headings[axis], BOARD_CELL_SIZE, "%s",
+                 !ledger->is_search ? OPTIONS[ledger->axes[axis].id].name
+                 : axis             ? "cost"
+                                    : "stack");
+    double left = schedule->task_count ? schedule->runs_left : 0;
+    board->progress = schedule->runs_made / (schedule->runs_made + left);
+    board->seconds_left =
+        viewer->busy_count ? left * viewer->run_seconds / viewer->busy_count : NAN;
+    char *text = board->activity;
+    const Task *task = schedule->tasks;
+    if (crew && requests_has(&crew->requests, REQUEST_STOP))
+        snprintf(text, STATUS_NAME_SIZE, "saving and stopping");
+    else if (crew && crew->phase != PHASE_TRAINING)
+        snprintf(text, STATUS_NAME_SIZE, crew->percent < 0 ? "%s" : "%s, %d%%",
+                 phase_name((Phase)crew->phase), (int)crew->percent);
+    else if (!schedule->task_count || (!crew && folder_is_ours_alone(folder)))
+        snprintf(text, STATUS_NAME_SIZE, schedule->task_count ? "stopped" : "finished");
+    else if (task->share == 0 || task->run > 0)
+        snprintf(text, STATUS_NAME_SIZE,
+                 task->run ? "training the leaders on more seeds" : "setting up the trials");
+    else
+        snprintf(text, STATUS_NAME_SIZE, "training to %.0f%%, %d to go", floor(100 * task->share),
+                 schedule->task_count);
+}
+
+/* The selected row, those that are being trained, and then the best that have begun. */
+static int choose_rows(int rows[CURVES], const Viewer *viewer) {
+    const Folder *folder = viewer->spec.folder;
+    const Board *board = &viewer->board;
+    int count = 0;
+    rows[count++] = board->selected;
+    for (int pass = 0; pass < 2 && !board->is_open; pass++)
+        for (int row = 0; row < board->count && count < CURVES; row++) {
+            int index = folder->schedule.order[row];
+            bool is_busy = viewer->busy_runs[index] >= 0;
+            if (row != board->selected && folder->ledger.trials[index].steps &&
+                (pass == 0 ? is_busy : !is_busy && folder->schedule.standings[index].share > 0))
+                rows[count++] = row;
+        }
+    return count;
+}
+
+static void find_run(char path[PATH_SIZE], const Viewer *viewer, int row) {
+    const Folder *folder = viewer->spec.folder;
+    int index = folder->schedule.order[row];
+    Error unused;
+    if (row >= viewer->board.count ||
+        !folder_path(path, folder,
+                     ledger_run_name(&folder->ledger, &folder->ledger.trials[index],
+                                     MAX(viewer->busy_runs[index], 0))
+                         .text,
+                     &unused))
+        memcpy(path, folder->path, PATH_SIZE);
+}
+
+/* A run that stays keeps its place, and with it its colour. False while there is more to read. */
+static bool follow_runs(Viewer *viewer, Scene *scene) {
+    Board *board = &viewer->board;
+    int rows[CURVES], owners[CURVES], count = choose_rows(rows, viewer);
+    char paths[CURVES][PATH_SIZE];
+    bool is_placed[CURVES] = {0}, has_all = true;
+    for (int i = 0; i < count; i++) {
+        find_run(paths[i], viewer, rows[i]);
+        owners[i] = -1;
+    }
+    for (int keeps = 1; keeps >= 0; keeps--)
+        for (int slot = 0; slot < count; slot++)
+            for (int i = 0; i < count && owners[slot] < 0; i++)
+                if (!is_placed[i] && (!keeps || strcmp(viewer->slots[slot].path, paths[i]) == 0)) {
+                    owners[slot] = i;
+                    is_placed[i] = true;
+                }
+    for (int slot = 0; slot < count; slot++) {
+        const char *path = paths[owners[slot]];
+        Error unused;
+        pid_t trainer;
+        Follower *fresh =
+            strcmp(viewer->slots[slot].path, path) != 0 ? follower_create(path, &unused) : NULL;
+        if (fresh) {
+            follower_free(viewer->slots[slot].follower);
+            viewer->slots[slot].follower = fresh;
+            memcpy(viewer->slots[slot].path, path, PATH_SIZE);
+        }
+        has_all &= follower_update(viewer->slots[slot].follower, run_folder_holder(&trainer, path));
+        const Status *status =
+            &(scene->runs[slot] = follower_view(viewer->slots[slot].follower))->status;
+        BoardRow *row = &board->rows[rows[owners[slot]]];
+        row->run = slot;
+        scene->selected = owners[slot] == 0 ? slot : scene->selected;
+        if (row->tone != TONE_BUSY || status->step == 0)
+            continue;
+        if (status->state == RUN_PAUSED || status->health.kind == HEALTH_STALLED)
+            snprintf(row->state, sizeof row->state,
+                     status->state == RUN_PAUSED ? "paused" : "stalled");
+        snprintf(
+            row->progress, sizeof row->progress, "%.0f%%",
+            floor(100 * (double)status->step / (double)MAX(status->total_steps, status->step)));
+        viewer->run_seconds = job_run_seconds(status);
+    }
+    scene->run_count = count;
+    return has_all;
+}
+
+static bool update(Viewer *viewer, Scene *scene) {
+    const Folder *folder = viewer->spec.folder;
+    const Ledger *ledger = &folder->ledger;
+    Board *board = &viewer->board;
+    if (board->has_moved || board->steer)
+        memcpy(viewer->chosen, viewer->row_names[board->selected], TRIAL_NAME_SIZE);
+    if (board->steer)
+        steer(viewer, scene);
+    board->has_moved = false;
+    board->steer = STEER_NONE;
+    if (clock_seconds() - viewer->read_at >= READ_SECONDS)
+        read_folder(viewer, scene);
+    board->count = ledger->count;
+    board->selected = 0;
+    for (int row = 0; row < board->count; row++) {
+        int index = folder->schedule.order[row];
+        fill_row(&board->rows[row], viewer, index);
+        memcpy(viewer->row_names[row], ledger->trials[index].name, TRIAL_NAME_SIZE);
+        if (strcmp(viewer->row_names[row], viewer->chosen) == 0)
+            board->selected = row;
+    }
+    /* While it is the only run, it has the screen. */
+    bool shows_supernet =
+        ledger->is_search && ledger->count == 1 &&
+        (viewer->shows_supernet || folder_has_begun(folder, ledger->trials[0].name));
+    if (shows_supernet != viewer->shows_supernet)
+        board->is_open = viewer->shows_supernet = shows_supernet;
+    describe(viewer);
+    return follow_runs(viewer, scene);
+}
+
+static void refresh(void *viewer, Scene *scene) {
+    update(viewer, scene);
+}
+
+static bool pass_on(void *context, Scene *scene, Request request) {
+    Viewer *viewer = context;
+    if (request == REQUEST_STOP && viewer->spec.crew) {
+        requests_post(&viewer->spec.crew->requests, REQUEST_STOP);
+        scene_answer_request(scene, request);
+    } else if (request != REQUEST_STOP) {
+        update(viewer, scene);
+        scene_pass_request(scene, viewer->slots[scene->selected].path, request);
+    }
+    return request != REQUEST_STOP || viewer->spec.crew;
+}
+
+static bool is_over(void *context) {
+    const ViewerSpec *spec = &((Viewer *)context)->spec;
+    return spec->crew && spec->is_over(spec->context);
+}
+
+bool viewer_show(const ViewerSpec *spec, Buffer *frame, Error *error) {
+    Viewer *viewer = calloc(1, sizeof *viewer);
+    if (!viewer)
+        return error_out_of_memory(error, "the dashboard");
+    viewer->spec = *spec;
+    viewer->run_seconds = NAN;
+    viewer->read_at = -INFINITY;
+    view_copy_text(viewer->board.name, STATUS_NAME_SIZE, path_name(spec->folder->path),
+                   UTF8_ONE_LINE);
+    Scene scene = scene_default(frame        ? SCENE_PRINTING
+                                : spec->crew ? SCENE_TRAINING
+                                             : SCENE_WATCHING);
+    scene.board = &viewer->board;
+    /* So that a slot has some run to show, should memory be short later. */
+    bool ok = true;
+    for (int slot = 0; ok && slot < CURVES; slot++)
+        ok = (viewer->slots[slot].follower = follower_create(spec->folder->path, error)) != NULL;
+    while (ok && frame && !update(viewer, &scene))
+        continue;
+    ok = ok && (frame ? dashboard_print(frame, &scene, spec->ascii, error)
+                      : dashboard_show(&scene, &(Feed){refresh, pass_on, is_over, viewer},
+                                       spec->ascii, error));
+    for (int slot = 0; slot < CURVES; slot++)
+        follower_free(viewer->slots[slot].follower);
+    free(viewer);
+    return ok;
+}
