@@ -122,8 +122,14 @@ static bool check_checkpoints_writable(const char *run_dir, Error *error) {
 /* Sets is_new, and refuses a folder where a new run would overwrite somebody's files. */
 static bool check_owner(RunFolder *folder, Error *error) {
     char lock[PATH_SIZE], taken[PATH_SIZE];
-    if (!lock_path(lock, folder->path, error))
+    if (!lock_path(lock, folder->path, error) ||
+        !path_format(taken, error, "%s/" SWEEP_LOCK_FILE, folder->path))
         return false;
+    if (path_exists(taken))
+        return error_usage(error,
+                           "%s holds a sweep or a search, which `parxl sweep` or `parxl search` "
+                           "carries on. A run needs a --run_dir of its own.",
+                           folder->path);
     /* In this order, because a trainer that starts now makes its lock before any other file. */
     bool has_our_names = owned_find_name(taken, folder->path);
     folder->is_new = !path_exists(lock) && !owned_has_tensors(folder->path);

@@ -9,11 +9,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { LEDGER_SIZE_LIMIT = 1 << 24 };
+enum { LEDGER_SIZE_LIMIT = 1 << 24, READER_WAIT_MILLISECONDS = 100 };
 /* The bytes of the lock. A run's follows from its name. */
 enum { LEDGER_BYTE, MEMBERS_BYTE, FIRST_RUN_BYTE };
 
@@ -83,6 +84,7 @@ bool folder_read(Folder *folder, Error *error) {
         return false;
     if (!path_exists(path))
         return true;
+    file_limit_readers(path);
     bool ok = file_read(&text, path, LEDGER_SIZE_LIMIT, error) &&
               (ledger_parse(&folder->ledger, buffer_text(&text)) ||
                error_set(error,
@@ -162,8 +164,8 @@ bool folder_has_begun(const Folder *folder, const char *run) {
     return has_begun;
 }
 
-/* One write each, so that the lines of several processes stay whole. A failure costs only the line.
- */
+/* One write each, so that the lines of several processes stay whole. A failure costs only the line,
+ * and so does an output that nobody reads. */
 void folder_log(const Folder *folder, bool prints, NoticeLevel level, const char *line) {
     char path[PATH_SIZE];
     Error unused;
@@ -179,7 +181,8 @@ void folder_log(const Folder *folder, bool prints, NoticeLevel level, const char
         file_write_all(fd, text.data, text.size);
         close(fd);
     }
-    if (prints && !text.failed)
+    if (prints && !text.failed &&
+        poll(&(struct pollfd){STDOUT_FILENO, POLLOUT, 0}, 1, READER_WAIT_MILLISECONDS) > 0)
         file_write_all(STDOUT_FILENO, text.data + stamp, text.size - stamp);
     buffer_free(&text);
 }

@@ -333,7 +333,7 @@ static bool has_trained_run(const Folder *folder) {
         Error unused;
         has_steps |= !folder_path(path, folder, ledger_run_name(ledger, trial, 0).text, &unused) ||
                      !checkpoint_list(&list, path, &unused) ||
-                     (list.count > 0 && list.steps[list.count - 1] > 0);
+                     (list.count > 0 && (ledger->is_search || list.steps[list.count - 1] > 0));
         free(list.steps);
     }
     return has_steps;

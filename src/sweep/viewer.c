@@ -277,14 +277,31 @@ static void refresh(void *viewer, Scene *scene) {
     update(viewer, scene);
 }
 
+static void pause_all(const Viewer *viewer, Scene *scene) {
+    char path[PATH_SIZE];
+    Error error;
+    scene_answer(scene, viewer->busy_count ? "asked all runs to pause, or to go on"
+                                           : "nothing is training");
+    for (int row = 0; row < viewer->board.count; row++) {
+        find_run(path, viewer, row);
+        if (viewer->busy_runs[viewer->spec.folder->schedule.order[row]] >= 0 &&
+            !request_file_add(path, REQUEST_PAUSE, "", &error))
+            scene_answer(scene, "%s", error.message);
+    }
+}
+
 static bool pass_on(void *context, Scene *scene, Request request) {
     Viewer *viewer = context;
     if (request == REQUEST_STOP && viewer->spec.crew) {
         requests_post(&viewer->spec.crew->requests, REQUEST_STOP);
         scene_answer_request(scene, request);
     } else if (request != REQUEST_STOP) {
+        viewer->read_at = -INFINITY;
         update(viewer, scene);
-        scene_pass_request(scene, viewer->slots[scene->selected].path, request);
+        if (scene_lists_trials(scene))
+            pause_all(viewer, scene); /* the list has no other request */
+        else
+            scene_pass_request(scene, viewer->slots[scene->selected].path, request);
     }
     return request != REQUEST_STOP || viewer->spec.crew;
 }

@@ -315,4 +315,14 @@ test_a_binding_that_wastes_cores_gets_a_warning() {
     assert_lacks free/training.log '--bind-to none'
 }
 
+test_a_sweep_trains_each_run_on_all_ranks() {
+    prepare
+    local sweep=(sweep "${NOISY[@]}" --try 'max_lr=0.03,0.3' --seeds=1)
+    launch 2 "${sweep[@]}" --run_dir=ranks
+    land 0
+    expect 0 "$PARXL" "${sweep[@]}" --run_dir=alone
+    assert_json ranks/max_lr=0.3-seed0/status.json '.ranks == 2'
+    assert_near ranks/sweep.json '.trials[].scores' "$(jq '.trials[].scores[]' alone/sweep.json | paste -sd,)"
+}
+
 run_tests "$@"

@@ -54,6 +54,7 @@ test_more_values_join_a_sweep_and_other_changes_are_refused() {
     expect 2 "${sweep[@]}" --total_steps=25
     assert_contains stderr 'total_steps 24 -> 25'
     expect 2 "$PARXL" search --run_dir=s
+    expect 2 "$PARXL" train "${SHARED[@]}" --run_dir=s --skip_restore
     expect 2 "${sweep[@]}" --skip_restore --try d_model=8,9
     expect 1 "${sweep[@]}" --skip_restore --text=nope.txt --valid_file=nope.txt
     folder_state s | diff before -
@@ -197,7 +198,9 @@ test_keys_open_drop_and_bring_back_a_trial() {
     term_wait 'tok/s'
     term_keys Escape
     term_wait '6 trials'
-    term_keys d
+    term_keys Down p
+    term_wait '0.0001    paused'
+    term_keys Up d
     term_wait '0.003   training'
     term_wait '0.0001   dropped'
     term_keys q
