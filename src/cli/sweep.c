@@ -21,7 +21,9 @@ typedef struct {
 
 static void append_train_command(Buffer *text, const Settings *flags) {
     buffer_printf(text, "To train the winner as a run of its own:\n  parxl train");
-    if (flags->text[0])
+    if (strcmp(flags->text, "-") == 0)
+        buffer_printf(text, " -");
+    else if (flags->text[0])
         append_command(text, " ", flags->text, "");
     for (OptionId id = 0; id < OPTION_COUNT; id++) {
         if (!settings_is_given(flags, id) || id == OPTION_text ||

@@ -5,6 +5,7 @@
 #include "parxl/base/memory.h"
 #include "parxl/status/log_line.h"
 #include "parxl/store/checkpoints.h"
+#include "parxl/sweep/sweep.h"
 #include "search.h"
 
 #include <errno.h>
@@ -34,6 +35,13 @@ static off_t byte_of(const char *run) {
 
 bool folder_path(char path[PATH_SIZE], const Folder *folder, const char *name, Error *error) {
     return path_format(path, error, "%s/%s", folder->path, name);
+}
+
+bool sweep_is_in(const char *folder) {
+    char path[PATH_SIZE];
+    Error unused;
+    return path_format(path, &unused, "%s/" SWEEP_LEDGER_FILE, folder) && path_exists(path) &&
+           path_format(path, &unused, "%s/" SWEEP_LOCK_FILE, folder) && path_exists(path);
 }
 
 Folder *folder_open(const char *path, Error *error) {

@@ -195,6 +195,9 @@ static bool add_trial(Ledger *ledger, int64_t combination, Error *error) {
     if (!ledger_flags(&flags, ledger, trial, error) || !run_check(&own, &flags, error))
         return error_set_kind(error, error->kind, "with %s: %s", name, error->message);
     trial->data = data_of(&own);
+    if (trial->data != ledger->trials[0].data && strcmp(own.text, "-") == 0)
+        return error_usage(error, "these trials need different tokens, and standard input can be "
+                                  "read only once. Save the text to a file.");
     /* The check may have found data that the command did not name. */
     for (OptionId id = 0; id < OPTION_COUNT; id++)
         if (OPTIONS[id].type == TYPE_PATH && !ledger_tries(ledger, id) &&

@@ -164,14 +164,15 @@ bool job_read_settings(Settings *settings, const Folder *folder, const char *run
     return ok;
 }
 
-/* So that its score compares with that run's, whatever the recipe has become since. */
+/* So that its score compares with that run's, whatever the recipe has become since. A first run
+ * keeps its own stack. */
 static bool take_settings_of(Job *job, const char *run, Error *error) {
     Settings stored;
     if (!job_read_settings(&stored, job->spec.folder, run, error))
         return false;
     for (OptionId id = 0; id < OPTION_COUNT; id++)
         if (OPTIONS[id].resume != RESUME_INVOCATION && OPTIONS[id].group != GROUP_RECORDS &&
-            id != OPTION_architecture && id != OPTION_num_layers) {
+            (job->task.run > 0 || (id != OPTION_architecture && id != OPTION_num_layers))) {
             option_copy(&job->flags, &stored, id);
             job->flags.origins[id] = ORIGIN_FILE;
         }

@@ -7,6 +7,7 @@
 #include "parxl/data/corpus_sources.h"
 #include "parxl/infer/model_file.h"
 #include "parxl/store/checkpoints.h"
+#include "parxl/sweep/sweep.h"
 #include "search.h"
 
 #include <stdlib.h>
@@ -28,6 +29,9 @@ static bool check_flags(const Opening *opening, Error *error) {
                            "the clock must not decide the scores of a %s, so it takes no "
                            "--budget_minutes. Give --total_steps or --epochs.",
                            opening->kind);
+    if (command->text[0] && sweep_is_in(command->text))
+        return error_usage(error, "%s is not a text. To carry on: parxl %s --run_dir=%s",
+                           command->text, opening->kind, command->text);
     if (command->stop_at_step)
         return error_usage(error,
                            "a %s is many runs, so it takes no --stop_at_step. Use --max_minutes.",

@@ -228,13 +228,6 @@ void sweep_result_free(SweepResult *result) {
     buffer_free(&result->warnings);
 }
 
-bool sweep_is_in(const char *folder) {
-    char path[PATH_SIZE];
-    Error unused;
-    return path_format(path, &unused, "%s/" SWEEP_LEDGER_FILE, folder) && path_exists(path) &&
-           path_format(path, &unused, "%s/" SWEEP_LOCK_FILE, folder) && path_exists(path);
-}
-
 bool sweep_watch(const char *path, Buffer *frame, bool ascii, Error *error) {
     Folder *folder = folder_open(path, error);
     bool ok = folder && folder_read(folder, error) &&

@@ -115,9 +115,11 @@ test_every_objective_has_settings_to_try() {
     make_text lines.txt 6000
     awk 'BEGIN { print "text,label" } { print $0 "," $4 }' lines.txt >table.csv
     local sweep=("$PARXL" sweep table.csv --text_field=text --tokenizer=word --num_heads=2
-        --architecture=sf --total_steps=8 --seeds=1 --threads=1)
-    expect 0 "${sweep[@]}" --objective=mlm --run_dir=mlm --trials=2 --d_model=16
+        --total_steps=8 --seeds=1 --threads=1)
+    expect 0 "${sweep[@]}" --objective=mlm --run_dir=mlm --trials=2 --d_model=16 --seeds=2
     assert_contains stdout '2 trials of 9 combinations'
+    local first=(mlm/*-seed0/config.json) second=(mlm/*-seed1/config.json)
+    assert_equal "$(jq 'del(.seed)' "${second[@]}")" "$(jq 'del(.seed)' "${first[@]}")"
     expect 0 "${sweep[@]}" --objective=electra --run_dir=electra --try generator_architecture=f,sf --d_model=16
     expect 0 "${sweep[@]}" --objective=classify --init_checkpoint=mlm --run_dir=tuned --trials=2
     assert_matches stdout 'max_lr +Validation loss'
