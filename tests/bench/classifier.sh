@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# banking77.sh FOLDER [START...]: the test accuracy of default classifiers, and the seconds of all
-# their training. FOLDER has Banking77's train.csv and test.csv. A START is scratch, mlm or electra.
+# classifier.sh FOLDER [START...]: the test accuracy of default classifiers, and the seconds of all
+# their training. FOLDER has train.csv and test.csv, with the label in the last column. A START is
+# scratch, mlm or electra.
 # Variables: PARXL, THREADS (2), SEEDS ("1 2 3").
 set -euo pipefail
 export LC_ALL=C
@@ -8,7 +9,8 @@ export LC_ALL=C
 parxl=${PARXL:-build/parxl}
 data=${1:?give the folder that has train.csv and test.csv}
 starts=("${@:2}")
-((${#starts[@]})) || starts=(scratch mlm electra)
+((${#starts[@]})) || starts=(scratch)
+label=$(head -n 1 "$data/train.csv" | tr -d '\r' | sed 's/.*,//')
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
@@ -28,7 +30,7 @@ for start in "${starts[@]}"; do
             train "$start"
             origin=(--init_checkpoint="$scratch/$start")
         fi
-        train classify --label_field=category "${origin[@]}"
+        train classify --label_field="$label" "${origin[@]}"
         seconds=$((SECONDS - began))
         accuracy=$("$parxl" eval "$scratch/classify" "$data/test.csv" --threads="${THREADS:-2}" --json |
             jq '.accuracy * 10000 | round / 100')
