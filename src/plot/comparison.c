@@ -244,7 +244,7 @@ static Scale scale_of_values(const Figure *figure, const SettingPanel *panel, do
     return scale;
 }
 
-/* The points of a value stand side by side, the best on the left. */
+/* The first points go on top. */
 static void draw_setting(Figure *figure, const CostPlot *plot, const SettingPanel *panel, Box box,
                          bool is_first_in_row) {
     Axes axes = cost_axes(plot, box);
@@ -252,12 +252,7 @@ static void draw_setting(Figure *figure, const CostPlot *plot, const SettingPane
     axes_draw_grid(figure, &axes);
     for (int i = plot->count - 1; i >= 0; i--) {
         CostPoint point = plot->points[i];
-        int before = 0, all = 0;
-        for (int other = 0; other < plot->count; other++) {
-            all += panel->columns[other] == panel->columns[i];
-            before += panel->columns[other] == panel->columns[i] && other < i;
-        }
-        point.cost = panel->columns[i] + 0.5 * ((before + 0.5) / all - 0.5);
+        point.cost = panel->columns[i];
         if (is_shown(&point))
             draw_point(figure, &axes, &point, colour_of(plot, i));
     }

@@ -47,9 +47,10 @@ bool sweep_is_in(const char *folder) {
 Folder *folder_open(const char *path, Error *error) {
     char lock[PATH_SIZE];
     Folder *folder = calloc(1, sizeof *folder);
-    if (!(folder ? path_format(folder->path, error, "%s", path) &&
-                       folder_path(lock, folder, SWEEP_LOCK_FILE, error)
-                 : error_out_of_memory(error, "the sweep"))) {
+    if (!folder)
+        error_out_of_memory(error, "the sweep");
+    if (!folder || !path_format(folder->path, error, "%s", path) ||
+        !folder_path(lock, folder, SWEEP_LOCK_FILE, error)) {
         free(folder);
         return NULL;
     }

@@ -189,7 +189,7 @@ static OptionId option_of(const cJSON *item) {
 
 /* The first trial says which settings are tried. */
 static bool read_trial(Ledger *ledger, const cJSON *object) {
-    const char *values[MAX_AXES];
+    const char *values[MAX_AXES] = {"", "", "", "", "", "", "", ""};
     const cJSON *item;
     int axis = 0;
     cJSON_ArrayForEach(item, cJSON_GetObjectItem(object, "settings")) {
