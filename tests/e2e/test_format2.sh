@@ -46,20 +46,30 @@ test_a_classifier() {
     assert_near stdout '.[].probability' '0.9294, 0.9298' -s
 }
 
-# It was stopped in its last heat. The values are those of release 1.1.0 going on.
+# assert_like_stored RUN: it has the settings of stored.json, and the defaults of newer options.
+# shellcheck disable=SC2016
+assert_like_stored() {
+    assert_json "$1/config.json" '.pointer_len == 0 and
+        (. as $new | $old[0] | del(.seed) | to_entries | all($new[.key] == .value))' --slurpfile old stored.json
+}
+
+# It was stopped in its last heat. The values are those of release 1.1.0 going on; 30 steps blow the
+# rounding up to the fourth digit.
 test_a_search_carries_on() {
     tar -xzf "$ROOT/tests/fixtures/format2/search.tar.gz"
+    cp search/sf-seed0/config.json stored.json
     expect 0 "$PARXL" search --run_dir=search --seeds=2 --threads=1
-    assert_json search/search.json '.winner_run == "f-seed1" and (.stacks | map(.architecture) == ["f", "sf", "ff"])'
-    assert_near search/search.json '.stacks[] | .early_loss, .losses' \
-        '2.965446, 2.893478, 2.889719, 2.996426, 2.953503, 2.998256, 2.973344, 2.897868, 2.898668'
+    assert_json search/search.json '.winner == "f" and (.stacks | map(.architecture) == ["f", "sf", "ff"]) and
+        ([[.stacks[] | .early_loss, .losses[]], [2.9654, 2.8935, 2.8897, 2.9964, 2.9535, 2.9983, 2.9733, 2.8979, 2.8987]] |
+            transpose | all(.[0] - .[1] | fabs < 0.003))'
+    assert_like_stored search/sf-seed1
 
     # Likewise the stacks that it had not begun.
     rm -r search
     tar -xzf "$ROOT/tests/fixtures/format2/search.tar.gz"
     rm -r search/*-seed0 search/search.json
     expect 0 "$PARXL" search --run_dir=search --seeds=1 --threads=1
-    assert_near search/search.json '.stacks[].losses' '2.893478, 2.953503, 2.897868'
+    assert_like_stored search/sf-seed0
 }
 
 run_tests "$@"
