@@ -46,11 +46,11 @@ test_a_classifier() {
     assert_near stdout '.[].probability' '0.9294, 0.9298' -s
 }
 
-# assert_like_stored RUN: it has the settings of stored.json, and the defaults of newer options.
+# assert_like_stored RUN: it has the settings of stored.json that concern a fixed stack, and no pointer.
 # shellcheck disable=SC2016
 assert_like_stored() {
     assert_json "$1/config.json" '.pointer_len == 0 and
-        (. as $new | $old[0] | del(.seed) | to_entries | all($new[.key] == .value))' --slurpfile old stored.json
+        (. as $new | $old[0] | del(.seed, .arch_lr, .arch_prior) | to_entries | all($new[.key] == .value))' --slurpfile old stored.json
 }
 
 # It was stopped in its last heat. The values are those of release 1.1.0 going on; 30 steps blow the
