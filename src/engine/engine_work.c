@@ -54,7 +54,7 @@ bool engine_do_step(Engine *engine, const Batch *batch, const StepPlan *plan, St
 
     updater_apply(&engine->updater, engine->pool, plan, norm);
     if (engine->model->is_supernet && plan->settling_weight > 0)
-        route_settle(engine->model, plan->settling_weight, engine->settings.target_cost);
+        route_settle(engine->model, &engine->settings, plan->settling_weight);
     charge(&engine->times.update, &mark);
     return true;
 }

@@ -8,6 +8,7 @@
 
 /* The logit of a branch that its block has settled against. Any softmax gives it a weight of 0. */
 static const float CLOSED = -1e30F;
+static const double END_PULL = 0.4; /* of arch_lr, each step */
 
 static Branch strongest(const BlockRoute *route) {
     Branch best = 0;
@@ -101,26 +102,57 @@ void route_settle_on(Model *supernet, const char *letters) {
         settle_block(supernet, block, branch_of_letter(letters[block]));
 }
 
-void route_settle(Model *supernet, double weight, double target_cost) {
-    for (;;) {
+/* The branches that the next block may settle on. Early in a run identity often leads only because
+ * it adds no noise, so it needs a cost as its reason. */
+static void find_allowed(bool allowed[BRANCH_COUNT], const Model *model, const Settings *settings) {
+    double spent = 0, open = 0;
+    for (int block = 0; block < model->blocks; block++) {
+        BlockRoute own = noiseless(model, block);
+        spent += own.is_open ? 0 : relative_cost(model, strongest(&own));
+        open += own.is_open;
+    }
+    allowed[BRANCH_IDENTITY] = true;
+    for (Branch branch = 0; branch < BRANCH_COUNT; branch++) {
+        if (!branch_computes(branch))
+            continue;
+        double cost = relative_cost(model, branch);
+        allowed[branch] = model_cost_meets(spent + cost, settings->target_cost);
+        if (settings->cost_weight == 0 &&
+            model_cost_meets(spent + open * cost, settings->target_cost))
+            allowed[BRANCH_IDENTITY] = false;
+    }
+}
+
+/* Feed-forward in the first block sees one token, and attention in the last gathers what no block
+ * reads. Both gain in the few steps of a search, and lose over a whole run. */
+static void pull_end(Model *model, int block, float to_attention) {
+    float *logits = model->weights + model->layout->blocks[block].arch_logits;
+    if (!noiseless(model, block).is_open)
+        return;
+    logits[BRANCH_ATTENTION] += to_attention;
+    logits[BRANCH_FEED_FORWARD] -= to_attention;
+}
+
+void route_settle(Model *supernet, const Settings *settings, double weight) {
+    pull_end(supernet, 0, (float)(END_PULL * settings->arch_lr));
+    pull_end(supernet, supernet->blocks - 1, (float)(-END_PULL * settings->arch_lr));
+    while (model_open_blocks(supernet)) {
+        bool allowed[BRANCH_COUNT];
+        find_allowed(allowed, supernet, settings);
         BlockRoute surest = {0};
-        int chosen = -1;
-        double spent = 0;
+        int chosen = 0;
         for (int block = 0; block < supernet->blocks; block++) {
             BlockRoute own = noiseless(supernet, block);
-            if (!own.is_open) {
-                spent += relative_cost(supernet, strongest(&own));
-            } else if (own.soft[strongest(&own)] > surest.soft[strongest(&surest)]) {
+            for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
+                own.runs[branch] &= allowed[branch];
+            weigh(&own);
+            if (own.is_open && own.soft[strongest(&own)] > surest.soft[strongest(&surest)]) {
                 surest = own;
                 chosen = block;
             }
         }
         if (surest.soft[strongest(&surest)] < weight)
             return;
-        for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
-            if (branch_computes(branch) &&
-                !model_cost_meets(spent + relative_cost(supernet, branch), target_cost))
-                surest.soft[branch] = -1;
         settle_block(supernet, chosen, strongest(&surest));
     }
 }

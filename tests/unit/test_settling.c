@@ -24,16 +24,30 @@ static void assert_letters(const Model *model, const char *expected, int open) {
 
 static void test_the_surest_blocks_settle_first_and_get_the_room(void **state) {
     (void)state;
-    Model *model = tiny_model("num_layers=4");
+    Model *model = tiny_model("num_layers=4 target_cost=0.5");
     set_mixture(model, 0, 0.1, 0.5);
     set_mixture(model, 1, 0.9, 0.05);
     set_mixture(model, 2, 0.6, 0.3);
     set_mixture(model, 3, 0.2, 0.7);
-    route_settle(model, 0.8, 0.5);
+    route_settle(model, settings_of(model), 0.89);
     assert_letters(model, "fssf", 3);
-    route_settle(model, 0.4, 0.5);
+    route_settle(model, settings_of(model), 0.4);
     assert_letters(model, "-s-f", 0);
     model_free(model);
+}
+
+static void test_identity_needs_a_cost_as_its_reason(void **state) {
+    (void)state;
+    static const char *const CASES[][2] = {
+        {"target_cost=0", "fs"}, {"target_cost=9", "fs"}, {"cost_weight=0.1", "--"}};
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        Model *model = tiny_model("num_layers=2 %s", CASES[i][0]);
+        set_mixture(model, 0, 0.1, 0.2);
+        set_mixture(model, 1, 0.2, 0.1);
+        route_settle(model, settings_of(model), 0.5);
+        assert_letters(model, CASES[i][1], 0);
+        model_free(model);
+    }
 }
 
 static void test_every_block_has_settled_within_the_target_when_it_is_due(void **state) {
@@ -104,6 +118,7 @@ static void test_a_settled_supernet_learns_as_its_stack_and_leaves_the_rest_alon
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_the_surest_blocks_settle_first_and_get_the_room),
+        cmocka_unit_test(test_identity_needs_a_cost_as_its_reason),
         cmocka_unit_test(test_every_block_has_settled_within_the_target_when_it_is_due),
         cmocka_unit_test(test_a_settled_supernet_learns_as_its_stack_and_leaves_the_rest_alone),
     };
