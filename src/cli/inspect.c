@@ -13,6 +13,7 @@
 #include "parxl/infer/model_file.h"
 #include "parxl/infer/score_notes.h"
 #include "parxl/model/cost.h"
+#include "parxl/model/pointer.h"
 #include "parxl/status/json_fields.h"
 #include "parxl/train/result.h"
 
@@ -122,9 +123,11 @@ static void add_summary(Buffer *out, const ModelFile *file, const char *letters)
     if (letters[0])
         buffer_printf(out, "Cost          %.0f%% of that of %s\n", 100 * cost_of(file),
                       alternating);
-    if (file->settings.pointer_len)
-        buffer_printf(out, "Pointer       %s tokens\n",
-                      format_count(file->settings.pointer_len).text);
+    Pointer pointer = pointer_of(model, file->settings.pointer_len);
+    if (pointer.length)
+        buffer_printf(
+            out, "Pointer       %s tokens%s\n", format_count(pointer.length).text,
+            pointer_is_on(&pointer) ? "" : ", but off: it has not helped on a validation text");
     add_score(out, file, "Validation", own_score(file, "valid"));
     add_score(out, file, "Test", own_score(file, "test"));
     add_score(out, file, "Chosen stack",

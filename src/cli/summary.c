@@ -4,6 +4,7 @@
 #include "parxl/base/memory.h"
 #include "parxl/config/branch.h"
 #include "parxl/model/cost.h"
+#include "parxl/model/pointer.h"
 #include "parxl/train/advice.h"
 
 #include <limits.h>
@@ -57,6 +58,15 @@ static bool shows_loss(const RunOutcome *run) {
     return objective_traits(&run->plan.settings)->shows_loss;
 }
 
+static Trend trend_of(const RunOutcome *run) {
+    return result_trend(&run->result, &run->state.health, &run->state.valid);
+}
+
+static bool is_pointer_off(const RunOutcome *run) {
+    Pointer pointer = pointer_of(run->result.model, run->plan.settings.pointer_len);
+    return pointer.length && !pointer_is_on(&pointer);
+}
+
 /* The loss as people are told it, and an encoder's shares of right answers. */
 static void append_figures(Buffer *text, const RunOutcome *run, double loss,
                            const Metrics *metrics) {
@@ -81,7 +91,7 @@ static void append_score(Buffer *text, const RunOutcome *run, const char *label,
     size_t start = text->size;
     buffer_printf(text, LABEL, label);
     append_figures(text, run, score->loss, &score->metrics);
-    if (!isnan(metrics_get(&score->metrics, PLAIN_PERPLEXITY)))
+    if (!isnan(metrics_get(&score->metrics, PLAIN_PERPLEXITY)) && !is_pointer_off(run))
         buffer_printf(text, " (%.2f without the pointer)",
                       metrics_get(&score->metrics, PLAIN_PERPLEXITY));
     else if (model_open_blocks(run->result.model) &&
@@ -117,6 +127,11 @@ static void append_scores(Buffer *text, const RunOutcome *run) {
     append_score(text, run, "Validation", &result->valid.score);
     if (result->test.step != NO_STEP)
         append_score(text, run, "Test", &result->test.score);
+    if (is_pointer_off(run))
+        append_paragraphs(text, "Pointer",
+                          "Off, since it did not help on the validation text. A larger "
+                          "--valid_file may show a gain.",
+                          INT_MAX);
     const char *label = "Most confused";
     for (const char *line = buffer_text(&run->confusions); *line; label = "") {
         size_t length = strcspn(line, "\n");
@@ -169,7 +184,8 @@ static void append_architecture(Buffer *text, const RunOutcome *run) {
 
 static void append_warnings(Buffer *text, const RunOutcome *run, bool judges_choice) {
     Buffer lines = {0};
-    advice_on_trend(&lines, &run->state.health, &run->plan.settings);
+    if (trend_of(run) != TREND_SOUND)
+        advice_on_trend(&lines, &run->state.health, &run->plan.settings);
     buffer_printf(&lines, "\n%s", buffer_text(&run->cautions));
     advice_on_labels(&lines, result_score_at_chance(&run->result));
     if (judges_choice)
@@ -228,7 +244,7 @@ void append_fine_tuning(Buffer *text, const Settings *settings, const char *run)
 
 static void append_next_steps(Buffer *text, const RunOutcome *run) {
     const char *folder = run->run_dir;
-    Trend trend = health_trend(&run->state.health);
+    Trend trend = trend_of(run);
     bool is_improving =
         trend == TREND_SOUND && run->state.health.stale == 0 && !plan_has_spare_time(&run->plan);
     buffer_printf(text, LABEL "%s/: " RUN_MODEL_FILE ", " RUN_BEST_FILE ", plots/\n", "Files",

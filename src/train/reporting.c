@@ -240,7 +240,7 @@ void reporting_step(Reporting *reporting, const StepPlan *update, const StepResu
 /* The whole advice is logged when a trend begins; the dashboard has room for a few words. */
 void reporting_health(Reporting *reporting, bool has_diverged) {
     const Health *health = &reporting->state->health;
-    Trend trend = health_trend(health);
+    Trend trend = result_trend(reporting->result, health, &reporting->state->valid);
     Reporter *reporter = reporting->reporter;
     if (has_diverged || health_is_troubled(health))
         reporter_set_health(reporter, HEALTH_BLOWN_UP,
@@ -263,7 +263,7 @@ void reporting_health(Reporting *reporting, bool has_diverged) {
         reporter_set_health(reporter, HEALTH_SOUND, NO_STEP, NULL);
     Buffer advice = {0};
     advice_on_trend(&advice, health, &reporting->plan->settings);
-    if (trend != reporting->announced_trend && advice.size)
+    if (trend != TREND_SOUND && trend != reporting->announced_trend)
         reporter_event(reporter, NOTICE_WARNING, "%s", advice.data);
     if (trend != TREND_SOUND || health->stale == 0)
         reporting->announced_trend = trend;

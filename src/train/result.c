@@ -17,6 +17,7 @@ void result_free(Result *result) {
     result->model = NULL;
 }
 
+enum { FEWEST_ROWS_TO_TELL = 20 };
 static const double CLEAR_LEAD = 2; /* standard errors */
 /* With n parts no lead exceeds sqrt(n) of them, so with few the bar is this share of that. */
 static const double SHARE_OF_GREATEST_LEAD = 0.9;
@@ -45,6 +46,12 @@ bool result_prefers(const Result *result, const StepScore *valid, bool is_last) 
     if (valid->step <= held->step)
         return valid->step == held->step && valid->score.loss <= held->score.loss;
     return valid->score.loss < held->score.loss;
+}
+
+Trend result_trend(const Result *result, const Health *health, const StepScore *valid) {
+    Trend trend = health_trend(health);
+    bool is_worse = trend == TREND_OVERFITTED || trend == TREND_WORSENED;
+    return is_worse && !leads_beyond_noise(&result->valid, valid) ? TREND_SOUND : trend;
 }
 
 void result_take(Result *result, const Model *model, const StepScore *valid, const Choice *choice,
@@ -77,10 +84,9 @@ const Score *result_score_at_chance(const Result *result) {
     bool is_test_larger =
         result->test.step != NO_STEP && result->test.score.tokens > result->valid.score.tokens;
     const Score *score = is_test_larger ? &result->test.score : &result->valid.score;
-    return metrics_get(&score->metrics, ACCURACY) <=
-                   metrics_get(&score->metrics, COMMONEST_ACCURACY)
-               ? score
-               : NULL;
+    double commonest = metrics_get(&score->metrics, COMMONEST_ACCURACY);
+    bool can_tell = score->tokens >= FEWEST_ROWS_TO_TELL && commonest < 1;
+    return can_tell && metrics_get(&score->metrics, ACCURACY) <= commonest ? score : NULL;
 }
 
 bool result_write(const Result *result, const char *path, const char *kind, const Plan *plan,

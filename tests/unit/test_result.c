@@ -69,9 +69,36 @@ static void test_a_replay_comes_to_the_same_result(void **state) {
     }
 }
 
+static void test_a_run_has_overfitted_only_beyond_the_noise(void **state) {
+    (void)state;
+    Health health = {.stale = 2, .best_loss = 3, .last_loss = 3.1, .best_training_loss = 1};
+    Result result = {.valid = validation(10, 8, 3, 0)};
+    StepScore worse = validation(20, 8, 3.1, 0), unlucky = result.valid;
+    unlucky.parts[0] += 0.8;
+    assert_int_equal(result_trend(&result, &health, &worse), TREND_OVERFITTED);
+    assert_int_equal(result_trend(&result, &health, &unlucky), TREND_SOUND);
+}
+
+static bool is_at_chance(int rows, double accuracy, double commonest) {
+    Result result = {.valid.score.tokens = rows, .test.step = NO_STEP};
+    metrics_set(&result.valid.score.metrics, ACCURACY, accuracy);
+    metrics_set(&result.valid.score.metrics, COMMONEST_ACCURACY, commonest);
+    return result_score_at_chance(&result) != NULL;
+}
+
+static void test_chance_is_judged_on_enough_rows_of_several_labels(void **state) {
+    (void)state;
+    assert_true(is_at_chance(100, 0.9, 0.9));
+    assert_false(is_at_chance(100, 0.91, 0.9));
+    assert_false(is_at_chance(100, 1, 1));
+    assert_false(is_at_chance(10, 0.5, 0.5));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_the_annealed_model_loses_to_a_lead_and_seldom_to_chance),
+        cmocka_unit_test(test_a_run_has_overfitted_only_beyond_the_noise),
+        cmocka_unit_test(test_chance_is_judged_on_enough_rows_of_several_labels),
         cmocka_unit_test(test_a_replay_comes_to_the_same_result),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

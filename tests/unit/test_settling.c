@@ -50,6 +50,16 @@ static void test_identity_needs_a_cost_as_its_reason(void **state) {
     }
 }
 
+static void test_the_ends_are_pulled_and_the_blocks_between_are_not(void **state) {
+    (void)state;
+    Model *model = tiny_model("num_layers=4 arch_lr=1");
+    for (int block = 0; block < 4; block++)
+        set_mixture(model, block, block < 2 ? 0.4 : 0.5, block < 2 ? 0.5 : 0.4);
+    route_settle(model, settings_of(model), 1);
+    assert_letters(model, "sfsf", 4);
+    model_free(model);
+}
+
 static void test_every_block_has_settled_within_the_target_when_it_is_due(void **state) {
     (void)state;
     for (int seed = 0; seed < 12; seed++) {
@@ -119,6 +129,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_the_surest_blocks_settle_first_and_get_the_room),
         cmocka_unit_test(test_identity_needs_a_cost_as_its_reason),
+        cmocka_unit_test(test_the_ends_are_pulled_and_the_blocks_between_are_not),
         cmocka_unit_test(test_every_block_has_settled_within_the_target_when_it_is_due),
         cmocka_unit_test(test_a_settled_supernet_learns_as_its_stack_and_leaves_the_rest_alone),
     };

@@ -4,6 +4,7 @@
 #define PARXL_TRAIN_RESULT_H
 
 #include "parxl/infer/score_notes.h"
+#include "parxl/train/health.h"
 #include "parxl/train/plan.h"
 
 typedef struct {
@@ -22,6 +23,9 @@ void result_free(Result *result);
  * which are annealed, are unless the result is better beyond the noise of the validation text.
  * Others must have a lower loss. */
 bool result_prefers(const Result *result, const StepScore *valid, bool is_last);
+/* The health's trend, given the latest validation. A run has not got worse unless the result is
+ * ahead of that beyond the noise. */
+Trend result_trend(const Result *result, const Health *health, const StepScore *valid);
 /* Copies the weights. */
 void result_take(Result *result, const Model *model, const StepScore *valid, const Choice *choice,
                  uint32_t fingerprint);
@@ -34,7 +38,7 @@ const char *result_found_stack(const ModelFile *file);
 /* Whether its validation cannot be set beside one with this fingerprint, until it is made again. */
 bool result_needs_rescoring(const Result *result, uint32_t fingerprint);
 /* For a classifier that does no better than always naming the commonest label, the score that shows
- * it; else NULL. */
+ * it; else NULL, also where the rows are too few or all of one label. */
 const Score *result_score_at_chance(const Result *result);
 
 /* `kind` is KIND_BEST or KIND_FINAL. */
