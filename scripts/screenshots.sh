@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
 # screenshots.sh [TEXT [FLAG...]]: trains under tmux, on `make run`'s text by default, and remakes
-# screenshot.png (the screen when the run is PERCENT done) and mixture.png (its last plot).
-# Needs tmux, jq, the DejaVu fonts and a Python with Pillow.
-# Variables: BUILD, PYTHON, OUTPUT (assets), SIZE (140x42), PERCENT (80).
+# screenshot.png and mixture.png: the screen and the plot once the search's first block has settled.
+# Needs tmux, the DejaVu fonts and a Python with Pillow.
+# Variables: BUILD, PYTHON, OUTPUT (assets), SIZE (140x42).
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 build=$(realpath "${BUILD:-$root/build}")
-output=${OUTPUT:-$root/assets} size=${SIZE:-140x42} percent=${PERCENT:-80}
+output=${OUTPUT:-$root/assets} size=${SIZE:-140x42}
 export LC_ALL=C.UTF-8
 unset NO_COLOR TMUX
 "${PYTHON:=python3}" -c 'import PIL'
@@ -43,13 +43,15 @@ term start-server \; set -g remain-on-exit on \; set -g status off \; \
     set -g default-terminal tmux-256color \; \
     new-session -d -x "${size%x*}" -y "${size#*x}" -c "$directory" "${command[@]}" "--run_dir=$run"
 
-wait_for has_passed "$percent"
+wait_for has_passed 5
 term send-keys g Enter
 wait_for shows 'Sample at step'
 term send-keys C-d
 wait_for eval '! shows "esc close" && is_calm'
-term capture-pane -e -p | "$PYTHON" "$root/scripts/screen_to_png.py" "$output/screenshot.png"
-
-while is_running; do sleep 0.5; done
-cp "$run/plots/step$(jq .step "$run/status.json").png" "$output/mixture.png"
+wait_for shows 'has settled'
+term capture-pane -e -p >"$scratch/screen"
+term send-keys w
+wait_for shows 'wrote plots'
+"$PYTHON" "$root/scripts/screen_to_png.py" "$output/screenshot.png" <"$scratch/screen"
+cp "$run"/plots/step*.png "$output/mixture.png"
 echo "Wrote $output/screenshot.png and $output/mixture.png."

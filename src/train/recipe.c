@@ -15,6 +15,7 @@ enum {
     FEWEST_ROWS = 4,
     STRETCH_MEMORIES = 8,     /* or a shuffled stretch would seldom fill the memory */
     FEWEST_SETTLE_STEPS = 50, /* fewer would settle by chance */
+    PRICED_SEARCH_STEPS = 350,
     MOST_BUDGET_EPOCHS = 60,
     MOST_LABELLED_EPOCHS = 20,
 };
@@ -226,12 +227,22 @@ static void fit_fine_tuning(Settings *settings, const Split *training) {
     fit_real(settings, OPTION_max_lr, share * settings->max_lr, 1e6);
 }
 
+/* A price pushes from the first step, and would close branches that have yet to learn their use. */
+static void fit_priced_search(Settings *settings) {
+    if (may_fit(settings, OPTION_arch_freeze_steps))
+        settings->arch_freeze_steps = PRICED_SEARCH_STEPS;
+    if (may_fit(settings, OPTION_arch_settle_steps))
+        settings->arch_settle_steps = PRICED_SEARCH_STEPS;
+}
+
 int64_t recipe_fit(Settings *settings, const Split *training) {
     if (settings->preset == PRESET_QUICK && settings->init_checkpoint[0])
         fit_fine_tuning(settings, training);
     if (settings->preset == PRESET_QUICK)
         (objective_traits(settings)->reads_rows ? fit_encoder_batches : fit_text_batches)(settings,
                                                                                           training);
+    if (settings->preset == PRESET_QUICK && settings->cost_weight > 0)
+        fit_priced_search(settings);
     trade_rows(settings, training, FEWEST_ROWS, 1);
     int64_t steps_per_epoch = objective_of(settings)->epoch_steps(training, settings);
     if (!settings->epochs) {

@@ -127,6 +127,9 @@ test_a_pointer_with_nothing_to_point_at_costs_nothing() {
         expect 0 "$PARXL" eval "run-$valid" train.txt --json
         assert_json stdout '.perplexity <= .perplexity_without_pointer * 1.0001'
     done
+    assert_contains run-tiny.txt/training.log 'Off, since it did not help'
+    expect 0 "$PARXL" inspect run-tiny.txt
+    assert_contains stdout '30 tokens, but off'
 }
 
 run_tests "$@"
