@@ -209,7 +209,7 @@ static void draw_ways(Figure *figure, const Grid *grid, const MixtureHistory *mi
                     "settled by step");
     figure_text(figure, (Point){(grid->box.left + grid->box.right) / 2, top + WAY_HEIGHT + 48},
                 (TextStyle){LABEL_SIZE, INK, .align = ALIGN_CENTRE},
-                "each block's mixture over the first %s steps",
+                "the mixture of each block over the first %s steps",
                 format_count(mixtures_search_end(mixtures)).text);
 }
 
