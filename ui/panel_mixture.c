@@ -191,10 +191,7 @@ static int snapshot_at(const MixtureHistory *history, double step, int from) {
 /* A row a block and a column a moment: the leading kind's colour, as high as its weight. */
 void draw_search(Canvas *canvas, Rect area, const Scene *scene) {
     const MixtureHistory *history = &scene_run(scene)->history.mixtures;
-    Rect inside = draw_box(canvas, area,
-                           history->count && !status_open_blocks(&scene_run(scene)->status)
-                               ? "The search"
-                               : "Search so far");
+    Rect inside = draw_box(canvas, area, "Search so far");
     if (history->count == 0)
         return;
     int numbers = number_width(history->blocks), columns = inside.width - numbers - 1;

@@ -127,7 +127,7 @@ test_each_objective_resumes_exactly() {
 
 test_a_search_is_derived_and_teaches() {
     make_table table.csv
-    train mlm --total_steps=30 --run_dir=search
+    train mlm --total_steps=30 --run_dir=search --arch_settle_steps=0
     assert_matches stdout 'alone, its loss is [0-9]'
     expect 0 "$PARXL" compare search --json
     assert_json stdout '.[0].best_loss - ($search | map(select(.kind == "valid")) | map(select(.step == .best_step)) | last.chosen_loss) | fabs < 1e-9' \

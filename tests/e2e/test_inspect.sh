@@ -5,7 +5,7 @@
 source "$(dirname "$0")/lib_resume.sh"
 
 test_it_agrees_with_the_run() {
-    make_unbroken
+    make_unbroken --arch_settle_steps=0
     expect 0 "$PARXL" inspect unbroken/model.safetensors --json
     mv stdout final.json
     assert_equal "$(wc -l <final.json)" 1
@@ -14,7 +14,8 @@ test_it_agrees_with_the_run() {
     assert_json final.json '[.mixture, ($rows | map(.mixture // empty) | last) | flatten]
         | transpose | length == 6 and all(.[0] - .[1] | fabs < 1e-4)' \
         --slurpfile rows unbroken/metrics.jsonl
-    assert_json final.json '.architecture == (.mixture | map(index(max) as $i | "sf-"[$i:$i + 1]) | add)'
+    assert_json final.json '.architecture == ($rows | map(.architecture // empty) | last)' \
+        --slurpfile rows unbroken/metrics.jsonl
 
     local size
     size=$(od -An -tu8 -N 8 unbroken/model.safetensors)

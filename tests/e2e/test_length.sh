@@ -140,7 +140,8 @@ test_the_same_decisions_give_the_same_run() {
     expect 0 "$PARXL" train --config=first-plan.json --run_dir=replay --log_frequency=1 \
         --threads=1 --stop_at_step=23
     expect 0 "$PARXL" train --run_dir=replay --threads=1 --total_steps=33 \
-        --config=<(jq "{dropout_rate, embedding_dropout, weight_decay, arch_freeze_steps}" run/config.json)
+        --config=<(jq "{dropout_rate, embedding_dropout, weight_decay, arch_freeze_steps, arch_settle_steps}" \
+            run/config.json)
     assert_equal "$(rows replay)" "$(rows run)"
 
     expect 0 "$PARXL" train --run_dir=run --budget_minutes=600 --threads=1 --stop_at_step=40

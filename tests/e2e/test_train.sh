@@ -26,11 +26,11 @@ test_a_run_learns_and_leaves_its_files() {
 test_the_summary_gives_commands_that_can_be_pasted() {
     local name=$'it\'s $(touch hit) a book' line
     make_text "$name.txt" 20000
-    expect 0 "$PARXL" train "$name.txt" "${TINY[@]}" --total_steps=4 --run_dir="my $name" --arch_prior=0
+    expect 0 "$PARXL" train "$name.txt" "${TINY[@]}" --total_steps=4 --run_dir="my $name" --arch_settle_steps=0
     assert_contains stdout 'The search is undecided'
     assert_lacks stdout --derive_from
     rm -r "my $name"
-    expect 0 "$PARXL" train "$name.txt" "${TINY[@]}" --total_steps=500 --run_dir="my $name"
+    expect 0 "$PARXL" train "$name.txt" "${TINY[@]}" --total_steps=500 --run_dir="my $name" --arch_settle_steps=0
     grep -E '^  parxl (generate|train) ' stdout >commands
     assert_equal "$(wc -l <commands)" 3
     while read -r line; do

@@ -10,7 +10,7 @@ train_model() {
 }
 
 test_eval_repeats_the_validation() {
-    train_model
+    train_model --arch_settle_steps=0
     local logged
     logged=$(jq -s 'last' run/metrics.jsonl)
     expect 0 "$PARXL" eval run valid.txt --json
@@ -112,7 +112,7 @@ test_a_run_folder_says_which_model_it_stands_for() {
 }
 
 test_an_export_has_a_true_card_and_replaces_nothing() {
-    train_model --total_steps=20
+    train_model --total_steps=20 --arch_settle_steps=0
     expect 0 "$PARXL" export run out/model
     assert_json out/model/config.json '.blocks == "??" and .d_model == 16'
     assert_contains out/model/README.md '| Data | 4.0 kB of text |'

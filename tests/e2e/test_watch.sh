@@ -43,7 +43,7 @@ test_once_prints_a_frame_and_changes_nothing() {
     expect 0 "$PARXL" watch 日本語 --once
     assert_contains stdout "日本語  finished"
     assert_contains stdout "100%  step 30 / 30"
-    assert_contains stdout "measured best"
+    assert_contains stdout "chosen: ppl"
     assert_lacks stdout $'\e'
     assert_equal "$(wc -L <stdout)" 80
     expect 0 "$PARXL" watch 日本語 --ascii
@@ -138,7 +138,7 @@ test_it_names_the_health_and_the_chosen_stack() {
     expect 0 "$PARXL" train text.txt "${TINY[@]}" --run_dir=good --total_steps=110
     expect 0 "$PARXL" watch good --once
     assert_contains stdout "good  finished  sound"
-    assert_contains stdout "measured best $("$PARXL" inspect good --json | jq -r '.architecture / "" | join(" ")') "
+    assert_contains stdout "settled on $("$PARXL" inspect good --json | jq -r '.architecture / "" | join(" ")') "
     assert_contains stdout ○
     expect 1 "$PARXL" train text.txt "${TINY[@]}" --run_dir=bad --total_steps=300 --opt_name=adam --max_lr=10
     expect 0 "$PARXL" watch bad --once
