@@ -158,10 +158,10 @@ test_processes_share_a_folder() {
     make_text text.txt
     expect 0 "${SWEEP[@]}" --run_dir=one/s
     start first "${SWEEP[@]}" --run_dir=s --jobs=2
-    local first=$PID
+    local first_id=$PID
     start second "${SWEEP[@]}" --run_dir=s
     finish "$PID" 0
-    finish "$first" 0
+    finish "$first_id" 0
     assert_contains first.out ': training to'
     assert_contains second.out ': training to'
     assert_equal "$(grep -h ': training to' first.out second.out | sort)" "$(grep ': training to' stdout | sort)"
