@@ -49,14 +49,6 @@ static void draw_headings(Pen *pen, int numbers, int column) {
     }
 }
 
-static void draw_settled(Pen pen, Branch kind) {
-    static const char WORD[] = " settled";
-    int bar = pen_room(&pen) - (int)sizeof WORD;
-    if (bar > 0)
-        draw_bar(&pen, bar, 1, kind_style(kind));
-    pen_text(&pen, kind_style(kind) | STYLE_BOLD, WORD + (bar <= 0));
-}
-
 int draw_block_table(Canvas *canvas, Rect area, int row, const Scene *scene) {
     const Status *status = &scene_run(scene)->status;
     int numbers = number_width(status->blocks), column = (area.width - numbers) / BRANCH_COUNT;
@@ -70,8 +62,7 @@ int draw_block_table(Canvas *canvas, Rect area, int row, const Scene *scene) {
             Pen part = pen_take(&pen, column);
             pen_take(&part, 1);
             if (status->is_supernet && mixture_is_settled(weights)) {
-                if (weights[kind] > 0)
-                    draw_settled(part, kind);
+                pen_text(&part, kind_style(kind) | STYLE_BOLD, weights[kind] > 0 ? "settled" : "");
                 continue;
             }
             draw_bar(&part, column - (column > 12 ? 6 : 5), weights[kind], kind_style(kind));
@@ -204,9 +195,11 @@ void draw_search(Canvas *canvas, Rect area, const Scene *scene) {
             snapshot = snapshot_at(history, (double)last_step * i / columns, snapshot);
             const float *weights = history->weights[snapshot * history->blocks + block];
             int kind = branch_likeliest(weights);
-            pen_repeat(&pen, kind_style(kind),
-                       canvas->ascii ? (uint32_t)BRANCHES[kind].letter
-                                     : weight_glyph(canvas, weights[kind]),
+            bool is_even = weights[kind] < 1.001F / BRANCHES_SEARCHED;
+            pen_repeat(&pen, is_even ? INK_MUTED : kind_style(kind),
+                       !canvas->ascii ? weight_glyph(canvas, weights[kind])
+                       : is_even      ? '.'
+                                      : (uint32_t)BRANCHES[kind].letter,
                        1);
         }
     }
