@@ -2,7 +2,6 @@
  * finished model in use, inheritance, and the figures that are no sums. */
 #include "support_model.h"
 
-#include "parxl/infer/score_notes.h"
 #include "parxl/model/encoder.h"
 #include "src/engine/label_tally.h"
 
@@ -174,11 +173,10 @@ static void test_macro_f1_and_confusions(void **state) {
                 label_tally_add(tally, CELLS[i].label, CELLS[i].taken_for);
     assert_close(label_tally_macro_f1(tally), (12.0 / (9 + 14) + 4.0 / (6 + 4)) / 4, "macro F1");
     Confusions top = label_tally_confusions(tally);
-    ScoreNote note = score_note_of_confusions(&top);
-    assert_string_equal(note.text, "2 0 5 2 3 4 1 0 3 0 2 2 0 1 1");
-    top = score_note_confusions(note.text);
-    assert_string_equal(score_note_of_confusions(&top).text, note.text);
-    assert_int_equal(score_note_confusions("1 0 3 -1 2 2").count, 1);
+    static const struct Confusion WANTED[] = {
+        {2, 0, 5}, {2, 3, 4}, {1, 0, 3}, {0, 2, 2}, {0, 1, 1}};
+    assert_int_equal(top.count, COUNT_OF(WANTED));
+    assert_memory_equal(top.items, WANTED, sizeof WANTED);
     label_tally_free(tally);
 }
 
