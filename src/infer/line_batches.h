@@ -9,7 +9,7 @@ enum { GROUP_LINES = 1024 };
 typedef struct {
     const int32_t *ids; /* the token before the line, and then its `count`; or an encoder's row */
     size_t count;
-    float *out; /* its losses (count), its vector (D), or its labels' odds; zeroed */
+    float *out;              /* its losses (count), its vector (D), or its labels' odds; zeroed */
     const int32_t *segments; /* of an encoder's row */
 } LineWork;
 

@@ -62,8 +62,10 @@ static size_t floats_a_line(const LineSpec *spec) {
 static LineWork work_of(const Group *group, int index) {
     const Line *line = &group->lines[index];
     size_t result = gives_losses(group->spec) ? line->first : index * floats_a_line(group->spec);
-    return (LineWork){(const int32_t *)(const void *)group->ids.data + line->first, line->count,
-                      (float *)(void *)group->results.data + result, group->encoder ? (const int32_t *)(const void *)group->segments.data + line->first : NULL};
+    return (LineWork){
+        (const int32_t *)(const void *)group->ids.data + line->first, line->count,
+        (float *)(void *)group->results.data + result,
+        group->encoder ? (const int32_t *)(const void *)group->segments.data + line->first : NULL};
 }
 
 static bool hand_over(Group *group, Error *error) {
@@ -90,7 +92,8 @@ static bool run_group(Group *group, Error *error) {
         return true;
     size_t floats = gives_losses(group->spec) ? group->ids.size / sizeof(int32_t)
                                               : group->count * floats_a_line(group->spec);
-    bool ok = (buffer_extend(&group->results, floats * sizeof(float)) && !group->ids.failed && !group->segments.failed) ||
+    bool ok = (buffer_extend(&group->results, floats * sizeof(float)) && !group->ids.failed &&
+               !group->segments.failed) ||
               error_out_of_memory(error, "a group of lines");
     if (ok) {
         memset(group->results.data, 0, group->results.size);
@@ -124,7 +127,10 @@ static bool encode_row(Group *group, Line *line, const char *text, size_t size, 
             error))
         return false;
     int count = (int)group->encoded.count;
-    int second = memchr(text, FIELD_MARK, size) ? row_second_start(group->encoded.ids, count, tokenizer_special(spec->tokenizer, SPECIAL_SEP)) : count;
+    int second = memchr(text, FIELD_MARK, size)
+                     ? row_second_start(group->encoded.ids, count,
+                                        tokenizer_special(spec->tokenizer, SPECIAL_SEP))
+                     : count;
     for (int at = 0; at < count; at++)
         buffer_append(&group->segments, &(int32_t){at >= second}, sizeof(int32_t));
     if (line->dropped)

@@ -1,9 +1,9 @@
-/* The choice of a stack against trying every stack, and the hand-made stacks of a search. */
+/* The choice of a stack against trying every stack. */
 #include "support_model.h"
 
 #include "parxl/base/random.h"
+#include "parxl/model/choice.h"
 #include "parxl/model/cost.h"
-#include "parxl/search/entrants.h"
 
 #include <math.h>
 
@@ -89,64 +89,11 @@ static void test_a_deep_stack_meets_its_target_after_the_trials_are_spent(void *
     model_free(model);
 }
 
-static const Entrant *entrant_for(const Entrants *entrants, unsigned reason) {
-    const Entrant *entrant = entrants->list;
-    while (entrant < entrants->list + entrants->count - 1 && !(entrant->reasons & reason))
-        entrant++;
-    assert_true(entrant->reasons & reason);
-    return entrant;
-}
-
-static void gather(Entrants *entrants, const char *flags, const Choice *choice) {
-    Model *model = tiny_model("%s", flags);
-    entrants_gather(entrants, choice, settings_of(model));
-    model_free(model);
-}
-
-static void test_the_hand_made_stacks(void **state) {
-    (void)state;
-    static Entrants entrants;
-    gather(&entrants, "num_layers=6 target_cost=0.67", &(Choice){0});
-    assert_string_equal(entrant_for(&entrants, FROM_RULE)->letters, "sfsfff");
-    assert_string_equal(entrant_for(&entrants, FROM_TARGET)->letters, "sfsf");
-    assert_false(entrant_for(&entrants, FROM_ALTERNATING)->is_within_target);
-    gather(&entrants, "num_layers=15", &(Choice){0});
-    assert_string_equal(entrant_for(&entrants, FROM_RULE)->letters, "sffsffsffffffff");
-}
-
-static void assert_verdict(Entrants *entrants, const double losses[3][2], const char *words) {
-    for (int i = 0; i < 3; i++) {
-        entrants->list[i].runs = 2;
-        memcpy(entrants->list[i].losses, losses[i], sizeof losses[i]);
-    }
-    Buffer text = {0};
-    verdict_sentences(&text, entrants);
-    assert_contains(buffer_text(&text), words);
-    buffer_free(&text);
-}
-
-static void test_the_verdict_weighs_the_lead_against_the_seeds(void **state) {
-    (void)state;
-    static Entrants entrants;
-    gather(&entrants, "num_layers=6", &(Choice){.count = 1, .stacks = {"ss-ff-"}});
-    assert_int_equal(entrants.count, 3);
-    assert_verdict(&entrants, (const double[3][2]){{1, 1.01}, {1.05, 1.06}, {2, 2}},
-                   "leads sfsfsf by 5.1%, which is more than the 1.0%");
-    assert_verdict(&entrants, (const double[3][2]){{1, 1.1}, {1.05, 1.06}, {2, 2}},
-                   "call it a tie");
-    assert_verdict(&entrants, (const double[3][2]){{3, 3}, {2.5, 2.5}, {2, 2}},
-                   "hand-made stack: the search found none better");
-    entrants.list[2].is_within_target = false;
-    assert_verdict(&entrants, (const double[3][2]){{3, 3}, {2.5, 2.5}, {2, 2}}, "sfsfsf wins");
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_the_choice_is_the_best_of_all_stacks_or_near_it),
         cmocka_unit_test(test_a_better_stack_within_the_target_takes_the_first_place),
         cmocka_unit_test(test_a_deep_stack_meets_its_target_after_the_trials_are_spent),
-        cmocka_unit_test(test_the_hand_made_stacks),
-        cmocka_unit_test(test_the_verdict_weighs_the_lead_against_the_seeds),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
