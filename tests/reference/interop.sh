@@ -27,7 +27,8 @@ check_model() {
 }
 
 test_pytorch_scores_a_supernet_alike() {
-    train_book --cutoffs=10,20 --notie_embeddings --norm=post --tau_is_trainable --eval_mem_len=50
+    train_book --cutoffs=10,20 --notie_embeddings --norm=post --tau_is_trainable --eval_mem_len=50 \
+        --arch_settle_steps=0
     check_model
 }
 
@@ -91,7 +92,7 @@ test_transformers_agrees_with_every_kind_of_export() {
     make_sentencepiece glued '--vocab_size=330 --model_type=bpe --byte_fallback --add_dummy_prefix=false'
     make_records records 5
 
-    export_run bytes text.txt --norm=post --notie_embeddings --cutoffs=10,20 --tau_is_trainable \
+    export_run bytes text.txt --arch_settle_steps=0 --norm=post --notie_embeddings --cutoffs=10,20 --tau_is_trainable \
         --eval_mem_len=25
     export_run subwords text.txt --tokenizer=sentencepiece --architecture=s-fs --cutoffs=12
     export_run lowered text.txt --tokenizer=sentencepiece --lowercase --mem_len=0 --pointer_len=0
@@ -138,10 +139,10 @@ test_transformers_agrees_with_every_kind_of_encoder() {
     make_text text.txt 9000
     awk 'BEGIN { print "text,label" } { print $0 "," $4 (NR % 2 ? "" : " \"é\"") }' text.txt >table.csv
     make_sentencepiece given '--vocab_size=70'
-    encoder_run bytes mlm --norm=post --notie_embeddings --cutoffs=10,20 --tau_is_trainable
+    encoder_run bytes mlm --arch_settle_steps=0 --norm=post --notie_embeddings --cutoffs=10,20 --tau_is_trainable
     encoder_run subwords electra --tokenizer=sentencepiece --architecture=s-fs --generator_architecture=s-f
     encoder_run given mlm --tokenizer=sentencepiece --sp_model_prefix=given --architecture=sf
-    encoder_run words classify --tokenizer=word --lowercase --norm=post
+    encoder_run words classify --arch_settle_steps=0 --tokenizer=word --lowercase --norm=post
     encoder_run spelled classify --architecture=sf
     encoder_run uncounted classify --architecture=sf --ngram_buckets=0
     local runs=(bytes subwords given words spelled uncounted pieces tuned)
