@@ -19,7 +19,7 @@ typedef struct {
     bool is_search;
 } Call;
 
-static void append_train_command(Buffer *text, const Settings *flags) {
+static void append_train_command(Buffer *text, const Settings *flags, const char *folder) {
     buffer_printf(text, "To train the winner as a run of its own:\n  parxl train");
     if (strcmp(flags->text, "-") == 0)
         buffer_printf(text, " -");
@@ -38,7 +38,12 @@ static void append_train_command(Buffer *text, const Settings *flags) {
             append_word(text, value);
         }
     }
-    buffer_printf(text, "\n");
+    /* In a folder that is taken, it would carry on another run. */
+    char run_dir[PATH_SIZE + 32];
+    snprintf(run_dir, sizeof run_dir, "%s-winner", folder);
+    for (int number = 2; path_exists(run_dir); number++)
+        snprintf(run_dir, sizeof run_dir, "%s-winner%d", folder, number);
+    append_command(text, " --run_dir=", run_dir, "\n");
 }
 
 static void summarize(Buffer *text, const SweepResult *result, bool is_search) {
@@ -65,7 +70,7 @@ static void summarize(Buffer *text, const SweepResult *result, bool is_search) {
     append_command(text, "  parxl compare ", result->folder, "\n");
     append_fine_tuning(text, &(Settings){.objective = result->objective}, result->folder);
     if (!is_search)
-        append_train_command(text, &result->flags);
+        append_train_command(text, &result->flags, result->folder);
 }
 
 static int lead(const void *context) {

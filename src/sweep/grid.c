@@ -4,6 +4,7 @@
 #include "parxl/base/memory.h"
 #include "parxl/base/random.h"
 #include "parxl/data/corpus_sources.h"
+#include "parxl/store/checkpoints.h"
 #include "parxl/train/run.h"
 
 #include <math.h>
@@ -108,9 +109,9 @@ static bool may_change_tokenizer(OptionId id) {
 /* Why the scores of this setting's values would not compare, or NULL. */
 static const char *obstacle_to_trying(OptionId id, const Settings *own) {
     static const OptionId SCORING[] = {
-        OPTION_objective,      OPTION_valid_file,  OPTION_valid_directory,
-        OPTION_text_field,     OPTION_label_field, OPTION_encoding,
-        OPTION_num_eval_steps, OPTION_mask_prob,   OPTION_disc_weight};
+        OPTION_objective,   OPTION_valid_file,     OPTION_valid_directory, OPTION_text_field,
+        OPTION_label_field, OPTION_encoding,       OPTION_num_eval_steps,  OPTION_mask_prob,
+        OPTION_disc_weight, OPTION_eval_batch_size};
     static const OptionId TRAINING_TEXT[] = {OPTION_text, OPTION_train_directory, OPTION_include,
                                              OPTION_exclude};
     const ObjectiveTraits *traits = objective_traits(own);
@@ -158,6 +159,37 @@ static uint32_t data_of(const Settings *own) {
     return crc;
 }
 
+/* 0 if there is none, or if one cannot be read, which a run that needs it will report. */
+static int64_t checksum_of_models(const Settings *flags) {
+    const char *const models[] = {flags->init_checkpoint, flags->derive_from, flags->teacher};
+    uint32_t crc = 0;
+    for (size_t i = 0; i < COUNT_OF(models); i++) {
+        SafetensorsFile file = {0};
+        Error unused;
+        if (!models[i][0])
+            continue;
+        if (!checkpoint_open_model(&file, models[i], NULL, &unused))
+            return 0;
+        const char *digits = safetensors_metadata(&file, "checksum");
+        crc = digits ? crc32c(crc, digits, strlen(digits)) : crc;
+        safetensors_close(&file);
+    }
+    return crc;
+}
+
+bool grid_check_models(const Ledger *ledger, const Trial *trial, Error *error) {
+    Settings flags;
+    if (!trial->models || !ledger_flags(&flags, ledger, trial, error))
+        return !trial->models;
+    int64_t now = checksum_of_models(&flags);
+    return !now || now == trial->models ||
+           error_usage(error,
+                       "the model that %s starts or learns from has changed since the sweep began, "
+                       "so the scores would not compare. Start another sweep with --model_name, "
+                       "from a copy of the model's file.",
+                       trial->name);
+}
+
 /* As d_model=96,max_lr=0.002. A name that leaves anything out ends in a checksum of it all. */
 static void name_trial(char name[TRIAL_NAME_SIZE], const Ledger *ledger,
                        const char *const *values) {
@@ -195,6 +227,7 @@ static bool add_trial(Ledger *ledger, int64_t combination, Error *error) {
     if (!ledger_flags(&flags, ledger, trial, error) || !run_check(&own, &flags, error))
         return error_set_kind(error, error->kind, "with %s: %s", name, error->message);
     trial->data = data_of(&own);
+    trial->models = checksum_of_models(&flags);
     if (trial->data != ledger->trials[0].data && strcmp(own.text, "-") == 0)
         return error_usage(error, "these trials need different tokens, and standard input can be "
                                   "read only once. Save the text to a file.");

@@ -1,11 +1,13 @@
 #include "job.h"
 
+#include "grid.h"
 #include "parxl/base/clock.h"
 #include "parxl/base/machine.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/thread.h"
 #include "parxl/config/json.h"
 #include "parxl/data/corpus.h"
+#include "parxl/data/corpus_sources.h"
 #include "parxl/train/advice.h"
 #include "search.h"
 
@@ -15,6 +17,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static const double TICK_SECONDS = 0.02, WAIT_SECONDS = 0.1, LOOK_SECONDS = 0.5;
@@ -195,7 +198,8 @@ static bool choose_settings(Job *job, Error *error) {
     settings_default(flags);
     if (!is_new && (ledger->is_search || job->task.heat != SET_UP))
         return true;
-    if (!ledger_flags(flags, ledger, &job->trial, error))
+    if (!grid_check_models(ledger, &job->trial, error) ||
+        !ledger_flags(flags, ledger, &job->trial, error))
         return false;
     RunName first = ledger_run_name(ledger, &ledger->trials[job->task.trial], 0);
     if (job->task.run > 0
@@ -285,6 +289,53 @@ static bool train(Job *job, Error *error) {
     return ok || (!is_supernet && job->outcome.ending == ENDING_DIVERGED) ||
            (!is_supernet &&
             error_set_kind(error, error->kind, "%s: %s", job->run.text, error->message));
+}
+
+static bool reads_a_pipe(const Settings *flags) {
+    bool found = false;
+    for (SplitRole role = 0; role < SPLIT_COUNT; role++) {
+        const char *path = corpus_path(flags, role);
+        struct stat info;
+        found |= strcmp(path, "-") == 0 ||
+                 (stat(path, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode));
+    }
+    return found;
+}
+
+static bool set_up(Settings *flags, const char *run_dir, const char *sibling, Error *error) {
+    RunOutcome *outcome = calloc(1, sizeof *outcome);
+    if (!outcome)
+        return error_out_of_memory(error, "the sweep");
+    Monitor *monitor = monitor_create(error);
+    Reporter *reporter = monitor ? reporter_create(monitor, STDOUT_FILENO, false, error) : NULL;
+    bool ok = reporter && settings_set(flags, OPTION_run_dir, run_dir, error) &&
+              settings_set(flags, OPTION_skip_restore, "true", error) &&
+              run_train(outcome,
+                        &(RunSpec){flags, reporter, monitor_requests(monitor), sibling,
+                                   .is_stage = true, .stops_early = true},
+                        error);
+    reporter_free(reporter);
+    monitor_free(monitor);
+    run_outcome_free(outcome);
+    free(outcome);
+    return ok;
+}
+
+bool job_rehearse(const Folder *folder, const Ledger *wanted, Error *error) {
+    static const Trial REHEARSAL = {.name = "rehearsal"};
+    char with_data[PATH_SIZE], other[PATH_SIZE];
+    bool ok = folder_path(with_data, folder, "rehearsal-seed0", error) &&
+              folder_path(other, folder, "rehearsal-seed1", error);
+    for (int i = 0; ok && i < MAX(wanted->count, 1); i++) {
+        const Trial *trial = &wanted->trials[i];
+        bool shares = i > 0 && trial->data == trial[-1].data;
+        Settings flags = wanted->flags;
+        ok = (wanted->is_search || ledger_flags(&flags, wanted, trial, error)) &&
+             (reads_a_pipe(&flags) ||
+              set_up(&flags, shares ? other : with_data, shares ? with_data : NULL, error));
+    }
+    Error later;
+    return folder_clear_trial(folder, &REHEARSAL, ok ? error : &later) && ok;
 }
 
 /* Noting its score */

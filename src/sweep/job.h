@@ -27,6 +27,10 @@ typedef struct {
 /* Until the sweep is over or is stopped. A failure stops the crew, and is left with it. */
 void job_run(const JobSpec *spec);
 
+/* Sets up each wanted run beside the folder's own and removes it again, so that a mistake shows
+ * before --skip_restore removes anything. Not for a pipe, which can be read only once. */
+bool job_rehearse(const Folder *folder, const Ledger *wanted, Error *error);
+
 /* That the whole run takes at its present speed; NaN if unknown. */
 double job_run_seconds(const Status *status);
 /* The first run that has the trial's tokens, or an empty name. */

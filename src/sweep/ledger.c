@@ -132,10 +132,10 @@ static const Field LEDGER_FIELDS[] = {
 
 enum { SEARCH_FIELDS = 4 }; /* the last ones */
 static const Field TRIAL_FIELDS[] = {
-    OF_TRIAL(COUNT, data),          OF_TRIAL(COUNT, steps),  OF_TRIAL(FLAG, has_blown_up),
-    OF_TRIAL(FLAG, is_dropped),     OF_TRIAL(FLAG, is_kept), OF_TRIAL(TEXT, warnings),
-    OF_TRIAL(LINE, from),           OF_TRIAL(REAL, cost),    OF_TRIAL(REAL, penalty),
-    OF_TRIAL(FLAG, is_over_target),
+    OF_TRIAL(COUNT, data),        OF_TRIAL(COUNT, models),        OF_TRIAL(COUNT, steps),
+    OF_TRIAL(FLAG, has_blown_up), OF_TRIAL(FLAG, is_dropped),     OF_TRIAL(FLAG, is_kept),
+    OF_TRIAL(TEXT, warnings),     OF_TRIAL(LINE, from),           OF_TRIAL(REAL, cost),
+    OF_TRIAL(REAL, penalty),      OF_TRIAL(FLAG, is_over_target),
 };
 
 static bool add_scores(cJSON *object, const char *key, const double *scores, int count) {

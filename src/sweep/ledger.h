@@ -22,6 +22,7 @@ typedef struct {
     char name[TRIAL_NAME_SIZE];
     int places[MAX_AXES]; /* among the values of each tried setting */
     int64_t data;         /* equal for trials that have the same tokens */
+    int64_t models;       /* a checksum of those that it starts or learns from; 0 for none */
     int64_t steps;        /* of a whole run; 0 until its first has been set up */
     double heats[MAX_HEATS], scores[MAX_SEEDS]; /* lower is better; NaN until known */
     bool has_blown_up;

@@ -53,18 +53,33 @@ static bool has_file(const Folder *folder, const char *name) {
     return folder_path(path, folder, name, &unused) && path_exists(path);
 }
 
-static bool check_folder(const Opening *opening, Error *error) {
-    static const char *const NAMES[] = {RUN_BEST_FILE, SWEEP_PLOT_FILE, SWEEP_LOG_FILE,
-                                        SEARCH_PLOT_FILE, SEARCH_RESULT_FILE};
-    const Folder *folder = opening->folder;
-    const Settings *command = opening->command;
-    const char *const models[] = {command->teacher, command->init_checkpoint, command->derive_from};
+static bool check_models_apart(const Opening *opening, const Settings *flags, Error *error) {
+    const char *const models[] = {flags->teacher, flags->init_checkpoint, flags->derive_from};
     for (size_t i = 0; i < COUNT_OF(models); i++)
-        if (is_inside(models[i], folder->path))
+        if (is_inside(models[i], opening->folder->path))
             return error_usage(error,
                                "%s lies in this %s's own folder, where it may be replaced. Use "
                                "another --model_name or --run_dir.",
                                models[i], opening->kind);
+    return true;
+}
+
+static bool fill_grid(Opening *opening, Error *error) {
+    Ledger *wanted = &opening->wanted;
+    Settings flags;
+    bool ok = grid_fill(wanted, error);
+    for (int i = 0; ok && i < wanted->count; i++)
+        ok = ledger_flags(&flags, wanted, &wanted->trials[i], error) &&
+             check_models_apart(opening, &flags, error);
+    return ok;
+}
+
+static bool check_folder(const Opening *opening, Error *error) {
+    static const char *const NAMES[] = {RUN_BEST_FILE, SWEEP_PLOT_FILE, SWEEP_LOG_FILE,
+                                        SEARCH_PLOT_FILE, SEARCH_RESULT_FILE};
+    const Folder *folder = opening->folder;
+    if (!check_models_apart(opening, opening->command, error))
+        return false;
     if (has_file(folder, SWEEP_LOCK_FILE) ||
         (opening->is_search && has_file(folder, SEARCH_SUPERNET_RUN "/" RUN_LOCK_FILE)))
         return true;
@@ -118,9 +133,9 @@ static void list_changes(Buffer *changes, const Opening *opening) {
 }
 
 /* The trials read their tokens and nothing else, so this is the one look at the text. */
-static bool check_text(const Opening *opening, Error *error) {
+static bool check_text(const Opening *opening, const Trial *trial, Error *error) {
     const Folder *folder = opening->folder;
-    RunName run = job_find_data(folder, folder->ledger.trials);
+    RunName run = job_find_data(folder, trial);
     char path[PATH_SIZE];
     SafetensorsFile file;
     bool found = false;
@@ -145,6 +160,20 @@ static bool check_text(const Opening *opening, Error *error) {
     bool ok = corpus != NULL;
     corpus_free(corpus);
     model_file_free(checkpoint);
+    return ok;
+}
+
+static bool check_sources(const Opening *opening, Error *error) {
+    const Ledger *ledger = &opening->folder->ledger;
+    bool ok = true;
+    for (const Trial *trial = ledger->trials; ok && trial < ledger->trials + ledger->count;
+         trial++) {
+        const Trial *first = ledger->trials;
+        while (first->data != trial->data)
+            first++;
+        ok = first != trial ||
+             (check_text(opening, trial, error) && grid_check_models(ledger, trial, error));
+    }
     return ok;
 }
 
@@ -176,11 +205,12 @@ static bool make_wanted(Opening *opening, Error *error) {
         folder_has_begun(opening->folder, SEARCH_SUPERNET_RUN))
         return true;
     if (!command->skip_restore && !corpus_path(command, SPLIT_TRAIN)[0] && command->run_dir[0] &&
-        !command->derive_from[0] && !opening->folder->ledger.count)
+        !command->derive_from[0] && !settings_is_given(command, OPTION_try) &&
+        !opening->folder->ledger.count)
         return error_usage(error, "%s holds no %s to carry on. To start one: parxl %s TEXT",
                            command->run_dir, opening->kind, opening->kind);
     return (opening->is_search ? run_check(&own, &wanted->flags, error)
-                               : grid_fill(wanted, error)) &&
+                               : fill_grid(opening, error)) &&
            check_data_is_there(&wanted->flags, error);
 }
 
@@ -198,7 +228,8 @@ static bool start_afresh(Opening *opening, Error *error) {
             if (!search_start(ledger, folder->path, error))
                 return false;
         }
-        if (!folder_clear(folder, error))
+        if ((ledger->count > 0 && !job_rehearse(folder, &opening->wanted, error)) ||
+            !folder_clear(folder, error))
             return false;
     }
     *ledger = opening->wanted;
@@ -221,6 +252,7 @@ static bool merge_trials(Folder *folder, const Ledger *wanted, Error *error) {
                                "another with --model_name.",
                                MAX_TRIALS, MAX_VALUES);
         entered->data = trial->data;
+        entered->models = trial->models;
     }
     int kept = 0;
     for (const Trial *trial = ledger->trials; trial < ledger->trials + ledger->count; trial++)
@@ -251,7 +283,7 @@ static bool take_new_lists(Opening *opening, Error *error) {
         }
     if (is_same)
         return true;
-    if (!grid_fill(wanted, error))
+    if (!fill_grid(opening, error))
         return false;
     is_same = wanted->axis_count == ledger->axis_count;
     for (int axis = 0; is_same && axis < wanted->axis_count; axis++)
@@ -298,7 +330,7 @@ static bool open_folder(Opening *opening, Error *error) {
     if (!folder || !check_folder(opening, error) || !folder_read(folder, error))
         return false;
     bool is_new = folder->ledger.count == 0 || command->skip_restore;
-    if (is_new ? !make_wanted(opening, error) : !check_text(opening, error))
+    if (is_new ? !make_wanted(opening, error) : !check_sources(opening, error))
         return false;
     file_limit_readers(corpus_path(command, SPLIT_TRAIN));
     bool ok = folder_join(folder, error) && folder_begin_change(folder, error) &&

@@ -14,8 +14,12 @@ enum { TABLE_ROWS = 20, SCORE_WIDTH = 27 };
 ShownValue verdict_value(const Tried *axis, int place) {
     ShownValue shown;
     const char *value = axis->values[place];
-    view_copy_text(shown.text, sizeof shown.text,
-                   OPTIONS[axis->id].type == TYPE_PATH ? path_name(value) : value, UTF8_ONE_LINE);
+    size_t folder = OPTIONS[axis->id].type == TYPE_PATH ? (size_t)(path_name(value) - value) : 0;
+    for (int other = 0; other < axis->count; other++)
+        while (folder > 0 &&
+               (value[folder - 1] != '/' || strncmp(value, axis->values[other], folder) != 0))
+            folder--;
+    view_copy_text(shown.text, sizeof shown.text, value + folder, UTF8_ONE_LINE);
     return shown;
 }
 

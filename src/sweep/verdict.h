@@ -16,7 +16,7 @@ void verdict_plot(Buffer *png, const Ledger *ledger, const Schedule *schedule, c
 typedef struct {
     char text[VALUE_SIZE];
 } ShownValue;
-/* Safe to print, and a path without its folder. It needs no winner. */
+/* Safe to print, and a path without the folder that all values share. It needs no winner. */
 ShownValue verdict_value(const Tried *axis, int place);
 
 #endif

@@ -25,7 +25,8 @@ test_the_winner_is_the_run_that_its_command_makes() {
     assert_missing $folder/d_model=8,max_lr=0.0001,weight_decay=0-seed0/plots
 
     read -ra command < <(tail -n 1 summary)
-    expect 0 "$PARXL" "${command[@]:1}" --run_dir=alone --threads=1
+    expect 0 "$PARXL" "${command[@]:1}" --threads=1
+    mv $folder-winner alone
     expect 0 "$PARXL" eval alone text.txt --json
     cp stdout alone.json
     expect 0 "$PARXL" eval $folder text.txt --json
@@ -173,6 +174,45 @@ has_state() { [[ $(jq -r ".trials[$2].state" "$1/sweep.json") == "$3" ]]; }
 is_held() { [[ $("$PARXL" watch "$1" --once) == *training* ]]; }
 is_free() { ! is_held "$1"; }
 
+test_a_mistake_under_skip_restore_removes_nothing() {
+    make_text text.txt
+    local sweep=("$PARXL" sweep "${SHARED[@]}" --seeds=1 --run_dir=s) mistake
+    expect 0 "${sweep[@]}" --try max_lr=0.01,0.02
+    cp -a s before
+    for mistake in --try=batch_size=2,60000 --try=teacher=s/best.safetensors,before; do
+        refute "${sweep[@]}" --skip_restore $mistake
+        assert diff -r before s
+    done
+    expect 0 "${sweep[@]}" --skip_restore --try max_lr=0.03,0.04
+    assert_equal "$(echo s/*/)" 's/max_lr=0.03-seed0/ s/max_lr=0.04-seed0/'
+
+    local search=("$PARXL" search text.txt "${TINY[@]}" --total_steps=6 --seeds=1 --run_dir=found)
+    expect 0 "${search[@]}"
+    cp -a found earlier
+    refute "${search[@]}" --skip_restore --batch_size=60000
+    assert diff -r earlier found
+}
+
+test_a_changed_parent_or_text_is_refused() {
+    make_text text.txt
+    make_text other.txt 9000 2
+    make_text valid.txt 3000 3
+    expect 0 "$PARXL" train "${SHARED[@]}" --run_dir=parent
+    cp -r parent copy
+    local sweep=("$PARXL" sweep text.txt --total_steps=8 --seeds=1 --threads=1)
+    expect 0 "${sweep[@]}" --run_dir=both --try init_checkpoint=parent/best.safetensors,copy/best.safetensors
+    assert_matches stdout '^. copy/best.safetensors '
+    expect 0 "${sweep[@]}" --run_dir=s --init_checkpoint=parent --try max_lr=0.001,0.002
+    expect 0 "$PARXL" train --run_dir=parent --total_steps=100 --threads=1
+    expect 2 "${sweep[@]}" --run_dir=s --init_checkpoint=parent --try max_lr=0.001,0.002,0.00001
+    assert_contains stderr 'has changed since the sweep began'
+
+    sweep=("$PARXL" sweep "${SHARED[@]:1}" --seeds=1 --valid_file=valid.txt --try 'text=text.txt,other.txt' --run_dir=t)
+    expect 0 "${sweep[@]}"
+    echo 'one more line' >>other.txt
+    refute "${sweep[@]}"
+}
+
 test_jobs_end_with_their_command() {
     make_text text.txt
     SWEEP+=(--total_steps=100000000 --jobs=2 --run_dir=s)
@@ -184,7 +224,7 @@ test_jobs_end_with_their_command() {
     finish "$PID" 137
     wait_until is_free s
     start sweep "${SWEEP[@]}"
-    wait_until is_held s
+    wait_until has_text sweep.out 'seed0: training'
     kill -TERM "$PID"
     finish "$PID" 143
     assert_contains sweep.out 'parxl sweep --run_dir=s'

@@ -15,6 +15,7 @@ static void enter_stacks(const char *flags, Choice choice) {
     supernet.plan.settings = supernet.plan.asked = *settings_of(model);
     supernet.result.choice = choice;
     memset(&ledger, 0, sizeof ledger);
+    ledger.is_search = true;
     assert_ok(search_start(&ledger, "no such folder", &error), error);
     search_enter_stacks(&ledger, &supernet);
     model_free(model);
