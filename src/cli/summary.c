@@ -172,8 +172,9 @@ static void append_architecture(Buffer *text, const RunOutcome *run) {
                             "The model keeps the whole mixture, %s.\n",
                       "", headline_name(shows_loss(run)),
                       headline_text(shows_loss(run), choice->loss).text, "",
-                      run->plan.settings.arch_settle_steps ? "which scores better"
-                                                           : "since --arch_settle_steps is 0");
+                      !run->plan.settings.arch_settle_steps ? "since --arch_settle_steps is 0"
+                      : model_open_blocks(model)            ? "since not every block had settled"
+                                                            : "which scores better");
     if (undecided_blocks(model))
         buffer_printf(text,
                       LABEL

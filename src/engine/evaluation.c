@@ -196,7 +196,7 @@ bool evaluator_score_choice(Evaluator *evaluator, Score *score, const Split *spl
     choice.loss = has_own_pass ? chosen.loss : argmax.loss;
     if (chooses)
         choice_challenge(&choice, model, settings, likeliest, argmax.loss);
-    if (chooses && choice.loss != own.loss && choice_suffices(&choice, own.loss, settings)) {
+    if (chooses && choice.loss != own.loss && choice_suffices(&choice, model, own.loss, settings)) {
         if (!score_in_full(&passes, &own, choice.stacks[0], error))
             return false;
         choice.loss = own.loss;

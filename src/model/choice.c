@@ -230,8 +230,10 @@ void choice_challenge(Choice *choice, const Model *supernet, const Settings *set
     *choice = next;
 }
 
-bool choice_suffices(const Choice *choice, double mixture_loss, const Settings *settings) {
-    return choice->count && settings->arch_settle_steps && choice->loss <= mixture_loss + AS_GOOD;
+bool choice_suffices(const Choice *choice, const Model *supernet, double mixture_loss,
+                     const Settings *settings) {
+    return choice->count && settings->arch_settle_steps && !model_open_blocks(supernet) &&
+           choice->loss <= mixture_loss + AS_GOOD;
 }
 
 void choice_architecture(Setting_PATTERN letters, const Choice *choice, const Model *model) {

@@ -100,6 +100,8 @@ static void drop_repeated(Settings *flags, const Inheritance *inheritance) {
     const char *found = result_found_stack(inheritance->file);
     if (found && inheritance->flag != OPTION_teacher && (size_t)flags->num_layers == strlen(found))
         settings_withdraw(flags, OPTION_num_layers);
+    if (found && inheritance->flag != OPTION_teacher && !flags->architecture[0])
+        settings_withdraw(flags, OPTION_architecture);
     if (inheritance->flag == OPTION_derive_from) {
         branch_drop_identity(flags->architecture, flags->architecture);
         if (flags->num_layers == inheritance->file->settings.num_layers)

@@ -61,7 +61,7 @@ void result_take(Result *result, const Model *model, const StepScore *valid, con
 }
 
 bool result_is_stack(const Result *result, const Settings *settings) {
-    return choice_suffices(&result->choice, result->valid.score.loss, settings);
+    return choice_suffices(&result->choice, result->model, result->valid.score.loss, settings);
 }
 
 void result_keep_stack(Result *result, const Settings *settings) {

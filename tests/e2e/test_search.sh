@@ -67,6 +67,8 @@ test_a_settled_search_delivers_its_stack_alone() {
         assert_equal "$(architecture_of $flag)" "${letters//-/}"
         assert is_below "($(last_loss $flag) - $(last_loss runs/text) | fabs)" 1e-4
     done
+    expect 0 "$PARXL" train text.txt --config=runs/text/config.json --init_checkpoint=runs/text \
+        --run_dir=configured --total_steps=1
     train_parent --teacher=runs/text --total_steps=2
     train_parent "${search[@]}" --total_steps=80
     assert_lacks stdout 'has settled'
@@ -86,10 +88,15 @@ test_a_search_that_is_not_to_settle_keeps_its_mixture() {
 }
 
 # After one small step the blocks do next to nothing, so any stack is as good as the mixture.
-test_a_stack_that_scores_as_an_undecided_mixture_is_delivered_with_its_own_scores() {
-    train_parent --total_steps=1 --arch_settle_steps=100 --max_lr=1e-6 --test_file=text.txt
+test_only_a_settled_search_delivers_a_stack_that_is_cut_to_a_lower_target() {
+    train_parent --total_steps=1 --max_lr=1e-6 --run_dir=open
+    assert_contains stdout 'keeps the whole mixture, since not every block had settled'
+
+    local flags=(--max_lr=1e-6 --arch_freeze_steps=0 --arch_settle_steps=1 --test_file=text.txt --total_steps=3)
+    train_parent "${flags[@]}" --stop_at_step=2
+    train_parent "${flags[@]}" --target_cost=0.6
     assert_contains stdout 'the model is that alone'
-    assert_json runs/text/metrics.jsonl 'map(.mixture // empty) | all(last[][]; . > 0.01)' -s
+    assert_matches stdout 'Architecture +(.-|-.),'
     expect 0 "$PARXL" eval runs/text text.txt --json
     assert_json stdout '.loss - ($rows | last).loss | fabs < 1e-7' --slurpfile rows runs/text/metrics.jsonl
 }

@@ -35,9 +35,10 @@ bool choice_make(Choice *choice, const Model *supernet, const Settings *settings
  * place. */
 void choice_challenge(Choice *choice, const Model *supernet, const Settings *settings,
                       const char *stack, double loss);
-/* Whether the chosen stack is to stand in for a mixture with this loss: it scores as well, in a
- * search that settles. */
-bool choice_suffices(const Choice *choice, double mixture_loss, const Settings *settings);
+/* Whether the chosen stack is to stand in for a mixture with this loss: every block has settled,
+ * and it scores as well. */
+bool choice_suffices(const Choice *choice, const Model *supernet, double mixture_loss,
+                     const Settings *settings);
 /* The stack that a model stands for: the chosen one, or without a choice its likeliest branches. */
 void choice_architecture(Setting_PATTERN letters, const Choice *choice, const Model *model);
 
