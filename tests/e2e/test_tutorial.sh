@@ -3,8 +3,8 @@
 source "$(dirname "$0")/lib.sh"
 
 parxl() {
-    if [[ $1 == train ]]; then
-        "$PARXL" train --d_model=16 --d_ffn=32 --seq_len=8 --threads=1 "${@:2}"
+    if [[ $1 == train || $1 == sweep ]]; then
+        "$PARXL" "$1" --d_model=16 --d_ffn=32 --seq_len=8 --threads=1 "${@:2}"
     else
         "$PARXL" "$@"
     fi
@@ -16,11 +16,13 @@ test_the_tutorial_works() {
     awk '/^```/ { inside = $0 == "```sh"; next } inside' "$ROOT/docs/tutorial.md" >commands
     export -f parxl
     expect 0 bash -eu commands
-    assert_file runs/book/plots/search.png
-    assert_contains stdout 'Finished runs/book-derived'
-    assert_equal "$(grep -c '^perplexity ' stdout)" 2
+    assert_contains stdout 'Finished runs/book '
+    assert_json runs/book-sweep/sweep.json '.trials | length == 3'
+    assert_same_file book.safetensors \
+        "runs/book-sweep/$(jq -r .winner_run runs/book-sweep/sweep.json)/best.safetensors"
+    assert_matches stdout '^book-sweep/max_lr=0.008'
+    assert_matches stdout '^perplexity '
     assert_matches stdout '^It was'
-    assert_file book.safetensors
 }
 
 run_tests "$@"
