@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-#define PARXL_VERSION "1.1.0"
+#define PARXL_VERSION "2.0.0"
 
 typedef enum {
     COMMAND_TRAIN,
