@@ -1,6 +1,8 @@
-/* Any pattern is refused or spelled out, and the letters spell themselves. */
+/* Any pattern is refused or spelled out, and the letters spell themselves. The same input is
+ * also a path, and after its first line an ignore file. */
 #include "parxl/base/buffer.h"
 #include "src/config/pattern.h"
+#include "src/text/ignore.h"
 
 #include <assert.h>
 #include <stdint.h>
@@ -17,6 +19,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         assert(is_accepted && strcmp(again, letters) == 0);
     } else {
         assert(error.kind == ERROR_USAGE);
+    }
+    char *lines = strchr(buffer_text(&pattern), '\n');
+    if (lines) {
+        Buffer rules = {0};
+        *lines = '\0';
+        ignore_add(&rules, "", 0, lines + 1);
+        ignore_names(&rules, pattern.data, size % 2);
+        buffer_free(&rules);
     }
     buffer_free(&pattern);
     return 0;

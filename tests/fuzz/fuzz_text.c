@@ -5,6 +5,7 @@
 #include "parxl/base/memory.h"
 #include "parxl/base/unicode.h"
 #include "parxl/base/utf8.h"
+#include "parxl/data/corpus_sources.h"
 #include "parxl/text/text.h"
 #include "parxl/tokenizer/id_order.h"
 
@@ -48,6 +49,24 @@ static bool check_line(void *context, const TextItem *item, Error *error) {
     return true;
 }
 
+static bool check_piece(void *context, const char *text, size_t size, Error *error) {
+    (void)context, (void)error;
+    if (size == 0 || memchr(text, '\0', size))
+        abort();
+    return true;
+}
+
+/* This brings in the usual fields, fastText's lines, labels, and the rule that holds text out. */
+static void read_as_training(const char *path, bool has_labels) {
+    static Settings settings;
+    static Reading reading;
+    Error error;
+    settings.objective = has_labels ? OBJECTIVE_CLASSIFY : OBJECTIVE_LM;
+    snprintf(settings.text, sizeof settings.text, "%s", path);
+    if (reading_start(&reading, &settings, NULL, &error))
+        corpus_read_split(&settings, SPLIT_TRAIN, &reading, (TextSink){check_piece, NULL}, &error);
+}
+
 /* The name and the flags bring in the parsers that the content alone would not. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static const char *const ways[][3] = {{"input", "", ""},
@@ -63,5 +82,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         text_read_items(scratch_file(ways[i][0], data, size).text, &flags, TEXT_LINES,
                         (ItemSink){.take = check_line}, NULL, &error);
     }
+    read_as_training(scratch_file("input", data, size).text, size % 2);
     return 0;
 }

@@ -1,4 +1,5 @@
 /* The input is a checkpoint's tokenizer blob. One that loads must encode and decode. */
+#include "parxl/tokenizer/endings.h"
 #include "parxl/tokenizer/row.h"
 #include "parxl/tokenizer/token_text.h"
 
@@ -13,6 +14,14 @@ static void use(const Tokenizer *tokenizer) {
     tokenizer_encode(tokenizer, &tokens, text, sizeof text - 1, &error);
     for (size_t i = 0; i < tokens.count; i++)
         tokenizer_append_text(tokenizer, &back, tokens.ids[i], i == 0);
+    Buffer spans = {0};
+    Endings endings = {0};
+    if (tokenizer_knows_text(tokenizer)) {
+        token_spans(&spans, tokenizer, tokens.ids, tokens.count, text, sizeof text - 1, &error);
+        endings_find(&endings, tokenizer, &tokens, text, sizeof text - 1, &error);
+    }
+    buffer_free(&spans);
+    endings_free(&endings);
     size_t dropped;
     if (tokenizer_row(tokenizer, &tokens, &dropped, text, sizeof text - 1, (RowSpec){9, true},
                       &error))
