@@ -25,7 +25,7 @@ describe() {
     sentencepiece) header=sentencepiece_trainer.h libs='-lsentencepiece -lsentencepiece_train'
         language=cc runtime=-lstdc++
         call='sentencepiece::SentencePieceTrainer::Train("").message()[0] +
-            sentencepiece::ImmutableSentencePieceText().pieces().size()' ;;
+            sentencepiece::SentencePieceProcessor().GetPieceSize()' ;;
     *) echo "find-libraries.sh does not know $1" >&2 && exit 2 ;;
     esac
 }

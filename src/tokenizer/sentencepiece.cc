@@ -1,4 +1,5 @@
-/* The program's only C++. No exception leaves it. */
+/* The program's only C++. No exception leaves it. It keeps to the calls that the library's old and
+ * new releases share, which leaves out those that give a piece's place in the text. */
 extern "C" {
 #include "sentencepiece.h"
 }
@@ -21,6 +22,7 @@ using Status = decltype(sentencepiece::SentencePieceProcessor().status());
 
 struct SentencePiece {
     sentencepiece::SentencePieceProcessor processor;
+    std::vector<std::string> names;
 };
 
 namespace {
@@ -93,7 +95,10 @@ SentencePiece *sentencepiece_load(const char *model, size_t size, Error *error) 
     std::unique_ptr<SentencePiece> loaded;
     const bool ok = guarded(error, [&] {
         loaded = std::make_unique<SentencePiece>();
-        return loaded->processor.LoadFromSerializedProto({model, size});
+        Status status = loaded->processor.LoadFromSerializedProto({model, size});
+        for (int id = 0; status.ok() && id < loaded->processor.GetPieceSize(); id++)
+            loaded->names.emplace_back(loaded->processor.IdToPiece(id));
+        return status;
     });
     return ok ? loaded.release() : nullptr;
 }
@@ -103,7 +108,7 @@ void sentencepiece_free(SentencePiece *model) {
 }
 
 int sentencepiece_size(const SentencePiece *model) {
-    return model->processor.GetPieceSize();
+    return static_cast<int>(model->names.size());
 }
 
 Piece sentencepiece_piece(const SentencePiece *model, int id) {
@@ -112,7 +117,7 @@ Piece sentencepiece_piece(const SentencePiece *model, int id) {
                            : processor.IsUnknown(id) ? PIECE_UNKNOWN
                            : processor.IsControl(id) ? PIECE_CONTROL
                                                      : PIECE_TEXT;
-    return {kind, processor.IdToPiece(id).c_str()};
+    return {kind, model->names[id].c_str()};
 }
 
 bool sentencepiece_encode(const SentencePiece *model, Buffer *ids, const char *text, size_t size,
@@ -126,14 +131,17 @@ bool sentencepiece_encode(const SentencePiece *model, Buffer *ids, const char *t
     });
 }
 
-bool sentencepiece_locate(const SentencePiece *model, Buffer *spans, const char *text, size_t size,
-                          Error *error) {
+bool sentencepiece_measure(const SentencePiece *model, Buffer *sizes, const char *text, size_t size,
+                           Error *error) {
     return guarded(error, [&] {
-        sentencepiece::ImmutableSentencePieceText encoded;
-        Status status = model->processor.Encode({text, size}, encoded.mutable_proto());
-        for (const auto &piece : encoded.pieces()) {
-            const size_t span[] = {piece.begin(), piece.end()};
-            buffer_append(spans, span, sizeof span);
+        std::vector<std::string> pieces; /* an unknown one is the text that it stands for */
+        Status status = model->processor.Encode({text, size}, &pieces);
+        for (const std::string &piece : pieces) {
+            size_t filled =
+                model->processor.IsByte(model->processor.PieceToId(piece)) ? 1 : piece.size();
+            for (size_t at = 0; (at = piece.find(SPACE_MARK, at)) != std::string::npos; at++)
+                filled -= sizeof SPACE_MARK - 1;
+            buffer_append(sizes, &filled, sizeof filled);
         }
         return status;
     });

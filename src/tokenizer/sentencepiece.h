@@ -8,6 +8,8 @@
 
 #include <stddef.h>
 
+#define SPACE_MARK "\xE2\x96\x81" /* U+2581, the library's stand-in for a space */
+
 typedef struct SentencePiece SentencePiece;
 
 typedef enum { PIECE_TEXT, PIECE_BYTE, PIECE_UNKNOWN, PIECE_CONTROL } PieceKind;
@@ -28,8 +30,8 @@ Piece sentencepiece_piece(const SentencePiece *model, int id);
 /* Appends int32_t ids. Threads may share the model. */
 bool sentencepiece_encode(const SentencePiece *model, Buffer *ids, const char *text, size_t size,
                           Error *error);
-/* Appends two size_t for each of those ids: the start and the end of its bytes in the text. */
-bool sentencepiece_locate(const SentencePiece *model, Buffer *spans, const char *text, size_t size,
-                          Error *error);
+/* Appends a size_t for each of those ids: its bytes in the normalised text, spaces aside. */
+bool sentencepiece_measure(const SentencePiece *model, Buffer *sizes, const char *text, size_t size,
+                           Error *error);
 
 #endif

@@ -12,7 +12,6 @@
 
 #ifdef PARXL_SENTENCEPIECE
 
-#define SPACE_MARK "\xE2\x96\x81" /* U+2581, SentencePiece's stand-in for a space */
 #define UNKNOWN_TEXT "<unk>"
 #define UNKNOWN_MARK "\xE2\x96\x85"
 

@@ -3,6 +3,7 @@
 #include "parxl/base/memory.h"
 #include "parxl/base/unicode.h"
 #include "parxl/base/utf8.h"
+#include "parxl/text/boundary.h"
 #include "parxl/tokenizer/id_order.h"
 #include "subwords.h"
 
@@ -34,30 +35,59 @@ static void locate_words(Buffer *spans, const char *line, size_t size) {
     }
 }
 
-static bool locate_pieces(Buffer *spans, const Vocabulary *vocabulary, const char *line,
-                          size_t size, Error *error) {
-#ifdef PARXL_SENTENCEPIECE
-    for (size_t at = 0, length; at < size; at += length) {
-        size_t first = spans->size / sizeof(TokenSpan);
-        length = vocabulary_chunk(line + at, size - at);
-        if (!sentencepiece_locate(subwords_model(vocabulary), spans, line + at,
-                                  length - (line[at + length - 1] == '\n'), error))
-            return false;
-        TokenSpan *all = (void *)spans->data;
-        for (size_t i = first; i < spans->size / sizeof *all; i++)
-            all[i] = (TokenSpan){at + all[i].start, at + all[i].end};
-    }
-#else
-    (void)spans, (void)vocabulary, (void)line, (void)size, (void)error;
-#endif
-    return true;
-}
-
 static size_t character_size(const char *text, size_t size) {
     uint32_t code;
     int length = utf8_decode(&code, text, size);
     return (size_t)MAX(length, 1);
 }
+
+#ifdef PARXL_SENTENCEPIECE
+/* What is left of a text once the model has normalised it: bytes, spaces aside. */
+static int64_t normal_size(const SentencePiece *model, const char *text, size_t size) {
+    Buffer sizes = {0};
+    int64_t sum = 0;
+    sentencepiece_measure(model, &sizes, text, size, &(Error){0});
+    for (size_t i = 0; i < sizes.size / sizeof(size_t); i++)
+        sum += (int64_t)((const size_t *)(const void *)sizes.data)[i];
+    buffer_free(&sizes);
+    return sum;
+}
+
+/* What the character at `at` adds to that. It may join the one before it. */
+static int64_t added_size(const SentencePiece *model, const char *text, size_t at, size_t length) {
+    if (text[at] >= ' ' && text[at] <= '~')
+        return text[at] != ' ';
+    size_t from = at > 0 ? boundary_of_character(text, at - 1) : 0;
+    return normal_size(model, text + from, at + length - from) -
+           normal_size(model, text + from, at - from);
+}
+
+/* A piece takes the characters that it completes. Spaces go with the piece after them, unless one
+ * is there for them alone. */
+static bool locate_pieces(Buffer *spans, const SentencePiece *model, const char *line, size_t at,
+                          size_t end, Error *error) {
+    Buffer sizes = {0};
+    bool ok = sentencepiece_measure(model, &sizes, line + at, end - at, error);
+    int64_t owed = 0;
+    while (at < end && line[at] == ' ')
+        at++;
+    for (size_t i = 0, start = at; i < sizes.size / sizeof(size_t); i++, start = at) {
+        size_t size = ((const size_t *)(const void *)sizes.data)[i];
+        for (owed += (int64_t)size; at < end;) {
+            size_t length = character_size(line + at, end - at);
+            int64_t added = added_size(model, line, at, length);
+            if (added > owed || (owed == 0 && size > 0 && utf8_space_size(line + at, length)))
+                break;
+            owed -= added;
+            at += length;
+        }
+        add_span(spans, start, at);
+    }
+    spans->failed |= sizes.failed;
+    buffer_free(&sizes);
+    return ok;
+}
+#endif
 
 /* Lower case keeps the number of characters, but not always their sizes. */
 static void undo_lowercase(TokenSpan *spans, size_t count, const Buffer *lowered, const char *line,
@@ -87,8 +117,14 @@ bool token_spans(Buffer *spans, const Tokenizer *tokenizer, const int32_t *ids, 
         locate_by_size(spans, tokenizer, ids, count);
     else if (vocabulary->id == SCHEME_WORDS)
         locate_words(spans, read, read_size);
+#ifdef PARXL_SENTENCEPIECE
     else
-        ok = ok && locate_pieces(spans, vocabulary, read, read_size, error);
+        for (size_t at = 0, end; ok && at < read_size; at = end) {
+            end = at + vocabulary_chunk(read + at, read_size - at);
+            ok = locate_pieces(spans, subwords_model(vocabulary), read, at,
+                               end - (read[end - 1] == '\n'), error);
+        }
+#endif
     /* What is left is the end of the line. */
     while (spans->size < wanted && !spans->failed)
         add_span(spans, read_size - 1, read_size);

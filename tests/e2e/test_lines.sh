@@ -96,9 +96,21 @@ assert_spans() {
 test_offsets_are_in_the_line_as_it_was_written() {
     train_model --tokenizer=word --lowercase --total_steps=1
     assert_spans $' ȺȺ \tOld fox' '[[1, 5], [7, 10], [11, 14], [14, 15]]'
-    [[ $("$PARXL" --version) == *"SentencePiece: yes"* ]] || return 0
-    train_model --tokenizer=sentencepiece --lowercase --total_steps=1 --skip_restore
+}
+
+test_so_are_those_of_subwords() {
+    [[ $("$PARXL" --version) == *"SentencePiece: yes"* ]] || skip "built without SentencePiece"
+    train_model --tokenizer=sentencepiece --lowercase --total_steps=1
     assert_spans 'Ⱥ Old fox' '[[0, 2], [2, 2], [2, 2], [2, 6], [6, 10], [10, 11]]'
+}
+
+# The model reads T as t, ﬁ as fi, ½ as 1/2 and ｶﾞ as ガ, drops spaces, and has an unknown token.
+# The spans are SentencePiece's own.
+test_so_are_those_of_a_given_model() {
+    [[ $("$PARXL" --version) == *"SentencePiece: yes"* ]] || skip "built without SentencePiece"
+    train_model --tokenizer=sentencepiece --sp_model_prefix="$ROOT/tests/fixtures/folding" --total_steps=1
+    assert_spans '  The  ﬁx ｶﾞ中 ½ owl ' \
+        '[[2, 4], [4, 5], [5, 7], [7, 7], [7, 10], [10, 11], [11, 12], [12, 21], [21, 22], [22, 24], [24, 28]]'
 }
 
 test_scores_and_vectors_name_their_records() {

@@ -49,7 +49,8 @@ test_every_row_gets_its_answer() {
 test_normal_forms_score_alike() {
     local tokenizer
     for tokenizer in word sentencepiece; do
-        [[ $tokenizer == word || $("$PARXL" --version) == *"SentencePiece: yes"* ]] || continue
+        [[ $tokenizer == word || $("$PARXL" --version) == *"SentencePiece: yes"* ]] ||
+            skip "words pass; built without SentencePiece"
         train_classifier café 가방 --tokenizer=$tokenizer --skip_restore
         sed $'s/é/e\u0301/g; s/가방/\u1100\u1161\u1107\u1161\u11bc/g' train.csv >nfd.csv
         refute cmp -s train.csv nfd.csv
