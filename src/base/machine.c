@@ -1,11 +1,9 @@
 #include "parxl/base/machine.h"
 
 #include "parxl/base/file.h"
-#include "parxl/base/system.h"
 
 #include <ctype.h>
 #include <math.h>
-#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>

@@ -36,6 +36,25 @@ int utf8_encode(char bytes[4], uint32_t code) {
     return length;
 }
 
+enum { MAX_CONTINUATIONS = 3 };
+
+size_t boundary_of_character(const char *text, size_t limit) {
+    size_t at = limit;
+    while (at > 0 && limit - at < MAX_CONTINUATIONS && ((unsigned char)text[at] & 0xC0) == 0x80)
+        at--;
+    return at;
+}
+
+size_t boundary_before(const char *text, size_t floor, size_t limit) {
+    for (size_t at = limit; at > floor; at--)
+        if (text[at - 1] == '\n')
+            return at;
+    for (size_t at = limit; at > floor; at--)
+        if (text[at] == ' ' && text[at - 1] != ' ')
+            return at;
+    return boundary_of_character(text, limit);
+}
+
 bool utf8_is_control(uint32_t code) {
     return code < 0x20 || (code >= 0x7F && code < 0xA0) || (code >= 0x202A && code <= 0x202E) ||
            (code >= 0x2066 && code <= 0x2069);
@@ -67,4 +86,28 @@ void utf8_make_safe(char *text, Utf8Lines lines) {
         in += length > 0 ? length : 1;
     }
     *out = '\0';
+}
+
+static void append_character(Buffer *safe, uint32_t code) {
+    bool is_safe = code == '\n' || code == '\t' || !utf8_is_control(code);
+    char bytes[4];
+    buffer_append(safe, bytes, (size_t)utf8_encode(bytes, is_safe ? code : UTF8_REPLACEMENT));
+}
+
+void text_stream_add(TextStream *stream, Buffer *safe, const char *bytes, size_t size) {
+    for (size_t i = 0; i < size; i++) {
+        stream->held[stream->held_size++] = bytes[i];
+        uint32_t code = 0;
+        int length = utf8_decode(&code, stream->held, stream->held_size);
+        if (length == UTF8_INVALID && stream->held_size > 1) {
+            /* The byte that broke off a character may start the next. */
+            append_character(safe, UTF8_REPLACEMENT);
+            *stream = (TextStream){{bytes[i]}, 1};
+            length = utf8_decode(&code, stream->held, 1);
+        }
+        if (length != UTF8_INCOMPLETE) {
+            append_character(safe, length == UTF8_INVALID ? UTF8_REPLACEMENT : code);
+            stream->held_size = 0;
+        }
+    }
 }

@@ -6,7 +6,7 @@
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"
 #include "parxl/config/option.h"
-#include "parxl/config/preset.h"
+#include "parxl/config/settings.h"
 #include "parxl/engine/benchmark.h"
 #include "parxl/engine/engine.h"
 #include "parxl/engine/ranks.h"

@@ -6,9 +6,8 @@
 #include "parxl/base/memory.h"
 #include "parxl/base/run_files.h"
 #include "parxl/base/utf8.h"
-#include "parxl/data/corpus_sources.h"
-#include "parxl/text/boundary.h"
-#include "parxl/text/example.h"
+#include "parxl/data/corpus.h"
+#include "parxl/text/tfrecord.h"
 #include "parxl/tokenizer/labels.h"
 
 #include <cJSON.h>

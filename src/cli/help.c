@@ -1,7 +1,7 @@
 #include "help.h"
 
 #include "parxl/base/memory.h"
-#include "parxl/config/preset.h"
+#include "parxl/config/settings.h"
 #include "parxl/config/spelling.h"
 #include "parxl/kernels/backend.h"
 

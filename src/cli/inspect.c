@@ -11,7 +11,6 @@
 #include "parxl/config/json.h"
 #include "parxl/config/option.h"
 #include "parxl/infer/model_file.h"
-#include "parxl/infer/score_notes.h"
 #include "parxl/model/cost.h"
 #include "parxl/model/pointer.h"
 #include "parxl/status/json_fields.h"

@@ -1,7 +1,7 @@
 #include "line_output.h"
 
 #include "parxl/base/memory.h"
-#include "parxl/base/text_stream.h"
+#include "parxl/base/utf8.h"
 #include "parxl/status/json_fields.h"
 #include "parxl/tokenizer/token_text.h"
 

@@ -5,7 +5,7 @@
 #include "parxl/config/branch.h"
 #include "parxl/model/cost.h"
 #include "parxl/model/pointer.h"
-#include "parxl/train/advice.h"
+#include "parxl/train/result.h"
 
 #include <limits.h>
 #include <math.h>

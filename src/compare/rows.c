@@ -5,7 +5,7 @@
 #include "parxl/base/memory.h"
 #include "parxl/base/run_files.h"
 #include "parxl/data/corpus.h"
-#include "parxl/infer/score_notes.h"
+#include "parxl/infer/model_file.h"
 #include "parxl/model/cost.h"
 #include "parxl/status/row.h"
 #include "parxl/status/status_file.h"

@@ -1,4 +1,4 @@
-#include "parxl/config/preset.h"
+#include "parxl/config/settings.h"
 
 #include "parxl/base/memory.h"
 #include "parxl/config/json.h"

@@ -1,9 +1,9 @@
 /* From the text of a value to its field. Numbers are spelled as Python reads them. */
 #include "parxl/base/buffer.h"
+#include "parxl/config/branch.h"
 #include "parxl/config/option.h"
 #include "parxl/config/settings.h"
 #include "parxl/config/spelling.h"
-#include "pattern.h"
 
 #include <stdlib.h>
 #include <string.h>

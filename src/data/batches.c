@@ -2,7 +2,7 @@
 
 #include "parxl/base/memory.h"
 #include "parxl/base/random.h"
-#include "parxl/tokenizer/id_order.h"
+#include "parxl/tokenizer/tokenizer.h"
 
 #include <assert.h>
 #include <stdlib.h>

@@ -1,11 +1,10 @@
 #include "content.h"
 
-#include "manifest.h"
 #include "parxl/base/checksum.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/spool.h"
-#include "parxl/text/tfrecord.h"
 #include "parxl/tokenizer/row.h"
+#include "prepared.h"
 
 #include <stdlib.h>
 #include <string.h>

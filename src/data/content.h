@@ -3,11 +3,9 @@
 #ifndef PARXL_DATA_CONTENT_H
 #define PARXL_DATA_CONTENT_H
 
-#include "parxl/text/example.h"
 #include "parxl/text/source_files.h"
+#include "parxl/text/tfrecord.h"
 #include "parxl/tokenizer/labels.h"
-
-#include <stdint.h>
 
 /* The values of data_rules. Release 1.0 held out the end, as a text does today that has no better
  * part to spare. The rule of 1.1 is gone, and its runs have their caches. */

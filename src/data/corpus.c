@@ -1,15 +1,11 @@
 /* The splits of a run's prepared data, and what can be wrong with them. */
 #include "parxl/data/corpus.h"
 
-#include "overlap.h"
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/run_files.h"
-#include "parxl/data/cutoffs.h"
-#include "parxl/data/rows.h"
-#include "parxl/tokenizer/id_order.h"
 #include "prepared.h"
-#include "row_checks.h"
+#include "split_view.h"
 
 #include <stdio.h>
 #include <stdlib.h>

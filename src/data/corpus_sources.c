@@ -1,10 +1,9 @@
-#include "parxl/data/corpus_sources.h"
+#include "parxl/data/corpus.h"
 
 #include "content.h"
 #include "parxl/base/utf8.h"
-#include "parxl/text/boundary.h"
 #include "parxl/text/input.h"
-#include "row_checks.h"
+#include "split_view.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* The cost of a cluster is in multiply-adds a token of the text. The cheapest clusters come from a
  * dynamic programme over a geometric grid of edges, on which the cost is nearly flat. */
-#include "parxl/data/cutoffs.h"
+#include "parxl/data/corpus.h"
 
 #include "parxl/base/memory.h"
 

@@ -8,7 +8,7 @@
 #include "parxl/base/random.h"
 #include "parxl/base/spool.h"
 #include "parxl/base/unicode.h"
-#include "parxl/text/boundary.h"
+#include "parxl/base/utf8.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "manifest.h"
+#include "prepared.h"
 
 #include "parxl/base/utf8.h"
 

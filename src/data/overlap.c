@@ -1,10 +1,8 @@
 /* The passages and lines of a sample of the scored split
  * are hashed into a table, and one pass over the training tokens marks those that it meets. */
-#include "overlap.h"
+#include "split_view.h"
 
 #include "parxl/base/memory.h"
-#include "parxl/data/rows.h"
-#include "parxl/tokenizer/id_order.h"
 
 #include <stdlib.h>
 #include <string.h>

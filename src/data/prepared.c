@@ -6,11 +6,10 @@
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/run_files.h"
-#include "parxl/data/corpus_sources.h"
 #include "parxl/text/input.h"
-#include "parxl/tokenizer/id_order.h"
-#include "parxl/tokenizer/learn.h"
-#include "row_checks.h"
+#include "parxl/tokenizer/tokenizer.h"
+#include "parxl/tokenizer/vocabulary.h"
+#include "split_view.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,8 +1,7 @@
-#include "parxl/data/rows.h"
+#include "parxl/data/split.h"
 
 #include "parxl/base/memory.h"
 #include "parxl/base/random.h"
-#include "parxl/tokenizer/id_order.h"
 #include "split_view.h"
 
 #include <assert.h>

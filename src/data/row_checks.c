@@ -1,7 +1,6 @@
-#include "row_checks.h"
+#include "split_view.h"
 
 #include "parxl/base/format.h"
-#include "parxl/data/rows.h"
 #include "parxl/tokenizer/row.h"
 
 bool rows_check_source(const Source *source, const Vocabulary *vocabulary, const Settings *settings,

@@ -1,4 +1,4 @@
-#include "row_cut.h"
+#include "encode.h"
 
 #include "content.h"
 #include "parxl/base/memory.h"

@@ -2,9 +2,7 @@
 
 #include "encode.h"
 #include "parxl/base/memory.h"
-#include "parxl/data/rows.h"
-#include "parxl/tokenizer/id_order.h"
-#include "row_checks.h"
+#include "parxl/tokenizer/tokenizer.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -22,4 +22,28 @@ int32_t split_row_label(const Split *split, int32_t own);
 /* As tokenizer_warn_unknown(). */
 void split_warn_unknown(const Split *split, const char *what, const Progress *progress);
 
+/* Sets, for each of `count` splits, the share of it that is also training text. */
+bool overlap_measure(double *shares, const Split *splits, int count, const Split *train,
+                     const Progress *progress, Error *error);
+
+/* The lowest hashes of the split's lines: a fair sample, by which another run can find them again.
+ */
+IntList overlap_sample(const Split *split);
+/* Whether many of those lines are in the training text now, and no longer in the validation text.
+ */
+bool overlap_has_moved(const IntList *sample, const Split *train, const Split *valid);
+
+/* What can be wrong with an encoder's data, said to the user. */
+
+/* Before a source is read for these settings. The vocabulary is NULL if it is still to be learned.
+ */
+bool rows_check_source(const Source *source, const Vocabulary *vocabulary, const Settings *settings,
+                       Error *error);
+/* Warns as labels_warn() does, drops missing labels that are not among `classes`, and fails for a
+ * single class. */
+bool rows_check_labels(Content *content, const Labels *classes, const char *what, Error *error);
+/* Fails unless there is a row to learn from or to score. It warns of texts that were shortened or
+ * left out, and of labels that the tokenizer lacks. `what` names the source. */
+bool rows_check_split(const Split *split, const char *what, const Progress *progress, Error *error);
+
 #endif

@@ -15,8 +15,6 @@
 #include "content.h"
 #include "parxl/tokenizer/vocabulary.h"
 
-#include <stdint.h>
-
 enum { TOKEN_FILE_ALIGNMENT = 8 };
 #define TOKENS_MAGIC "parxlc1"
 #define ROWS_MAGIC "parxlr1"

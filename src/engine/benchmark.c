@@ -4,7 +4,7 @@
 #include "parxl/base/clock.h"
 #include "parxl/base/random.h"
 #include "parxl/base/system.h"
-#include "parxl/data/cutoffs.h"
+#include "parxl/data/corpus.h"
 #include "parxl/engine/ranks.h"
 #include "parxl/engine/schedule.h"
 #include "parxl/model/cost.h"

@@ -1,6 +1,6 @@
 #include "parxl/engine/objective.h"
 
-#include "parxl/data/rows.h"
+#include "parxl/data/split.h"
 
 #define OF_ROWS rows_epoch_steps, rows_training_batch, rows_evaluation_steps, rows_evaluation_batch
 

@@ -1,9 +1,8 @@
 /* Rejection sampling, twice over. Up to temperature 1 a part's weights sum to at most its bound's
  * weight, which stands in for them until a draw lands on it. And top_k and top_p sort nothing: a
  * choice is drawn from all, and then tested. One that fails takes all below it out of the draw. */
-#include "draw.h"
+#include "sampler.h"
 
-#include "parxl/base/memory.h"
 #include "parxl/base/random.h"
 #include "parxl/kernels/kernels.h"
 

@@ -1,5 +1,5 @@
 /* Rows need no padding, so a batch is as many neighbours as an encoder has room for. */
-#include "encoder_batches.h"
+#include "line_batches.h"
 
 #include "parxl/base/memory.h"
 #include "parxl/base/pool.h"

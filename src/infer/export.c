@@ -1,13 +1,12 @@
 /* The Python that reads these files is in assets/export. */
 #include "parxl/infer/export.h"
 
-#include "model_card.h"
 #include "parxl/base/memory.h"
 #include "parxl/model/layout.h"
 #include "parxl/status/json_fields.h"
-#include "parxl/tokenizer/id_order.h"
 #include "parxl/tokenizer/row.h"
 #include "parxl/tokenizer/token_text.h"
+#include "parxl/tokenizer/tokenizer.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -24,4 +24,13 @@ void line_batches_run(LineBatches *batches, LineWork *lines, int count);
 /* Scales a sum of states to length 1. */
 void line_normalize(float *vector, size_t size);
 
+/* The same for an encoder's rows. */
+typedef struct EncoderBatches EncoderBatches;
+
+EncoderBatches *encoder_batches_create(const LineSpec *spec, Error *error);
+void encoder_batches_free(EncoderBatches *batches);
+
+/* Fills the `out` of at most GROUP_LINES rows, whose ids lie end to end. */
+void encoder_batches_run(EncoderBatches *batches, const LineWork *rows, int count);
+
 #endif

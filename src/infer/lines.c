@@ -1,14 +1,12 @@
 /* Lines gather in a group, which is run when it is full or when the text has no more for now. */
 #include "parxl/infer/lines.h"
 
-#include "encoder_batches.h"
 #include "line_batches.h"
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/unicode.h"
 #include "parxl/model/precision.h"
 #include "parxl/text/input.h"
-#include "parxl/tokenizer/id_order.h"
 #include "parxl/tokenizer/row.h"
 
 #include <stdio.h>

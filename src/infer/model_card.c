@@ -1,13 +1,12 @@
 /* A model file says little of its data, nor before format 3 of its scores. The rest comes from the
  * newest checkpoint of the run that it lies in, if there is one. */
-#include "model_card.h"
+#include "parxl/infer/export.h"
 
 #include "parxl/base/format.h"
 #include "parxl/base/run_files.h"
 #include "parxl/config/option.h"
-#include "parxl/infer/score_notes.h"
 #include "parxl/store/checkpoints.h"
-#include "parxl/tokenizer/id_order.h"
+#include "parxl/tokenizer/tokenizer.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -2,7 +2,6 @@
  * only when its gate shows that it could change the outcome. */
 #include "sampler.h"
 
-#include "draw.h"
 #include "parxl/base/random.h"
 #include "parxl/model/decoder.h"
 #include "parxl/model/pointer.h"

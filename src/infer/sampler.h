@@ -2,11 +2,9 @@
 #ifndef PARXL_INFER_SAMPLER_H
 #define PARXL_INFER_SAMPLER_H
 
-#include "parxl/base/error.h"
-#include "parxl/infer/sampling.h"
+#include "parxl/config/option_table.h"
+#include "parxl/infer/completion.h"
 #include "parxl/model/model.h"
-
-#include <stdint.h>
 
 typedef struct Sampler Sampler;
 
@@ -29,5 +27,24 @@ void sampler_rewind(Sampler *sampler);
 float sampler_log_probability(Sampler *sampler, int32_t id);
 /* Draws the next token, without feeding it. */
 int32_t sampler_draw(Sampler *sampler, const Sampling *sampling);
+
+enum { MAX_PARTS = MAX_CUTOFFS + 1 };
+
+/* The choices lie in parts, such as the clusters of an adaptive softmax. */
+typedef struct {
+    int parts;
+    int starts[MAX_PARTS + 1]; /* the last is the number of choices */
+    const float *scores;       /* log-probabilities, up to a constant */
+    float *weights, *heap;     /* scratch, of the same size */
+    /* The first part's scores are there. The others' are filled by `score`, and until then the
+     * logarithm of their sum is known to be at most their bound. */
+    float bounds[MAX_PARTS];
+    void (*score)(void *context, int part);
+    void *context;
+} Choices;
+
+/* Draws one by the temperature, top_k and top_p, scoring as few as an exact draw allows. Choices of
+ * equal score are kept or cut together. */
+int draw_choice(const Choices *choices, const Sampling *sampling, uint64_t key);
 
 #endif

@@ -1,4 +1,4 @@
-#include "parxl/infer/score_notes.h"
+#include "parxl/infer/model_file.h"
 
 #include "parxl/base/memory.h"
 

@@ -2,10 +2,7 @@
 #ifndef PARXL_STORE_OWNED_FILES_H
 #define PARXL_STORE_OWNED_FILES_H
 
-#include "parxl/base/error.h"
 #include "parxl/base/file.h"
-
-#include <stdbool.h>
 
 #define DAMAGED_SUFFIX ".damaged"
 

@@ -8,9 +8,6 @@
 
 #include "parxl/store/safetensors.h"
 
-#include <stdbool.h>
-#include <stddef.h>
-
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                "tensors are stored as they are in memory");
 

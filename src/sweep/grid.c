@@ -3,7 +3,7 @@
 #include "parxl/base/checksum.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/random.h"
-#include "parxl/data/corpus_sources.h"
+#include "parxl/data/corpus.h"
 #include "parxl/store/checkpoints.h"
 #include "parxl/train/run.h"
 

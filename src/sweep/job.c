@@ -7,8 +7,7 @@
 #include "parxl/base/thread.h"
 #include "parxl/config/json.h"
 #include "parxl/data/corpus.h"
-#include "parxl/data/corpus_sources.h"
-#include "parxl/train/advice.h"
+#include "parxl/train/result.h"
 #include "search.h"
 
 #include <math.h>

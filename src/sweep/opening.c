@@ -4,7 +4,6 @@
 #include "job.h"
 #include "parxl/base/memory.h"
 #include "parxl/data/corpus.h"
-#include "parxl/data/corpus_sources.h"
 #include "parxl/infer/model_file.h"
 #include "parxl/store/checkpoints.h"
 #include "parxl/sweep/sweep.h"

@@ -2,7 +2,7 @@
 
 #include "parxl/base/checksum.h"
 #include "parxl/base/memory.h"
-#include "parxl/config/preset.h"
+#include "parxl/config/settings.h"
 #include "parxl/model/cost.h"
 #include "parxl/status/json_fields.h"
 #include "verdict.h"

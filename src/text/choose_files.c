@@ -2,14 +2,13 @@
  * the list, and split_names.c gives each file its split. */
 #include "parxl/text/source_files.h"
 
-#include "ignore.h"
+#include "names.h"
 #include "parxl/base/checksum.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/random.h"
 #include "parxl/base/run_files.h"
 #include "parxl/base/system.h"
 #include "parxl/text/tfrecord.h"
-#include "split_names.h"
 #include "unpack.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "decode.h"
+#include "records.h"
 
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"

@@ -1,7 +1,6 @@
 /* Tells plain text, JSON and tables apart by their first block. */
 #include "records.h"
 
-#include "decode.h"
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"
 

@@ -1,6 +1,6 @@
 /* git and libgit2 want a work tree, which an archive or a downloaded folder is not. A test compares
  * these rules with git's. Each is two strings: its folder, and its line. */
-#include "ignore.h"
+#include "names.h"
 
 #include "parxl/base/file.h"
 

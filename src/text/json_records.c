@@ -1,7 +1,6 @@
 /* The text is cut into records here, so that no file is held whole. cJSON parses each. */
 #include "records.h"
 
-#include "decode.h"
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"
 

@@ -1,7 +1,6 @@
 /* From a source's files to their text: each is unpacked, read as a document, and accounted for. */
 #include "parxl/text/source_files.h"
 
-#include "decode.h"
 #include "parxl/base/checksum.h"
 #include "records.h"
 #include "unpack.h"

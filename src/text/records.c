@@ -4,7 +4,6 @@
 #include "parxl/base/memory.h"
 #include "parxl/base/unicode.h"
 #include "parxl/base/utf8.h"
-#include "parxl/text/boundary.h"
 
 #include <stdio.h>
 #include <string.h>

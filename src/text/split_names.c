@@ -1,7 +1,7 @@
 /* A part is a file or a subfolder with a split's word in its name: train.txt, ptb.valid.txt,
  * test-00001-of-00002.jsonl.gz, dev/. A level, the top or a subfolder of it, is a dataset if its
  * parts are plainly that, and not pages or programs that happen to be so named. */
-#include "split_names.h"
+#include "names.h"
 
 #include "parxl/base/file.h"
 #include "parxl/base/memory.h"

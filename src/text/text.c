@@ -1,8 +1,8 @@
 #include "parxl/text/text.h"
 
-#include "decode.h"
 #include "parxl/base/format.h"
 #include "parxl/text/source_files.h"
+#include "records.h"
 
 #include <string.h>
 

@@ -1,8 +1,6 @@
 /* Up to any boundary between its tokens, a word is spelled as that much of it would be alone. So
  * there is one lead for each place at which the last token may start. */
-#include "parxl/tokenizer/endings.h"
-
-#include "parxl/tokenizer/id_order.h"
+#include "parxl/tokenizer/token_text.h"
 
 #include <stdlib.h>
 #include <string.h>

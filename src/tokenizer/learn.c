@@ -1,10 +1,9 @@
-#include "parxl/tokenizer/learn.h"
+#include "parxl/tokenizer/vocabulary.h"
 
+#include "learned.h"
 #include "parxl/base/format.h"
 #include "parxl/text/input.h"
 #include "parxl/text/text.h"
-#include "subwords.h"
-#include "words.h"
 
 #include <string.h>
 

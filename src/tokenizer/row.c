@@ -3,7 +3,6 @@
 #include "parxl/base/memory.h"
 #include "parxl/base/utf8.h"
 #include "parxl/text/reading.h"
-#include "parxl/tokenizer/id_order.h"
 
 #include <limits.h>
 #include <string.h>

@@ -4,9 +4,6 @@
 #define PARXL_TOKENIZER_SENTENCEPIECE_H
 
 #include "parxl/base/buffer.h"
-#include "parxl/base/error.h"
-
-#include <stddef.h>
 
 #define SPACE_MARK "\xE2\x96\x81" /* U+2581, the library's stand-in for a space */
 

@@ -1,11 +1,8 @@
 /* Encoding with SentencePiece models. The payload of both schemes is the model file. */
-#include "subwords.h"
+#include "learned.h"
 
 #include "parxl/base/memory.h"
 #include "parxl/base/utf8.h"
-#include "parxl/text/boundary.h"
-#include "parxl/tokenizer/vocabulary.h"
-#include "sentencepiece.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,11 +1,9 @@
 /* Training a lossless SentencePiece model. The trainer's time goes with the distinct words that it
  * is shown, so it gets the commonest of a sample, each once, with their counts. */
-#include "subwords.h"
+#include "learned.h"
 
 #include "parxl/base/memory.h"
 #include "parxl/base/utf8.h"
-#include "parxl/tokenizer/vocabulary.h"
-#include "sentencepiece.h"
 
 #include <math.h>
 #include <stdlib.h>

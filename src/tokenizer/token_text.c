@@ -1,11 +1,9 @@
 #include "parxl/tokenizer/token_text.h"
 
+#include "learned.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/unicode.h"
 #include "parxl/base/utf8.h"
-#include "parxl/text/boundary.h"
-#include "parxl/tokenizer/id_order.h"
-#include "subwords.h"
 
 #include <string.h>
 

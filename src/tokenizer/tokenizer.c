@@ -1,7 +1,6 @@
 #include "parxl/tokenizer/tokenizer.h"
 
 #include "parxl/base/memory.h"
-#include "parxl/tokenizer/id_order.h"
 
 #include <stdlib.h>
 #include <string.h>

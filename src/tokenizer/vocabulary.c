@@ -3,7 +3,7 @@
 #include "parxl/base/checksum.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/unicode.h"
-#include "parxl/text/boundary.h"
+#include "parxl/base/utf8.h"
 
 #include <stdlib.h>
 #include <string.h>

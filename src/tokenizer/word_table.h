@@ -6,8 +6,6 @@
 #include "parxl/base/buffer.h"
 #include "parxl/base/progress.h"
 
-#include <stdint.h>
-
 typedef struct {
     uint64_t count;
     uint32_t offset, size; /* in the table's text */

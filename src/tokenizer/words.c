@@ -1,7 +1,6 @@
-#include "words.h"
+#include "learned.h"
 
 #include "parxl/base/memory.h"
-#include "parxl/tokenizer/vocabulary.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,6 @@
-#include "parxl/train/advice.h"
+#include "parxl/train/result.h"
 
 #include "parxl/base/format.h"
-#include "parxl/base/score.h"
 
 #include <math.h>
 #include <string.h>

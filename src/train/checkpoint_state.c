@@ -1,11 +1,10 @@
-#include "checkpoint_state.h"
+#include "trainer.h"
 
 #include "parxl/base/memory.h"
 #include "parxl/config/json.h"
 #include "parxl/store/checkpoints.h"
 
 #include <math.h>
-#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,13 +1,11 @@
-#include "inherit.h"
+#include "run_flags.h"
 
 #include "parxl/base/checksum.h"
 #include "parxl/base/memory.h"
 #include "parxl/config/option.h"
-#include "parxl/config/preset.h"
 #include "parxl/data/corpus.h"
 #include "parxl/train/result.h"
 #include "recipe.h"
-#include "run_paths.h"
 
 #include <string.h>
 

@@ -4,7 +4,8 @@
 
 #include "parxl/data/corpus.h"
 #include "parxl/engine/evaluation.h"
-#include "parxl/infer/score_notes.h"
+#include "parxl/infer/model_file.h"
+#include "parxl/model/model.h"
 
 /* Zeroed, it may be freed. */
 typedef struct {
@@ -48,5 +49,10 @@ StoredTensor *learner_state(Learner *learner, size_t *count, Error *error);
 bool learner_restore(Learner *learner, const ModelFile *checkpoint, Error *error);
 /* Whether both are fit to be saved. */
 bool learner_is_finite(Learner *learner);
+
+/* Fits a new classifier's counts of words and letters, once, before its encoder is trained. The
+ * model's ngrams.* tensors, if it has any, must be zero. */
+bool ngram_fit(Model *model, const Corpus *corpus, const Settings *settings,
+               const Progress *progress, Error *error);
 
 #endif

@@ -6,7 +6,7 @@
 #include "baseline.h"
 #include "parxl/base/clock.h"
 #include "parxl/base/format.h"
-#include "parxl/infer/sample_text.h"
+#include "parxl/infer/completion.h"
 
 #include <math.h>
 #include <stdlib.h>

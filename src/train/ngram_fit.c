@@ -1,14 +1,14 @@
 /* The loss is the sum of the rows' cross-entropies, plus |W|^2 / (2 LOOSENESS). With a rate of
  * LOOSENESS / epochs so far, stochastic descent leaves W at that rate times the sum of all the
  * gradients, so the sum is kept, and no weight need be decayed. */
-#include "ngram_fit.h"
+#include "learner.h"
 
-#include "parxl/data/rows.h"
+#include "parxl/data/split.h"
 #include "parxl/kernels/kernels.h"
 #include "parxl/model/layout.h"
 #include "parxl/model/ngrams.h"
 #include "parxl/text/reading.h"
-#include "parxl/tokenizer/id_order.h"
+#include "parxl/tokenizer/tokenizer.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -2,7 +2,6 @@
 
 #include "parxl/base/memory.h"
 #include "parxl/config/option.h"
-#include "parxl/data/rows.h"
 #include "parxl/engine/objective.h"
 #include "parxl/engine/schedule.h"
 

@@ -4,12 +4,12 @@
 #include "parxl/base/format.h"
 #include "parxl/config/json.h"
 #include "parxl/config/option.h"
-#include "parxl/data/rows.h"
+#include "parxl/data/split.h"
 #include "parxl/engine/ranks.h"
 #include "parxl/engine/schedule.h"
 #include "parxl/kernels/backend.h"
 #include "parxl/model/precision.h"
-#include "parxl/train/advice.h"
+#include "parxl/train/result.h"
 
 #include <stdio.h>
 

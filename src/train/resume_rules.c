@@ -1,8 +1,7 @@
-#include "resume_rules.h"
+#include "run_flags.h"
 
 #include "parxl/base/run_files.h"
 #include "parxl/config/option.h"
-#include "run_paths.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,11 +1,9 @@
-#include "run_paths.h"
+#include "run_flags.h"
 
 #include "parxl/base/memory.h"
 #include "parxl/base/run_files.h"
 #include "parxl/config/option.h"
-#include "parxl/config/preset.h"
 #include "parxl/data/corpus.h"
-#include "parxl/data/corpus_sources.h"
 #include "parxl/text/input.h"
 
 #include <stdlib.h>

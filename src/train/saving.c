@@ -1,12 +1,11 @@
 /* When a run saves, and how it carries on when the disk fails. */
 #include "trainer.h"
 
-#include "checkpoint_state.h"
 #include "parxl/base/clock.h"
 #include "parxl/base/format.h"
 #include "parxl/config/json.h"
 #include "parxl/store/checkpoints.h"
-#include "parxl/train/advice.h"
+#include "parxl/train/result.h"
 
 #include <math.h>
 

@@ -2,9 +2,6 @@
  * first, and nothing is written to the folder before begin(), so a refusal leaves it as it was. */
 #include "trainer.h"
 
-#include "checkpoint_state.h"
-#include "inherit.h"
-#include "ngram_fit.h"
 #include "parxl/base/clock.h"
 #include "parxl/base/format.h"
 #include "parxl/config/option.h"
@@ -12,8 +9,7 @@
 #include "parxl/status/status_file.h"
 #include "parxl/store/checkpoints.h"
 #include "recipe.h"
-#include "resume_rules.h"
-#include "run_paths.h"
+#include "run_flags.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
  * line, then the files named 1, 2 and so on. */
 #include "src/cli/flags.h"
 
-#include "parxl/config/preset.h"
+#include "parxl/config/settings.h"
 
 #include <assert.h>
 #include <stdint.h>

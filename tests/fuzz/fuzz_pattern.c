@@ -1,8 +1,8 @@
 /* Any pattern is refused or spelled out, and the letters spell themselves. The same input is
  * also a path, and after its first line an ignore file. */
 #include "parxl/base/buffer.h"
-#include "src/config/pattern.h"
-#include "src/text/ignore.h"
+#include "parxl/config/branch.h"
+#include "src/text/names.h"
 
 #include <assert.h>
 #include <stdint.h>

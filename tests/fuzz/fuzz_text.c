@@ -5,9 +5,9 @@
 #include "parxl/base/memory.h"
 #include "parxl/base/unicode.h"
 #include "parxl/base/utf8.h"
-#include "parxl/data/corpus_sources.h"
+#include "parxl/data/corpus.h"
 #include "parxl/text/text.h"
-#include "parxl/tokenizer/id_order.h"
+#include "parxl/tokenizer/tokenizer.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* The input as a whole file, and as a payload in a frame whose checksums are right. */
 #include "tests/unit/support_data.h"
 
-#include "parxl/text/example.h"
+#include "parxl/text/tfrecord.h"
 
 #include <stdlib.h>
 

@@ -3,8 +3,8 @@
 #include "tests/unit/support.h"
 
 #include "parxl/base/checksum.h"
-#include "parxl/data/rows.h"
-#include "parxl/tokenizer/id_order.h"
+#include "parxl/data/split.h"
+#include "parxl/tokenizer/tokenizer.h"
 #include "src/data/split_view.h"
 
 #include <stdlib.h>

@@ -1,5 +1,4 @@
 /* The input is a checkpoint's tokenizer blob. One that loads must encode and decode. */
-#include "parxl/tokenizer/endings.h"
 #include "parxl/tokenizer/row.h"
 #include "parxl/tokenizer/token_text.h"
 

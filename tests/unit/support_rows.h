@@ -4,7 +4,7 @@
 
 #include "support_data.h"
 
-#include "parxl/data/rows.h"
+#include "parxl/data/split.h"
 #include "parxl/tokenizer/row.h"
 
 Settings *row_settings(ScratchPath text, ObjectiveKind objective, int seq_len);

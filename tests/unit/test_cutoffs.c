@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "parxl/data/cutoffs.h"
+#include "parxl/data/corpus.h"
 
 #include <math.h>
 

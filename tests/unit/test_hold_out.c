@@ -4,7 +4,7 @@
 
 #include "parxl/base/memory.h"
 #include "parxl/base/random.h"
-#include "parxl/data/corpus_sources.h"
+#include "parxl/data/corpus.h"
 
 #include <stdio.h>
 #include <stdlib.h>

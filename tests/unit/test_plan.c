@@ -4,10 +4,10 @@
 #include "parxl/base/memory.h"
 #include "parxl/config/json.h"
 #include "parxl/config/option.h"
-#include "parxl/config/preset.h"
+#include "parxl/config/settings.h"
 #include "parxl/engine/schedule.h"
 #include "src/train/recipe.h"
-#include "src/train/resume_rules.h"
+#include "src/train/run_flags.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "parxl/config/preset.h"
+#include "parxl/config/settings.h"
 #include "parxl/data/corpus.h"
 #include "src/train/recipe.h"
 

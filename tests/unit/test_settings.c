@@ -2,9 +2,9 @@
 #include "support.h"
 
 #include "parxl/base/memory.h"
+#include "parxl/config/branch.h"
 #include "parxl/config/option.h"
-#include "parxl/config/preset.h"
-#include "src/config/pattern.h"
+#include "parxl/config/settings.h"
 
 #include <stdio.h>
 

@@ -6,7 +6,7 @@
 #include "parxl/base/utf8.h"
 #include "parxl/config/json.h"
 #include "parxl/config/option.h"
-#include "parxl/config/preset.h"
+#include "parxl/config/settings.h"
 
 #include <cJSON.h>
 #include <math.h>

@@ -3,7 +3,7 @@
 
 #include "parxl/base/memory.h"
 #include "parxl/base/random.h"
-#include "src/text/decode.h"
+#include "src/text/records.h"
 
 #include <iconv.h>
 #include <stdio.h>

@@ -2,7 +2,6 @@
 
 #include "parxl/base/memory.h"
 #include "parxl/base/random.h"
-#include "parxl/base/text_stream.h"
 #include "parxl/base/utf8.h"
 
 #define UNKNOWN "\xEF\xBF\xBD"

@@ -1,8 +1,8 @@
 #include "support_data.h"
 
 #include "parxl/base/utf8.h"
-#include "parxl/tokenizer/id_order.h"
-#include "parxl/tokenizer/learn.h"
+#include "parxl/tokenizer/tokenizer.h"
+#include "parxl/tokenizer/vocabulary.h"
 #include "src/tokenizer/sentencepiece.h"
 
 #include <stdio.h>

@@ -4,9 +4,6 @@
 
 #include "parxl/base/error.h"
 
-#include <stdbool.h>
-#include <stddef.h>
-
 /* Zeroed, it is empty. Once `data` is set, a NUL follows its `size` bytes. */
 typedef struct {
     char *data;

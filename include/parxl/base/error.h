@@ -1,8 +1,11 @@
-/* A failure as a value. A function that can fail takes an Error last and returns false or NULL. */
+/* A failure as a value. A function that can fail takes an Error last and returns false or NULL.
+ * It also brings C's basic types to the headers that build on it. */
 #ifndef PARXL_BASE_ERROR_H
 #define PARXL_BASE_ERROR_H
 
 #include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 

@@ -3,10 +3,6 @@
 #define PARXL_BASE_FILE_H
 
 #include "parxl/base/buffer.h"
-#include "parxl/base/error.h"
-
-#include <stdbool.h>
-#include <stddef.h>
 
 enum { PATH_SIZE = 4096 };
 

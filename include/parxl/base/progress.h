@@ -4,8 +4,6 @@
 
 #include "parxl/base/error.h"
 
-#include <stdbool.h>
-
 typedef enum {
     PHASE_STARTING,
     PHASE_READING,

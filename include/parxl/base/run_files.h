@@ -3,11 +3,7 @@
 #ifndef PARXL_BASE_RUN_FILES_H
 #define PARXL_BASE_RUN_FILES_H
 
-#include "parxl/base/error.h"
 #include "parxl/base/file.h"
-
-#include <stdbool.h>
-#include <stdint.h>
 
 #define RUNS_FOLDER "runs" /* holds the runs that have no --run_dir */
 

@@ -6,8 +6,6 @@
 #include "parxl/base/buffer.h"
 #include "parxl/base/file.h"
 
-#include <stdint.h>
-
 typedef struct {
     int fd;
     uint64_t size; /* bytes appended */

@@ -5,8 +5,6 @@
 
 #include "parxl/base/buffer.h"
 
-#include <stdint.h>
-
 /* Each points *text and *size at the result, which is in `room` unless it is the text itself. Lower
  * case keeps the number of characters; composing, to the form NFC, may not. */
 bool unicode_lowercase(Buffer *room, const char **text, size_t *size, Error *error);

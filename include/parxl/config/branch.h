@@ -3,8 +3,7 @@
 #define PARXL_CONFIG_BRANCH_H
 
 #include "parxl/base/buffer.h"
-
-#include <stdint.h>
+#include "parxl/config/option_table.h"
 
 /* X(ID, code, letter, name, key, rgb, xterm, ansi)
  *
@@ -45,5 +44,11 @@ Branch branch_likeliest(const float weights[BRANCH_COUNT]);
 void branch_drop_identity(char *kept, const char *letters);
 /* Appends "s: attention, f: feed-forward, -: identity". */
 void branch_legend(Buffer *text);
+
+enum { PATTERN_NESTING_LIMIT = 8 };
+
+/* Spells out, a letter a block, a pattern of letters in the paper's notation, as (sfff)x6(f)x8.
+ * Spaces and letter case do not matter. */
+bool pattern_expand(char letters[MAX_BLOCKS + 1], const char *pattern, Error *error);
 
 #endif

@@ -4,11 +4,7 @@
 #define PARXL_CONFIG_JSON_H
 
 #include "parxl/base/buffer.h"
-#include "parxl/base/error.h"
 #include "parxl/config/settings.h"
-
-#include <stdbool.h>
-#include <stddef.h>
 
 enum { CONFIG_SIZE_LIMIT = 1 << 20, CONFIG_NESTING_LIMIT = 8 };
 

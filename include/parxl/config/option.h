@@ -5,9 +5,6 @@
 
 #include "parxl/config/settings.h"
 
-#include <stdbool.h>
-#include <stddef.h>
-
 typedef enum {
     TYPE_BOOL,
     TYPE_INT,

@@ -3,12 +3,8 @@
 #ifndef PARXL_CONFIG_SETTINGS_H
 #define PARXL_CONFIG_SETTINGS_H
 
-#include "parxl/base/error.h"
 #include "parxl/base/file.h"
 #include "parxl/config/option_table.h"
-
-#include <stdbool.h>
-#include <stdint.h>
 
 /* Files store the names of these choices, never their numbers. */
 typedef enum { PRESET_QUICK, PRESET_BASE, PRESET_ORIGINAL, PRESET_COUNT } PresetKind;
@@ -135,6 +131,13 @@ static inline void settings_withdraw(Settings *layer, OptionId id) {
 
 /* The table's defaults, with nothing given. */
 void settings_default(Settings *settings);
+
+/* The table's defaults under a preset of assets/presets, which are compiled in. It fails only for
+ * lack of memory. */
+bool settings_preset(Settings *settings, PresetKind preset, Error *error);
+/* The preset that `flags` gives; else `original` for a language model with a train_directory; else
+ * `quick`. */
+PresetKind settings_choose_preset(const Settings *flags);
 
 /* Sets an option from its text on a command line ("1e-3", "250,2500", "auto", "(sf)x3") as a flag.
  * Checks the range, and sorts cutoffs. */

@@ -4,8 +4,6 @@
 
 #include "parxl/base/buffer.h"
 
-#include <stdbool.h>
-
 /* Changes ASCII letters alone. */
 int spelling_lower(char letter);
 /* Equal but for the case of ASCII letters. */

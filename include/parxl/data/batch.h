@@ -5,9 +5,6 @@
 
 #include "parxl/base/error.h"
 
-#include <stdbool.h>
-#include <stdint.h>
-
 /* A place, or as a label a row, that is not scored. Past the end of a language model's short
  * evaluation row, the inputs are 0. */
 enum { BATCH_NO_TARGET = -1 };

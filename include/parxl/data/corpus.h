@@ -7,16 +7,12 @@
 #ifndef PARXL_DATA_CORPUS_H
 #define PARXL_DATA_CORPUS_H
 
-#include "parxl/base/error.h"
 #include "parxl/base/progress.h"
 #include "parxl/config/settings.h"
 #include "parxl/data/split.h"
-#include "parxl/text/split_role.h"
+#include "parxl/text/reading.h"
+#include "parxl/text/source_files.h"
 #include "parxl/tokenizer/tokenizer.h"
-
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 
 typedef struct Corpus Corpus;
 
@@ -69,5 +65,34 @@ const char *corpus_warnings(const Corpus *corpus);
 /* Equal for two runs that validate on the same text, whatever their tokenizers; 0 if the token
  * cache cannot tell. */
 uint32_t corpus_cached_validation_id(const char *run_folder);
+
+/* The sources that the settings name for each split. */
+
+/* The two options that can name a split: as text, or as TFRecords. */
+typedef struct {
+    OptionId text, records;
+} SplitOptions;
+
+extern const SplitOptions SPLIT_OPTIONS[SPLIT_COUNT];
+
+/* The path given for the role, as text or as TFRecords; empty if there is none. */
+const char *corpus_path(const Settings *settings, SplitRole role);
+/* Whether that path no longer exists, or is a pipe that this command line did not give. */
+bool corpus_has_gone(const Settings *settings, SplitRole role);
+
+/* Fills the zeroed sources. A split that nothing stands for keeps an empty label, and so do those
+ * of a path that is skipped. Free them also after a failure. */
+bool corpus_find_sources(Source sources[SPLIT_COUNT], const Settings *settings,
+                         const bool skips[SPLIT_COUNT], Reading *reading, Error *error);
+
+/* Hands the sink the text of one split, as a new run would have it. With labels, each piece is one
+ * record, and reading->label is its label. */
+bool corpus_read_split(const Settings *settings, SplitRole role, Reading *reading, TextSink sink,
+                       Error *error);
+
+/* --cutoffs=auto: the adaptive-softmax clusters that cost least. `counts` has vocab_size entries,
+ * by the model's ids. It reads vocab_size, d_model, tie_embeddings, proj_factor and proj_dims; if
+ * proj_dims is set, each gets a tail. */
+IntList cutoffs_choose(const uint64_t *counts, const Settings *settings);
 
 #endif

@@ -4,13 +4,10 @@
 #ifndef PARXL_DATA_SPLIT_H
 #define PARXL_DATA_SPLIT_H
 
-#include "parxl/base/error.h"
 #include "parxl/base/progress.h"
 #include "parxl/config/settings.h"
 #include "parxl/data/batch.h"
 #include "parxl/tokenizer/tokenizer.h"
-
-#include <stdint.h>
 
 typedef struct Split Split;
 
@@ -39,7 +36,7 @@ double split_bits_per_byte(const Split *split, double loss);
  * is not such. NaN for records, and for a tokenizer that spells any text. */
 double split_unknown_share(const Split *split);
 
-/* The rest is for language models; rows.h has an encoder's batches. */
+/* A language model's batches */
 
 /* At least 1 for the settings that the corpus was opened with; 0 if a batch is too large. */
 int64_t split_epoch_steps(const Split *split, const Settings *settings);
@@ -54,5 +51,28 @@ int64_t split_evaluation_steps(const Split *split, const Settings *settings);
 /* Returns the number of targets in the batch. */
 int64_t split_evaluation_batch(const Split *split, const Settings *settings, int64_t index,
                                Batch *batch);
+
+/* An encoder's batches, of a split that was opened for mlm, electra or classify. Each row stands
+ * alone: [CLS], at most seq_len - 2 tokens, [SEP]. The four functions are as their namesakes
+ * above. */
+
+/* Both are 0 for a language model's split. */
+int64_t split_rows(const Split *split);
+/* In tokens, of the whole source. */
+int split_longest_row(const Split *split);
+
+/* An epoch has every row once. */
+int64_t rows_epoch_steps(const Split *split, const Settings *settings);
+/* Rows of like length; empty ones fill it up to batch_size. The rows and their masks are a function
+ * of the step, seed, batch_size, and mask_prob or token_dropout. A record's own masks are used as
+ * they are. */
+void rows_training_batch(const Split *split, const Settings *settings, int64_t step, Batch *batch);
+
+/* The rows come in one fixed shuffled order, so the first batches are a fair sample. Their masks
+ * depend on mask_prob alone. */
+int64_t rows_evaluation_steps(const Split *split, const Settings *settings);
+/* Returns the number of targets: masked tokens, or rows whose label the tokenizer knows. */
+int64_t rows_evaluation_batch(const Split *split, const Settings *settings, int64_t index,
+                              Batch *batch);
 
 #endif

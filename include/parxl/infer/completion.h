@@ -2,14 +2,19 @@
 #ifndef PARXL_INFER_COMPLETION_H
 #define PARXL_INFER_COMPLETION_H
 
-#include "parxl/base/error.h"
-#include "parxl/infer/sampling.h"
+#include "parxl/base/buffer.h"
 #include "parxl/model/model.h"
 #include "parxl/text/text.h"
 #include "parxl/tokenizer/tokenizer.h"
 
-#include <stdbool.h>
-#include <stdint.h>
+/* How a token is drawn from a model's probabilities. */
+typedef struct {
+    double temperature; /* 0 is greedy */
+    int top_k;          /* 0: all */
+    double top_p;       /* of what top_k leaves; 1: all */
+    uint64_t seed;
+    double repetition_penalty; /* above 1, it multiplies the log-probabilities of tokens seen */
+} Sampling;
 
 typedef struct Completer Completer;
 
@@ -43,5 +48,10 @@ typedef struct {
 /* *stop is the one that ended the text, or NULL. */
 bool completer_write(Completer *completer, const char **stop, const CompletionSpec *spec,
                      Error *error);
+
+/* A sample to show while a model trains: appends the prompt, which may be empty, and a few lines'
+ * worth after it, drawn as `parxl generate` does by default. The text is safe to print. */
+bool sample_preview(Buffer *text, const Model *model, const Tokenizer *tokenizer,
+                    const char *prompt, bool is_by_bytes, uint64_t seed, Error *error);
 
 #endif

@@ -3,14 +3,10 @@
 #ifndef PARXL_INFER_LINES_H
 #define PARXL_INFER_LINES_H
 
-#include "parxl/base/error.h"
 #include "parxl/base/progress.h"
 #include "parxl/model/model.h"
 #include "parxl/text/text.h"
 #include "parxl/tokenizer/tokenizer.h"
-
-#include <stdbool.h>
-#include <stdint.h>
 
 typedef enum {
     LINES_ALONE,      /* losses, of each line as if it began a text */

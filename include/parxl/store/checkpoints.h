@@ -2,14 +2,9 @@
 #ifndef PARXL_STORE_CHECKPOINTS_H
 #define PARXL_STORE_CHECKPOINTS_H
 
-#include "parxl/base/error.h"
 #include "parxl/base/progress.h"
 #include "parxl/store/run_folder.h"
 #include "parxl/store/safetensors.h"
-
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 
 /* RUN/checkpoints/step-000001000.safetensors */
 bool checkpoint_path(char path[PATH_SIZE], const char *run_dir, int64_t step, Error *error);

@@ -2,12 +2,9 @@
 #ifndef PARXL_STORE_RUN_FOLDER_H
 #define PARXL_STORE_RUN_FOLDER_H
 
-#include "parxl/base/error.h"
 #include "parxl/base/file.h"
 #include "parxl/base/run_files.h"
 
-#include <stdbool.h>
-#include <stddef.h>
 #include <sys/types.h>
 
 /* Held by one trainer. Zeroed, it is closed. */

@@ -3,12 +3,7 @@
 #ifndef PARXL_STORE_SAFETENSORS_H
 #define PARXL_STORE_SAFETENSORS_H
 
-#include "parxl/base/error.h"
 #include "parxl/base/file.h"
-
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 
 enum {
     SAFETENSORS_FORMAT_VERSION = 3, /* which is written; the earlier ones are read too */

@@ -5,9 +5,6 @@
 #include "parxl/base/spool.h"
 #include "parxl/text/reading.h"
 
-#include <stdbool.h>
-#include <stddef.h>
-
 enum { INPUT_HEAD_SIZE = 512, INPUT_PIECE = 1 << 16 };
 
 typedef struct Input Input;

@@ -6,12 +6,16 @@
 #include "parxl/base/buffer.h"
 #include "parxl/base/progress.h"
 #include "parxl/config/settings.h"
-#include "parxl/text/split_role.h"
-
-#include <stdint.h>
 
 enum { LABEL_SIZE = 201, MAX_FIELDS = 8 };
 enum { FIELD_MARK = 0x1F }; /* stands between the fields of a classifier's text */
+
+/* What a part of the data is for. */
+typedef enum { SPLIT_TRAIN, SPLIT_VALID, SPLIT_TEST, SPLIT_COUNT } SplitRole;
+
+static inline const char *split_role_name(SplitRole role) {
+    return role == SPLIT_TRAIN ? "train" : role == SPLIT_VALID ? "valid" : "test";
+}
 
 /* Why a file is left out. */
 typedef enum {

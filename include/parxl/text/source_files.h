@@ -5,10 +5,8 @@
 #include "parxl/base/buffer.h"
 #include "parxl/base/file.h"
 #include "parxl/text/input.h"
-#include "parxl/text/split_role.h"
+#include "parxl/text/reading.h"
 #include "parxl/text/text.h"
-
-#include <stdint.h>
 
 /* The files of one split, in order. Zeroed, it has none. */
 typedef struct {

@@ -5,13 +5,8 @@
 #define PARXL_TEXT_TEXT_H
 
 #include "parxl/base/buffer.h"
-#include "parxl/base/error.h"
 #include "parxl/base/progress.h"
 #include "parxl/config/settings.h"
-
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 
 /* Takes the next piece of a text. Returning false, with the error set, ends the reading. */
 typedef struct {

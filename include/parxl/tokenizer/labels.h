@@ -5,8 +5,6 @@
 #include "parxl/base/buffer.h"
 #include "parxl/base/progress.h"
 
-#include <stdint.h>
-
 enum { LABEL_FEWEST_TEXTS = 5 /* with fewer, a label is rare: none of its texts is held out */ };
 
 /* Zeroed, it is empty. */

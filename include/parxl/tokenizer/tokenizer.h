@@ -4,15 +4,23 @@
 #define PARXL_TOKENIZER_TOKENIZER_H
 
 #include "parxl/base/buffer.h"
-#include "parxl/base/error.h"
 #include "parxl/base/progress.h"
-#include "parxl/config/settings.h"
+#include "parxl/tokenizer/labels.h"
+#include "parxl/tokenizer/vocabulary.h"
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+typedef struct {
+    Vocabulary *vocabulary;
+    int32_t *order;     /* the vocabulary's id for each of the model's */
+    int32_t *model_ids; /* the reverse */
+    Labels labels;      /* in the order of the model's classes */
+    Buffer labelled;    /* the stored form, if there are labels: they, then the vocabulary's blob */
+} Tokenizer;
 
-typedef struct Tokenizer Tokenizer;
+/* Orders the ids by falling count, equal ones as they are. `counts` go by the vocabulary's ids. On
+ * success the tokenizer owns the vocabulary. */
+Tokenizer *tokenizer_by_frequency(Vocabulary *vocabulary, const uint64_t *counts, Error *error);
+/* Replaces its labels by these, which may be none, in the order of their names. */
+bool tokenizer_set_labels(Tokenizer *tokenizer, const Labels *labels, Error *error);
 
 /* A tokenizer as a checkpoint holds it. The blob's format is versioned. */
 typedef struct {

@@ -1,6 +1,7 @@
-/* parxl's own SentencePiece models: learning one, and the words that it is made of. */
-#ifndef PARXL_TOKENIZER_SUBWORDS_H
-#define PARXL_TOKENIZER_SUBWORDS_H
+/* The two vocabularies that parxl learns from a text: subwords, as a SentencePiece model, and
+ * words. */
+#ifndef PARXL_TOKENIZER_LEARNED_H
+#define PARXL_TOKENIZER_LEARNED_H
 
 #include "parxl/tokenizer/vocabulary.h"
 #include "sentencepiece.h"
@@ -14,5 +15,10 @@ size_t subwords_cut(const char *text, size_t size, bool *counts);
 const SentencePiece *subwords_model(const Vocabulary *vocabulary);
 /* Appends the scheme's payload. */
 bool subwords_learn(Buffer *payload, const TrainingText *training, Error *error);
+
+/* The words of WikiText and the Penn Treebank: what lies between white space, an <eos> for each
+ * line, and <unk> for the rest. It appends the scheme's payload: the words after those two, one a
+ * line. */
+bool words_learn(Buffer *payload, const TrainingText *training, Error *error);
 
 #endif
