@@ -1,7 +1,6 @@
 /* `parxl bench`: training speed, and where the time goes. */
 #include "commands.h"
 
-#include "console.h"
 #include "parxl/base/buffer.h"
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"
@@ -83,31 +82,17 @@ static void write_text(Buffer *out, const Benchmark *b, const Settings *settings
             buffer_printf(out, "%5.1f%%  %s\n", 100 * b->shares[part], name_of(part).label);
 }
 
-static bool bench(const Settings *flags, Error *error) {
+bool command_bench(Job *job, Error *error) {
+    const Settings *flags = job->flags;
     Settings settings;
     Benchmark result;
     if (!settings_preset(&settings, settings_choose_preset(flags), error))
         return false;
     settings_overlay(&settings, flags);
-    Console console;
-    const Progress warnings = console_progress(&console);
-    precision_check(&settings, &warnings);
+    precision_check(&settings, &job->progress);
     if (!benchmark_run(&result, &settings, error))
         return false;
-    Buffer out = {0};
-    if (flags->json)
-        write_json(&out, &result, &settings);
-    else
-        write_text(&out, &result, &settings);
-    return console_print(&out, error);
-}
-
-static int lead(const void *context) {
-    const Invocation *invocation = context;
-    Error error;
-    return bench(&invocation->flags, &error) ? 0 : error_report(&error);
-}
-
-int command_bench(const Invocation *invocation) {
-    return engine_share_command(lead, invocation);
+    (flags->json ? write_json : write_text)(&job->output, &result, &settings);
+    /* A report that nobody reads is a failure. */
+    return job_flush(job, error) || error_set(error, "%s", error->message);
 }

@@ -1,4 +1,4 @@
-#include "catalog.h"
+#include "commands.h"
 
 #include <limits.h>
 #include <string.h>
@@ -11,6 +11,7 @@ const Command COMMANDS[COMMAND_COUNT] = {
     [COMMAND_TRAIN] =
         {
             .name = "train",
+            .run = command_train,
             .mask = FOR_TRAIN,
             .words = "[TEXT]",
             .max_words = 1,
@@ -27,6 +28,7 @@ const Command COMMANDS[COMMAND_COUNT] = {
     [COMMAND_SWEEP] =
         {
             .name = "sweep",
+            .run = command_sweep,
             .mask = FOR_TRAIN | FOR_SWEEP,
             .words = "[TEXT]",
             .max_words = 1,
@@ -43,6 +45,7 @@ const Command COMMANDS[COMMAND_COUNT] = {
     [COMMAND_SEARCH] =
         {
             .name = "search",
+            .run = command_sweep,
             .mask = FOR_TRAIN | FOR_SEARCH,
             .words = "[TEXT]",
             .max_words = 1,
@@ -59,19 +62,22 @@ const Command COMMANDS[COMMAND_COUNT] = {
     [COMMAND_WATCH] =
         {
             .name = "watch",
+            .run = command_watch,
+            .is_alone = true,
             .mask = FOR_WATCH,
             .words = "RUN...",
             .min_words = 1,
             .max_words = INT_MAX,
             .summary = "show the dashboard of a run that is going on elsewhere, or has ended",
             .details = "RUN is a run's folder, a sweep's, or a folder of runs; several runs are "
-                       "overlaid. The "
-                       "keys work as in the trainer, but q only detaches.",
+                       "overlaid. The keys work as in the trainer, but q only detaches.",
             .examples = {"parxl watch runs/book", "parxl watch runs/book runs/book-derived"},
         },
     [COMMAND_COMPARE] =
         {
             .name = "compare",
+            .run = command_compare,
+            .is_alone = true,
             .mask = FOR_COMPARE,
             .words = "RUN...",
             .min_words = 1,
@@ -85,6 +91,7 @@ const Command COMMANDS[COMMAND_COUNT] = {
     [COMMAND_EVAL] =
         {
             .name = "eval",
+            .run = command_eval,
             .mask = FOR_EVAL,
             .words = "MODEL TEXT",
             .min_words = 2,
@@ -101,6 +108,7 @@ const Command COMMANDS[COMMAND_COUNT] = {
     [COMMAND_GENERATE] =
         {
             .name = "generate",
+            .run = command_generate,
             .mask = FOR_GENERATE,
             .words = "MODEL",
             .min_words = 1,
@@ -116,6 +124,7 @@ const Command COMMANDS[COMMAND_COUNT] = {
     [COMMAND_CLASSIFY] =
         {
             .name = "classify",
+            .run = command_classify,
             .mask = FOR_CLASSIFY,
             .words = "MODEL TEXT",
             .min_words = 2,
@@ -130,6 +139,7 @@ const Command COMMANDS[COMMAND_COUNT] = {
     [COMMAND_FILL] =
         {
             .name = "fill",
+            .run = command_fill,
             .mask = FOR_FILL,
             .words = "MODEL SENTENCE",
             .min_words = 2,
@@ -142,6 +152,7 @@ const Command COMMANDS[COMMAND_COUNT] = {
     [COMMAND_EMBED] =
         {
             .name = "embed",
+            .run = command_embed,
             .mask = FOR_EMBED,
             .words = "MODEL TEXT",
             .min_words = 2,
@@ -155,6 +166,7 @@ const Command COMMANDS[COMMAND_COUNT] = {
     [COMMAND_EXPORT] =
         {
             .name = "export",
+            .run = command_export,
             .mask = FOR_EXPORT,
             .words = "MODEL DIR",
             .min_words = 2,
@@ -166,6 +178,8 @@ const Command COMMANDS[COMMAND_COUNT] = {
     [COMMAND_INSPECT] =
         {
             .name = "inspect",
+            .run = command_inspect,
+            .is_alone = true,
             .mask = FOR_INSPECT,
             .words = "MODEL",
             .min_words = 1,
@@ -178,6 +192,8 @@ const Command COMMANDS[COMMAND_COUNT] = {
     [COMMAND_DATA] =
         {
             .name = "data",
+            .run = command_data,
+            .is_alone = true,
             .mask = FOR_DATA,
             .words = "TEXT",
             .min_words = 1,
@@ -193,6 +209,7 @@ const Command COMMANDS[COMMAND_COUNT] = {
     [COMMAND_BENCH] =
         {
             .name = "bench",
+            .run = command_bench,
             .mask = FOR_BENCH,
             .words = "",
             .summary = "measure training speed, and where the time goes",

@@ -1,9 +1,7 @@
 /* `parxl classify`: the likeliest labels of each line or record. */
 #include "commands.h"
 
-#include "line_output.h"
-#include "model_job.h"
-#include "parxl/engine/engine.h"
+#include "parxl/base/memory.h"
 #include "parxl/status/json_fields.h"
 
 #include <math.h>
@@ -28,13 +26,13 @@ static void append_cell(Buffer *out, const char *label) {
 }
 
 /* How many labels each text gets. */
-static int labels_wanted(const ModelJob *job) {
-    return MIN(MAX(job->invocation->flags.top_k, 1), job->settings.num_labels);
+static int labels_wanted(const Job *job) {
+    return MIN(MAX(job->flags->top_k, 1), job->settings.num_labels);
 }
 
 /* The likeliest label after `last` in the order of falling probability; the likeliest of all after
  * -1. */
-static int next_label(const ModelJob *job, const float *probabilities, int last) {
+static int next_label(const Job *job, const float *probabilities, int last) {
     int best = -1;
     for (int label = 0; label < job->settings.num_labels; label++) {
         float own = probabilities[label];
@@ -45,56 +43,52 @@ static int next_label(const ModelJob *job, const float *probabilities, int last)
     return MAX(best, 0);
 }
 
-static bool append_plain(void *context, const LineResult *line, Error *error) {
-    ModelJob *job = context;
+static void append_plain(Job *job, const float *probabilities) {
     for (int left = labels_wanted(job), label = -1; left-- > 0;) {
-        if (line->probabilities) {
-            label = next_label(job, line->probabilities, label);
+        if (probabilities) {
+            label = next_label(job, probabilities, label);
             append_cell(&job->output, tokenizer_label(job->file->tokenizer, label));
         }
-        buffer_printf(&job->output, line->probabilities ? "\t%.4f" : "\t",
-                      line->probabilities ? line->probabilities[label] : 0);
+        buffer_printf(&job->output, probabilities ? "\t%.4f" : "\t",
+                      probabilities ? probabilities[label] : 0);
         buffer_printf(&job->output, left ? "\t" : "\n");
     }
-    return !job->output.failed || error_out_of_memory(error, "the output");
 }
 
-static bool add_label(cJSON *object, const ModelJob *job, const float *probabilities, int label) {
-    if (!probabilities)
-        return cJSON_AddNullToObject(object, "label") &&
-               cJSON_AddNullToObject(object, "probability");
-    return cJSON_AddStringToObject(object, "label", tokenizer_label(job->file->tokenizer, label)) &&
-           cJSON_AddNumberToObject(object, "probability", round(probabilities[label] * 1e6) / 1e6);
+static void add_label(Job *job, const float *probabilities, int label) {
+    json_printf(&job->output, "'label':%s,'probability':%g",
+                probabilities ? tokenizer_label(job->file->tokenizer, label) : NULL,
+                probabilities ? round(probabilities[label] * 1e6) / 1e6 : NAN);
 }
 
-static bool append_json(void *context, const LineResult *line, Error *error) {
-    ModelJob *job = context;
+static void append_json(Job *job, const LineResult *line) {
     const float *probabilities = line->probabilities;
-    cJSON *object = cJSON_CreateObject(), *list = NULL;
-    bool ok = json_add_place(object, line) &&
-              add_label(object, job, probabilities,
-                        probabilities ? next_label(job, probabilities, -1) : 0) &&
-              (!job->invocation->flags.top_k || (list = cJSON_AddArrayToObject(object, "labels")));
-    for (int left = labels_wanted(job), label = -1; ok && list && probabilities && left-- > 0;) {
-        cJSON *item = cJSON_CreateObject();
-        label = next_label(job, probabilities, label);
-        ok = cJSON_AddItemToArray(list, item) && add_label(item, job, probabilities, label);
+    json_open_line(&job->output, line);
+    add_label(job, probabilities, probabilities ? next_label(job, probabilities, -1) : 0);
+    if (job->flags->top_k) {
+        json_printf(&job->output, "'labels':[");
+        for (int left = labels_wanted(job), label = -1; probabilities && left-- > 0;) {
+            label = next_label(job, probabilities, label);
+            json_printf(&job->output, "{");
+            add_label(job, probabilities, label);
+            json_printf(&job->output, "}");
+        }
+        json_printf(&job->output, "]");
     }
-    fields_print(&job->output, object, ok);
+    json_printf(&job->output, "}\n");
+}
+
+static bool append_line(void *context, const LineResult *line, Error *error) {
+    Job *job = context;
+    if (job->flags->json)
+        append_json(job, line);
+    else
+        append_plain(job, line->probabilities);
     return !job->output.failed || error_out_of_memory(error, "the output");
 }
 
-static int lead(const void *context) {
-    const Invocation *invocation = context;
-    ModelJob job = {0};
-    Error error;
-    LineSink sink = {invocation->flags.json ? append_json : append_plain, model_job_flush, &job};
-    bool ok = model_job_open_text(&job, invocation, "classify", &error) &&
-              model_job_needs(&job, SUITS_CLASSIFIER, "classify", &error) &&
-              model_job_lines(&job, LINES_TO_LABELS, sink, &error);
-    return model_job_close(&job, ok, &error);
-}
-
-int command_classify(const Invocation *invocation) {
-    return engine_share_command(lead, invocation);
+bool command_classify(Job *job, Error *error) {
+    return job_open_model_and_text(job, error) &&
+           job_needs(job, SUITS_CLASSIFIER, job->name, error) &&
+           job_run_lines(job, LINES_TO_LABELS, (LineSink){append_line, job_flush, job}, error);
 }

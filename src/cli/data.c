@@ -1,16 +1,16 @@
 /* `parxl data`: what training would read of a TEXT, file by file. */
 #include "commands.h"
 
-#include "console.h"
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/run_files.h"
 #include "parxl/base/utf8.h"
 #include "parxl/data/corpus.h"
+#include "parxl/status/json_fields.h"
+#include "parxl/status/view.h"
 #include "parxl/text/tfrecord.h"
 #include "parxl/tokenizer/labels.h"
 
-#include <cJSON.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -19,9 +19,7 @@
 enum { SHOWN_LINES = 5, SHOWN_LABELS = 20, SHOWN_BYTES = 160, SAMPLE_BYTES = 1 << 16 };
 
 typedef struct {
-    bool is_json;
-    Console console;
-    Progress shown; /* on the console */
+    Job *job;
     Reading reading;
     Buffer files, left_out; /* a line for each; in JSON, `files` has them all */
     Buffer warnings;        /* in JSON */
@@ -31,47 +29,28 @@ typedef struct {
     Buffer label_counts[SPLIT_COUNT]; /* an int64_t for each label */
 } Survey;
 
-/* Appends the item to a list of JSON values, and deletes it. */
-static void append_json(Buffer *list, cJSON *item, bool is_whole) {
-    char *text = is_whole ? cJSON_PrintUnformatted(item) : NULL;
-    if (text)
-        buffer_printf(list, "%s%s", list->size ? "," : "", text);
-    list->failed |= !text;
-    cJSON_free(text);
-    cJSON_Delete(item);
-}
-
 /* A name may hold any bytes, and JSON only Unicode. */
-static cJSON *safe_string(const char *text, size_t size) {
-    char safe[PATH_SIZE];
-    snprintf(safe, sizeof safe, "%.*s", (int)size, text);
-    utf8_make_safe(safe, UTF8_KEEP_LINES);
-    return cJSON_CreateString(safe);
+static SafeText safe_text(const char *text, size_t size) {
+    SafeText safe;
+    view_copy_text(safe.text, MIN(size + 1, sizeof safe.text), text, UTF8_KEEP_LINES);
+    return safe;
 }
 
-static bool add_text(cJSON *object, const char *key, const char *text) {
-    return cJSON_AddItemToObjectCS(object, key,
-                                   text ? safe_string(text, strlen(text)) : cJSON_CreateNull());
-}
-
-static void note_as_json(Survey *survey, const FileReport *file) {
+static void note_as_json(Buffer *out, const FileReport *file) {
     bool is_read = file->omission == OMIT_NOTHING;
-    cJSON *object = cJSON_CreateObject();
-    bool ok = object && add_text(object, "path", file->path) &&
-              add_text(object, "split", is_read ? split_role_name(file->role) : NULL) &&
-              add_text(object, "format", is_read ? file->format : NULL) &&
-              cJSON_AddNumberToObject(object, "bytes", (double)file->bytes) &&
-              cJSON_AddNumberToObject(object, "records", (double)file->records) &&
-              cJSON_AddNumberToObject(object, "skipped_records", (double)file->skipped) &&
-              add_text(object, "left_out", is_read ? NULL : omission_name(file->omission)) &&
-              add_text(object, "problem", file->problem);
-    append_json(&survey->files, object, ok);
+    json_printf(out, "{'path':%s,'split':%s,'format':%s", safe_text(file->path, PATH_SIZE).text,
+                is_read ? split_role_name(file->role) : NULL,
+                is_read ? safe_line(file->format).text : NULL);
+    json_printf(out, "'bytes':%g,'records':%g,'skipped_records':%g", (double)file->bytes,
+                (double)file->records, (double)file->skipped);
+    json_printf(out, "'left_out':%s,'problem':%s}", is_read ? NULL : omission_name(file->omission),
+                file->problem ? safe_line(file->problem).text : NULL);
 }
 
 static void note_file(void *context, const FileReport *file) {
     Survey *survey = context;
-    if (survey->is_json) {
-        note_as_json(survey, file);
+    if (survey->job->flags->json) {
+        note_as_json(&survey->files, file);
         return;
     }
     Buffer line = {0};
@@ -95,37 +74,19 @@ static void note_file(void *context, const FileReport *file) {
     buffer_free(&line);
 }
 
-static bool show_progress(void *context, Phase phase, double fraction) {
-    const Progress *shown = &((Survey *)context)->shown;
-    return shown->advance(shown->context, phase, fraction);
-}
-
-static void note_notice(void *context, NoticeLevel level, const char *message) {
-    Survey *survey = context;
-    progress_notice(&survey->shown, level, "%s", message);
-    if (survey->is_json && level == NOTICE_WARNING)
-        append_json(&survey->warnings, safe_string(message, strlen(message)), true);
-}
-
 static int64_t *counts_of(const Survey *survey, SplitRole role) {
     return (int64_t *)(void *)survey->label_counts[role].data;
 }
 
-/* Makes room for one more label than there is. */
-static bool extend_counts(Survey *survey) {
+static bool count_label(Survey *survey, Error *error) {
+    /* There is room for one more label than there is. */
     for (SplitRole role = 0; role < SPLIT_COUNT; role++) {
         Buffer *counts = &survey->label_counts[role];
         if (counts->size / sizeof(int64_t) == (size_t)survey->labels.count)
             buffer_append(counts, &(int64_t){0}, sizeof(int64_t));
         if (counts->failed)
-            return false;
+            return error_out_of_memory(error, "the labels");
     }
-    return true;
-}
-
-static bool count_label(Survey *survey, Error *error) {
-    if (!extend_counts(survey))
-        return error_out_of_memory(error, "the labels");
     int32_t label =
         labels_add(&survey->labels, survey->reading.label, survey->source->label, error);
     if (label < 0)
@@ -190,37 +151,18 @@ static bool survey_source(Survey *survey, const Source *source, Error *error) {
 
 static void append_first_lines(Buffer *out, const Buffer *sample, bool is_json) {
     const char *line = buffer_text(sample), *end = line + sample->size;
-    Buffer lines = {.failed = sample->failed};
+    out->failed |= sample->failed;
     for (int i = 0; i < SHOWN_LINES && line < end; i++) {
         size_t size = strcspn(line, "\n");
         size_t shown = size > SHOWN_BYTES ? boundary_of_character(line, SHOWN_BYTES) : size;
         if (is_json) {
-            append_json(&lines, safe_string(line, shown), true);
+            json_printf(out, "%s", safe_text(line, shown).text);
         } else {
-            buffer_printf(&lines, "  | ");
-            buffer_append_line(&lines, line, shown);
+            buffer_printf(out, "  | ");
+            buffer_append_line(out, line, shown);
         }
         line += size + 1;
     }
-    buffer_append(out, lines.data, lines.size);
-    out->failed |= lines.failed;
-    buffer_free(&lines);
-}
-
-static void write_labels_as_json(Buffer *out, const Survey *survey) {
-    Buffer list = {0};
-    for (int rank = 0; rank < survey->labels.count; rank++) {
-        int32_t label = labels_ranked(&survey->labels, rank);
-        cJSON *object = cJSON_CreateObject();
-        bool ok = object && add_text(object, "label", labels_name(&survey->labels, label));
-        for (SplitRole role = 0; ok && role < SPLIT_COUNT; role++)
-            ok = cJSON_AddNumberToObject(object, split_role_name(role),
-                                         (double)counts_of(survey, role)[label]);
-        append_json(&list, object, ok);
-    }
-    buffer_printf(out, "\"labels\":[%s]", buffer_text(&list));
-    out->failed |= list.failed;
-    buffer_free(&list);
 }
 
 static void write_labels(Buffer *out, const Survey *survey) {
@@ -239,20 +181,25 @@ static void write_labels(Buffer *out, const Survey *survey) {
 }
 
 static void write_json(Buffer *out, const Survey *survey, bool holds_out) {
-    buffer_printf(out, "{\"splits\":{");
+    json_printf(out, "{'splits':{");
     for (SplitRole role = 0; role < SPLIT_COUNT; role++) {
-        buffer_printf(out, "%s\"%s\":{\"files\":%lld,\"bytes\":%lld,\"first_lines\":[",
-                      role ? "," : "", split_role_name(role),
-                      (long long)survey->reading.files[role],
-                      (long long)survey->reading.bytes[role]);
+        json_printf(out, "%s:{'files':%g,'bytes':%g,'first_lines':[", split_role_name(role),
+                    (double)survey->reading.files[role], (double)survey->reading.bytes[role]);
         append_first_lines(out, &survey->samples[role], true);
-        buffer_printf(out, "]}");
+        json_printf(out, "]}");
     }
-    buffer_printf(out, "},\"holds_out\":%s,\"files\":[%s],\"warnings\":[%s],",
-                  holds_out ? "true" : "false", buffer_text(&survey->files),
-                  buffer_text(&survey->warnings));
-    write_labels_as_json(out, survey);
-    buffer_printf(out, "}\n");
+    json_printf(out, "},'holds_out':%i", holds_out);
+    buffer_printf(out, ",\"files\":[%s],\"warnings\":[%s],\"labels\":[",
+                  buffer_text(&survey->files), buffer_text(&survey->warnings));
+    for (int rank = 0; rank < survey->labels.count; rank++) {
+        int32_t label = labels_ranked(&survey->labels, rank);
+        json_printf(out, "{'label':%s", safe_line(labels_name(&survey->labels, label)).text);
+        for (SplitRole role = 0; role < SPLIT_COUNT; role++)
+            json_printf(out, "%s:%g", split_role_name(role),
+                        (double)counts_of(survey, role)[label]);
+        json_printf(out, "}");
+    }
+    json_printf(out, "]}\n");
 }
 
 static void write_plain(Buffer *out, const Survey *survey, bool holds_out) {
@@ -271,11 +218,11 @@ static void write_plain(Buffer *out, const Survey *survey, bool holds_out) {
 
 /* The list is printed also if the reading fails: it shows where. */
 static bool print_survey(Survey *survey, bool holds_out, Error *error) {
-    Buffer out = {0};
-    (survey->is_json ? write_json : write_plain)(&out, survey, holds_out);
-    out.failed |= survey->files.failed || survey->left_out.failed || survey->warnings.failed;
-    console_clear(&survey->console);
-    return console_print(&out, error);
+    Job *job = survey->job;
+    (job->flags->json ? write_json : write_plain)(&job->output, survey, holds_out);
+    job->output.failed |=
+        survey->files.failed || survey->left_out.failed || survey->warnings.failed;
+    return job_flush(job, error);
 }
 
 static bool report(Survey *survey, const Settings *settings, Error *error) {
@@ -304,27 +251,20 @@ static bool report(Survey *survey, const Settings *settings, Error *error) {
  * space before it and a blank line after. */
 static bool print_piece(void *context, const char *text, size_t size, Error *error) {
     Survey *survey = context;
-    Buffer out = {0};
-    buffer_append(&out, text, size);
-    if (survey->reading.label_field && !out.failed) {
-        buffer_truncate(&out, size - 2);
-        cJSON *object = cJSON_CreateObject();
-        bool ok = cJSON_AddStringToObject(object, "text", out.data + 1) &&
-                  cJSON_AddStringToObject(object, "label", survey->reading.label);
-        buffer_truncate(&out, 0);
-        append_json(&out, object, ok);
-        buffer_printf(&out, "\n");
+    Buffer *out = &survey->job->output;
+    buffer_append(out, text, size);
+    if (survey->reading.label_field && !out->failed) {
+        Buffer piece = *out;
+        buffer_truncate(&piece, size - 2);
+        *out = (Buffer){0};
+        json_printf(out, "{'text':%s,'label':%s}\n", piece.data + 1, survey->reading.label);
+        buffer_free(&piece);
     }
-    if (out.data && isatty(STDOUT_FILENO)) {
-        utf8_make_safe(out.data, UTF8_KEEP_LINES);
-        buffer_truncate(&out, strlen(out.data));
+    if (out->data && isatty(STDOUT_FILENO)) {
+        utf8_make_safe(out->data, UTF8_KEEP_LINES);
+        buffer_truncate(out, strlen(out->data));
     }
-    console_clear(&survey->console);
-    bool ok = out.failed ? error_out_of_memory(error, "the output")
-                         : file_write_all(STDOUT_FILENO, out.data, out.size) ||
-                               error_from_errno(error, "write", "standard output");
-    buffer_free(&out);
-    return ok;
+    return job_flush(survey->job, error);
 }
 
 static bool print_split(Survey *survey, const Settings *settings, Error *error) {
@@ -343,30 +283,27 @@ static bool print_split(Survey *survey, const Settings *settings, Error *error) 
     return true;
 }
 
-int command_data(const Invocation *invocation) {
-    Survey survey = {0};
-    Settings settings = invocation->flags;
-    Error error;
-    survey.is_json = settings.json;
+bool command_data(Job *job, Error *error) {
+    const char *text = job->words[0];
+    if (run_files_are_in(text))
+        return error_usage(error, "%s is a run folder, not a text. Its config.json names the text.",
+                           text);
+    Survey survey = {.job = job};
+    Settings settings = *job->flags;
     if (settings.label_field[0])
         settings.objective = OBJECTIVE_CLASSIFY;
-    survey.shown = console_progress(&survey.console);
-    const Progress progress = {show_progress, note_notice, &survey};
-    const char *text = invocation->words[0];
-    bool ok =
-        (!run_files_are_in(text) ||
-         error_usage(&error, "%s is a run folder, not a text. Its config.json names the text.",
-                     text)) &&
-        settings_set(&settings, OPTION_text, text, &error) &&
-        reading_start(&survey.reading, &settings, &progress, &error) &&
-        (settings.split[0] ? print_split : report)(&survey, &settings, &error);
+    job->warnings = &survey.warnings;
+    bool ok = settings_set(&settings, OPTION_text, text, error) &&
+              reading_start(&survey.reading, &settings, &job->progress, error) &&
+              (settings.split[0] ? print_split : report)(&survey, &settings, error);
+    job->warnings = NULL;
     for (SplitRole role = 0; role < SPLIT_COUNT; role++) {
         buffer_free(&survey.samples[role]);
         buffer_free(&survey.label_counts[role]);
     }
-    Buffer *buffers[] = {&survey.files, &survey.left_out, &survey.warnings};
-    for (size_t i = 0; i < COUNT_OF(buffers); i++)
-        buffer_free(buffers[i]);
+    buffer_free(&survey.files);
+    buffer_free(&survey.left_out);
+    buffer_free(&survey.warnings);
     labels_free(&survey.labels);
-    return console_exit(&survey.console, ok, &error);
+    return ok;
 }

@@ -1,9 +1,7 @@
 /* `parxl fill`: the likeliest pieces for each [MASK] of a text. */
 #include "commands.h"
 
-#include "model_job.h"
 #include "parxl/base/utf8.h"
-#include "parxl/engine/engine.h"
 #include "parxl/infer/guesses.h"
 #include "parxl/status/json_fields.h"
 #include "parxl/tokenizer/token_text.h"
@@ -30,54 +28,33 @@ static void describe(Buffer *shown, const Tokenizer *tokenizer, int32_t id) {
         utf8_make_safe(shown->data, UTF8_ONE_LINE);
 }
 
-static bool add_guess(cJSON *list, struct Guess guess, const char *text) {
-    cJSON *item = cJSON_CreateObject();
-    return cJSON_AddItemToArray(list, item) && cJSON_AddNumberToObject(item, "id", guess.id) &&
-           cJSON_AddStringToObject(item, "text", text) &&
-           cJSON_AddNumberToObject(item, "probability", round(guess.probability * 1e6) / 1e6);
-}
-
-static void append_json(ModelJob *job, Buffer *shown, const Guesses *guesses, size_t index) {
-    cJSON *object = cJSON_CreateObject();
-    bool ok = cJSON_AddNumberToObject(object, "mask", (double)index + 1);
-    cJSON *list = cJSON_AddArrayToObject(object, "guesses");
-    for (int i = 0; ok && i < guesses->count; i++) {
-        describe(shown, job->file->tokenizer, guesses->items[i].id);
-        ok = list && add_guess(list, guesses->items[i], buffer_text(shown));
+static void append_guesses(Job *job, const Guesses *guesses, int index) {
+    Buffer *out = &job->output, shown = {0};
+    if (job->flags->json)
+        json_printf(out, "{'mask':%d,'guesses':[", index + 1);
+    else if (index > 0)
+        buffer_printf(out, "\n");
+    for (const struct Guess *at = guesses->items; at < guesses->items + guesses->count; at++) {
+        describe(&shown, job->file->tokenizer, at->id);
+        if (job->flags->json)
+            json_printf(out, "{'id':%d,'text':%s,'probability':%g}", at->id, buffer_text(&shown),
+                        round(at->probability * 1e6) / 1e6);
+        else
+            buffer_printf(out, "%.4f\t%s\n", at->probability, buffer_text(&shown));
     }
-    fields_print(&job->output, object, ok);
+    if (job->flags->json)
+        json_printf(out, "]}\n");
+    out->failed |= shown.failed;
+    buffer_free(&shown);
 }
 
-static void append_plain(ModelJob *job, Buffer *shown, const Guesses *guesses, size_t index) {
-    buffer_append(&job->output, "\n", index > 0);
-    for (int i = 0; i < guesses->count; i++) {
-        describe(shown, job->file->tokenizer, guesses->items[i].id);
-        buffer_printf(&job->output, "%.4f\t%s\n", guesses->items[i].probability,
-                      buffer_text(shown));
-    }
-}
-
-static bool fill(ModelJob *job, const Invocation *invocation, Error *error) {
-    Buffer all = {0}, shown = {0};
-    bool ok =
-        guesses_make(&all, job->file->model, job->file->tokenizer, invocation->words[1], error);
+bool command_fill(Job *job, Error *error) {
+    Buffer all = {0};
+    bool ok = job_open_model(job, error) && job_needs(job, SUITS_GUESSER, job->name, error) &&
+              guesses_make(&all, job->file->model, job->file->tokenizer, job->words[1], error);
     const Guesses *masks = (const void *)all.data;
     for (size_t i = 0; ok && i < all.size / sizeof *masks; i++)
-        (invocation->flags.json ? append_json : append_plain)(job, &shown, &masks[i], i);
-    job->output.failed |= shown.failed;
+        append_guesses(job, &masks[i], (int)i);
     buffer_free(&all);
-    buffer_free(&shown);
-    return ok && model_job_flush(job, error);
-}
-
-static int lead(const void *context) {
-    ModelJob job = {0};
-    Error error;
-    bool ok = model_job_open(&job, context, &error) &&
-              model_job_needs(&job, SUITS_GUESSER, "fill", &error) && fill(&job, context, &error);
-    return model_job_close(&job, ok, &error);
-}
-
-int command_fill(const Invocation *invocation) {
-    return engine_share_command(lead, invocation);
+    return ok;
 }

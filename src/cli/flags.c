@@ -8,6 +8,39 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { NAME_SIZE = 64 };
+
+typedef struct {
+    const char *path; /* NULL on the command line */
+    int line;
+} ArgumentPlace;
+
+typedef struct {
+    ArgumentPlace place;
+    char *rest; /* of a flag file */
+    const char *peeked;
+} ArgumentSource;
+
+typedef struct {
+    char name[NAME_SIZE];
+    const char *value; /* what follows the first =, or NULL */
+    ArgumentPlace place;
+} Flag;
+
+typedef struct {
+    CommandLine *line;
+    CommandId command;
+    const ArgumentContext *context;
+    /* The arguments come one at a time, with the lines of flag files in their place. */
+    const char *const *command_line;
+    ArgumentSource sources[FLAG_FILE_DEPTH_LIMIT + 1];
+    int depth;
+    bool flags_ended;
+    Buffer unknown; /* Flags, judged last because --undefok may follow them */
+    Buffer excused; /* ",a,b," */
+    Error *error;
+} Parser;
+
 /* Trimmed, and neither blank nor a comment. */
 static const char *next_line(ArgumentSource *source) {
     while (*source->rest) {
@@ -25,85 +58,56 @@ static const char *next_line(ArgumentSource *source) {
 }
 
 /* What arguments_next() will give, or NULL if that is not in the same file as the last one. */
-static const char *arguments_peek(Arguments *arguments) {
-    ArgumentSource *source = &arguments->sources[arguments->depth];
-    if (!source->peeked && arguments->depth > 0)
+static const char *arguments_peek(Parser *parser) {
+    ArgumentSource *source = &parser->sources[parser->depth];
+    if (!source->peeked && parser->depth > 0)
         source->peeked = next_line(source);
-    else if (!source->peeked && *arguments->command_line)
-        source->peeked = *arguments->command_line++;
+    else if (!source->peeked && *parser->command_line)
+        source->peeked = *parser->command_line++;
     return source->peeked;
 }
 
 /* NULL at the end of the command line. */
-static const char *arguments_next(Arguments *arguments) {
-    while (!arguments_peek(arguments) && arguments->depth > 0)
-        arguments->depth--;
-    ArgumentSource *source = &arguments->sources[arguments->depth];
+static const char *arguments_next(Parser *parser) {
+    while (!arguments_peek(parser) && parser->depth > 0)
+        parser->depth--;
+    ArgumentSource *source = &parser->sources[parser->depth];
     const char *argument = source->peeked;
     source->peeked = NULL;
     return argument;
 }
 
-/* Where the argument just handed out stands. */
-static ArgumentPlace arguments_place(const Arguments *arguments) {
-    return arguments->sources[arguments->depth].place;
-}
-
 /* The file's lines come next. A file that is already being read is skipped, with a warning. */
-static bool arguments_insert_file(Arguments *arguments, const char *path, Error *error) {
-    for (int depth = 1; depth <= arguments->depth; depth++) {
-        if (strcmp(arguments->sources[depth].place.path, path) == 0) {
-            progress_notice(arguments->context->progress, NOTICE_WARNING,
+static bool arguments_insert_file(Parser *parser, const char *path, Error *error) {
+    for (int depth = 1; depth <= parser->depth; depth++) {
+        if (strcmp(parser->sources[depth].place.path, path) == 0) {
+            progress_notice(parser->context->progress, NOTICE_WARNING,
                             "the flag file %s includes itself, and is read only once.", path);
             return true;
         }
     }
-    if (arguments->depth == FLAG_FILE_DEPTH_LIMIT || arguments->file_count == FLAG_FILE_COUNT_LIMIT)
+    if (parser->depth == FLAG_FILE_DEPTH_LIMIT || parser->line->file_count == FLAG_FILE_COUNT_LIMIT)
         return error_usage(error,
                            "--flagfile=%s: flag files may be %d deep and %d in all. Merge some.",
                            path, FLAG_FILE_DEPTH_LIMIT, FLAG_FILE_COUNT_LIMIT);
     Buffer content = {0};
-    bool is_loaded = arguments->context->load(&content, path, CONFIG_SIZE_LIMIT, error);
+    bool is_loaded = parser->context->load(&content, path, CONFIG_SIZE_LIMIT, error);
     bool has_bytes = buffer_extend(&content, 0) != NULL;
-    arguments->files[arguments->file_count++] = content.data;
+    parser->line->files[parser->line->file_count++] = content.data;
     if (!is_loaded)
         return error_usage(error, "--flagfile: %s", error->message);
     if (!has_bytes)
         return error_out_of_memory(error, path);
     if (!content.size)
-        progress_notice(arguments->context->progress, NOTICE_WARNING, "the flag file %s is empty.",
+        progress_notice(parser->context->progress, NOTICE_WARNING, "the flag file %s is empty.",
                         path);
-    arguments->sources[++arguments->depth] =
-        (ArgumentSource){.place.path = path, .rest = content.data};
+    parser->sources[++parser->depth] = (ArgumentSource){.place.path = path, .rest = content.data};
     return true;
 }
 
-static void arguments_free(Arguments *arguments) {
-    while (arguments->file_count)
-        free(arguments->files[--arguments->file_count]);
-}
-
-enum { NAME_SIZE = 64 };
-
-typedef struct {
-    char name[NAME_SIZE];
-    const char *value; /* what follows the first =, or NULL */
-    ArgumentPlace place;
-} Flag;
-
-typedef struct {
-    CommandLine *line;
-    CommandId command;
-    Arguments *arguments;
-    bool flags_ended;
-    Buffer unknown; /* Flags, judged last because --undefok may follow them */
-    Buffer excused; /* ",a,b," */
-    Error *error;
-} Parser;
-
 static bool take_value(Parser *parser, Flag *flag) {
-    if (!flag->value && arguments_peek(parser->arguments))
-        flag->value = arguments_next(parser->arguments);
+    if (!flag->value && arguments_peek(parser))
+        flag->value = arguments_next(parser);
     return flag->value || error_usage(parser->error, "--%s needs a value. Write --%s=VALUE.",
                                       flag->name, flag->name);
 }
@@ -118,14 +122,14 @@ static int stray_boolean(const char *word) {
 }
 
 static bool set_boolean(Parser *parser, const Flag *flag, OptionId id, bool is_negated) {
-    Settings *flags = &parser->line->invocation.flags;
+    Settings *flags = &parser->line->flags;
     const char *name = OPTIONS[id].name;
     if (flag->value && is_negated)
         return error_usage(parser->error, "--%s takes no value. Write --no-%s, or --%s=false.",
                            flag->name, name, name);
     if (flag->value)
         return settings_set(flags, id, flag->value, parser->error);
-    const char *word = arguments_peek(parser->arguments);
+    const char *word = arguments_peek(parser);
     int stray = stray_boolean(word);
     if (stray >= 0)
         return error_usage(parser->error,
@@ -141,7 +145,7 @@ static bool has_items(const Settings *flags, OptionId id) {
 
 /* Each use of a list's flag adds to the numbers or globs before it. */
 static bool extend_list(Parser *parser, OptionId id, const char *value) {
-    Settings *flags = &parser->line->invocation.flags;
+    Settings *flags = &parser->line->flags;
     OptionText earlier = option_text(flags, id);
     bool had_items = has_items(flags, id);
     if (!settings_set(flags, id, value, parser->error))
@@ -154,7 +158,7 @@ static bool extend_list(Parser *parser, OptionId id, const char *value) {
 }
 
 static bool extend_texts(Parser *parser, OptionId id, const char *value) {
-    Settings *flags = &parser->line->invocation.flags;
+    Settings *flags = &parser->line->flags;
     const char *earlier = option_field(flags, id);
     if (!*value && id == OPTION_text_field)
         return settings_set(flags, id, "", parser->error);
@@ -192,7 +196,7 @@ static bool apply_option(Parser *parser, Flag *flag) {
         return extend_list(parser, id, flag->value);
     if (OPTIONS[id].type == TYPE_TEXTS)
         return extend_texts(parser, id, flag->value);
-    return settings_set(&parser->line->invocation.flags, id, flag->value, parser->error);
+    return settings_set(&parser->line->flags, id, flag->value, parser->error);
 }
 
 static bool apply_flag(Parser *parser, Flag *flag) {
@@ -210,7 +214,7 @@ static bool apply_flag(Parser *parser, Flag *flag) {
     }
     if (strcmp(flag->name, "flagfile") == 0)
         return take_value(parser, flag) &&
-               arguments_insert_file(parser->arguments, flag->value, parser->error);
+               arguments_insert_file(parser, flag->value, parser->error);
     if (strcmp(flag->name, "undefok") != 0)
         return apply_option(parser, flag);
     if (!take_value(parser, flag))
@@ -230,7 +234,7 @@ static bool blame(const Flag *flag, Error *error) {
 
 static bool apply_argument(Parser *parser, const char *argument) {
     if (parser->flags_ended || argument[0] != '-' || argument[1] == '\0') {
-        buffer_append(&parser->line->words, &argument, sizeof argument);
+        buffer_append(&parser->line->word_list, &argument, sizeof argument);
         return true;
     }
     if (strcmp(argument, "--") == 0) {
@@ -240,7 +244,7 @@ static bool apply_argument(Parser *parser, const char *argument) {
     const char *name = argument + (argument[1] == '-' ? 2 : 1);
     size_t length = strcspn(name, "=");
     Flag flag = {.value = name[length] ? name + length + 1 : NULL,
-                 .place = arguments_place(parser->arguments)};
+                 .place = parser->sources[parser->depth].place};
     memcpy(flag.name, name, MIN(length, sizeof flag.name - 1));
     return apply_flag(parser, &flag) || blame(&flag, parser->error);
 }
@@ -283,10 +287,10 @@ static bool check_unknown(const Parser *parser) {
     return true;
 }
 
-static bool check_words(const Invocation *invocation, const Command *command, Error *error) {
+static bool check_words(const CommandLine *line, const Command *command, Error *error) {
     const char *problem = NULL, *word = "", *advice = NULL;
-    for (int i = 0; i < invocation->word_count && !problem; i++) {
-        word = invocation->words[i];
+    for (int i = 0; i < line->word_count && !problem; i++) {
+        word = line->words[i];
         if ((!strncmp(word, "\u2013", 3) || !strncmp(word, "\u2014", 3)) && !path_exists(word)) {
             problem = "starts with a typographic dash. Type two hyphens, --, before a flag";
         } else if (!*word) {
@@ -300,7 +304,7 @@ static bool check_words(const Invocation *invocation, const Command *command, Er
         return error_usage(error, "\"%s\" %s. Usage: parxl %s %s%s[flags]%s%s", word, problem,
                            command->name, command->words, command->max_words ? " " : "",
                            advice ? "\n" : "", advice ? advice : "");
-    if (invocation->word_count < command->min_words)
+    if (line->word_count < command->min_words)
         return error_usage(error, "%s needs %s, as in: %s", command->name, command->words,
                            command->examples[0]);
     return true;
@@ -322,32 +326,28 @@ static bool underlay_config(Settings *flags, const ArgumentContext *context, Err
 }
 
 static bool finish(const Parser *parser) {
-    Invocation *invocation = &parser->line->invocation;
-    Settings *flags = &invocation->flags;
-    if (parser->line->words.failed || parser->unknown.failed || parser->excused.failed)
+    CommandLine *line = parser->line;
+    Settings *flags = &line->flags;
+    if (line->word_list.failed || parser->unknown.failed || parser->excused.failed)
         return error_out_of_memory(parser->error, "the command line");
-    invocation->words = (const void *)parser->line->words.data;
-    invocation->word_count = (int)(parser->line->words.size / sizeof(char *));
-    if (!check_unknown(parser) ||
-        !check_words(invocation, &COMMANDS[parser->command], parser->error))
+    line->words = (const void *)line->word_list.data;
+    line->word_count = (int)(line->word_list.size / sizeof(char *));
+    if (!check_unknown(parser) || !check_words(line, &COMMANDS[parser->command], parser->error))
         return false;
-    if (command_takes(parser->command, OPTION_text) && invocation->word_count &&
-        !settings_set(flags, OPTION_text, invocation->words[0], parser->error))
+    if (command_takes(parser->command, OPTION_text) && line->word_count &&
+        !settings_set(flags, OPTION_text, line->words[0], parser->error))
         return false;
-    return !flags->config[0] || underlay_config(flags, parser->arguments->context, parser->error);
+    return !flags->config[0] || underlay_config(flags, parser->context, parser->error);
 }
 
 bool flags_parse(CommandLine *line, CommandId command, const char *const *arguments,
                  const ArgumentContext *context, Error *error) {
     memset(line, 0, sizeof *line);
-    settings_default(&line->invocation.flags);
-    Parser parser = {
-        .line = line, .command = command, .arguments = &line->arguments, .error = error};
-    line->arguments = (Arguments){.command_line = arguments, .context = context};
+    settings_default(&line->flags);
+    Parser parser = {line, command, context, arguments, .error = error};
     buffer_printf(&parser.excused, ",");
     bool ok = true;
-    for (const char *next;
-         ok && line->action == ACTION_RUN && (next = arguments_next(parser.arguments));)
+    for (const char *next; ok && line->action == ACTION_RUN && (next = arguments_next(&parser));)
         ok = apply_argument(&parser, next);
     ok = ok && (line->action != ACTION_RUN || finish(&parser));
     buffer_free(&parser.unknown);
@@ -356,6 +356,7 @@ bool flags_parse(CommandLine *line, CommandId command, const char *const *argume
 }
 
 void flags_free(CommandLine *line) {
-    arguments_free(&line->arguments);
-    buffer_free(&line->words);
+    while (line->file_count)
+        free(line->files[--line->file_count]);
+    buffer_free(&line->word_list);
 }

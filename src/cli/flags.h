@@ -2,14 +2,7 @@
 #ifndef PARXL_CLI_FLAGS_H
 #define PARXL_CLI_FLAGS_H
 
-#include "catalog.h"
 #include "commands.h"
-#include "parxl/base/buffer.h"
-#include "parxl/base/error.h"
-#include "parxl/base/progress.h"
-
-#include <stdbool.h>
-#include <stddef.h>
 
 enum { FLAG_FILE_DEPTH_LIMIT = 16, FLAG_FILE_COUNT_LIMIT = 256 };
 
@@ -20,33 +13,17 @@ typedef struct {
     const Progress *progress; /* takes warnings; may be NULL */
 } ArgumentContext;
 
-typedef struct {
-    const char *path; /* NULL on the command line */
-    int line;
-} ArgumentPlace;
-
-typedef struct {
-    ArgumentPlace place;
-    char *rest; /* of a flag file */
-    const char *peeked;
-} ArgumentSource;
-
-/* The arguments one at a time, with the lines of flag files in their place. */
-typedef struct {
-    const char *const *command_line; /* ends with NULL; borrowed */
-    const ArgumentContext *context;
-    ArgumentSource sources[FLAG_FILE_DEPTH_LIMIT + 1];
-    char *files[FLAG_FILE_COUNT_LIMIT];
-    int depth, file_count;
-} Arguments;
-
 typedef enum { ACTION_RUN, ACTION_HELP, ACTION_FULL_HELP, ACTION_VERSION } Action;
 
 typedef struct {
     Action action;
-    Invocation invocation; /* for ACTION_RUN; after a failure it may have no words */
-    Arguments arguments;   /* owns the words that came from flag files */
-    Buffer words;          /* the list of words */
+    /* For ACTION_RUN, as a Job has them. After a failure there may be no words. */
+    Settings flags;
+    const char *const *words;
+    int word_count;
+    Buffer word_list;
+    char *files[FLAG_FILE_COUNT_LIMIT]; /* the flag files, in which words may lie */
+    int file_count;
 } CommandLine;
 
 /* `arguments` follow the command's name, end with NULL, and are borrowed. Free the line after a

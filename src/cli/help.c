@@ -4,6 +4,7 @@
 #include "parxl/config/settings.h"
 #include "parxl/config/spelling.h"
 #include "parxl/kernels/backend.h"
+#include "parxl/status/log_line.h"
 
 #include <string.h>
 
@@ -19,24 +20,6 @@
 #endif
 
 enum { SCREEN_WIDTH = 79, FLAG_COLUMN = 26 };
-
-/* Goes on from `column`, breaking lines at spaces and indenting the later ones. */
-static void wrap(Buffer *out, const char *text, int column, int indent) {
-    for (bool is_first = true; *text; is_first = false) {
-        int length = (int)strcspn(text, " ");
-        if (!is_first && column + 1 + length > SCREEN_WIDTH) {
-            buffer_printf(out, "\n%*s", indent, "");
-            column = indent;
-        } else if (!is_first) {
-            buffer_printf(out, " ");
-            column++;
-        }
-        buffer_printf(out, "%.*s", length, text);
-        column += length;
-        text += length + (text[length] == ' ');
-    }
-    buffer_printf(out, "\n");
-}
 
 static bool has_many_choices(OptionId id) {
     return OPTIONS[id].type == TYPE_OPTIMIZER || OPTIONS[id].type == TYPE_SCHEDULE;
@@ -94,15 +77,12 @@ static void write_flag(Buffer *out, OptionId id) {
     size_t start = out->size;
     buffer_printf(out, "  ");
     help_flag_form(out, id);
-    int column = (int)(out->size - start);
-    if (column + 2 > FLAG_COLUMN) {
+    if (out->size - start + 2 > FLAG_COLUMN)
         buffer_printf(out, "\n");
-        column = 0;
-    }
-    buffer_printf(out, "%*s", FLAG_COLUMN - column, "");
     Buffer details = {0};
     help_flag_details(&details, id);
-    wrap(out, buffer_text(&details), FLAG_COLUMN, FLAG_COLUMN);
+    line_add_words(out, FLAG_COLUMN, SCREEN_WIDTH, buffer_text(&details));
+    buffer_printf(out, "\n");
     out->failed |= details.failed;
     buffer_free(&details);
 }
@@ -128,20 +108,17 @@ static void write_introduction(Buffer *out, const Command *command) {
     buffer_printf(out, "\nUsage: parxl %s %s%s[flags]\n", command->name, command->words,
                   command->max_words ? " " : "");
     buffer_printf(out, "%c%s.\n", command->summary[0] - 'a' + 'A', command->summary + 1);
-    wrap(out, command->details, 0, 0);
+    line_add_words(out, 0, SCREEN_WIDTH, command->details);
+    buffer_printf(out, "\n");
 }
 
 void help_command(Buffer *out, CommandId command) {
     const char *const *chief = COMMANDS[command].chief_flags;
     write_introduction(out, &COMMANDS[command]);
-    if (!*chief) {
-        buffer_printf(out, "\n");
-        for (OptionId id = 0; id < OPTION_COUNT; id++)
-            if (command_takes(command, id))
-                write_flag(out, id);
-        return;
-    }
-    buffer_printf(out, "\nThe chief flags (--helpfull lists them all):\n");
+    buffer_printf(out, *chief ? "\nThe chief flags (--helpfull lists them all):\n" : "\n");
+    for (OptionId id = 0; !*chief && id < OPTION_COUNT; id++)
+        if (command_takes(command, id))
+            write_flag(out, id);
     for (; *chief; chief++)
         write_flag(out, option_find(*chief));
 }
@@ -304,11 +281,10 @@ static void write_bash(Buffer *out) {
 
 static void write_zsh_flag(Buffer *out, OptionId id) {
     const Option *option = &OPTIONS[id];
-    buffer_printf(
-        out, " \\\n        \"%s--%s%s[",
-        option->type == TYPE_LIST || option->type == TYPE_TEXTS || option->type == TYPE_GLOBS ? "*"
-                                                                                              : "",
-        option->name, option->type == TYPE_BOOL ? "" : "=");
+    bool repeats =
+        option->type == TYPE_LIST || option->type == TYPE_TEXTS || option->type == TYPE_GLOBS;
+    buffer_printf(out, " \\\n        \"%s--%s%s[", repeats ? "*" : "", option->name,
+                  option->type == TYPE_BOOL ? "" : "=");
     escape(out, option->help, "[]:\"$`");
     if (option->type == TYPE_BOOL) {
         buffer_printf(out, "]\" --no-%s", option->name);

@@ -3,10 +3,7 @@
 #ifndef PARXL_CLI_HELP_H
 #define PARXL_CLI_HELP_H
 
-#include "catalog.h"
-#include "parxl/base/buffer.h"
-
-#include <stdbool.h>
+#include "commands.h"
 
 /* These two fit a screen of 80 x 24. */
 void help_overview(Buffer *out);

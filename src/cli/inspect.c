@@ -1,22 +1,14 @@
 /* parxl inspect: checks a model file or a checkpoint, and shows what is in it. */
 #include "commands.h"
 
-#include "model_job.h"
-#include "parxl/base/buffer.h"
-#include "parxl/base/format.h"
 #include "parxl/base/memory.h"
-#include "parxl/base/score.h"
-#include "parxl/base/utf8.h"
-#include "parxl/config/branch.h"
 #include "parxl/config/json.h"
-#include "parxl/config/option.h"
-#include "parxl/infer/model_file.h"
 #include "parxl/model/cost.h"
 #include "parxl/model/pointer.h"
 #include "parxl/status/json_fields.h"
+#include "parxl/status/log_line.h"
 #include "parxl/train/result.h"
 
-#include <cJSON.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -29,14 +21,6 @@ static const char *describe_kind(const char *kind) {
     if (strcmp(kind, KIND_BEST) == 0)
         return "the best model, which its run stands for";
     return strcmp(kind, KIND_FINAL) == 0 ? "the model at the end of training" : kind;
-}
-
-/* A file's own words are not safe to print, and must not add lines. */
-static OptionText one_line(const char *text) {
-    OptionText safe;
-    snprintf(safe.text, sizeof safe.text, "%s", text);
-    utf8_make_safe(safe.text, UTF8_ONE_LINE);
-    return safe;
 }
 
 /* A stack that a search found is shown with the blocks that it left out. */
@@ -59,50 +43,37 @@ static Score own_score(const ModelFile *file, const char *split) {
     return noted.step == file->step ? noted.score : (Score){.loss = NAN};
 }
 
-/* Words go on in lines of their own, under the first. */
-static void add_word(Buffer *out, size_t *column, const char *word, const char *end) {
-    size_t width = strlen(word) + strlen(end) + 1;
-    if (*column + width > LINE_WIDTH && *column >= LABEL_WIDTH) {
-        buffer_printf(out, "\n%*s", LABEL_WIDTH - 1, "");
-        *column = LABEL_WIDTH - 1;
-    }
-    buffer_printf(out, " %s%s", word, end);
-    *column += width;
-}
-
 static void add_score(Buffer *out, const ModelFile *file, const char *label, Score score) {
     if (isnan(score.loss))
         return;
-    size_t start = out->size;
     buffer_printf(out, "%-*s%s %s", LABEL_WIDTH, label, headline_name(shows_loss(file)),
                   headline_text(shows_loss(file), score.loss).text);
-    size_t column = out->size - start;
     for (int i = 0; shows_loss(file) && i < score.metrics.count; i++) {
         char figure[64];
         const NamedMetric *metric = &score.metrics.items[i];
         snprintf(figure, sizeof figure, " %s %.4f", metric->name, metric->value);
         if (!isnan(metric->value))
-            add_word(out, &column, figure, "");
+            line_add_word(out, LABEL_WIDTH, LINE_WIDTH, figure);
     }
     buffer_printf(out, "\n");
 }
 
 static void add_labels(Buffer *out, const Tokenizer *tokenizer) {
     int count = tokenizer_label_count(tokenizer);
-    size_t start = out->size;
     buffer_printf(out, "Labels        %s:", format_count(count).text);
-    size_t column = out->size - start;
-    for (int i = 0; i < MIN(count, LABELS_SHOWN); i++)
-        add_word(out, &column, tokenizer_label(tokenizer, i), i + 1 < count ? "," : "");
+    for (int i = 0; i < MIN(count, LABELS_SHOWN); i++) {
+        line_add_word(out, LABEL_WIDTH, LINE_WIDTH - 1, tokenizer_label(tokenizer, i));
+        buffer_append(out, ",", i + 1 < count);
+    }
     if (count > LABELS_SHOWN)
-        add_word(out, &column, "and more, which --json lists", "");
+        line_add_word(out, LABEL_WIDTH, LINE_WIDTH, "and more, which --json lists");
     buffer_printf(out, "\n");
 }
 
 static void add_summary(Buffer *out, const ModelFile *file, const char *letters) {
     const Model *model = file->model;
-    buffer_printf(out, "File          %s\n", one_line(file->file.path).text);
-    buffer_printf(out, "Kind          %s\n", one_line(describe_kind(file->kind)).text);
+    buffer_printf(out, "File          %s\n", safe_line(file->file.path).text);
+    buffer_printf(out, "Kind          %s\n", safe_line(describe_kind(file->kind)).text);
     buffer_printf(out, "Check         checksum correct; format version %d, %s tensors, %s\n",
                   file->file.format_version, format_count((int64_t)file->file.tensor_count).text,
                   format_bytes((double)file->file.map.size).text);
@@ -152,22 +123,17 @@ static void add_mixture(Buffer *out, const Model *model, const char *letters) {
 /* The stored options that have a value, a paragraph for each group. */
 static void add_settings(Buffer *out, const Settings *settings) {
     OptionGroup group = GROUP_COUNT;
-    size_t column = 0;
     for (OptionId id = 0; id < OPTION_COUNT; id++) {
         const Option *option = &OPTIONS[id];
-        OptionText value = option_shown(settings, id);
         if (option->resume == RESUME_INVOCATION || !option_text(settings, id).text[0] ||
             !option_concerns(id, settings->objective))
             continue;
-        size_t width = strlen(option->name) + strlen(value.text) + strlen(" =");
-        if (option->group != group || column + width > LINE_WIDTH) {
-            buffer_printf(out, "\n%-*s", LABEL_WIDTH - 1,
-                          option->group != group ? option_group_name(option->group) : "");
-            group = option->group;
-            column = LABEL_WIDTH - 1;
-        }
-        buffer_printf(out, " %s=%s", option->name, value.text);
-        column += width;
+        if (option->group != group)
+            buffer_printf(out, "\n%s", option_group_name(option->group));
+        group = option->group;
+        char word[2 * sizeof(OptionText)];
+        snprintf(word, sizeof word, "%s=%s", option->name, option_shown(settings, id).text);
+        line_add_word(out, LABEL_WIDTH, LINE_WIDTH, word);
     }
     buffer_printf(out, "\n");
 }
@@ -179,79 +145,52 @@ static void add_text(Buffer *out, const ModelFile *file, const char *letters) {
     add_settings(out, &file->settings);
 }
 
-static bool add_json_mixture(cJSON *object, const Model *model, const char *letters) {
-    cJSON *blocks = cJSON_AddArrayToObject(object, "mixture");
-    bool ok = blocks != NULL;
-    for (int block = 0; ok && letters[block]; block++) {
-        float mixture[BRANCH_COUNT] = {0};
-        if (model->is_supernet)
-            model_mixture(mixture, model, block);
-        else
-            mixture[branch_of_letter(letters[block])] = 1;
-        ok = cJSON_AddItemToArray(blocks, cJSON_CreateFloatArray(mixture, BRANCH_COUNT));
-    }
-    return ok;
-}
-
-static bool add_json_scores(cJSON *object, const ModelFile *file) {
+static void add_json_scores(Buffer *out, const ModelFile *file) {
     Score score = own_score(file, "valid");
-    double chosen = file->choice.count ? file->choice.loss : score.loss;
-    return cJSON_AddNumberToObject(object, "loss", score.loss) &&
-           (shows_loss(file)
-                ? fields_write_metrics(object, &score.metrics)
-                : cJSON_AddNumberToObject(object, "perplexity", exp(score.loss)) != NULL) &&
-           (!(file->choice.count || (result_found_stack(file) && !shows_loss(file))) ||
-            cJSON_AddNumberToObject(object, headline_chosen_name(shows_loss(file)),
-                                    headline_of(shows_loss(file), chosen)));
-}
-
-static bool add_json_labels(cJSON *object, const Tokenizer *tokenizer) {
-    int count = tokenizer_label_count(tokenizer);
-    cJSON *list = count ? cJSON_AddArrayToObject(object, "labels") : NULL;
-    for (int i = 0; i < count; i++)
-        if (!list || !cJSON_AddItemToArray(list, cJSON_CreateString(tokenizer_label(tokenizer, i))))
-            return false;
-    return true;
-}
-
-/* Drops the line ends and indents. No string in JSON holds a bare line end. */
-static void join_lines(Buffer *json) {
-    size_t size = 0;
-    for (const char *at = buffer_text(json); *at;) {
-        if (*at == '\n')
-            at += strspn(at, "\n ");
-        else
-            json->data[size++] = *at++;
-    }
-    buffer_truncate(json, size);
+    Metrics figures = shows_loss(file) ? score.metrics : (Metrics){0};
+    json_printf(out, "'loss':%g", score.loss);
+    if (!shows_loss(file))
+        json_printf(out, "'perplexity':%g", exp(score.loss));
+    if (file->choice.count || (result_found_stack(file) && !shows_loss(file)))
+        metrics_set(
+            &figures, headline_chosen_name(shows_loss(file)),
+            headline_of(shows_loss(file), file->choice.count ? file->choice.loss : score.loss));
+    fields_write_metrics(out, &figures);
 }
 
 static void add_json(Buffer *out, const ModelFile *file, const char *letters) {
+    json_printf(out, "{'file':%s,'kind':%s,'format_version':%d,'objective':%s",
+                safe_line(file->file.path).text, safe_line(file->kind).text,
+                file->file.format_version, option_text(&file->settings, OPTION_objective).text);
+    json_printf(out, "'step':%g,'parameters':%g,'architecture':%s,'cost':%g", (double)file->step,
+                (double)file->model->parameters, letters, cost_of(file));
+    add_json_scores(out, file);
+    for (int i = 0, count = tokenizer_label_count(file->tokenizer); i < count; i++) {
+        json_printf(out, i ? "%s" : "'labels':[%s", tokenizer_label(file->tokenizer, i));
+        buffer_append(out, "]", i + 1 == count);
+    }
+    float mixture[MAX_BLOCKS][BRANCH_COUNT] = {0};
+    for (int block = 0; letters[block]; block++)
+        if (file->model->is_supernet)
+            model_mixture(mixture[block], file->model, block);
+        else
+            mixture[block][branch_of_letter(letters[block])] = 1;
+    fields_write_mixture(out, (const float *)mixture, (int)strlen(letters));
+
     Buffer config = {0};
     settings_to_json(&config, &file->settings, SETTINGS_ALL);
-    join_lines(&config);
-    cJSON *object = cJSON_CreateObject();
-    bool ok = cJSON_AddStringToObject(object, "file", one_line(file->file.path).text) &&
-              cJSON_AddStringToObject(object, "kind", one_line(file->kind).text) &&
-              cJSON_AddNumberToObject(object, "format_version", file->file.format_version) &&
-              cJSON_AddStringToObject(object, "objective",
-                                      option_text(&file->settings, OPTION_objective).text) &&
-              cJSON_AddNumberToObject(object, "step", (double)file->step) &&
-              cJSON_AddNumberToObject(object, "parameters", (double)file->model->parameters) &&
-              cJSON_AddStringToObject(object, "architecture", letters) &&
-              cJSON_AddNumberToObject(object, "cost", cost_of(file)) &&
-              add_json_scores(object, file) && add_json_labels(object, file->tokenizer) &&
-              add_json_mixture(object, file->model, letters) && !config.failed &&
-              cJSON_AddRawToObject(object, "config", config.data);
-    fields_print(out, object, ok);
+    json_printf(out, "'config':");
+    /* Without its line ends and indents. No string in JSON holds a bare line end. */
+    for (const char *at = buffer_text(&config); *at; at += *at == '\n' ? strspn(at, "\n ") : 1)
+        buffer_append(out, at, *at != '\n');
+    json_printf(out, "}\n");
+    out->failed |= config.failed;
     buffer_free(&config);
 }
 
-int command_inspect(const Invocation *invocation) {
-    ModelJob job = {0};
-    Error error;
-    bool ok = model_job_open(&job, invocation, &error);
-    if (ok)
-        (invocation->flags.json ? add_json : add_text)(&job.output, job.file, letters_of(job.file));
-    return model_job_close(&job, ok && model_job_flush(&job, &error), &error);
+bool command_inspect(Job *job, Error *error) {
+    if (!job_open_model(job, error))
+        return false;
+    (job->flags->json ? add_json : add_text)(&job->output, job->file, letters_of(job->file));
+    return true;
 }

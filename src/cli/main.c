@@ -1,13 +1,11 @@
 /* Finds the command, parses its flags and runs it. */
-#include "catalog.h"
-#include "commands.h"
-#include "console.h"
 #include "flags.h"
 #include "help.h"
 #include "parxl/base/file.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/thread.h"
 #include "parxl/config/spelling.h"
+#include "parxl/engine/engine.h"
 #include "parxl/kernels/backend.h"
 #include "parxl/text/text.h"
 
@@ -16,22 +14,6 @@
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
-
-static int (*const RUNNERS[COMMAND_COUNT])(const Invocation *) = {
-    [COMMAND_TRAIN] = command_train,       [COMMAND_SEARCH] = command_search,
-    [COMMAND_WATCH] = command_watch,       [COMMAND_EVAL] = command_eval,
-    [COMMAND_GENERATE] = command_generate, [COMMAND_INSPECT] = command_inspect,
-    [COMMAND_DATA] = command_data,         [COMMAND_COMPARE] = command_compare,
-    [COMMAND_BENCH] = command_bench,       [COMMAND_EMBED] = command_embed,
-    [COMMAND_EXPORT] = command_export,     [COMMAND_CLASSIFY] = command_classify,
-    [COMMAND_FILL] = command_fill,         [COMMAND_SWEEP] = command_sweep,
-};
-
-/* Prints the text, frees it, and returns the exit code. */
-static int print(Buffer *text) {
-    Error error;
-    return console_exit(&(Console){0}, console_print(text, &error), &error);
-}
 
 /* The command line for a task that sounds like a command of its own, or NULL. */
 static const char *way_to(const char *task) {
@@ -49,70 +31,73 @@ static const char *way_to(const char *task) {
     return NULL;
 }
 
-static int refuse_command(const char *word) {
+static bool refuse_command(const char *word, Error *error) {
     const char *names[COMMAND_COUNT + 2] = {[COMMAND_COUNT] = "help"};
     for (CommandId id = 0; id < COMMAND_COUNT; id++)
         names[id] = COMMANDS[id].name;
     const char *nearest = spelling_nearest(word, names), *way = way_to(word);
-    Error error;
     if (path_exists(word))
-        error_usage(&error, "%s is not a command. To train on it: parxl train %s", word, word);
-    else if (way)
-        error_usage(&error, "unknown command \"%s\". To %s: %s", word, word, way);
-    else if (nearest)
-        error_usage(&error, "unknown command \"%s\". Did you mean %s?", word, nearest);
-    else
-        error_usage(&error, "unknown command \"%s\". parxl --help lists the commands.", word);
-    return error_report(&error);
+        return error_usage(error, "%s is not a command. To train on it: parxl train %s", word,
+                           word);
+    if (way)
+        return error_usage(error, "unknown command \"%s\". To %s: %s", word, word, way);
+    if (nearest)
+        return error_usage(error, "unknown command \"%s\". Did you mean %s?", word, nearest);
+    return error_usage(error, "unknown command \"%s\". parxl --help lists the commands.", word);
 }
 
-static int show_topic(const char *topic) {
-    Buffer text = {0};
+static bool show_topic(Buffer *out, const char *topic, Error *error) {
     if (!topic || topic[0] == '-' || strcmp(topic, "help") == 0)
-        help_overview(&text);
+        help_overview(out);
     else if (command_find(topic) != COMMAND_COUNT)
-        help_command(&text, command_find(topic));
-    else if (!manual_write(&text, topic))
-        return refuse_command(topic);
-    return print(&text);
+        help_command(out, command_find(topic));
+    else if (!manual_write(out, topic))
+        return refuse_command(topic, error);
+    return true;
 }
 
-static int print_help_or_version(Action action, CommandId command, bool is_named) {
-    Buffer text = {0};
-    if (action == ACTION_VERSION)
-        help_version(&text);
-    else if (action == ACTION_FULL_HELP)
-        help_flags(&text, command);
-    else if (is_named)
-        help_command(&text, command);
-    else
-        help_overview(&text);
-    return print(&text);
-}
+/* The program's one call, which is too large for a stack. */
+static struct {
+    const char *const *arguments;
+    CommandLine line;
+    Job job;
+    int exit_code;
+} call;
 
-/* Flags that stand before a command's name would make that name the text to train on. */
-static bool check_order(const Invocation *invocation, Error *error) {
-    const char *word = invocation->word_count ? invocation->words[0] : "";
-    return command_find(word) == COMMAND_COUNT || path_exists(word) ||
-           error_usage(error, "the command comes first, then its flags: parxl %s [flags]", word);
-}
-
-static int run(CommandId command, bool is_named, const char *const *arguments) {
-    static CommandLine line;
-    Console console;
-    const Progress warnings = console_progress(&console);
-    const ArgumentContext context = {text_load, &warnings};
+static int run(const void *command) {
     Error error;
-    bool ok = flags_parse(&line, command, arguments, &context, &error);
-    int status;
-    if ((!is_named && !check_order(&line.invocation, &error)) || !ok)
-        status = error_report(&error);
-    else if (line.action == ACTION_RUN)
-        status = RUNNERS[command](&line.invocation);
+    return job_end(&call.job, ((const Command *)command)->run(&call.job, &error), &error);
+}
+
+static int parse_and_run(CommandId command, bool is_named) {
+    CommandLine *line = &call.line;
+    Job *job = &call.job;
+    Error error;
+    bool ok = flags_parse(line, command, call.arguments + is_named,
+                          &(ArgumentContext){text_load, &job->progress}, &error);
+    /* Flags that stand before a command's name would make that name the text to train on. */
+    const char *word = line->word_count ? line->words[0] : "";
+    if (!is_named && command_find(word) != COMMAND_COUNT && !path_exists(word))
+        ok = error_usage(&error, "the command comes first, then its flags: parxl %s [flags]", word);
+    if (!ok)
+        return error_report(&error);
+    if (line->action == ACTION_RUN) {
+        job->name = COMMANDS[command].name;
+        job->flags = &line->flags;
+        job->words = line->words;
+        job->word_count = line->word_count;
+        return COMMANDS[command].is_alone ? run(&COMMANDS[command])
+                                          : engine_share_command(run, &COMMANDS[command]);
+    }
+    if (line->action == ACTION_VERSION)
+        help_version(&job->output);
+    else if (line->action == ACTION_FULL_HELP)
+        help_flags(&job->output, command);
+    else if (is_named)
+        help_command(&job->output, command);
     else
-        status = print_help_or_version(line.action, command, is_named);
-    flags_free(&line);
-    return status;
+        help_overview(&job->output);
+    return job_end(job, true, &error);
 }
 
 /* Otherwise the next file opened would take a closed stream's number, and receive its output. */
@@ -125,25 +110,22 @@ static void plug_closed_streams(void) {
         close(fd);
 }
 
-static int dispatch(const char *const *arguments) {
-    if (!arguments[0] || arguments[0][0] == '-')
-        return run(COMMAND_TRAIN, false, arguments);
-    if (strcmp(arguments[0], "help") == 0)
-        return show_topic(arguments[1]);
-    CommandId command = command_find(arguments[0]);
-    return command == COMMAND_COUNT ? refuse_command(arguments[0])
-                                    : run(command, true, arguments + 1);
-}
-
-typedef struct {
-    const char *const *arguments;
-    int exit_code;
-} Call;
-
-static void *make_call(void *context) {
-    Call *call = context;
-    call->exit_code = dispatch(call->arguments);
-    return NULL;
+static void *dispatch(void *context) {
+    const char *first = call.arguments[0];
+    Error error;
+    job_start(&call.job);
+    if (!first || first[0] == '-')
+        call.exit_code = parse_and_run(COMMAND_TRAIN, false);
+    else if (command_find(first) != COMMAND_COUNT)
+        call.exit_code = parse_and_run(command_find(first), true);
+    else
+        call.exit_code = job_end(&call.job,
+                                 strcmp(first, "help") == 0
+                                     ? show_topic(&call.job.output, call.arguments[1], &error)
+                                     : refuse_command(first, &error),
+                                 &error);
+    flags_free(&call.line);
+    return context;
 }
 
 int main(int argc, char **argv) {
@@ -154,7 +136,7 @@ int main(int argc, char **argv) {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
 
-    Call call = {.arguments = (const char *const *)argv + (argc > 0)};
-    thread_call_with_room(make_call, &call);
+    call.arguments = (const char *const *)argv + (argc > 0);
+    thread_call_with_room(dispatch, NULL);
     return call.exit_code;
 }

@@ -1,6 +1,6 @@
-#include "signals.h"
-
+/* Signals, as the commands that train take them. */
 #include "commands.h"
+
 #include "parxl/ui/dashboard.h"
 
 #include <signal.h>
@@ -35,8 +35,6 @@ void signals_catch(Requests *requests) {
         sigaction(*number, &action, NULL);
 }
 
-int signals_release(bool is_finished) {
-    int number = requests_stop_signal(signalled_requests);
-    signalled_requests = NULL;
-    return number && !is_finished ? EXIT_BY_SIGNAL + number : 0;
+int signals_release(void) {
+    return requests_stop_signal(atomic_exchange(&signalled_requests, NULL));
 }

@@ -1,23 +1,14 @@
 /* `parxl sweep` and `parxl search`: many runs, and a verdict. */
 #include "commands.h"
 
-#include "console.h"
-#include "parxl/config/option.h"
-#include "parxl/engine/engine.h"
 #include "parxl/engine/ranks.h"
 #include "parxl/sweep/sweep.h"
 #include "parxl/ui/dashboard.h"
-#include "signals.h"
 #include "summary.h"
 
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
-
-typedef struct {
-    const Settings *flags;
-    bool is_search;
-} Call;
 
 static void append_train_command(Buffer *text, const Settings *flags, const char *folder) {
     buffer_printf(text, "To train the winner as a run of its own:\n  parxl train");
@@ -73,36 +64,27 @@ static void summarize(Buffer *text, const SweepResult *result, bool is_search) {
         append_train_command(text, &result->flags, result->folder);
 }
 
-static int lead(const void *context) {
-    const Call *call = context;
-    Error error;
-    Sweep *sweep = sweep_open(call->flags, call->is_search, &error);
+bool command_sweep(Job *job, Error *error) {
+    bool is_search = command_find(job->name) == COMMAND_SEARCH;
+    Sweep *sweep = sweep_open(job->flags, is_search, error);
     if (!sweep)
-        return error_report(&error);
-    bool wants_dashboard = call->flags->ui && !ranks_is_launched() && dashboard_available();
+        return false;
+    bool wants_dashboard = job->flags->ui && !ranks_is_launched() && dashboard_available();
     signals_catch(sweep_requests(sweep));
     sweep_start(sweep, !wants_dashboard);
-    if (wants_dashboard && !sweep_show(sweep, &error))
-        fprintf(stderr, "parxl: warning: %s\n", error.message);
+    if (wants_dashboard && !sweep_show(sweep, error))
+        progress_notice(&job->progress, NOTICE_WARNING, "%s", error->message);
     SweepResult result;
-    bool ok = sweep_finish(sweep, &result, &error);
+    bool ok = sweep_finish(sweep, &result, error);
     if (ok) {
-        Buffer text = {0};
-        summarize(&text, &result, call->is_search);
-        if (text.data)
-            utf8_make_safe(text.data, UTF8_KEEP_LINES);
-        console_print(&text, &error); /* the work is done, whether or not anybody reads this */
+        summarize(&job->output, &result, is_search);
+        if (job->output.data)
+            utf8_make_safe(job->output.data, UTF8_KEEP_LINES);
+        job_flush(job, error); /* the work is done, whether or not anybody reads this */
     }
-    int code = signals_release(result.is_finished);
+    int signal = signals_release();
+    job->signal = result.is_finished ? 0 : signal;
     sweep_result_free(&result);
     sweep_free(sweep);
-    return ok ? code : error_report(&error);
-}
-
-int command_sweep(const Invocation *invocation) {
-    return engine_share_command(lead, &(Call){&invocation->flags, false});
-}
-
-int command_search(const Invocation *invocation) {
-    return engine_share_command(lead, &(Call){&invocation->flags, true});
+    return ok;
 }

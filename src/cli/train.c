@@ -3,10 +3,8 @@
 
 #include "parxl/base/clock.h"
 #include "parxl/base/thread.h"
-#include "parxl/engine/engine.h"
 #include "parxl/engine/ranks.h"
 #include "parxl/ui/dashboard.h"
-#include "signals.h"
 #include "summary.h"
 
 #include <unistd.h>
@@ -19,70 +17,66 @@ typedef struct {
     Monitor *monitor;
     RunOutcome outcome;
     bool has_failed;
-    Error error;
-} Job;
+    Error *error;
+} Training;
 
 static void *train(void *context) {
-    Job *job = context;
-    job->has_failed = !run_train(&job->outcome, &job->spec, &job->error);
+    Training *training = context;
+    training->has_failed = !run_train(&training->outcome, &training->spec, training->error);
     return NULL;
 }
 
 /* False if there is no thread to be had; the run has then not begun. */
-static bool train_beside_dashboard(Job *job) {
+static bool train_beside_dashboard(Training *training) {
     pthread_t thread;
-    if (thread_start(&thread, train, job) != 0)
+    if (thread_start(&thread, train, training) != 0)
         return false;
     clock_sleep(DASHBOARD_DELAY_SECONDS);
     Error error;
-    bool was_shown = monitor_is_over(job->monitor) ||
-                     dashboard_run(job->monitor, job->spec.flags->ascii, &error);
-    if (!monitor_is_over(job->monitor))
-        reporter_set_headless(job->spec.reporter, true);
+    bool was_shown = monitor_is_over(training->monitor) ||
+                     dashboard_run(training->monitor, training->spec.flags->ascii, &error);
+    if (!monitor_is_over(training->monitor))
+        reporter_set_headless(training->spec.reporter, true);
     if (!was_shown)
-        reporter_notice(job->spec.reporter, NOTICE_WARNING, "%s", error.message);
+        reporter_notice(training->spec.reporter, NOTICE_WARNING, "%s", error.message);
     pthread_join(thread, NULL);
     return true;
 }
 
-static void print_summary(Job *job) {
+static void print_summary(Training *training) {
     Status status;
     Buffer text = {0};
-    monitor_copy_status(job->monitor, &status);
-    summary_of_run(&text, &job->outcome, status.elapsed_seconds);
-    reporter_set_headless(job->spec.reporter, true);
-    reporter_print(job->spec.reporter, buffer_text(&text));
+    monitor_copy_status(training->monitor, &status);
+    summary_of_run(&text, &training->outcome, status.elapsed_seconds);
+    reporter_set_headless(training->spec.reporter, true);
+    reporter_print(training->spec.reporter, buffer_text(&text));
     buffer_free(&text);
 }
 
-static int lead(const void *context) {
-    const Settings *flags = &((const Invocation *)context)->flags;
-    bool wants_dashboard = flags->ui && !ranks_is_launched() && dashboard_available();
-    Job job = {.spec.flags = flags};
-    job.monitor = monitor_create(&job.error);
-    if (job.monitor)
-        job.spec.reporter =
-            reporter_create(job.monitor, STDOUT_FILENO, !wants_dashboard, &job.error);
-    if (!job.spec.reporter) {
-        monitor_free(job.monitor);
-        return error_report(&job.error);
+bool command_train(Job *job, Error *error) {
+    bool wants_dashboard = job->flags->ui && !ranks_is_launched() && dashboard_available();
+    Training training = {
+        .spec.flags = job->flags, .monitor = monitor_create(error), .error = error};
+    RunSpec *spec = &training.spec;
+    if (training.monitor)
+        spec->reporter = reporter_create(training.monitor, STDOUT_FILENO, !wants_dashboard, error);
+    if (!spec->reporter) {
+        monitor_free(training.monitor);
+        return false;
     }
-    job.spec.requests = monitor_requests(job.monitor);
-    signals_catch(job.spec.requests);
-    if (!wants_dashboard || !train_beside_dashboard(&job)) {
-        reporter_set_headless(job.spec.reporter, true);
-        train(&job);
+    spec->requests = monitor_requests(training.monitor);
+    signals_catch(spec->requests);
+    if (!wants_dashboard || !train_beside_dashboard(&training)) {
+        reporter_set_headless(spec->reporter, true);
+        train(&training);
     }
-    if (!job.has_failed)
-        print_summary(&job);
-    reporter_free(job.spec.reporter);
-    int code = signals_release(job.outcome.ending == ENDING_FINISHED ||
-                               job.outcome.ending == ENDING_ALREADY_FINISHED);
-    monitor_free(job.monitor);
-    run_outcome_free(&job.outcome);
-    return job.has_failed ? error_report(&job.error) : code;
-}
-
-int command_train(const Invocation *invocation) {
-    return engine_share_command(lead, invocation);
+    if (!training.has_failed)
+        print_summary(&training);
+    reporter_free(spec->reporter);
+    Ending ending = training.outcome.ending;
+    int signal = signals_release();
+    job->signal = ending == ENDING_FINISHED || ending == ENDING_ALREADY_FINISHED ? 0 : signal;
+    monitor_free(training.monitor);
+    run_outcome_free(&training.outcome);
+    return !training.has_failed;
 }

@@ -1,7 +1,7 @@
 /* parxl watch: the dashboard, fed from run folders. It writes nothing there but requests, and
  * in a sweep's ledger what is dropped or brought back. */
 #include "commands.h"
-#include "console.h"
+
 #include "parxl/base/clock.h"
 #include "parxl/base/memory.h"
 #include "parxl/status/follower.h"
@@ -16,7 +16,7 @@
 static const double LOOK_SECONDS = 2; /* between two looks for new runs */
 
 typedef struct {
-    const Invocation *invocation;
+    const Job *job;
     RunList list;
     double looked_at;
     const char *trained; /* the selected run's folder, if a trainer has been seen there */
@@ -29,8 +29,8 @@ static volatile sig_atomic_t ending_signal;
 
 static bool look_for_runs(Watch *watch, Error *error) {
     bool ok = true;
-    for (int i = 0; ok && i < watch->invocation->word_count; i++)
-        ok = run_list_add(&watch->list, watch->invocation->words[i], error);
+    for (int i = 0; ok && i < watch->job->word_count; i++)
+        ok = run_list_add(&watch->list, watch->job->words[i], error);
     watch->looked_at = clock_seconds();
     return ok;
 }
@@ -60,7 +60,7 @@ static bool show_runs(Watch *watch, Scene *scene, Error *error) {
 static void select_trained(const Watch *watch, Scene *scene) {
     pid_t trainer;
     for (int i = watch->list.count - 1; i >= 0; i--)
-        if (watch->list.count > watch->invocation->word_count &&
+        if (watch->list.count > watch->job->word_count &&
             run_folder_holder(&trainer, watch->list.runs[i].path)) {
             scene->selected = i % MAX_RUNS;
             scene->first_run = i - scene->selected;
@@ -80,7 +80,7 @@ static void move_on(Watch *watch, Scene *scene) {
 }
 
 static bool open_runs(Watch *watch, Scene *scene, Error *error) {
-    int words = watch->invocation->word_count;
+    int words = watch->job->word_count;
     if (words > MAX_RUNS)
         return error_usage(
             error, "watch takes at most %d names, not %d. Name the folder that holds the runs.",
@@ -129,10 +129,10 @@ static void on_signal(int number) {
 }
 
 /* Shows the dashboard; or with `frame`, appends one frame as text. */
-static bool watch_runs(const Invocation *invocation, Buffer *frame, Error *error) {
-    bool ascii = invocation->flags.ascii;
+static bool watch_runs(const Job *job, Buffer *frame, Error *error) {
+    bool ascii = job->flags->ascii;
     Scene scene = scene_default(frame ? SCENE_PRINTING : SCENE_WATCHING);
-    Watch watch = {.invocation = invocation};
+    Watch watch = {.job = job};
     Feed feed = {.refresh = refresh, .request = pass_on, .context = &watch};
     bool ok = open_runs(&watch, &scene, error);
     while (ok && frame && !follow(&watch, &scene))
@@ -145,17 +145,14 @@ static bool watch_runs(const Invocation *invocation, Buffer *frame, Error *error
     return ok;
 }
 
-int command_watch(const Invocation *invocation) {
+bool command_watch(Job *job, Error *error) {
     static const int ENDINGS[] = {SIGINT, SIGTERM, SIGHUP};
-    Buffer text = {0}, *frame = invocation->flags.once || !dashboard_available() ? &text : NULL;
+    Buffer *frame = job->flags->once || !dashboard_available() ? &job->output : NULL;
     for (size_t i = 0; !frame && i < COUNT_OF(ENDINGS); i++)
         sigaction(ENDINGS[i], &(struct sigaction){.sa_handler = on_signal}, NULL);
-    Error error;
-    bool ok = invocation->word_count == 1 && sweep_is_in(invocation->words[0])
-                  ? sweep_watch(invocation->words[0], frame, invocation->flags.ascii, &error)
-                  : watch_runs(invocation, frame, &error);
-    ok = ok && (!frame || console_print(frame, &error));
-    buffer_free(&text);
-    return ok && ending_signal ? EXIT_BY_SIGNAL + ending_signal
-                               : console_exit(&(Console){0}, ok, &error);
+    bool ok = job->word_count == 1 && sweep_is_in(job->words[0])
+                  ? sweep_watch(job->words[0], frame, job->flags->ascii, error)
+                  : watch_runs(job, frame, error);
+    job->signal = ending_signal;
+    return ok;
 }

@@ -11,98 +11,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool add_number(cJSON *object, const char *key, double value) {
-    return isfinite(value) ? cJSON_AddNumberToObject(object, key, value)
-                           : cJSON_AddNullToObject(object, key);
-}
-
-static cJSON *safe_string(const char *text) {
-    OptionText safe;
-    view_copy_text(safe.text, sizeof safe.text, text, UTF8_ONE_LINE);
-    return cJSON_CreateString(safe.text);
-}
-
-static bool add_runs(cJSON *object, const ComparedRow *row) {
-    cJSON *runs = cJSON_AddArrayToObject(object, "runs"),
-          *seeds = cJSON_AddArrayToObject(object, "seeds");
-    bool ok = true;
-    for (const ComparedRun *run = row->best; ok && run; run = run->next) {
-        char seed[24]; /* cJSON rounds the largest */
-        snprintf(seed, sizeof seed, "%lld", (long long)run->seed);
-        ok = fields_add(runs, NULL, safe_string(run->path)) &&
-             fields_add(seeds, NULL, cJSON_CreateRaw(seed));
-    }
-    return ok;
-}
-
-static bool add_settings(cJSON *object, const Comparison *comparison, const ComparedRow *row) {
-    cJSON *settings = cJSON_AddObjectToObject(object, "settings");
-    bool ok = settings;
-    for (OptionId id = 0; ok && id < OPTION_COUNT; id++) {
-        if (!comparison->differs[id])
-            continue;
-        OptionText value = option_text(&row->settings, id);
-        bool is_plain = OPTIONS[id].type <= TYPE_REAL && strcmp(value.text, "auto") != 0;
-        ok = fields_add(settings, OPTIONS[id].name,
-                        is_plain ? cJSON_CreateRaw(value.text) : safe_string(value.text));
-    }
-    return ok;
-}
-
-static bool add_figure(cJSON *object, const ComparedRow *row, ScoreKind kind, const char *name) {
-    Figure figure = row_figure(row, kind, name);
-    char key[64], spread_key[sizeof key + 8];
-    snprintf(key, sizeof key, "%s_%s", kind == SCORE_BEST ? "best" : "test", name);
-    snprintf(spread_key, sizeof spread_key, "%s_spread", key);
-    return cJSON_GetObjectItemCaseSensitive(object, key) ||
-           (add_number(object, key, figure.mean) && add_number(object, spread_key, figure.spread));
-}
-
-/* Every row has the same keys, in the same order. */
-static bool add_row(cJSON *list, const Comparison *comparison, const ComparedRow *row) {
-    const ComparedRun *best = row->best;
-    cJSON *object = cJSON_CreateObject();
-    bool ok =
-        fields_add(list, NULL, object) && cJSON_AddStringToObject(object, "name", row->name) &&
-        add_runs(object, row) && add_settings(object, comparison, row) &&
-        cJSON_AddStringToObject(object, "architecture", best->architecture) &&
-        cJSON_AddBoolToObject(object, "searched",
-                              best->architecture[0] && !row->settings.architecture[0]) &&
-        add_number(object, "parameters", (double)best->parameters) &&
-        add_number(object, "cost", row->cost) &&
-        add_number(object, "multiply_adds", round(best->multiply_adds)) &&
-        cJSON_AddStringToObject(object, "state", run_state_name(best->state)) &&
-        cJSON_AddStringToObject(object, "health", health_name(row_health(row))) &&
-        add_number(object, "step", (double)best->step) &&
-        add_number(object, "best_step", best->best_step < 0 ? NAN : (double)best->best_step) &&
-        add_number(object, "seconds", round(1000 * row_seconds(row)) / 1000);
-    for (ScoreKind kind = 0; kind < SCORE_KINDS; kind++) {
-        ok = ok && add_figure(object, row, kind, comparison_lead(comparison)) &&
-             add_figure(object, row, kind, FIGURE_PERPLEXITY) &&
-             add_figure(object, row, kind, FIGURE_LOSS) &&
-             add_figure(object, row, kind, BITS_PER_BYTE);
-        for (int i = 0; ok && i < comparison->named.count; i++)
-            ok = add_figure(object, row, kind, comparison->named.items[i].name);
-    }
-    return ok &&
-           add_number(object, "changed_at", best->changed_at > 0 ? (double)best->changed_at : NAN);
-}
-
-/* NULL if memory is short. */
-static cJSON *list_rows(const Comparison *comparison) {
-    cJSON *list = cJSON_CreateArray();
-    for (int i = 0; i < comparison->count; i++)
-        if (!add_row(list, comparison, comparison->rows[i])) {
-            cJSON_Delete(list);
-            return NULL;
-        }
-    return list;
-}
-
-void comparison_json(Buffer *text, const Comparison *comparison) {
-    cJSON *list = list_rows(comparison);
-    fields_print(text, list, list);
-}
+typedef struct {
+    Buffer *text;
+    enum { AS_JSON, AS_HEADINGS, AS_CELLS } form;
+} Sheet;
 
 /* A spreadsheet takes what starts with these for a formula, a number or a date, even in quotes. */
 static void add_text_cell(Buffer *text, const char *cell) {
@@ -110,46 +22,114 @@ static void add_text_cell(Buffer *text, const char *cell) {
     buffer_printf(text, "\"%s", *start && strchr("=+-@ 0123456789", *start) ? "'" : "");
     for (; *cell; cell++)
         buffer_printf(text, *cell == '"' ? "%c\"" : "%c", *cell);
-    buffer_printf(text, "\"");
+    buffer_printf(text, "\",");
 }
 
-/* A list gives its length. */
-static void add_cell(Buffer *text, const cJSON *item, bool is_heading) {
-    if (is_heading || cJSON_IsString(item)) {
-        add_text_cell(text, is_heading ? item->string : item->valuestring);
-    } else if (cJSON_IsArray(item)) {
-        buffer_printf(text, "%d", cJSON_GetArraySize(item));
-    } else if (!cJSON_IsNull(item)) {
-        char *printed = cJSON_PrintUnformatted(item);
-        buffer_printf(text, "%s", printed ? printed : "");
-        text->failed |= !printed;
-        cJSON_free(printed);
+static void add_text(Sheet sheet, const char *key, const char *value) {
+    if (sheet.form == AS_JSON)
+        json_printf(sheet.text, "%s:%s", key, safe_line(value).text);
+    else
+        add_text_cell(sheet.text, sheet.form == AS_HEADINGS ? key : safe_line(value).text);
+}
+
+/* `value` is JSON already. */
+static void add_plain(Sheet sheet, const char *key, const char *value) {
+    if (sheet.form == AS_JSON) {
+        json_printf(sheet.text, "%s:", key);
+        buffer_printf(sheet.text, "%s", value);
+    } else if (sheet.form == AS_HEADINGS) {
+        add_text_cell(sheet.text, key);
+    } else {
+        buffer_printf(sheet.text, "%s,", strcmp(value, "null") == 0 ? "" : value);
     }
 }
 
-static void add_line(Buffer *text, const cJSON *row, bool is_heading) {
-    const char *separator = "";
-    for (const cJSON *field = row->child; field; field = field->next) {
-        bool is_nested = cJSON_IsObject(field);
-        for (const cJSON *item = is_nested ? field->child : field;
-             item && strcmp(field->string, "seeds") != 0; item = is_nested ? item->next : NULL) {
-            buffer_printf(text, "%s", separator);
-            add_cell(text, item, is_heading);
-            separator = ",";
-        }
+static void add_number(Sheet sheet, const char *key, double value) {
+    Buffer number = {0};
+    json_printf(&number, "%g", value);
+    add_plain(sheet, key, buffer_text(&number));
+    sheet.text->failed |= number.failed;
+    buffer_free(&number);
+}
+
+static void add_runs(Buffer *text, const ComparedRow *row) {
+    json_printf(text, "'runs':[");
+    for (const ComparedRun *run = row->best; run; run = run->next)
+        json_printf(text, "%s", safe_line(run->path).text);
+    json_printf(text, "],'seeds':[");
+    /* cJSON would round the largest. */
+    for (const ComparedRun *run = row->best; run; run = run->next)
+        buffer_printf(text, run->next ? "%lld," : "%lld]", (long long)run->seed);
+}
+
+static void add_figure(Sheet sheet, const ComparedRow *row, ScoreKind kind, const char *name) {
+    Figure figure = row_figure(row, kind, name);
+    char key[64], spread_key[sizeof key + 8];
+    snprintf(key, sizeof key, "%s_%s", kind == SCORE_BEST ? "best" : "test", name);
+    snprintf(spread_key, sizeof spread_key, "%s_spread", key);
+    add_number(sheet, key, figure.mean);
+    add_number(sheet, spread_key, figure.spread);
+}
+
+/* Every row has the same keys, in the same order. CSV has a list's length, and no nesting. */
+static void add_row(Sheet sheet, const Comparison *comparison, const ComparedRow *row) {
+    const ComparedRun *best = row->best;
+    add_text(sheet, "name", row->name);
+    if (sheet.form == AS_JSON) {
+        add_runs(sheet.text, row);
+        json_printf(sheet.text, "'settings':{");
+    } else {
+        add_number(sheet, "runs", row->count);
     }
-    buffer_printf(text, "\n");
+    for (OptionId id = 0; id < OPTION_COUNT; id++) {
+        OptionText value = option_text(&row->settings, id);
+        bool is_plain = OPTIONS[id].type <= TYPE_REAL && strcmp(value.text, "auto") != 0;
+        if (comparison->differs[id])
+            (is_plain ? add_plain : add_text)(sheet, OPTIONS[id].name, value.text);
+    }
+    if (sheet.form == AS_JSON)
+        json_printf(sheet.text, "}");
+    add_text(sheet, "architecture", best->architecture);
+    add_plain(sheet, "searched",
+              best->architecture[0] && !row->settings.architecture[0] ? "true" : "false");
+    add_number(sheet, "parameters", (double)best->parameters);
+    add_number(sheet, "cost", row->cost);
+    add_number(sheet, "multiply_adds", round(best->multiply_adds));
+    add_text(sheet, "state", run_state_name(best->state));
+    add_text(sheet, "health", health_name(row_health(row)));
+    add_number(sheet, "step", (double)best->step);
+    add_number(sheet, "best_step", best->best_step < 0 ? NAN : (double)best->best_step);
+    add_number(sheet, "seconds", round(1000 * row_seconds(row)) / 1000);
+    Metrics names = {0};
+    const char *firsts[] = {comparison_lead(comparison), FIGURE_PERPLEXITY, FIGURE_LOSS,
+                            BITS_PER_BYTE};
+    for (size_t i = 0; i < COUNT_OF(firsts); i++)
+        metrics_set(&names, firsts[i], 0);
+    for (ScoreKind kind = 0; kind < SCORE_KINDS; kind++) {
+        for (int i = 0; i < names.count; i++)
+            add_figure(sheet, row, kind, names.items[i].name);
+        for (int i = 0; i < comparison->named.count; i++)
+            if (isnan(metrics_get(&names, comparison->named.items[i].name)))
+                add_figure(sheet, row, kind, comparison->named.items[i].name);
+    }
+    add_number(sheet, "changed_at", best->changed_at > 0 ? (double)best->changed_at : NAN);
+}
+
+void comparison_json(Buffer *text, const Comparison *comparison) {
+    for (int i = 0; i < comparison->count; i++) {
+        json_printf(text, i ? "},{" : "[{");
+        add_row((Sheet){text, AS_JSON}, comparison, comparison->rows[i]);
+    }
+    json_printf(text, "}]\n");
 }
 
 void comparison_csv(Buffer *text, const Comparison *comparison) {
-    cJSON *list = list_rows(comparison);
-    text->failed |= !list;
-    for (const cJSON *row = list ? list->child : NULL; row; row = row->next) {
-        if (row == list->child)
-            add_line(text, row, true);
-        add_line(text, row, false);
+    for (int i = -1; i < comparison->count; i++) {
+        add_row((Sheet){text, i < 0 ? AS_HEADINGS : AS_CELLS}, comparison,
+                comparison->rows[MAX(i, 0)]);
+        buffer_truncate(text, text->size - 1);
+        buffer_printf(text, "\n");
     }
-    cJSON_Delete(list);
 }
 
 /* The curves are those of each row's best run. */

@@ -3,11 +3,11 @@
 
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"
+#include "parxl/status/log_line.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
-#include <wchar.h>
 
 /* More settings than these go below the table. */
 enum { MOST_SETTINGS = 3, LINE_WIDTH = 100 };
@@ -101,14 +101,6 @@ static OptionText cell_text(const Column *column, const ComparedRow *row) {
     return out;
 }
 
-static int width_of(const char *text) {
-    int width = 0;
-    uint32_t code;
-    for (int length; (length = utf8_decode(&code, text, strnlen(text, 4))) > 0; text += length)
-        width += wcwidth((wchar_t)code) < 0 ? 1 : wcwidth((wchar_t)code);
-    return width;
-}
-
 static int count_settings(const Comparison *comparison) {
     int count = 0;
     for (OptionId id = 0; id < OPTION_COUNT; id++)
@@ -175,19 +167,12 @@ static void add_settings(Buffer *text, const Comparison *comparison, int name_wi
     buffer_printf(text, "\nThe settings that differ:\n");
     for (int i = 0; i < comparison->count; i++) {
         const ComparedRow *row = comparison->rows[i];
-        int column = name_width + 1;
-        buffer_printf(text, "%s%*s", row->name, column - width_of(row->name), "");
+        buffer_printf(text, "%s", row->name);
         for (OptionId id = 0; id < OPTION_COUNT; id++) {
-            if (!comparison->differs[id])
-                continue;
-            OptionText value = setting_text(row, id);
-            int width = (int)strlen(OPTIONS[id].name) + width_of(value.text) + 2;
-            if (column + width > LINE_WIDTH && column > name_width + 1) {
-                column = name_width + 1;
-                buffer_printf(text, "\n%*s", column, "");
-            }
-            buffer_printf(text, " %s=%s", OPTIONS[id].name, value.text);
-            column += width;
+            char word[2 * sizeof(OptionText)];
+            snprintf(word, sizeof word, "%s=%s", OPTIONS[id].name, setting_text(row, id).text);
+            if (comparison->differs[id])
+                line_add_word(text, name_width + 2, LINE_WIDTH, word);
         }
         buffer_printf(text, "\n");
     }
@@ -198,14 +183,15 @@ void comparison_table(Buffer *text, const Comparison *comparison) {
     int count = list_columns(columns, comparison);
     for (int line = -1; line < comparison->count; line++)
         for (Column *column = columns; column < columns + count; column++) {
-            int width = width_of(cell_text(column, line < 0 ? NULL : comparison->rows[line]).text);
+            int width =
+                line_columns(cell_text(column, line < 0 ? NULL : comparison->rows[line]).text);
             column->width = MAX(column->width, width);
         }
     for (int line = -1; line < comparison->count; line++) {
         int gap = 0;
         for (const Column *column = columns; column < columns + count; column++) {
             OptionText cell = cell_text(column, line < 0 ? NULL : comparison->rows[line]);
-            int spare = column->width - width_of(cell.text);
+            int spare = column->width - line_columns(cell.text);
             bool is_number = column->kind >= COLUMN_RUNS;
             buffer_printf(text, "%*s%s", gap + (is_number ? spare : 0), "", cell.text);
             gap = 2 + (is_number ? 0 : spare);

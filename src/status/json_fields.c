@@ -3,49 +3,71 @@
 #include "parxl/status/view.h"
 
 #include <math.h>
-#include <stdint.h>
+#include <stdarg.h>
+#include <string.h>
 
-static bool write_field(cJSON *object, const Field *field, const void *value) {
-    switch (field->type) {
-    case FIELD_COUNT:
-        return cJSON_AddNumberToObject(object, field->key, (double)*(const int64_t *)value);
-    case FIELD_REAL:
-        return isfinite(*(const double *)value)
-                   ? cJSON_AddNumberToObject(object, field->key, *(const double *)value)
-                   : cJSON_AddNullToObject(object, field->key);
-    case FIELD_FLAG:
-        return cJSON_AddBoolToObject(object, field->key, *(const bool *)value);
-    default:
-        return cJSON_AddStringToObject(object, field->key, value);
+/* Deletes the item, which may be NULL. */
+static void append_item(Buffer *out, cJSON *item) {
+    char *printed = cJSON_PrintUnformatted(item);
+    buffer_printf(out, "%s", printed ? printed : "");
+    out->failed |= !printed;
+    cJSON_free(printed);
+    cJSON_Delete(item);
+}
+
+void json_printf(Buffer *out, const char *format, ...) {
+    if (out->size && !strchr("{[:\n", out->data[out->size - 1]) && !strchr("}]", *format))
+        buffer_append(out, ",", 1);
+    va_list values;
+    va_start(values, format);
+    for (; *format; format++) {
+        if (*format != '%') {
+            buffer_append(out, *format == '\'' ? "\"" : format, 1);
+        } else if (*++format == 's') {
+            const char *text = va_arg(values, const char *);
+            append_item(out, text ? cJSON_CreateString(text) : cJSON_CreateNull());
+        } else if (*format == 'g') {
+            double number = va_arg(values, double);
+            append_item(out, isfinite(number) ? cJSON_CreateNumber(number) : cJSON_CreateNull());
+        } else {
+            int number = va_arg(values, int);
+            append_item(out,
+                        *format == 'i' ? cJSON_CreateBool(number) : cJSON_CreateNumber(number));
+        }
+    }
+    va_end(values);
+}
+
+void fields_write(Buffer *out, const void *source, const Field *fields, size_t count) {
+    for (const Field *field = fields; field < fields + count; field++) {
+        const void *value = (const char *)source + field->offset;
+        if (field->type == FIELD_COUNT)
+            json_printf(out, "%s:%g", field->key, (double)*(const int64_t *)value);
+        else if (field->type == FIELD_REAL)
+            json_printf(out, "%s:%g", field->key, *(const double *)value);
+        else if (field->type == FIELD_FLAG)
+            json_printf(out, "%s:%i", field->key, *(const bool *)value);
+        else
+            json_printf(out, "%s:%s", field->key, (const char *)value);
     }
 }
 
-bool fields_write(cJSON *object, const void *source, const Field *fields, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        if (!write_field(object, &fields[i], (const char *)source + fields[i].offset))
-            return false;
-    return true;
-}
-
-bool fields_write_mixture(cJSON *object, const float *mixture, int blocks) {
-    cJSON *list = cJSON_AddArrayToObject(object, "mixture");
-    for (int block = 0; list && block < blocks; block++) {
-        double weights[BRANCH_COUNT];
+void fields_write_mixture(Buffer *out, const float *mixture, int blocks) {
+    json_printf(out, "'mixture':[");
+    for (int block = 0; block < blocks; block++) {
+        json_printf(out, "[");
         /* Further digits would only spell out a float's binary fraction. */
         for (int kind = 0; kind < BRANCH_COUNT; kind++)
-            weights[kind] = round(*mixture++ * 1e8) / 1e8;
-        if (!cJSON_AddItemToArray(list, cJSON_CreateDoubleArray(weights, BRANCH_COUNT)))
-            return false;
+            json_printf(out, "%g", round(*mixture++ * 1e8) / 1e8);
+        json_printf(out, "]");
     }
-    return list;
+    json_printf(out, "]");
 }
 
-bool fields_write_metrics(cJSON *object, const Metrics *metrics) {
+void fields_write_metrics(Buffer *out, const Metrics *metrics) {
     for (const NamedMetric *at = metrics->items; at < metrics->items + metrics->count; at++)
-        if (isfinite(at->value) && !cJSON_GetObjectItemCaseSensitive(object, at->name) &&
-            !cJSON_AddNumberToObject(object, at->name, at->value))
-            return false;
-    return object;
+        if (isfinite(at->value))
+            json_printf(out, "%s:%g", at->name, at->value);
 }
 
 bool fields_add(cJSON *parent, const char *key, cJSON *item) {
@@ -56,13 +78,9 @@ bool fields_add(cJSON *parent, const char *key, cJSON *item) {
 }
 
 void fields_print(Buffer *text, cJSON *object, bool is_whole) {
-    char *printed = is_whole ? cJSON_PrintUnformatted(object) : NULL;
-    if (printed)
-        buffer_printf(text, "%s\n", printed);
-    else
-        text->failed = true;
-    cJSON_free(printed);
-    cJSON_Delete(object);
+    text->failed |= !is_whole;
+    append_item(text, object);
+    buffer_printf(text, "\n");
 }
 
 static void read_field(void *value, const Field *field, const cJSON *item) {

@@ -1,15 +1,49 @@
 #include "parxl/status/log_line.h"
 
+#include "parxl/base/memory.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <wchar.h>
 
 /* A digit stands for any digit, and the plus for either sign. */
 #define STAMP_SHAPE "0000-00-00 00:00:00 +0000  "
 #define PHASE_PREFIX "... "
+
+int line_columns(const char *text) {
+    int columns = 0;
+    uint32_t code;
+    for (int length; (length = utf8_decode(&code, text, strnlen(text, 4))) > 0; text += length)
+        columns += wcwidth((wchar_t)code) < 0 ? 1 : wcwidth((wchar_t)code);
+    return columns;
+}
+
+void line_add_word(Buffer *out, int indent, int width, const char *word) {
+    size_t start = out->size;
+    while (start > 0 && out->data[start - 1] != '\n')
+        start--;
+    int column = line_columns(buffer_text(out) + start);
+    if (column > indent && column + 1 + line_columns(word) > width)
+        buffer_printf(out, "\n%*s%s", indent, "", word);
+    else
+        buffer_printf(out, "%*s%s", column > indent ? 1 : indent - column, "", word);
+}
+
+void line_add_words(Buffer *out, int indent, int width, const char *text) {
+    for (char word[MESSAGE_SIZE]; *text && *text != '\n'; text += *text == ' ') {
+        size_t length = MIN(strcspn(text, " \n"), sizeof word - 1);
+        memcpy(word, text, length);
+        for (word[length] = '\0'; line_columns(word) > width - indent; word[length] = '\0')
+            while (length > 1 && (word[--length] & 0xC0) == 0x80)
+                continue;
+        line_add_word(out, indent, width, word);
+        text += length;
+    }
+}
 
 Formatted log_line_perplexity(double perplexity) {
     Formatted out;

@@ -38,20 +38,19 @@ static const struct {
 };
 
 void row_format(Buffer *line, const Row *row) {
-    cJSON *object = cJSON_CreateObject();
-    bool ok = cJSON_AddStringToObject(object, "kind", ROW_KIND_NAMES[row->kind]);
+    json_printf(line, "{'kind':%s", ROW_KIND_NAMES[row->kind]);
     for (size_t i = 0; i < COUNT_OF(PARTS); i++)
         if (PARTS[i].kinds >> row->kind & 1 &&
             (PARTS[i].fields != BEST_FIELDS || row->best.step >= 0))
-            ok = ok && fields_write(object, row, PARTS[i].fields, PARTS[i].count);
-    ok = ok && fields_write_metrics(object, &row->metrics);
+            fields_write(line, row, PARTS[i].fields, PARTS[i].count);
+    fields_write_metrics(line, &row->metrics);
     if (row->architecture[0])
-        ok = ok && cJSON_AddStringToObject(object, "architecture", row->architecture);
+        json_printf(line, "'architecture':%s", row->architecture);
     if (row->kind == ROW_TRAIN)
-        ok = ok && fields_write_mixture(object, row->mixture, row->blocks);
-    else if (!cJSON_HasObjectItem(object, BITS_PER_BYTE)) /* scripts find it in every score */
-        ok = ok && cJSON_AddNullToObject(object, BITS_PER_BYTE);
-    fields_print(line, object, ok);
+        fields_write_mixture(line, row->mixture, row->blocks);
+    else if (!isfinite(metrics_get(&row->metrics, BITS_PER_BYTE)))
+        json_printf(line, "%s:null", BITS_PER_BYTE); /* scripts find it in every score */
+    json_printf(line, "}\n");
 }
 
 void row_format_table(Buffer *line, const Row *row) {

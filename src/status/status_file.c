@@ -54,28 +54,21 @@ static const Field FIELDS[] = {
     VIEW(COUNT, samples),
 };
 
-static bool write_pending(cJSON *object, unsigned pending) {
-    cJSON *list = cJSON_AddArrayToObject(object, "pending");
-    for (Request request = 0; request < REQUEST_COUNT; request++)
-        if (pending >> request & 1)
-            cJSON_AddItemToArray(list, list ? cJSON_CreateString(REQUEST_NAMES[request]) : NULL);
-    return list;
-}
-
 void status_file_format(Buffer *text, const RunView *view) {
     const Status *status = &view->status;
-    cJSON *object = cJSON_CreateObject();
-    fields_print(
-        text, object,
-        cJSON_AddNumberToObject(object, "version", STATUS_VERSION) &&
-            cJSON_AddStringToObject(object, "state", run_state_name(status->state)) &&
-            cJSON_AddStringToObject(object, "phase", phase_name(status->phase)) &&
-            cJSON_AddStringToObject(object, "health", health_name(status->health.kind)) &&
-            cJSON_AddStringToObject(object, "architecture", status_stack(status)) &&
-            fields_write(object, view, FIELDS, COUNT_OF(FIELDS)) &&
-            fields_write_metrics(cJSON_AddObjectToObject(object, "metrics"), &status->metrics) &&
-            write_pending(object, status->pending) &&
-            fields_write_mixture(object, (const float *)status->mixture, status->blocks));
+    json_printf(text, "{'version':%d,'state':%s,'phase':%s,'health':%s,'architecture':%s",
+                STATUS_VERSION, run_state_name(status->state), phase_name(status->phase),
+                health_name(status->health.kind), status_stack(status));
+    fields_write(text, view, FIELDS, COUNT_OF(FIELDS));
+    json_printf(text, "'metrics':{");
+    fields_write_metrics(text, &status->metrics);
+    json_printf(text, "},'pending':[");
+    for (Request request = 0; request < REQUEST_COUNT; request++)
+        if (status->pending >> request & 1)
+            json_printf(text, "%s", REQUEST_NAMES[request]);
+    json_printf(text, "]");
+    fields_write_mixture(text, (const float *)status->mixture, status->blocks);
+    json_printf(text, "}\n");
 }
 
 static unsigned read_pending(const cJSON *object) {

@@ -84,6 +84,12 @@ void view_copy_text(char *target, size_t size, const char *text, Utf8Lines lines
     utf8_make_safe(target, lines);
 }
 
+SafeText safe_line(const char *text) {
+    SafeText safe;
+    view_copy_text(safe.text, sizeof safe.text, text, UTF8_ONE_LINE);
+    return safe;
+}
+
 int event_log_count(const EventLog *log) {
     return (int)MIN(log->total, EVENT_LOG_SIZE);
 }

@@ -138,41 +138,39 @@ static const Field TRIAL_FIELDS[] = {
     OF_TRIAL(REAL, penalty),      OF_TRIAL(FLAG, is_over_target),
 };
 
-static bool add_scores(cJSON *object, const char *key, const double *scores, int count) {
+static void add_scores(Buffer *text, const char *key, const double *scores, int count) {
     while (count > 0 && isnan(scores[count - 1]))
         count--;
-    return fields_add(object, key, cJSON_CreateDoubleArray(scores, count));
+    json_printf(text, "%s:[", key);
+    for (int i = 0; i < count; i++)
+        json_printf(text, "%g", scores[i]);
+    json_printf(text, "]");
 }
 
-static bool add_trial(cJSON *list, const Ledger *ledger, const Trial *trial, const char *state) {
-    cJSON *object = cJSON_CreateObject();
-    if (!fields_add(list, NULL, object))
-        return false;
-    bool ok = cJSON_AddStringToObject(object, "name", trial->name);
-    cJSON *values = cJSON_AddObjectToObject(object, "settings");
+static void add_trial(Buffer *text, const Ledger *ledger, const Trial *trial, const char *state) {
+    json_printf(text, "{'name':%s,'settings':{", trial->name);
     for (int axis = 0; axis < ledger->axis_count; axis++)
-        ok = ok && cJSON_AddStringToObject(values, OPTIONS[ledger->axes[axis].id].name,
-                                           ledger_value(ledger, trial, axis));
-    return ok && cJSON_AddStringToObject(object, "state", state) &&
-           add_scores(object, "heats", trial->heats, MAX_HEATS) &&
-           add_scores(object, "scores", trial->scores, MAX_SEEDS) &&
-           fields_write(object, trial, TRIAL_FIELDS,
-                        COUNT_OF(TRIAL_FIELDS) - (ledger->is_search ? 0 : SEARCH_FIELDS));
+        json_printf(text, "%s:%s", OPTIONS[ledger->axes[axis].id].name,
+                    ledger_value(ledger, trial, axis));
+    json_printf(text, "},'state':%s", state);
+    add_scores(text, "heats", trial->heats, MAX_HEATS);
+    add_scores(text, "scores", trial->scores, MAX_SEEDS);
+    fields_write(text, trial, TRIAL_FIELDS,
+                 COUNT_OF(TRIAL_FIELDS) - (ledger->is_search ? 0 : SEARCH_FIELDS));
+    json_printf(text, "}");
 }
 
 void ledger_format(Buffer *text, const Ledger *ledger, const char *const *states) {
-    cJSON *object = cJSON_CreateObject();
-    bool ok = cJSON_AddNumberToObject(object, "version", LEDGER_VERSION) &&
-              cJSON_AddStringToObject(object, "measure", measure_name(ledger->measure)) &&
-              fields_write(object, ledger, LEDGER_FIELDS, COUNT_OF(LEDGER_FIELDS));
-    cJSON *flags = cJSON_AddObjectToObject(object, "flags");
-    for (OptionId id = 0; ok && id < OPTION_COUNT; id++)
-        ok = !settings_is_given(&ledger->flags, id) ||
-             cJSON_AddStringToObject(flags, OPTIONS[id].name, option_text(&ledger->flags, id).text);
-    cJSON *list = cJSON_AddArrayToObject(object, "trials");
-    for (int i = 0; ok && i < ledger->count; i++)
-        ok = add_trial(list, ledger, &ledger->trials[i], states[i]);
-    fields_print(text, object, ok && flags && list);
+    json_printf(text, "{'version':%d,'measure':%s", LEDGER_VERSION, measure_name(ledger->measure));
+    fields_write(text, ledger, LEDGER_FIELDS, COUNT_OF(LEDGER_FIELDS));
+    json_printf(text, "'flags':{");
+    for (OptionId id = 0; id < OPTION_COUNT; id++)
+        if (settings_is_given(&ledger->flags, id))
+            json_printf(text, "%s:%s", OPTIONS[id].name, option_text(&ledger->flags, id).text);
+    json_printf(text, "},'trials':[");
+    for (int i = 0; i < ledger->count; i++)
+        add_trial(text, ledger, &ledger->trials[i], states[i]);
+    json_printf(text, "]}\n");
 }
 
 static void read_scores(double *scores, int count, const cJSON *object, const char *key) {

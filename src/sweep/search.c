@@ -159,36 +159,27 @@ void search_enter_stacks(Ledger *ledger, const RunOutcome *supernet) {
     flags->origins[OPTION_gradient_accumulation_steps] = ORIGIN_FLAG;
 }
 
-static bool add_stack(cJSON *stacks, const Ledger *ledger, const Trial *trial,
+static void add_stack(Buffer *text, const Ledger *ledger, const Trial *trial,
                       const Standing *standing) {
-    cJSON *stack = cJSON_CreateObject();
-    return fields_add(stacks, NULL, stack) &&
-           cJSON_AddStringToObject(stack, "architecture", ledger_value(ledger, trial, 0)) &&
-           cJSON_AddStringToObject(stack, "from", trial->from) &&
-           cJSON_AddBoolToObject(stack, "hand_made", strcmp(trial->from, FROM_SUPERNET) != 0) &&
-           cJSON_AddNumberToObject(stack, "cost", trial->cost) &&
-           cJSON_AddBoolToObject(stack, "within_target", !trial->is_over_target) &&
-           cJSON_AddNumberToObject(stack, "early_loss", trial->heats[0]) &&
-           cJSON_AddBoolToObject(stack, "blew_up", trial->has_blown_up) &&
-           cJSON_AddBoolToObject(stack, "dropped", standing->fate > FATE_FINISHED) &&
-           cJSON_AddNumberToObject(stack, measure_name(ledger->measure),
-                                   standing->runs ? measure_shown(ledger->measure, standing->score)
-                                                  : NAN) &&
-           fields_add(stack, "losses", cJSON_CreateDoubleArray(trial->scores, standing->runs));
+    json_printf(text, "{'architecture':%s,'from':%s,'hand_made':%i,'cost':%g,'within_target':%i",
+                ledger_value(ledger, trial, 0), trial->from,
+                strcmp(trial->from, FROM_SUPERNET) != 0, trial->cost, !trial->is_over_target);
+    json_printf(text, "'early_loss':%g,'blew_up':%i,'dropped':%i,%s:%g,'losses':[", trial->heats[0],
+                trial->has_blown_up, standing->fate > FATE_FINISHED, measure_name(ledger->measure),
+                standing->runs ? measure_shown(ledger->measure, standing->score) : NAN);
+    for (int run = 0; run < standing->runs; run++)
+        json_printf(text, "%g", trial->scores[run]);
+    json_printf(text, "]}");
 }
 
 void search_format(Buffer *text, const Ledger *ledger, const Schedule *schedule) {
-    cJSON *object = cJSON_CreateObject();
-    bool ok = cJSON_AddNumberToObject(object, "version", RESULT_VERSION) &&
-              cJSON_AddNumberToObject(object, "target_cost", ledger->flags.target_cost);
+    json_printf(text, "{'version':%d,'target_cost':%g", RESULT_VERSION, ledger->flags.target_cost);
     if (ledger->winner_run[0])
-        ok = ok &&
-             cJSON_AddStringToObject(object, "winner",
-                                     ledger_value(ledger, &ledger->trials[schedule->winner], 0)) &&
-             cJSON_AddStringToObject(object, "winner_run", ledger->winner_run) &&
-             cJSON_AddBoolToObject(object, "lead_is_clear", verdict_is_clear(ledger, schedule));
-    cJSON *stacks = cJSON_AddArrayToObject(object, "stacks");
+        json_printf(text, "'winner':%s,'winner_run':%s,'lead_is_clear':%i",
+                    ledger_value(ledger, &ledger->trials[schedule->winner], 0), ledger->winner_run,
+                    verdict_is_clear(ledger, schedule));
+    json_printf(text, "'stacks':[");
     for (int i = 1; i < ledger->count; i++)
-        ok = ok && add_stack(stacks, ledger, &ledger->trials[i], &schedule->standings[i]);
-    fields_print(text, object, ok);
+        add_stack(text, ledger, &ledger->trials[i], &schedule->standings[i]);
+    json_printf(text, "]}\n");
 }

@@ -29,12 +29,11 @@ static void parse_as(CommandId command, const char *const *arguments) {
     Error error;
     bool ok = flags_parse(&line, command, arguments, &context, &error);
     if (ok && line.action == ACTION_RUN) {
-        const Invocation *invocation = &line.invocation;
-        assert(invocation->word_count >= COMMANDS[command].min_words &&
-               invocation->word_count <= COMMANDS[command].max_words);
-        ok = settings_preset(&settings, settings_choose_preset(&invocation->flags), &error);
+        assert(line.word_count >= COMMANDS[command].min_words &&
+               line.word_count <= COMMANDS[command].max_words);
+        ok = settings_preset(&settings, settings_choose_preset(&line.flags), &error);
         assert(ok);
-        settings_overlay(&settings, &invocation->flags);
+        settings_overlay(&settings, &line.flags);
         ok = settings_resolve(&settings, &error);
         assert(!ok || settings.proj_dims.count == settings.cutoffs.count);
     }

@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 static CommandLine line;
-static const Settings *const flags = &line.invocation.flags;
+static const Settings *const flags = &line.flags;
 static Error error;
 static int warnings;
 
@@ -50,9 +50,9 @@ static void every_form_of_a_flag_works(void **state) {
                 !settings_is_given(flags, OPTION_num_heads));
 
     accept(EVAL, "--json", "-", "--", "--per_line");
-    assert_true(flags->json && !flags->per_line && line.invocation.word_count == 2);
-    assert_string_equal(line.invocation.words[0], "-");
-    assert_string_equal(line.invocation.words[1], "--per_line");
+    assert_true(flags->json && !flags->per_line && line.word_count == 2);
+    assert_string_equal(line.words[0], "-");
+    assert_string_equal(line.words[1], "--per_line");
     refuse("--seed needs a value", TRAIN, "--seed");
 }
 
@@ -115,7 +115,7 @@ static void words_are_counted(void **state) {
     refuse("empty name", TRAIN, "");
     refuse("typographic dash", TRAIN, "\u2013seed=1");
     accept(WATCH, "a", "b", "--once", "c");
-    assert_int_equal(line.invocation.word_count, 3);
+    assert_int_equal(line.word_count, 3);
     accept(EVAL, "--unknown", "--help");
     assert_int_equal(line.action, ACTION_HELP);
 }
@@ -129,7 +129,7 @@ static void flag_files_expand_in_place(void **state) {
     assert_true(flags->seed == 2 && flags->d_model == 8 && flags->d_ffn == 7 &&
                 flags->seq_len == 4);
     assert_string_equal(flags->run_dir, "\"x\" # y");
-    assert_string_equal(line.invocation.words[0], "a.txt");
+    assert_string_equal(line.words[0], "a.txt");
     assert_int_equal(warnings, 1);
 
     scratch_text("empty", "");

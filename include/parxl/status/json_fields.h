@@ -1,4 +1,4 @@
-/* Structs to and from JSON objects, by a table of their fields. */
+/* JSON from a format, and structs to and from JSON objects by a table of their fields. */
 #ifndef PARXL_STATUS_JSON_FIELDS_H
 #define PARXL_STATUS_JSON_FIELDS_H
 
@@ -10,6 +10,11 @@
 #include <cJSON.h>
 #include <stdbool.h>
 #include <stddef.h>
+
+/* Appends JSON, after a comma if it follows a value. In the format ' stands for ", %s gives a
+ * string, %g a double, %d an int and %i a bool. NULL, and a double that is not finite, give null.
+ */
+void json_printf(Buffer *out, const char *format, ...) PRINTF_LIKE(2);
 
 typedef enum {
     FIELD_COUNT, /* int64_t, from 0 to 1e15 */
@@ -28,11 +33,12 @@ typedef struct {
 #define FIELD(type, Struct, key, member)                                                           \
     { key, FIELD_##type, offsetof(Struct, member), sizeof(((Struct *)0)->member) }
 
-/* The writers return false if memory is short, as they do for a NULL object. */
-bool fields_write(cJSON *object, const void *source, const Field *fields, size_t count);
-bool fields_write_mixture(cJSON *object, const float *mixture, int blocks);
-/* Each finite one under its name, unless the object has that key. */
-bool fields_write_metrics(cJSON *object, const Metrics *metrics);
+/* These add to an object that is open. */
+void fields_write(Buffer *out, const void *source, const Field *fields, size_t count);
+void fields_write_mixture(Buffer *out, const float *mixture, int blocks);
+/* Each finite one under its name. */
+void fields_write_metrics(Buffer *out, const Metrics *metrics);
+
 /* Takes over the item, which may be NULL, also where it fails. `key` is NULL for a list. */
 bool fields_add(cJSON *parent, const char *key, cJSON *item);
 /* Appends the object as one line, and frees it. `text` fails unless the object `is_whole`. */

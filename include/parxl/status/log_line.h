@@ -1,4 +1,4 @@
-/* The lines of headless output and training.log. */
+/* Lines of text for people: those of headless output and training.log, and the wrapping of any. */
 #ifndef PARXL_STATUS_LOG_LINE_H
 #define PARXL_STATUS_LOG_LINE_H
 
@@ -6,9 +6,16 @@
 #include "parxl/base/format.h"
 #include "parxl/status/view.h"
 
-#include <stdbool.h>
-
 #define WARNING_PREFIX "warning: "
+
+/* The columns that safe text takes on a terminal. */
+int line_columns(const char *text);
+/* Appends a space and the word; or where that would pass `width`, the word on a new line at column
+ * `indent`. A word that comes to stand at that column gets no space. */
+void line_add_word(Buffer *out, int indent, int width, const char *word);
+/* The same for each word of one line of text. It breaks a word that no line can hold, so a line
+ * needs room for any character. */
+void line_add_words(Buffer *out, int indent, int width, const char *text);
 
 Formatted log_line_perplexity(double perplexity);
 /* The name and the value of each that stands alone, after the separator. */

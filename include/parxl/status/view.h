@@ -150,6 +150,13 @@ const char *status_stack(const Status *status);
 /* Copies as much of the text as fits in whole characters, and makes it safe. */
 void view_copy_text(char *target, size_t size, const char *text, Utf8Lines lines);
 
+typedef struct {
+    char text[PATH_SIZE];
+} SafeText;
+
+/* The same as a value, on one line. */
+SafeText safe_line(const char *text);
+
 /* A "name = value" line for each key of a config.json that concerns its objective. */
 void settings_text_from_json(char text[SETTINGS_TEXT_SIZE], const char *json);
 
