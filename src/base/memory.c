@@ -40,14 +40,18 @@ void *memory_array(size_t count, size_t size) {
     return memset(array, 0, bytes);
 }
 
+static char *first_line(const Arena *arena) {
+    return arena->base + -(uintptr_t)arena->base % CACHE_LINE;
+}
+
 void *arena_take(Arena *arena, size_t count, size_t size) {
-    char *slice = arena->base ? arena->base + arena->used : NULL;
+    char *slice = arena->base ? first_line(arena) + arena->used : NULL;
     if (__builtin_add_overflow(arena->used, padded_bytes(count, size), &arena->used) ||
         __builtin_add_overflow(arena->used, RED_ZONE, &arena->used))
         arena->used = SIZE_MAX;
     if (slice) /* so that AddressSanitizer sees a slice's end */
         ASAN_POISON_MEMORY_REGION(slice + count * size,
-                                  arena->base + arena->used - slice - count * size);
+                                  first_line(arena) + arena->used - slice - count * size);
     return slice;
 }
 
@@ -56,8 +60,13 @@ void *arena_keep(Arena *arena, const void *value, size_t size) {
     return kept ? memcpy(kept, value, size) : NULL;
 }
 
+/* calloc() leaves a large block untouched, so each page is first written by the thread that uses
+ * it, and one that nobody uses costs nothing. */
 void *arena_commit(Arena *arena) {
-    arena->base = memory_array(arena->used, 1);
+    size_t bytes = padded_bytes(arena->used, 1);
+    arena->base = bytes == SIZE_MAX ? NULL : calloc(1, bytes + CACHE_LINE);
+    if (arena->base)
+        prefer_huge_pages(arena->base, bytes);
     arena->used = 0;
     return arena->base;
 }

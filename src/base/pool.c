@@ -1,5 +1,6 @@
-/* A waiting thread yields for a short while before it sleeps: the gaps inside a training step are
- * shorter than a wake-up, while a paused run must leave the cores idle. */
+/* Jobs are numbered across all calls, so a thread that comes late cannot take one of a call that is
+ * over. A waiting thread spins through the short gaps inside a step, and then sleeps: that frees
+ * its core for a thread that shares its own with another program. */
 #include "parxl/base/pool.h"
 
 #include "parxl/base/clock.h"
@@ -7,12 +8,11 @@
 #include "parxl/base/thread.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
-static const double SECONDS_BEFORE_SLEEP = 0.002;
+static const double SECONDS_BEFORE_SLEEP = 0.0002;
 
 typedef struct {
     Pool *pool;
@@ -20,86 +20,110 @@ typedef struct {
     int index;
 } Member;
 
+/* A number that only grows, and those who sleep until it has. */
+typedef struct {
+    atomic_ullong value;
+    pthread_cond_t grown;
+} Counter;
+
 struct Pool {
     pthread_mutex_t mutex;
-    pthread_cond_t changed;
-    atomic_ulong started;  /* tasks handed out */
-    atomic_ulong finished; /* tasks finished, summed over the members */
-    PoolTask task;         /* NULL sends the members home */
+    Counter offered, done;
+    atomic_ullong taken;
+    /* These hold from an offer until its last job is done. */
+    unsigned long long first;
+    PoolJob job;
     void *context;
+    atomic_bool is_closing;
     int count;
-    Member members[]; /* the workers after the caller */
+    Member members[]; /* the threads after the caller */
 };
 
-static void await(Pool *pool, atomic_ulong *counter, unsigned long target) {
+static void await(Pool *pool, Counter *counter, unsigned long long target) {
     double deadline = clock_seconds() + SECONDS_BEFORE_SLEEP;
-    while (atomic_load(counter) < target && clock_seconds() < deadline)
-        sched_yield();
+    while (clock_seconds() < deadline)
+        if (counter->value >= target)
+            return;
     pthread_mutex_lock(&pool->mutex);
-    while (atomic_load(counter) < target)
-        pthread_cond_wait(&pool->changed, &pool->mutex);
+    while (counter->value < target)
+        pthread_cond_wait(&counter->grown, &pool->mutex);
     pthread_mutex_unlock(&pool->mutex);
 }
 
-static unsigned long advance(Pool *pool, atomic_ulong *counter) {
+static void wake(Pool *pool, Counter *counter) {
     pthread_mutex_lock(&pool->mutex);
-    unsigned long value = atomic_fetch_add(counter, 1) + 1;
-    pthread_cond_broadcast(&pool->changed);
+    pthread_cond_broadcast(&counter->grown);
     pthread_mutex_unlock(&pool->mutex);
-    return value;
+}
+
+/* Returns the number of the next job, which has not been offered yet. */
+static unsigned long long take_jobs(Pool *pool, int thread) {
+    unsigned long long next = pool->taken;
+    while (next < pool->offered.value && !pool->is_closing)
+        if (atomic_compare_exchange_weak(&pool->taken, &next, next + 1)) {
+            pool->job(pool->context, (int)(next - pool->first), thread);
+            if (++pool->done.value == pool->offered.value && thread > 0)
+                wake(pool, &pool->done);
+            next = pool->taken;
+        }
+    return next;
 }
 
 static void *serve(void *argument) {
     const Member *member = argument;
     Pool *pool = member->pool;
-    for (unsigned long round = 1;; round++) {
-        await(pool, &pool->started, round);
-        if (!pool->task)
-            return NULL;
-        pool->task(pool->context, member->index);
-        advance(pool, &pool->finished);
-    }
+    while (!pool->is_closing)
+        await(pool, &pool->offered, take_jobs(pool, member->index) + 1);
+    return NULL;
 }
 
-Pool *pool_create(int workers, Error *error) {
-    Pool *pool = memory_array(1, sizeof *pool + (size_t)workers * sizeof(Member));
+Pool *pool_create(int threads, Error *error) {
+    Pool *pool = memory_array(1, sizeof *pool + (size_t)threads * sizeof(Member));
     if (!pool || pthread_mutex_init(&pool->mutex, NULL) ||
-        pthread_cond_init(&pool->changed, NULL)) {
+        pthread_cond_init(&pool->offered.grown, NULL) ||
+        pthread_cond_init(&pool->done.grown, NULL)) {
         free(pool);
         error_out_of_memory(error, "the worker threads");
         return NULL;
     }
     int cause = 0;
-    while (!cause && pool->count < workers - 1) {
+    while (!cause && pool->count < threads - 1) {
         Member *member = &pool->members[pool->count];
         *member = (Member){.pool = pool, .index = pool->count + 1};
         cause = thread_start(&member->thread, serve, member);
         pool->count += !cause;
     }
     if (cause) {
-        error_set(error, "cannot start %d threads: %s. Lower --threads.", workers, strerror(cause));
+        error_set(error, "cannot start %d threads: %s. Lower --threads.", threads, strerror(cause));
         pool_free(pool);
         return NULL;
     }
     return pool;
 }
 
-void pool_run(Pool *pool, PoolTask task, void *context) {
-    pool->task = task;
+void pool_run(Pool *pool, int count, PoolJob job, void *context) {
+    if (count == 1) {
+        job(context, 0, 0);
+        return;
+    }
+    pool->first = pool->offered.value;
+    pool->job = job;
     pool->context = context;
-    unsigned long round = advance(pool, &pool->started);
-    task(context, 0);
-    await(pool, &pool->finished, round * (unsigned long)pool->count);
+    pool->offered.value += count;
+    wake(pool, &pool->offered);
+    await(pool, &pool->done, take_jobs(pool, 0));
 }
 
 void pool_free(Pool *pool) {
     if (!pool)
         return;
-    pool->task = NULL;
-    advance(pool, &pool->started);
+    pool->is_closing = true;
+    pool->offered.value++;
+    wake(pool, &pool->offered);
     for (int i = 0; i < pool->count; i++)
         pthread_join(pool->members[i].thread, NULL);
-    pthread_cond_destroy(&pool->changed);
+    pthread_cond_destroy(&pool->offered.grown);
+    pthread_cond_destroy(&pool->done.grown);
     pthread_mutex_destroy(&pool->mutex);
     free(pool);
 }

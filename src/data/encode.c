@@ -9,7 +9,6 @@
 #include "parxl/base/spool.h"
 #include "parxl/tokenizer/row.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -193,7 +192,6 @@ typedef struct {
     RowCut cut;
     Pool *pool;
     int workers, chunk_count;
-    atomic_int next_chunk;
     Workspace workspaces[MAX_WORKERS];
     Chunk chunks[MAX_WORKERS * CHUNKS_A_WORKER];
 } Encoder;
@@ -204,19 +202,17 @@ static bool report(const Encoder *encoder, size_t done, Error *error) {
                             (double)done / (double)job->content->bytes.size, error);
 }
 
-static void encode_chunks(void *context, int worker) {
+static void encode_chunk(void *context, int i, int worker) {
     Encoder *encoder = context;
-    for (int i; (i = atomic_fetch_add(&encoder->next_chunk, 1)) < encoder->chunk_count;) {
-        Chunk *chunk = &encoder->chunks[i];
-        buffer_truncate(&chunk->ids, 0);
-        Workspace *workspace = &encoder->workspaces[worker];
-        chunk->shortened = 0;
-        chunk->ok = encoder->job->row_length
-                        ? row_cut_text(&encoder->cut, workspace, &chunk->ids, &chunk->shortened,
-                                       chunk->text, chunk->size, &chunk->error)
-                        : vocabulary_encode(encoder->job->vocabulary, workspace, &chunk->ids,
-                                            chunk->text, chunk->size, &chunk->error);
-    }
+    Chunk *chunk = &encoder->chunks[i];
+    buffer_truncate(&chunk->ids, 0);
+    Workspace *workspace = &encoder->workspaces[worker];
+    chunk->shortened = 0;
+    chunk->ok = encoder->job->row_length
+                    ? row_cut_text(&encoder->cut, workspace, &chunk->ids, &chunk->shortened,
+                                   chunk->text, chunk->size, &chunk->error)
+                    : vocabulary_encode(encoder->job->vocabulary, workspace, &chunk->ids,
+                                        chunk->text, chunk->size, &chunk->error);
 }
 
 static bool write_chunks(Encoder *encoder, Part part, Error *error) {
@@ -248,8 +244,7 @@ static bool encode_text(Encoder *encoder, Part part, size_t start, size_t end, E
             at += encoder->chunks[count].size;
         }
         encoder->chunk_count = count;
-        atomic_store(&encoder->next_chunk, 0);
-        pool_run(encoder->pool, encode_chunks, encoder);
+        pool_run(encoder->pool, count, encode_chunk, encoder);
         if (!write_chunks(encoder, part, error))
             return false;
     }

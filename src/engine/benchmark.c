@@ -158,10 +158,11 @@ static bool time_steps(Benchmark *result, Engine *engine, Batch *batch, Error *e
     return true;
 }
 
-static void run_sgemm(void *matrices, int thread) {
+static void run_sgemm(void *matrices, int index, int thread) {
+    (void)thread;
     size_t size = (size_t)SGEMM_SIDE * SGEMM_SIDE;
     const float *factor = matrices;
-    blas_multiply(&(Product){.c = (float *)matrices + (thread + 1) * size,
+    blas_multiply(&(Product){.c = (float *)matrices + (index + 1) * size,
                              .a = factor,
                              .b = factor,
                              .m = SGEMM_SIDE,
@@ -187,7 +188,7 @@ static bool time_sgemm(Benchmark *result, const Engine *engine, Error *error) {
     double best = INFINITY;
     for (int round = 0; round < SGEMM_ROUNDS; round++) {
         double start = clock_seconds();
-        pool_run(engine->pool, run_sgemm, matrices);
+        pool_run(engine->pool, engine->threads, run_sgemm, matrices);
         best = fmin(best, clock_seconds() - start);
     }
     result->sgemm_flops = 2.0 * (double)size * SGEMM_SIDE * engine->threads * ranks_count() / best;

@@ -30,7 +30,8 @@ static void lay_out_training(Engine *engine, const EngineSpec *spec) {
         workers_lay_out(&engine->teacher, &engine->arena, spec->teacher, s, shape, workers, passes);
         workers_use_products(&engine->teacher, &engine->arena, precision_products(s));
     }
-    updater_lay_out(&engine->updater, &engine->arena, spec->model, s, workers, engine->threads);
+    updater_lay_out(&engine->updater, &engine->arena, spec->model, s, engine->learner.lanes,
+                    engine->threads);
     engine->state = arena_take(&engine->arena,
                                (size_t)spec->model->tensor_count * OPTIMIZER_SLOTS + OTHER_STATE,
                                sizeof(StateTensor));

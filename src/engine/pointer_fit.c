@@ -3,7 +3,6 @@
 #include "pointer_fit.h"
 
 #include <math.h>
-#include <stdatomic.h>
 
 /* Each number that is fitted on n targets flatters their loss by about 1 / n. To stay under 0.2%,
  * few targets fit only the bias, and then the sharpness. The rest keep their usual values. */
@@ -29,7 +28,6 @@ typedef struct {
     int count;
     int numbers; /* that are fitted */
     Trial best[FIT_TRIES];
-    atomic_int next;
 } Fit;
 
 static Trial measure(const Fit *fit, int try, double bias, double slope) {
@@ -72,20 +70,19 @@ static Trial descend(const Fit *fit, int try) {
     return t;
 }
 
-static void take_tries(void *context, int thread) {
+static void take_try(void *context, int try, int thread) {
     Fit *fit = context;
     (void)thread;
-    for (int try; (try = atomic_fetch_add(&fit->next, 1)) < FIT_TRIES;)
-        fit->best[try] = descend(fit, try);
+    fit->best[try] = descend(fit, try);
 }
 
 PointerNumbers pointer_fit(const FitGroup *groups, int count, Pool *pool) {
     int targets = 0;
     for (int i = 0; i < count; i++)
         targets += groups[i].count;
-    Fit fit = {groups, count, targets / TARGETS_A_NUMBER, .next = 0};
+    Fit fit = {groups, count, .numbers = targets / TARGETS_A_NUMBER};
     if (fit.numbers >= 2)
-        pool_run(pool, take_tries, &fit);
+        pool_run(pool, FIT_TRIES, take_try, &fit);
     else
         fit.best[USUAL_TRY] = descend(&fit, USUAL_TRY);
     Trial best = {0};

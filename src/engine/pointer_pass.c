@@ -6,7 +6,6 @@
 #include "engine_parts.h"
 #include "pointer_fit.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -82,29 +81,26 @@ typedef struct {
     int from, to;
     int in_row, all; /* groups */
     int wanted;      /* of those, at even distances */
-    atomic_int next;
 } Stretch;
 
-static void take_groups(void *context, int thread) {
+static void take_group(void *context, int i, int thread) {
     Stretch *stretch = context;
     PointerPass *pass = stretch->pass;
     float *scratch = pass->scratch + thread * pointer_scratch_size(pass->pointer.width);
     unsigned long mode = kernels_enter();
-    for (int i; (i = atomic_fetch_add(&stretch->next, 1)) < stretch->wanted;) {
-        int group = (int)((int64_t)i * stretch->all / stretch->wanted);
-        int column = stretch->from + group % stretch->in_row * POINTER_PLACES;
-        int count = MIN(POINTER_PLACES, stretch->to - column);
-        size_t first = (size_t)(group / stretch->in_row) * pass->stride + column;
-        while (count > 0 && pass->text.next[first + count - 1] == BATCH_NO_TARGET)
-            count--;
-        if (pass->fits) {
-            pass->groups[i].count = count;
-            pass->groups[i].losses = pass->losses + first;
-            pointer_sums(pass->groups[i].sums[0], scratch, &pass->pointer, pass->text, first, count,
-                         FIT_SHARPNESSES, FIT_TRIES);
-        } else {
-            pointer_mix(pass->mixed + first, scratch, &pass->pointer, pass->text, first, count);
-        }
+    int group = (int)((int64_t)i * stretch->all / stretch->wanted);
+    int column = stretch->from + group % stretch->in_row * POINTER_PLACES;
+    int count = MIN(POINTER_PLACES, stretch->to - column);
+    size_t first = (size_t)(group / stretch->in_row) * pass->stride + column;
+    while (count > 0 && pass->text.next[first + count - 1] == BATCH_NO_TARGET)
+        count--;
+    if (pass->fits) {
+        pass->groups[i].count = count;
+        pass->groups[i].losses = pass->losses + first;
+        pointer_sums(pass->groups[i].sums[0], scratch, &pass->pointer, pass->text, first, count,
+                     FIT_SHARPNESSES, FIT_TRIES);
+    } else {
+        pointer_mix(pass->mixed + first, scratch, &pass->pointer, pass->text, first, count);
     }
     kernels_leave(mode);
 }
@@ -112,8 +108,8 @@ static void take_groups(void *context, int thread) {
 /* Returns how many groups it took. */
 static int run_stretch(PointerPass *pass, int from, int to) {
     int in_row = CEIL_DIV(MAX(to - from, 0), POINTER_PLACES), all = in_row * pass->rows;
-    Stretch stretch = {pass, from, to, in_row, all, pass->fits ? MIN(all, FIT_GROUPS) : all, 0};
-    pool_run(pass->engine->pool, take_groups, &stretch);
+    Stretch stretch = {pass, from, to, in_row, all, pass->fits ? MIN(all, FIT_GROUPS) : all};
+    pool_run(pass->engine->pool, stretch.wanted, take_group, &stretch);
     return stretch.wanted;
 }
 

@@ -8,7 +8,6 @@
 
 #include <float.h>
 #include <math.h>
-#include <stdatomic.h>
 #include <string.h>
 
 enum { JOB_FLOATS = 1 << 15, CACHED_FLOATS = 1 << 11 };
@@ -33,14 +32,13 @@ static void list_jobs(Updater *u) {
     }
 }
 
-void updater_lay_out(Updater *u, Arena *arena, Model *model, const Settings *s, int workers,
+void updater_lay_out(Updater *u, Arena *arena, Model *model, const Settings *s, int lanes,
                      int threads) {
     OptimizerTraits traits = optimizer_traits(s->opt_name, ROLE_BIAS);
     u->model = model;
     u->settings = s;
-    u->workers = workers;
-    u->gradients = arena_take(arena, workers, sizeof(float *));
-    for (int i = 0; i < workers; i++) {
+    u->gradients = arena_take(arena, lanes, sizeof(float *));
+    for (int i = 0; i < lanes; i++) {
         float *own = arena_take(arena, i ? model->layout->dense_size : model->size, sizeof(float));
         if (u->gradients)
             u->gradients[i] = own;
@@ -75,7 +73,10 @@ static bool is_summed(const Updater *u, const UpdateJob *job) {
     return has_gradient(u, job) && job->offset < u->model->layout->dense_size;
 }
 
-static void sum_job(Updater *u, UpdateJob *job, int thread) {
+static void sum_job(void *updater, int index, int thread) {
+    const Updater *u = updater;
+    UpdateJob *job = &u->jobs[index];
+    unsigned long mode = kernels_enter();
     (void)thread;
     job->squares = 0;
     for (size_t done = 0; is_summed(u, job) && done < job->count; done += CACHED_FLOATS) {
@@ -85,9 +86,12 @@ static void sum_job(Updater *u, UpdateJob *job, int thread) {
             kernels->combine(sum, 1, sum, 1, u->gradients[i] + at, count);
         job->squares += kernels->dot(sum, sum, count);
     }
+    kernels_leave(mode);
 }
 
-static void update_job(Updater *u, UpdateJob *job, int thread) {
+static void update_job(void *updater, int index, int thread) {
+    const Updater *u = updater;
+    const UpdateJob *job = &u->jobs[index];
     const Settings *s = u->settings;
     const Tensor *tensor = job->tensor;
     double lr = u->plan->lr;
@@ -104,26 +108,14 @@ static void update_job(Updater *u, UpdateJob *job, int thread) {
     update.gradient = u->gradients[0] + job->offset;
     update.count = job->count;
     update.gradient_scale = u->gradient_scale;
+    unsigned long mode = kernels_enter();
     if (update.rule == RULE_MUON)
         muon_apply(update, tensor, precision_products(s), u->scratch + thread * u->scratch_size);
     else
         kernels->update(&update);
+    kernels_leave(mode);
     if (tensor->role == ROLE_LOG_TAU)
         update.weights[0] = fmaxf(update.weights[0], (float)log(LOWEST_TAU));
-}
-
-typedef struct {
-    Updater *updater;
-    void (*run)(Updater *, UpdateJob *, int thread);
-    atomic_int next;
-} Queue;
-
-static void take_jobs(void *context, int thread) {
-    Queue *queue = context;
-    unsigned long mode = kernels_enter();
-    for (int i; (i = atomic_fetch_add(&queue->next, 1)) < queue->updater->job_count;)
-        queue->run(queue->updater, &queue->updater->jobs[i], thread);
-    kernels_leave(mode);
 }
 
 /* One message for each run of neighbouring tensors that have a gradient. */
@@ -168,16 +160,15 @@ static double sum_embedding_table(const Updater *u, const Batch *batch) {
 double updater_sum(Updater *u, Pool *pool, const Route *route, const Batch *batch) {
     double squares = 0;
     u->route = route;
-    u->addends = u->workers;
     if (ranks_own() == 0)
         route_cost_backward(u->gradients[0], u->model, u->settings);
     if (ranks_count() > 1) {
         if (u->addends > 1)
-            pool_run(pool, take_jobs, &(Queue){u, sum_job, 0});
+            pool_run(pool, u->job_count, sum_job, u);
         sum_over_ranks(u);
         u->addends = 1;
     }
-    pool_run(pool, take_jobs, &(Queue){u, sum_job, 0});
+    pool_run(pool, u->job_count, sum_job, u);
     for (int i = 0; i < u->job_count; i++)
         squares += u->jobs[i].squares;
     if (!u->model->layout->has_sparse_embeddings)
@@ -191,5 +182,5 @@ void updater_apply(Updater *u, Pool *pool, const StepPlan *plan, double norm) {
     u->plan = plan;
     u->gradient_scale = limit > 0 && norm > limit ? (float)(limit / norm) : 1;
     u->arch_updates += plan->searches;
-    pool_run(pool, take_jobs, &(Queue){u, update_job, 0});
+    pool_run(pool, u->job_count, update_job, u);
 }

@@ -1,4 +1,4 @@
-/* From the workers' gradients to new weights: sum, norm, clip and update, shared out in jobs whose
+/* From the lanes' gradients to new weights: sum, norm, clip and update, shared out in jobs whose
  * results do not depend on who takes them. */
 #ifndef PARXL_ENGINE_UPDATER_H
 #define PARXL_ENGINE_UPDATER_H
@@ -19,8 +19,7 @@ typedef struct {
 typedef struct {
     Model *model;
     const Settings *settings;
-    int workers;
-    float **gradients;  /* a worker each; the first also takes the sum, and untied embeddings' */
+    float **gradients;  /* a lane each; the first also takes the sum, and untied embeddings' */
     float *d_embedded;  /* (batch_size * seq_len, D), for a language model */
     int32_t *scattered; /* the ids whose rows of untied embeddings hold a gradient */
     float *slots[OPTIMIZER_SLOTS];
@@ -32,14 +31,14 @@ typedef struct {
     /* The step in hand. */
     const Route *route;
     const StepPlan *plan;
-    int addends;
+    int addends; /* the lanes that have had a pass */
     float gradient_scale;
 } Updater;
 
 void updater_lay_out(Updater *updater, Arena *arena, Model *model, const Settings *settings,
-                     int workers, int threads);
+                     int lanes, int threads);
 
-/* Sums the gradients of all workers and ranks into the first, and returns the squared norm. */
+/* Sums the gradients of all lanes and ranks into the first, and returns the squared norm. */
 double updater_sum(Updater *updater, Pool *pool, const Route *route, const Batch *batch);
 void updater_apply(Updater *updater, Pool *pool, const StepPlan *plan, double norm);
 

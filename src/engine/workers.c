@@ -3,10 +3,13 @@
 #include "parxl/base/random.h"
 #include "parxl/engine/ranks.h"
 
+#include <limits.h>
 #include <string.h>
 
 /* A pass this large uses the matrix products well; a larger one only falls out of the cache. */
 enum { PASS_TOKENS = 384 };
+/* A worker's share is cut in two, so that another can take a half, if the halves are this large. */
+enum { LEAST_HALF = 128 };
 
 static bool is_encoder(const Workers *team) {
     return OBJECTIVE_TRAITS[team->model->shape.objective].reads_rows;
@@ -21,7 +24,15 @@ void workers_lay_out(Workers *team, Arena *arena, const Model *model, const Sett
     team->settings = settings;
     team->workers = workers;
     team->shape = whole;
-    team->shape.rows = CEIL_DIV(own_rows, MAX(passes, CEIL_DIV(own_rows, fitting)));
+    passes = MAX(passes, CEIL_DIV(own_rows, fitting));
+    if (workers > 1 && own_rows / 2 * whole.length >= LEAST_HALF)
+        passes = MAX(passes, 2);
+    team->shape.rows = CEIL_DIV(own_rows, passes);
+    /* The spare lanes are what lets a quick worker take more than its share. */
+    team->lanes = whole.trains ? workers + (workers > 1 && passes > 1 ? CEIL_DIV(workers, 2) : 0)
+                               : whole.rows;
+    team->shares = arena_take(arena, whole.rows, sizeof(Share));
+    team->turns = arena_take(arena, team->lanes, sizeof(atomic_int));
     team->passes = arena_take(arena, workers, sizeof(Pass));
     for (int i = 0; i < workers; i++) {
         Pass measured = {0}, *pass = team->passes ? &team->passes[i] : &measured;
@@ -48,20 +59,19 @@ size_t workers_row_memory(const Workers *team) {
     return (size_t)team->model->blocks * team->shape.memory * team->model->shape.d_model;
 }
 
-static void pack_weights(void *context, int thread) {
+static void pack_weights(void *context, int part, int thread) {
     Workers *team = context;
-    if (thread < team->workers)
-        packed_refresh(&team->view, &team->route, thread, team->workers);
+    (void)thread;
+    packed_refresh(&team->view, &team->route, part, team->workers);
 }
 
-static void prepare_branches(void *context, int thread) {
+static void prepare_block(void *context, int block, int thread) {
     Workers *team = context;
     unsigned long mode = kernels_enter();
-    for (int block = 0, turn = 0; block < team->model->all_blocks; block++)
-        for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
-            if (team->route.blocks[block].runs[branch] && BRANCH_CODES[branch]->prepare &&
-                turn++ % team->workers == thread)
-                BRANCH_CODES[branch]->prepare(team->prepared[branch], &team->view, block);
+    (void)thread;
+    for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
+        if (team->route.blocks[block].runs[branch] && BRANCH_CODES[branch]->prepare)
+            BRANCH_CODES[branch]->prepare(team->prepared[branch], &team->view, block);
     kernels_leave(mode);
 }
 
@@ -75,8 +85,8 @@ static void begin_batch(Workers *team, Pool *pool, const Batch *batch) {
     team->view = *team->model;
     team->view.packed = team->packed;
     if (team->packed)
-        pool_run(pool, pack_weights, team);
-    pool_run(pool, prepare_branches, team);
+        pool_run(pool, team->workers, pack_weights, team);
+    pool_run(pool, team->model->all_blocks, prepare_block, team);
 }
 
 static void end_batch(Workers *team) {
@@ -118,13 +128,15 @@ static void clear_sums(float *gradient, const Model *model) {
             memset(gradient + t->offset, 0, tensor_size(t) * sizeof(float));
 }
 
-static void learn(Workers *team, int worker, Share rows, bool is_first) {
+static void learn(Workers *team, int worker, int index) {
+    const Share rows = team->shares[index];
+    const bool is_first = index < team->lanes;
     const Settings *s = team->settings;
     Segment segment = segment_of(team, rows);
     Segment taught = team->teacher ? segment_of(team->teacher, rows) : segment;
     Lesson lesson = {
         .settings = s,
-        .gradient = {team->updater->gradients[worker], .accumulate = !is_first},
+        .gradient = {team->updater->gradients[index % team->lanes], .accumulate = !is_first},
         .batch_targets = is_encoder(team) ? team->ragged.target_count : team->targets,
         .batch_tokens = team->ragged.token_count,
         .batch_labels = team->ragged.label_count,
@@ -153,32 +165,60 @@ static void score(Workers *team, Pass *pass, Share rows) {
     memcpy(team->losses + first, pass->losses, tokens * sizeof(float));
 }
 
-static void run_passes(void *context, int worker) {
+/* As many passes for each worker, so that equal workers end together. */
+static void cut_passes(Workers *team) {
+    const Share ours = ranks_share(team->batch->rows);
+    team->share_count = 0;
+    for (int worker = 0; worker < team->workers; worker++) {
+        const Share own = share_of(ours.count, worker, team->workers);
+        for (int i = 0, done = 0; done < own.count; i++) {
+            Share rows = {ours.first + own.first + done, own.count - done};
+            if (is_encoder(team))
+                rows = packed_rows_next_pass(&team->ragged, rows,
+                                             team->shape.rows * team->shape.length);
+            else
+                rows.count = share_of(own.count, i, CEIL_DIV(own.count, team->shape.rows)).count;
+            done += rows.count;
+            team->shares[team->share_count++] = rows;
+        }
+    }
+    for (int lane = 0; lane < team->lanes; lane++)
+        team->turns[lane] = lane;
+}
+
+/* The first pass whose lane is free, or -1. Whoever holds a lane comes back for what is left. */
+static int claim_pass(Workers *team) {
+    for (;;) {
+        int first = INT_MAX;
+        for (int lane = 0; lane < team->lanes; lane++) {
+            int turn = team->turns[lane];
+            first = MIN(first, turn);
+        }
+        if (first >= team->share_count)
+            return -1;
+        if (atomic_compare_exchange_strong(&team->turns[first % team->lanes], &first, INT_MAX))
+            return first;
+    }
+}
+
+static void take_passes(void *context, int worker, int thread) {
     Workers *team = context;
-    if (worker >= team->workers)
-        return;
-    Share ours = ranks_share(team->batch->rows), own = share_of(ours.count, worker, team->workers);
-    int passes = CEIL_DIV(own.count, team->shape.rows);
     unsigned long mode = kernels_enter();
-    for (int i = 0, done = 0; done < own.count; i++) {
-        Share rows = {ours.first + own.first + done, own.count - done};
-        if (is_encoder(team))
-            rows =
-                packed_rows_next_pass(&team->ragged, rows, team->shape.rows * team->shape.length);
-        else
-            rows.count = share_of(own.count, i, passes).count;
-        done += rows.count;
+    (void)thread;
+    for (int index; (index = claim_pass(team)) >= 0;) {
         if (team->shape.trains)
-            learn(team, worker, rows, i == 0);
+            learn(team, worker, index);
         else
-            score(team, &team->passes[worker], rows);
+            score(team, &team->passes[worker], team->shares[index]);
+        team->turns[index % team->lanes] = index + team->lanes;
     }
     kernels_leave(mode);
 }
 
 void workers_score(Workers *team, Pool *pool, const Batch *batch) {
     begin_batch(team, pool, batch);
-    pool_run(pool, run_passes, team);
+    cut_passes(team);
+    pool_run(pool, team->workers, take_passes, team);
     end_batch(team);
 }
 
@@ -194,6 +234,7 @@ void workers_learn(Workers *team, Pool *pool, const Batch *batch, int64_t step, 
     if (teacher)
         begin_batch(teacher, pool, batch);
     workers_score(team, pool, batch);
+    updater->addends = MIN(team->lanes, team->share_count);
     if (teacher)
         end_batch(teacher);
 }

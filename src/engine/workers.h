@@ -1,5 +1,8 @@
-/* The workers that take a batch's rows through one model, each in one pass or several, with the
- * segment memory of those rows. */
+/* The workers that take a batch's rows through one model, with the segment memory of those rows.
+ *
+ * The batch is cut into passes, which the workers take as they come free. In training, the passes
+ * are dealt out to lanes. A lane has a gradient of its own and takes its passes in order, so no sum
+ * depends on who was quicker. */
 #ifndef PARXL_ENGINE_WORKERS_H
 #define PARXL_ENGINE_WORKERS_H
 
@@ -11,6 +14,8 @@
 #include "parxl/model/precision.h"
 #include "updater.h"
 
+#include <stdatomic.h>
+
 typedef struct Workers Workers;
 
 struct Workers {
@@ -19,7 +24,7 @@ struct Workers {
     const PackedWeights *packed;
     const Settings *settings;
     PassShape shape;
-    int workers;
+    int workers, lanes;
     Pass *passes; /* a worker each */
     Route route;  /* the caller sets it before each batch */
     void *prepared[BRANCH_COUNT];
@@ -31,6 +36,9 @@ struct Workers {
     float *keys, *losses;
     /* The batch in hand. */
     const Batch *batch;
+    Share *shares; /* the rows of each pass */
+    int share_count;
+    atomic_int *turns; /* each lane's next pass; INT_MAX while one is under way */
     PackedRows ragged; /* an encoder's */
     Updater *updater;
     Workers *teacher;
@@ -38,7 +46,7 @@ struct Workers {
     uint64_t dropout_key, draw_key; /* in scoring, both are 0 */
 };
 
-/* `whole` describes the whole batch. Each worker takes its rows in at least `passes` passes. */
+/* `whole` describes the whole batch. There are at least `passes` passes for each worker. */
 void workers_lay_out(Workers *team, Arena *arena, const Model *model, const Settings *settings,
                      PassShape whole, int workers, int passes);
 /* Has the team take its large products by these, or in float32 for NULL. */

@@ -7,7 +7,6 @@
 #include "parxl/kernels/kernels.h"
 #include "parxl/model/encoder.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 
 struct EncoderBatches {
@@ -17,7 +16,6 @@ struct EncoderBatches {
     const LineWork *rows;
     int firsts[GROUP_LINES + 1]; /* each batch's first row, and then their number */
     int count;
-    atomic_int taken;
     int threads;
     Encoder *encoders[];
 };
@@ -72,11 +70,10 @@ static void run_batch(const EncoderBatches *b, Encoder *encoder, const LineWork 
             take_vector(rows[i].out, hidden + starts[i] * d, rows[i].count, d);
 }
 
-static void run_batches(void *context, int thread) {
+static void take_batch(void *context, int batch, int thread) {
     EncoderBatches *b = context;
-    for (int batch; (batch = atomic_fetch_add(&b->taken, 1)) < b->count;)
-        run_batch(b, b->encoders[thread], b->rows + b->firsts[batch],
-                  b->firsts[batch + 1] - b->firsts[batch]);
+    run_batch(b, b->encoders[thread], b->rows + b->firsts[batch],
+              b->firsts[batch + 1] - b->firsts[batch]);
 }
 
 void encoder_batches_run(EncoderBatches *batches, const LineWork *rows, int count) {
@@ -88,6 +85,5 @@ void encoder_batches_run(EncoderBatches *batches, const LineWork *rows, int coun
         while (end < count && tokens + rows[end].count <= capacity)
             tokens += rows[end++].count;
     }
-    atomic_store(&batches->taken, 0);
-    pool_run(batches->pool, run_batches, batches);
+    pool_run(batches->pool, batches->count, take_batch, batches);
 }

@@ -12,7 +12,6 @@
 #include "parxl/model/trunk.h"
 
 #include <math.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -50,7 +49,6 @@ struct LineBatches {
     const LineWork *lines;
     int starts[GROUP_LINES + 1]; /* each batch's first line, and then their number */
     int count;
-    atomic_int taken;
 };
 
 static void lay_out_worker(Worker *worker, LineBatches *b) {
@@ -232,12 +230,11 @@ static void run_batch(const LineBatches *b, Worker *worker, const LineWork *line
         line_normalize(lines[row].out, b->model->shape.d_model);
 }
 
-static void run_batches(void *context, int thread) {
+static void take_batch(void *context, int batch, int thread) {
     LineBatches *b = context;
     unsigned long mode = kernels_enter();
-    for (int batch; (batch = atomic_fetch_add(&b->taken, 1)) < b->count;)
-        run_batch(b, &b->workers[thread], b->lines + b->starts[batch],
-                  b->starts[batch + 1] - b->starts[batch]);
+    run_batch(b, &b->workers[thread], b->lines + b->starts[batch],
+              b->starts[batch + 1] - b->starts[batch]);
     kernels_leave(mode);
 }
 
@@ -261,8 +258,7 @@ static void run_alone(LineBatches *b, LineWork *lines, int count) {
             end++;
         b->starts[++b->count] = end;
     }
-    atomic_store(&b->taken, 0);
-    pool_run(b->pool, run_batches, b);
+    pool_run(b->pool, b->count, take_batch, b);
 }
 
 static void score_gathered(LineBatches *b, float *const *places, int count) {

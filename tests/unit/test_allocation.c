@@ -5,6 +5,7 @@
 #include "src/engine/engine_parts.h"
 #include "src/infer/sampler.h"
 
+#include <sched.h>
 #include <stdatomic.h>
 
 static atomic_long allocations;
@@ -35,8 +36,10 @@ COUNTED(realloc, __libc_realloc, (void *block, size_t size), (block, size))
 COUNTED(aligned_alloc, __libc_memalign, (size_t alignment, size_t size), (alignment, size))
 #endif
 
-static void do_nothing(void *context, int worker) {
-    (void)context, (void)worker;
+static void meet(void *arrived, int index, int thread) {
+    (void)index, (void)thread;
+    for (++*(atomic_int *)arrived; *(atomic_int *)arrived < 2;)
+        sched_yield();
 }
 
 static void check_steps(const char *objective) {
@@ -49,7 +52,7 @@ static void check_steps(const char *objective) {
     StepResult result;
     long at_first = allocations;
     Engine *engine = engine_for(model, teacher);
-    pool_run(engine->pool, do_nothing, NULL); /* a sanitizer allocates as each thread starts */
+    pool_run(engine->pool, 2, meet, &(atomic_int){0}); /* a sanitizer allocates as threads start */
     long when_made = allocations;
     assert_true(when_made > at_first);
     for (int step = 0; step < 3; step++) {

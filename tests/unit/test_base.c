@@ -15,6 +15,7 @@
 #include <math.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <wchar.h>
 
@@ -109,7 +110,7 @@ static void test_allocation_is_aligned_zeroed_and_checked(void **state) {
     char *first = arena_take(&arena, 3, 5), *empty = arena_take(&arena, 0, 5);
     char *last = arena_take(&arena, 100, 1);
     assert_int_equal(arena.used, measured);
-    assert_true(empty >= first + 15 && last >= empty && last + 100 <= arena.base + measured);
+    assert_true(empty >= first + 15 && last >= empty && last + 100 <= first + measured);
     assert_int_equal((uintptr_t)first % 64 + (uintptr_t)last % 64, 0);
     assert_memory_equal(last, (char[100]){0}, 100);
     free(arena.base);
@@ -123,38 +124,60 @@ static void test_allocation_is_aligned_zeroed_and_checked(void **state) {
 
 enum { WORKERS = 5 };
 
+enum { JOBS = 40 };
+
 typedef struct {
-    int round, sums[WORKERS];
-    bool is_deaf[WORKERS];
+    int round, sums[JOBS];
+    atomic_int holders[WORKERS], done, wrongs;
 } Tally;
 
-static void count_round(void *context, int worker) {
+static void count_job(void *context, int index, int thread) {
     Tally *tally = context;
     sigset_t blocked;
     pthread_sigmask(SIG_BLOCK, NULL, &blocked);
-    tally->is_deaf[worker] = sigismember(&blocked, SIGINT) && !sigismember(&blocked, SIGSEGV);
-    if (tally->round % 20 == worker)
+    bool is_deaf = sigismember(&blocked, SIGINT) && !sigismember(&blocked, SIGSEGV);
+    tally->wrongs += (is_deaf != (thread > 0)) + (tally->holders[thread]++ != 0);
+    if (tally->round % 20 == index)
         clock_sleep(0.004); /* long enough for the others to fall asleep */
-    tally->sums[worker] += tally->round;
+    tally->sums[index]++;
+    tally->holders[thread]--;
 }
 
-static void test_a_pool_runs_each_task_once_on_each_worker(void **state) {
+static void test_a_pool_runs_each_job_once(void **state) {
     (void)state;
     for (int workers = 1; workers <= WORKERS; workers += WORKERS - 1) {
         Error error;
         Tally tally = {0};
         Pool *pool = pool_create(workers, &error);
         assert_ok(pool, error);
-        for (tally.round = 1; tally.round <= 60; tally.round++) {
-            pool_run(pool, count_round, &tally);
-            for (int i = 0; i < WORKERS; i++) {
-                assert_int_equal(tally.sums[i],
-                                 (i < workers) * tally.round * (tally.round + 1) / 2);
-                assert_int_equal(tally.is_deaf[i], i > 0 && i < workers);
-            }
+        for (tally.round = 0; tally.round <= JOBS; tally.round++) {
+            pool_run(pool, tally.round, count_job, &tally);
+            for (int i = 0; i < JOBS; i++)
+                assert_int_equal(tally.sums[i], MAX(0, tally.round - i));
         }
+        assert_int_equal(tally.wrongs, 0);
         pool_free(pool);
     }
+}
+
+/* The first job ends only once all the others have, which equal shares would never bring about. */
+static void hold_up_first(void *context, int index, int thread) {
+    Tally *tally = context;
+    (void)thread;
+    for (int tries = 0; index == 0 && tally->done < JOBS - 1 && tries < 20000; tries++)
+        clock_sleep(0.001);
+    tally->sums[index] = tally->done++;
+}
+
+static void test_a_thread_that_is_held_up_leaves_its_jobs_to_the_others(void **state) {
+    (void)state;
+    Error error;
+    Tally tally = {0};
+    Pool *pool = pool_create(2, &error);
+    assert_ok(pool, error);
+    pool_run(pool, JOBS, hold_up_first, &tally);
+    assert_int_equal(tally.sums[0], JOBS - 1);
+    pool_free(pool);
 }
 
 static bool stop_past_half(void *context, Phase phase, double fraction) {
@@ -242,7 +265,8 @@ int main(void) {
         cmocka_unit_test(test_errors_are_safe_and_may_quote_themselves),
         cmocka_unit_test(test_numbers_round_into_the_right_unit),
         cmocka_unit_test(test_allocation_is_aligned_zeroed_and_checked),
-        cmocka_unit_test(test_a_pool_runs_each_task_once_on_each_worker),
+        cmocka_unit_test(test_a_pool_runs_each_job_once),
+        cmocka_unit_test(test_a_thread_that_is_held_up_leaves_its_jobs_to_the_others),
         cmocka_unit_test(test_progress_passes_on_notices_and_stops),
         cmocka_unit_test(test_random_bits_never_change),
         cmocka_unit_test(test_draws_have_their_moments),

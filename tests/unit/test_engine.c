@@ -113,11 +113,11 @@ static void test_the_room_for_memory_changes_nothing(void **state) {
     check_division("architecture=ss seq_len=41 mem_len=82", "mem_len=140", NULL);
 }
 
-/* Each worker's share, and the order of the sum, are fixed. */
+/* Each lane's passes, and the order of the sum, are fixed, whichever thread takes them. */
 static void test_threads_repeat_exactly(void **state) {
     (void)state;
-    Trainer a = trainer(NOISY, "threads=4 opt_name=muon", NULL);
-    Trainer b = trainer(NOISY, "threads=4 opt_name=muon", NULL);
+    Trainer a = trainer(NOISY, "threads=3 batch_size=40 opt_name=muon", NULL);
+    Trainer b = trainer(NOISY, "threads=3 batch_size=40 opt_name=muon", NULL);
     for (int number = 0; number < STEPS; number++)
         assert_true(step(&a, number).grad_norm == step(&b, number).grad_norm);
     assert_same_bits(&a, &b, "");

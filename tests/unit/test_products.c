@@ -317,8 +317,9 @@ static Product square(float *c, const float *a) {
     return (Product){c, a, a, SIDE, SIDE, SIDE, SIDE, SIDE, SIDE, .b_transposed = true};
 }
 
-static void call_repeatedly(void *context, int worker) {
-    Caller *caller = (Caller *)context + worker;
+static void call_repeatedly(void *context, int index, int thread) {
+    Caller *caller = (Caller *)context + index;
+    (void)thread;
     Product product = square(caller->c, caller->a);
     for (int i = 0; i < CALLS; i++) {
         blas_multiply(&product);
@@ -339,7 +340,7 @@ static void test_blas_takes_calls_from_many_threads(void **state) {
     }
     Pool *pool = pool_create(CALLERS, &error);
     assert_ok(pool, error);
-    pool_run(pool, call_repeatedly, callers);
+    pool_run(pool, CALLERS, call_repeatedly, callers);
     pool_free(pool);
     for (int i = 0; i < CALLERS; i++) {
         assert_int_equal(callers[i].wrong, 0);

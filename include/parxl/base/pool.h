@@ -1,15 +1,17 @@
-/* A fixed team of threads. The caller is worker 0; the others receive no signals. */
+/* A fixed team of threads. The caller is thread 0; the others receive no signals. */
 #ifndef PARXL_BASE_POOL_H
 #define PARXL_BASE_POOL_H
 
 #include "parxl/base/error.h"
 
 typedef struct Pool Pool;
-typedef void (*PoolTask)(void *context, int worker);
+/* `thread` names the scratch that the job may use. No result should depend on it. */
+typedef void (*PoolJob)(void *context, int index, int thread);
 
-Pool *pool_create(int workers, Error *error);
-/* Runs the task once on each worker and returns when all have finished. One caller at a time. */
-void pool_run(Pool *pool, PoolTask task, void *context);
+Pool *pool_create(int threads, Error *error);
+/* Threads take the indices below `count` in order, as they come free. It returns when all are done,
+ * and does not wait for a thread that has taken none. One caller at a time. */
+void pool_run(Pool *pool, int count, PoolJob job, void *context);
 void pool_free(Pool *pool);
 
 #endif
