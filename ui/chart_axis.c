@@ -1,4 +1,4 @@
-#include "chart_axis.h"
+#include "chart.h"
 
 #include "parxl/base/memory.h"
 #include "parxl/plot/scale.h"

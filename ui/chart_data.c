@@ -1,5 +1,3 @@
-#include "chart_data.h"
-
 #include "panels.h"
 
 #include <math.h>

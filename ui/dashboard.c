@@ -60,33 +60,34 @@ static void serve(Terminal *terminal, Canvas *canvas, Scene *scene, const Feed *
     }
 }
 
-bool dashboard_show(Scene *scene, const Feed *feed, bool ascii, Error *error) {
-    Terminal *terminal = terminal_open(error);
-    if (!terminal)
-        return false;
-    Canvas canvas = {.ascii = ascii || !terminal_has_unicode()};
-    feed->refresh(feed->context, scene);
-    serve(terminal, &canvas, scene, feed);
-    canvas_free(&canvas);
-    terminal_close(terminal);
-    return true;
-}
-
-bool dashboard_print(Buffer *text, Scene *scene, bool ascii, Error *error) {
+static bool print(Buffer *frame, Canvas *canvas, Scene *scene, const Feed *feed) {
     enum { ROWS = 23 };
     int width, height;
     tty_size(&width, &height);
-    Canvas canvas = {.ascii = ascii || !terminal_has_unicode()};
+    while (!feed->refresh(feed->context, scene))
+        continue;
+    scene->role = SCENE_PRINTING;
     scene->now = clock_wall_seconds();
-    bool ok = canvas_reset(&canvas, width,
-                           scene->board ? MAX(ROWS, scene->board->count + 5)
-                                        : ROWS + scene->run_count - 1);
-    if (ok) {
-        frame_draw(&canvas, scene);
-        canvas_to_text(text, &canvas);
+    height = scene->board ? MAX(ROWS, scene->board->count + 5) : ROWS + scene->run_count - 1;
+    if (!canvas_reset(canvas, width, height))
+        return false;
+    frame_draw(canvas, scene);
+    canvas_to_text(frame, canvas);
+    return !frame->failed;
+}
+
+bool dashboard_show(Scene *scene, const Feed *feed, Buffer *frame, bool ascii, Error *error) {
+    Canvas canvas = {.ascii = ascii || !terminal_has_unicode()};
+    Terminal *terminal = frame ? NULL : terminal_open(error);
+    bool ok = frame ? print(frame, &canvas, scene, feed) || error_out_of_memory(error, "the frame")
+                    : terminal != NULL;
+    if (terminal) {
+        feed->refresh(feed->context, scene);
+        serve(terminal, &canvas, scene, feed);
+        terminal_close(terminal);
     }
     canvas_free(&canvas);
-    return (ok && !text->failed) || error_out_of_memory(error, "the frame");
+    return ok;
 }
 
 /* The feed from the training thread of this process. */
@@ -95,11 +96,12 @@ typedef struct {
     RunView view;
 } TrainerFeed;
 
-static void refresh(void *context, Scene *scene) {
+static bool refresh(void *context, Scene *scene) {
     TrainerFeed *feed = context;
     monitor_copy(feed->monitor, &feed->view);
     scene->runs[0] = &feed->view;
     scene->run_count = 1;
+    return true;
 }
 
 static bool post(void *context, Scene *scene, Request request) {
@@ -123,7 +125,7 @@ bool dashboard_run(Monitor *monitor, bool ascii, Error *error) {
         return error_out_of_memory(error, "the dashboard");
     feed->monitor = monitor;
     Scene scene = scene_default(SCENE_TRAINING);
-    bool ok = dashboard_show(&scene, &(Feed){refresh, post, is_over, feed}, ascii, error);
+    bool ok = dashboard_show(&scene, &(Feed){refresh, post, is_over, feed}, NULL, ascii, error);
     free(feed);
     return ok;
 }

@@ -133,37 +133,25 @@ static void draw_answer(Canvas *canvas, Rect body, const Scene *scene) {
 }
 
 static void draw_panel(Canvas *canvas, Rect area, Scene *scene, Panel panel) {
-    switch (panel) {
-    case PANEL_HEADER:
+    if (panel == PANEL_HEADER)
         draw_header(canvas, area, scene);
-        break;
-    case PANEL_CHART:
+    else if (panel == PANEL_CHART)
         draw_chart(canvas, area, scene);
-        break;
-    case PANEL_MIXTURE:
+    else if (panel == PANEL_MIXTURE)
         draw_mixture(canvas, area, scene);
-        break;
-    case PANEL_SEARCH:
+    else if (panel == PANEL_SEARCH)
         draw_search(canvas, area, scene);
-        break;
-    case PANEL_EVENTS:
+    else if (panel == PANEL_EVENTS)
         draw_events(canvas, area, scene);
-        break;
-    case PANEL_SAMPLE:
-        draw_page_panel(canvas, area, scene, PAGE_SAMPLE);
-        break;
-    case PANEL_SETTINGS:
-        draw_page_panel(canvas, area, scene, PAGE_SETTINGS);
-        break;
-    case PANEL_FOOTER:
+    else if (panel == PANEL_SAMPLE || panel == PANEL_SETTINGS)
+        draw_page_in(canvas, area, scene, panel == PANEL_SAMPLE ? PAGE_SAMPLE : PAGE_SETTINGS, 0);
+    else if (panel == PANEL_FOOTER)
         draw_footer(canvas, area, scene);
-        break;
-    default:
+    else
         draw_small_chart(canvas, area, scene, (int)panel - PANEL_SMALL_CHART);
-    }
 }
 
-/* Draws what is the list's own, and leaves the chart and the footer. */
+/* Draws what is the list's own, and leaves the chart, the events and the footer. */
 static Layout draw_board_frame(Canvas *canvas, Scene *scene, const LayoutNeeds *needs) {
     Layout layout = {0};
     Rect rest = {0, 0, canvas->width, canvas->height};
@@ -171,8 +159,7 @@ static Layout draw_board_frame(Canvas *canvas, Scene *scene, const LayoutNeeds *
     draw_board_header(canvas, rect_cut_top(&rest, 2), scene->board);
     layout.body = rest;
     if (rest.height >= 18 && scene->role != SCENE_PRINTING)
-        draw_board_events(canvas, rect_cut_bottom(&rest, clamp(rest.height / 6, 4, 10)),
-                          scene->board);
+        layout.panels[PANEL_EVENTS] = rect_cut_bottom(&rest, clamp(rest.height / 6, 4, 10));
     int width = board_width(canvas, scene->board), rows = scene->board->count + 3;
     if (rest.width - width >= MIN_CHART_WIDTH)
         layout.panels[PANEL_CHART] = rect_cut_right(&rest, rest.width - width);

@@ -136,14 +136,8 @@ static void switch_trial(Scene *scene, int choice) {
     scene->samples_seen = -1;
 }
 
-static void drop_trial(Scene *scene, int choice) {
-    (void)choice;
-    scene->board->steer = STEER_DROP;
-}
-
-static void bring_back(Scene *scene, int choice) {
-    (void)choice;
-    scene->board->steer = STEER_BRING_BACK;
+static void steer(Scene *scene, int choice) {
+    scene->board->steer = (Steer)choice;
 }
 
 static void scroll(Scene *scene, int choice) {
@@ -152,29 +146,9 @@ static void scroll(Scene *scene, int choice) {
     *position = MIN(MAX(moved, 0), ALL_LINES);
 }
 
-static void turn_to(Scene *scene, Page page) {
-    scene->page = scene->page == page ? PAGE_NONE : page;
+static void turn_to(Scene *scene, int page) {
+    scene->page = scene->page == (Page)page ? PAGE_NONE : (Page)page;
     scene->page_scroll = 0;
-}
-
-static void show_settings(Scene *scene, int choice) {
-    (void)choice;
-    turn_to(scene, PAGE_SETTINGS);
-}
-
-static void show_blocks(Scene *scene, int choice) {
-    (void)choice;
-    turn_to(scene, PAGE_BLOCKS);
-}
-
-static void show_help(Scene *scene, int choice) {
-    (void)choice;
-    turn_to(scene, PAGE_HELP);
-}
-
-static void show_sample(Scene *scene, int choice) {
-    (void)choice;
-    turn_to(scene, PAGE_SAMPLE);
 }
 
 /* A whole character, or all. */
@@ -226,16 +200,17 @@ static const Binding BINDINGS[] = {
      .act = switch_trial},
     {{PRESS_ESCAPE, '\n'}, "esc enter", "trials", "back to the list of trials", 1, leaves_trial,
      .act = switch_trial},
-    {{'d'}, "d", "drop", "drop the selected trial", 3, scene_lists_trials, .act = drop_trial},
+    {{'d'}, "d", "drop", "drop the selected trial", 3, scene_lists_trials,
+     .act = steer, .choice = STEER_DROP},
     {{'k'}, "k", "bring back", "bring it back, and keep it to the end", 3, scene_lists_trials,
-     .act = bring_back},
+     .act = steer, .choice = STEER_BRING_BACK},
     {{'c', 's'}, "c s", "checkpoint", "save a checkpoint now, and keep it", 3, on_run,
      .request = REQUEST_CHECKPOINT},
     {{'e'}, "e", "evaluate", "score the validation text now", 4, on_run,
      .request = REQUEST_EVALUATE},
     {{'p', ' '}, "p space", "pause", "pause, or go on", 5, .request = REQUEST_PAUSE},
     {{'g'}, "g", "sample", "type a prompt, and generate text from it", 6, writes_text,
-     .act = show_sample},
+     .act = turn_to, .choice = PAGE_SAMPLE},
     {{'w'}, "w", "plots", "write the plots now", 16, on_run, .request = REQUEST_PLOTS},
     {{'f'}, "f", "finish", "anneal briefly, validate, and end as a finished run", 8, has_own_length,
      .act = ask_to_finish},
@@ -254,14 +229,15 @@ static const Binding BINDINGS[] = {
     {{'r'}, "r", "range", "the whole run, or recent steps", 11, .act = switch_range},
     {{'l'}, "l", "log", "a linear or logarithmic scale", 12, .act = switch_scale},
     {{'m'}, "m", "smooth", "light, heavy or no smoothing", 13, .act = step_smoothing},
-    {{'b'}, "b", "blocks", "every block's mixture weights", 15, on_run, .act = show_blocks},
-    {{'o'}, "o", "settings", "the run's settings", 14, .act = show_settings},
+    {{'b'}, "b", "blocks", "every block's mixture weights", 15, on_run,
+     .act = turn_to, .choice = PAGE_BLOCKS},
+    {{'o'}, "o", "settings", "the run's settings", 14, .act = turn_to, .choice = PAGE_SETTINGS},
     {{PRESS_UP, PRESS_DOWN, PRESS_PAGE_UP, PRESS_PAGE_DOWN, PRESS_HOME, PRESS_END},
      "↑↓ pgup pgdn home end", "scroll", "scroll the events, or this page", 17, scrolls,
      .act = scroll},
     {{PRESS_ESCAPE, '\n'}, "esc enter", "close", "", 1, has_open,
      .act = close_page},
-    {{'?', 'h'}, "? h", "help", "this help", 2, .act = show_help},
+    {{'?', 'h'}, "? h", "help", "this help", 2, .act = turn_to, .choice = PAGE_HELP},
     {{'q'}, "q", "save and quit", "save and stop; the same command carries on", 1, training,
      .request = REQUEST_STOP},
     {{'q'}, "q", "detach", "leave; the run is not touched", 1, watching, .request = REQUEST_STOP},
@@ -300,7 +276,7 @@ Request keys_press(Scene *scene, int key) {
                 continue;
             if (!binding->act)
                 return binding->request;
-            binding->act(scene, choice);
+            binding->act(scene, binding->choice ? binding->choice : choice);
             return REQUEST_COUNT;
         }
     if (scene->page == PAGE_SAMPLE && key >= ' ' && key <= 0xFF)

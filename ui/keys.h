@@ -31,8 +31,9 @@ typedef struct {
     const char *name, *help;
     int footer_rank;                     /* a narrow footer keeps the lowest; 0 is never there */
     bool (*applies)(const Scene *scene); /* NULL: always */
-    /* `choice` is the key's place in `keys`. NULL for a key that makes a request. */
+    /* NULL for a key that makes a request. */
     void (*act)(Scene *scene, int choice);
+    int choice; /* if it is 0, `act` gets the key's place in `keys` */
     Request request;
     bool is_for_prompt; /* it applies while a prompt is typed, when no other does */
 } Binding;

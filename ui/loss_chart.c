@@ -1,7 +1,5 @@
 /* The chart of the loss, or of any other metric, in Braille dots. The mean is a line; behind it
  * a faint band reaches the extremes, so that no smoothing hides a spike. */
-#include "chart_axis.h"
-#include "chart_data.h"
 #include "panels.h"
 
 #include "parxl/base/memory.h"

@@ -89,7 +89,7 @@ static const struct {
     [PAGE_SAMPLE] = {"Sample", 76, draw_sample_page},
 };
 
-static void draw_boxed(Canvas *canvas, Rect area, const Scene *scene, Page page, int first) {
+void draw_page_in(Canvas *canvas, Rect area, const Scene *scene, Page page, int first) {
     const RunView *run = scene_run(scene);
     Rect inside = draw_box(canvas, area, NULL);
     Pen top = box_top(canvas, area);
@@ -97,10 +97,6 @@ static void draw_boxed(Canvas *canvas, Rect area, const Scene *scene, Page page,
     if (page == PAGE_SAMPLE && run->samples > 0 && run->samples != scene->samples_seen)
         pen_printf(&top, INK_MUTED, "at step %s ", format_count(run->sample_step).text);
     PAGES[page].draw(canvas, inside, -first, scene);
-}
-
-void draw_page_panel(Canvas *canvas, Rect area, const Scene *scene, Page page) {
-    draw_boxed(canvas, area, scene, page, 0);
 }
 
 void draw_page(Canvas *canvas, Rect body, Scene *scene) {
@@ -112,6 +108,6 @@ void draw_page(Canvas *canvas, Rect body, Scene *scene) {
     area.x = body.x + (body.width - area.width) / 2;
     area.y = body.y + (body.height - area.height) / 2;
     scene->page_scroll = MIN(scene->page_scroll, MAX(lines - (area.height - 2), 0));
-    draw_boxed(canvas, area, scene, scene->page, scene->page_scroll);
+    draw_page_in(canvas, area, scene, scene->page, scene->page_scroll);
     draw_scrollbar(canvas, area, scene->page_scroll, lines);
 }

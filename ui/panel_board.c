@@ -12,11 +12,7 @@ enum { MARK_WIDTH = 4, STATE_WIDTH = 9, PROGRESS_WIDTH = 5, SCORE_WIDTH = 8, BOR
 void draw_board_header(Canvas *canvas, Rect area, const Board *board) {
     enum { LABEL = 8, REMARK = 25 };
     Pen pen = pen_at(canvas, area, 0);
-    if (pen_room(&pen) >= 40)
-        pen_text(&pen, INK_ACCENT | STYLE_BOLD | STYLE_REVERSE, " parxl ");
-    pen_take(&pen, 1);
-    Pen name = pen_take(&pen, MIN(text_width(canvas, board->name), pen_room(&pen) * 2 / 5));
-    pen_text(&name, STYLE_BOLD, board->name);
+    draw_name(&pen, board->name);
     pen_printf(&pen, INK_GOOD | STYLE_BOLD, "  %s", board->activity);
 
     pen = pen_at(canvas, area, 1);
@@ -95,16 +91,4 @@ void draw_board(Canvas *canvas, Rect area, Board *board) {
                  INKS[row->tone]);
     }
     draw_scrollbar(canvas, area, first, board->count + 1);
-}
-
-void draw_board_events(Canvas *canvas, Rect area, const Board *board) {
-    Rect texts = draw_box(canvas, area, "Events");
-    Rect times = rect_cut_left(&texts, texts.width >= 40 ? 10 : 0);
-    int count = event_log_count(&board->events), first = MAX(count - texts.height, 0);
-    for (int i = first; i < count; i++) {
-        const Event *event = event_log_at(&board->events, i);
-        Pen pen = pen_at(canvas, texts, i - first);
-        draw_event_time(pen_at(canvas, times, i - first), event->time);
-        pen_text(&pen, event->level == NOTICE_WARNING ? INK_WARNING : INK_PLAIN, event->text);
-    }
 }

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <time.h>
 
-void draw_event_time(Pen pen, double seconds) {
+static void draw_event_time(Pen pen, double seconds) {
     char text[16];
     struct tm parts;
     if (seconds > 0 && seconds < 1e11 && localtime_r(&(time_t){(time_t)seconds}, &parts) &&
@@ -38,8 +38,7 @@ static int event_lines(Canvas *canvas, Rect area, const Event *event) {
 
 /* Keeps the position in range, and on the same lines when new events come. Returns the lines that
  * it has measured: all of them only if the log is scrolled. */
-static int settle_scroll(Canvas *canvas, Rect texts, Scene *scene) {
-    const EventLog *log = &scene_run(scene)->events;
+static int settle_scroll(Canvas *canvas, Rect texts, Scene *scene, const EventLog *log) {
     int count = event_log_count(log), total = 0;
     for (int age = 0; age < count && (scene->events_scroll > 0 || total < texts.height); age++) {
         int lines = event_lines(canvas, texts, event_log_at(log, count - 1 - age));
@@ -54,13 +53,15 @@ static int settle_scroll(Canvas *canvas, Rect texts, Scene *scene) {
 
 void draw_events(Canvas *canvas, Rect area, Scene *scene) {
     const RunView *run = scene_run(scene);
+    const EventLog *log = scene_lists_trials(scene) ? &scene->board->events : &run->events;
     Rect texts = draw_box(canvas, area, "Events");
-    draw_checkpoints(box_top(canvas, area), &run->status, scene->now);
+    if (log == &run->events)
+        draw_checkpoints(box_top(canvas, area), &run->status, scene->now);
     Rect times = rect_cut_left(&texts, texts.width >= 40 ? 10 : 0);
-    int total = settle_scroll(canvas, texts, scene);
+    int total = settle_scroll(canvas, texts, scene, log);
     int row = MIN(total, texts.height) + scene->events_scroll;
-    for (int i = event_log_count(&run->events) - 1; i >= 0 && row > 0; i--) {
-        const Event *event = event_log_at(&run->events, i);
+    for (int i = event_log_count(log) - 1; i >= 0 && row > 0; i--) {
+        const Event *event = event_log_at(log, i);
         row -= event_lines(canvas, texts, event);
         draw_event_time(pen_at(canvas, times, row), event->time);
         draw_wrapped(canvas, texts, row, event->level == NOTICE_WARNING ? INK_WARNING : INK_PLAIN,

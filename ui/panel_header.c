@@ -8,10 +8,6 @@
 #include <stdio.h>
 #include <string.h>
 
-static bool is_pending(const Status *status, Request request) {
-    return status->pending & (1U << request);
-}
-
 static bool is_alive(const Status *status) {
     return !run_state_is_end(status->state);
 }
@@ -51,20 +47,14 @@ static void draw_activity(Pen *pen, const Scene *scene) {
     if (status->health.kind == HEALTH_SOUND)
         pen_printf(pen, health_style(status), "  %s", health_name(HEALTH_SOUND));
 
-    const char *const waits[REQUEST_COUNT] = {
-        [REQUEST_CHECKPOINT] = "checkpoint",
-        [REQUEST_EVALUATE] = "evaluate",
-        [REQUEST_PLOTS] = "plots",
-        [REQUEST_SAMPLE] = "sample",
-        [REQUEST_FINISH] = "finish",
-        [REQUEST_EXTEND] = "extend",
-        [REQUEST_PAUSE] = status->state == RUN_PAUSED ? "go on" : "pause",
-        [REQUEST_STOP] = "save and stop",
-    };
     const char *before = "  next: ";
     for (Request request = 0; is_alive(status) && request < REQUEST_COUNT; request++)
-        if (is_pending(status, request)) {
-            pen_printf(pen, INK_WARNING, "%s%s", before, waits[request]);
+        if (status->pending >> request & 1) {
+            bool goes_on = request == REQUEST_PAUSE && status->state == RUN_PAUSED;
+            pen_printf(pen, INK_WARNING, "%s%s", before,
+                       goes_on                   ? "go on"
+                       : request == REQUEST_STOP ? "save and stop"
+                                                 : REQUEST_NAMES[request]);
             before = ", ";
         }
 }
@@ -88,11 +78,7 @@ static void draw_machine(Pen *pen, const Status *status) {
 
 static void draw_title(Pen pen, const Scene *scene) {
     const Status *status = &scene_run(scene)->status;
-    if (pen_room(&pen) >= 40)
-        pen_text(&pen, INK_ACCENT | STYLE_BOLD | STYLE_REVERSE, " parxl ");
-    pen_take(&pen, 1);
-    Pen name = pen_take(&pen, MIN(text_width(pen.canvas, status->name), pen_room(&pen) * 2 / 5));
-    pen_text(&name, STYLE_BOLD, status->name);
+    draw_name(&pen, status->name);
     draw_activity(&pen, scene);
     pen.end--;
     draw_machine(&pen, status);

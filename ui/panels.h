@@ -2,11 +2,8 @@
 #ifndef PARXL_UI_PANELS_H
 #define PARXL_UI_PANELS_H
 
-#include "chart_axis.h"
-#include "chart_data.h"
+#include "chart.h"
 #include "frame.h"
-#include "parxl/base/format.h"
-#include "parxl/ui/scene.h"
 
 /* widgets.c */
 
@@ -22,6 +19,8 @@ void draw_bar(Pen *pen, int width, double fraction, Style style);
 void draw_centred(Canvas *canvas, Rect area, int row, Style style, const char *text);
 /* Wraps the text, with its first line at `row`, which may lie outside. Returns its lines. */
 int draw_wrapped(Canvas *canvas, Rect area, int row, Style style, const char *text);
+/* What the first line of the screen starts with. */
+void draw_name(Pen *pen, const char *name);
 /* 0 for NaN. */
 double clamp_fraction(double fraction);
 
@@ -82,11 +81,10 @@ void draw_board_header(Canvas *canvas, Rect area, const Board *board);
 /* The columns that the list needs, with its border. */
 int board_width(const Canvas *canvas, const Board *board);
 void draw_board(Canvas *canvas, Rect area, Board *board);
-void draw_board_events(Canvas *canvas, Rect area, const Board *board);
 
 /* panel_events.c */
 
-void draw_event_time(Pen pen, double seconds);
+/* The run's, or under a list of trials the sweep's. */
 void draw_events(Canvas *canvas, Rect area, Scene *scene);
 
 /* Content that may scroll. Its first line goes to `row`, and it returns its number of lines. */
@@ -96,8 +94,8 @@ Scrollable draw_block_table; /* panel_mixture.c */
 
 /* pages.c */
 
-/* The top of a page, as a panel. */
-void draw_page_panel(Canvas *canvas, Rect area, const Scene *scene, Page page);
+/* A page in a box, from its line `first` on. */
+void draw_page_in(Canvas *canvas, Rect area, const Scene *scene, Page page, int first);
 /* The open page, in the middle of `body`. */
 void draw_page(Canvas *canvas, Rect body, Scene *scene);
 

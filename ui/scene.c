@@ -17,6 +17,13 @@ const RunView *scene_run(const Scene *scene) {
     return scene->runs[scene->selected];
 }
 
+bool scene_follow(Scene *scene, int place, Follower *follower, const char *folder) {
+    pid_t trainer;
+    follower_turn_to(follower, folder);
+    scene->runs[place] = &follower->view;
+    return follower_update(follower, run_folder_holder(&trainer, folder));
+}
+
 bool scene_lists_trials(const Scene *scene) {
     return scene->board && !scene->board->is_open;
 }

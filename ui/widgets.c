@@ -54,6 +54,14 @@ void draw_bar(Pen *pen, int width, double fraction, Style style) {
     pen_repeat(pen, INK_FAINT, U'·', width - filled);
 }
 
+void draw_name(Pen *pen, const char *name) {
+    if (pen_room(pen) >= 40)
+        pen_text(pen, INK_ACCENT | STYLE_BOLD | STYLE_REVERSE, " parxl ");
+    pen_take(pen, 1);
+    Pen part = pen_take(pen, MIN(text_width(pen->canvas, name), pen_room(pen) * 2 / 5));
+    pen_text(&part, STYLE_BOLD, name);
+}
+
 void draw_centred(Canvas *canvas, Rect area, int row, Style style, const char *text) {
     Pen pen = pen_at(canvas, area, row);
     pen_take(&pen, (area.width - text_width(canvas, text)) / 2);

@@ -44,10 +44,8 @@ static bool train_beside_dashboard(Training *training) {
 }
 
 static void print_summary(Training *training) {
-    Status status;
     Buffer text = {0};
-    monitor_copy_status(training->monitor, &status);
-    summary_of_run(&text, &training->outcome, status.elapsed_seconds);
+    summary_of_run(&text, &training->outcome, monitor_status(training->monitor).elapsed_seconds);
     reporter_set_headless(training->spec.reporter, true);
     reporter_print(training->spec.reporter, buffer_text(&text));
     buffer_free(&text);

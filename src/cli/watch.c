@@ -12,6 +12,7 @@
 #include "parxl/ui/dashboard.h"
 
 #include <signal.h>
+#include <stdlib.h>
 
 static const double LOOK_SECONDS = 2; /* between two looks for new runs */
 
@@ -19,10 +20,8 @@ typedef struct {
     const Job *job;
     RunList list;
     double looked_at;
-    const char *trained; /* the selected run's folder, if a trainer has been seen there */
-    /* The runs that are shown. */
-    const char *folders[MAX_RUNS];
-    Follower *followers[MAX_RUNS];
+    const char *trained;          /* the selected run's folder, if a trainer has been seen there */
+    Follower followers[MAX_RUNS]; /* of the runs that are shown */
 } Watch;
 
 static volatile sig_atomic_t ending_signal;
@@ -33,27 +32,6 @@ static bool look_for_runs(Watch *watch, Error *error) {
         ok = run_list_add(&watch->list, watch->job->words[i], error);
     watch->looked_at = clock_seconds();
     return ok;
-}
-
-/* Gives the scene the runs from its first_run on. One that cannot be followed ends them. */
-static bool show_runs(Watch *watch, Scene *scene, Error *error) {
-    int count = MIN(watch->list.count - scene->first_run, MAX_RUNS);
-    scene->run_total = watch->list.count;
-    for (int i = 0; watch->list.runs && i < count; i++) {
-        const char *folder = watch->list.runs[scene->first_run + i].path;
-        if (watch->folders[i] != folder) {
-            Follower *follower = follower_create(folder, error);
-            if (!follower)
-                return false;
-            follower_free(watch->followers[i]);
-            watch->followers[i] = follower;
-            watch->folders[i] = folder;
-        }
-        scene->runs[i] = follower_view(watch->followers[i]);
-    }
-    scene->run_count = count;
-    scene->selected = MIN(scene->selected, count - 1);
-    return true;
 }
 
 /* Of the runs in a folder, one that is being trained is selected. */
@@ -79,39 +57,22 @@ static void move_on(Watch *watch, Scene *scene) {
         watch->trained = NULL;
 }
 
-static bool open_runs(Watch *watch, Scene *scene, Error *error) {
-    int words = watch->job->word_count;
-    if (words > MAX_RUNS)
-        return error_usage(
-            error, "watch takes at most %d names, not %d. Name the folder that holds the runs.",
-            MAX_RUNS, words);
-    if (!look_for_runs(watch, error))
-        return false;
-    select_trained(watch, scene);
-    return show_runs(watch, scene, error);
-}
-
-/* False while there is more to read. */
-static bool follow(const Watch *watch, const Scene *scene) {
-    bool caught_up = true;
-    for (int i = 0; i < scene->run_count; i++) {
-        pid_t trainer;
-        bool is_alive = run_folder_holder(&trainer, watch->folders[i]);
-        caught_up &= follower_update(watch->followers[i], is_alive);
-    }
-    return caught_up;
-}
-
-static void refresh(void *context, Scene *scene) {
+/* Gives the scene the runs from its first_run on. */
+static bool refresh(void *context, Scene *scene) {
     Watch *watch = context;
-    Error error;
+    Error unused;
     if (clock_seconds() - watch->looked_at >= LOOK_SECONDS) {
-        look_for_runs(watch, &error); /* a folder that is gone shows as a dead run */
+        look_for_runs(watch, &unused); /* a folder that is gone shows as a dead run */
         move_on(watch, scene);
     }
-    if (!show_runs(watch, scene, &error))
-        scene_answer(scene, "%s", error.message);
-    follow(watch, scene);
+    scene->run_total = watch->list.count;
+    scene->run_count = MIN(watch->list.count - scene->first_run, MAX_RUNS);
+    scene->selected = MIN(scene->selected, scene->run_count - 1);
+    bool has_all = true;
+    for (int i = 0; i < scene->run_count; i++)
+        has_all &= scene_follow(scene, i, &watch->followers[i],
+                                watch->list.runs[scene->first_run + i].path);
+    return has_all;
 }
 
 static bool pass_on(void *context, Scene *scene, Request request) {
@@ -119,7 +80,7 @@ static bool pass_on(void *context, Scene *scene, Request request) {
     if (request == REQUEST_STOP)
         return false;
     refresh(watch, scene);
-    scene_pass_request(scene, watch->folders[scene->selected], request);
+    scene_pass_request(scene, watch->followers[scene->selected].folder, request);
     return true;
 }
 
@@ -130,18 +91,21 @@ static void on_signal(int number) {
 
 /* Shows the dashboard; or with `frame`, appends one frame as text. */
 static bool watch_runs(const Job *job, Buffer *frame, Error *error) {
-    bool ascii = job->flags->ascii;
-    Scene scene = scene_default(frame ? SCENE_PRINTING : SCENE_WATCHING);
-    Watch watch = {.job = job};
-    Feed feed = {.refresh = refresh, .request = pass_on, .context = &watch};
-    bool ok = open_runs(&watch, &scene, error);
-    while (ok && frame && !follow(&watch, &scene))
-        continue;
-    ok = ok && (frame ? dashboard_print(frame, &scene, ascii, error)
-                      : dashboard_show(&scene, &feed, ascii, error));
-    for (int i = 0; i < MAX_RUNS; i++)
-        follower_free(watch.followers[i]);
-    run_list_free(&watch.list);
+    if (job->word_count > MAX_RUNS)
+        return error_usage(
+            error, "watch takes at most %d names, not %d. Name the folder that holds the runs.",
+            MAX_RUNS, job->word_count);
+    Watch *watch = calloc(1, sizeof *watch);
+    if (!watch)
+        return error_out_of_memory(error, "the dashboard");
+    watch->job = job;
+    Scene scene = scene_default(SCENE_WATCHING);
+    bool ok = look_for_runs(watch, error);
+    select_trained(watch, &scene);
+    ok = ok && dashboard_show(&scene, &(Feed){refresh, pass_on, .context = watch}, frame,
+                              job->flags->ascii, error);
+    run_list_free(&watch->list);
+    free(watch);
     return ok;
 }
 

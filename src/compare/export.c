@@ -135,31 +135,23 @@ void comparison_csv(Buffer *text, const Comparison *comparison) {
 /* The curves are those of each row's best run. */
 void comparison_plot(Buffer *png, const Comparison *comparison) {
     const char *name = comparison_lead(comparison);
-    Follower *followers[PLOT_CURVES] = {0};
+    Follower *followers =
+        memory_array((size_t)MIN(comparison->count, PLOT_CURVES), sizeof *followers);
     CostPoint *points = memory_array((size_t)comparison->count, sizeof *points);
-    png->failed |= !points;
-    for (int i = 0; points && i < comparison->count; i++) {
+    png->failed |= !followers || !points;
+    for (int i = 0; followers && points && i < comparison->count; i++) {
         const ComparedRow *row = comparison->rows[i];
         Figure figure = row_figure(row, SCORE_BEST, name);
-        points[i] = (CostPoint){
-            row->name,
-            row->cost,
-            figure.mean,
-            figure.min,
-            figure.max,
-            .tokens_per_step = (double)row->settings.batch_size * row->settings.seq_len};
-        Error unused;
-        if (i < PLOT_CURVES)
-            followers[i] = follower_create(row->best->path, &unused);
-        if (i < PLOT_CURVES && followers[i]) {
-            while (!follower_update(followers[i], false))
-                continue;
-            if (objective_traits(&row->settings)->reads_rows)
-                points[i].tokens_per_step =
-                    (double)follower_view(followers[i])->status.tokens_per_step;
-            points[i].history = &follower_view(followers[i])->history;
-        }
-        png->failed |= i < PLOT_CURVES && !followers[i];
+        points[i] = (CostPoint){row->name, row->cost, figure.mean, figure.min, .max = figure.max};
+        if (i >= PLOT_CURVES)
+            continue;
+        follower_turn_to(&followers[i], row->best->path);
+        while (!follower_update(&followers[i], false))
+            continue;
+        points[i].history = &followers[i].view.history;
+        points[i].tokens_per_step = objective_traits(&row->settings)->reads_rows
+                                        ? (double)followers[i].view.status.tokens_per_step
+                                        : (double)row->settings.batch_size * row->settings.seq_len;
     }
     if (!png->failed)
         plot_comparison(png, &(CostPlot){"Runs compared",
@@ -167,7 +159,6 @@ void comparison_plot(Buffer *png, const Comparison *comparison) {
                                          : comparison->has_encoder   ? "best loss"
                                                                      : "best perplexity",
                                          points, comparison->count, 0});
-    for (int i = 0; i < PLOT_CURVES; i++)
-        follower_free(followers[i]);
+    free(followers);
     free(points);
 }

@@ -69,11 +69,9 @@ static bool take_status(ComparedRun *run, Error *error) {
     if (!view)
         return error_out_of_memory(error, run->path);
     view_clear(view);
-    char path[PATH_SIZE];
     pid_t trainer;
-    if (!status_file_read(view, run->path) &&
-        path_format(path, error, "%s/" RUN_MODEL_FILE, run->path))
-        view->status.state = path_exists(path) ? RUN_FINISHED : RUN_STOPPED;
+    if (!status_file_read(view, run->path))
+        view->status.state = run_has_file(run->path, RUN_MODEL_FILE) ? RUN_FINISHED : RUN_STOPPED;
     run->state = view->status.state;
     run->health = view->status.health.kind;
     if (!run_state_is_end(run->state) && !run_folder_holder(&trainer, run->path))
@@ -84,7 +82,8 @@ static bool take_status(ComparedRun *run, Error *error) {
     return true;
 }
 
-bool compared_run_read(ComparedRun *run, Settings *settings, const char *path, Error *error) {
+/* Reads the model that the folder stands for, and the logs where they are. */
+static bool read_run(ComparedRun *run, Settings *settings, const char *path, Error *error) {
     *run = (ComparedRun){path, .best_step = -1, .seconds = NAN,
                          .scores = {{.loss = NAN}, {.loss = NAN}}};
     ModelFile *file = model_file_load(path, NULL, error);
@@ -100,9 +99,8 @@ bool compared_run_read(ComparedRun *run, Settings *settings, const char *path, E
     }
     model_file_free(file);
     run->text_id = corpus_cached_validation_id(path);
-    char rows[PATH_SIZE];
-    if (!path_format(rows, error, "%s/" RUN_METRICS_FILE, path) ||
-        tail_read(&(Tail){0}, rows, INT64_MAX, take_row, run, error) == TAIL_FAILED)
+    if (tail_read(&(Tail){0}, run_path(path, RUN_METRICS_FILE).text, INT64_MAX, take_row, run,
+                  error) == TAIL_FAILED)
         return false;
     for (ScoreKind kind = 0; kind < SCORE_KINDS; kind++)
         take_chosen_score(&run->scores[kind]);
@@ -200,7 +198,7 @@ static bool add_run(Comparison *comparison, ComparedRun *run, const char *path, 
     ComparedRow *fresh = calloc(1, sizeof *fresh), *row = NULL;
     if (!fresh)
         return error_out_of_memory(error, path);
-    if (!compared_run_read(run, &fresh->settings, path, error)) {
+    if (!read_run(run, &fresh->settings, path, error)) {
         free(fresh);
         return false;
     }
@@ -381,7 +379,7 @@ Comparison *comparison_read(const char *const *folders, int count, const Progres
         error_out_of_memory(error, "the comparison");
         return NULL;
     }
-    if (!read_runs(comparison, folders, count, progress, error) || comparison->count == 0) {
+    if (!read_runs(comparison, folders, count, progress, error)) {
         comparison_free(comparison);
         return NULL;
     }

@@ -29,9 +29,6 @@ typedef struct ComparedRun {
     uint32_t fingerprint; /* of the validation's tokens and settings; 0 before the first */
 } ComparedRun;
 
-/* Reads the model that the folder stands for, and the logs where they are. */
-bool compared_run_read(ComparedRun *run, Settings *settings, const char *path, Error *error);
-
 typedef struct {
     char name[PATH_SIZE]; /* safe to print */
     ComparedRun *best;

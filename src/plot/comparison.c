@@ -132,16 +132,12 @@ static bool draw_costs(Figure *figure, const CostPlot *plot, Box box) {
             taken[count++] = place;
         }
     free(taken);
-    axes_draw_frame(figure, &axes, true, true);
-    figure_label(figure, (Point){(box.left + box.right) / 2, box.bottom + 48},
-                 "cost, as a share of sf repeated", false);
-    figure_label(figure, (Point){box.left - 74, (box.top + box.bottom) / 2}, plot->score_label,
-                 true);
+    axes_draw_named(figure, &axes, "cost, as a share of sf repeated", plot->score_label);
     return true;
 }
 
 void plot_costs(Buffer *png, const CostPlot *plot) {
-    Figure *figure = figure_create(png);
+    Figure *figure = figure_create(png, "%s", plot->title);
     if (!figure)
         return;
     static const LegendEntry legend[] = {
@@ -149,8 +145,7 @@ void plot_costs(Buffer *png, const CostPlot *plot) {
         {"dropped early", KEY_RING, DROPPED},    {"winner", KEY_CIRCLED, INK},
         {"range of the seeds", KEY_BAR, INK},
     };
-    figure_title(figure, plot->title);
-    figure_legend(figure, (Point){PLOT_WIDTH / 2.0, 76}, legend, COUNT_OF(legend));
+    figure_legend(figure, 0, legend, COUNT_OF(legend));
     png->failed |= !draw_costs(figure, plot, (Box){104, 104, 1168, 728});
     figure_finish(png, figure);
 }
@@ -200,19 +195,15 @@ static void draw_curves(Figure *figure, const CostPlot *plot, Box box) {
                                                                                  : MARKER_NONE};
             axes_draw_trace(figure, &axes, &trace);
         }
-    axes_draw_frame(figure, &axes, true, true);
-    figure_label(figure, (Point){(box.left + box.right) / 2, box.bottom + 48}, "tokens trained on",
-                 false);
-    figure_label(figure, (Point){box.left - 74, (box.top + box.bottom) / 2},
-                 "loss in nats: validation, and training paler", true);
+    axes_draw_named(figure, &axes, "tokens trained on",
+                    "loss in nats: validation, and training paler");
 }
 
 void plot_comparison(Buffer *png, const CostPlot *plot) {
     enum { ACROSS = 4, NAME_BYTES = 25 };
-    Figure *figure = figure_create(png);
+    Figure *figure = figure_create(png, "%s", plot->title);
     if (!figure)
         return;
-    figure_title(figure, plot->title);
     int count = MIN(plot->count, PLOT_CURVES), top = count > ACROSS ? 128 : 104;
     char names[PLOT_CURVES][NAME_BYTES];
     LegendEntry legend[PLOT_CURVES];
@@ -221,8 +212,7 @@ void plot_comparison(Buffer *png, const CostPlot *plot) {
         legend[i] = (LegendEntry){names[i], KEY_MARKER, COLOURS[i]};
     }
     for (int first = 0; first < count; first += ACROSS)
-        figure_legend(figure, (Point){PLOT_WIDTH / 2.0, first ? 102 : 76}, legend + first,
-                      MIN(ACROSS, count - first));
+        figure_legend(figure, first / ACROSS, legend + first, MIN(ACROSS, count - first));
     draw_curves(figure, plot, (Box){104, top, 620, 728});
     png->failed |= !draw_costs(figure, plot, (Box){730, top, 1172, 728});
     figure_finish(png, figure);
@@ -256,11 +246,7 @@ static void draw_setting(Figure *figure, const CostPlot *plot, const SettingPane
         if (is_shown(&point))
             draw_point(figure, &axes, &point, colour_of(plot, i));
     }
-    axes_draw_frame(figure, &axes, true, is_first_in_row);
-    figure_label(figure, (Point){(box.left + box.right) / 2, box.bottom + 48}, panel->name, false);
-    if (is_first_in_row)
-        figure_label(figure, (Point){box.left - 74, (box.top + box.bottom) / 2}, plot->score_label,
-                     true);
+    axes_draw_named(figure, &axes, panel->name, is_first_in_row ? plot->score_label : NULL);
 }
 
 void plot_settings(Buffer *png, const CostPlot plots[2], const SettingPanel *panels, int count) {
@@ -271,11 +257,10 @@ void plot_settings(Buffer *png, const CostPlot plots[2], const SettingPanel *pan
         {"winner", KEY_CIRCLED, INK},
         {"range of the seeds", KEY_BAR, INK},
     };
-    Figure *figure = figure_create(png);
+    Figure *figure = figure_create(png, "%s", plots->title);
     if (!figure)
         return;
-    figure_title(figure, plots->title);
-    figure_legend(figure, (Point){PLOT_WIDTH / 2.0, 76}, legend, COUNT_OF(legend));
+    figure_legend(figure, 0, legend, COUNT_OF(legend));
     int width = (PLOT_WIDTH - LEFT - 8) / count, height = (PLOT_HEIGHT - TOP) / 2;
     for (int row = 0; row < 2; row++)
         for (int i = 0; i < count; i++) {

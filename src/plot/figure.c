@@ -4,18 +4,26 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { GRID = 0xE4E4E4, TICK_LENGTH = 6, TICK_GAP = 5 };
 enum { KEY_WIDTH = 32, KEY_GAP = 9, ENTRY_GAP = 30, LEGEND_SIZE = 17 };
 
-Figure *figure_create(Buffer *png) {
+Figure *figure_create(Buffer *png, const char *title, ...) {
     Figure *figure = calloc(1, sizeof *figure);
-    if (figure) {
-        raster_start(&figure->raster);
-        font_load(&figure->font);
-    } else {
-        png->failed = true;
-    }
+    png->failed |= !figure;
+    if (!figure)
+        return NULL;
+    memset(figure->raster.pixels, 0xFF, sizeof figure->raster.pixels);
+    font_load(&figure->font);
+    char text[512];
+    va_list values;
+    va_start(values, title);
+    vsnprintf(text, sizeof text, title, values);
+    va_end(values);
+    double shrink = (PLOT_WIDTH - 40) / fmax(font_width(&figure->font, text, TITLE_SIZE), 1);
+    TextStyle style = {TITLE_SIZE * fmin(shrink, 1), INK, .align = ALIGN_CENTRE};
+    font_draw(&figure->raster, &figure->font, (Point){PLOT_WIDTH / 2.0, 36}, style, text);
     return figure;
 }
 
@@ -31,12 +39,6 @@ void figure_text(Figure *figure, Point at, TextStyle style, const char *format, 
     vsnprintf(text, sizeof text, format, values);
     va_end(values);
     font_draw(&figure->raster, &figure->font, at, style, text);
-}
-
-void figure_title(Figure *figure, const char *title) {
-    double shrink = (PLOT_WIDTH - 40) / fmax(font_width(&figure->font, title, TITLE_SIZE), 1);
-    TextStyle style = {TITLE_SIZE * fmin(shrink, 1), INK, .align = ALIGN_CENTRE};
-    figure_text(figure, (Point){PLOT_WIDTH / 2.0, 36}, style, "%s", title);
 }
 
 void figure_note(Figure *figure, Box box, const char *note) {
@@ -100,6 +102,14 @@ void axes_draw_frame(Figure *figure, const Axes *axes, bool labels_x, bool label
                         (TextStyle){TICK_SIZE, INK, .align = ALIGN_RIGHT}, "%s",
                         axes->y.labels[i].text);
     }
+}
+
+void axes_draw_named(Figure *figure, const Axes *axes, const char *x_name, const char *y_name) {
+    Box box = axes->box;
+    axes_draw_frame(figure, axes, true, y_name != NULL);
+    figure_label(figure, (Point){(box.left + box.right) / 2, box.bottom + 48}, x_name, false);
+    if (y_name)
+        figure_label(figure, (Point){box.left - 74, (box.top + box.bottom) / 2}, y_name, true);
 }
 
 static void draw_disc(Raster *raster, Point at, double size, Colour colour) {
@@ -173,11 +183,11 @@ static double entry_width(const Figure *figure, const LegendEntry *entry) {
     return KEY_WIDTH + KEY_GAP + ceil(font_width(&figure->font, entry->label, LEGEND_SIZE));
 }
 
-void figure_legend(Figure *figure, Point at, const LegendEntry *entries, int count) {
+void figure_legend(Figure *figure, int row, const LegendEntry *entries, int count) {
     double width = -ENTRY_GAP;
     for (int i = 0; i < count; i++)
         width += entry_width(figure, &entries[i]) + ENTRY_GAP;
-    at.x = round(at.x - width / 2);
+    Point at = {round((PLOT_WIDTH - width) / 2), 76 + 26 * row};
     for (int i = 0; i < count; i++) {
         draw_key(figure, at, &entries[i]);
         figure_text(figure, (Point){at.x + KEY_WIDTH + KEY_GAP, at.y},

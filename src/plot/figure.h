@@ -17,13 +17,12 @@ typedef struct {
     Font font;
 } Figure;
 
-/* A white page; NULL, with `png` failed, if memory is short. */
-Figure *figure_create(Buffer *png);
+/* A white page under its title; NULL, with `png` failed, if memory is short. */
+Figure *figure_create(Buffer *png, const char *title, ...) PRINTF_LIKE(2);
 /* Encodes the figure and frees it. */
 void figure_finish(Buffer *png, Figure *figure);
 
 void figure_text(Figure *figure, Point at, TextStyle style, const char *format, ...) PRINTF_LIKE(4);
-void figure_title(Figure *figure, const char *title);
 /* Says, in the middle of the box, why it is empty. */
 void figure_note(Figure *figure, Box box, const char *note);
 /* Centred, and running up if asked. */
@@ -39,6 +38,9 @@ Point axes_point(const Axes *axes, double x, double y);
 void axes_draw_grid(Figure *figure, const Axes *axes);
 /* After it: the frame and the ticks, with their labels where asked. */
 void axes_draw_frame(Figure *figure, const Axes *axes, bool labels_x, bool labels_y);
+
+/* The same with names for the axes. Without `y_name`, that axis has no labels either. */
+void axes_draw_named(Figure *figure, const Axes *axes, const char *x_name, const char *y_name);
 
 typedef enum { MARKER_NONE, MARKER_DOT, MARKER_RING, MARKER_CIRCLED } Marker;
 
@@ -71,7 +73,7 @@ enum { MARKER_SIZE = 9 };
 #define LINE_WIDTH 2.4
 #define SMOOTHING 0.01
 
-/* In one row, centred on `at`. */
-void figure_legend(Figure *figure, Point at, const LegendEntry *entries, int count);
+/* In that row under the title, from 0. */
+void figure_legend(Figure *figure, int row, const LegendEntry *entries, int count);
 
 #endif

@@ -204,7 +204,7 @@ static void draw_legend(const Curves *curves) {
     if (curves->stack < SERIES_COUNT)
         entries[count++] = (LegendEntry){
             curves->status->chosen[0] ? "chosen stack" : "most likely blocks", KEY_MARKER, STACK};
-    figure_legend(curves->figure, (Point){PLOT_WIDTH / 2.0, 76}, entries, count);
+    figure_legend(curves->figure, 0, entries, count);
 }
 
 static int list_panels(Panel *panels, const Curves *curves) {
@@ -239,20 +239,19 @@ static void draw_panels(const Curves *curves) {
 }
 
 void plot_curves(Buffer *png, const History *history, const Status *status) {
+    int64_t last_step =
+        MAX(timeline_last_step(&history->whole), timeline_last_step(&history->validation));
+    last_step = MAX(last_step, timeline_last_step(&history->partial));
     Curves curves = {
-        figure_create(png), history, status,
-        MAX(timeline_last_step(&history->whole), timeline_last_step(&history->validation)),
+        figure_create(png, "%s: training up to step %s", status->name[0] ? status->name : "parxl",
+                      format_count(MAX(last_step, 0)).text),
+        history, status, last_step,
         history_series(history, status->chosen[0] ? headline_chosen_name(status->is_encoder)
                                                   : headline_argmax_name(status->is_encoder))};
     if (!curves.figure)
         return;
     if (has_pointer(history)) /* the stack is scored with it, and the other curves without */
         curves.stack = SERIES_COUNT;
-    curves.last_step = MAX(curves.last_step, timeline_last_step(&history->partial));
-    char title[STATUS_NAME_SIZE + 64];
-    snprintf(title, sizeof title, "%s: training up to step %s",
-             status->name[0] ? status->name : "parxl", format_count(MAX(curves.last_step, 0)).text);
-    figure_title(curves.figure, title);
     draw_legend(&curves);
     draw_panels(&curves);
     figure_finish(png, curves.figure);

@@ -10,10 +10,6 @@
 /* Strokes are cut into pieces of this length, whose boxes hold few pixels that they miss. */
 #define PIECE_PIXELS 12.0
 
-void raster_start(Raster *raster) {
-    memset(raster->pixels, 0xFF, sizeof raster->pixels);
-}
-
 /* `alpha` runs to 255. */
 static void blend(uint8_t pixel[3], Colour colour, unsigned alpha) {
     for (int channel = 0; channel < 3; channel++) {

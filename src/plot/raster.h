@@ -27,8 +27,6 @@ typedef struct {
     int covered_from[PLOT_HEIGHT], covered_to[PLOT_HEIGHT]; /* each row's; `to` is 0 for none */
 } Raster;
 
-/* Makes a zeroed raster white. */
-void raster_start(Raster *raster);
 void raster_fill(Raster *raster, Box box, Colour colour, double opacity);
 /* A line with round ends; a dot if they meet. */
 void raster_stroke(Raster *raster, Point from, Point to, double width);

@@ -162,16 +162,8 @@ static void draw_key(Figure *figure, const Grid *grid) {
     figure_label(figure, (Point){bar.right + 58, (bar.top + bar.bottom) / 2}, "probability", true);
 }
 
-static void draw_headings(Figure *figure, const Status *status) {
+static void draw_subtitle(Figure *figure, const Status *status) {
     enum { MOST_LETTERS = 64 };
-    char title[128];
-    Formatted step = format_count(status->step);
-    if (status->is_supernet)
-        snprintf(title, sizeof title, "Layer mixture at step %s, tau = %#.3g", step.text,
-                 status->tau);
-    else
-        snprintf(title, sizeof title, "Fixed stack at step %s", step.text);
-    figure_title(figure, title);
     if (status->blocks > 0)
         figure_text(figure, (Point){PLOT_WIDTH / 2.0, 76},
                     (TextStyle){LABEL_SIZE, FAINT_INK, .align = ALIGN_CENTRE}, "%s%s%s",
@@ -214,10 +206,14 @@ static void draw_ways(Figure *figure, const Grid *grid, const MixtureHistory *mi
 }
 
 void plot_mixture(Buffer *png, const MixtureHistory *mixtures, const Status *status) {
-    Figure *figure = figure_create(png);
+    Formatted step = format_count(status->step);
+    Figure *figure =
+        status->is_supernet
+            ? figure_create(png, "Layer mixture at step %s, tau = %#.3g", step.text, status->tau)
+            : figure_create(png, "Fixed stack at step %s", step.text);
     if (!figure)
         return;
-    draw_headings(figure, status);
+    draw_subtitle(figure, status);
     if (status->blocks == 0) {
         figure_note(figure, (Box){0, 0, PLOT_WIDTH, PLOT_HEIGHT}, "this model has no blocks");
     } else {
@@ -295,25 +291,26 @@ static void draw_strips(Figure *figure, const MixtureHistory *mixtures) {
     axes_draw_frame(figure, &axes, true, true);
 }
 
-void plot_search(Buffer *png, const MixtureHistory *mixtures, const Status *status) {
-    Figure *figure = figure_create(png);
-    if (!figure)
-        return;
+void plot_search(Buffer *png, const History *history, const Status *status) {
+    const MixtureHistory *mixtures = &history->mixtures;
     bool has_panels = mixtures->blocks <= MOST_PANELS;
     const char *chosen = status->chosen[0] && strlen(status->chosen) == (size_t)mixtures->blocks
                              ? status->chosen
                              : NULL;
-    figure_title(figure, !has_panels ? "The most likely kind of each block, paler where less sure"
-                         : chosen && status_open_blocks(status)
-                             ? "The mixture of each block, and its kind as chosen by measurement"
-                             : "The mixture of each block during the search");
+    Figure *figure =
+        figure_create(png, !has_panels ? "The most likely kind of each block, paler where less sure"
+                           : chosen && status_open_blocks(status)
+                               ? "The mixture of each block, and its kind as chosen by measurement"
+                               : "The mixture of each block during the search");
+    if (!figure)
+        return;
     if (mixtures->count == 0) {
         figure_note(figure, (Box){0, 0, PLOT_WIDTH, PLOT_HEIGHT}, "no mixture has been logged");
     } else {
         LegendEntry legend[BRANCH_COUNT];
         for (Branch kind = 0; kind < BRANCH_COUNT; kind++)
             legend[kind] = (LegendEntry){BRANCHES[kind].name, KEY_PATCH, BRANCHES[kind].rgb};
-        figure_legend(figure, (Point){PLOT_WIDTH / 2.0, 76}, legend, BRANCH_COUNT);
+        figure_legend(figure, 0, legend, BRANCH_COUNT);
         if (has_panels)
             draw_panels(figure, mixtures, chosen);
         else

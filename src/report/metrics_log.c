@@ -203,7 +203,6 @@ void metrics_log_take_tally(MetricsLog *metrics_log, Row *row) {
 static void add_line(RowFile *file, int64_t step, Buffer *line) {
     growing_file_add(&file->growing, line);
     count_row(file, step);
-    buffer_free(line);
 }
 
 void metrics_log_add(MetricsLog *metrics_log, const Row *row, const Status *status) {

@@ -1,6 +1,8 @@
 #include "output_folder.h"
 
+#include "parxl/base/memory.h"
 #include "parxl/base/system.h"
+#include "parxl/status/run_list.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -38,15 +40,34 @@ bool output_folder_replace(const OutputFolder *destination, const char *name, co
            file_replace(path, content->data, content->size, durability, error);
 }
 
+int64_t output_folder_prune(const OutputFolder *destination, const char *subfolder,
+                            const char *pattern, int64_t last) {
+    RunPath folder = run_path(destination->path, subfolder);
+    FolderList list;
+    Error unused;
+    if (!folder_list(&list, folder.text, &unused))
+        return -1;
+    int64_t highest = -1;
+    for (size_t i = 0; i < list.count; i++) {
+        int64_t number = run_file_number(pattern, list.names[i]);
+        highest = MAX(highest, number);
+        if (number > last)
+            unlink(run_path(folder.text, list.names[i]).text);
+    }
+    folder_list_free(&list);
+    return highest;
+}
+
 enum { WAITING_LIMIT = 32 << 20 };
 
-void growing_file_add(GrowingFile *growing, const Buffer *entry) {
-    if (entry->failed || growing->waiting.size > WAITING_LIMIT)
-        return;
-    buffer_append(&growing->waiting, entry->data, entry->size);
-    /* A failed append leaves the earlier entries whole. */
-    growing->waiting.failed = false;
-    growing->is_due = true;
+void growing_file_add(GrowingFile *growing, Buffer *entry) {
+    if (!entry->failed && growing->waiting.size <= WAITING_LIMIT) {
+        buffer_append(&growing->waiting, entry->data, entry->size);
+        /* A failed append leaves the earlier entries whole. */
+        growing->waiting.failed = false;
+        growing->is_due = true;
+    }
+    buffer_free(entry);
 }
 
 void growing_file_cut(GrowingFile *growing, int64_t size) {

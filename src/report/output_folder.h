@@ -25,6 +25,11 @@ bool output_folder_prepare(const OutputFolder *destination, char path[PATH_SIZE]
 bool output_folder_replace(const OutputFolder *destination, const char *name, const Buffer *content,
                            FileDurability durability, Error *error);
 
+/* Removes the subfolder's files of that pattern whose number is above `last`. Returns the highest
+ * number that there was, or -1. */
+int64_t output_folder_prune(const OutputFolder *destination, const char *subfolder,
+                            const char *pattern, int64_t last);
+
 /* A file that grows by whole entries. Those that cannot be written wait in memory, in order, and a
  * write that fails half way is taken back. Zeroed and given a name, it is ready. */
 typedef struct {
@@ -38,8 +43,8 @@ typedef struct {
     int64_t kept;
 } GrowingFile;
 
-/* Past 32 MB of waiting entries, or without memory, the entry is dropped. */
-void growing_file_add(GrowingFile *growing, const Buffer *entry);
+/* Frees the entry. Past 32 MB of waiting entries, or without memory, it is dropped. */
+void growing_file_add(GrowingFile *growing, Buffer *entry);
 /* The next flush first shortens the file to `size` bytes. */
 void growing_file_cut(GrowingFile *growing, int64_t size);
 bool growing_file_flush(GrowingFile *growing, const OutputFolder *destination,

@@ -1,33 +1,24 @@
 #include "plot_files.h"
 
-#include "parxl/base/run_files.h"
 #include "parxl/plot/plots.h"
+#include "parxl/status/run_list.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+static const char *const OVERVIEW_FILES[OVERVIEWS] = {RUN_PLOTS_FOLDER "/" RUN_CURVES_PLOT,
+                                                      RUN_PLOTS_FOLDER "/" RUN_SEARCH_PLOT};
+
 void plot_files_rewind(PlotFiles *plots, const OutputFolder *destination, int64_t step,
                        bool has_rows) {
-    char path[PATH_SIZE];
-    FolderList list;
-    Error unused;
-    if (!path_format(path, &unused, "%s/" RUN_PLOTS_FOLDER, destination->path) ||
-        !folder_list(&list, path, &unused))
-        return;
-    for (size_t i = 0; i < list.count; i++) {
-        const char *name = list.names[i];
-        bool is_curves = strcmp(name, RUN_CURVES_PLOT) == 0,
-             is_search = strcmp(name, RUN_SEARCH_PLOT) == 0;
-        plots->owes_curves |= is_curves && has_rows;
-        plots->owes_search |= is_search && has_rows;
-        if ((run_file_number(RUN_MIXTURE_PATTERN, name) > step ||
-             ((is_curves || is_search) && !has_rows)) &&
-            path_format(path, &unused, "%s/" RUN_PLOTS_FOLDER "/%s", destination->path, name))
-            unlink(path);
+    for (int i = 0; i < OVERVIEWS; i++) {
+        if (!has_rows)
+            unlink(run_path(destination->path, OVERVIEW_FILES[i]).text);
+        plots->owes_overview[i] = has_rows && run_has_file(destination->path, OVERVIEW_FILES[i]);
     }
-    folder_list_free(&list);
+    output_folder_prune(destination, RUN_PLOTS_FOLDER, RUN_MIXTURE_PATTERN, step);
 }
 
 static void drop_oldest(PlotFiles *plots) {
@@ -59,29 +50,20 @@ static bool write_mixtures(PlotFiles *plots, const OutputFolder *destination, Er
     return ok;
 }
 
-/* Frees the picture. */
-static bool write_overview(const OutputFolder *destination, const char *name, Buffer *png,
-                           Error *error) {
-    bool ok = output_folder_replace(destination, name, png, FILE_DURABLE, error);
-    buffer_free(png);
-    return ok;
-}
-
 bool plot_files_flush(PlotFiles *plots, const OutputFolder *destination, const History *logged,
                       const Status *status, Error *error) {
     bool ok = write_mixtures(plots, destination, error);
-    Buffer png = {0};
-    if (plots->owes_curves) {
-        plot_curves(&png, logged, status);
-        plots->owes_curves =
-            !write_overview(destination, RUN_PLOTS_FOLDER "/" RUN_CURVES_PLOT, &png, error);
+    for (int i = 0; i < OVERVIEWS; i++) {
+        if (!plots->owes_overview[i])
+            continue;
+        Buffer png = {0};
+        (i == OVERVIEW_CURVES ? plot_curves : plot_search)(&png, logged, status);
+        plots->owes_overview[i] =
+            !output_folder_replace(destination, OVERVIEW_FILES[i], &png, FILE_DURABLE, error);
+        ok &= !plots->owes_overview[i];
+        buffer_free(&png);
     }
-    if (plots->owes_search) {
-        plot_search(&png, &logged->mixtures, status);
-        plots->owes_search =
-            !write_overview(destination, RUN_PLOTS_FOLDER "/" RUN_SEARCH_PLOT, &png, error);
-    }
-    return ok && !plots->owes_curves && !plots->owes_search;
+    return ok;
 }
 
 void plot_files_free(PlotFiles *plots) {

@@ -10,6 +10,7 @@
 #include <stdint.h>
 
 enum { PLOT_BACKLOG = 16 };
+enum { OVERVIEW_CURVES, OVERVIEW_SEARCH, OVERVIEWS };
 
 typedef struct {
     int64_t step;
@@ -20,7 +21,7 @@ typedef struct {
 typedef struct {
     MixturePicture owed[PLOT_BACKLOG]; /* the newest, oldest first */
     int owed_count;
-    bool owes_curves, owes_search;
+    bool owes_overview[OVERVIEWS];
 } PlotFiles;
 
 /* Removes the mixture plots past `step`. The other two are removed if no rows are left, else owed,

@@ -55,7 +55,6 @@ Reporter *reporter_create(Monitor *monitor, int output, bool headless, Error *er
     RunView *view = monitor_lock(monitor);
     Status *status = &view->status;
     view_clear(view);
-    status->takes_requests = true;
     view_copy_text(status->host, sizeof status->host, host, UTF8_ONE_LINE);
     status->pid = getpid();
     status->elapsed_seconds = 0;
@@ -255,18 +254,21 @@ static void log_progress(Reporter *reporter, Status *status) {
 }
 
 static bool draw_overviews(Reporter *reporter, const Status *status) {
-    reporter->plots.owes_curves = true;
-    reporter->plots.owes_search = status->is_supernet;
+    reporter->plots.owes_overview[OVERVIEW_CURVES] = true;
+    reporter->plots.owes_overview[OVERVIEW_SEARCH] = status->is_supernet;
     reporter->has_unplotted_rows = false;
     return flush_plots(reporter, status);
 }
 
-void reporter_plot(Reporter *reporter) {
-    Status status;
-    monitor_copy_status(reporter->monitor, &status);
+static void draw_mixture(Reporter *reporter, const Status *status) {
     plot_files_add_mixture(&reporter->plots, &reporter->metrics_log.tensorboard,
-                           &reporter->metrics_log.logged.history, &status);
+                           &reporter->metrics_log.logged.history, status);
     flush_records(reporter, FILE_VOLATILE);
+}
+
+void reporter_plot(Reporter *reporter) {
+    Status status = monitor_status(reporter->monitor);
+    draw_mixture(reporter, &status);
     if (draw_overviews(reporter, &status))
         reporter_event(reporter, NOTICE_INFO, "wrote " RUN_PLOTS_FOLDER "/%s%s",
                        run_file_name(RUN_MIXTURE_PATTERN, reporter->step).text,
@@ -347,36 +349,13 @@ static void announce_score(Reporter *reporter, const Row *row, bool is_encoder, 
     buffer_free(&text);
 }
 
-/* Returns whether it is the best. */
-static bool show_validation(Reporter *reporter, const Row *row) {
-    double seconds_taken = text_log_elapsed(reporter->text_log) - reporter->evaluation_began;
-    bool is_best = live_status_validation(&reporter->live, monitor_lock(reporter->monitor), row,
-                                          seconds_taken);
-    monitor_unlock(reporter->monitor);
-    return is_best;
-}
-
-/* They were drawn before this step's validation, and no later step may come to add it. */
-static void redraw_plots(Reporter *reporter, bool has_choice) {
-    Status status;
-    monitor_copy_status(reporter->monitor, &status);
-    if (has_choice) {
-        reporter->metrics_log.tensorboard.next_image_step = reporter->step;
-        plot_files_add_mixture(&reporter->plots, &reporter->metrics_log.tensorboard,
-                               &reporter->metrics_log.logged.history, &status);
-        flush_records(reporter, FILE_VOLATILE);
-    }
-    draw_overviews(reporter, &status);
-}
-
 void reporter_score(Reporter *reporter, ScoredSplit split, const Score *score,
                     const char *architecture, Validation best) {
     static const RowKind kinds[] = {[SCORED_VALID] = ROW_VALID,
                                     [SCORED_ON_REQUEST] = ROW_VALID,
                                     [SCORED_PARTIAL] = ROW_PARTIAL,
                                     [SCORED_TEST] = ROW_TEST};
-    Status status;
-    monitor_copy_status(reporter->monitor, &status);
+    Status status = monitor_status(reporter->monitor);
     Row row = start_row(reporter, kinds[split], &status);
     snprintf(row.architecture, sizeof row.architecture, "%s", architecture ? architecture : "");
     row.requested = split == SCORED_ON_REQUEST;
@@ -387,16 +366,26 @@ void reporter_score(Reporter *reporter, ScoredSplit split, const Score *score,
     row.metrics = score->metrics;
     row.tokens = score->tokens;
     log_row(reporter, &row, &status);
-    announce_score(reporter, &row, status.is_encoder,
-                   row.kind != ROW_TEST && show_validation(reporter, &row));
+    double seconds_taken = text_log_elapsed(reporter->text_log) - reporter->evaluation_began;
     reporter->evaluation_began = NAN;
-    if (row.kind == ROW_VALID && is_due(reporter, reporter->plot_frequency))
-        redraw_plots(reporter, row.architecture[0]);
+    RunView *view = monitor_lock(reporter->monitor);
+    bool is_best =
+        row.kind != ROW_TEST && live_status_validation(&reporter->live, view, &row, seconds_taken);
+    status = view->status;
+    monitor_unlock(reporter->monitor);
+    announce_score(reporter, &row, status.is_encoder, is_best);
+    if (row.kind != ROW_VALID || !is_due(reporter, reporter->plot_frequency))
+        return;
+    /* The plots were drawn before this step's validation, and no later step may come to add it. */
+    if (row.architecture[0]) {
+        reporter->metrics_log.tensorboard.next_image_step = reporter->step;
+        draw_mixture(reporter, &status);
+    }
+    draw_overviews(reporter, &status);
 }
 
 ReportMark reporter_mark(Reporter *reporter) {
-    Status status;
-    monitor_copy_status(reporter->monitor, &status);
+    Status status = monitor_status(reporter->monitor);
     flush_plots(reporter, &status);
     flush_records(reporter, FILE_DURABLE);
     reporter->has_marked = true;
@@ -438,8 +427,7 @@ void reporter_set_health(Reporter *reporter, HealthKind kind, int64_t since, con
 
 void reporter_set_state(Reporter *reporter, RunState state) {
     if (reporter->is_attached && run_state_is_end(state)) {
-        Status status;
-        monitor_copy_status(reporter->monitor, &status);
+        Status status = monitor_status(reporter->monitor);
         if (reporter->has_unplotted_rows &&
             !(state == RUN_STOPPED && reporter->skips_plots_at_stop))
             draw_overviews(reporter, &status);

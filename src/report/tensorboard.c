@@ -135,26 +135,6 @@ void tensorboard_text(Buffer *file, Stamp stamp, const char *tag, const char *ma
     put_summary(file, stamp, &value);
 }
 
-/* The highest serial in the folder, or -1. */
-static int64_t survey(const OutputFolder *destination, RowKind kind, bool removes) {
-    char folder[PATH_SIZE], path[PATH_SIZE];
-    FolderList list;
-    Error unused;
-    if (!path_format(folder, &unused, "%s/" RUN_EVENTS_FOLDER "/%s", destination->path,
-                     ROW_KIND_NAMES[kind]) ||
-        !folder_list(&list, folder, &unused))
-        return -1;
-    int64_t highest = -1;
-    for (size_t i = 0; i < list.count; i++) {
-        int64_t serial = run_file_number(RUN_EVENTS_PATTERN, list.names[i]);
-        highest = MAX(highest, serial);
-        if (serial >= 0 && removes && path_format(path, &unused, "%s/%s", folder, list.names[i]))
-            unlink(path);
-    }
-    folder_list_free(&list);
-    return highest;
-}
-
 /* Indented, so that nothing in it is taken for Markdown. */
 static void add_text(GrowingFile *file, Stamp stamp, const char *tag, const char *text) {
     Buffer markdown = {0}, record = {0};
@@ -165,7 +145,6 @@ static void add_text(GrowingFile *file, Stamp stamp, const char *tag, const char
     tensorboard_text(&record, stamp, tag, buffer_text(&markdown));
     growing_file_add(file, &record);
     buffer_free(&markdown);
-    buffer_free(&record);
 }
 
 void tensorboard_log_open(TensorboardLog *tensorboard, const OutputFolder *destination,
@@ -174,9 +153,12 @@ void tensorboard_log_open(TensorboardLog *tensorboard, const OutputFolder *desti
     double now = clock_wall_seconds();
     for (RowKind kind = 0; kind < ROW_KINDS; kind++) {
         GrowingFile *file = &tensorboard->files[kind];
-        int64_t highest = survey(destination, kind, is_fresh);
+        char folder[24];
+        snprintf(folder, sizeof folder, RUN_EVENTS_FOLDER "/%s", ROW_KIND_NAMES[kind]);
+        int64_t highest =
+            output_folder_prune(destination, folder, RUN_EVENTS_PATTERN, is_fresh ? -1 : INT64_MAX);
         /* Readers go by name, so the new file must sort last even if the clock was set back. */
-        snprintf(file->name, sizeof file->name, RUN_EVENTS_FOLDER "/%s/%s", ROW_KIND_NAMES[kind],
+        snprintf(file->name, sizeof file->name, "%s/%s", folder,
                  run_file_name(RUN_EVENTS_PATTERN, MAX((int64_t)now, highest + 1)).text);
         tensorboard_start(&file->header, (Stamp){now, next_step[kind]});
         file->is_due = highest >= 0 && !is_fresh;
@@ -220,7 +202,6 @@ void tensorboard_log_add_row(TensorboardLog *tensorboard, const Row *row, const 
             tensorboard_scalar(&records, stamp, row->metrics.items[i].name,
                                row->metrics.items[i].value);
     growing_file_add(&tensorboard->files[row->kind], &records);
-    buffer_free(&records);
 }
 
 void tensorboard_log_add_sample(TensorboardLog *tensorboard, int64_t step, const char *text) {
@@ -235,5 +216,4 @@ void tensorboard_log_add_plot(TensorboardLog *tensorboard, int64_t step, const B
     tensorboard_image(&record, (Stamp){clock_wall_seconds(), step}, "mixture_plot", png, PLOT_WIDTH,
                       PLOT_HEIGHT);
     growing_file_add(&tensorboard->files[ROW_TRAIN], &record);
-    buffer_free(&record);
 }

@@ -74,14 +74,13 @@ static void queue_line(TextLog *text_log, bool is_warning, const char *text, siz
     size_t stamp = line.size;
     buffer_printf(&line, "%s", is_warning ? WARNING_PREFIX : "");
     buffer_append_line(&line, text, length);
-    growing_file_add(&text_log->log, &line);
     if (!line.failed && text_log->is_headless) {
         stdout_queue_write(text_log->output_queue, line.data + stamp, line.size - stamp);
     } else if (!line.failed && is_warning && text_log->unprinted_count < MAX_UNPRINTED_WARNINGS) {
         text_log->unprinted_count++;
         buffer_append(&text_log->unprinted, line.data + stamp, line.size - stamp);
     }
-    buffer_free(&line);
+    growing_file_add(&text_log->log, &line);
 }
 
 static void queue_event(TextLog *text_log, NoticeLevel level, const char *text) {
@@ -239,7 +238,7 @@ static void tick(TextLog *text_log, double now) {
     text_log_elapsed(text_log);
     watch_for_stall(text_log);
     Status *status = &text_log->copy.status;
-    monitor_copy_status(text_log->monitor, status);
+    *status = monitor_status(text_log->monitor);
     stop_stalled_run(text_log, now);
     if (run_state_is_end(status->state))
         return;

@@ -2,60 +2,33 @@
 
 #include "parxl/base/clock.h"
 #include "parxl/base/memory.h"
-#include "parxl/base/run_files.h"
 #include "parxl/config/json.h"
 #include "parxl/status/log_line.h"
 #include "parxl/status/row.h"
+#include "parxl/status/run_list.h"
 #include "parxl/status/status_file.h"
-#include "parxl/status/tail.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-/* Bytes that one update reads of a file, and that a first look reads of the log's end. */
-enum { READ_BUDGET = 2 << 20, LOG_LOOK_BACK = 1 << 20 };
+enum { READ_BUDGET = 2 << 20 }; /* bytes of the rows, for one update */
 
 /* A trainer writes its status every second. This allows for two machines' clocks. */
 static const double FROZEN_SECONDS = 60;
 
-struct Follower {
-    char folder[PATH_SIZE], metrics_path[PATH_SIZE], log_path[PATH_SIZE], config_path[PATH_SIZE];
-    Tail metrics, log;
-    Status from_rows; /* the status as far as metrics.jsonl tells */
-    Status blank;
-    int64_t live_pid, live_step; /* of the last reading that the history took from status.json */
-    RunView view;
-};
-
-Follower *follower_create(const char *run_folder, Error *error) {
-    Follower *follower = calloc(1, sizeof *follower);
-    if (!follower) {
-        error_out_of_memory(error, run_folder);
-        return NULL;
-    }
-    if (!path_format(follower->folder, error, "%s", run_folder) ||
-        !path_format(follower->metrics_path, error, "%s/" RUN_METRICS_FILE, run_folder) ||
-        !path_format(follower->log_path, error, "%s/" RUN_LOG_FILE, run_folder) ||
-        !path_format(follower->config_path, error, "%s/" RUN_CONFIG_FILE, run_folder)) {
-        free(follower);
-        return NULL;
-    }
+void follower_turn_to(Follower *follower, const char *run_folder) {
+    if (strcmp(follower->folder, run_folder) == 0)
+        return;
+    memset(follower, 0, offsetof(Follower, view));
+    snprintf(follower->folder, sizeof follower->folder, "%s", run_folder);
     view_clear(&follower->view);
     char *real = realpath(run_folder, NULL);
     view_copy_text(follower->view.status.name, STATUS_NAME_SIZE,
                    path_name(real ? real : run_folder), UTF8_ONE_LINE);
     free(real);
     follower->blank = follower->from_rows = follower->view.status;
-    return follower;
-}
-
-void follower_free(Follower *follower) {
-    free(follower);
-}
-
-const RunView *follower_view(const Follower *follower) {
-    return &follower->view;
 }
 
 static bool take_row(void *view, const char *line, int64_t end) {
@@ -63,12 +36,6 @@ static bool take_row(void *view, const char *line, int64_t end) {
     Row row;
     if (row_parse(&row, line))
         row_apply(view, &row);
-    return true;
-}
-
-static bool take_event(void *events, const char *line, int64_t end) {
-    (void)end;
-    log_line_read(events, line);
     return true;
 }
 
@@ -87,49 +54,25 @@ static bool read_rows(Follower *follower) {
         if (attempt > 0)
             forget_rows(follower);
         follower->view.status = follower->from_rows;
-        result = tail_read(&follower->metrics, follower->metrics_path, READ_BUDGET, take_row,
-                           &follower->view, &unused);
+        result = tail_read(&follower->metrics, run_path(follower->folder, RUN_METRICS_FILE).text,
+                           READ_BUDGET, take_row, &follower->view, &unused);
     }
     follower->from_rows = follower->view.status;
     return result != TAIL_MORE;
 }
 
-static bool read_events(Follower *follower) {
-    Error unused;
-    TailResult result = TAIL_REWRITTEN;
-    for (int attempt = 0; attempt < 2 && result == TAIL_REWRITTEN; attempt++) {
-        if (attempt > 0 || follower->log.offset == 0) {
-            follower->log = (Tail){0};
-            follower->view.events.total = 0;
-            tail_skip_to_last(&follower->log, follower->log_path, LOG_LOOK_BACK);
-        }
-        result = tail_read(&follower->log, follower->log_path, READ_BUDGET, take_event,
-                           &follower->view.events, &unused);
-    }
-    return result != TAIL_MORE;
-}
-
 static void read_settings(Follower *follower) {
     Buffer json = {0};
-    bool ok = tail_read_whole(&json, follower->config_path, CONFIG_SIZE_LIMIT);
+    bool ok =
+        tail_read_whole(&json, run_path(follower->folder, RUN_CONFIG_FILE).text, CONFIG_SIZE_LIMIT);
     settings_text_from_json(follower->view.settings, ok ? json.data : "");
     buffer_free(&json);
 }
 
-static bool has_mixed_block(const Status *status) {
-    for (int block = 0; block < status->blocks; block++)
-        if (status->mixture[block][branch_likeliest(status->mixture[block])] < 1)
-            return true;
-    return false;
-}
-
 /* As when the trainer's whole process is suspended. */
 static void look_for_stall(Status *status, const char *folder) {
-    char path[PATH_SIZE];
     struct stat info;
-    Error too_long;
-    if (status->state == RUN_RUNNING &&
-        path_format(path, &too_long, "%s/" RUN_STATUS_FILE, folder) && stat(path, &info) == 0 &&
+    if (status->state == RUN_RUNNING && stat(run_path(folder, RUN_STATUS_FILE).text, &info) == 0 &&
         clock_wall_seconds() - (double)info.st_mtime > FROZEN_SECONDS)
         status_show_stall(status, clock_wall_seconds() - (double)info.st_mtime);
 }
@@ -142,7 +85,7 @@ static void read_status(Follower *follower, bool trainer_is_alive) {
     view->sample_step = -1;
     view->samples = 0;
     if (!status_file_read(view, follower->folder))
-        status->is_supernet = has_mixed_block(status);
+        status->is_supernet = status_open_blocks(status) > 0;
     /* The folder may be a copy, or have been renamed. */
     memcpy(status->name, follower->blank.name, sizeof status->name);
     if (!trainer_is_alive && !run_state_is_end(status->state)) {
@@ -185,5 +128,7 @@ bool follower_update(Follower *follower, bool trainer_is_alive) {
     if (has_all_rows)
         add_live_reading(follower);
     read_settings(follower);
-    return read_events(follower) && has_all_rows;
+    return log_line_follow(&follower->view.events, &follower->log,
+                           run_path(follower->folder, RUN_LOG_FILE).text) &&
+           has_all_rows;
 }

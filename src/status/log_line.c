@@ -140,3 +140,24 @@ void log_line_read(EventLog *events, const char *line) {
         event_log_add(events, time_of(line), warning ? NOTICE_WARNING : NOTICE_INFO,
                       warning ? warning : text);
 }
+
+static bool take_event(void *events, const char *line, int64_t end) {
+    (void)end;
+    log_line_read(events, line);
+    return true;
+}
+
+bool log_line_follow(EventLog *events, Tail *tail, const char *path) {
+    enum { READ_BUDGET = 2 << 20, LOOK_BACK = 1 << 20 };
+    Error unused;
+    TailResult result = TAIL_REWRITTEN;
+    for (int attempt = 0; attempt < 2 && result == TAIL_REWRITTEN; attempt++) {
+        if (attempt > 0 || tail->offset == 0) {
+            *tail = (Tail){0};
+            events->total = 0;
+            tail_skip_to_last(tail, path, LOOK_BACK);
+        }
+        result = tail_read(tail, path, READ_BUDGET, take_event, events, &unused);
+    }
+    return result != TAIL_MORE;
+}

@@ -57,14 +57,13 @@ void monitor_copy(Monitor *monitor, RunView *view) {
     complete(&view->status, monitor);
 }
 
-void monitor_copy_status(Monitor *monitor, Status *status) {
-    *status = monitor_lock(monitor)->status;
+Status monitor_status(Monitor *monitor) {
+    Status status = monitor_lock(monitor)->status;
     monitor_unlock(monitor);
-    complete(status, monitor);
+    complete(&status, monitor);
+    return status;
 }
 
 bool monitor_is_over(Monitor *monitor) {
-    bool is_over = run_state_is_end(monitor_lock(monitor)->status.state);
-    monitor_unlock(monitor);
-    return is_over;
+    return run_state_is_end(monitor_status(monitor).state);
 }

@@ -1,7 +1,6 @@
 #include "parxl/status/run_list.h"
 
 #include "parxl/base/memory.h"
-#include "parxl/base/run_files.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,10 +9,14 @@
 
 enum { LEVELS = 2 }; /* runs/ may hold a search, which holds runs */
 
-static bool has_file(const char *folder, const char *name) {
-    char path[PATH_SIZE];
+RunPath run_path(const char *folder, const char *name) {
+    RunPath path;
     Error too_long;
-    return path_format(path, &too_long, "%s/%s", folder, name) && path_exists(path);
+    return path_format(path.text, &too_long, "%s/%s", folder, name) ? path : (RunPath){""};
+}
+
+bool run_has_file(const char *folder, const char *name) {
+    return path_exists(run_path(folder, name).text);
 }
 
 static bool add_run(RunList *list, const char *folder, Error *error) {
@@ -40,9 +43,9 @@ static bool add_run(RunList *list, const char *folder, Error *error) {
  * run only of a folder that the user named. */
 /* NOLINTNEXTLINE(misc-no-recursion): LEVELS bounds it */
 static bool add_runs(RunList *list, int *found, const char *folder, int level, Error *error) {
-    bool has_rows = has_file(folder, RUN_METRICS_FILE),
-         has_config = has_file(folder, RUN_CONFIG_FILE);
-    bool is_run = has_file(folder, RUN_LOCK_FILE) ||
+    bool has_rows = run_has_file(folder, RUN_METRICS_FILE),
+         has_config = run_has_file(folder, RUN_CONFIG_FILE);
+    bool is_run = run_has_file(folder, RUN_LOCK_FILE) ||
                   (level == 0 ? has_rows || has_config : has_rows && has_config);
     int before = *found;
     FolderList names = {0};

@@ -1,10 +1,9 @@
 #include "parxl/status/status_file.h"
 
 #include "parxl/base/memory.h"
-#include "parxl/base/run_files.h"
 #include "parxl/status/json_fields.h"
 #include "parxl/status/requests.h"
-#include "parxl/status/tail.h"
+#include "parxl/status/run_list.h"
 
 #include <limits.h>
 #include <math.h>
@@ -46,7 +45,6 @@ static const Field FIELDS[] = {
     STATUS(COUNT, tokens_per_step),
     STATUS(REAL, memory_bytes),
     STATUS(REAL, cpu_percent),
-    STATUS(FLAG, takes_requests),
     FIELD(COUNT, RunView, "health_since", status.health.since),
     FIELD(LINE, RunView, "health_text", status.health.text),
     VIEW(TEXT, sample),
@@ -120,11 +118,9 @@ static bool read_object(RunView *view, const cJSON *object) {
 
 /* NULL if it cannot be read. */
 static cJSON *parse_file(const char *run_folder) {
-    char path[PATH_SIZE];
     Buffer text = {0};
-    Error unused;
-    bool is_there = path_format(path, &unused, "%s/" RUN_STATUS_FILE, run_folder) &&
-                    tail_read_whole(&text, path, STATUS_SIZE_LIMIT);
+    bool is_there =
+        tail_read_whole(&text, run_path(run_folder, RUN_STATUS_FILE).text, STATUS_SIZE_LIMIT);
     cJSON *object = is_there ? cJSON_Parse(text.data) : NULL;
     buffer_free(&text);
     return object;

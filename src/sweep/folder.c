@@ -1,16 +1,18 @@
 #include "folder.h"
 
+#include "parts.h"
 #include "parxl/base/checksum.h"
 #include "parxl/base/clock.h"
 #include "parxl/base/memory.h"
 #include "parxl/status/log_line.h"
 #include "parxl/store/checkpoints.h"
 #include "parxl/sweep/sweep.h"
-#include "search.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -33,31 +35,24 @@ static off_t byte_of(const char *run) {
     return FIRST_RUN_BYTE + (crc32c(0, run, strlen(run)) >> 2);
 }
 
-bool folder_path(char path[PATH_SIZE], const Folder *folder, const char *name, Error *error) {
-    return path_format(path, error, "%s/%s", folder->path, name);
-}
-
 bool sweep_is_in(const char *folder) {
-    char path[PATH_SIZE];
-    Error unused;
-    return path_format(path, &unused, "%s/" SWEEP_LEDGER_FILE, folder) && path_exists(path) &&
-           path_format(path, &unused, "%s/" SWEEP_LOCK_FILE, folder) && path_exists(path);
+    return run_has_file(folder, SWEEP_LEDGER_FILE) && run_has_file(folder, SWEEP_LOCK_FILE);
 }
 
 Folder *folder_open(const char *path, Error *error) {
-    char lock[PATH_SIZE];
-    Folder *folder = calloc(1, sizeof *folder);
-    if (!folder)
+    bool has_room = strlen(path) < PATH_SIZE - 2 * sizeof(RunName) ||
+                    error_usage(error, "the path is too long. Use a shorter one than %s", path);
+    Folder *folder = has_room ? calloc(1, sizeof *folder) : NULL;
+    if (has_room && !folder)
         error_out_of_memory(error, "the sweep");
-    if (!folder || !path_format(folder->path, error, "%s", path) ||
-        !folder_path(lock, folder, SWEEP_LOCK_FILE, error)) {
-        free(folder);
+    if (!folder)
         return NULL;
-    }
+    memcpy(folder->path, path, strlen(path));
     path_trim_slashes(folder->path);
-    folder->lock = open(lock, O_RDWR | O_CLOEXEC | O_NONBLOCK);
+    RunPath lock = run_path(path, SWEEP_LOCK_FILE);
+    folder->lock = open(lock.text, O_RDWR | O_CLOEXEC | O_NONBLOCK);
     if (folder->lock < 0)
-        folder->lock = open(lock, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        folder->lock = open(lock.text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     return folder;
 }
 
@@ -68,40 +63,43 @@ void folder_free(Folder *folder) {
 }
 
 bool folder_join(Folder *folder, Error *error) {
-    char lock[PATH_SIZE];
-    if (!folder_path(lock, folder, SWEEP_LOCK_FILE, error) || !folder_create(folder->path, error))
+    RunPath lock = run_path(folder->path, SWEEP_LOCK_FILE);
+    if (!folder_create(folder->path, error))
         return false;
     if (folder->lock < 0)
-        folder->lock = open(lock, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+        folder->lock = open(lock.text, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     if (folder->lock < 0)
-        return error_from_errno(error, "write", lock);
+        return error_from_errno(error, "write", lock.text);
     return set_lock(folder, F_SETLK, F_RDLCK, MEMBERS_BYTE) ||
            error_set(error, "cannot lock %s: %s. Use a --run_dir on a file system with locks.",
-                     lock, strerror(errno));
+                     lock.text, strerror(errno));
 }
 
 bool folder_is_ours_alone(const Folder *folder) {
     return !is_locked(folder, MEMBERS_BYTE);
 }
 
-bool folder_read(Folder *folder, Error *error) {
-    char path[PATH_SIZE];
+bool folder_read_ledger(Ledger *ledger, const Folder *folder, Error *error) {
+    RunPath path = run_path(folder->path, SWEEP_LEDGER_FILE);
     Buffer text = {0};
-    folder->ledger.count = folder->schedule.task_count = 0;
-    folder->schedule.winner = -1;
-    if (!folder_path(path, folder, SWEEP_LEDGER_FILE, error))
-        return false;
-    if (!path_exists(path))
-        return true;
-    file_limit_readers(path);
-    bool ok = file_read(&text, path, LEDGER_SIZE_LIMIT, error) &&
-              (ledger_parse(&folder->ledger, buffer_text(&text)) ||
-               error_set(error,
-                         "%s is damaged, or from a newer parxl. Remove it, and the first command "
-                         "will go by the runs.",
-                         path));
+    ledger->count = 0;
+    bool ok = !path_exists(path.text) ||
+              (file_read(&text, path.text, LEDGER_SIZE_LIMIT, error) &&
+               (ledger_parse(ledger, buffer_text(&text)) ||
+                error_set(error,
+                          "%s is damaged, or from a newer parxl. Remove it, and the first command "
+                          "will go by the runs.",
+                          path.text)));
     buffer_free(&text);
-    if (ok)
+    return ok;
+}
+
+bool folder_read(Folder *folder, Error *error) {
+    file_limit_readers(run_path(folder->path, SWEEP_LEDGER_FILE).text);
+    folder->schedule.task_count = 0;
+    folder->schedule.winner = -1;
+    bool ok = folder_read_ledger(&folder->ledger, folder, error);
+    if (folder->ledger.count > 0)
         schedule_make(&folder->schedule, &folder->ledger);
     return ok;
 }
@@ -119,11 +117,9 @@ void folder_end_change(const Folder *folder) {
 }
 
 bool folder_replace(const Folder *folder, const char *name, Buffer *content, Error *error) {
-    char path[PATH_SIZE];
-    bool ok =
-        folder_path(path, folder, name, error) &&
-        (content->failed ? error_out_of_memory(error, path)
-                         : file_replace(path, content->data, content->size, FILE_DURABLE, error));
+    bool ok = content->failed ? error_out_of_memory(error, name)
+                              : file_replace(run_path(folder->path, name).text, content->data,
+                                             content->size, FILE_DURABLE, error);
     buffer_free(content);
     return ok;
 }
@@ -132,11 +128,9 @@ bool folder_write(Folder *folder, Error *error) {
     Ledger *ledger = &folder->ledger;
     Schedule *schedule = &folder->schedule;
     schedule_make(schedule, ledger);
+    const Trial *winner = &ledger->trials[MAX(schedule->winner, 0)];
     if (schedule->winner < 0 ||
-        strcmp(
-            ledger->winner_run,
-            ledger_run_name(ledger, &ledger->trials[schedule->winner], schedule->best_run).text) !=
-            0)
+        strcmp(ledger->winner_run, ledger_run_name(ledger, winner, schedule->best_run).text) != 0)
         ledger->winner_run[0] = '\0';
     const char *states[MAX_TRIALS];
     for (int i = 0; i < ledger->count; i++)
@@ -163,29 +157,36 @@ bool folder_is_claimed(const Folder *folder, const char *run) {
     return is_locked(folder, byte_of(run));
 }
 
-bool folder_has_begun(const Folder *folder, const char *run) {
-    char path[PATH_SIZE];
+int64_t folder_saved_step(const Folder *folder, const char *run) {
     CheckpointList list = {0};
     Error unused;
-    bool has_begun = folder_path(path, folder, run, &unused) &&
-                     checkpoint_list(&list, path, &unused) && list.count;
+    int64_t step = !checkpoint_list(&list, run_path(folder->path, run).text, &unused) ? INT64_MAX
+                   : list.count ? list.steps[list.count - 1]
+                                : -1;
     free(list.steps);
-    return has_begun;
+    return step;
+}
+
+bool folder_has_begun(const Folder *folder, const char *run) {
+    int64_t step = folder_saved_step(folder, run);
+    return step >= 0 && step < INT64_MAX;
 }
 
 /* One write each, so that the lines of several processes stay whole. A failure costs only the line,
  * and so does an output that nobody reads. */
-void folder_log(const Folder *folder, bool prints, NoticeLevel level, const char *line) {
-    char path[PATH_SIZE];
-    Error unused;
+void folder_log(const Folder *folder, bool prints, NoticeLevel level, const char *format, ...) {
+    char line[2048];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(line, sizeof line, format, values);
+    va_end(values);
     Buffer text = {0};
     log_line_stamp(&text, clock_wall_seconds());
     size_t stamp = text.size;
     buffer_printf(&text, "%s", level == NOTICE_WARNING ? WARNING_PREFIX : "");
     buffer_append_line(&text, line, strlen(line));
-    int fd = folder_path(path, folder, SWEEP_LOG_FILE, &unused)
-                 ? open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666)
-                 : -1;
+    int fd = open(run_path(folder->path, SWEEP_LOG_FILE).text,
+                  O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
     if (fd >= 0) {
         file_write_all(fd, text.data, text.size);
         close(fd);
@@ -198,17 +199,16 @@ void folder_log(const Folder *folder, bool prints, NoticeLevel level, const char
 
 static bool clear_run(const char *path, Error *error) {
     RunFolder run = {0};
-    char lock[PATH_SIZE];
-    bool ok = path_format(lock, error, "%s/" RUN_LOCK_FILE, path) &&
-              run_folder_open(&run, path, error) && run_folder_clear(&run, error);
-    if (ok && unlink(lock) == 0)
+    if (!run_files_are_in(path))
+        return true;
+    bool ok = run_folder_open(&run, path, error) && run_folder_clear(&run, error);
+    if (ok && unlink(run_path(path, RUN_LOCK_FILE).text) == 0)
         rmdir(path);
     run_folder_close(&run);
     return ok;
 }
 
 bool folder_clear_trial(const Folder *folder, const Trial *trial, Error *error) {
-    char path[PATH_SIZE];
     size_t length = strlen(trial->name);
     const char *ending = ledger_is_supernet(&folder->ledger, trial) ? "" : "-seed#";
     FolderList names = {0};
@@ -216,8 +216,7 @@ bool folder_clear_trial(const Folder *folder, const Trial *trial, Error *error) 
     for (size_t i = 0; ok && i < names.count; i++)
         if (strncmp(names.names[i], trial->name, length) == 0 &&
             run_file_number(ending, names.names[i] + length) >= 0)
-            ok = folder_path(path, folder, names.names[i], error) &&
-                 (!run_files_are_in(path) || clear_run(path, error));
+            ok = clear_run(run_path(folder->path, names.names[i]).text, error);
     folder_list_free(&names);
     return ok;
 }
@@ -228,15 +227,16 @@ bool folder_clear(Folder *folder, Error *error) {
     static const char *const FILES[] = {RUN_BEST_FILE,      SWEEP_PLOT_FILE, SEARCH_PLOT_FILE,
                                         SEARCH_RESULT_FILE, SWEEP_LOG_FILE,  SWEEP_LEDGER_FILE};
     Ledger *ledger = &folder->ledger;
-    char path[PATH_SIZE];
     for (int i = 0; i < ledger->count; i++)
         trial_forget_results(&ledger->trials[i]);
     bool ok = ledger->count == 0 || folder_write(folder, error);
     for (int i = 0; ok && i < ledger->count; i++)
         ok = folder_clear_trial(folder, &ledger->trials[i], error);
-    for (size_t i = 0; ok && ledger->count > 0 && i < COUNT_OF(FILES); i++)
-        ok = folder_path(path, folder, FILES[i], error) &&
-             (unlink(path) == 0 || errno == ENOENT || error_from_errno(error, "remove", path));
+    for (size_t i = 0; ok && ledger->count > 0 && i < COUNT_OF(FILES); i++) {
+        RunPath path = run_path(folder->path, FILES[i]);
+        ok = unlink(path.text) == 0 || errno == ENOENT ||
+             error_from_errno(error, "remove", path.text);
+    }
     ledger->count = 0;
     return ok;
 }

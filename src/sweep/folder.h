@@ -5,7 +5,7 @@
 #define PARXL_SWEEP_FOLDER_H
 
 #include "parxl/base/progress.h"
-#include "parxl/base/run_files.h"
+#include "parxl/status/run_list.h"
 #include "schedule.h"
 
 /* The ledger and the schedule are those of the last read or write. */
@@ -16,7 +16,7 @@ typedef struct {
     Schedule schedule;
 } Folder;
 
-/* It need not exist, and is not read yet. */
+/* It need not exist, and is not read yet. Its path leaves room for run_path() to all within it. */
 Folder *folder_open(const char *path, Error *error);
 void folder_free(Folder *folder);
 /* Makes the folder if need be, and counts this process among those that work on it. */
@@ -25,6 +25,8 @@ bool folder_join(Folder *folder, Error *error);
 bool folder_is_ours_alone(const Folder *folder);
 
 /* Without a file the ledger has no trials. */
+bool folder_read_ledger(Ledger *ledger, const Folder *folder, Error *error);
+/* The same for its own, and makes the schedule. */
 bool folder_read(Folder *folder, Error *error);
 /* Waits until nobody else changes the ledger, and reads it. End the change whatever the result. */
 bool folder_begin_change(Folder *folder, Error *error);
@@ -37,14 +39,14 @@ void folder_release(const Folder *folder, const char *run);
 /* By another process. */
 bool folder_is_claimed(const Folder *folder, const char *run);
 
-/* False if the path is too long. */
-bool folder_path(char path[PATH_SIZE], const Folder *folder, const char *name, Error *error);
-/* Whether the run has a checkpoint. */
+/* That of the run's newest checkpoint: -1 without one, and INT64_MAX if they cannot be listed. */
+int64_t folder_saved_step(const Folder *folder, const char *run);
 bool folder_has_begun(const Folder *folder, const char *run);
 /* Frees the content. */
 bool folder_replace(const Folder *folder, const char *name, Buffer *content, Error *error);
 /* Adds a line to the log, and if asked to standard output. */
-void folder_log(const Folder *folder, bool prints, NoticeLevel level, const char *line);
+void folder_log(const Folder *folder, bool prints, NoticeLevel level, const char *format, ...)
+    PRINTF_LIKE(4);
 
 /* Removes the trial's runs. Kept checkpoints and the user's own files stay. */
 bool folder_clear_trial(const Folder *folder, const Trial *trial, Error *error);

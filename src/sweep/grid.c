@@ -1,11 +1,10 @@
-#include "grid.h"
+#include "parts.h"
 
 #include "parxl/base/checksum.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/random.h"
 #include "parxl/data/corpus.h"
 #include "parxl/store/checkpoints.h"
-#include "parxl/train/run.h"
 
 #include <math.h>
 #include <stdio.h>

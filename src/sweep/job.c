@@ -1,6 +1,5 @@
-#include "job.h"
+#include "parts.h"
 
-#include "grid.h"
 #include "parxl/base/clock.h"
 #include "parxl/base/machine.h"
 #include "parxl/base/memory.h"
@@ -8,12 +7,9 @@
 #include "parxl/config/json.h"
 #include "parxl/data/corpus.h"
 #include "parxl/train/result.h"
-#include "search.h"
 
 #include <math.h>
 #include <signal.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -39,14 +35,7 @@ typedef struct {
     bool is_over;
 } Job;
 
-PRINTF_LIKE(3) static void tell(const Job *job, NoticeLevel level, const char *format, ...) {
-    char line[2048];
-    va_list values;
-    va_start(values, format);
-    vsnprintf(line, sizeof line, format, values);
-    va_end(values);
-    folder_log(job->spec.folder, job->spec.crew->is_headless, level, line);
-}
+#define tell(job, ...) folder_log((job)->spec.folder, (job)->spec.crew->is_headless, __VA_ARGS__)
 
 double job_run_seconds(const Status *status) {
     double left = (double)(status->total_steps - status->step);
@@ -56,8 +45,7 @@ double job_run_seconds(const Status *status) {
 
 /* Once, from the speed of the first task that makes steps. */
 static void tell_time(Job *job, bool has_ended) {
-    Status status;
-    monitor_copy_status(job->monitor, &status);
+    Status status = monitor_status(job->monitor);
     double seconds = job_run_seconds(&status) * job->runs_left / job->spec.command->jobs;
     if (job->task.share > 0 && seconds > 0 && isfinite(seconds) &&
         (has_ended || status.elapsed_seconds >= ESTIMATE_AFTER_SECONDS) &&
@@ -68,13 +56,8 @@ static void tell_time(Job *job, bool has_ended) {
 }
 
 static bool is_dropped_meanwhile(Job *job) {
-    char path[PATH_SIZE];
-    Buffer text = {0};
     Error unused;
-    bool is_read = folder_path(path, job->spec.folder, SWEEP_LEDGER_FILE, &unused) &&
-                   file_read(&text, path, SIZE_MAX / 2, &unused) &&
-                   ledger_parse(&job->seen, buffer_text(&text));
-    buffer_free(&text);
+    bool is_read = folder_read_ledger(&job->seen, job->spec.folder, &unused);
     int index = is_read ? ledger_find(&job->seen, job->trial.name) : -1;
     return index >= 0 && job->seen.trials[index].is_dropped;
 }
@@ -89,8 +72,7 @@ static void pass_on(Job *job, bool looks) {
             requests_post(own, request);
     if (own->is_unheard)
         crew->requests.is_unheard = true;
-    Status status;
-    monitor_copy_status(job->monitor, &status);
+    Status status = monitor_status(job->monitor);
     crew->phase = status.total_steps || job->sibling.text[0] ? PHASE_TRAINING : (int)status.phase;
     crew->percent = isnan(status.phase_fraction) ? -1 : (int)(100 * status.phase_fraction);
     tell_time(job, false);
@@ -137,8 +119,6 @@ static bool is_first_to_need_data(const Folder *folder, const Task *task) {
 static bool take_task(Job *job, const Task *task) {
     const Folder *folder = job->spec.folder;
     const Trial *trial = &folder->ledger.trials[task->trial];
-    char path[PATH_SIZE];
-    Error unused;
     pid_t holder;
     job->run = ledger_run_name(&folder->ledger, trial, task->run);
     if (!folder_claim(folder, job->run.text))
@@ -148,7 +128,7 @@ static bool take_task(Job *job, const Task *task) {
     job->runs_left = folder->schedule.runs_left;
     job->sibling = job_find_data(folder, trial);
     if ((job->sibling.text[0] || is_first_to_need_data(folder, task)) &&
-        !(folder_path(path, folder, job->run.text, &unused) && run_folder_holder(&holder, path)))
+        !run_folder_holder(&holder, run_path(folder->path, job->run.text).text))
         return true;
     folder_release(folder, job->run.text);
     return false;
@@ -214,9 +194,9 @@ static bool choose_settings(Job *job, Error *error) {
 static bool choose_flags(Job *job, Error *error) {
     const Settings *command = job->spec.command;
     Settings *flags = &job->flags;
-    if (!choose_settings(job, error) ||
-        !folder_path(flags->run_dir, job->spec.folder, job->run.text, error))
+    if (!choose_settings(job, error))
         return false;
+    memcpy(flags->run_dir, run_path(job->spec.folder->path, job->run.text).text, PATH_SIZE);
     /* A run warns of a flag that has no effect, but not of a stored setting. */
     for (OptionId id = 0; id < OPTION_COUNT; id++)
         if (settings_is_given(flags, id) && job->spec.command->origins[id] == ORIGIN_FLAG)
@@ -251,11 +231,10 @@ static void repeat_warnings(Job *job) {
 static bool train(Job *job, Error *error) {
     const Ledger *ledger = &job->spec.folder->ledger;
     bool is_supernet = ledger->is_search && job->task.trial == 0;
-    char sibling[PATH_SIZE];
+    RunPath sibling = run_path(job->spec.folder->path, job->sibling.text);
     Monitor *monitor = monitor_create(error);
     Reporter *reporter = monitor ? reporter_create(monitor, STDOUT_FILENO, false, error) : NULL;
-    if (!reporter || !choose_flags(job, error) ||
-        !folder_path(sibling, job->spec.folder, job->sibling.text, error)) {
+    if (!reporter || !choose_flags(job, error)) {
         reporter_free(reporter);
         monitor_free(monitor);
         return false;
@@ -270,7 +249,7 @@ static bool train(Job *job, Error *error) {
     RunSpec spec = {&job->flags,
                     reporter,
                     monitor_requests(monitor),
-                    .sibling = job->sibling.text[0] && !is_supernet ? sibling : NULL,
+                    .sibling = job->sibling.text[0] && !is_supernet ? sibling.text : NULL,
                     .is_stage = true,
                     .refuses_changes = !is_supernet || ledger->count > 1,
                     .stops_early = job->task.share < 1,
@@ -322,16 +301,16 @@ static bool set_up(Settings *flags, const char *run_dir, const char *sibling, Er
 
 bool job_rehearse(const Folder *folder, const Ledger *wanted, Error *error) {
     static const Trial REHEARSAL = {.name = "rehearsal"};
-    char with_data[PATH_SIZE], other[PATH_SIZE];
-    bool ok = folder_path(with_data, folder, "rehearsal-seed0", error) &&
-              folder_path(other, folder, "rehearsal-seed1", error);
+    RunPath with_data = run_path(folder->path, "rehearsal-seed0");
+    RunPath other = run_path(folder->path, "rehearsal-seed1");
+    bool ok = true;
     for (int i = 0; ok && i < MAX(wanted->count, 1); i++) {
         const Trial *trial = &wanted->trials[i];
         bool shares = i > 0 && trial->data == trial[-1].data;
         Settings flags = wanted->flags;
         ok = (wanted->is_search || ledger_flags(&flags, wanted, trial, error)) &&
-             (reads_a_pipe(&flags) ||
-              set_up(&flags, shares ? other : with_data, shares ? with_data : NULL, error));
+             (reads_a_pipe(&flags) || set_up(&flags, shares ? other.text : with_data.text,
+                                             shares ? with_data.text : NULL, error));
     }
     Error later;
     return folder_clear_trial(folder, &REHEARSAL, ok ? error : &later) && ok;

@@ -1,13 +1,10 @@
-#include "opening.h"
+#include "parts.h"
 
-#include "grid.h"
-#include "job.h"
 #include "parxl/base/memory.h"
 #include "parxl/data/corpus.h"
 #include "parxl/infer/model_file.h"
 #include "parxl/store/checkpoints.h"
 #include "parxl/sweep/sweep.h"
-#include "search.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -46,12 +43,6 @@ static bool is_inside(const char *path, const char *folder) {
     return strncmp(real, home, length) == 0 && (!real[length] || real[length] == '/');
 }
 
-static bool has_file(const Folder *folder, const char *name) {
-    char path[PATH_SIZE];
-    Error unused;
-    return folder_path(path, folder, name, &unused) && path_exists(path);
-}
-
 static bool check_models_apart(const Opening *opening, const Settings *flags, Error *error) {
     const char *const models[] = {flags->teacher, flags->init_checkpoint, flags->derive_from};
     for (size_t i = 0; i < COUNT_OF(models); i++)
@@ -79,8 +70,8 @@ static bool check_folder(const Opening *opening, Error *error) {
     const Folder *folder = opening->folder;
     if (!check_models_apart(opening, opening->command, error))
         return false;
-    if (has_file(folder, SWEEP_LOCK_FILE) ||
-        (opening->is_search && has_file(folder, SEARCH_SUPERNET_RUN "/" RUN_LOCK_FILE)))
+    if (run_has_file(folder->path, SWEEP_LOCK_FILE) ||
+        (opening->is_search && run_has_file(folder->path, SEARCH_SUPERNET_RUN "/" RUN_LOCK_FILE)))
         return true;
     if (run_files_are_in(folder->path))
         return error_usage(
@@ -89,7 +80,7 @@ static bool check_folder(const Opening *opening, Error *error) {
             folder->path, opening->kind);
     /* Another process may have made them since we looked for its lock. */
     for (size_t i = 0; i < COUNT_OF(NAMES); i++)
-        if (has_file(folder, NAMES[i]) && !has_file(folder, SWEEP_LOCK_FILE))
+        if (run_has_file(folder->path, NAMES[i]) && !run_has_file(folder->path, SWEEP_LOCK_FILE))
             return error_set(error,
                              "%s holds no %s, and a new one would overwrite its %s. Move that "
                              "away, or use another --run_dir.",
@@ -135,11 +126,10 @@ static void list_changes(Buffer *changes, const Opening *opening) {
 static bool check_text(const Opening *opening, const Trial *trial, Error *error) {
     const Folder *folder = opening->folder;
     RunName run = job_find_data(folder, trial);
-    char path[PATH_SIZE];
+    RunPath path = run_path(folder->path, run.text);
     SafetensorsFile file;
     bool found = false;
-    if (!run.text[0] || !folder_path(path, folder, run.text, error) ||
-        !checkpoint_open_newest(&file, &found, path, NULL, error) || !found)
+    if (!run.text[0] || !checkpoint_open_newest(&file, &found, path.text, NULL, error) || !found)
         return true; /* its trainer will say what is wrong */
     ModelFile *checkpoint = model_file_adopt(&file, error);
     if (!checkpoint)
@@ -150,7 +140,7 @@ static bool check_text(const Opening *opening, const Trial *trial, Error *error)
             !ledger_tries(&folder->ledger, id))
             option_copy(&settings, opening->command, id);
     CorpusSpec spec = {&settings,
-                       path,
+                       path.text,
                        checkpoint->tokenizer,
                        model_file_text(checkpoint, "data_fingerprint", error),
                        &checkpoint->settings,
@@ -361,26 +351,19 @@ Folder *opening_open(const Settings *command, bool is_search, Error *error) {
 /* Without its ledger, a sweep's runs may have got further than it knows. */
 static bool has_trained_run(const Folder *folder) {
     const Ledger *ledger = &folder->ledger;
-    bool has_steps = false;
-    for (const Trial *trial = ledger->trials; trial < ledger->trials + ledger->count; trial++) {
-        char path[PATH_SIZE];
-        CheckpointList list = {0};
-        Error unused;
-        has_steps |= !folder_path(path, folder, ledger_run_name(ledger, trial, 0).text, &unused) ||
-                     !checkpoint_list(&list, path, &unused) ||
-                     (list.count > 0 && (ledger->is_search || list.steps[list.count - 1] > 0));
-        free(list.steps);
-    }
-    return has_steps;
+    for (const Trial *trial = ledger->trials; trial < ledger->trials + ledger->count; trial++)
+        if (folder_saved_step(folder, ledger_run_name(ledger, trial, 0).text) >=
+            (ledger->is_search ? 0 : 1))
+            return true;
+    return false;
 }
 
 void opening_undo(Folder *folder) {
     const Ledger *ledger = &folder->ledger;
-    char lock[PATH_SIZE];
     Error unused;
     if (folder_begin_change(folder, &unused) && !ledger_has_results(ledger) &&
         !has_trained_run(folder) && folder_is_ours_alone(folder) && folder_clear(folder, &unused) &&
-        folder_path(lock, folder, SWEEP_LOCK_FILE, &unused) && unlink(lock) == 0)
+        unlink(run_path(folder->path, SWEEP_LOCK_FILE).text) == 0)
         rmdir(folder->path);
     folder_end_change(folder);
 }

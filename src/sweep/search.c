@@ -1,11 +1,10 @@
-#include "search.h"
+#include "parts.h"
 
 #include "parxl/base/checksum.h"
 #include "parxl/base/memory.h"
 #include "parxl/config/settings.h"
 #include "parxl/model/cost.h"
 #include "parxl/status/json_fields.h"
-#include "verdict.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -83,16 +82,13 @@ static bool import_stacks(Ledger *ledger, const char *path, Error *error) {
 }
 
 bool search_start(Ledger *ledger, const char *folder, Error *error) {
-    char path[PATH_SIZE];
     ledger->axis_count = 1;
     ledger->axes[0].id = OPTION_architecture;
     ledger->axes[0].count = 0;
     ledger_enter(ledger, SEARCH_SUPERNET_RUN, (const char *[]){""});
-    if (!path_format(path, error, "%s/" SEARCH_SUPERNET_RUN, folder))
-        return false;
-    ledger->is_adopted = run_files_are_in(path);
-    return path_format(path, error, "%s/" SEARCH_RESULT_FILE, folder) &&
-           (!path_exists(path) || import_stacks(ledger, path, error));
+    ledger->is_adopted = run_files_are_in(run_path(folder, SEARCH_SUPERNET_RUN).text);
+    return !run_has_file(folder, SEARCH_RESULT_FILE) ||
+           import_stacks(ledger, run_path(folder, SEARCH_RESULT_FILE).text, error);
 }
 
 static void propose(Ledger *ledger, const char *stack, const char *reason) {

@@ -1,14 +1,12 @@
 #include "parxl/sweep/sweep.h"
 
-#include "opening.h"
+#include "parts.h"
 #include "parxl/base/clock.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/system.h"
 #include "parxl/engine/ranks.h"
 #include "parxl/infer/model_file.h"
 #include "parxl/train/run.h"
-#include "verdict.h"
-#include "viewer.h"
 
 #include <errno.h>
 #include <math.h>
@@ -83,7 +81,7 @@ static void announce(const Sweep *sweep) {
                       format_count(ledger->combinations).text);
     if (ledger->measure == BY_BITS)
         buffer_printf(&line, "; the tokenizers may differ, so it goes by bits per byte");
-    folder_log(sweep->folder, sweep->crew->is_headless, NOTICE_INFO, buffer_text(&line));
+    folder_log(sweep->folder, sweep->crew->is_headless, NOTICE_INFO, "%s", buffer_text(&line));
     buffer_free(&line);
 }
 
@@ -146,16 +144,14 @@ bool sweep_show(Sweep *sweep, Error *error) {
 /* Only a file that checks is copied. A sound copy of this winner stays: if the two differ, its run
  * has lost its best model since. */
 static bool copy_winner(Folder *folder, const char *run, Error *error) {
-    char from[PATH_SIZE], to[PATH_SIZE];
+    RunPath from = run_path(run_path(folder->path, run).text, RUN_BEST_FILE);
+    RunPath to = run_path(folder->path, RUN_BEST_FILE);
     SafetensorsFile file = {0};
     Error unused;
-    if (!path_format(from, error, "%s/%s/" RUN_BEST_FILE, folder->path, run) ||
-        !folder_path(to, folder, RUN_BEST_FILE, error))
-        return false;
-    file_limit_readers(from);
-    bool ok = (folder->ledger.winner_run[0] && safetensors_open(&file, to, &unused)) ||
-              (safetensors_open(&file, from, error) &&
-               file_replace(to, file.map.data, file.map.size, FILE_DURABLE, error));
+    file_limit_readers(from.text);
+    bool ok = (folder->ledger.winner_run[0] && safetensors_open(&file, to.text, &unused)) ||
+              (safetensors_open(&file, from.text, error) &&
+               file_replace(to.text, file.map.data, file.map.size, FILE_DURABLE, error));
     safetensors_close(&file);
     snprintf(folder->ledger.winner_run, sizeof folder->ledger.winner_run, "%s", run);
     return ok;

@@ -1,8 +1,7 @@
-#include "verdict.h"
+#include "parts.h"
 
 #include "parxl/base/memory.h"
 #include "parxl/plot/plots.h"
-#include "search.h"
 
 #include <math.h>
 #include <stdio.h>

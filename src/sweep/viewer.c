@@ -1,4 +1,4 @@
-#include "viewer.h"
+#include "parts.h"
 
 #include "parxl/base/clock.h"
 #include "parxl/base/memory.h"
@@ -6,7 +6,6 @@
 #include "parxl/status/log_line.h"
 #include "parxl/store/run_folder.h"
 #include "parxl/ui/dashboard.h"
-#include "verdict.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -14,7 +13,7 @@
 #include <string.h>
 
 /* More curves could not be told apart. Only their runs are read, however many trials there are. */
-enum { CURVES = 6, LOG_LOOK_BACK = 1 << 16 };
+enum { CURVES = 6 };
 static const double READ_SECONDS = 0.25;
 
 typedef struct {
@@ -26,10 +25,7 @@ typedef struct {
     int busy_runs[MAX_TRIALS];                   /* of each trial: one that is claimed, or -1 */
     int busy_count;
     bool shows_supernet;
-    struct {
-        char path[PATH_SIZE];
-        Follower *follower;
-    } slots[CURVES];
+    Follower slots[CURVES];
     double run_seconds; /* that a whole run takes; NaN until known */
     Tail log;
 } Viewer;
@@ -52,9 +48,8 @@ static void steer(Viewer *viewer, Scene *scene) {
     }
     folder_end_change(folder);
     if (ok && trial) {
-        char line[TRIAL_NAME_SIZE + 32];
-        snprintf(line, sizeof line, "%s: %s on request", trial->name, drops ? "dropped" : "kept");
-        folder_log(folder, false, NOTICE_INFO, line);
+        folder_log(folder, false, NOTICE_INFO, "%s: %s on request", trial->name,
+                   drops ? "dropped" : "kept");
         scene_answer(scene, "%s%s", drops ? "dropped; k brings it back" : "kept to the end",
                      viewer->spec.crew || !folder_is_ours_alone(folder)
                          ? ""
@@ -65,16 +60,9 @@ static void steer(Viewer *viewer, Scene *scene) {
     viewer->read_at = -INFINITY;
 }
 
-static bool take_event(void *events, const char *line, int64_t end) {
-    (void)end;
-    log_line_read(events, line);
-    return true;
-}
-
 static void read_folder(Viewer *viewer, Scene *scene) {
     Folder *folder = viewer->spec.folder;
     const Ledger *ledger = &folder->ledger;
-    char log[PATH_SIZE];
     Error error;
     if (!folder_read(folder, &error))
         scene_answer(scene, "%s", error.message);
@@ -90,13 +78,8 @@ static void read_folder(Viewer *viewer, Scene *scene) {
                 viewer->busy_count++;
             }
     }
-    if (!folder_path(log, folder, SWEEP_LOG_FILE, &error))
-        return;
-    if (viewer->log.offset == 0)
-        tail_skip_to_last(&viewer->log, log, LOG_LOOK_BACK);
-    if (tail_read(&viewer->log, log, LOG_LOOK_BACK, take_event, &viewer->board.events, &error) ==
-        TAIL_REWRITTEN)
-        viewer->log = (Tail){0};
+    log_line_follow(&viewer->board.events, &viewer->log,
+                    run_path(folder->path, SWEEP_LOG_FILE).text);
 }
 
 static void fill_row(BoardRow *row, const Viewer *viewer, int index) {
@@ -181,50 +164,36 @@ static int choose_rows(int rows[CURVES], const Viewer *viewer) {
     return count;
 }
 
-static void find_run(char path[PATH_SIZE], const Viewer *viewer, int row) {
+/* In an empty list, the folder itself. */
+static RunPath find_run(const Viewer *viewer, int row) {
     const Folder *folder = viewer->spec.folder;
     int index = folder->schedule.order[row];
-    Error unused;
-    if (row >= viewer->board.count ||
-        !folder_path(path, folder,
-                     ledger_run_name(&folder->ledger, &folder->ledger.trials[index],
-                                     MAX(viewer->busy_runs[index], 0))
-                         .text,
-                     &unused))
-        memcpy(path, folder->path, PATH_SIZE);
+    RunName run = ledger_run_name(&folder->ledger, &folder->ledger.trials[index],
+                                  MAX(viewer->busy_runs[index], 0));
+    return run_path(folder->path, row < viewer->board.count ? run.text : "");
 }
 
 /* A run that stays keeps its place, and with it its colour. False while there is more to read. */
 static bool follow_runs(Viewer *viewer, Scene *scene) {
     Board *board = &viewer->board;
     int rows[CURVES], owners[CURVES], count = choose_rows(rows, viewer);
-    char paths[CURVES][PATH_SIZE];
+    RunPath paths[CURVES];
     bool is_placed[CURVES] = {0}, has_all = true;
     for (int i = 0; i < count; i++) {
-        find_run(paths[i], viewer, rows[i]);
+        paths[i] = find_run(viewer, rows[i]);
         owners[i] = -1;
     }
     for (int keeps = 1; keeps >= 0; keeps--)
         for (int slot = 0; slot < count; slot++)
             for (int i = 0; i < count && owners[slot] < 0; i++)
-                if (!is_placed[i] && (!keeps || strcmp(viewer->slots[slot].path, paths[i]) == 0)) {
+                if (!is_placed[i] &&
+                    (!keeps || strcmp(viewer->slots[slot].folder, paths[i].text) == 0)) {
                     owners[slot] = i;
                     is_placed[i] = true;
                 }
     for (int slot = 0; slot < count; slot++) {
-        const char *path = paths[owners[slot]];
-        Error unused;
-        pid_t trainer;
-        Follower *fresh =
-            strcmp(viewer->slots[slot].path, path) != 0 ? follower_create(path, &unused) : NULL;
-        if (fresh) {
-            follower_free(viewer->slots[slot].follower);
-            viewer->slots[slot].follower = fresh;
-            memcpy(viewer->slots[slot].path, path, PATH_SIZE);
-        }
-        has_all &= follower_update(viewer->slots[slot].follower, run_folder_holder(&trainer, path));
-        const Status *status =
-            &(scene->runs[slot] = follower_view(viewer->slots[slot].follower))->status;
+        has_all &= scene_follow(scene, slot, &viewer->slots[slot], paths[owners[slot]].text);
+        const Status *status = &scene->runs[slot]->status;
         BoardRow *row = &board->rows[rows[owners[slot]]];
         row->run = slot;
         scene->selected = owners[slot] == 0 ? slot : scene->selected;
@@ -242,7 +211,8 @@ static bool follow_runs(Viewer *viewer, Scene *scene) {
     return has_all;
 }
 
-static bool update(Viewer *viewer, Scene *scene) {
+static bool refresh(void *context, Scene *scene) {
+    Viewer *viewer = context;
     const Folder *folder = viewer->spec.folder;
     const Ledger *ledger = &folder->ledger;
     Board *board = &viewer->board;
@@ -273,21 +243,14 @@ static bool update(Viewer *viewer, Scene *scene) {
     return follow_runs(viewer, scene);
 }
 
-static void refresh(void *viewer, Scene *scene) {
-    update(viewer, scene);
-}
-
 static void pause_all(const Viewer *viewer, Scene *scene) {
-    char path[PATH_SIZE];
     Error error;
     scene_answer(scene, viewer->busy_count ? "asked all runs to pause, or to go on"
                                            : "nothing is training");
-    for (int row = 0; row < viewer->board.count; row++) {
-        find_run(path, viewer, row);
+    for (int row = 0; row < viewer->board.count; row++)
         if (viewer->busy_runs[viewer->spec.folder->schedule.order[row]] >= 0 &&
-            !request_file_add(path, REQUEST_PAUSE, "", &error))
+            !request_file_add(find_run(viewer, row).text, REQUEST_PAUSE, "", &error))
             scene_answer(scene, "%s", error.message);
-    }
 }
 
 static bool pass_on(void *context, Scene *scene, Request request) {
@@ -297,11 +260,11 @@ static bool pass_on(void *context, Scene *scene, Request request) {
         scene_answer_request(scene, request);
     } else if (request != REQUEST_STOP) {
         viewer->read_at = -INFINITY;
-        update(viewer, scene);
+        refresh(viewer, scene);
         if (scene_lists_trials(scene))
             pause_all(viewer, scene); /* the list has no other request */
         else
-            scene_pass_request(scene, viewer->slots[scene->selected].path, request);
+            scene_pass_request(scene, viewer->slots[scene->selected].folder, request);
     }
     return request != REQUEST_STOP || viewer->spec.crew;
 }
@@ -320,21 +283,10 @@ bool viewer_show(const ViewerSpec *spec, Buffer *frame, Error *error) {
     viewer->read_at = -INFINITY;
     view_copy_text(viewer->board.name, STATUS_NAME_SIZE, path_name(spec->folder->path),
                    UTF8_ONE_LINE);
-    Scene scene = scene_default(frame        ? SCENE_PRINTING
-                                : spec->crew ? SCENE_TRAINING
-                                             : SCENE_WATCHING);
+    Scene scene = scene_default(spec->crew ? SCENE_TRAINING : SCENE_WATCHING);
     scene.board = &viewer->board;
-    /* So that a slot has some run to show, should memory be short later. */
-    bool ok = true;
-    for (int slot = 0; ok && slot < CURVES; slot++)
-        ok = (viewer->slots[slot].follower = follower_create(spec->folder->path, error)) != NULL;
-    while (ok && frame && !update(viewer, &scene))
-        continue;
-    ok = ok && (frame ? dashboard_print(frame, &scene, spec->ascii, error)
-                      : dashboard_show(&scene, &(Feed){refresh, pass_on, is_over, viewer},
-                                       spec->ascii, error));
-    for (int slot = 0; slot < CURVES; slot++)
-        follower_free(viewer->slots[slot].follower);
+    bool ok = dashboard_show(&scene, &(Feed){refresh, pass_on, is_over, viewer}, frame, spec->ascii,
+                             error);
     free(viewer);
     return ok;
 }

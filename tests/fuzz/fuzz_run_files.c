@@ -24,14 +24,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static const size_t divisors[] = {2, 1, 3};
-    Error error;
-    Follower *follower = follower_create(scratch_path(".").text, &error);
-    assert_non_null(follower);
+    static Follower follower;
+    follower.folder[0] = '\0'; /* so that it starts afresh */
+    follower_turn_to(&follower, scratch_path(".").text);
     for (int i = 0; i < 3; i++) {
         write_files((const char *)data, size, divisors[i]);
-        follower_update(follower, i < 2);
-        assert_view_is_sound(follower_view(follower));
+        follower_update(&follower, i < 2);
+        assert_view_is_sound(&follower.view);
     }
-    follower_free(follower);
     return 0;
 }

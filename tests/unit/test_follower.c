@@ -10,17 +10,17 @@
 #include <unistd.h>
 
 static Follower *follow(const char *name) {
-    Error error;
-    Follower *follower = follower_create(scratch_path(name).text, &error);
+    Follower *follower = calloc(1, sizeof *follower);
     assert_non_null(follower);
+    follower_turn_to(follower, scratch_path(name).text);
     return follower;
 }
 
 static const RunView *look(Follower *follower, bool is_alive) {
     for (int turns = 0; !follower_update(follower, is_alive); turns++)
         assert_true(turns < 100);
-    assert_view_is_sound(follower_view(follower));
-    return follower_view(follower);
+    assert_view_is_sound(&follower->view);
+    return &follower->view;
 }
 
 /* Has status.json written now. */
@@ -70,7 +70,7 @@ static void it_sees_what_the_dashboard_sees(void **state) {
     assert_int_equal(look(follower, false)->status.state, RUN_DEAD);
     pretend_finish(&run);
     assert_int_equal(look(follower, false)->status.state, RUN_FINISHED);
-    follower_free(follower);
+    free(follower);
 }
 
 static void partial_scores_choices_and_health_reach_a_watcher_and_a_resume(void **state) {
@@ -110,7 +110,7 @@ static void partial_scores_choices_and_health_reach_a_watcher_and_a_resume(void 
     Buffer table = pretend_read(&run, "checkpoint_metrics.tsv");
     assert_int_equal(count_occurrences(table.data, "\n"), 3);
     buffer_free(&table);
-    follower_free(follower);
+    free(follower);
     pretend_free(&run);
 }
 
@@ -142,8 +142,8 @@ static void it_follows_a_rewind(void **state) {
     assert_int_equal(look(sleeper, true)->history.validation.buckets[1].last_step, 12);
     assert_int_equal(look(sleeper, true)->history.validation.count, 4);
     pretend_free(&run);
-    follower_free(follower);
-    follower_free(sleeper);
+    free(follower);
+    free(sleeper);
 }
 
 static void a_row_counts_once_it_is_whole(void **state) {
@@ -157,7 +157,7 @@ static void a_row_counts_once_it_is_whole(void **state) {
     assert_true(status->step == 5 && status->loss == 2.5 && isnan(status->lr));
     assert_true(status->is_supernet && status->state == RUN_DEAD);
     assert_string_equal(status->architecture, "-");
-    follower_free(follower);
+    free(follower);
 }
 
 static void large_files_are_read_in_turns(void **state) {
@@ -180,7 +180,7 @@ static void large_files_are_read_in_turns(void **state) {
     assert_true(view->events.total < 30000);
     assert_string_equal(event_log_at(&view->events, EVENT_LOG_SIZE - 1)->text,
                         "the event with number 30000");
-    follower_free(follower);
+    free(follower);
 }
 
 static void hostile_files_give_missing_readings(void **state) {
@@ -203,7 +203,7 @@ static void hostile_files_give_missing_readings(void **state) {
     assert_int_equal(view->status.best_validation.step, -1);
     assert_int_equal(view->events.total, 1);
     assert_string_equal(view->settings, "a  = ?\n");
-    follower_free(follower);
+    free(follower);
 }
 
 static void pipes_and_folders_are_not_read(void **state) {
@@ -216,8 +216,8 @@ static void pipes_and_folders_are_not_read(void **state) {
     assert_int_equal(symlink("config.json", pretend_path(&run, "config.json").text), 0);
     Follower *follower = follow(run.name);
     assert_true(follower_update(follower, false));
-    assert_int_equal(follower_view(follower)->status.state, RUN_DEAD);
-    follower_free(follower);
+    assert_int_equal(follower->view.status.state, RUN_DEAD);
+    free(follower);
 }
 
 static void times_come_back_from_any_zone(void **state) {

@@ -122,7 +122,7 @@ static void areas_in_the_search_plot_follow_the_weights(void **state) {
         for (int step = 1; step <= (blocks == 2 ? 1 : 3); step++)
             history_add_mixture(&view.history, 1000 * step, mixture, blocks);
         Buffer png = {0};
-        plot_search(&png, &view.history.mixtures, &view.status);
+        plot_search(&png, &view.history, &view.status);
         decode(&png);
         double attention = find(BRANCHES[0].rgb, BELOW_LEGEND).count;
         double feed_forward = find(BRANCHES[1].rgb, BELOW_LEGEND).count;
@@ -216,7 +216,7 @@ static void nothing_and_nonsense_can_be_drawn(void **state) {
     Buffer png = {0};
     plot_mixture(&png, &view.history.mixtures, &view.status);
     decode(&png);
-    plot_search(&png, &view.history.mixtures, &view.status);
+    plot_search(&png, &view.history, &view.status);
     decode(&png);
     draw_losses(NULL, 0);
     assert_int_equal(find(TRAINING_BLUE, BELOW_LEGEND).count, 0);

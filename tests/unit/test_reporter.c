@@ -183,12 +183,12 @@ static void a_long_wait_is_a_stall_unless_steps_are_that_slow(void **state) {
                    {110, PHASE_TRAINING, true},  {0, PHASE_TRAINING, false},
                    {900, PHASE_TRAINING, false}, {1200, PHASE_EVALUATING, true}};
     for (size_t i = 0; i < sizeof moments / sizeof *moments; i++) {
-        Status *status = &monitor_lock(monitor)->status, shown;
+        Status *status = &monitor_lock(monitor)->status;
         status->phase = moments[i].phase;
         status->quiet_seconds = moments[i].quiet_seconds;
         monitor_unlock(monitor);
         text_log_tick(text_log, clock_seconds());
-        monitor_copy_status(monitor, &shown);
+        Status shown = monitor_status(monitor);
         assert_int_equal(shown.health.kind == HEALTH_STALLED, moments[i].is_stalled);
     }
     text_log_free(text_log);

@@ -1,8 +1,7 @@
 /* The hand-made stacks of a search, and what is said of its winner. */
 #include "support_model.h"
 
-#include "src/sweep/search.h"
-#include "src/sweep/verdict.h"
+#include "src/sweep/parts.h"
 
 #include <string.h>
 

@@ -13,7 +13,7 @@ void plot_mixture(Buffer *png, const MixtureHistory *mixtures, const Status *sta
 /* The loss with the status's best, over the learning rate, the gradient, tau and named metrics. */
 void plot_curves(Buffer *png, const History *history, const Status *status);
 /* Each block's mixture over time. */
-void plot_search(Buffer *png, const MixtureHistory *mixtures, const Status *status);
+void plot_search(Buffer *png, const History *history, const Status *status);
 
 /* One without a finite cost and mean is left out. */
 typedef struct {

@@ -3,23 +3,24 @@
 #ifndef PARXL_STATUS_FOLLOWER_H
 #define PARXL_STATUS_FOLLOWER_H
 
-#include "parxl/base/error.h"
+#include "parxl/status/tail.h"
 #include "parxl/status/view.h"
 
-#include <stdbool.h>
+/* Plain data, as large as its view. Zeroed, it follows no folder yet. */
+typedef struct {
+    char folder[PATH_SIZE];
+    Tail metrics, log;
+    Status from_rows; /* the status as far as metrics.jsonl tells */
+    Status blank;
+    int64_t live_pid, live_step; /* of the last reading that the history took from status.json */
+    RunView view;
+} Follower;
 
-typedef struct Follower Follower;
-
-/* Fails only for want of memory, or on too long a path. */
-Follower *follower_create(const char *run_folder, Error *error);
-void follower_free(Follower *follower);
-
+/* Turns to that folder, unless it is there already. */
+void follower_turn_to(Follower *follower, const char *run_folder);
 /* Reads what is new, across rewinds and restarts; cheap when nothing is. The caller knows from the
  * folder's lock whether a trainer is alive: without one, a run that claims to be going on is
  * RUN_DEAD. One call reads a few megabytes at most, and returns false while there is more. */
 bool follower_update(Follower *follower, bool trainer_is_alive);
-
-/* Valid until follower_free(); changed by each update. */
-const RunView *follower_view(const Follower *follower);
 
 #endif

@@ -2,8 +2,7 @@
 #ifndef PARXL_STATUS_LOG_LINE_H
 #define PARXL_STATUS_LOG_LINE_H
 
-#include "parxl/base/buffer.h"
-#include "parxl/base/format.h"
+#include "parxl/status/tail.h"
 #include "parxl/status/view.h"
 
 #define WARNING_PREFIX "warning: "
@@ -27,5 +26,7 @@ void log_line_stamp(Buffer *line, double time);
 /* Adds the event that a line of the file tells of; progress lines, the summary's details and
  * foreign lines tell of none. */
 void log_line_read(EventLog *events, const char *line);
+/* The same for what is new in the file, or at first for its end. False while there is more. */
+bool log_line_follow(EventLog *events, Tail *tail, const char *path);
 
 #endif

@@ -19,7 +19,7 @@ bool monitor_is_over(Monitor *monitor);
 /* The run as it is now. `pending` is read at this moment, so a request shows as soon as it is
  * posted; REQUEST_PAUSE is pending while the switch and the state disagree. */
 void monitor_copy(Monitor *monitor, RunView *view);
-void monitor_copy_status(Monitor *monitor, Status *status);
+Status monitor_status(Monitor *monitor);
 
 /* For the publisher: change the view between these two, and do no I/O there. */
 RunView *monitor_lock(Monitor *monitor);

@@ -1,11 +1,18 @@
-/* The runs that a user means by a run's folder, or by a folder that holds runs. */
+/* Finds runs, and their files. */
 #ifndef PARXL_STATUS_RUN_LIST_H
 #define PARXL_STATUS_RUN_LIST_H
 
-#include "parxl/base/error.h"
+#include "parxl/base/run_files.h"
 
-#include <stdbool.h>
 #include <sys/types.h>
+
+typedef struct {
+    char text[PATH_SIZE];
+} RunPath;
+
+/* Of a file in a folder. One that is too long is empty, and so leads nowhere. */
+RunPath run_path(const char *folder, const char *name);
+bool run_has_file(const char *folder, const char *name);
 
 enum { RUN_LIST_LIMIT = 4096 };
 

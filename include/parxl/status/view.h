@@ -99,7 +99,6 @@ typedef struct {
     int64_t parameters, threads, ranks; /* 0 until planned */
     char backend[STATUS_NAME_SIZE];
     double memory_bytes, cpu_percent; /* the process's; a busy core is 100 */
-    bool takes_requests;              /* through the file of requests.h */
     int64_t pid;
     char host[STATUS_NAME_SIZE];
 

@@ -23,8 +23,8 @@ bool dashboard_run(Monitor *monitor, bool ascii, Error *error);
 
 /* Where the runs on a dashboard come from, and where its requests go. */
 typedef struct {
-    /* Brings the scene's runs up to date. */
-    void (*refresh)(void *context, Scene *scene);
+    /* Brings the scene's runs up to date. False while there is more to read. */
+    bool (*refresh)(void *context, Scene *scene);
     /* Passes a request on, and gives the scene its answer. False closes the dashboard. */
     bool (*request)(void *context, Scene *scene, Request request);
     /* Asked often, so it must be cheap. NULL: only the user closes the dashboard. */
@@ -32,11 +32,9 @@ typedef struct {
     void *context;
 } Feed;
 
-/* The same as dashboard_run(), for any feed. */
-bool dashboard_show(Scene *scene, const Feed *feed, bool ascii, Error *error);
-
-/* Appends one frame as plain text: as wide as the terminal, or 80 columns without one. */
-bool dashboard_print(Buffer *text, Scene *scene, bool ascii, Error *error);
+/* The same as dashboard_run(), for any feed. With `frame`, it appends one frame as plain text
+ * instead: as wide as the terminal, or 80 columns without one. */
+bool dashboard_show(Scene *scene, const Feed *feed, Buffer *frame, bool ascii, Error *error);
 
 /* These two are safe in a signal handler, on any thread, with or without a dashboard. */
 

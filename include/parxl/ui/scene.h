@@ -2,11 +2,8 @@
 #ifndef PARXL_UI_SCENE_H
 #define PARXL_UI_SCENE_H
 
-#include "parxl/base/error.h"
+#include "parxl/status/follower.h"
 #include "parxl/status/requests.h"
-#include "parxl/status/view.h"
-
-#include <stdbool.h>
 
 enum { MAX_RUNS = 8 };
 
@@ -104,6 +101,9 @@ typedef struct {
 /* With no runs yet; it needs one before it is drawn. */
 Scene scene_default(SceneRole role);
 const RunView *scene_run(const Scene *scene);
+/* Makes the folder's run the one at that place, and reads what is new. False while there is more.
+ */
+bool scene_follow(Scene *scene, int place, Follower *follower, const char *folder);
 bool scene_lists_trials(const Scene *scene);
 bool scene_has_encoder(const Scene *scene);
 /* Whether there is a chart of it: a fixed stack has no tau, an encoder no perplexity, and named
