@@ -7,27 +7,15 @@
 #include <stdio.h>
 #include <string.h>
 
-static void fill(Error *error, ErrorKind kind, const char *format, va_list arguments) {
+bool error_set_kind(Error *error, ErrorKind kind, const char *format, ...) {
     char message[sizeof error->message] = "";
+    va_list arguments;
+    va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
     utf8_make_safe(message, UTF8_KEEP_LINES);
     memcpy(error->message, message, sizeof message);
     error->kind = kind;
-}
-
-bool error_set(Error *error, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    fill(error, ERROR_FAILED, format, arguments);
-    va_end(arguments);
-    return false;
-}
-
-bool error_set_kind(Error *error, ErrorKind kind, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    fill(error, kind, format, arguments);
-    va_end(arguments);
     return false;
 }
 
@@ -36,6 +24,8 @@ static const char *remedy_for(int cause) {
     case ENOENT:
     case ENOTDIR:
         return " Check the path.";
+    case ENAMETOOLONG:
+        return " Use a shorter path.";
     case EISDIR:
         return " Name a file.";
     case EACCES:

@@ -26,6 +26,18 @@ bool path_format(char path[PATH_SIZE], Error *error, const char *format, ...) {
     return true;
 }
 
+Path path_in(const char *folder, const char *name) {
+    Path path;
+    snprintf(path.text, sizeof path.text, "%s/%s", folder, name);
+    return path;
+}
+
+Path path_beside(const char *file, const char *name) {
+    Path path;
+    snprintf(path.text, sizeof path.text, "%.*s%s", (int)(path_name(file) - file), file, name);
+    return path;
+}
+
 const char *path_name(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
@@ -102,10 +114,7 @@ bool folder_create(const char *path, Error *error) {
 }
 
 bool folder_sync_parent(const char *path, Error *error) {
-    char parent[PATH_SIZE];
-    if (!path_format(parent, error, "%.*s.", (int)(path_name(path) - path), path))
-        return false;
-    int fd = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int fd = open(path_beside(path, ".").text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
         return error_from_errno(error, "open the folder of", path);
     /* Some network file systems cannot flush a folder, and say EINVAL. */
@@ -177,6 +186,10 @@ void folder_list_free(FolderList *list) {
         free(list->names[i]);
     free(list->names);
     *list = (FolderList){0};
+}
+
+bool file_remove(const char *path, Error *error) {
+    return unlink(path) == 0 || error_from_errno(error, "remove", path);
 }
 
 bool file_read(Buffer *content, const char *path, size_t limit, Error *error) {

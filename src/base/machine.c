@@ -12,10 +12,7 @@ enum { SYSTEM_FILE_LIMIT = 1 << 16 };
 
 /* "" if it cannot be read. */
 static const char *read_text(Buffer *content, const char *folder, const char *name) {
-    char path[PATH_SIZE];
-    Error ignored;
-    bool ok = path_format(path, &ignored, "%s/%s", folder, name) &&
-              file_read(content, path, SYSTEM_FILE_LIMIT, &ignored);
+    bool ok = file_read(content, path_in(folder, name).text, SYSTEM_FILE_LIMIT, &(Error){0});
     return ok ? buffer_text(content) : "";
 }
 

@@ -31,19 +31,16 @@ int64_t run_file_number(const char *pattern, const char *name) {
 
 bool run_files_are_in(const char *folder) {
     static const char *const MARKS[] = {RUN_LOCK_FILE, SWEEP_LOCK_FILE, RUN_CACHE_FILES};
-    char path[PATH_SIZE];
-    Error too_long;
     for (size_t i = 0; i < COUNT_OF(MARKS); i++)
-        if (path_format(path, &too_long, "%s/%s", folder, MARKS[i]) && path_exists(path))
+        if (path_exists(path_in(folder, MARKS[i]).text))
             return true;
     return false;
 }
 
 bool run_check_bare_name(const char *name, Error *error) {
-    char folder[PATH_SIZE];
-    return path_exists(name) || !path_format(folder, error, RUNS_FOLDER "/%s", name) ||
-           !run_files_are_in(folder) ||
-           error_set(error, "%s does not exist. Did you mean %s?", name, folder);
+    const Path folder = path_in(RUNS_FOLDER, name);
+    return path_exists(name) || !run_files_are_in(folder.text) ||
+           error_set(error, "%s does not exist. Did you mean %s?", name, folder.text);
 }
 
 /* Leaves the folder that holds the path's last part. */

@@ -27,6 +27,18 @@ int utf8_decode(uint32_t *code, const char *bytes, size_t size) {
     return length;
 }
 
+size_t utf8_character_size(const char *bytes, size_t size) {
+    int length = utf8_decode(&(uint32_t){0}, bytes, size);
+    return length > 0 ? (size_t)length : 1;
+}
+
+int64_t utf8_count(const char *text, size_t size, char wanted) {
+    int64_t count = 0;
+    for (const char *end = text + size; (text = memchr(text, wanted, (size_t)(end - text))); text++)
+        count++;
+    return count;
+}
+
 int utf8_encode(char bytes[4], uint32_t code) {
     static const unsigned char lead[] = {0, 0, 0xC0, 0xE0, 0xF0};
     int length = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;

@@ -102,13 +102,14 @@ static void name_choice(const ModelFile *file, const char *run_dir, const Progre
                     format_count(file->step).text);
     CheckpointList list;
     Error ignored;
-    char folder[PATH_SIZE], path[PATH_SIZE];
+    char folder[PATH_SIZE];
     if (!path_format(folder, &ignored, "%s", run_dir) || !checkpoint_list(&list, folder, &ignored))
         return;
     path_trim_slashes(folder);
     int64_t newest = list.count ? list.steps[list.count - 1] : 0;
-    if (newest > file->step && checkpoint_path(path, folder, newest, &ignored))
-        progress_notice(progress, NOTICE_INFO, "the run has a newer checkpoint: %s", path);
+    if (newest > file->step)
+        progress_notice(progress, NOTICE_INFO, "the run has a newer checkpoint: %s",
+                        checkpoint_path(folder, newest).text);
     free(list.steps);
 }
 

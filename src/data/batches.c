@@ -42,14 +42,8 @@ static int64_t record_size(const Split *split) {
     return (int64_t)content->rows * content->width;
 }
 
-static int64_t first_token(const Split *split) {
-    return split->part == PART_HELD_OUT ? split->file->footer.tokens[PART_KEPT] : 0;
-}
-
 static int32_t token_at(const Split *split, int64_t index) {
-    const Tokenizer *tokenizer = split->tokenizer;
-    uint32_t id = token_file_id(split->file, first_token(split) + index);
-    return id < (uint32_t)tokenizer->vocabulary->size ? tokenizer->model_ids[id] : 0;
+    return split_model_id(split, token_file_id(split->file, split_first_token(split) + index));
 }
 
 static void set_place(const Split *split, Batch *batch, size_t place, int64_t input) {
@@ -63,7 +57,7 @@ static int compare_records(const void *left, const void *right) {
 }
 
 static bool starts_shard(const Split *split, int64_t record) {
-    int64_t in_file = first_token(split) / record_size(split) + record;
+    int64_t in_file = split_first_token(split) / record_size(split) + record;
     return record == 0 ||
            bsearch(&in_file, split->file->shard_starts, split->file->footer.content.shards,
                    sizeof in_file, compare_records);

@@ -3,7 +3,6 @@
 
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"
-#include "parxl/base/run_files.h"
 #include "prepared.h"
 #include "split_view.h"
 
@@ -216,15 +215,9 @@ const char *corpus_warnings(const Corpus *corpus) {
 }
 
 uint32_t corpus_cached_validation_id(const char *run_folder) {
-    static const char *const CACHE_NAMES[SPLIT_COUNT] = {RUN_CACHE_FILES};
-    static const SplitRole roles[] = {SPLIT_VALID, SPLIT_TRAIN};
-    for (size_t i = 0; i < COUNT_OF(roles); i++) {
-        char path[PATH_SIZE];
-        TokenFooter footer;
-        Error too_long;
-        if (path_format(path, &too_long, "%s/%s", run_folder, CACHE_NAMES[roles[i]]) &&
-            token_file_footer(&footer, path) && (roles[i] == SPLIT_VALID || footer.holds_out))
-            return token_footer_key(&footer);
-    }
-    return 0;
+    TokenFooter footer;
+    bool is_known = token_file_footer(&footer, prepared_path(run_folder, SPLIT_VALID).text) ||
+                    (token_file_footer(&footer, prepared_path(run_folder, SPLIT_TRAIN).text) &&
+                     footer.holds_out);
+    return is_known ? token_footer_key(&footer) : 0;
 }

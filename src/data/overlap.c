@@ -55,8 +55,7 @@ static void visit(Overlap *overlap, Pass pass, uint64_t key, int64_t from, int64
 /* Visits each passage and whole line among the tokens from `start` to `end`. */
 static void scan(Overlap *overlap, Pass pass, const Split *split, int64_t start, int64_t end) {
     const TokenFile file = *split->file;
-    const int64_t first =
-        start + (split->part == PART_HELD_OUT ? file.footer.tokens[PART_KEPT] : 0);
+    const int64_t first = start + split_first_token(split);
     const int64_t length = overlap->passage, line_end = overlap->line_end;
     const uint64_t oldest_weight = overlap->oldest_weight;
     int64_t line_start = start == 0 ? 0 : -1;
@@ -136,8 +135,7 @@ bool overlap_measure(double *shares, const Split *splits, int count, const Split
 static int hash_line(const Split *split, int64_t *at) {
     const Vocabulary *vocabulary = split->tokenizer->vocabulary;
     int64_t line_end = split_rows(split) ? vocabulary->specials[SPECIAL_SEP] : vocabulary->line_end;
-    int64_t first = split->part == PART_HELD_OUT ? split->file->footer.tokens[PART_KEPT] : 0,
-            end = split_tokens(split);
+    int64_t first = split_first_token(split), end = split_tokens(split);
     uint64_t hash = 1;
     for (bool has_ended = false; !has_ended && *at < end; ++*at) {
         uint32_t id = token_file_id(split->file, first + *at);

@@ -17,7 +17,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char *const CACHE_NAMES[SPLIT_COUNT] = {RUN_CACHE_FILES};
+Path prepared_path(const char *folder, SplitRole role) {
+    return path_in(folder, (const char *const[SPLIT_COUNT]){RUN_CACHE_FILES}[role]);
+}
 
 /* What is needed only while a corpus is opened. */
 typedef struct {
@@ -90,14 +92,13 @@ static bool load_prepared(Opening *opening, Error *error) {
     Prepared *prepared = opening->prepared;
     const char *folder = spec->sibling ? spec->sibling : prepared->folder;
     bool is_own = strcmp(folder, prepared->folder) == 0;
-    char path[PATH_SIZE];
     if (!spec->sibling && !spec->fingerprint)
         return true;
     for (int role = 0; role < SPLIT_COUNT; role++) {
-        if (!path_format(path, error, "%s/%s", folder, CACHE_NAMES[role]))
+        char *path = prepared->labels[role];
+        if (!path_format(path, error, "%s", prepared_path(folder, role).text))
             return false;
         file_limit_readers(path);
-        memcpy(prepared->labels[role], path, sizeof path);
         prepared->is_saved[role] = is_own;
         if (!token_file_load(&prepared->files[role], path, opening->vocabulary) &&
             path_exists(path))
@@ -108,9 +109,8 @@ static bool load_prepared(Opening *opening, Error *error) {
             !has_fingerprint(opening, &footer->content, footer->holds_out))
             token_file_close(&prepared->files[role]);
     }
-    if (!path_format(path, error, "%s/" RUN_MANIFEST_FILE, folder))
-        return false;
-    prepared->knows_overlaps = manifest_load(prepared->manifest, path);
+    prepared->knows_overlaps =
+        manifest_load(prepared->manifest, path_in(folder, RUN_MANIFEST_FILE).text);
     prepared->is_manifest_saved = prepared->knows_overlaps && is_own;
     return true;
 }
@@ -173,9 +173,9 @@ static bool fail_changed(const Opening *opening, SplitRole role, Error *error) {
 
 static bool fail_lost(const Opening *opening, SplitRole role, Error *error) {
     return error_set(error,
-                     "the token cache %s/%s is missing, damaged or of other data, and its text is "
+                     "the token cache %s is missing, damaged or of other data, and its text is "
                      "gone. Put the text back, or name it on the command line.",
-                     opening->prepared->folder, CACHE_NAMES[role]);
+                     prepared_path(opening->prepared->folder, role).text);
 }
 
 /* An earlier release chose other files, took other fields and guessed at encodings, so where one of
@@ -431,30 +431,28 @@ bool prepared_open(Prepared *prepared, const CorpusSpec *spec, const Progress *p
 static bool save_tokens(Prepared *prepared, SplitRole role, Error *error) {
     TokenFile *file = &prepared->files[role];
     bool *is_saved = &prepared->is_saved[role];
-    char path[PATH_SIZE], shared[PATH_SIZE];
+    const Path path = prepared_path(prepared->folder, role),
+               shared = prepared_path(prepared->sibling, role);
     struct stat info;
-    if (!path_format(path, error, "%s/%s", prepared->folder, CACHE_NAMES[role]) ||
-        !path_format(shared, error, "%s/%s", prepared->sibling, CACHE_NAMES[role]))
-        return false;
     if (!token_file_is_open(file) || (file->is_shared && !*is_saved))
-        *is_saved =
-            (remove(path) == 0 || errno == ENOENT) && file->is_shared && link(shared, path) == 0;
-    token_file_detach(file, path);
-    *is_saved = !token_file_is_open(file) ||
-                (*is_saved && stat(path, &info) == 0 && (size_t)info.st_size == file->map.size) ||
-                file_replace(path, file->map.data, file->map.size, FILE_DURABLE, error);
+        *is_saved = (remove(path.text) == 0 || errno == ENOENT) && file->is_shared &&
+                    link(shared.text, path.text) == 0;
+    token_file_detach(file, path.text);
+    *is_saved =
+        !token_file_is_open(file) ||
+        (*is_saved && stat(path.text, &info) == 0 && (size_t)info.st_size == file->map.size) ||
+        file_replace(path.text, file->map.data, file->map.size, FILE_DURABLE, error);
     return *is_saved;
 }
 
 bool prepared_save(Prepared *prepared, Error *error) {
-    char path[PATH_SIZE];
+    const Path path = path_in(prepared->folder, RUN_MANIFEST_FILE);
     for (int role = 0; role < SPLIT_COUNT; role++)
         if (!save_tokens(prepared, role, error))
             return false;
     prepared->is_manifest_saved =
-        path_format(path, error, "%s/" RUN_MANIFEST_FILE, prepared->folder) &&
-        ((prepared->is_manifest_saved && path_exists(path)) ||
-         manifest_save(prepared->manifest, prepared->files, path, error));
+        (prepared->is_manifest_saved && path_exists(path.text)) ||
+        manifest_save(prepared->manifest, prepared->files, path.text, error);
     return prepared->is_manifest_saved;
 }
 

@@ -37,6 +37,8 @@ typedef struct {
     char fingerprint[FINGERPRINT_SIZE];
 } Prepared;
 
+/* Of a split's token cache. */
+Path prepared_path(const char *folder, SplitRole role);
 /* As corpus_open() and corpus_save(). Free it also after a failure. */
 bool prepared_open(Prepared *prepared, const CorpusSpec *spec, const Progress *progress,
                    Error *error);

@@ -30,10 +30,6 @@ int32_t split_row_label(const Split *split, int32_t own) {
     return label < 0 ? BATCH_NO_TARGET : label;
 }
 
-static int32_t model_id(const Tokenizer *tokenizer, uint32_t own) {
-    return own < (uint32_t)tokenizer->vocabulary->size ? tokenizer->model_ids[own] : 0;
-}
-
 static bool is_special(const Tokenizer *tokenizer, int32_t id) {
     return vocabulary_is_special(tokenizer->vocabulary, tokenizer->order[id]);
 }
@@ -79,7 +75,7 @@ static int set_row(const Split *split, const Settings *settings, const Row *row,
     int length = batch->lengths[line] = row ? MIN(row->head.length, batch->length) : 0;
     for (int i = 0; i < batch->length; i++) {
         inputs[i] =
-            i < length ? model_id(tokenizer, token_file_id(split->file, row->first_id + i)) : 0;
+            i < length ? split_model_id(split, token_file_id(split->file, row->first_id + i)) : 0;
         targets[i] = BATCH_NO_TARGET;
         batch->segments[start + (size_t)i] = i < length && i >= row->head.second;
     }
@@ -92,7 +88,7 @@ static int set_row(const Split *split, const Settings *settings, const Row *row,
     for (int i = 0; i < row->head.masks; i++, mask++)
         if (mask->position < length) {
             targets[mask->position] = inputs[mask->position];
-            inputs[mask->position] = model_id(tokenizer, (uint32_t)mask->shown);
+            inputs[mask->position] = split_model_id(split, (uint32_t)mask->shown);
         }
     int count = 0;
     for (int i = 0; i < length; i++)

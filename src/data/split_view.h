@@ -13,6 +13,17 @@ struct Split {
     const Tokenizer *tokenizer;
 };
 
+/* Where its part begins in the file. */
+static inline int64_t split_first_token(const Split *split) {
+    return split->part == PART_HELD_OUT ? split->file->footer.tokens[PART_KEPT] : 0;
+}
+
+/* For an id of the file's, which may be out of range if the file was forged. */
+static inline int32_t split_model_id(const Split *split, uint32_t own) {
+    return own < (uint32_t)split->tokenizer->vocabulary->size ? split->tokenizer->model_ids[own]
+                                                              : 0;
+}
+
 /* Fails unless there is a target to score. `what` names the text in the message. */
 bool split_check_targets(const Split *split, const char *what, Error *error);
 

@@ -267,16 +267,15 @@ static const struct {
 };
 
 static bool write_file(const char *folder, size_t index, const ModelFile *file, Error *error) {
-    char path[PATH_SIZE];
+    const Path path = path_in(folder, FILES[index].name);
     Buffer content = {0};
     if (FILES[index].write)
         FILES[index].write(&content, file);
     else
         buffer_printf(&content, "%s", (const char *)FILES[index].text);
     bool ok =
-        path_format(path, error, "%s/%s", folder, FILES[index].name) &&
-        (!content.failed || error_out_of_memory(error, path)) &&
-        (!content.size || file_replace(path, content.data, content.size, FILE_DURABLE, error));
+        (!content.failed || error_out_of_memory(error, path.text)) &&
+        (!content.size || file_replace(path.text, content.data, content.size, FILE_DURABLE, error));
     buffer_free(&content);
     return ok;
 }
@@ -290,7 +289,6 @@ static bool is_exported(const Tensor *tensor, const Model *model) {
 }
 
 static bool write_weights(const char *folder, const Model *model, Error *error) {
-    char path[PATH_SIZE];
     StoredTensor *tensors = memory_array((size_t)model->tensor_count, sizeof *tensors);
     if (!tensors)
         return error_out_of_memory(error, "the export");
@@ -298,25 +296,17 @@ static bool write_weights(const char *folder, const Model *model, Error *error) 
                                   .metadata_count = 1};
     for (const Tensor *t = model->tensors; t < model->tensors + model->tensor_count; t++)
         if (is_exported(t, model))
-            tensors[content.tensor_count++] =
-                (StoredTensor){t->name,
-                               DTYPE_F32,
-                               t->rank,
-                               {t->rank == 2 ? t->rows : t->columns, t->columns},
-                               model->weights + t->offset};
-    bool ok = path_format(path, error, "%s/" WEIGHTS_FILE, folder) &&
-              safetensors_write(path, &content, error);
+            tensors[content.tensor_count++] = model_file_tensor(model, t);
+    bool ok = safetensors_write(path_in(folder, WEIGHTS_FILE).text, &content, error);
     free(tensors);
     return ok;
 }
 
 static void remove_file(const char *folder, const char *name) {
-    char path[PATH_SIZE];
-    Error ignored;
-    if (path_format(path, &ignored, "%s/%s", folder, name))
-        unlink(path);
-    if (path_format(path, &ignored, "%s/%s" FILE_TEMPORARY_SUFFIX, folder, name))
-        unlink(path);
+    char temporary[PATH_SIZE];
+    unlink(path_in(folder, name).text);
+    if (path_format(temporary, &(Error){0}, "%s/%s" FILE_TEMPORARY_SUFFIX, folder, name))
+        unlink(temporary);
 }
 
 static void remove_export(const char *folder) {
@@ -329,11 +319,11 @@ static void remove_export(const char *folder) {
 /* A run folder has files of the same names, and an earlier export may have been trained further.
  * Only what a killed export left is cleared away. */
 static bool claim_folder(const char *folder, Error *error) {
-    char mark[PATH_SIZE];
+    const Path mark = path_in(folder, UNFINISHED_FILE);
     FolderList list;
-    if (!folder_create(folder, error) || !path_format(mark, error, "%s/" UNFINISHED_FILE, folder))
+    if (!folder_create(folder, error))
         return false;
-    if (path_exists(mark))
+    if (path_exists(mark.text))
         remove_export(folder);
     remove_file(folder, UNFINISHED_FILE);
     if (!folder_list(&list, folder, error))
@@ -344,7 +334,7 @@ static bool claim_folder(const char *folder, Error *error) {
                         "remove this one.",
                         folder, list.names[0]);
     folder_list_free(&list);
-    return ok && file_replace(mark, "", 0, FILE_DURABLE, error);
+    return ok && file_replace(mark.text, "", 0, FILE_DURABLE, error);
 }
 
 bool export_model(const char *folder, const ModelFile *file, Error *error) {

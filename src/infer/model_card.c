@@ -129,13 +129,13 @@ static void write_scores(Buffer *card, const ModelFile *file, const ModelFile *n
 /* NULL unless the file is a run's own model, and that run has a checkpoint. */
 static ModelFile *open_newest_checkpoint(const ModelFile *file) {
     const char *name = path_name(file->file.path);
-    char run_dir[PATH_SIZE];
     SafetensorsFile opened;
     bool found = false;
     Error ignored;
     if ((strcmp(name, RUN_BEST_FILE) != 0 && strcmp(name, RUN_MODEL_FILE) != 0) ||
-        !path_format(run_dir, &ignored, "%.*s.", (int)(name - file->file.path), file->file.path) ||
-        !checkpoint_open_newest(&opened, &found, run_dir, NULL, &ignored) || !found)
+        !checkpoint_open_newest(&opened, &found, path_beside(file->file.path, ".").text, NULL,
+                                &ignored) ||
+        !found)
         return NULL;
     ModelFile *checkpoint = model_file_adopt(&opened, &ignored);
     if (checkpoint && tokenizer_equal(checkpoint->tokenizer, file->tokenizer))

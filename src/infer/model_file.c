@@ -7,7 +7,6 @@
 #include "parxl/store/checkpoints.h"
 
 #include <cJSON.h>
-#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,7 +15,7 @@
 static const StoredTensor TOKENIZER_ORDER = {"tokenizer.order", DTYPE_I32, 1, {ANY_LENGTH}, NULL};
 static const StoredTensor TOKENIZER_BLOB = {"tokenizer.model", DTYPE_U8, 1, {ANY_LENGTH}, NULL};
 
-static StoredTensor stored_weights(const Model *model, const Tensor *tensor) {
+StoredTensor model_file_tensor(const Model *model, const Tensor *tensor) {
     return (StoredTensor){
         .name = tensor->name,
         .dtype = DTYPE_F32,
@@ -41,17 +40,7 @@ const char *model_file_text(const ModelFile *file, const char *key, Error *error
 
 bool model_file_numbers(const ModelFile *file, const char *key, double *numbers, int count,
                         Error *error) {
-    const char *text = model_file_text(file, key, error);
-    if (!text)
-        return false;
-    for (int i = 0; i < count; i++) {
-        char *end = NULL;
-        numbers[i] = strtod(text, &end);
-        if (end == text)
-            return refuse_metadata(file, key, error);
-        text = end;
-    }
-    return true;
+    return notes_numbers(numbers, count, file, key) == count || refuse_metadata(file, key, error);
 }
 
 static bool read_step(ModelFile *file, Error *error) {
@@ -151,7 +140,7 @@ ModelFile *model_file_adopt(SafetensorsFile *file, Error *error) {
 bool model_file_read_weights(const ModelFile *file, Model *model, Error *error) {
     for (int i = 0; i < model->tensor_count; i++) {
         const Tensor *tensor = &model->tensors[i];
-        StoredTensor wanted = stored_weights(model, tensor);
+        StoredTensor wanted = model_file_tensor(model, tensor);
         const StoredTensor *found = safetensors_require(&file->file, &wanted, error);
         if (!found)
             return false;
@@ -188,14 +177,12 @@ static void keep_only_names(Settings *settings) {
 }
 
 void model_file_find_paths(ModelFile *file) {
-    const char *own = file->file.path;
-    char path[PATH_SIZE];
+    const Path path = path_beside(file->file.path, RUN_CONFIG_FILE);
     Buffer json = {0};
     Settings run;
     Error unused;
-    if (path_format(path, &unused, "%.*s" RUN_CONFIG_FILE, (int)(path_name(own) - own), own) &&
-        file_read(&json, path, CONFIG_SIZE_LIMIT, &unused) &&
-        settings_from_json(&run, buffer_text(&json), SETTINGS_ALL, path, &unused)) {
+    if (file_read(&json, path.text, CONFIG_SIZE_LIMIT, &unused) &&
+        settings_from_json(&run, buffer_text(&json), SETTINGS_ALL, path.text, &unused)) {
         Settings names = run;
         keep_only_names(&names);
         for (OptionId id = 0; id < OPTION_COUNT; id++)
@@ -220,9 +207,24 @@ static StoredTensor filled(StoredTensor vector, const void *data, size_t length)
     return vector;
 }
 
-bool model_file_content(ModelFileContent *content, const ModelFileSpec *spec, Error *error) {
+/* The caller frees them. */
+static StoredTensor *list_tensors(size_t *count, const ModelFileSpec *spec) {
     const Model *model = spec->model;
-    const SafetensorsContent *extra = &spec->extra;
+    *count = (size_t)model->tensor_count + spec->tensor_count + 2;
+    StoredTensor *tensors = memory_array(*count, sizeof *tensors), *next = tensors;
+    if (!tensors)
+        return NULL;
+    for (int i = 0; i < model->tensor_count; i++)
+        *next++ = model_file_tensor(model, &model->tensors[i]);
+    for (size_t i = 0; i < spec->tensor_count; i++)
+        *next++ = spec->tensors[i];
+    TokenizerPieces pieces = tokenizer_export(spec->tokenizer);
+    next[0] = filled(TOKENIZER_ORDER, pieces.order, pieces.order_count);
+    next[1] = filled(TOKENIZER_BLOB, pieces.blob, pieces.blob_size);
+    return tensors;
+}
+
+bool model_file_write(const char *path, const ModelFileSpec *spec, Error *error) {
     Buffer config = {0}, choice = {0};
     if (spec->choice && spec->choice->count)
         write_choice(&choice, spec->choice);
@@ -230,48 +232,23 @@ bool model_file_content(ModelFileContent *content, const ModelFileSpec *spec, Er
     if (strcmp(spec->kind, KIND_CHECKPOINT) != 0)
         keep_only_names(&settings);
     settings_to_json(&config, &settings, SETTINGS_ALL);
-    const MetadataEntry own[] = {{"kind", spec->kind},
-                                 {"step", content->step},
-                                 {"config", config.data},
-                                 {"choice", choice.data}};
-    size_t own_count = COUNT_OF(own) - !choice.data;
-    size_t tensor_count = (size_t)model->tensor_count + extra->tensor_count + 2;
-    size_t metadata_count = own_count + extra->metadata_count;
-    StoredTensor *tensors = memory_array(tensor_count, sizeof *tensors);
-    MetadataEntry *metadata = memory_array(metadata_count, sizeof *metadata);
-    *content = (ModelFileContent){.content = {tensors, tensor_count, metadata, metadata_count},
-                                  .tensors = tensors,
-                                  .metadata = metadata,
-                                  .config = config,
-                                  .choice = choice};
-    if (!tensors || !metadata || config.failed || choice.failed)
-        return error_out_of_memory(error, "a model file's header");
-
-    for (int i = 0; i < model->tensor_count; i++)
-        *tensors++ = stored_weights(model, &model->tensors[i]);
-    for (size_t i = 0; i < extra->tensor_count; i++)
-        *tensors++ = extra->tensors[i];
-    TokenizerPieces pieces = tokenizer_export(spec->tokenizer);
-    tensors[0] = filled(TOKENIZER_ORDER, pieces.order, pieces.order_count);
-    tensors[1] = filled(TOKENIZER_BLOB, pieces.blob, pieces.blob_size);
-
-    snprintf(content->step, sizeof content->step, "%" PRId64, spec->step);
-    for (size_t i = 0; i < metadata_count; i++)
-        metadata[i] = i < own_count ? own[i] : extra->metadata[i - own_count];
-    return true;
-}
-
-void model_file_content_free(ModelFileContent *content) {
-    free(content->tensors);
-    free(content->metadata);
-    buffer_free(&content->config);
-    buffer_free(&content->choice);
-}
-
-bool model_file_write(const char *path, const ModelFileSpec *spec, Error *error) {
-    ModelFileContent content;
-    bool ok = model_file_content(&content, spec, error) &&
-              safetensors_write(path, &content.content, error);
-    model_file_content_free(&content);
+    Notes notes = {0};
+    notes_add_text(&notes, "kind", spec->kind);
+    notes_add_number(&notes, "step", (double)spec->step);
+    notes_add_text(&notes, "config", config.data);
+    if (choice.data)
+        notes_add_text(&notes, "choice", choice.data);
+    for (size_t i = 0; spec->notes && i < spec->notes->count; i++)
+        notes_add_text(&notes, spec->notes->entries[i].key, spec->notes->entries[i].value);
+    size_t count;
+    StoredTensor *tensors = list_tensors(&count, spec);
+    bool ok =
+        tensors && !config.failed && !choice.failed
+            ? safetensors_write(
+                  path, &(SafetensorsContent){tensors, count, notes.entries, notes.count}, error)
+            : error_out_of_memory(error, "a model file's header");
+    free(tensors);
+    buffer_free(&config);
+    buffer_free(&choice);
     return ok;
 }

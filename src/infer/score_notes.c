@@ -78,8 +78,7 @@ int64_t notes_as_count(double number) {
     return (int64_t)fmax(-1, fmin(number, MAX_SEED));
 }
 
-/* Returns how many there are, up to `most`. */
-static int read_numbers(double *numbers, int most, const ModelFile *file, const char *key) {
+int notes_numbers(double *numbers, int most, const ModelFile *file, const char *key) {
     const char *text = safetensors_metadata(&file->file, key);
     int count = 0;
     for (char *end; text && count < most; text = end, count++) {
@@ -92,7 +91,7 @@ static int read_numbers(double *numbers, int most, const ModelFile *file, const 
 
 int64_t notes_count(const ModelFile *file, const char *key, int64_t fallback) {
     double number;
-    return read_numbers(&number, 1, file, key) ? notes_as_count(number) : fallback;
+    return notes_numbers(&number, 1, file, key) ? notes_as_count(number) : fallback;
 }
 
 static void read_metrics(Metrics *metrics, const char *text) {
@@ -109,7 +108,7 @@ static void read_metrics(Metrics *metrics, const char *text) {
 
 static void read_confusions(Confusions *confusions, const ModelFile *file) {
     double numbers[3 * MAX_CONFUSIONS], labels = tokenizer_label_count(file->tokenizer);
-    int count = read_numbers(numbers, COUNT_OF(numbers), file, "confusions");
+    int count = notes_numbers(numbers, COUNT_OF(numbers), file, "confusions");
     for (const double *at = numbers; at + 3 <= numbers + count; at += 3)
         if (at[0] >= 0 && at[0] < labels && at[1] >= 0 && at[1] < labels)
             confusions->items[confusions->count++] =
@@ -119,8 +118,8 @@ static void read_confusions(Confusions *confusions, const ModelFile *file) {
 /* Before format 3, a model had only SPLIT_loss, and only an encoder had SPLIT_metrics. */
 StepScore notes_score(const ModelFile *file, const char *split) {
     double numbers[SCORE_NUMBERS] = {(double)file->step, 0, NAN, NAN, NAN};
-    if (!read_numbers(numbers, SCORE_NUMBERS, file, key_of(split, "score").text))
-        read_numbers(&numbers[LOSS], 1, file, key_of(split, "loss").text);
+    if (!notes_numbers(numbers, SCORE_NUMBERS, file, key_of(split, "score").text))
+        notes_numbers(&numbers[LOSS], 1, file, key_of(split, "loss").text);
     if (!(numbers[STEP] >= 0) || !isfinite(numbers[LOSS]))
         return (StepScore){NO_STEP, .score.loss = NAN};
     StepScore out = {notes_as_count(numbers[STEP]),
@@ -132,7 +131,7 @@ StepScore notes_score(const ModelFile *file, const char *split) {
     if (!isnan(numbers[ARGMAX]))
         metrics_set(metrics, ARGMAX_PERPLEXITY, numbers[ARGMAX]);
     if (strcmp(split, "valid") == 0) {
-        out.part_count = read_numbers(out.parts, SCORE_PARTS, file, "valid_parts");
+        out.part_count = notes_numbers(out.parts, SCORE_PARTS, file, "valid_parts");
         read_confusions(&out.confusions, file);
     }
     return out;

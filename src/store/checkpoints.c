@@ -12,26 +12,20 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool folder_path(char path[PATH_SIZE], const char *run_dir, Error *error) {
-    return path_format(path, error, "%s/" RUN_CHECKPOINTS_FOLDER, run_dir);
-}
-
-bool checkpoint_path(char path[PATH_SIZE], const char *run_dir, int64_t step, Error *error) {
-    return path_format(path, error, "%s/" RUN_CHECKPOINTS_FOLDER "/%s", run_dir,
-                       run_file_name(RUN_CHECKPOINT_PATTERN, step).text);
+Path checkpoint_path(const char *run_dir, int64_t step) {
+    return path_in(path_in(run_dir, RUN_CHECKPOINTS_FOLDER).text,
+                   run_file_name(RUN_CHECKPOINT_PATTERN, step).text);
 }
 
 bool checkpoint_list(CheckpointList *list, const char *run_dir, Error *error) {
     *list = (CheckpointList){0};
-    char folder[PATH_SIZE];
+    const Path folder = path_in(run_dir, RUN_CHECKPOINTS_FOLDER);
     struct stat info;
     FolderList names;
-    if (!folder_path(folder, run_dir, error))
-        return false;
     /* Any other failure, such as a link to a disk that is away, may hide checkpoints. */
-    if (lstat(folder, &info) != 0 && (errno == ENOENT || errno == ENOTDIR))
+    if (lstat(folder.text, &info) != 0 && (errno == ENOENT || errno == ENOTDIR))
         return true;
-    if (!folder_list(&names, folder, error))
+    if (!folder_list(&names, folder.text, error))
         return false;
     list->steps = memory_array(names.count, sizeof *list->steps);
     for (size_t i = 0; list->steps && i < names.count; i++) {
@@ -40,33 +34,32 @@ bool checkpoint_list(CheckpointList *list, const char *run_dir, Error *error) {
             list->steps[list->count++] = step;
     }
     folder_list_free(&names);
-    return list->steps || error_out_of_memory(error, folder);
+    return list->steps || error_out_of_memory(error, folder.text);
 }
 
 /* Counts back from `saved`, the one checkpoint that is known to be whole. */
-static bool prune(RunFolder *folder, int64_t saved, Keeping keeping, Error *error) {
+void checkpoint_prune(RunFolder *folder, int64_t saved, Keeping keeping, const Progress *progress) {
     if (folder->checkpoints && ++folder->checkpoints <= (size_t)keeping.newest)
-        return true;
+        return;
     CheckpointList list;
-    if (!checkpoint_list(&list, folder->path, error))
-        return false;
+    Error error;
+    bool ok = checkpoint_list(&list, folder->path, &error), has_sound = saved <= keeping.sound_step;
     folder->checkpoints = list.count;
-    bool ok = true, has_sound = saved <= keeping.sound_step;
     int kept = 1;
     for (size_t i = list.count; list.count > (size_t)keeping.newest && i-- > 0;) {
-        char path[PATH_SIZE];
-        if (list.steps[i] >= saved || !checkpoint_path(path, folder->path, list.steps[i], error) ||
-            !owned_has_signature(path))
+        const Path path = checkpoint_path(folder->path, list.steps[i]);
+        if (list.steps[i] >= saved || !owned_has_signature(path.text))
             continue;
         bool is_sound = list.steps[i] <= keeping.sound_step;
         if (kept < keeping.newest)
             kept++;
-        else if ((has_sound || !is_sound) && unlink(path) != 0 && errno != ENOENT)
-            ok = error_from_errno(error, "remove the old checkpoint", path);
+        else if ((has_sound || !is_sound) && unlink(path.text) != 0 && errno != ENOENT)
+            ok = error_from_errno(&error, "remove the old checkpoint", path.text);
         has_sound |= is_sound;
     }
     free(list.steps);
-    return ok;
+    if (!ok)
+        progress_notice(progress, NOTICE_WARNING, "%s", error.message);
 }
 
 /* Newest first, so that a kill half way leaves a checkpoint that knows of the trouble or is sound.
@@ -74,28 +67,20 @@ static bool prune(RunFolder *folder, int64_t saved, Keeping keeping, Error *erro
 bool checkpoint_go_back(int64_t *newest, const RunFolder *folder, int64_t sound_step,
                         Error *error) {
     CheckpointList list;
-    char path[PATH_SIZE] = "";
+    Path path = {""};
     bool ok = checkpoint_list(&list, folder->path, error);
-    while (ok && list.count > 1 && list.steps[list.count - 1] > sound_step)
-        ok = checkpoint_path(path, folder->path, list.steps[--list.count], error) &&
-             (!owned_has_signature(path) || unlink(path) == 0 ||
-              error_from_errno(error, "remove", path));
+    while (ok && list.count > 1 && list.steps[list.count - 1] > sound_step) {
+        path = checkpoint_path(folder->path, list.steps[--list.count]);
+        ok = !owned_has_signature(path.text) || file_remove(path.text, error);
+    }
     *newest = list.count ? list.steps[list.count - 1] : -1;
     free(list.steps);
-    return ok && (!path[0] || folder_sync_parent(path, error));
+    return ok && (!path.text[0] || folder_sync_parent(path.text, error));
 }
 
-bool checkpoint_save(RunFolder *folder, int64_t step, const SafetensorsContent *content,
-                     Keeping keeping, const Progress *progress, Error *error) {
-    char path[PATH_SIZE];
-    if (!run_folder_hold(folder, error) || !folder_path(path, folder->path, error) ||
-        !folder_create(path, error) || !checkpoint_path(path, folder->path, step, error) ||
-        !safetensors_write(path, content, error))
-        return false;
-    Error warning;
-    if (!prune(folder, step, keeping, &warning))
-        progress_notice(progress, NOTICE_WARNING, "%s", warning.message);
-    return true;
+bool checkpoint_make_way(RunFolder *folder, Error *error) {
+    return run_folder_hold(folder, error) &&
+           folder_create(path_in(folder->path, RUN_CHECKPOINTS_FOLDER).text, error);
 }
 
 static bool has_content(const char *path, const FileMap *content) {
@@ -107,56 +92,53 @@ static bool has_content(const char *path, const FileMap *content) {
     return same;
 }
 
-/* The first name in kept/ that is free, or that has this content already. */
-static bool choose_kept_name(char kept[PATH_SIZE], const char *kept_folder, RunFileName name,
-                             const FileMap *content, Error *error) {
+/* The first name there that is free, or that has this content already. */
+static Path choose_kept_name(const char *folder, const char *name, const FileMap *content) {
     struct stat info;
-    int stem = (int)strcspn(name.text, ".");
-    bool ok = path_format(kept, error, "%s/%s", kept_folder, name.text);
-    for (int copy = 2; ok && lstat(kept, &info) == 0 && !has_content(kept, content); copy++)
-        ok = path_format(kept, error, "%s/%.*s-%d%s", kept_folder, stem, name.text, copy,
-                         name.text + stem);
-    return ok;
+    int stem = (int)strcspn(name, ".");
+    Path kept = path_in(folder, name);
+    for (int copy = 2; lstat(kept.text, &info) == 0 && !has_content(kept.text, content); copy++) {
+        char numbered[2 * sizeof(RunFileName)];
+        snprintf(numbered, sizeof numbered, "%.*s-%d%s", stem, name, copy, name + stem);
+        kept = path_in(folder, numbered);
+    }
+    return kept;
 }
 
-static bool keep(char kept[PATH_SIZE], const RunFolder *folder, const char *source,
-                 RunFileName name, Error *error) {
-    char kept_folder[PATH_SIZE];
-    FileMap content = {0};
-    bool ok = file_map(&content, source, error) &&
-              path_format(kept_folder, error, "%s/" RUN_KEPT_FOLDER, folder->path) &&
-              folder_create(kept_folder, error) &&
-              choose_kept_name(kept, kept_folder, name, &content, error) &&
-              (path_exists(kept) || link(source, kept) == 0
-                   ? folder_sync_parent(kept, error)
-                   : file_replace(kept, content.data, content.size, FILE_DURABLE, error));
+static bool keep(Path *kept, const RunFolder *folder, const char *source, const char *name,
+                 Error *error) {
+    const Path kept_folder = path_in(folder->path, RUN_KEPT_FOLDER);
+    FileMap content;
+    if (!file_map(&content, source, error))
+        return false;
+    *kept = choose_kept_name(kept_folder.text, name, &content);
+    bool ok = folder_create(kept_folder.text, error) &&
+              (path_exists(kept->text) || link(source, kept->text) == 0
+                   ? folder_sync_parent(kept->text, error)
+                   : file_replace(kept->text, content.data, content.size, FILE_DURABLE, error));
     file_unmap(&content);
     return ok;
 }
 
-bool checkpoint_keep(char kept[PATH_SIZE], const RunFolder *folder, int64_t step, Error *error) {
-    char source[PATH_SIZE];
-    return checkpoint_path(source, folder->path, step, error) &&
-           keep(kept, folder, source, run_file_name(RUN_CHECKPOINT_PATTERN, step), error);
+bool checkpoint_keep(Path *kept, const RunFolder *folder, int64_t step, Error *error) {
+    const Path source = checkpoint_path(folder->path, step);
+    return keep(kept, folder, source.text, path_name(source.text), error);
 }
 
-bool checkpoint_retire(char kept[PATH_SIZE], const RunFolder *folder, const char *name,
-                       int64_t step, Error *error) {
-    char source[PATH_SIZE], pattern[sizeof(RunFileName)];
+bool checkpoint_retire(Path *kept, const RunFolder *folder, const char *name, int64_t step,
+                       Error *error) {
+    const Path source = path_in(folder->path, name);
+    char pattern[sizeof(RunFileName)];
     snprintf(pattern, sizeof pattern, "%.*s-" RUN_CHECKPOINT_PATTERN, (int)strcspn(name, "."),
              name);
-    return path_format(source, error, "%s/%s", folder->path, name) &&
-           keep(kept, folder, source, run_file_name(pattern, step), error) &&
-           (unlink(source) == 0 || error_from_errno(error, "remove", source)) &&
-           folder_sync_parent(source, error);
+    return keep(kept, folder, source.text, run_file_name(pattern, step).text, error) &&
+           file_remove(source.text, error) && folder_sync_parent(source.text, error);
 }
 
 /* Chooses the file to carry on from, or to use as a model. Only damage is passed over: any other
  * failure may hide a good checkpoint, which a fall-back would go on to overwrite. */
 
 enum { LISTING_ATTEMPTS = 10 };
-
-static const char *const MODEL_FILES[] = {RUN_BEST_FILE, RUN_MODEL_FILE};
 
 /* A renamed checkpoint would upset the order that restoring and pruning go by. */
 static bool open_step(SafetensorsFile *file, const char *path, int64_t step, Error *error) {
@@ -179,11 +161,8 @@ static bool open_step(SafetensorsFile *file, const char *path, int64_t step, Err
 static bool open_last_good(SafetensorsFile *file, size_t *tried, const CheckpointList *list,
                            const char *run_dir, const Progress *progress, Error *error) {
     for (size_t i = list->count; i-- > 0;) {
-        char path[PATH_SIZE];
         *tried = i;
-        if (!checkpoint_path(path, run_dir, list->steps[i], error))
-            return false;
-        if (open_step(file, path, list->steps[i], error))
+        if (open_step(file, checkpoint_path(run_dir, list->steps[i]).text, list->steps[i], error))
             return true;
         if (error->kind != ERROR_DAMAGED)
             return false;
@@ -196,13 +175,6 @@ static bool open_last_good(SafetensorsFile *file, size_t *tried, const Checkpoin
                           "there from " RUN_KEPT_FOLDER "/ or a backup, or train afresh with "
                           "--skip_restore or another --model_name.",
                           error->message, run_dir);
-}
-
-/* A running trainer may prune a checkpoint between our listing and opening it. */
-static bool was_pruned(const char *run_dir, int64_t step) {
-    Error ignored;
-    char path[PATH_SIZE];
-    return checkpoint_path(path, run_dir, step, &ignored) && !path_exists(path);
 }
 
 bool checkpoint_open_newest(SafetensorsFile *file, bool *found, const char *run_dir,
@@ -218,7 +190,9 @@ bool checkpoint_open_newest(SafetensorsFile *file, bool *found, const char *run_
             return false;
         *found = list.count && open_last_good(file, &tried, &list, run_dir, progress, error);
         bool ok = *found || !list.count;
-        bool again = !ok && attempt < LISTING_ATTEMPTS && was_pruned(run_dir, list.steps[tried]);
+        /* A running trainer may prune a checkpoint between our listing and opening it. */
+        bool again = !ok && attempt < LISTING_ATTEMPTS &&
+                     !path_exists(checkpoint_path(run_dir, list.steps[tried]).text);
         free(list.steps);
         if (!again)
             return ok;
@@ -226,29 +200,25 @@ bool checkpoint_open_newest(SafetensorsFile *file, bool *found, const char *run_
 }
 
 static bool set_aside(const char *run_dir, int64_t step, const Progress *progress, Error *error) {
-    char path[PATH_SIZE], aside[PATH_SIZE];
-    if (!checkpoint_path(path, run_dir, step, error) ||
-        !path_format(aside, error, "%s" DAMAGED_SUFFIX, path))
-        return false;
-    if (rename(path, aside) != 0)
-        return error_from_errno(error, "set aside", path);
-    progress_notice(progress, NOTICE_WARNING, "the damaged checkpoint is set aside as %s", aside);
+    const Path path = checkpoint_path(run_dir, step);
+    const Path aside =
+        path_beside(path.text, run_file_name(RUN_CHECKPOINT_PATTERN DAMAGED_SUFFIX, step).text);
+    if (rename(path.text, aside.text) != 0)
+        return error_from_errno(error, "set aside", path.text);
+    progress_notice(progress, NOTICE_WARNING, "the damaged checkpoint is set aside as %s",
+                    aside.text);
     return true;
 }
 
 bool checkpoint_check_fresh_start(const char *run_dir, Error *error) {
-    for (size_t i = 0; i < COUNT_OF(MODEL_FILES); i++) {
-        char path[PATH_SIZE];
-        if (!path_format(path, error, "%s/%s", run_dir, MODEL_FILES[i]))
-            return false;
-        if (path_exists(path))
-            return error_set(error,
-                             "%s has no checkpoint to carry on from, and a new run would overwrite "
-                             "%s. Use another --model_name (with --init_checkpoint, to build on "
-                             "that model), or --skip_restore to discard it.",
-                             run_dir, path);
-    }
-    return true;
+    const Path best = path_in(run_dir, RUN_BEST_FILE);
+    const Path model = path_exists(best.text) ? best : path_in(run_dir, RUN_MODEL_FILE);
+    return !path_exists(model.text) ||
+           error_set(error,
+                     "%s has no checkpoint to carry on from, and a new run would overwrite "
+                     "%s. Use another --model_name (with --init_checkpoint, to build on "
+                     "that model), or --skip_restore to discard it.",
+                     run_dir, model.text);
 }
 
 bool checkpoint_restore(SafetensorsFile *file, bool *found, const RunFolder *folder,
@@ -271,12 +241,9 @@ bool checkpoint_restore(SafetensorsFile *file, bool *found, const RunFolder *fol
 
 static bool open_run(SafetensorsFile *file, const char *run_dir, const Progress *progress,
                      Error *error) {
-    char best[PATH_SIZE], final[PATH_SIZE];
-    if (!path_format(best, error, "%s/" RUN_BEST_FILE, run_dir) ||
-        !path_format(final, error, "%s/" RUN_MODEL_FILE, run_dir))
-        return false;
-    if (path_exists(best)) {
-        if (safetensors_open(file, best, error))
+    const Path best = path_in(run_dir, RUN_BEST_FILE), final = path_in(run_dir, RUN_MODEL_FILE);
+    if (path_exists(best.text)) {
+        if (safetensors_open(file, best.text, error))
             return true;
         if (error->kind != ERROR_DAMAGED)
             return false;
@@ -287,8 +254,8 @@ static bool open_run(SafetensorsFile *file, const char *run_dir, const Progress 
     bool ok = checkpoint_open_newest(file, &found, run_dir, progress, error);
     if (found || (!ok && error->kind != ERROR_DAMAGED))
         return ok;
-    if (path_exists(final))
-        return safetensors_open(file, final, error);
+    if (path_exists(final.text))
+        return safetensors_open(file, final.text, error);
     return ok && error_set(error,
                            "%s holds no model and no checkpoint that can be used. Name a run "
                            "folder, such as runs/NAME, or a .safetensors file.",

@@ -59,7 +59,7 @@ typedef bool (*Visit)(const char *path, void *context, Error *error);
 static bool walk(const char *run_dir, Names names, Visit visit, void *context, Error *error) {
     bool ok = true;
     for (size_t place = 0; ok && place < COUNT_OF(PLACES); place++) {
-        char folder[PATH_SIZE], path[PATH_SIZE];
+        char folder[PATH_SIZE];
         FolderList list = {0};
         ok = path_format(folder, error, "%s%s", run_dir, PLACES[place].folder) &&
              (!path_is_folder(folder) || folder_list(&list, folder, error));
@@ -67,7 +67,7 @@ static bool walk(const char *run_dir, Names names, Visit visit, void *context, E
             const char *name = list.names[i];
             if (names == TEMPORARY_NAMES ? is_temporary(name)
                                          : matches_any(name, PLACES[place].patterns))
-                ok = path_format(path, error, "%s/%s", folder, name) && visit(path, context, error);
+                ok = visit(path_in(folder, name).text, context, error);
         }
         folder_list_free(&list);
     }
@@ -152,7 +152,7 @@ bool owned_includes(const char *run_dir, const char *path) {
 
 static bool remove_if_ours(const char *path, void *context, Error *error) {
     (void)context;
-    return !is_ours(path) || unlink(path) == 0 || error_from_errno(error, "remove", path);
+    return !is_ours(path) || file_remove(path, error);
 }
 
 bool owned_remove_temporaries(const char *run_dir, Error *error) {
@@ -181,19 +181,15 @@ static bool settle_folders(const char *run_dir, Error *error) {
 }
 
 bool owned_is_clearing(const char *run_dir) {
-    Error ignored;
-    char marker[PATH_SIZE];
-    return path_format(marker, &ignored, "%s/" CLEARING_MARKER, run_dir) && path_exists(marker);
+    return path_exists(path_in(run_dir, CLEARING_MARKER).text);
 }
 
 /* The marker is empty, so that this works on a full disk. */
 bool owned_clear(const char *run_dir, Error *error) {
-    char marker[PATH_SIZE];
+    const Path marker = path_in(run_dir, CLEARING_MARKER);
     return walk(run_dir, NAMES_OF_A_RUN, refuse_foreign_tensors, NULL, error) &&
-           path_format(marker, error, "%s/" CLEARING_MARKER, run_dir) &&
-           file_replace(marker, "", 0, FILE_DURABLE, error) &&
+           file_replace(marker.text, "", 0, FILE_DURABLE, error) &&
            walk(run_dir, NAMES_OF_A_RUN, remove_if_ours, NULL, error) &&
            owned_remove_temporaries(run_dir, error) && settle_folders(run_dir, error) &&
-           (unlink(marker) == 0 || error_from_errno(error, "remove", marker)) &&
-           folder_sync_parent(marker, error);
+           file_remove(marker.text, error) && folder_sync_parent(marker.text, error);
 }

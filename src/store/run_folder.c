@@ -13,10 +13,6 @@ enum { LOCK_ATTEMPTS = 100 };
 
 static const struct flock WHOLE_FILE = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
 
-static bool lock_path(char path[PATH_SIZE], const char *run_dir, Error *error) {
-    return path_format(path, error, "%s/" RUN_LOCK_FILE, run_dir);
-}
-
 static bool is_locked_by_other(pid_t *pid, int fd) {
     struct flock lock = WHOLE_FILE;
     bool locked = fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
@@ -25,10 +21,8 @@ static bool is_locked_by_other(pid_t *pid, int fd) {
 }
 
 bool run_folder_holder(pid_t *pid, const char *path) {
-    Error ignored;
-    char lock[PATH_SIZE];
     *pid = 0;
-    int fd = lock_path(lock, path, &ignored) ? open(lock, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    int fd = open(path_in(path, RUN_LOCK_FILE).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return false;
     bool locked = is_locked_by_other(pid, fd);
@@ -50,19 +44,17 @@ static bool refuse_second_trainer(const char *run_dir, pid_t pid, Error *error) 
 /* Returns the locked file, or -1. It tries again if the holder lets go before it can be named, or
  * if it undid the folder and so left us a lock on a file without a name. */
 static int take_lock(const char *run_dir, Error *error) {
-    char path[PATH_SIZE];
-    if (!lock_path(path, run_dir, error))
-        return -1;
+    const Path path = path_in(run_dir, RUN_LOCK_FILE);
     pid_t pid = 0;
     for (int attempt = 0; attempt < LOCK_ATTEMPTS; attempt++) {
-        int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+        int fd = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
         if (fd < 0) {
             error_from_errno(error, "write in the run folder", run_dir);
             return -1;
         }
         bool taken = fcntl(fd, F_SETLK, &WHOLE_FILE) == 0;
         int cause = errno;
-        if (taken && path_leads_to(path, fd))
+        if (taken && path_leads_to(path.text, fd))
             return fd;
         bool held = !taken && is_locked_by_other(&pid, fd);
         close(fd);
@@ -70,7 +62,7 @@ static int take_lock(const char *run_dir, Error *error) {
             break;
         if (!taken && cause != EACCES && cause != EAGAIN) {
             error_set(error, "cannot lock %s: %s. Use a --run_dir on a file system with locks.",
-                      path, strerror(cause));
+                      path.text, strerror(cause));
             return -1;
         }
     }
@@ -113,26 +105,18 @@ static bool check_writable(const char *path, Error *error) {
            (access(path, W_OK | X_OK) == 0 || error_from_errno(error, "write in the folder", path));
 }
 
-static bool check_checkpoints_writable(const char *run_dir, Error *error) {
-    char path[PATH_SIZE];
-    return path_format(path, error, "%s/" RUN_CHECKPOINTS_FOLDER, run_dir) &&
-           (!path_exists(path) || check_writable(path, error));
-}
-
 /* Sets is_new, and refuses a folder where a new run would overwrite somebody's files. */
 static bool check_owner(RunFolder *folder, Error *error) {
-    char lock[PATH_SIZE], taken[PATH_SIZE];
-    if (!lock_path(lock, folder->path, error) ||
-        !path_format(taken, error, "%s/" SWEEP_LOCK_FILE, folder->path))
-        return false;
-    if (path_exists(taken))
+    char taken[PATH_SIZE];
+    if (path_exists(path_in(folder->path, SWEEP_LOCK_FILE).text))
         return error_usage(error,
                            "%s holds a sweep or a search, which `parxl sweep` or `parxl search` "
                            "carries on. A run needs a --run_dir of its own.",
                            folder->path);
     /* In this order, because a trainer that starts now makes its lock before any other file. */
     bool has_our_names = owned_find_name(taken, folder->path);
-    folder->is_new = !path_exists(lock) && !owned_has_tensors(folder->path);
+    folder->is_new =
+        !path_exists(path_in(folder->path, RUN_LOCK_FILE).text) && !owned_has_tensors(folder->path);
     return !folder->is_new || !has_our_names ||
            error_set(error,
                      "%s is not a run folder, and a run there would overwrite %s. Move that file, "
@@ -151,8 +135,10 @@ bool run_folder_open(RunFolder *folder, const char *path, Error *error) {
         return error_usage(error, "the run folder has no name. Give one with --run_dir.");
     if (!owned_folder_name(folder->path, path, error))
         return false;
+    const Path checkpoints = path_in(folder->path, RUN_CHECKPOINTS_FOLDER);
     folder->made_folders = count_missing_folders(folder);
-    if (!check_writable(folder->path, error) || !check_checkpoints_writable(folder->path, error) ||
+    if (!check_writable(folder->path, error) ||
+        (path_exists(checkpoints.text) && !check_writable(checkpoints.text, error)) ||
         !check_owner(folder, error) || (folder->lock = take_lock(folder->path, error)) < 0) {
         remove_made_folders(folder);
         return false;
@@ -171,12 +157,10 @@ void run_folder_close(RunFolder *folder) {
 }
 
 void run_folder_undo(RunFolder *folder) {
-    Error ignored;
-    char lock[PATH_SIZE];
+    const Path lock = path_in(folder->path, RUN_LOCK_FILE);
     if (folder->is_open && folder->is_new && !owned_has_tensors(folder->path) &&
-        lock_path(lock, folder->path, &ignored) && path_leads_to(lock, folder->lock) &&
-        owned_clear(folder->path, &ignored)) {
-        unlink(lock);
+        path_leads_to(lock.text, folder->lock) && owned_clear(folder->path, &(Error){0})) {
+        unlink(lock.text);
         remove_made_folders(folder);
     }
     run_folder_close(folder);
@@ -191,12 +175,10 @@ bool run_folder_would_clear(const RunFolder *folder, const char *path) {
 }
 
 bool run_folder_hold(RunFolder *folder, Error *error) {
-    char path[PATH_SIZE];
-    if (!lock_path(path, folder->path, error))
-        return false;
-    if (path_leads_to(path, folder->lock))
+    const Path path = path_in(folder->path, RUN_LOCK_FILE);
+    if (path_leads_to(path.text, folder->lock))
         return true;
-    if (path_exists(path))
+    if (path_exists(path.text))
         return error_set(error,
                          "%s was replaced by another run's folder. Put this run's folder back.",
                          folder->path);

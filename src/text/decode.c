@@ -65,13 +65,6 @@ static void convert(Decoder *decoder, char *raw, size_t *size, bool is_last) {
     *size -= left;
 }
 
-static int64_t count_lines(const char *text, size_t size) {
-    int64_t lines = 0;
-    for (const char *end = text + size; (text = memchr(text, '\n', (size_t)(end - text))); text++)
-        lines++;
-    return lines;
-}
-
 /* Eight bytes of ASCII without a NUL. */
 static bool is_plain(const char *bytes) {
     uint64_t word;
@@ -99,10 +92,10 @@ static bool repair(Decoder *decoder, const char *bytes, size_t *size, bool is_la
                 "--encoding=windows-1252; iconv -l lists them. If it is damaged UTF-8, give "
                 "--encoding=utf-8.",
                 decoder->input->label,
-                format_count(decoder->lines + count_lines(bytes, at) + 1).text,
+                format_count(decoder->lines + utf8_count(bytes, at, '\n') + 1).text,
                 (unsigned char)bytes[at]);
         if (decoder->strays++ == 0)
-            decoder->first_stray_line = decoder->lines + count_lines(bytes, at) + 1;
+            decoder->first_stray_line = decoder->lines + utf8_count(bytes, at, '\n') + 1;
         buffer_append(&decoder->text, bytes + copied, at - copied);
         buffer_append(&decoder->text, "\xEF\xBF\xBD", 3);
         copied = at + 1;
@@ -158,7 +151,7 @@ static bool decode_block(Decoder *decoder, char *raw, size_t *size, bool is_firs
     size_t length =
         text->size ? decode_line_ends(text->data, text->size, &decoder->after_return) : 0;
     buffer_truncate(text, length);
-    decoder->lines += count_lines(bytes, *count);
+    decoder->lines += utf8_count(bytes, *count, '\n');
     return length == 0 || sink.take(sink.context, text->data, length, error);
 }
 

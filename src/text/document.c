@@ -3,6 +3,7 @@
 
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"
+#include "parxl/base/utf8.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -114,12 +115,6 @@ static void recognise_json(Document *document, const char *text, size_t size, bo
                        label);
 }
 
-static bool has_lines(const char *text, size_t size, int count) {
-    for (size_t at = 0; at < size && count > 0; at++)
-        count -= text[at] == '\n';
-    return count == 0;
-}
-
 /* For a text that is not JSON. Sets *body past a table's header. */
 static bool recognise_table(Document *document, const char *text, size_t size, bool may_wait,
                             size_t *body, Error *error) {
@@ -140,7 +135,7 @@ static bool recognise_table(Document *document, const char *text, size_t size, b
         buffer_printf(&document->records.label_text, "%s", document->folder);
         return true;
     }
-    if (reading->needs_fields && may_wait && !has_lines(text, size, TITLE_LINES)) {
+    if (reading->needs_fields && may_wait && utf8_count(text, size, '\n') < TITLE_LINES) {
         document->form = FORM_UNKNOWN;
         return true;
     }

@@ -4,6 +4,7 @@
 
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"
+#include "parxl/base/utf8.h"
 
 #include <string.h>
 #include <strings.h>
@@ -158,13 +159,6 @@ static bool has_rows_above(const Header *header, const char *text, const char *n
     return false;
 }
 
-static int64_t count_bytes(const char *start, const char *end, char byte) {
-    int64_t count = 0;
-    for (; start < end; start++)
-        count += *start == byte;
-    return count;
-}
-
 /* The number of names in the line, if the rows after it are as wide; else 0. */
 static size_t count_columns(const char *line, const char *end, char delimiter, bool is_named) {
     Cursor cursor = header_cursor(line, end, delimiter);
@@ -228,13 +222,13 @@ bool table_find_header(TableReader *table, const char *text, size_t size, bool i
     table->columns = best.columns;
     buffer_append(&table->header, best.line, (size_t)(best.body - best.line));
     *body = (size_t)(best.body - text);
-    records->line = 1 + count_bytes(text, best.body, '\n');
+    records->line = 1 + utf8_count(text, *body, '\n');
     if (has_rows_above(&best, text, name))
         reading_remark(records->reading, REMARK_HEADER,
                        "%s: took line %s as the header, for it has \"%s\", and left out the lines "
                        "above it. If it is a row of data, name a column of the real header.",
-                       records->label, format_count(1 + count_bytes(text, best.line, '\n')).text,
-                       name);
+                       records->label,
+                       format_count(1 + utf8_count(text, best.line - text, '\n')).text, name);
     return true;
 }
 
@@ -261,11 +255,12 @@ typedef enum { JOINS_NOTHING, JOINS_PERHAPS, JOINS_ROWS } Joining;
 static Joining joining_of(const TableReader *table, const Row *row, const char *start,
                           const char *end) {
     if (table->delimiter != '\t' || table->is_unquoted || table->has_escapes ||
-        next_line(start, end) == end || count_bytes(start, end, '\t') < (int64_t)row->cells)
+        next_line(start, end) == end || utf8_count(start, end - start, '\t') < (int64_t)row->cells)
         return JOINS_NOTHING;
     for (const char *line = start; line < end; line = next_line(line, end))
-        if (*line == '\t' || (*line != '\n' && count_bytes(line, next_line(line, end), '\t') + 1 !=
-                                                   (int64_t)table->columns))
+        if (*line == '\t' ||
+            (*line != '\n' &&
+             utf8_count(line, next_line(line, end) - line, '\t') + 1 != (int64_t)table->columns))
             return JOINS_PERHAPS;
     return JOINS_ROWS;
 }
@@ -385,8 +380,8 @@ static bool take_rows(TableReader *table, bool is_last, Error *error) {
         if (!records_check_size(records, (size_t)(cursor.at - start), error) ||
             (!is_header(table, start, cursor.at) && !take_row(table, &row, error)))
             return false;
-        for (; start < cursor.at; start = next_line(start, cursor.at))
-            records->line++;
+        records->line += utf8_count(start, cursor.at - start, '\n');
+        start = cursor.at;
     }
     size_t left = (size_t)(end - start);
     if (left > 0)

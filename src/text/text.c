@@ -1,6 +1,7 @@
 #include "parxl/text/text.h"
 
 #include "parxl/base/format.h"
+#include "parxl/base/utf8.h"
 #include "parxl/text/source_files.h"
 #include "records.h"
 
@@ -74,8 +75,7 @@ static bool take_piece(void *context, const char *text, size_t size, Error *erro
     if (stream->unit == TEXT_LINES || stream->reading.record == 0)
         return take_lines(stream, text, text + size, error);
     const TextItem item = {text, size - 1, stream->lines + 1, stream->reading.record};
-    for (size_t at = 0; at < size; at++)
-        stream->lines += text[at] == '\n';
+    stream->lines += utf8_count(text, size, '\n');
     return stream->sink.take(stream->sink.context, &item, error);
 }
 

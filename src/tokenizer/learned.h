@@ -20,5 +20,6 @@ bool subwords_learn(Buffer *payload, const TrainingText *training, Error *error)
  * line, and <unk> for the rest. It appends the scheme's payload: the words after those two, one a
  * line. */
 bool words_learn(Buffer *payload, const TrainingText *training, Error *error);
+bool words_is_space(char byte);
 
 #endif

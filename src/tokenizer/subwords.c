@@ -221,10 +221,8 @@ static void merge_word(const Merges *merges, Buffer *ids, const char *word, size
     Symbol symbols[MERGE_MAX_WORD + 1];
     size_t count = 0;
     for (size_t at = 0; at < size; count++) {
-        uint32_t code;
-        int length = utf8_decode(&code, word + at, size - at);
         symbols[count] = (Symbol){(uint32_t)at, NO_PIECE};
-        at += (size_t)MAX(length, 1);
+        at += utf8_character_size(word + at, size - at);
     }
     symbols[count] = (Symbol){(uint32_t)size, NO_PIECE};
     count = join_symbols(merges, word, symbols, count);

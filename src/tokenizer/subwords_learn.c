@@ -22,12 +22,6 @@ enum {
 };
 static const double MERGES_A_ROOT_BYTE = 2.3;
 
-static size_t character_size(const char *text, size_t size) {
-    uint32_t code;
-    int length = utf8_decode(&code, text, size);
-    return (size_t)MAX(length, 1);
-}
-
 /* Keeps the commonest words up to `budget` bytes, and counts their characters but the space. */
 static bool choose_words(WordTable *words, WordTable *letters, size_t budget) {
     if (!word_table_rank(words, budget))
@@ -37,7 +31,7 @@ static bool choose_words(WordTable *words, WordTable *letters, size_t budget) {
         const Word *word = &words->words[kept];
         const char *text = word_table_text(words, word);
         for (size_t at = 0, length; at < word->size; at += length) {
-            length = character_size(text + at, word->size - at);
+            length = utf8_character_size(text + at, word->size - at);
             if (text[at] != ' ' && !word_table_add(letters, text + at, length, word->count))
                 return false;
         }
@@ -63,7 +57,7 @@ static void write_word(Buffer *lines, const WordTable *words, const Word *word,
                        const WordTable *letters) {
     const char *text = word_table_text(words, word);
     for (size_t at = 0, start = 0, length; at <= word->size; at += length) {
-        length = character_size(text + at, word->size - at);
+        length = utf8_character_size(text + at, word->size - at);
         if (at < word->size &&
             (text[at] == ' ' || word_table_find(letters, text + at, length) >= 0))
             continue;

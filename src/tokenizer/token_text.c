@@ -7,10 +7,6 @@
 
 #include <string.h>
 
-static bool is_space(char byte) {
-    return byte == ' ' || (byte >= '\t' && byte <= '\r');
-}
-
 static void add_span(Buffer *spans, size_t start, size_t end) {
     buffer_append(spans, &(TokenSpan){start, end}, sizeof(TokenSpan));
 }
@@ -26,17 +22,11 @@ static void locate_by_size(Buffer *spans, const Tokenizer *tokenizer, const int3
 
 static void locate_words(Buffer *spans, const char *line, size_t size) {
     for (size_t at = 0, end; at < size; at = MAX(end, at + 1)) {
-        for (end = at; end < size && !is_space(line[end]);)
+        for (end = at; end < size && !words_is_space(line[end]);)
             end++;
         if (end > at)
             add_span(spans, at, end);
     }
-}
-
-static size_t character_size(const char *text, size_t size) {
-    uint32_t code;
-    int length = utf8_decode(&code, text, size);
-    return (size_t)MAX(length, 1);
 }
 
 #ifdef PARXL_SENTENCEPIECE
@@ -72,7 +62,7 @@ static bool locate_pieces(Buffer *spans, const SentencePiece *model, const char 
     for (size_t i = 0, start = at; i < sizes.size / sizeof(size_t); i++, start = at) {
         size_t size = ((const size_t *)(const void *)sizes.data)[i];
         for (owed += (int64_t)size; at < end;) {
-            size_t length = character_size(line + at, end - at);
+            size_t length = utf8_character_size(line + at, end - at);
             int64_t added = added_size(model, line, at, length);
             if (added > owed || (owed == 0 && size > 0 && utf8_space_size(line + at, length)))
                 break;
@@ -94,8 +84,8 @@ static void undo_lowercase(TokenSpan *spans, size_t count, const Buffer *lowered
     for (size_t i = 0; i < 2 * count; i++) {
         size_t *offset = i % 2 ? &spans[i / 2].end : &spans[i / 2].start;
         while (low < *offset && own < size) {
-            low += character_size(lowered->data + low, lowered->size - low);
-            own += character_size(line + own, size - own);
+            low += utf8_character_size(lowered->data + low, lowered->size - low);
+            own += utf8_character_size(line + own, size - own);
         }
         *offset = own;
     }

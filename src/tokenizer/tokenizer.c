@@ -21,12 +21,14 @@ typedef struct {
 static const LabelsHeader LABELS_START = {.magic = "parxllb"};
 
 /* The order is still to be filled in. */
-static Tokenizer *allocate(int size, Error *error) {
-    Tokenizer *tokenizer = memory_array(1, sizeof *tokenizer + 2 * (size_t)size * sizeof(int32_t));
+static Tokenizer *allocate(Vocabulary *vocabulary, Error *error) {
+    size_t size = (size_t)vocabulary->size;
+    Tokenizer *tokenizer = memory_array(1, sizeof *tokenizer + 2 * size * sizeof(int32_t));
     if (!tokenizer) {
         error_out_of_memory(error, "the tokenizer");
         return NULL;
     }
+    tokenizer->vocabulary = vocabulary;
     tokenizer->order = (int32_t *)(tokenizer + 1);
     tokenizer->model_ids = tokenizer->order + size;
     return tokenizer;
@@ -59,9 +61,8 @@ Tokenizer *tokenizer_by_frequency(Vocabulary *vocabulary, const uint64_t *counts
     for (int32_t id = 0; id < size; id++)
         frequencies[id] = (Frequency){counts[id], id};
     qsort(frequencies, (size_t)size, sizeof *frequencies, compare_frequencies);
-    Tokenizer *tokenizer = allocate(size, error);
+    Tokenizer *tokenizer = allocate(vocabulary, error);
     if (tokenizer) {
-        tokenizer->vocabulary = vocabulary;
         for (int id = 0; id < size; id++)
             tokenizer->order[id] = frequencies[id].id;
         invert_order(tokenizer, size);
@@ -107,32 +108,22 @@ const char *tokenizer_label(const Tokenizer *tokenizer, int label) {
     return labels_name(&tokenizer->labels, label);
 }
 
-static Tokenizer *fail_order(Vocabulary *vocabulary, const char *origin, Error *error) {
-    error_set_kind(error, ERROR_DAMAGED,
-                   "tokenizer.order in %s does not hold each of the %d ids once. Use a sound copy "
-                   "of the file.",
-                   origin, vocabulary->size);
-    vocabulary_free(vocabulary);
-    return NULL;
-}
-
 static Tokenizer *import_unlabelled(TokenizerPieces pieces, const char *origin, Error *error) {
     Vocabulary *vocabulary = vocabulary_load(pieces.blob, pieces.blob_size, origin, error);
-    if (!vocabulary)
-        return NULL;
-    if (pieces.order_count != (size_t)vocabulary->size)
-        return fail_order(vocabulary, origin, error);
-    Tokenizer *tokenizer = allocate(vocabulary->size, error);
-    if (!tokenizer) {
-        vocabulary_free(vocabulary);
-        return NULL;
+    Tokenizer *tokenizer = vocabulary ? allocate(vocabulary, error) : NULL;
+    if (tokenizer && pieces.order_count == (size_t)vocabulary->size) {
+        memcpy(tokenizer->order, (const void *)pieces.order, pieces.order_count * sizeof(int32_t));
+        if (invert_order(tokenizer, vocabulary->size))
+            return tokenizer;
     }
-    tokenizer->vocabulary = vocabulary;
-    memcpy(tokenizer->order, (const void *)pieces.order, pieces.order_count * sizeof(int32_t));
-    if (invert_order(tokenizer, vocabulary->size))
-        return tokenizer;
+    if (tokenizer)
+        error_set_kind(error, ERROR_DAMAGED,
+                       "tokenizer.order in %s does not hold each of the %d ids once. Use a sound "
+                       "copy of the file.",
+                       origin, vocabulary->size);
+    vocabulary_free(vocabulary);
     free(tokenizer);
-    return fail_order(vocabulary, origin, error);
+    return NULL;
 }
 
 Tokenizer *tokenizer_import(TokenizerPieces pieces, const char *origin, Error *error) {

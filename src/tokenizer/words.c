@@ -10,13 +10,13 @@ enum { MAX_WORD_SIZE = 1024, AUTOMATIC_SIZE = 500000 };
 
 static const char *const RESERVED[RESERVED_IDS] = {"<eos>", "<unk>"};
 
-static bool is_space(char byte) {
+bool words_is_space(char byte) {
     return byte == ' ' || (byte >= '\t' && byte <= '\r');
 }
 
 static size_t cut_word(const char *text, size_t size, bool *counts) {
     size_t length = 0;
-    while (length < size && !is_space(text[length]))
+    while (length < size && !words_is_space(text[length]))
         length++;
     *counts = length > 0 && length <= MAX_WORD_SIZE;
     return MAX(length, 1);
@@ -93,7 +93,7 @@ static bool encode_words(const Vocabulary *vocabulary, Workspace *workspace, Buf
     for (size_t at = 0, length; at < size; at += length) {
         bool may_be_known;
         length = cut_word(text + at, size - at, &may_be_known);
-        if (is_space(text[at]) && text[at] != '\n')
+        if (words_is_space(text[at]) && text[at] != '\n')
             continue;
         int32_t id = may_be_known ? word_table_find(vocabulary->state, text + at, length) : -1;
         workspace->unknown += id < 0 && text[at] != '\n';

@@ -65,7 +65,9 @@ static const EncoderRecipe ENCODER_RECIPES[OBJECTIVE_COUNT] = {
 };
 
 /* Fine-tuning on fewer tokens than these takes lower rates, by the square root of the share that it
- * has. docs/training.md has the measurements. */
+ * has. From a model of Wikipedia, the last perplexity at 1, 0.25 and 0.1 times a new run's rates
+ * was 389, 158 and 131 on 60 kB of news, and 35, 25 and 30 on 30 kB of Python. mlm and classify did
+ * best at 0.1 to 0.25; electra was not measured. */
 static const struct {
     double tokens, lowest_share;
 } FINE_TUNING[OBJECTIVE_COUNT] = {

@@ -103,7 +103,7 @@ bool result_write(const Result *result, const char *path, const char *kind, cons
                           .model = result->model,
                           .tokenizer = tokenizer,
                           .choice = &result->choice,
-                          .extra = {.metadata = notes.entries, .metadata_count = notes.count}};
+                          .notes = &notes};
     if (!result_is_stack(result, &plan->settings))
         return model_file_write(path, &spec, error);
 
@@ -117,7 +117,6 @@ bool result_write(const Result *result, const char *path, const char *kind, cons
     spec.settings = &settings;
     spec.model = stack;
     spec.choice = NULL;
-    spec.extra.metadata_count = notes.count;
     bool ok = model_file_write(path, &spec, error);
     model_free(stack);
     return ok;

@@ -51,43 +51,26 @@ static bool begin_saving(Trainer *trainer) {
 
 /* Here and below, a file is also written if it has gone, as with a folder that was moved. */
 static bool write_config(Trainer *trainer, Error *error) {
-    char path[PATH_SIZE];
-    if (!path_format(path, error, "%s/" RUN_CONFIG_FILE, trainer->folder.path))
-        return false;
-    if (trainer->saving.has_config && path_exists(path))
+    const Path path = path_in(trainer->folder.path, RUN_CONFIG_FILE);
+    if (trainer->saving.has_config && path_exists(path.text))
         return true;
     Buffer json = {0};
     settings_to_json(&json, &trainer->plan.settings, SETTINGS_ALL);
     trainer->saving.has_config =
         json.failed ? error_out_of_memory(error, "the settings")
-                    : file_replace(path, json.data, json.size, FILE_DURABLE, error);
+                    : file_replace(path.text, json.data, json.size, FILE_DURABLE, error);
     buffer_free(&json);
     return trainer->saving.has_config;
 }
 
 static bool write_result(Trainer *trainer, Error *error) {
     Result *result = &trainer->result;
-    char path[PATH_SIZE];
-    if (!path_format(path, error, "%s/" RUN_BEST_FILE, trainer->folder.path))
-        return false;
-    result->is_saved = result->valid.step == NO_STEP || (result->is_saved && path_exists(path)) ||
-                       result_write(result, path, KIND_BEST, &trainer->plan,
+    const Path path = path_in(trainer->folder.path, RUN_BEST_FILE);
+    result->is_saved = result->valid.step == NO_STEP ||
+                       (result->is_saved && path_exists(path.text)) ||
+                       result_write(result, path.text, KIND_BEST, &trainer->plan,
                                     corpus_tokenizer(trainer->corpus), error);
     return result->is_saved;
-}
-
-static bool write_checkpoint(Trainer *trainer, Error *error) {
-    ReportMark mark = reporter_mark(trainer->spec.reporter);
-    CheckpointNotes notes = {.state = trainer->state,
-                             .data_fingerprint = corpus_fingerprint(trainer->corpus),
-                             .report_mark = mark.text,
-                             .teacher_fingerprint = trainer->teacher_fingerprint,
-                             .valid_fingerprint = trainer->learner.fingerprint,
-                             .spent_seconds = budget_spent(&trainer->budget),
-                             .step_seconds = trainer->budget.step_seconds,
-                             .validation_seconds = trainer->budget.validation_seconds};
-    return checkpoint_state_write(&trainer->folder, &trainer->plan, &trainer->learner, &notes,
-                                  &trainer->progress, error);
 }
 
 bool saving_checkpoint(Trainer *trainer) {
@@ -106,7 +89,7 @@ bool saving_checkpoint(Trainer *trainer) {
     trainer->state.is_finished &= has_others;
     if (!trainer->is_scoring)
         corpus_save(trainer->corpus, &unused); /* without it, a resume only reads the text again */
-    if (!write_checkpoint(trainer, &error))
+    if (!checkpoint_state_write(trainer, &error))
         return warn_of_failure(trainer, &error);
     saving->time = clock_seconds();
     saving->is_stale = false;
@@ -124,10 +107,10 @@ void saving_keep_checkpoint(Trainer *trainer) {
     saving_checkpoint(trainer);
     if (trainer->saving.is_stale)
         return;
-    char kept[PATH_SIZE];
+    Path kept;
     Error error;
-    if (checkpoint_keep(kept, &trainer->folder, trainer->state.step, &error))
-        reporter_event(trainer->spec.reporter, NOTICE_INFO, "kept as %s", kept);
+    if (checkpoint_keep(&kept, &trainer->folder, trainer->state.step, &error))
+        reporter_event(trainer->spec.reporter, NOTICE_INFO, "kept as %s", kept.text);
     else
         reporter_event(trainer->spec.reporter, NOTICE_WARNING, "%s", error.message);
 }
@@ -153,25 +136,21 @@ static bool save_models(Trainer *trainer) {
                        state->test.step == state->step ? state->test : (StepScore){.step = NO_STEP},
                    .choice = state->choice,
                    .fingerprint = trainer->learner.fingerprint};
-    char path[PATH_SIZE];
     Error error;
     return begin_saving(trainer) &&
            ((run_folder_hold(&trainer->folder, &error) && write_result(trainer, &error) &&
-             path_format(path, &error, "%s/" RUN_MODEL_FILE, trainer->folder.path) &&
-             result_write(&last, path, KIND_FINAL, &trainer->plan,
-                          corpus_tokenizer(trainer->corpus), &error)) ||
+             result_write(&last, path_in(trainer->folder.path, RUN_MODEL_FILE).text, KIND_FINAL,
+                          &trainer->plan, corpus_tokenizer(trainer->corpus), &error)) ||
             warn_of_failure(trainer, &error));
 }
 
 /* Leaves the newest checkpoint from before the trouble as the one that a rerun finds. */
 static bool explain_divergence(Trainer *trainer, Error *error) {
     const Health *health = &trainer->state.health;
-    char last_good[PATH_SIZE] = "none";
     int64_t newest = NO_STEP;
     reporting_health(&trainer->reporting, true);
     if (!run_folder_hold(&trainer->folder, error) ||
-        !checkpoint_go_back(&newest, &trainer->folder, health->sound_step, error) ||
-        (newest != NO_STEP && !checkpoint_path(last_good, trainer->folder.path, newest, error)))
+        !checkpoint_go_back(&newest, &trainer->folder, health->sound_step, error))
         return error_set(error, "training diverged at step %s, and %s",
                          format_count(trainer->state.step).text, error->message);
     if (health->trouble > 0)
@@ -185,7 +164,8 @@ static bool explain_divergence(Trainer *trainer, Error *error) {
               "training diverged at step %s: %s. None of that was kept.\nLast good checkpoint: %s\n"
               "To carry on from there, run the command again with %s. Add --skip_restore to start "
               "afresh.",
-              format_count(trainer->state.step).text, error->message, last_good,
+              format_count(trainer->state.step).text, error->message,
+              newest == NO_STEP ? "none" : checkpoint_path(trainer->folder.path, newest).text,
               buffer_text(&remedy));
     buffer_free(&remedy);
     return false;

@@ -68,13 +68,11 @@ static void begin(Trainer *trainer, const char *mark) {
  * failure may hide a good model, which the run would go on to replace. */
 static bool open_model_file(ModelFile **file, const Trainer *trainer, const char *name,
                             Error *error) {
-    char path[PATH_SIZE];
+    const Path path = path_in(trainer->folder.path, name);
     SafetensorsFile opened;
     *file = NULL;
-    if (!path_format(path, error, "%s/%s", trainer->folder.path, name))
-        return false;
-    if (!path_exists(path) || path_is_folder(path) ||
-        (safetensors_open(&opened, path, error) && (*file = model_file_adopt(&opened, error))))
+    if (!path_exists(path.text) || path_is_folder(path.text) ||
+        (safetensors_open(&opened, path.text, error) && (*file = model_file_adopt(&opened, error))))
         return true;
     if (error->kind == ERROR_DAMAGED)
         progress_notice(&trainer->progress, NOTICE_WARNING, "%s The run will replace it.",
@@ -85,11 +83,12 @@ static bool open_model_file(ModelFile **file, const Trainer *trainer, const char
 /* For a model of a step that the run will not come to again. */
 static bool move_to_kept(const Trainer *trainer, const ModelFile *file, Error *error) {
     const char *name = path_name(file->file.path);
-    char kept[PATH_SIZE];
-    if (!checkpoint_retire(kept, &trainer->folder, name, file->step, error))
+    Path kept;
+    if (!checkpoint_retire(&kept, &trainer->folder, name, file->step, error))
         return false;
     progress_notice(&trainer->progress, NOTICE_INFO,
-                    "%s is of a step that this run has gone back from, and is now %s", name, kept);
+                    "%s is of a step that this run has gone back from, and is now %s", name,
+                    kept.text);
     return true;
 }
 

@@ -66,8 +66,7 @@ typedef struct {
     double spent_seconds, step_seconds, validation_seconds; /* the budget's */
 } CheckpointNotes;
 
-bool checkpoint_state_write(RunFolder *folder, const Plan *plan, Learner *learner,
-                            const CheckpointNotes *notes, const Progress *progress, Error *error);
+bool checkpoint_state_write(Trainer *trainer, Error *error);
 /* The plan then lacks only steps_per_epoch, which the corpus gives. */
 bool checkpoint_state_read(Plan *plan, CheckpointNotes *notes, const ModelFile *checkpoint,
                            Error *error);

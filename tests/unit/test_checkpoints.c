@@ -49,8 +49,11 @@ static bool try_save(int64_t step, int keep_max, const char *label, Error *error
     snprintf(number, sizeof number, "%" PRId64, step);
     const MetadataEntry metadata[] = {{"step", number}, {"label", label}};
     SafetensorsContent content = {.metadata = metadata, .metadata_count = 2};
-    return checkpoint_save(&folder, step, &content, (Keeping){keep_max, INT64_MAX}, &PROGRESS,
-                           error);
+    if (!checkpoint_make_way(&folder, error) ||
+        !safetensors_write(checkpoint_path(folder.path, step).text, &content, error))
+        return false;
+    checkpoint_prune(&folder, step, (Keeping){keep_max, INT64_MAX}, &PROGRESS);
+    return true;
 }
 
 static void save(int64_t step, int keep_max) {
@@ -167,25 +170,25 @@ static void lost_checkpoints_are_no_fresh_start(void **state) {
 static void kept_ones_outlive_pruning_and_each_other(void **state) {
     (void)state;
     Error error;
-    char kept[PATH_SIZE];
+    Path kept;
     struct stat info;
     save(1, 1);
-    assert_ok(checkpoint_keep(kept, &folder, 1, &error), error);
-    assert_int_equal(stat(kept, &info), 0);
+    assert_ok(checkpoint_keep(&kept, &folder, 1, &error), error);
+    assert_int_equal(stat(kept.text, &info), 0);
     assert_int_equal(info.st_nlink, 2);
     save(1, 1);
-    assert_ok(checkpoint_keep(kept, &folder, 1, &error), error);
+    assert_ok(checkpoint_keep(&kept, &folder, 1, &error), error);
     assert_listing("run/kept", FILE_OF(1));
     assert_ok(run_folder_clear(&folder, &error), error);
     assert_ok(try_save(1, 1, "second", &error), error);
-    assert_ok(checkpoint_keep(kept, &folder, 1, &error), error);
+    assert_ok(checkpoint_keep(&kept, &folder, 1, &error), error);
     save(2, 1);
     assert_listing("run/kept", "step-000000001-2.safetensors " FILE_OF(1));
     SafetensorsFile file;
-    assert_ok(safetensors_open(&file, kept, &error), error);
+    assert_ok(safetensors_open(&file, kept.text, &error), error);
     assert_string_equal(safetensors_metadata(&file, "label"), "second");
     safetensors_close(&file);
-    assert_false(checkpoint_keep(kept, &folder, 1, &error));
+    assert_false(checkpoint_keep(&kept, &folder, 1, &error));
 }
 
 static void a_folder_that_vanishes_is_made_again_but_not_shared(void **state) {

@@ -16,7 +16,7 @@ static void zipf(int size, bool is_tied) {
         counts[id] = 100000000 / (uint64_t)(id + 1);
 }
 
-/* The cost that docs/data.md states, for an untied model with tails 32 and 8 wide. */
+/* The cost that cutoffs.c describes, for an untied model with tails 32 and 8 wide. */
 static double cost(int first, int second, const double *below) {
     const int edges[] = {first, second, settings.vocab_size}, widths[] = {32, 8};
     double total = (first + 2) * (128 + 12);

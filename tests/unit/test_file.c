@@ -30,6 +30,10 @@ static void test_a_path_is_never_cut_short(void **state) {
     assert_true(path_has_suffix(path, ".txt") && !path_has_suffix("txt", ".txt"));
     assert_false(path_format(path, &error, "%*s", PATH_SIZE, "a"));
     assert_contains(error.message, "Use a shorter one");
+    /* Cut to any length that the system takes, this would lead to a folder. */
+    memset(path, '/', PATH_SIZE - 1);
+    path[PATH_SIZE - 1] = '\0';
+    assert_true(path_exists("///") && !path_exists(path_in(path, "/").text));
 }
 
 static void test_only_the_names_that_a_run_writes_have_a_number(void **state) {

@@ -24,8 +24,8 @@ typedef struct {
 
 /* All setters return false, for `return error_set(...)`. They make the message safe for a terminal,
  * keeping newlines, and an argument may be the error's own message. */
-bool error_set(Error *error, const char *format, ...) PRINTF_LIKE(2);
 bool error_set_kind(Error *error, ErrorKind kind, const char *format, ...) PRINTF_LIKE(3);
+#define error_set(error, ...) error_set_kind(error, ERROR_FAILED, __VA_ARGS__)
 #define error_usage(error, ...) error_set_kind(error, ERROR_USAGE, __VA_ARGS__)
 
 /* "cannot <action> <path>: <errno's text>", with a remedy for the common causes. */

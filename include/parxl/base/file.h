@@ -11,6 +11,16 @@ enum { PATH_SIZE = 4096 };
 
 /* Formats a path; fails rather than cut it short. */
 bool path_format(char path[PATH_SIZE], Error *error, const char *format, ...) PRINTF_LIKE(3);
+
+typedef struct {
+    char text[PATH_SIZE + 1];
+} Path;
+
+/* FOLDER/NAME. One that does not fit is cut to a length that is still too long for the system, so
+ * it leads to no other file, and its first use says why it fails. */
+Path path_in(const char *folder, const char *name);
+/* The same for a name in the folder that holds `file`. */
+Path path_beside(const char *file, const char *name);
 /* What follows the last slash. */
 const char *path_name(const char *path);
 bool path_exists(const char *path);
@@ -42,6 +52,7 @@ typedef struct {
 bool folder_list(FolderList *list, const char *path, Error *error);
 void folder_list_free(FolderList *list);
 
+bool file_remove(const char *path, Error *error);
 /* Appends the file to `content`; refuses one of more than `limit` bytes. */
 bool file_read(Buffer *content, const char *path, size_t limit, Error *error);
 /* Writes all of it, going on after short writes and signals. Leaves errno set on failure. */

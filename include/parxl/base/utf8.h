@@ -9,6 +9,10 @@ enum { UTF8_REPLACEMENT = 0xFFFD, UTF8_INVALID = -1, UTF8_INCOMPLETE = 0 };
 /* The length of the first character, which goes to *code; UTF8_INCOMPLETE if the bytes end inside
  * one that is right so far; else UTF8_INVALID. */
 int utf8_decode(uint32_t *code, const char *bytes, size_t size);
+/* That length, or 1 for a stray byte. */
+size_t utf8_character_size(const char *bytes, size_t size);
+/* How often an ASCII character occurs. */
+int64_t utf8_count(const char *text, size_t size, char wanted);
 /* Returns the length. */
 int utf8_encode(char bytes[4], uint32_t code);
 

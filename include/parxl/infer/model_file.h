@@ -45,30 +45,6 @@ const char *model_file_text(const ModelFile *file, const char *key, Error *error
 bool model_file_numbers(const ModelFile *file, const char *key, double *numbers, int count,
                         Error *error);
 
-typedef struct {
-    const char *kind;
-    int64_t step;
-    const Settings *settings;
-    const Model *model;
-    const Tokenizer *tokenizer;
-    const Choice *choice;     /* or NULL */
-    SafetensorsContent extra; /* tensors and metadata to store beside them */
-} ModelFileSpec;
-
-/* What the store writes for a spec. It borrows from the spec, and may not be moved. */
-typedef struct {
-    SafetensorsContent content;
-    StoredTensor *tensors;
-    MetadataEntry *metadata;
-    char step[24];
-    Buffer config, choice;
-} ModelFileContent;
-
-/* Call model_file_content_free() whatever the result. */
-bool model_file_content(ModelFileContent *content, const ModelFileSpec *spec, Error *error);
-void model_file_content_free(ModelFileContent *content);
-bool model_file_write(const char *path, const ModelFileSpec *spec, Error *error);
-
 /* Scores and other figures as text in a model file's metadata. Numbers come back to the bit. */
 enum { NO_STEP = -1 };
 
@@ -82,7 +58,7 @@ typedef struct {
     double parts[SCORE_PARTS];
 } StepScore;
 
-enum { MAX_NOTES = 24 };
+enum { MAX_NOTES = 32 };
 
 /* Metadata on its way to a file. Zeroed, it is empty. It may not be moved. */
 typedef struct {
@@ -101,9 +77,27 @@ void notes_add_number(Notes *notes, const char *key, double number);
 /* `split` is "valid" or "test". */
 void notes_add_score(Notes *notes, const char *split, const StepScore *score);
 
-/* In these, what is missing or damaged reads as none. A count is from -1 to MAX_SEED. */
+/* In these, what is missing or damaged reads as none. The first returns how many numbers there are,
+ * up to `most`. A count is from -1 to MAX_SEED. */
+int notes_numbers(double *numbers, int most, const ModelFile *file, const char *key);
 int64_t notes_count(const ModelFile *file, const char *key, int64_t fallback);
 int64_t notes_as_count(double number);
 StepScore notes_score(const ModelFile *file, const char *split);
+
+typedef struct {
+    const char *kind;
+    int64_t step;
+    const Settings *settings;
+    const Model *model;
+    const Tokenizer *tokenizer;
+    const Choice *choice; /* or NULL, like the next two, which are stored beside the model */
+    const Notes *notes;
+    const StoredTensor *tensors;
+    size_t tensor_count;
+} ModelFileSpec;
+
+bool model_file_write(const char *path, const ModelFileSpec *spec, Error *error);
+/* One of the model's tensors as a file has it. */
+StoredTensor model_file_tensor(const Model *model, const Tensor *tensor);
 
 #endif

@@ -7,7 +7,7 @@
 #include "parxl/store/safetensors.h"
 
 /* RUN/checkpoints/step-000001000.safetensors */
-bool checkpoint_path(char path[PATH_SIZE], const char *run_dir, int64_t step, Error *error);
+Path checkpoint_path(const char *run_dir, int64_t step);
 
 typedef struct {
     int64_t *steps; /* rising; the caller frees it with free() */
@@ -22,21 +22,21 @@ typedef struct {
     int64_t sound_step; /* and so does the newest at or before this step */
 } Keeping;
 
-/* Writes the checkpoint durably, and only then removes those that are not to be kept. `content` has
- * the metadata `step`. A failure leaves the older ones whole. Failing to remove one is only a
- * warning. */
-bool checkpoint_save(RunFolder *folder, int64_t step, const SafetensorsContent *content,
-                     Keeping keeping, const Progress *progress, Error *error);
+/* Before a checkpoint is written, with the metadata `step`, to its path. */
+bool checkpoint_make_way(RunFolder *folder, Error *error);
+/* Only once that of step `saved` is on disk: removes those that are not to be kept. Failing to
+ * remove one is only a warning. */
+void checkpoint_prune(RunFolder *folder, int64_t saved, Keeping keeping, const Progress *progress);
 /* Removes the checkpoints after the newest one at or before `sound_step`, or after the oldest if
  * there is no such one. *newest is the step that is left, or -1. */
 bool checkpoint_go_back(int64_t *newest, const RunFolder *folder, int64_t sound_step, Error *error);
 /* Moves a model file of the run, of that step, into kept/, and gives its path there. */
-bool checkpoint_retire(char kept[PATH_SIZE], const RunFolder *folder, const char *name,
-                       int64_t step, Error *error);
+bool checkpoint_retire(Path *kept, const RunFolder *folder, const char *name, int64_t step,
+                       Error *error);
 
 /* Links a saved checkpoint into kept/, or copies it where links do not work, and gives its path
  * there. A different file of that name stays, and this one gets a numbered name. */
-bool checkpoint_keep(char kept[PATH_SIZE], const RunFolder *folder, int64_t step, Error *error);
+bool checkpoint_keep(Path *kept, const RunFolder *folder, int64_t step, Error *error);
 
 /* Opens the newest good checkpoint, passing over damaged ones with a warning, and changes nothing.
  * *found is false if the folder has no checkpoint or does not exist. Fails if all are damaged, or
