@@ -178,12 +178,13 @@ static bool fail_lost(const Opening *opening, SplitRole role, Error *error) {
                      prepared_path(opening->prepared->folder, role).text);
 }
 
-/* An earlier release chose other files, took other fields and guessed at encodings, so where one of
- * those may be the cause, a difference shows nothing. */
+/* An earlier release chose other files, took other fields, kept private keys and guessed at
+ * encodings, so where one of those may be the cause, a difference shows nothing. */
 static bool was_read_otherwise(const Opening *opening, SplitRole role, bool is_read) {
     const CorpusSpec *spec = opening->spec;
     return spec->stored && spec->stored->data_rules < RULE_END &&
-           (!is_read || opening->sources[role].is_folder || opening->reading.records > 0) &&
+           (!is_read || opening->sources[role].is_folder || opening->reading.records > 0 ||
+            opening->reading.remarks[REMARK_KEYS] > 0) &&
            strcmp(path_name(corpus_path(spec->settings, role)),
                   path_name(corpus_path(spec->stored, role))) == 0;
 }

@@ -2,6 +2,7 @@
 #include "parxl/text/source_files.h"
 
 #include "parxl/base/checksum.h"
+#include "parxl/base/memory.h"
 #include "records.h"
 #include "unpack.h"
 
@@ -17,6 +18,7 @@ typedef struct {
     Packing packings[UNPACK_MAX_DEPTH];
     int depth, archives; /* the packings around it, and how many of them hold files */
     const char *label;   /* of the document in hand */
+    Buffer held;         /* of its text */
     Omission worst;      /* the most telling reason why a file gave no text */
     Error why;
 } Walk;
@@ -29,35 +31,33 @@ typedef struct {
     size_t done;
 } Members;
 
-/* As PEM, OpenSSH, PGP and PuTTY write one. A manual that only names the first line has no key
- * after it. */
-static bool has_private_key(const char *text) {
-    static const char BASE64[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    enum { SHORTEST_LINE = 40, REACH = 300 };
-    for (const char *mark = text; (mark = strstr(mark, " PRIVATE KEY")); mark++)
-        for (size_t at = 12;
-             at < REACH && mark[at] && (mark[12] == '-' || strncmp(mark + 12, " BLOCK-", 7) == 0);
-             at++)
-            if (strspn(mark + at, BASE64) >= SHORTEST_LINE)
-                return true;
-    return strncmp(text, "PuTTY-User-Key-File-", 20) == 0;
+#define BASE64 "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
+
+enum { SHORTEST_KEY_LINE = 40, KEY_REACH = 300, LONGEST_KEY = 1 << 15 };
+
+static const char *next_key_line(const char *text) {
+    for (size_t at = 0; at < KEY_REACH && text[at] && strncmp(text + at, "-END ", 5) != 0; at++)
+        if (strspn(text + at, BASE64) >= SHORTEST_KEY_LINE)
+            return text + at;
+    return NULL;
 }
 
-static bool take_text(void *context, const char *text, size_t size, Error *error) {
-    Walk *walk = context;
-    TextSink sink = walk->sink;
-    bool is_found = walk->source->is_folder || walk->archives > 0;
-    if (is_found && walk->report.bytes == 0 && walk->reading->record == 0 &&
-        size < DECODE_BLOCK / 2 && has_private_key(text))
-        return reading_refuse(
-            walk->reading, OMIT_KEY, error,
-            "%s holds a private key, which a model could learn. Take it out, if the rest is meant.",
-            walk->label);
-    if (walk->reading->record > 0 && !walk->reading->keeps_empty && has_private_key(text)) {
-        reading_remark(walk->reading, REMARK_KEYS, "%s: skipped a record for holding a private key",
-                       walk->label);
-        return true;
+/* The start of the first private key, as PEM, OpenSSH, PGP and PuTTY write one; or NULL. A manual
+ * that only names the first line has no key after it. */
+static const char *find_key(const char *text) {
+    static const char *const MARKS[] = {" PRIVATE KEY-", " PRIVATE KEY BLOCK-", "Private-Lines: "};
+    const char *first = NULL;
+    for (size_t i = 0; i < COUNT_OF(MARKS); i++) {
+        const char *key = NULL;
+        for (const char *mark = text; !key && (mark = strstr(mark, MARKS[i])); mark++)
+            key = next_key_line(mark + strlen(MARKS[i]));
+        first = key && (!first || key < first) ? key : first;
     }
+    return first;
+}
+
+static bool pass_on(Walk *walk, const char *text, size_t size, Error *error) {
+    TextSink sink = walk->sink;
     if (walk->report.bytes == 0 && !walk->ends_line) {
         int64_t record = walk->reading->record;
         walk->reading->record = 0;
@@ -70,6 +70,55 @@ static bool take_text(void *context, const char *text, size_t size, Error *error
     walk->ends_line = text[size - 1] == '\n';
     walk->has_text = true;
     return sink.take(sink.context, text, size, error);
+}
+
+/* Passes on the plain text that is held, without its keys. The end of it waits for more, so that no
+ * key is seen in two parts. */
+static bool release(Walk *walk, bool is_last, Error *error) {
+    Buffer *held = &walk->held;
+    if (held->failed)
+        return error_out_of_memory(error, walk->label);
+    size_t size = held->size, done = 0;
+    size_t sure = is_last ? size : size - MIN(size, LONGEST_KEY);
+    for (const char *text = buffer_text(held), *key;
+         (key = find_key(text + done)) && key < text + sure;) {
+        if (!pass_on(walk, text + done, (size_t)(key - text) - done, error))
+            return false;
+        for (const char *line = key; line; line = next_key_line(key))
+            key = line + strspn(line, BASE64);
+        done = (size_t)(key - text) + strspn(key, BASE64 "=\\\n ");
+        reading_remark(walk->reading, REMARK_KEYS, "%s: left out a private key, and read the rest",
+                       walk->label);
+    }
+    size_t end = is_last ? size : MAX(done, sure - MIN(sure, LONGEST_KEY));
+    bool ok = end == done || pass_on(walk, held->data + done, end - done, error);
+    if (end > 0)
+        memmove(held->data, held->data + end, size - end);
+    buffer_truncate(held, size - end);
+    return ok;
+}
+
+/* A record or a small file that holds a key is left out whole, and other text loses the key alone.
+ * A reading that answers line by line learns nothing, and must not wait. */
+static bool take_text(void *context, const char *text, size_t size, Error *error) {
+    Walk *walk = context;
+    Reading *reading = walk->reading;
+    if (reading->record > 0 && !reading->keeps_empty && find_key(text)) {
+        reading_remark(reading, REMARK_KEYS, "%s: skipped a record for holding a private key",
+                       walk->label);
+        return true;
+    }
+    bool is_found = walk->source->is_folder || walk->archives > 0;
+    bool is_whole = walk->report.bytes == 0 && walk->held.size == 0 && size < DECODE_BLOCK / 2;
+    if (reading->record == 0 && is_found && is_whole && find_key(text))
+        return reading_refuse(
+            reading, OMIT_KEY, error,
+            "%s holds a private key, which a model could learn. Take it out, if the rest is meant.",
+            walk->label);
+    if (reading->record > 0 || reading->pause)
+        return pass_on(walk, text, size, error);
+    buffer_append(&walk->held, text, size);
+    return release(walk, false, error);
 }
 
 static void report(Walk *walk, const char *label, Omission omission, const char *problem) {
@@ -109,6 +158,12 @@ static bool read_document(Walk *walk, Input *input, Error *error) {
     walk->label = input->label;
     bool ok = document_read(input, has_company, path_name(folder), (TextSink){take_text, walk},
                             &walk->report, error);
+    /* What came before a fault is kept too. */
+    if ((ok || walk->reading->fault != OMIT_NOTHING) && !release(walk, true, error)) {
+        walk->reading->fault = OMIT_NOTHING;
+        ok = false;
+    }
+    buffer_free(&walk->held);
     char *format = walk->report.format;
     for (int i = walk->depth; i-- > 0;)
         snprintf(format + strlen(format), sizeof walk->report.format - strlen(format), ", %s",

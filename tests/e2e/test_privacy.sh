@@ -74,6 +74,21 @@ test_private_keys_are_left_out() {
     assert_json stdout '.splits.train.first_lines == ["fine"]'
 }
 
+# Text is read a MiB at a time, and the second key lies across the first such end.
+test_a_large_or_a_named_file_loses_its_keys_alone() {
+    local line=MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7notArealKey0 before source
+    printf -- '-----BEGIN %s-----\n%s\n%s\nKey0==\n-----END %s-----\n' 'PRIVATE KEY' $line $line 'PRIVATE KEY' >key
+    mkdir t
+    for before in 0 990000 1015500 1048300 1048370; do
+        { cat key && head -c $before <(yes 'a line' || true) && echo && cat key && head -c 600000 <(yes 'the rest' || true); } >t/log
+        for source in t t/log; do
+            expect 0 "$PARXL" data $source --valid_file=key --split=train
+            assert_contains stderr 'log: left out a private key'
+            assert_equal "$(sed -z 's/-----\n[^-]*Key0==\n-----/-----\n-----/g' t/log | cksum)" "$(cksum <stdout)"
+        done
+    done
+}
+
 # open_files FOLDER: those with something in them that the group or others may read.
 open_files() { find "$1" -type f -size +0 -perm /044; }
 
