@@ -83,7 +83,13 @@ test_a_command_typed_in_a_slurm_shell_runs_alone() {
     term_start 80 24 "${slurm[@]}" "${train[@]}" --run_dir=typed
     term_finish 0
     assert_file typed/model.safetensors
-    ! has_mpi || return 0
+}
+
+test_the_copies_of_an_srun_are_refused_without_mpi() {
+    ! has_mpi || skip "built with MPI"
+    make_text text.txt
+    local slurm=(SLURM_STEP_NUM_TASKS=4 SLURM_PTY_PORT=1 SLURM_TASK_PID=1)
+    local train=("$PARXL" train "${NOISY[@]}" --no-ui)
     # The tasks of an srun typed there, and the first task of `srun --pty parxl`.
     expect 1 env "${slurm[@]}" setsid --wait "${train[@]}" --run_dir=task
     assert_contains stderr "4 copies"

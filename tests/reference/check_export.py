@@ -130,6 +130,9 @@ def check_ways_to_generate(run: str, model: Any, tokenizer: Any) -> None:
     stopped = model.generate(**inputs, stop_strings=[stop], tokenizer=tokenizer)[0]
     assert start < len(stopped) <= start + 6 and stop in tokenizer.decode(stopped[start - 3 :])
 
+    ended = model.generate(**inputs, eos_token_id=plain[start + 3].item())[0].tolist()
+    assert start < len(ended) <= start + 4 and ended == plain[: len(ended)].tolist()
+
     write = pipeline("text-generation", model, tokenizer=tokenizer)
     (written,) = write("the fox", max_new_tokens=5, do_sample=False)
     (ours,) = parxl("generate", run, "--prompt=the fox", "--temperature=0", "--tokens=5")
@@ -154,6 +157,17 @@ def check_trainer(folder: str) -> None:
     assert model.generation_config.eos_token_id == [tokenizer.eos_token_id]
     model.generation_config.eos_token_id = None
     assert model.generate(ids, max_new_tokens=60).shape[1] == ids.shape[1] + 60
+
+
+def check_pointer_rests_in_training(folder: str) -> None:
+    losses = []
+    for has_pointer in True, False:
+        model, tokenizer = load(folder)
+        model.pointer = model.pointer if has_pointer else None
+        ids = tokenizer(PROMPT * 2, return_tensors="pt").input_ids
+        torch.manual_seed(0)
+        losses.append([model.train(mode)(ids, labels=ids).loss.item() for mode in (True, False)])
+    assert losses[0][0] == losses[1][0] and losses[0][1] != losses[1][1], losses
 
 
 def check_training(model: Any, tokenizer: Any) -> None:
@@ -210,6 +224,7 @@ def main() -> None:
             check_training(model, tokenizer)
         check_card(f"{run}-export")
     check_trainer(f"{RUNS[1]}-export")
+    check_pointer_rests_in_training("points-export")
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ BLOCK_KINDS = ("attention", "feed-forward", "identity")
 NO_SCALARS = ("step", "seconds", "epoch", "tokens", "valid_fingerprint", "best_step", "best_loss")
 ENCODERS_ONLY = (
     *("label_field", "label_smoothing", "num_labels", "mask_prob", "token_dropout"),
-    *("disc_weight", "generator_architecture"),
+    *("disc_weight", "generator_architecture", "ngram_buckets", "reads_pairs"),
 )
 EXTREMES = ("loss_min", "loss_max", "grad_norm_max")
 
