@@ -43,7 +43,7 @@ static int next_label(const Job *job, const float *probabilities, int last) {
     return MAX(best, 0);
 }
 
-static void append_plain(Job *job, const float *probabilities) {
+static void append_plain(Job *job, const float *probabilities, const char *file) {
     for (int left = labels_wanted(job), label = -1; left-- > 0;) {
         if (probabilities) {
             label = next_label(job, probabilities, label);
@@ -51,8 +51,11 @@ static void append_plain(Job *job, const float *probabilities) {
         }
         buffer_printf(&job->output, probabilities ? "\t%.4f" : "\t",
                       probabilities ? probabilities[label] : 0);
-        buffer_printf(&job->output, left ? "\t" : "\n");
+        buffer_printf(&job->output, left || file ? "\t" : "");
     }
+    if (file)
+        append_cell(&job->output, file);
+    buffer_printf(&job->output, "\n");
 }
 
 static void add_label(Job *job, const float *probabilities, int label) {
@@ -83,7 +86,7 @@ static bool append_line(void *context, const LineResult *line, Error *error) {
     if (job->flags->json)
         append_json(job, line);
     else
-        append_plain(job, line->probabilities);
+        append_plain(job, line->probabilities, line->item.file);
     return !job->output.failed || error_out_of_memory(error, "the output");
 }
 

@@ -142,7 +142,8 @@ bool job_open_model_and_text(Job *job, Error *error) {
     settings_overlay(&job->settings, job->flags);
     job->reading = *job->flags;
     /* An encoder that learned from a field looks for it, and takes other texts as lines. */
-    static const OptionId OWN[] = {OPTION_objective, OPTION_text_field, OPTION_label_field};
+    static const OptionId OWN[] = {OPTION_objective, OPTION_text_field, OPTION_label_field,
+                                   OPTION_reads_pairs};
     for (size_t i = 0; i < COUNT_OF(OWN) && objective_traits(&job->settings)->reads_rows; i++)
         option_copy(&job->reading, &job->settings, OWN[i]);
     return settings_resolve(&job->settings, error);
@@ -182,6 +183,8 @@ void json_open_line(Buffer *out, const LineResult *line) {
     json_printf(out, "{'line':%g", (double)line->item.line);
     if (line->item.record)
         json_printf(out, "'record':%g", (double)line->item.record);
+    if (line->item.file)
+        json_printf(out, "'file':%s", line->item.file);
     if (line->dropped)
         json_printf(out, "'dropped_tokens':%g", (double)line->dropped);
 }

@@ -258,7 +258,8 @@ static void append_next_steps(Buffer *text, const RunOutcome *run) {
     append_command(text, USES[objective].command, folder,
                    run->knows_text && objective_traits(&run->plan.settings)->writes_text
                        ? " --prompt='The'\n"
-                       : USES[objective].words);
+                   : run->plan.settings.reads_pairs ? " pairs.csv\n"
+                                                    : USES[objective].words);
     append_command(text, "  parxl watch ", folder, "\n");
     if (is_improving)
         append_longer_run(text, run);

@@ -166,6 +166,8 @@ void corpus_fit_settings(const Corpus *corpus, Settings *settings) {
     bool has_next_sentences =
         settings->objective == OBJECTIVE_MLM && file->table.rows[0].head.label != ROW_NO_LABEL;
     settings->num_labels = has_next_sentences ? 2 : file->labels.count;
+    settings->reads_pairs =
+        file->labels.count > 0 && split_count_pairs(corpus->splits) == split_rows(corpus->splits);
     if (train->rows > 0 && file->table.summary) {
         settings->seq_len = train->width;
     } else if (train->rows > 0) {

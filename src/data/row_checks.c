@@ -41,10 +41,21 @@ bool rows_check_labels(Content *content, const Labels *classes, const char *what
                      what, labels->count ? labels_name(labels, 0) : "");
 }
 
+static const Row *first_row(const Split *split) {
+    const RowTable *table = &split->file->table;
+    return table->rows + (split->part == PART_KEPT ? 0 : table->summary->rows[PART_KEPT]);
+}
+
+int64_t split_count_pairs(const Split *split) {
+    int64_t count = 0;
+    for (const Row *row = first_row(split), *end = row + split_rows(split); row < end; row++)
+        count += row->head.second < row->head.length;
+    return count;
+}
+
 static bool check_unseen(const Split *split, const char *what, const Progress *progress,
                          Error *error) {
-    RowTable table = split->file->table;
-    const Row *rows = table.rows + (split->part == PART_KEPT ? 0 : table.summary->rows[PART_KEPT]);
+    const Row *rows = first_row(split);
     const char *example = NULL;
     int64_t count = split_rows(split), unseen = 0;
     for (int64_t i = 0; split->file->labels.count > 0 && i < count; i++)

@@ -2,6 +2,7 @@
 
 #include "encode.h"
 #include "parxl/base/memory.h"
+#include "parxl/tokenizer/row.h"
 #include "parxl/tokenizer/tokenizer.h"
 
 #include <math.h>
@@ -33,7 +34,9 @@ static bool encode_path(LoneSplit *lone, const char *path, const Settings *flags
          (content.id.size > 0 || source_fail_empty(&source, error)) &&
          encode_content(&lone->file, &job, error) &&
          (has_rows ? rows_check_split(&lone->split, source.label, progress, error)
-                   : split_check_targets(&lone->split, source.label, error));
+                   : split_check_targets(&lone->split, source.label, error)) &&
+         (!flags->reads_pairs || split_count_pairs(&lone->split) > 0 ||
+          row_fail_single(source.label, error));
     if (ok) {
         reading_warn(&reading);
         split_warn_unknown(&lone->split, source.label, progress);

@@ -30,6 +30,9 @@ bool split_check_targets(const Split *split, const char *what, Error *error);
 /* The model's class for a row's own label, or BATCH_NO_TARGET. */
 int32_t split_row_label(const Split *split, int32_t own);
 
+/* The rows that have two segments. */
+int64_t split_count_pairs(const Split *split);
+
 /* As tokenizer_warn_unknown(). */
 void split_warn_unknown(const Split *split, const char *what, const Progress *progress);
 

@@ -5,6 +5,7 @@
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/unicode.h"
+#include "parxl/base/utf8.h"
 #include "parxl/model/precision.h"
 #include "parxl/text/input.h"
 #include "parxl/tokenizer/row.h"
@@ -16,8 +17,8 @@
 enum { GROUP_BYTES = 1 << 17 };
 
 typedef struct {
-    TextItem item; /* whose text is at `text_start` */
-    size_t text_start;
+    TextItem item; /* whose text and file are at these places */
+    size_t text_start, name_start;
     size_t first, count; /* its tokens: an encoder's from `first` on, others after that one */
     size_t dropped;
 } Line;
@@ -38,7 +39,7 @@ typedef struct {
     Line lines[GROUP_LINES];
     LineWork work[GROUP_LINES];
     int count;
-    Buffer text, ids, segments, results; /* of all its lines, end to end */
+    Buffer text, names, ids, segments, results; /* of all its lines, end to end */
     Buffer composed;
     TokenList encoded;
     int32_t before; /* the token that the next line follows */
@@ -79,6 +80,7 @@ static bool hand_over(Group *group, Error *error) {
                              .vector = work.out,
                              .probabilities = has_label ? work.out : NULL};
         result.item.text = buffer_text(&group->text) + line->text_start;
+        result.item.file = line->item.file ? buffer_text(&group->names) + line->name_start : NULL;
         if (!group->sink.take(group->sink.context, &result, error))
             return false;
     }
@@ -105,6 +107,7 @@ static bool run_group(Group *group, Error *error) {
     }
     group->count = 0;
     buffer_truncate(&group->text, 0);
+    buffer_truncate(&group->names, 0);
     buffer_truncate(&group->ids, 0);
     buffer_truncate(&group->segments, 0);
     buffer_truncate(&group->results, 0);
@@ -125,10 +128,13 @@ static bool encode_row(Group *group, Line *line, const char *text, size_t size, 
             error))
         return false;
     int count = (int)group->encoded.count;
-    int second = memchr(text, FIELD_MARK, size)
-                     ? row_second_start(group->encoded.ids, count,
-                                        tokenizer_special(spec->tokenizer, SPECIAL_SEP))
-                     : count;
+    bool is_pair = memchr(text, FIELD_MARK, size);
+    if (spec->task == LINES_TO_LABELS && spec->settings->reads_pairs && !is_pair &&
+        count > ROW_FRAME)
+        return row_fail_single(group->name, error);
+    int second = is_pair ? row_second_start(group->encoded.ids, count,
+                                            tokenizer_special(spec->tokenizer, SPECIAL_SEP))
+                         : count;
     for (int at = 0; at < count; at++)
         buffer_append(&group->segments, &(int32_t){at >= second}, sizeof(int32_t));
     if (line->dropped)
@@ -141,15 +147,20 @@ static bool encode_row(Group *group, Line *line, const char *text, size_t size, 
 static bool add_line(void *context, const TextItem *item, Error *error) {
     Group *group = context;
     TokenList *encoded = &group->encoded;
-    Line line = {*item, group->text.size, .first = group->ids.size / sizeof(int32_t)};
+    Line line = {*item, group->text.size, group->names.size,
+                 .first = group->ids.size / sizeof(int32_t)};
     /* So that each token has a place in the line. */
     if (group->spec->tokenizer->vocabulary->composes &&
         !unicode_compose(&group->composed, &line.item.text, &line.item.size, error))
         return false;
     buffer_append(&group->text, line.item.text, line.item.size);
     buffer_append(&group->text, "\n", gives_losses(group->spec));
-    if (group->text.failed)
+    if (item->file)
+        buffer_append(&group->names, item->file, strlen(item->file) + 1);
+    if (group->text.failed || group->names.failed)
         return error_out_of_memory(error, "a line");
+    if (item->file)
+        utf8_make_safe(group->names.data + line.name_start, UTF8_ONE_LINE);
     const char *text = buffer_text(&group->text) + line.text_start;
     size_t size = group->text.size - line.text_start;
     encoded->count = 0;
@@ -227,6 +238,7 @@ bool lines_run(const LineSpec *spec, const char *path, LineSink sink, const Prog
     encoder_batches_free(group->encoder);
     line_batches_free(group->batches);
     buffer_free(&group->text);
+    buffer_free(&group->names);
     buffer_free(&group->composed);
     buffer_free(&group->ids);
     buffer_free(&group->segments);

@@ -64,6 +64,8 @@ static void write_model(Buffer *card, const ModelFile *file) {
     buffer_printf(card, "| Vocabulary | %s %s%s |\n", format_count(s->vocab_size).text,
                   TOKENS[vocabulary->id] ? TOKENS[vocabulary->id] : "SentencePiece subwords",
                   vocabulary->lowercase ? ", in lower case" : "");
+    if (file->settings.reads_pairs)
+        buffer_printf(card, "| Input | a pair of texts: `tokenizer(first, second)` |\n");
     if (s->objective == OBJECTIVE_CLASSIFY)
         buffer_printf(card, "| Labels | %s |\n\n", format_count(s->num_labels).text);
     else

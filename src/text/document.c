@@ -121,7 +121,8 @@ static bool recognise_table(Document *document, const char *text, size_t size, b
     Reading *reading = document->input->reading;
     const char *field = reading->fields[0], *label = document->input->label;
     bool has_name = is_named(document, ".csv", ".tsv") || is_named(document, ".CSV", ".TSV");
-    bool is_one_record = reading->label_field && document->folder[0] && !has_name;
+    bool is_one_record =
+        (reading->takes_files || (reading->label_field && document->folder[0])) && !has_name;
     bool is_expected = has_name || (reading->needs_fields && !is_one_record);
     if ((reading->marks_fields && table_find_fasttext(&document->table, text)) ||
         ((reading->needs_fields || reading->takes_tables) &&
@@ -132,6 +133,7 @@ static bool recognise_table(Document *document, const char *text, size_t size, b
     if (is_one_record) {
         document->form = FORM_ONE_RECORD;
         document->records.line = 1;
+        reading->whole_file = label;
         buffer_printf(&document->records.label_text, "%s", document->folder);
         return true;
     }
@@ -240,6 +242,7 @@ bool document_read(Input *input, bool has_company, const char *folder, TextSink 
     const char *encoding = NULL;
     bool ok = decode_input(input, (TextSink){take_block, &document}, &encoding, error) &&
               finish(&document, error);
+    input->reading->whole_file = NULL;
     snprintf(report->format, sizeof report->format, "%s%s%.30s", form_name(&document),
              encoding ? ", " : "", encoding ? encoding : "");
     report->records = document.records.taken;

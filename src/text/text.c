@@ -47,7 +47,8 @@ typedef struct {
 
 static bool take_line(Stream *stream, Error *error) {
     Buffer *line = &stream->unfinished;
-    const TextItem item = {buffer_text(line), line->size, ++stream->lines, stream->reading.record};
+    const TextItem item = {buffer_text(line), line->size, ++stream->lines, stream->reading.record,
+                           NULL};
     bool ok = stream->sink.take(stream->sink.context, &item, error);
     buffer_truncate(line, 0);
     return ok;
@@ -74,7 +75,8 @@ static bool take_piece(void *context, const char *text, size_t size, Error *erro
     Stream *stream = context;
     if (stream->unit == TEXT_LINES || stream->reading.record == 0)
         return take_lines(stream, text, text + size, error);
-    const TextItem item = {text, size - 1, stream->lines + 1, stream->reading.record};
+    const TextItem item = {text, size - 1, stream->lines + 1, stream->reading.record,
+                           stream->reading.whole_file};
     stream->lines += utf8_count(text, size, '\n');
     return stream->sink.take(stream->sink.context, &item, error);
 }
@@ -94,6 +96,10 @@ bool text_read_items(const char *path, const Settings *flags, TextUnit unit, Ite
     reading->needs_fields = settings_is_given(flags, OPTION_text_field) && flags->text_field[0];
     reading->takes_tables = reading->keeps_empty = unit == TEXT_RECORDS;
     ok = ok && source_find(source, path, SPLIT_VALID, reading, error);
+    /* As a classifier learns from a folder. An archive of one file is only that file, packed. */
+    reading->takes_files = reading->keeps_empty && reading->marks_fields &&
+                           !reading->needs_fields && source->is_folder &&
+                           !(source->is_archive && source->count == 1);
     reading->pause = pause_stream;
     reading->context = &stream;
     if (ok && source->is_records)

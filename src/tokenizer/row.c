@@ -27,6 +27,13 @@ void row_shorten_pair(int32_t *ids, size_t count, size_t room, int32_t separator
     memmove(ids + kept, ids + first, (room - kept) * sizeof *ids);
 }
 
+bool row_fail_single(const char *what, Error *error) {
+    return error_set(error,
+                     "%s has single texts, and this model was trained on pairs. Give a table or "
+                     "JSON with the fields that it was trained on, or name each with --text_field.",
+                     what);
+}
+
 bool row_is_space(char byte) {
     return byte == ' ' || byte == '\t' || byte == '\n' || byte == '\r';
 }

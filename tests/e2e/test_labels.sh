@@ -129,6 +129,14 @@ test_the_texts_of_a_pair_stay_apart() {
     assert_json stdout '.accuracy == 1'
     expect 0 "$PARXL" classify run pairs.csv
     assert_equal "$(cut -f1 stdout)" "$(tail -n +2 pairs.csv | cut -d, -f3)"
+
+    table 20 a b >single.csv
+    for command in classify eval; do
+        expect 1 "$PARXL" $command run single.csv
+        assert_contains stderr 'single.csv has single texts, and this model was trained on pairs'
+    done
+    expect 1 "$PARXL" classify run - <<<'yes'
+    assert_equal "$(cat stdout)" ''
 }
 
 test_a_pair_keeps_an_empty_text_and_the_start_of_a_short_one() {

@@ -46,6 +46,22 @@ test_every_row_gets_its_answer() {
     assert_contains stderr 'Its columns are: id, body'
 }
 
+test_each_file_of_a_folder_gets_one_answer_and_is_named() {
+    train_classifier pear crow --tokenizer=word
+    mkdir -p inbox/old
+    printf 'pear\n\npear' >inbox/a.txt
+    printf 'crow\ncrow\n' >inbox/old/$'b\t\e.txt'
+    assert_answers 'pear crow' inbox </dev/null
+    expect 0 "$PARXL" classify run inbox --top_k=2
+    assert_equal "$(cut -f 5 stdout)" $'inbox/a.txt\ninbox/old/b ?.txt'
+    expect 0 "$PARXL" embed run inbox
+    assert_json stdout 'map(.file) == ["inbox/a.txt", "inbox/old/b ?.txt"]' -s
+    tar -cf one.tar inbox/a.txt
+    assert_answers 'pear - pear' one.tar </dev/null
+    printf 'text\npear\ncrow\n' >inbox/table.csv
+    assert_answers 'pear crow pear crow' inbox </dev/null
+}
+
 test_normal_forms_score_alike() {
     local tokenizer
     for tokenizer in word sentencepiece; do

@@ -142,6 +142,8 @@ enum {
       "to classify, the room for counts of words and groups of letters beside the encoder; 0 is none") \
     X(INT, num_labels, "0", 0, MAX_LABELS, ENCODER, 0, FIXED | ENCODERS, \
       "no flag, for the data decides it: a classifier's labels, or 2 with next-sentence labels") \
+    X(BOOL, reads_pairs, "false", 0, 0, ENCODER, 0, LABELS, \
+      "no flag, for the data decides it: each of a classifier's texts has several fields") \
     \
     X(REAL, tau_start, "2", 0, 1000, SEARCH, FOR_TRAIN | FOR_BENCH, POSITIVE, \
       "the Gumbel-softmax temperature at the first step") \

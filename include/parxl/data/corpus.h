@@ -41,8 +41,8 @@ typedef struct {
 /* Reads, trains the tokenizer and encodes, or maps the cache. A text that is too short for one
  * batch is an error. New tokens wait in nameless files, so a failure leaves nothing behind. */
 Corpus *corpus_open(const CorpusSpec *spec, const Progress *progress, Error *error);
-/* Sets what the data decides: tokenizer, lowercase, vocab_size, num_labels, data_rules and
- * held_out_lines; for TFRecords seq_len, and a language model's batch_size and eval_batch_size.
+/* Sets what the data decides: tokenizer, lowercase, vocab_size, num_labels, reads_pairs, data_rules
+ * and held_out_lines; for TFRecords seq_len, and a language model's batch_size and eval_batch_size.
  * Then, if cutoffs is "auto", it chooses them. */
 void corpus_fit_settings(const Corpus *corpus, Settings *settings);
 /* Writes what is new to the cache folder, or has gone from it, durably. After a failure the corpus

@@ -14,8 +14,8 @@ typedef struct Split Split;
 /* Encodes any TEXT with a model's tokenizer, which it borrows, for `parxl eval`. Of a folder with
  * train, valid and test files it takes valid (else test, else train) and says so. It leaves no file
  * behind. Of `flags` it reads threads, text_field, encoding, include and exclude; and
- * objective, seq_len and label_field, which for an encoder must be the model's. It warns of many
- * unknown tokens. For TFRecords call split_fit_settings() next. */
+ * objective, seq_len, reads_pairs and label_field, which for an encoder must be the model's. It
+ * warns of many unknown tokens. For TFRecords call split_fit_settings() next. */
 Split *split_open(const char *path, const Settings *flags, const Tokenizer *tokenizer,
                   const Progress *progress, Error *error);
 /* Only for a split from split_open(). */

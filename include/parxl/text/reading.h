@@ -90,6 +90,7 @@ typedef struct {
     bool takes_usual;          /* where a record lacks them, other names that datasets often have */
     bool takes_tables;         /* also without needs_fields, if they have such columns */
     bool keeps_empty;          /* a record without text is handed on as an empty line */
+    bool takes_files;          /* a plain file is one record */
     bool composes_labels;      /* to the form NFC */
     Setting_TEXTS field_names; /* which `fields` points into */
     const Progress *progress;
@@ -110,6 +111,7 @@ typedef struct {
     int64_t stored, unpacked; /* bytes of a file so far */
     int64_t records, record;  /* all so far; the number of the one in hand, or 0 in plain text */
     char label[LABEL_SIZE];   /* of that record, with label_field; safe to print */
+    const char *whole_file;   /* the path of the file that is that record, or NULL */
     bool is_drained;          /* a pipe has no more for now */
     Omission fault;           /* set if the last failure lay in a file's content */
 } Reading;

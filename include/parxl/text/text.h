@@ -22,8 +22,9 @@ bool text_load(Buffer *content, const char *path, size_t limit, Error *error);
 typedef struct {
     const char *text; /* without its last newline; no NUL follows it */
     size_t size;
-    int64_t line;   /* of its first line in the text that parxl sees, from 1 */
-    int64_t record; /* from 1, counting those without text too; 0 in plain text */
+    int64_t line;     /* of its first line in the text that parxl sees, from 1 */
+    int64_t record;   /* from 1, counting those without text too; 0 in plain text */
+    const char *file; /* the path of the file that is the whole item, or NULL */
 } TextItem;
 
 typedef struct {
@@ -34,7 +35,7 @@ typedef struct {
 } ItemSink;
 
 /* With TEXT_RECORDS every row of a table and every record is an item, also an empty one. Plain text
- * still gives lines. */
+ * still gives lines, but to a classifier each plain file of a folder is one record. */
 typedef enum { TEXT_LINES, TEXT_RECORDS } TextUnit;
 
 /* Hands the sink each item of the text that `parxl eval` scores for `path` (see split_open), as

@@ -27,6 +27,8 @@ int row_second_start(const int32_t *ids, int count, int32_t separator);
 /* Moves a pair that is too long into the first `room` ids, by cutting the end of its longer text.
  */
 void row_shorten_pair(int32_t *ids, size_t count, size_t room, int32_t separator);
+/* For the text `what`, which gives a classifier of pairs a single text. */
+bool row_fail_single(const char *what, Error *error);
 /* Spaces, tabs and line ends. */
 bool row_is_space(char byte);
 /* Appends the vocabulary's ids of a part of a row. Each run of white space is one space, and none
