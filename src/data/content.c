@@ -213,29 +213,6 @@ bool content_read(Content *content, const Source *source, int id_limit, Reading 
     return ok;
 }
 
-bool content_drop_missing_labels(Content *content, const Labels *classes, Error *error) {
-    Labels *names = &content->label_names, kept = {0};
-    int64_t *counts = (void *)content->label_counts.data;
-    int32_t *numbers = memory_array((size_t)names->count + 1, sizeof *numbers);
-    bool ok = numbers || error_out_of_memory(error, "the labels");
-    for (int32_t i = 0; numbers && ok && i < names->count; i++) {
-        bool is_missing =
-            labels_is_missing(names, i) && labels_find(classes, labels_name(names, i)) < 0;
-        numbers[i] =
-            is_missing ? ROW_NO_LABEL : labels_add(&kept, labels_name(names, i), "", error);
-        ok = is_missing || numbers[i] >= 0;
-        if (numbers[i] >= 0)
-            counts[numbers[i]] = counts[i];
-    }
-    int32_t *labels = (void *)content->labels.data;
-    for (size_t i = 0; numbers && ok && i < content->labels.size / sizeof *labels; i++)
-        labels[i] = numbers[labels[i]];
-    free(numbers);
-    labels_free(names);
-    *names = kept;
-    return ok;
-}
-
 void content_free(Content *content) {
     Buffer *buffers[] = {&content->shard_starts, &content->files, &content->labels,
                          &content->label_counts};

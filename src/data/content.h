@@ -54,11 +54,11 @@ typedef struct {
     size_t records;      /* of TFRecords */
     Buffer shard_starts; /* int64_t: the first record of each shard */
     int32_t largest_id;
-    int rule;     /* by which some is held out, or 0 */
-    size_t kept;  /* the bytes before that part, which is moved to the end */
-    Buffer files; /* the manifest's line for each */
-    Buffer labels,
-        label_counts; /* a classifier's: an int32_t for each record, an int64_t for each label */
+    int rule;            /* by which some is held out, or 0 */
+    size_t kept;         /* the bytes before that part, which is moved to the end */
+    Buffer files;        /* the manifest's line for each */
+    Buffer labels;       /* a classifier's: an int32_t for each record */
+    Buffer label_counts; /* an int64_t for each label */
     Labels label_names;
 } Content;
 
@@ -68,9 +68,6 @@ bool content_read(Content *content, const Source *source, int id_limit, Reading 
                   Error *error);
 void content_free(Content *content);
 
-/* Gives the records whose label marks a missing one ROW_NO_LABEL, unless `classes` has that label.
- */
-bool content_drop_missing_labels(Content *content, const Labels *classes, Error *error);
 /* Holds out about 5%. Unless the rule `is_fixed`, it is a parent's or 0, and another is taken if it
  * does not suit. */
 bool content_hold_out(Content *content, int rule, bool is_fixed, Error *error);

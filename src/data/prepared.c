@@ -272,7 +272,7 @@ static bool check_labels(Opening *opening, Error *error) {
     const Labels *classes =
         train->id.size > 0 ? &train->label_names : &prepared->files[SPLIT_TRAIN].labels;
     for (int32_t i = 0; i < test->count; i++)
-        if (labels_find(classes, labels_name(test, i)) >= 0)
+        if (labels_find_alike(classes, labels_name(test, i)) >= 0)
             return true;
     return test->count == 0 || leave_test_unscored(opening);
 }

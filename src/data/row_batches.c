@@ -25,8 +25,9 @@ int split_longest_row(const Split *split) {
 
 int32_t split_row_label(const Split *split, int32_t own) {
     const Labels *labels = &split->file->labels;
-    int32_t label =
-        labels->count ? labels_find(&split->tokenizer->labels, labels_name(labels, own)) : own;
+    int32_t label = labels->count
+                        ? labels_find_alike(&split->tokenizer->labels, labels_name(labels, own))
+                        : own;
     return label < 0 ? BATCH_NO_TARGET : label;
 }
 

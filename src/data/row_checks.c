@@ -1,7 +1,11 @@
 #include "split_view.h"
 
 #include "parxl/base/format.h"
+#include "parxl/base/memory.h"
 #include "parxl/tokenizer/row.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 bool rows_check_source(const Source *source, const Vocabulary *vocabulary, const Settings *settings,
                        Error *error) {
@@ -26,14 +30,59 @@ bool rows_check_source(const Source *source, const Vocabulary *vocabulary, const
                source->label);
 }
 
+/* The label that the texts of this one get: itself, another spelling, or ROW_NO_LABEL. Of other
+ * spellings, the first is told. */
+static int32_t meant_label(const Content *content, int32_t own, int *respelled, const char *what) {
+    const Labels *names = &content->label_names;
+    const int64_t *counts = (const void *)content->label_counts.data;
+    if (labels_is_missing(names, own)) {
+        progress_notice(content->progress, NOTICE_WARNING,
+                        "%s: skipped %s records for having the label \"%s\", which marks a "
+                        "missing one. If it is a class, rename it.",
+                        what, format_count(counts[own]).text, labels_name(names, own));
+        return ROW_NO_LABEL;
+    }
+    int32_t usual = labels_usual_spelling(names, counts, own);
+    if (usual != own && (*respelled)++ == 0)
+        progress_notice(content->progress, NOTICE_WARNING,
+                        "%s spells a label in several ways, and \"%s\" is taken as \"%s\". If "
+                        "those are different classes, rename one.",
+                        what, labels_name(names, own), labels_name(names, usual));
+    return usual;
+}
+
+static bool settle_labels(Content *content, const Labels *classes, const char *what, Error *error) {
+    Labels *names = &content->label_names, kept = {0};
+    int32_t *numbers = memory_array((size_t)names->count, sizeof *numbers);
+    if (!numbers)
+        return error_out_of_memory(error, "the labels");
+    bool ok = true;
+    for (int own = 0, respelled = 0; ok && own < names->count; own++) {
+        bool is_class = labels_find(classes, labels_name(names, own)) >= 0;
+        numbers[own] = is_class ? own : meant_label(content, own, &respelled, what);
+        if (numbers[own] != ROW_NO_LABEL)
+            ok = (numbers[own] = labels_add(&kept, labels_name(names, numbers[own]), "", error)) >=
+                 0;
+    }
+    int32_t *labels = (void *)content->labels.data;
+    int64_t *counts = memset(content->label_counts.data, 0, content->label_counts.size);
+    for (size_t i = 0; ok && i < content->labels.size / sizeof *labels; i++)
+        if ((labels[i] = numbers[labels[i]]) != ROW_NO_LABEL)
+            counts[labels[i]]++;
+    free(numbers);
+    labels_free(names);
+    *names = kept;
+    return ok;
+}
+
 bool rows_check_labels(Content *content, const Labels *classes, const char *what, Error *error) {
     const Labels *labels = &content->label_names;
     if (!content->labels.data)
         return true;
+    if (labels->count > 1 && !settle_labels(content, classes, what, error))
+        return false;
     if (labels->count > 1)
         labels_warn(labels, (const void *)content->label_counts.data, what, content->progress);
-    if (labels->count > 1 && !content_drop_missing_labels(content, classes, error))
-        return false;
     return labels->count > 1 ||
            error_set(error,
                      "every text in %s has the label \"%s\", and a classifier needs two or "

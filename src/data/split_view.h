@@ -53,8 +53,8 @@ bool overlap_has_moved(const IntList *sample, const Split *train, const Split *v
  */
 bool rows_check_source(const Source *source, const Vocabulary *vocabulary, const Settings *settings,
                        Error *error);
-/* Warns as labels_warn() does, drops missing labels that are not among `classes`, and fails for a
- * single class. */
+/* Drops missing labels and joins the spellings of one, but for those among `classes`. It warns as
+ * labels_warn() does, and fails for a single class. */
 bool rows_check_labels(Content *content, const Labels *classes, const char *what, Error *error);
 /* Fails unless there is a row to learn from or to score. It warns of texts that were shortened or
  * left out, and of labels that the tokenizer lacks. `what` names the source. */

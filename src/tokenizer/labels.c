@@ -92,16 +92,39 @@ bool labels_load(Labels *labels, const char *names, size_t size, const char *ori
     return true;
 }
 
-/* The label 1 for the name 1.0, which is how a column of numbers with gaps is often saved; or -1.
- */
-static int32_t find_whole_number(const Labels *labels, const char *name) {
-    char whole[LABEL_SIZE];
+/* Without the .0 of a whole number, which is how a column of numbers with gaps is often saved. */
+static size_t telling_size(const char *name) {
     size_t length = strspn(name, "-0123456789");
     const char *rest = name + length;
-    if (length == 0 || *rest != '.' || rest[1 + strspn(rest + 1, "0")])
-        return -1;
-    snprintf(whole, sizeof whole, "%.*s", (int)length, name);
-    return labels_find(labels, whole);
+    return length > 0 && *rest == '.' && !rest[1 + strspn(rest + 1, "0")] ? length : strlen(name);
+}
+
+/* Such names are neighbours in rank. A single letter may well be a class in either case. */
+static bool is_alike(const Labels *labels, int rank, const char *name) {
+    if (rank < 0 || rank >= labels->count)
+        return false;
+    const char *other = labels_name(labels, labels_ranked(labels, rank));
+    size_t size = telling_size(name);
+    return size == telling_size(other) &&
+           (size > 1 ? strncasecmp : strncmp)(name, other, size) == 0;
+}
+
+int32_t labels_find_alike(const Labels *labels, const char *name) {
+    int rank = rank_of(labels, name);
+    rank -= !is_alike(labels, rank, name);
+    return is_alike(labels, rank, name) ? labels_ranked(labels, rank) : -1;
+}
+
+int32_t labels_usual_spelling(const Labels *labels, const int64_t *texts, int32_t number) {
+    const char *name = labels_name(labels, number);
+    int rank = rank_of(labels, name);
+    while (is_alike(labels, rank - 1, name))
+        rank--;
+    int32_t usual = labels_ranked(labels, rank);
+    while (is_alike(labels, ++rank, name))
+        if (texts[labels_ranked(labels, rank)] > texts[usual])
+            usual = labels_ranked(labels, rank);
+    return usual;
 }
 
 static bool is_missing_mark(const char *name) {
@@ -144,21 +167,23 @@ static bool joins_labels(const Labels *labels, const char *name) {
     }
 }
 
-/* Of values that are taken as classes, and may not be meant so. */
-static void warn_of_other_values(const Labels *labels, const int64_t *texts, const char *what,
-                                 const Progress *progress) {
+void labels_warn(const Labels *labels, const int64_t *texts, const char *what,
+                 const Progress *progress) {
     enum { MANY_SCORES = 12 };
-    int joined = 0, numbers = 0, fractions = 0;
+    const char *rare = NULL;
+    int joined = 0, numbers = 0, fractions = 0, rare_count = 0;
     for (int32_t number = 0; number < labels->count; number++) {
         const char *name = labels_name(labels, number);
         numbers += isfinite(value_of(name));
         fractions += value_of(name) != floor(value_of(name));
-        if (texts[number] > 0 && is_missing_mark(name) && !labels_is_missing(labels, number))
+        if (texts[number] < LABEL_FEWEST_TEXTS && rare_count++ == 0)
+            rare = name;
+        if (is_missing_mark(name))
             progress_notice(progress, NOTICE_WARNING,
                             "%s: \"%s\" is taken as a class, since the other labels are codes too. "
                             "If it marks a missing label, leave those cells empty.",
                             what, name);
-        if (texts[number] > 0 && joins_labels(labels, name) && joined++ == 0)
+        if (joins_labels(labels, name) && joined++ == 0)
             progress_notice(progress, NOTICE_WARNING,
                             "%s seems to give some texts several labels, such as \"%s\". A "
                             "classifier gives one, so each such value is a class of its own.",
@@ -169,39 +194,6 @@ static void warn_of_other_values(const Labels *labels, const int64_t *texts, con
                         "the labels of %s seem to be scores. Each of the %s values is a class of "
                         "its own, and a near miss counts as wrong. Round them to a few levels.",
                         what, format_count(numbers).text);
-}
-
-void labels_warn(const Labels *labels, const int64_t *texts, const char *what,
-                 const Progress *progress) {
-    const char *before = "", *rare = NULL;
-    int twins = 0, numbers = 0, rare_count = 0;
-    for (int rank = 0; rank < labels->count; rank++) {
-        int32_t number = labels_ranked(labels, rank);
-        const char *name = labels_name(labels, number);
-        bool is_missing = texts[number] > 0 && labels_is_missing(labels, number);
-        if (is_missing)
-            progress_notice(progress, NOTICE_WARNING,
-                            "%s: skipped %s records for having the label \"%s\", which marks a "
-                            "missing one. If it is a class, rename it.",
-                            what, format_count(texts[number]).text, name);
-        if (texts[number] == 0 || is_missing)
-            continue;
-        if (texts[number] < LABEL_FEWEST_TEXTS && rare_count++ == 0)
-            rare = name;
-        if (strcasecmp(before, name) == 0 && twins++ == 0)
-            progress_notice(progress, NOTICE_WARNING,
-                            "%s has labels that differ only in letter case, such as \"%s\" and "
-                            "\"%s\". They are taken as different classes.",
-                            what, before, name);
-        int32_t whole = find_whole_number(labels, name);
-        if (whole >= 0 && texts[whole] > 0 && numbers++ == 0)
-            progress_notice(progress, NOTICE_WARNING,
-                            "%s has one number as two labels, such as \"%s\" and \"%s\". They are "
-                            "taken as different classes.",
-                            what, labels_name(labels, whole), name);
-        before = name;
-    }
-    warn_of_other_values(labels, texts, what, progress);
     if (rare)
         progress_notice(progress, NOTICE_WARNING,
                         "%s has fewer than %d texts for %s of its labels, such as \"%s\". If that "

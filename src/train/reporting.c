@@ -96,8 +96,6 @@ static void warn_of_idle_flags(const Reporting *reporting, const RunSpec *spec) 
         {OPTION_muon_lr, s->opt_name != OPTIMIZER_MUON, "has no effect without --opt_name=muon"},
         {OPTION_target_cost, !model->is_supernet && !s->derive_from[0] && !spec->sibling,
          "has no effect on a fixed stack"},
-        {OPTION_label_field, !objective_traits(s)->predicts_labels,
-         "has no effect without --objective=classify"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         if (cases[i].is_idle && flags->origins[cases[i].id] == ORIGIN_FLAG)

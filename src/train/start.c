@@ -116,13 +116,19 @@ static bool check_fit_early(const Settings *settings, Error *error) {
 
 /* A config file may have any setting, as a run's own config.json does. */
 static bool check_flags_concern(const Settings *flags, const Settings *settings, Error *error) {
-    for (OptionId id = 0; id < OPTION_COUNT; id++)
-        if (OPTIONS[id].group == GROUP_ENCODER && flags->origins[id] == ORIGIN_FLAG &&
-            !option_concerns(id, settings->objective))
-            return error_usage(error,
-                               "--%s has no effect under --objective=%s. Leave it out, or give the "
-                               "objective that it is for.",
-                               OPTIONS[id].name, option_text(settings, OPTION_objective).text);
+    for (OptionId id = 0; id < OPTION_COUNT; id++) {
+        if ((OPTIONS[id].group != GROUP_ENCODER && id != OPTION_label_field) ||
+            flags->origins[id] != ORIGIN_FLAG || option_concerns(id, settings->objective))
+            continue;
+        ObjectiveKind own = OBJECTIVE_LM;
+        while (!option_concerns(id, own))
+            own++;
+        return error_usage(error,
+                           "--%s has no effect under --objective=%s. Leave it out, or give "
+                           "--objective=%s.",
+                           OPTIONS[id].name, option_text(settings, OPTION_objective).text,
+                           option_choices(OPTION_objective)[own]);
+    }
     return true;
 }
 

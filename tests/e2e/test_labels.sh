@@ -48,6 +48,27 @@ test_missing_labels_are_skipped_unless_plainly_a_class() {
     assert_contains said '"NA" is taken as a class'
 }
 
+test_the_spellings_of_a_label_are_one_class() {
+    { table 120 spam no 1 && rows 9 Spam NO 1.0 && rows 3 SPAM No 1.00; } >mixed.csv
+    train mixed.csv
+    assert_contains said '"Spam" is taken as "spam"'
+    assert_lacks said 'fewer than'
+    assert_labels '1 no spam'
+    table 30 sPaM No 1.0 >other.csv
+    expect 0 "$PARXL" eval run other.csv --json
+    assert_json stdout '[.accuracy, .tokens] == [1, 30]'
+    table 120 a A 1.1 1.10 >apart.csv
+    train apart.csv
+    assert_labels '1.1 1.10 A a'
+}
+
+test_a_label_field_needs_a_classifier() {
+    table 120 a b >table.csv
+    expect 2 "$PARXL" train table.csv --label_field=label
+    assert_contains stderr '--objective=classify'
+    assert_missing runs
+}
+
 test_values_that_are_no_classes_are_named() {
     for joined in 'tool#fruit' 'tool|fruit|bird' "\"['a','b']\""; do
         table 120 fruit tool bird "$joined" >joined.csv

@@ -86,7 +86,6 @@ static void test_faults_of_labels_are_named(void **state) {
     Corpus *corpus = open_corpus(settings);
     assert_contains(heard.notices, "1 of 3 texts are longer than a row of 8");
     assert_contains(heard.notices, "1 of 2 texts have a label that is not in the training data");
-    assert_contains(heard.notices, "differ only in letter case");
     assert_rows(corpus, SPLIT_TRAIN, settings, (const char *[]){"a: x", "b: y", "B: much ", NULL});
     assert_rows(corpus, SPLIT_VALID, settings, (const char *[]){"?: x", "b: z", NULL});
 
@@ -105,16 +104,16 @@ static void test_faults_of_labels_are_named(void **state) {
     corpus_free(corpus);
 }
 
-static void test_what_looks_alike_is_alike_or_warned_of(void **state) {
+static void test_what_looks_alike_is_alike(void **state) {
     (void)state;
     const char *table = "text,label\nx\u00A0\u3000y,a b\n\u202Fz,\u00A0a\u00A0b\nv,1\nw,1.0\n";
     Settings *settings = row_settings(scratch_text("t.csv", table), OBJECTIVE_CLASSIFY, 8);
     set_valid(settings, scratch_text("v.csv", "text,label\nx,1\n"));
     Corpus *corpus = open_corpus(settings);
-    assert_int_equal(tokenizer_label_count(corpus_tokenizer(corpus)), 3);
-    assert_contains(heard.notices, "one number as two labels, such as \"1\" and \"1.0\"");
+    assert_int_equal(tokenizer_label_count(corpus_tokenizer(corpus)), 2);
+    assert_contains(heard.notices, "\"1.0\" is taken as \"1\"");
     assert_rows(corpus, SPLIT_TRAIN, settings,
-                (const char *[]){"a b: x y", "a b: z", "1: v", "1.0: w", NULL});
+                (const char *[]){"a b: x y", "a b: z", "1: v", "1: w", NULL});
     corpus_free(corpus);
 }
 
@@ -123,7 +122,7 @@ int main(void) {
         cmocka_unit_test(test_masks_are_drawn_as_bert_draws_them),
         cmocka_unit_test(test_a_classifier_has_tokens_hidden_in_training_alone),
         cmocka_unit_test(test_faults_of_labels_are_named),
-        cmocka_unit_test(test_what_looks_alike_is_alike_or_warned_of),
+        cmocka_unit_test(test_what_looks_alike_is_alike),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -12,12 +12,13 @@ typedef struct {
     int count;
     Buffer names;  /* strings end to end, which is also their stored form */
     Buffer starts; /* a size_t for each */
-    Buffer
-        ranked; /* int32_t: their numbers, numbers first and by their value, then by the alphabet */
+    Buffer ranked; /* an int32_t for each: numbers by their value, then names by the alphabet */
 } Labels;
 
 /* The name's number, or -1. */
 int32_t labels_find(const Labels *labels, const char *name);
+/* The same, but failing that, of another spelling of the name: Spam for spam, or 1.0 for 1. */
+int32_t labels_find_alike(const Labels *labels, const char *name);
 /* The name's number; it is added if it is new. -1 past MAX_LABELS, with an error that names
  * `origin`, or if memory is short. */
 int32_t labels_add(Labels *labels, const char *name, const char *origin, Error *error);
@@ -29,9 +30,9 @@ bool labels_load(Labels *labels, const char *names, size_t size, const char *ori
 /* Whether the label stands for none, as NA does and -1 beside 0, 1 and 2; but not NA among codes
  * such as EU, nor -1 on a scale. */
 bool labels_is_missing(const Labels *labels, int32_t number);
-/* Warns of missing labels, of values that seem to be no classes, and of what may be one label in
- * two spellings: names that differ only in letter case, 1 and 1.0, and rare ones. `texts` has a
- * count for each label of the training data, which `what` names. */
+/* Of a label's spellings, the one with the most `texts`, which has a count for each label. */
+int32_t labels_usual_spelling(const Labels *labels, const int64_t *texts, int32_t number);
+/* Warns of rare labels, and of values that seem to be no classes. `what` names the data. */
 void labels_warn(const Labels *labels, const int64_t *texts, const char *what,
                  const Progress *progress);
 /* False for stored labels that are not in the form NFC: a table's must then be left as they are. */
