@@ -2,9 +2,8 @@
 #ifndef PARXL_UI_CHART_H
 #define PARXL_UI_CHART_H
 
+#include "parxl/plot/scale.h"
 #include "parxl/ui/scene.h"
-
-/* chart_data.c */
 
 typedef enum { LINE_TRAINING, LINE_VALIDATION, LINE_PARTIAL, LINE_KINDS } LineKind;
 
@@ -44,31 +43,12 @@ typedef struct {
 /* One run's reaches its extremes. That of several spans their lines, less their steep start. */
 Extent chart_extent(const Chart *chart);
 
-/* chart_axis.c: in cells, which values an axis spans, and where round ones fall */
-
-enum { MAX_TICKS = 32 };
-
 typedef struct {
-    int cell;
-    Formatted label;
-} Tick;
-
-typedef struct {
-    double low, high; /* at the middle of the first and the last cell; log10 on a log scale */
-    bool is_log;
-    int cells, tick_count;
-    Tick ticks[MAX_TICKS];
+    Scale scale; /* from the middle of the first cell to that of the last */
+    int cells;
 } Axis;
-
-/* Spans at least min to max, which are finite, and positive on a log scale. */
-Axis axis_of_values(double min, double max, int rows, bool is_log);
-Axis axis_of_steps(double first, double last, int columns);
-/* With ticks at whole seconds, minutes, hours or days. */
-Axis axis_of_seconds(double first, double last, int columns);
 
 /* In cells from the low end, and never outside the axis. */
 double axis_place(const Axis *axis, double value);
-/* Whether the value lies past the far edge of the last cell. */
-bool axis_is_below(const Axis *axis, double value);
 
 #endif

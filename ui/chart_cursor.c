@@ -33,16 +33,16 @@ static Reading reading_near(const Chart *chart, int run, double along, LineKind 
 /* A move goes to the next column in which the selected run has another reading. */
 static void move_cursor(Cursor *cursor, const Axis *across, const Chart *chart) {
     int run = chart->scene->selected;
-    double column_width = (across->high - across->low) / (across->cells - 1);
+    double column_width = (across->scale.high - across->scale.low) / (across->cells - 1);
     LineKind kind;
-    cursor->along = reading_near(chart, run, fmin(cursor->along, across->high), &kind).along;
+    cursor->along = reading_near(chart, run, fmin(cursor->along, across->scale.high), &kind).along;
     for (int direction = cursor->moves < 0 ? -1 : 1; cursor->moves != 0;
          cursor->moves -= direction) {
         int from = column_of(across, cursor->along);
         for (int column = from + direction; column >= 0 && column < across->cells;
              column += direction) {
             double along =
-                reading_near(chart, run, across->low + column * column_width, &kind).along;
+                reading_near(chart, run, across->scale.low + column * column_width, &kind).along;
             if ((column_of(across, along) - from) * direction > 0) {
                 cursor->along = along;
                 break;
@@ -79,7 +79,7 @@ static void draw_runs(Canvas *canvas, Rect area, const Axis *across, const Chart
     for (int run = 0; run < chart->scene->run_count; run++) {
         LineKind kind;
         Reading reading = reading_near(chart, run, along, &kind);
-        double last = reading_near(chart, run, across->high, &kind).along;
+        double last = reading_near(chart, run, across->scale.high, &kind).along;
         Pen pen = pen_at(canvas, area, 1 + run / across_count);
         pen_take(&pen, run % across_count * VALUE_WIDTH);
         pen_printf(&pen, (Style)(INK_RUN + run) | STYLE_BOLD | STYLE_REVERSE, "%d", run + 1);

@@ -100,3 +100,7 @@ Extent chart_extent(const Chart *chart) {
         }
     return extent;
 }
+
+double axis_place(const Axis *axis, double value) {
+    return scale_position(&axis->scale, value) * (axis->cells - 1);
+}

@@ -7,53 +7,25 @@
 
 enum { PAGE_LINES = 10, ALL_LINES = 1 << 20 };
 
-static bool training(const Scene *scene) {
-    return scene->role == SCENE_TRAINING;
-}
+/* What may be true of a scene. */
+enum {
+    TRAINING = 1 << 0,
+    COMPARING = 1 << 1,
+    IN_SWEEP = 1 << 2,
+    ON_LIST = 1 << 3,   /* of a sweep's trials */
+    SELECTING = 1 << 4, /* there, with no page over it */
+    HAS_OPEN = 1 << 5,  /* a page or the cursor */
+    ON_ENCODER = 1 << 6,
+    TYPING = 1 << 7, /* a prompt; only the bindings that ask for this apply then */
+};
 
-static bool watching(const Scene *scene) {
-    return !training(scene);
-}
-
-static bool comparing(const Scene *scene) {
-    return !scene->board && MAX(scene->run_count, scene->run_total) > 1;
-}
-
-static bool on_run(const Scene *scene) {
-    return !scene_lists_trials(scene);
-}
-
-/* A trial keeps its length. */
-static bool has_own_length(const Scene *scene) {
-    return !scene->board;
-}
-
-static bool writes_text(const Scene *scene) {
-    return on_run(scene) && !scene_run(scene)->status.is_encoder;
-}
-
-static bool on_page(const Scene *scene) {
-    return scene->page != PAGE_NONE;
-}
-
-static bool has_open(const Scene *scene) {
-    return on_page(scene) || scene->cursor.is_shown;
-}
-
-static bool scrolls(const Scene *scene) {
-    return on_run(scene) || on_page(scene);
-}
-
-static bool selects(const Scene *scene) {
-    return !scrolls(scene);
-}
-
-static bool opens_trial(const Scene *scene) {
-    return scene_lists_trials(scene) && !has_open(scene);
-}
-
-static bool leaves_trial(const Scene *scene) {
-    return scene->board && scene->board->is_open && !has_open(scene);
+static unsigned facts_of(const Scene *scene) {
+    bool on_list = scene_lists_trials(scene), on_page = scene->page != PAGE_NONE;
+    return TRAINING * (scene->role == SCENE_TRAINING) |
+           COMPARING * (MAX(scene->run_count, scene->run_total) > 1) |
+           IN_SWEEP * (scene->board != NULL) | ON_LIST * on_list |
+           SELECTING * (on_list && !on_page) | HAS_OPEN * (on_page || scene->cursor.is_shown) |
+           ON_ENCODER * scene_run(scene)->status.is_encoder | TYPING * (scene->page == PAGE_SAMPLE);
 }
 
 static void choose_chart(Scene *scene, int choice) {
@@ -141,8 +113,8 @@ static void steer(Scene *scene, int choice) {
 }
 
 static void scroll(Scene *scene, int choice) {
-    int *position = on_page(scene) ? &scene->page_scroll : &scene->events_scroll;
-    int moved = *position + (on_page(scene) ? 1 : -1) * SCROLL_LINES[choice];
+    int *position = scene->page != PAGE_NONE ? &scene->page_scroll : &scene->events_scroll;
+    int moved = *position + (scene->page != PAGE_NONE ? 1 : -1) * SCROLL_LINES[choice];
     *position = MIN(MAX(moved, 0), ALL_LINES);
 }
 
@@ -172,7 +144,7 @@ static void type(Scene *scene, int byte) {
 
 static void close_page(Scene *scene, int choice) {
     (void)choice;
-    scene->cursor.is_shown &= on_page(scene);
+    scene->cursor.is_shown &= scene->page != PAGE_NONE;
     turn_to(scene, PAGE_NONE);
 }
 
@@ -195,32 +167,32 @@ static void ask_to_finish(Scene *scene, int choice) {
 /* clang-format off */
 static const Binding BINDINGS[] = {
     {{PRESS_UP, PRESS_DOWN, PRESS_PAGE_UP, PRESS_PAGE_DOWN, PRESS_HOME, PRESS_END},
-     "↑↓ pgup pgdn home end", "select", "select a trial", 3, selects, .act = select_trial},
-    {{'\n'}, "enter", "open", "open the selected trial; esc comes back", 3, opens_trial,
-     .act = switch_trial},
-    {{PRESS_ESCAPE, '\n'}, "esc enter", "trials", "back to the list of trials", 1, leaves_trial,
-     .act = switch_trial},
-    {{'d'}, "d", "drop", "drop the selected trial", 3, scene_lists_trials,
-     .act = steer, .choice = STEER_DROP},
-    {{'k'}, "k", "bring back", "bring it back, and keep it to the end", 3, scene_lists_trials,
-     .act = steer, .choice = STEER_BRING_BACK},
-    {{'c', 's'}, "c s", "checkpoint", "save a checkpoint now, and keep it", 3, on_run,
-     .request = REQUEST_CHECKPOINT},
-    {{'e'}, "e", "evaluate", "score the validation text now", 4, on_run,
-     .request = REQUEST_EVALUATE},
+     "↑↓ pgup pgdn home end", "select", "select a trial", 3, .when = SELECTING, .act = select_trial},
+    {{'\n'}, "enter", "open", "open the selected trial; esc comes back", 3,
+     .when = ON_LIST, .unless = HAS_OPEN, .act = switch_trial},
+    {{PRESS_ESCAPE, '\n'}, "esc enter", "trials", "back to the list of trials", 1,
+     .when = IN_SWEEP, .unless = ON_LIST | HAS_OPEN, .act = switch_trial},
+    {{'d'}, "d", "drop", "drop the selected trial", 3,
+     .when = ON_LIST, .act = steer, .choice = STEER_DROP},
+    {{'k'}, "k", "bring back", "bring it back, and keep it to the end", 3,
+     .when = ON_LIST, .act = steer, .choice = STEER_BRING_BACK},
+    {{'c', 's'}, "c s", "checkpoint", "save a checkpoint now, and keep it", 3,
+     .unless = ON_LIST, .request = REQUEST_CHECKPOINT},
+    {{'e'}, "e", "evaluate", "score the validation text now", 4,
+     .unless = ON_LIST, .request = REQUEST_EVALUATE},
     {{'p', ' '}, "p space", "pause", "pause, or go on", 5, .request = REQUEST_PAUSE},
-    {{'g'}, "g", "sample", "type a prompt, and generate text from it", 6, writes_text,
-     .act = turn_to, .choice = PAGE_SAMPLE},
-    {{'w'}, "w", "plots", "write the plots now", 16, on_run, .request = REQUEST_PLOTS},
-    {{'f'}, "f", "finish", "anneal briefly, validate, and end as a finished run", 8, has_own_length,
-     .act = ask_to_finish},
-    {{'+'}, "+", "extend", "make the run half as long again", 16, has_own_length,
-     .request = REQUEST_EXTEND},
-    {{'n'}, "n", "next run", "select the next run", 3, comparing, .act = next_run},
-    {{PRESS_LEFT, PRESS_RIGHT, '\t'}, "←→ tab 1-9", "chart", "the chart before or after, or by its place", 7,
-     .act = step_chart},
-    {{'1', '2', '3', '4', '5', '6', '7', '8', '9'}, "1-9", "chart", "", 0,
-     .act = choose_chart},
+    {{'g'}, "g", "sample", "type a prompt, and generate text from it", 6,
+     .unless = ON_LIST | ON_ENCODER, .act = turn_to, .choice = PAGE_SAMPLE},
+    {{'w'}, "w", "plots", "write the plots now", 16, .unless = ON_LIST, .request = REQUEST_PLOTS},
+    {{'f'}, "f", "finish", "anneal briefly, validate, and end as a finished run", 8,
+     .unless = IN_SWEEP, .act = ask_to_finish},
+    {{'+'}, "+", "extend", "make the run half as long again", 16,
+     .unless = IN_SWEEP, .request = REQUEST_EXTEND},
+    {{'n'}, "n", "next run", "select the next run", 3,
+     .when = COMPARING, .unless = IN_SWEEP, .act = next_run},
+    {{PRESS_LEFT, PRESS_RIGHT, '\t'}, "←→ tab 1-9", "chart",
+     "the chart before or after, or by its place", 7, .act = step_chart},
+    {{'1', '2', '3', '4', '5', '6', '7', '8', '9'}, "1-9", "chart", "", 0, .act = choose_chart},
     {{'v'}, "v", "validation", "the validations alone, or the training", 8,
      .act = switch_validation},
     {{',', '.', '<', '>'}, ",. < >", "cursor", "move a cursor that reads values; < > go far", 9,
@@ -229,37 +201,33 @@ static const Binding BINDINGS[] = {
     {{'r'}, "r", "range", "the whole run, or recent steps", 11, .act = switch_range},
     {{'l'}, "l", "log", "a linear or logarithmic scale", 12, .act = switch_scale},
     {{'m'}, "m", "smooth", "light, heavy or no smoothing", 13, .act = step_smoothing},
-    {{'b'}, "b", "blocks", "every block's mixture weights", 15, on_run,
-     .act = turn_to, .choice = PAGE_BLOCKS},
+    {{'b'}, "b", "blocks", "every block's mixture weights", 15,
+     .unless = ON_LIST, .act = turn_to, .choice = PAGE_BLOCKS},
     {{'o'}, "o", "settings", "the run's settings", 14, .act = turn_to, .choice = PAGE_SETTINGS},
     {{PRESS_UP, PRESS_DOWN, PRESS_PAGE_UP, PRESS_PAGE_DOWN, PRESS_HOME, PRESS_END},
-     "↑↓ pgup pgdn home end", "scroll", "scroll the events, or this page", 17, scrolls,
-     .act = scroll},
-    {{PRESS_ESCAPE, '\n'}, "esc enter", "close", "", 1, has_open,
-     .act = close_page},
+     "↑↓ pgup pgdn home end", "scroll", "scroll the events, or this page", 17,
+     .unless = SELECTING, .act = scroll},
+    {{PRESS_ESCAPE, '\n'}, "esc enter", "close", "", 1, .when = HAS_OPEN, .act = close_page},
     {{'?', 'h'}, "? h", "help", "this help", 2, .act = turn_to, .choice = PAGE_HELP},
-    {{'q'}, "q", "save and quit", "save and stop; the same command carries on", 1, training,
-     .request = REQUEST_STOP},
-    {{'q'}, "q", "detach", "leave; the run is not touched", 1, watching, .request = REQUEST_STOP},
+    {{'q'}, "q", "save and quit", "save and stop; the same command carries on", 1,
+     .when = TRAINING, .request = REQUEST_STOP},
+    {{'q'}, "q", "detach", "leave; the run is not touched", 1,
+     .unless = TRAINING, .request = REQUEST_STOP},
 
-    {{'\n'}, "enter", "generate", "", 1, .request = REQUEST_SAMPLE, .is_for_prompt = true},
-    {{PRESS_CONTROL_U, PRESS_BACKSPACE}, "ctrl-u", "clear", "", 2, .act = erase,
-     .is_for_prompt = true},
-    {{PRESS_UP, PRESS_DOWN, PRESS_PAGE_UP, PRESS_PAGE_DOWN}, "↑↓", "scroll", "", 3, .act = scroll,
-     .is_for_prompt = true},
-    {{PRESS_ESCAPE, PRESS_CONTROL_D}, "esc", "close", "", 1, .act = close_page, .is_for_prompt = true},
+    {{'\n'}, "enter", "generate", "", 1, .when = TYPING, .request = REQUEST_SAMPLE},
+    {{PRESS_CONTROL_U, PRESS_BACKSPACE}, "ctrl-u", "clear", "", 2, .when = TYPING, .act = erase},
+    {{PRESS_UP, PRESS_DOWN, PRESS_PAGE_UP, PRESS_PAGE_DOWN}, "↑↓", "scroll", "", 3,
+     .when = TYPING, .act = scroll},
+    {{PRESS_ESCAPE, PRESS_CONTROL_D}, "esc", "close", "", 1, .when = TYPING, .act = close_page},
 };
 /* clang-format on */
 
-static bool applies(const Scene *scene, const Binding *binding) {
-    return binding->is_for_prompt == (scene->page == PAGE_SAMPLE) &&
-           (!binding->applies || binding->applies(scene));
-}
-
 const Binding *keys_next(const Scene *scene, const Binding *binding) {
-    for (size_t i = binding ? (size_t)(binding - BINDINGS) + 1 : 0; i < COUNT_OF(BINDINGS); i++)
-        if (applies(scene, &BINDINGS[i]))
-            return &BINDINGS[i];
+    unsigned facts = facts_of(scene);
+    for (binding = binding ? binding + 1 : BINDINGS; binding < BINDINGS + COUNT_OF(BINDINGS);
+         binding++)
+        if ((facts & (binding->when | binding->unless | TYPING)) == binding->when)
+            return binding;
     return NULL;
 }
 

@@ -29,13 +29,12 @@ typedef struct {
     int keys[10];          /* ends in 0 */
     const char *key_names; /* the first word stands in the footer */
     const char *name, *help;
-    int footer_rank;                     /* a narrow footer keeps the lowest; 0 is never there */
-    bool (*applies)(const Scene *scene); /* NULL: always */
+    int footer_rank;       /* a narrow footer keeps the lowest; 0 is never there */
+    unsigned when, unless; /* it applies if all of the first are true of the scene, and no second */
     /* NULL for a key that makes a request. */
     void (*act)(Scene *scene, int choice);
     int choice; /* if it is 0, `act` gets the key's place in `keys` */
     Request request;
-    bool is_for_prompt; /* it applies while a prompt is typed, when no other does */
 } Binding;
 
 /* Steps through the bindings that apply: start with NULL; NULL follows the last. */

@@ -8,13 +8,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BRAILLE = 0x2800, DOTS_ACROSS = 2, DOTS_DOWN = 4 };
+enum { BRAILLE = 0x2800, DOTS_ACROSS = 2, DOTS_DOWN = 4, TICK_COLUMNS = 7 };
 
 typedef struct {
     Canvas *canvas;
     const Scene *scene;
     const Chart *chart;
-    Rect area; /* inside the axes */
+    Rect area;  /* inside the axes */
+    double max; /* of the values that the axis is for */
     Axis across, up;
 } Plot;
 
@@ -69,7 +70,9 @@ static Dot draw_curve(const Plot *plot, int run, LineKind kind) {
     for (int i = line.first; i < line.end; i++) {
         Reading reading = line_reading(&line, i);
         double value = line_smoothed(&line, i);
-        if (isnan(reading.spread.mean) || (last.x < 0 && axis_is_below(&plot->up, value)))
+        /* An overlay's steep start is left out. */
+        bool is_above = plot->scene->run_count > 1 && value > fmax(plot->max, plot->up.scale.high);
+        if (isnan(reading.spread.mean) || (last.x < 0 && is_above))
             continue;
         Dot dot = dot_at(plot, reading.along, value);
         if (kind == LINE_TRAINING && plot->scene->run_count == 1)
@@ -163,30 +166,32 @@ static void draw_axes(const Plot *plot, Rect whole) {
     canvas_fill(plot->canvas, (Rect){left, area.y, 1, area.height}, U'│', INK_FAINT);
     canvas_fill(plot->canvas, (Rect){area.x, bottom, area.width, 1}, U'─', INK_FAINT);
     canvas_put(plot->canvas, left, bottom, U'└', INK_FAINT);
-    for (int i = 0; i < plot->up.tick_count; i++) {
-        const Tick *tick = &plot->up.ticks[i];
-        Pen pen = {plot->canvas, whole.x, bottom - 1 - tick->cell, left + 1};
+    const Scale *up = &plot->up.scale, *across = &plot->across.scale;
+    for (int i = 0, last_row = -1; i < up->tick_count; i++) {
+        int row = (int)lround(axis_place(&plot->up, up->ticks[i]));
+        Pen pen = {plot->canvas, whole.x, bottom - 1 - row, row > last_row ? left + 1 : 0};
         pen_right(&pen, INK_FAINT, " ┤");
-        pen_right(&pen, INK_MUTED, tick->label.text);
+        pen_right(&pen, INK_MUTED, up->labels[i].text);
+        last_row = row;
     }
     Pen pen = pen_at(plot->canvas, whole, whole.height - 1); /* on the axis, or below it */
-    for (int i = 0; i < plot->across.tick_count; i++) {
-        const Tick *tick = &plot->across.ticks[i];
-        int length = (int)strlen(tick->label.text);
-        int x = MAX(MIN(area.x + tick->cell - length / 2, pen.end - length), area.x);
+    for (int i = 0; i < across->tick_count; i++) {
+        int middle = area.x + (int)lround(axis_place(&plot->across, across->ticks[i]));
+        int length = (int)strlen(across->labels[i].text);
+        int x = MAX(MIN(middle - length / 2, pen.end - length), area.x);
         if (pen.y > bottom)
-            canvas_put(plot->canvas, area.x + tick->cell, bottom, U'┬', INK_FAINT);
+            canvas_put(plot->canvas, middle, bottom, U'┬', INK_FAINT);
         if (x > pen.x && x + length <= pen.end) {
             pen.x = x;
-            pen_text(&pen, INK_MUTED, tick->label.text);
+            pen_text(&pen, INK_MUTED, across->labels[i].text);
         }
     }
 }
 
 bool draw_plot(Canvas *canvas, Rect area, const Chart *chart, Cursor *cursor) {
     const Scene *scene = chart->scene;
-    Plot plot = {canvas, scene, chart, .area = area};
     Extent extent = chart_extent(chart);
+    Plot plot = {canvas, scene, chart, area, .max = extent.max};
     if (isnan(extent.min))
         return false;
     Rect readout =
@@ -195,18 +200,20 @@ bool draw_plot(Canvas *canvas, Rect area, const Chart *chart, Cursor *cursor) {
     if (plot.area.height < 2)
         return true;
     bool is_log = scene->log_scale[chart->metric] && !isnan(extent.least_positive);
-    plot.up = axis_of_values(is_log ? extent.least_positive : extent.min, extent.max,
-                             plot.area.height, is_log);
+    plot.up.cells = plot.area.height;
+    plot.up.scale = scale_on_rows(is_log ? extent.least_positive : extent.min, extent.max,
+                                  plot.up.cells, is_log);
     int label_width = 3;
-    for (int i = 0; i < plot.up.tick_count; i++)
-        label_width = MAX(label_width, (int)strlen(plot.up.ticks[i].label.text));
+    for (int i = 0; i < plot.up.scale.tick_count; i++)
+        label_width = MAX(label_width, (int)strlen(plot.up.scale.labels[i].text));
     rect_cut_left(&plot.area, label_width + 2);
     rect_cut_right(&plot.area,
                    scene->run_count > 1 ? scene->run_count : 0); /* for the runs' numbers */
     if (plot.area.width < 2)
         return true;
-    plot.across = (scene->along == ALONG_TIME ? axis_of_seconds : axis_of_steps)(
-        extent.first, extent.last, plot.area.width);
+    plot.across.cells = plot.area.width;
+    plot.across.scale = (scene->along == ALONG_TIME ? scale_seconds : scale_steps)(
+        extent.first, extent.last, MIN(MAX(plot.area.width / TICK_COLUMNS, 2), 12));
     draw_axes(&plot, area);
     draw_curves(&plot);
     if (readout.height > 0)

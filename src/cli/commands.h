@@ -41,42 +41,24 @@ Runner command_train, command_sweep, command_watch, command_compare, command_eva
 
 #define PARXL_VERSION "2.0.0"
 
-typedef enum {
-    COMMAND_TRAIN,
-    COMMAND_SWEEP,
-    COMMAND_SEARCH,
-    COMMAND_WATCH,
-    COMMAND_COMPARE,
-    COMMAND_EVAL,
-    COMMAND_GENERATE,
-    COMMAND_CLASSIFY,
-    COMMAND_FILL,
-    COMMAND_EMBED,
-    COMMAND_EXPORT,
-    COMMAND_INSPECT,
-    COMMAND_DATA,
-    COMMAND_BENCH,
-    COMMAND_COUNT
-} CommandId;
-
 typedef struct {
     const char *name;
     Runner *run;
     bool is_alone;     /* it starts no MPI; else rank 0 runs it, and the others serve that */
     unsigned mask;     /* its bit in Option.commands */
-    const char *words; /* as the usage line shows them */
-    int min_words, max_words;
+    const char *words; /* as the usage line shows them: [X] may be left out, and X... repeated */
     const char *surplus_advice; /* for a word too many, or NULL */
     const char *summary, *details;
     const char *examples[4];     /* ends with NULL */
     const char *chief_flags[10]; /* ends with NULL; if it is empty, all flags fit the short help */
 } Command;
 
+enum { COMMAND_COUNT = 14 };
 extern const Command COMMANDS[COMMAND_COUNT];
 
-/* COMMAND_COUNT if there is none. */
-CommandId command_find(const char *name);
-bool command_takes(CommandId command, OptionId option);
+/* NULL if there is none. */
+const Command *command_find(const char *name);
+bool command_takes(const Command *command, OptionId option);
 
 /* job.c */
 

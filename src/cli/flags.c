@@ -29,7 +29,7 @@ typedef struct {
 
 typedef struct {
     CommandLine *line;
-    CommandId command;
+    const Command *command;
     const ArgumentContext *context;
     /* The arguments come one at a time, with the lines of flag files in their place. */
     const char *const *command_line;
@@ -256,7 +256,7 @@ static bool is_excused(const Parser *parser, const char *name) {
 }
 
 static bool refuse_unknown(const Parser *parser, const char *name) {
-    const Command *command = &COMMANDS[parser->command];
+    const Command *command = parser->command;
     int word = (int)strcspn(name, " \t");
     if (name[word])
         return error_usage(parser->error,
@@ -288,24 +288,27 @@ static bool check_unknown(const Parser *parser) {
 }
 
 static bool check_words(const CommandLine *line, const Command *command, Error *error) {
-    const char *problem = NULL, *word = "", *advice = NULL;
+    const char *problem = NULL, *word = "", *advice = NULL, *usage = command->words;
+    int named = usage[0] != '\0';
+    for (const char *at = usage; *at; at++)
+        named += *at == ' ';
     for (int i = 0; i < line->word_count && !problem; i++) {
         word = line->words[i];
         if ((!strncmp(word, "\u2013", 3) || !strncmp(word, "\u2014", 3)) && !path_exists(word)) {
             problem = "starts with a typographic dash. Type two hyphens, --, before a flag";
         } else if (!*word) {
             problem = "is an empty name";
-        } else if (i >= command->max_words) {
+        } else if (i >= named && !strstr(usage, "...")) {
             problem = "is one word too many";
             advice = command->surplus_advice;
         }
     }
     if (problem)
         return error_usage(error, "\"%s\" %s. Usage: parxl %s %s%s[flags]%s%s", word, problem,
-                           command->name, command->words, command->max_words ? " " : "",
-                           advice ? "\n" : "", advice ? advice : "");
-    if (line->word_count < command->min_words)
-        return error_usage(error, "%s needs %s, as in: %s", command->name, command->words,
+                           command->name, usage, named ? " " : "", advice ? "\n" : "",
+                           advice ? advice : "");
+    if (line->word_count < named - (strchr(usage, '[') != NULL))
+        return error_usage(error, "%s needs %s, as in: %s", command->name, usage,
                            command->examples[0]);
     return true;
 }
@@ -332,7 +335,7 @@ static bool finish(const Parser *parser) {
         return error_out_of_memory(parser->error, "the command line");
     line->words = (const void *)line->word_list.data;
     line->word_count = (int)(line->word_list.size / sizeof(char *));
-    if (!check_unknown(parser) || !check_words(line, &COMMANDS[parser->command], parser->error))
+    if (!check_unknown(parser) || !check_words(line, parser->command, parser->error))
         return false;
     if (command_takes(parser->command, OPTION_text) && line->word_count &&
         !settings_set(flags, OPTION_text, line->words[0], parser->error))
@@ -340,7 +343,7 @@ static bool finish(const Parser *parser) {
     return !flags->config[0] || underlay_config(flags, parser->context, parser->error);
 }
 
-bool flags_parse(CommandLine *line, CommandId command, const char *const *arguments,
+bool flags_parse(CommandLine *line, const Command *command, const char *const *arguments,
                  const ArgumentContext *context, Error *error) {
     memset(line, 0, sizeof *line);
     settings_default(&line->flags);

@@ -28,7 +28,7 @@ typedef struct {
 
 /* `arguments` follow the command's name, end with NULL, and are borrowed. Free the line after a
  * failure too. Every failure is ERROR_USAGE. */
-bool flags_parse(CommandLine *line, CommandId command, const char *const *arguments,
+bool flags_parse(CommandLine *line, const Command *command, const char *const *arguments,
                  const ArgumentContext *context, Error *error);
 void flags_free(CommandLine *line);
 

@@ -89,55 +89,47 @@ static void write_flag(Buffer *out, OptionId id) {
 
 void help_overview(Buffer *out) {
     buffer_printf(out, "Examples:\n");
-    static const CommandId COMMON[] = {COMMAND_TRAIN, COMMAND_WATCH, COMMAND_GENERATE};
+    static const char *const COMMON[] = {"train", "watch", "generate"};
     for (size_t i = 0; i < COUNT_OF(COMMON); i++)
-        buffer_printf(out, "  %s\n", COMMANDS[COMMON[i]].examples[0]);
+        buffer_printf(out, "  %s\n", command_find(COMMON[i])->examples[0]);
     buffer_printf(out, "\nparxl trains a PAR Transformer-XL on CPUs, and shows it learning.\n"
                        "Usage: parxl COMMAND [words] [flags]\n");
-    for (CommandId id = 0; id < COMMAND_COUNT; id++)
+    for (int id = 0; id < COMMAND_COUNT; id++)
         buffer_printf(out, "  %-8s %s\n", COMMANDS[id].name, COMMANDS[id].summary);
     buffer_printf(out,
                   "With flags and no command, train is meant.\n"
                   "More: parxl COMMAND --help, parxl --helpfull, parxl --version, man parxl\n");
 }
 
-static void write_introduction(Buffer *out, const Command *command) {
+void help_command(Buffer *out, const Command *command, bool is_full) {
     buffer_printf(out, "Examples:\n");
     for (const char *const *example = command->examples; *example; example++)
         buffer_printf(out, "  %s\n", *example);
     buffer_printf(out, "\nUsage: parxl %s %s%s[flags]\n", command->name, command->words,
-                  command->max_words ? " " : "");
+                  command->words[0] ? " " : "");
     buffer_printf(out, "%c%s.\n", command->summary[0] - 'a' + 'A', command->summary + 1);
     line_add_words(out, 0, SCREEN_WIDTH, command->details);
-    buffer_printf(out, "\n");
-}
-
-void help_command(Buffer *out, CommandId command) {
-    const char *const *chief = COMMANDS[command].chief_flags;
-    write_introduction(out, &COMMANDS[command]);
-    buffer_printf(out, *chief ? "\nThe chief flags (--helpfull lists them all):\n" : "\n");
-    for (OptionId id = 0; !*chief && id < OPTION_COUNT; id++)
-        if (command_takes(command, id))
-            write_flag(out, id);
-    for (; *chief; chief++)
-        write_flag(out, option_find(*chief));
-}
-
-void help_flags(Buffer *out, CommandId command) {
-    write_introduction(out, &COMMANDS[command]);
+    const char *const *chief = command->chief_flags;
+    if (*chief && !is_full) {
+        buffer_printf(out, "\n\nThe chief flags (--helpfull lists them all):\n");
+        for (; *chief; chief++)
+            write_flag(out, option_find(*chief));
+        return;
+    }
+    buffer_printf(out, is_full ? "\n" : "\n\n");
     OptionGroup group = GROUP_COUNT;
     for (OptionId id = 0; id < OPTION_COUNT; id++) {
         if (!command_takes(command, id))
             continue;
-        if (OPTIONS[id].group != group) {
-            group = OPTIONS[id].group;
-            buffer_printf(out, "\n%s:\n", option_group_name(group));
-        }
+        if (is_full && OPTIONS[id].group != group)
+            buffer_printf(out, "\n%s:\n", option_group_name(OPTIONS[id].group));
+        group = OPTIONS[id].group;
         write_flag(out, id);
     }
-    buffer_printf(out, "\nEvery command:\n"
-                       "  --flagfile=PATH         read more arguments from a file, one a line\n"
-                       "  --undefok=NAME,...      ignore these flags if they are unknown\n");
+    if (is_full)
+        buffer_printf(out, "\nEvery command:\n"
+                           "  --flagfile=PATH         read more arguments from a file, one a line\n"
+                           "  --undefok=NAME,...      ignore these flags if they are unknown\n");
 }
 
 void help_version(Buffer *out) {
@@ -174,11 +166,9 @@ static void describe_escaped(Buffer *out, Describer describe, OptionId id, const
 }
 
 static void write_takers(Buffer *out, OptionId id) {
-    const char *names[COMMAND_COUNT + 1] = {0};
-    for (int command = 0, count = 0; command < COMMAND_COUNT; command++)
-        if (command_takes(command, id))
-            names[count++] = COMMANDS[command].name;
-    spelling_join(out, names, ", ");
+    for (int i = 0, count = 0; i < COMMAND_COUNT; i++)
+        if (command_takes(&COMMANDS[i], id))
+            buffer_printf(out, "%s%s", count++ ? ", " : "", COMMANDS[i].name);
 }
 
 static bool starts_group(OptionId id) {
@@ -199,7 +189,7 @@ static void write_man_command(Buffer *out, const Command *command) {
 
 static void write_man(Buffer *out) {
     buffer_printf(out, ".SH COMMANDS\n");
-    for (CommandId id = 0; id < COMMAND_COUNT; id++)
+    for (int id = 0; id < COMMAND_COUNT; id++)
         write_man_command(out, &COMMANDS[id]);
     buffer_printf(out, ".SH OPTIONS\n");
     for (OptionId id = 0; id < OPTION_COUNT; id++) {
@@ -230,7 +220,7 @@ static void write_markdown_row(Buffer *out, OptionId id, const Settings *origina
     write_takers(out, id);
     bool is_origin = id == OPTION_init_checkpoint || id == OPTION_derive_from;
     const char *rule = is_origin ? "not read again" : RULES[OPTIONS[id].resume];
-    buffer_printf(out, " | %s |\n", command_takes(COMMAND_TRAIN, id) ? rule : "");
+    buffer_printf(out, " | %s |\n", OPTIONS[id].commands & FOR_TRAIN ? rule : "");
 }
 
 static void write_markdown(Buffer *out) {
@@ -259,8 +249,8 @@ static void write_value_words(Buffer *out, OptionId id) {
 }
 
 static void write_bash(Buffer *out) {
-    for (CommandId command = 0; command < COMMAND_COUNT; command++) {
-        buffer_printf(out, "    flags[%s]='", COMMANDS[command].name);
+    for (const Command *command = COMMANDS; command < COMMANDS + COMMAND_COUNT; command++) {
+        buffer_printf(out, "    flags[%s]='", command->name);
         for (OptionId id = 0; id < OPTION_COUNT; id++) {
             const char *name = OPTIONS[id].name;
             if (command_takes(command, id) && OPTIONS[id].type == TYPE_BOOL)
@@ -298,9 +288,9 @@ static void write_zsh_flag(Buffer *out, OptionId id) {
 }
 
 static void write_zsh(Buffer *out) {
-    for (CommandId command = 0; command < COMMAND_COUNT; command++) {
-        buffer_printf(out, "commands+=(\"%s:%s\")\n[[ $command == %s ]] && flags+=(",
-                      COMMANDS[command].name, COMMANDS[command].summary, COMMANDS[command].name);
+    for (const Command *command = COMMANDS; command < COMMANDS + COMMAND_COUNT; command++) {
+        buffer_printf(out, "commands+=(\"%s:%s\")\n[[ $command == %s ]] && flags+=(", command->name,
+                      command->summary, command->name);
         for (OptionId id = 0; id < OPTION_COUNT; id++)
             if (command_takes(command, id))
                 write_zsh_flag(out, id);

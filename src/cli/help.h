@@ -5,11 +5,9 @@
 
 #include "commands.h"
 
-/* These two fit a screen of 80 x 24. */
 void help_overview(Buffer *out);
-void help_command(Buffer *out, CommandId command);
-/* Every flag of the command, with its values under the presets. */
-void help_flags(Buffer *out, CommandId command);
+/* With its chief flags, which fit a screen of 80 x 24; or in full, with all of them by group. */
+void help_command(Buffer *out, const Command *command, bool is_full);
 void help_version(Buffer *out);
 
 /* The man page, the flag reference and the shells' completions: each a template from

@@ -4,10 +4,9 @@
 #include "parxl/base/memory.h"
 #include "parxl/config/json.h"
 #include "parxl/model/cost.h"
-#include "parxl/model/pointer.h"
 #include "parxl/status/json_fields.h"
 #include "parxl/status/log_line.h"
-#include "parxl/train/result.h"
+#include "summary.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -93,11 +92,15 @@ static void add_summary(Buffer *out, const ModelFile *file, const char *letters)
     if (letters[0])
         buffer_printf(out, "Cost          %.0f%% of that of %s\n", 100 * cost_of(file),
                       alternating);
-    Pointer pointer = pointer_of(model, file->settings.pointer_len);
-    if (pointer.length)
-        buffer_printf(
-            out, "Pointer       %s tokens%s\n", format_count(pointer.length).text,
-            pointer_is_on(&pointer) ? "" : ", but off: it has not helped on a validation text");
+    const char *reason = pointer_off_reason(model, &file->settings);
+    if (reason) {
+        buffer_printf(out, "Pointer");
+        line_add_words(out, LABEL_WIDTH, LINE_WIDTH, reason);
+        buffer_printf(out, "\n");
+    } else if (!shows_loss(file)) {
+        buffer_printf(out, "Pointer       On, over the last %s tokens.\n",
+                      format_count(file->settings.pointer_len).text);
+    }
     add_score(out, file, "Validation", own_score(file, "valid"));
     add_score(out, file, "Test", own_score(file, "test"));
     add_score(out, file, "Chosen stack",
@@ -120,13 +123,13 @@ static void add_mixture(Buffer *out, const Model *model, const char *letters) {
     buffer_printf(out, "\n");
 }
 
-/* The stored options that have a value, a paragraph for each group. */
+/* The stored flags that have a value, a paragraph for each group. */
 static void add_settings(Buffer *out, const Settings *settings) {
     OptionGroup group = GROUP_COUNT;
     for (OptionId id = 0; id < OPTION_COUNT; id++) {
         const Option *option = &OPTIONS[id];
-        if (option->resume == RESUME_INVOCATION || !option_text(settings, id).text[0] ||
-            !option_concerns(id, settings->objective))
+        if (option->resume == RESUME_INVOCATION || !option->commands ||
+            !option_text(settings, id).text[0] || !option_concerns(id, settings->objective))
             continue;
         if (option->group != group)
             buffer_printf(out, "\n%s", option_group_name(option->group));

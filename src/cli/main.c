@@ -33,8 +33,8 @@ static const char *way_to(const char *task) {
 
 static bool refuse_command(const char *word, Error *error) {
     const char *names[COMMAND_COUNT + 2] = {[COMMAND_COUNT] = "help"};
-    for (CommandId id = 0; id < COMMAND_COUNT; id++)
-        names[id] = COMMANDS[id].name;
+    for (int i = 0; i < COMMAND_COUNT; i++)
+        names[i] = COMMANDS[i].name;
     const char *nearest = spelling_nearest(word, names), *way = way_to(word);
     if (path_exists(word))
         return error_usage(error, "%s is not a command. To train on it: parxl train %s", word,
@@ -49,8 +49,8 @@ static bool refuse_command(const char *word, Error *error) {
 static bool show_topic(Buffer *out, const char *topic, Error *error) {
     if (!topic || topic[0] == '-' || strcmp(topic, "help") == 0)
         help_overview(out);
-    else if (command_find(topic) != COMMAND_COUNT)
-        help_command(out, command_find(topic));
+    else if (command_find(topic))
+        help_command(out, command_find(topic), false);
     else if (!manual_write(out, topic))
         return refuse_command(topic, error);
     return true;
@@ -69,7 +69,7 @@ static int run(const void *command) {
     return job_end(&call.job, ((const Command *)command)->run(&call.job, &error), &error);
 }
 
-static int parse_and_run(CommandId command, bool is_named) {
+static int parse_and_run(const Command *command, bool is_named) {
     CommandLine *line = &call.line;
     Job *job = &call.job;
     Error error;
@@ -77,24 +77,21 @@ static int parse_and_run(CommandId command, bool is_named) {
                           &(ArgumentContext){text_load, &job->progress}, &error);
     /* Flags that stand before a command's name would make that name the text to train on. */
     const char *word = line->word_count ? line->words[0] : "";
-    if (!is_named && command_find(word) != COMMAND_COUNT && !path_exists(word))
+    if (!is_named && command_find(word) && !path_exists(word))
         ok = error_usage(&error, "the command comes first, then its flags: parxl %s [flags]", word);
     if (!ok)
         return error_report(&error);
     if (line->action == ACTION_RUN) {
-        job->name = COMMANDS[command].name;
+        job->name = command->name;
         job->flags = &line->flags;
         job->words = line->words;
         job->word_count = line->word_count;
-        return COMMANDS[command].is_alone ? run(&COMMANDS[command])
-                                          : engine_share_command(run, &COMMANDS[command]);
+        return command->is_alone ? run(command) : engine_share_command(run, command);
     }
     if (line->action == ACTION_VERSION)
         help_version(&job->output);
-    else if (line->action == ACTION_FULL_HELP)
-        help_flags(&job->output, command);
-    else if (is_named)
-        help_command(&job->output, command);
+    else if (is_named || line->action == ACTION_FULL_HELP)
+        help_command(&job->output, command, line->action == ACTION_FULL_HELP);
     else
         help_overview(&job->output);
     return job_end(job, true, &error);
@@ -115,8 +112,8 @@ static void *dispatch(void *context) {
     Error error;
     job_start(&call.job);
     if (!first || first[0] == '-')
-        call.exit_code = parse_and_run(COMMAND_TRAIN, false);
-    else if (command_find(first) != COMMAND_COUNT)
+        call.exit_code = parse_and_run(command_find("train"), false);
+    else if (command_find(first))
         call.exit_code = parse_and_run(command_find(first), true);
     else
         call.exit_code = job_end(&call.job,

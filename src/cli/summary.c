@@ -5,14 +5,13 @@
 #include "parxl/config/branch.h"
 #include "parxl/model/cost.h"
 #include "parxl/model/pointer.h"
-#include "parxl/train/result.h"
+#include "parxl/status/log_line.h"
 
-#include <limits.h>
 #include <math.h>
 #include <string.h>
 
 static const float DECIDED_WEIGHT = 0.6F;
-enum { SAMPLE_LINES = 6, SAMPLE_COLUMNS = 62 };
+enum { SAMPLE_LINES = 6, LABEL_WIDTH = 16, LINE_WIDTH = 79 };
 
 void append_word(Buffer *text, const char *word) {
     static const char PLAIN[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -33,25 +32,21 @@ void append_command(Buffer *text, const char *before, const char *path, const ch
     buffer_printf(text, "%s", after);
 }
 
-/* The bytes of the first line when the text is wrapped, at a space if there is one. */
-static size_t line_length(const char *text) {
-    size_t length = 0, last_space = 0;
-    for (int columns = 0; text[length] && text[length] != '\n'; length++) {
-        if (text[length] == ' ')
-            last_space = length;
-        bool starts_character = ((unsigned char)text[length] & 0xC0) != 0x80;
-        if (starts_character && ++columns > SAMPLE_COLUMNS)
-            return last_space ? last_space : length;
+void append_paragraphs(Buffer *text, const char *label, const char *lines) {
+    for (; *(lines += strspn(lines, " \t\n")); lines += strcspn(lines, "\n"), label = "") {
+        buffer_printf(text, LABEL, label);
+        line_add_words(text, LABEL_WIDTH, LINE_WIDTH, lines);
+        buffer_printf(text, "\n");
     }
-    return length;
 }
 
-void append_paragraphs(Buffer *text, const char *label, const char *lines, int most) {
-    for (int line = 0; line < most && *(lines += strspn(lines, " \t\n")); line++) {
-        size_t length = line_length(lines);
-        buffer_printf(text, LABEL "%.*s\n", line ? "" : label, (int)length, lines);
-        lines += length;
-    }
+const char *pointer_off_reason(const Model *model, const Settings *settings) {
+    Pointer pointer = pointer_of(model, settings->pointer_len);
+    if (!objective_traits(settings)->writes_text || (pointer.length && pointer_is_on(&pointer)))
+        return NULL;
+    return pointer.length ? "Off, since it did not help on the validation text. A larger "
+                            "--valid_file may show a gain."
+                          : "Off, since --pointer_len is 0.";
 }
 
 static bool shows_loss(const RunOutcome *run) {
@@ -60,11 +55,6 @@ static bool shows_loss(const RunOutcome *run) {
 
 static Trend trend_of(const RunOutcome *run) {
     return result_trend(&run->result, &run->state.health, &run->state.valid);
-}
-
-static bool is_pointer_off(const RunOutcome *run) {
-    Pointer pointer = pointer_of(run->result.model, run->plan.settings.pointer_len);
-    return pointer.length && !pointer_is_on(&pointer);
 }
 
 /* The loss as people are told it, and an encoder's shares of right answers. */
@@ -91,7 +81,8 @@ static void append_score(Buffer *text, const RunOutcome *run, const char *label,
     size_t start = text->size;
     buffer_printf(text, LABEL, label);
     append_figures(text, run, score->loss, &score->metrics);
-    if (!isnan(metrics_get(&score->metrics, PLAIN_PERPLEXITY)) && !is_pointer_off(run))
+    if (!isnan(metrics_get(&score->metrics, PLAIN_PERPLEXITY)) &&
+        !pointer_off_reason(run->result.model, &run->plan.settings))
         buffer_printf(text, " (%.2f without the pointer)",
                       metrics_get(&score->metrics, PLAIN_PERPLEXITY));
     else if (model_open_blocks(run->result.model) &&
@@ -99,7 +90,7 @@ static void append_score(Buffer *text, const RunOutcome *run, const char *label,
         buffer_printf(text, " (likeliest blocks: %.2f)",
                       metrics_get(&score->metrics, ARGMAX_PERPLEXITY));
     double bits = metrics_get(&score->metrics, BITS_PER_BYTE);
-    if (!isnan(bits) && text->size - start > SAMPLE_COLUMNS - 1)
+    if (!isnan(bits) && text->size - start > LINE_WIDTH - sizeof ", 1.234 bits a byte" + 1)
         buffer_printf(text, ",\n" LABEL "%.3f bits a byte", "", bits);
     else if (!isnan(bits))
         buffer_printf(text, ", %.3f bits a byte", bits);
@@ -127,17 +118,9 @@ static void append_scores(Buffer *text, const RunOutcome *run) {
     append_score(text, run, "Validation", &result->valid.score);
     if (result->test.step != NO_STEP)
         append_score(text, run, "Test", &result->test.score);
-    if (is_pointer_off(run))
-        append_paragraphs(text, "Pointer",
-                          "Off, since it did not help on the validation text. A larger "
-                          "--valid_file may show a gain.",
-                          INT_MAX);
-    const char *label = "Most confused";
-    for (const char *line = buffer_text(&run->confusions); *line; label = "") {
-        size_t length = strcspn(line, "\n");
-        buffer_printf(text, LABEL "%.*s\n", label, (int)length, line);
-        line += length + (line[length] != '\0');
-    }
+    const char *reason = pointer_off_reason(result->model, &run->plan.settings);
+    append_paragraphs(text, "Pointer", reason ? reason : "");
+    append_paragraphs(text, "Most confused", buffer_text(&run->confusions));
 }
 
 static int undecided_blocks(const Model *model) {
@@ -192,7 +175,7 @@ static void append_warnings(Buffer *text, const RunOutcome *run, bool judges_cho
     if (judges_choice)
         advice_on_choice(&lines, &run->result.choice, run->result.valid.score.loss, run->state.step,
                          &run->plan.settings);
-    append_paragraphs(text, "Warning", buffer_text(&lines), INT_MAX);
+    append_paragraphs(text, "Warning", buffer_text(&lines));
     buffer_free(&lines);
 }
 
@@ -293,12 +276,15 @@ static void summarize_finished(Buffer *text, const RunOutcome *run, double secon
     else if (plan_has_spare_time(&run->plan))
         append_paragraphs(text, "Ended early",
                           "The text is too small to use all of the budget: more epochs would only "
-                          "teach it by heart. More text would help.",
-                          INT_MAX);
+                          "teach it by heart. More text would help.");
     append_scores(text, run);
     append_architecture(text, run);
     append_warnings(text, run, true);
-    append_paragraphs(text, "Sample", buffer_text(&run->sample), SAMPLE_LINES);
+    size_t end = text->size;
+    append_paragraphs(text, "Sample", buffer_text(&run->sample));
+    for (int line = 0; line < SAMPLE_LINES && end < text->size; line++)
+        end += strcspn(text->data + end, "\n") + 1;
+    buffer_truncate(text, end);
     append_next_steps(text, run);
 }
 

@@ -1,4 +1,4 @@
-/* The last words of `parxl train`, and the pieces that those of a sweep share. Every command in
+/* The last words of `parxl train`, and the pieces that other commands share. Every command in
  * them can be pasted into a shell. */
 #ifndef PARXL_CLI_SUMMARY_H
 #define PARXL_CLI_SUMMARY_H
@@ -14,7 +14,9 @@ void summary_of_run(Buffer *text, const RunOutcome *run, double seconds);
 void append_word(Buffer *text, const char *word);
 void append_command(Buffer *text, const char *before, const char *path, const char *after);
 /* Each line becomes a paragraph, the first of them after the label. */
-void append_paragraphs(Buffer *text, const char *label, const char *lines, int most);
+void append_paragraphs(Buffer *text, const char *label, const char *lines);
+/* A sentence if it is a language model that uses no pointer; else NULL. */
+const char *pointer_off_reason(const Model *model, const Settings *settings);
 /* What the model is for, between `before` and `after`, and the command for that. */
 void append_use(Buffer *text, const char *before, const char *after, ObjectiveKind objective,
                 const char *model);

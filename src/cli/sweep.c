@@ -6,7 +6,6 @@
 #include "parxl/ui/dashboard.h"
 #include "summary.h"
 
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -48,11 +47,12 @@ static void summarize(Buffer *text, const SweepResult *result, bool is_search) {
         buffer_printf(text, "\nFinished the search in %s, with %d seed%s a stack.\n",
                       result->folder, result->seeds, result->seeds == 1 ? "" : "s");
     else
-        buffer_printf(text, "\nFinished the sweep in %s: %d trial%s, in the steps of %.1f runs.\n",
+        buffer_printf(text,
+                      "\nFinished the sweep in %s: %d trial%s, for the price of %.1f whole runs.\n",
                       result->folder, result->trials, result->trials == 1 ? "" : "s", result->runs);
     buffer_printf(text, "\n%s\n", buffer_text(&result->table));
-    append_paragraphs(text, "Verdict", buffer_text(&result->verdict), INT_MAX);
-    append_paragraphs(text, "Warning", buffer_text(&result->warnings), INT_MAX);
+    append_paragraphs(text, "Verdict", buffer_text(&result->verdict));
+    append_paragraphs(text, "Warning", buffer_text(&result->warnings));
     buffer_printf(text, LABEL "%s/: " RUN_BEST_FILE ", %s\n", "Files", result->folder,
                   is_search ? SEARCH_PLOT_FILE ", " SEARCH_RESULT_FILE
                             : SWEEP_PLOT_FILE ", " SWEEP_LEDGER_FILE);
@@ -65,7 +65,7 @@ static void summarize(Buffer *text, const SweepResult *result, bool is_search) {
 }
 
 bool command_sweep(Job *job, Error *error) {
-    bool is_search = command_find(job->name) == COMMAND_SEARCH;
+    bool is_search = strcmp(job->name, "search") == 0;
     Sweep *sweep = sweep_open(job->flags, is_search, error);
     if (!sweep)
         return false;

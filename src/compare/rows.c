@@ -89,6 +89,7 @@ static bool read_run(ComparedRun *run, Settings *settings, const char *path, Err
     ModelFile *file = model_file_load(path, NULL, error);
     if (!file)
         return false;
+    model_file_find_paths(file);
     take_model(run, file);
     *settings = file->settings;
     /* A search that is stored as its stack alone: its depth counts, and its seeds make one row. */
@@ -217,28 +218,20 @@ static bool add_run(Comparison *comparison, ComparedRun *run, const char *path, 
     return true;
 }
 
-static size_t shared_length(const char *a, const char *b, size_t limit) {
-    size_t length = 0;
-    while (length < limit && a[length] && a[length] == b[length])
-        length++;
-    return length;
-}
-
 /* Without the folder that holds them all. Several runs are their shared start and a star, if that
  * says anything. */
 static void name_rows(Comparison *comparison) {
     const char *first = comparison->list.runs[0].path;
     size_t skipped = strlen(first);
     for (int i = 0; i < comparison->list.count; i++)
-        skipped = shared_length(first, comparison->list.runs[i].path, skipped);
-    while (skipped > 0 && first[skipped - 1] != '/')
-        skipped--;
+        skipped = run_shared_folder(first, comparison->list.runs[i].path, skipped);
     for (int i = 0; i < comparison->count; i++) {
         ComparedRow *row = comparison->rows[i];
         const char *name = row->best->path + skipped;
         size_t length = strlen(name);
         for (const ComparedRun *run = row->best; run; run = run->next)
-            length = shared_length(name, run->path + skipped, length);
+            while (strncmp(name, run->path + skipped, length) != 0)
+                length--;
         while (length > 0 && (name[length] & 0xC0) == 0x80)
             length--;
         if (row->count > 1 && length == 0)

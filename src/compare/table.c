@@ -6,53 +6,63 @@
 #include "parxl/status/log_line.h"
 
 #include <math.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
 /* More settings than these go below the table. */
 enum { MOST_SETTINGS = 3, LINE_WIDTH = 100 };
 
-typedef enum {
-    COLUMN_NAME,
-    COLUMN_SETTING,
-    COLUMN_ARCHITECTURE,
-    COLUMN_STATE,
-    COLUMN_HEALTH,
-    COLUMN_RECIPE,
-    COLUMN_RUNS, /* from here on they are numbers, set to the right */
-    COLUMN_PARAMETERS,
-    COLUMN_COST,
-    COLUMN_TIME,
-    COLUMN_SCORE,
-} ColumnKind;
-
 typedef struct {
-    ColumnKind kind;
-    const char *name;
-    OptionId option;
-    ScoreKind score;
-    int width;
-} Column;
+    const Comparison *comparison;
+    int setting_count;            /* of those that differ */
+    size_t folders[OPTION_COUNT]; /* the bytes that all paths of a setting start with */
+    bool is_heading;
+    Buffer cells;
+} Table;
 
-enum { MAX_COLUMNS = COLUMN_SCORE + MOST_SETTINGS + SCORE_KINDS * (2 + MAX_METRICS) };
-
-static OptionText setting_text(const ComparedRow *row, OptionId id) {
-    return option_text(&row->settings, id).text[0] ? option_shown(&row->settings, id)
-                                                   : (OptionText){"-"};
+PRINTF_LIKE(4)
+static void add_cell(Table *table, const char *heading, bool is_plain, const char *format, ...) {
+    char text[PATH_SIZE];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(text, sizeof text, format, values);
+    va_end(values);
+    buffer_printf(&table->cells, "%s%s\t", is_plain && !table->is_heading ? CELL_PLAIN : "",
+                  table->is_heading ? heading : text);
 }
 
-static OptionText score_text(const Column *column, const ComparedRow *row) {
-    Figure figure = row_figure(row, column->score, column->name);
-    OptionText out = {"-"};
-    int decimals = strcmp(column->name, FIGURE_PERPLEXITY) != 0 ? 4 : figure.mean < 10 ? 3 : 2;
-    if (fabs(figure.mean) >= 1e7)
-        snprintf(out.text, sizeof out.text, "%.2g", figure.mean);
-    else if (!isnan(figure.spread))
-        snprintf(out.text, sizeof out.text, "%.*f +-%.*f", decimals, figure.mean, decimals,
-                 figure.spread);
-    else if (!isnan(figure.mean))
-        snprintf(out.text, sizeof out.text, "%.*f", decimals, figure.mean);
-    return out;
+static size_t shared_folder(const Comparison *comparison, OptionId id) {
+    const char *first = NULL;
+    size_t length = PATH_SIZE;
+    for (int i = 0; i < comparison->count; i++) {
+        const char *path = option_field(&comparison->rows[i]->settings, id);
+        first = first && first[0] ? first : path;
+        if (path[0])
+            length = run_shared_folder(path, first, MIN(length, strlen(path)));
+    }
+    return length;
+}
+
+static SafeText setting_text(const Table *table, const ComparedRow *row, OptionId id) {
+    OptionText value = option_text(&row->settings, id);
+    return safe_line(!value.text[0]       ? "-"
+                     : table->folders[id] ? value.text + table->folders[id]
+                                          : option_shown(&row->settings, id).text);
+}
+
+static void add_score(Table *table, const ComparedRow *row, ScoreKind kind, const char *name) {
+    Figure figure = row_figure(row, kind, name);
+    int decimals = strcmp(name, FIGURE_PERPLEXITY) != 0 ? 4 : figure.mean < 10 ? 3 : 2;
+    char heading[64];
+    snprintf(heading, sizeof heading, CELL_RIGHT "%s %s", kind == SCORE_BEST ? "best" : "test",
+             name);
+    if (!(fabs(figure.mean) < 1e7))
+        add_cell(table, heading, isnan(figure.mean), isnan(figure.mean) ? "-" : "%.2g",
+                 figure.mean);
+    else
+        add_cell(table, heading, false, isnan(figure.spread) ? "%.*f" : "%.*f +-%.*f", decimals,
+                 figure.mean, decimals, figure.spread);
 }
 
 static const char *search_remark(const ComparedRow *row) {
@@ -61,61 +71,8 @@ static const char *search_remark(const ComparedRow *row) {
             return " (searched; seeds differ)";
     return !row->best->architecture[0]     ? "none"
            : row->settings.architecture[0] ? ""
+           : row->best->best_step < 0      ? " (not chosen yet)"
                                            : " (searched)";
-}
-
-/* The heading if there is no row. */
-static OptionText cell_text(const Column *column, const ComparedRow *row) {
-    OptionText out = {""};
-    char *text = out.text;
-    if (!row)
-        snprintf(text, sizeof out, "%s%s",
-                 column->kind != COLUMN_SCORE ? ""
-                 : column->score              ? "test "
-                                              : "best ",
-                 column->name);
-    else if (column->kind == COLUMN_SETTING)
-        return setting_text(row, column->option);
-    else if (column->kind == COLUMN_SCORE)
-        return score_text(column, row);
-    else if (column->kind == COLUMN_NAME)
-        snprintf(text, sizeof out, "%s", row->name);
-    else if (column->kind == COLUMN_ARCHITECTURE)
-        snprintf(text, sizeof out, "%s%s", row->best->architecture, search_remark(row));
-    else if (column->kind == COLUMN_STATE)
-        snprintf(text, sizeof out, "%s at %s", run_state_name(row->best->state),
-                 format_count(row->best->step).text);
-    else if (column->kind == COLUMN_HEALTH)
-        snprintf(text, sizeof out, "%s", health_name(row_health(row)));
-    else if (column->kind == COLUMN_RECIPE)
-        snprintf(text, sizeof out, row->best->changed_at > 0 ? "changed at %s" : "-",
-                 format_count(row->best->changed_at).text);
-    else if (column->kind == COLUMN_RUNS)
-        snprintf(text, sizeof out, "%d", row->count);
-    else if (column->kind == COLUMN_COST)
-        snprintf(text, sizeof out, "%.0f%%", 100 * row->cost);
-    else if (column->kind == COLUMN_TIME)
-        snprintf(text, sizeof out, "%s", format_duration(row_seconds(row)).text);
-    else
-        snprintf(text, sizeof out, "%s", format_short((double)row->best->parameters).text);
-    return out;
-}
-
-static int count_settings(const Comparison *comparison) {
-    int count = 0;
-    for (OptionId id = 0; id < OPTION_COUNT; id++)
-        count += comparison->differs[id];
-    return count;
-}
-
-/* Returns 1, or 0 if no row has the figure. */
-static int add_score(Column *column, const Comparison *comparison, ScoreKind kind,
-                     const char *name) {
-    *column = (Column){COLUMN_SCORE, name, .score = kind};
-    for (int i = 0; i < comparison->count; i++)
-        if (!isnan(row_figure(comparison->rows[i], kind, name).mean))
-            return 1;
-    return 0;
 }
 
 /* The parts of ELECTRA's loss and accuracy would make the table too wide. JSON and CSV have them.
@@ -125,79 +82,65 @@ static bool has_column(const char *name) {
     return metric_stands_alone(name) && (!is_part || strcmp(name, DISC_ACCURACY) == 0);
 }
 
-static int list_columns(Column columns[MAX_COLUMNS], const Comparison *comparison) {
-    bool has_seeds = false, has_unfinished = false, has_trouble = false, has_changed = false;
-    for (int i = 0; i < comparison->count; i++) {
-        const ComparedRow *row = comparison->rows[i];
-        has_seeds |= row->count > 1;
-        has_unfinished |= row->best->state != RUN_FINISHED;
-        has_changed |= row->best->changed_at > 0;
-        has_trouble |= row_health(row) > HEALTH_SOUND;
-    }
-    int count = 0;
-    columns[count++] = (Column){COLUMN_NAME, .name = "run"};
-    if (has_seeds)
-        columns[count++] = (Column){COLUMN_RUNS, .name = "seeds"};
+static void add_row(Table *table, const ComparedRow *row) {
+    const Comparison *comparison = table->comparison;
+    const ComparedRun *best = row->best;
+    add_cell(table, "run", false, "%s", row->name);
+    add_cell(table, CELL_RIGHT "seeds", row->count == 1, "%d", row->count);
     for (OptionId id = 0; id < OPTION_COUNT; id++)
-        if (comparison->differs[id] && count_settings(comparison) <= MOST_SETTINGS)
-            columns[count++] = (Column){COLUMN_SETTING, OPTIONS[id].name, .option = id};
-    columns[count++] = (Column){COLUMN_ARCHITECTURE, .name = "architecture"};
-    columns[count++] = (Column){COLUMN_PARAMETERS, .name = "parameters"};
-    columns[count++] = (Column){COLUMN_COST, .name = "cost"};
-    columns[count++] = (Column){COLUMN_TIME, .name = "time"};
+        if (comparison->differs[id] && table->setting_count <= MOST_SETTINGS)
+            add_cell(table, OPTIONS[id].name, false, "%s", setting_text(table, row, id).text);
+    add_cell(table, "architecture", false, "%s%s", best->architecture, search_remark(row));
+    add_cell(table, CELL_RIGHT "parameters", false, "%s",
+             format_short((double)best->parameters).text);
+    add_cell(table, CELL_RIGHT "cost", false, "%.0f%%", 100 * row->cost);
+    add_cell(table, CELL_RIGHT "time", false, "%s", format_duration(row_seconds(row)).text);
     for (ScoreKind kind = 0; kind < SCORE_KINDS; kind++) {
         if (comparison->leads_with_bits || comparison->has_encoder)
-            count += add_score(&columns[count], comparison, kind, comparison_lead(comparison));
-        count += add_score(&columns[count], comparison, kind, FIGURE_PERPLEXITY);
+            add_score(table, row, kind, comparison_lead(comparison));
+        add_score(table, row, kind, FIGURE_PERPLEXITY);
         for (int i = 0; i < comparison->named.count; i++)
             if (has_column(comparison->named.items[i].name))
-                count +=
-                    add_score(&columns[count], comparison, kind, comparison->named.items[i].name);
+                add_score(table, row, kind, comparison->named.items[i].name);
     }
-    if (has_unfinished)
-        columns[count++] = (Column){COLUMN_STATE, .name = "state"};
-    if (has_trouble)
-        columns[count++] = (Column){COLUMN_HEALTH, .name = "health"};
-    if (has_changed)
-        columns[count++] = (Column){COLUMN_RECIPE, .name = "recipe"};
-    return count;
+    add_cell(table, "state", best->state == RUN_FINISHED, "%s at %s", run_state_name(best->state),
+             format_count(best->step).text);
+    add_cell(table, "health", row_health(row) <= HEALTH_SOUND, "%s", health_name(row_health(row)));
+    add_cell(table, "recipe", !best->changed_at, best->changed_at ? "changed at %s" : "-",
+             format_count(best->changed_at).text);
+    buffer_printf(&table->cells, "\n");
 }
 
-static void add_settings(Buffer *text, const Comparison *comparison, int name_width) {
-    buffer_printf(text, "\nThe settings that differ:\n");
+static void add_settings(Buffer *text, const Table *table) {
+    enum { INDENT = 4 };
+    const Comparison *comparison = table->comparison;
+    const Settings *first = &comparison->rows[0]->settings;
+    buffer_printf(text, "\nThe settings that differ; after the first run, only where unlike it:\n");
     for (int i = 0; i < comparison->count; i++) {
         const ComparedRow *row = comparison->rows[i];
-        buffer_printf(text, "%s", row->name);
+        buffer_printf(text, "%s has", row->name);
         for (OptionId id = 0; id < OPTION_COUNT; id++) {
-            char word[2 * sizeof(OptionText)];
-            snprintf(word, sizeof word, "%s=%s", OPTIONS[id].name, setting_text(row, id).text);
-            if (comparison->differs[id])
-                line_add_word(text, name_width + 2, LINE_WIDTH, word);
+            char word[2 * sizeof(SafeText)];
+            snprintf(word, sizeof word, "%s=%s", OPTIONS[id].name,
+                     setting_text(table, row, id).text);
+            if (comparison->differs[id] && (i == 0 || !option_equal(first, &row->settings, id)))
+                line_add_word(text, INDENT, LINE_WIDTH, word);
         }
         buffer_printf(text, "\n");
     }
 }
 
 void comparison_table(Buffer *text, const Comparison *comparison) {
-    Column columns[MAX_COLUMNS];
-    int count = list_columns(columns, comparison);
-    for (int line = -1; line < comparison->count; line++)
-        for (Column *column = columns; column < columns + count; column++) {
-            int width =
-                line_columns(cell_text(column, line < 0 ? NULL : comparison->rows[line]).text);
-            column->width = MAX(column->width, width);
-        }
-    for (int line = -1; line < comparison->count; line++) {
-        int gap = 0;
-        for (const Column *column = columns; column < columns + count; column++) {
-            OptionText cell = cell_text(column, line < 0 ? NULL : comparison->rows[line]);
-            int spare = column->width - line_columns(cell.text);
-            bool is_number = column->kind >= COLUMN_RUNS;
-            buffer_printf(text, "%*s%s", gap + (is_number ? spare : 0), "", cell.text);
-            gap = 2 + (is_number ? 0 : spare);
-        }
-        buffer_printf(text, "\n");
+    Table table = {.comparison = comparison};
+    for (OptionId id = 0; id < OPTION_COUNT; id++) {
+        table.setting_count += comparison->differs[id];
+        table.folders[id] = OPTIONS[id].type == TYPE_PATH ? shared_folder(comparison, id) : 0;
     }
-    if (count_settings(comparison) > MOST_SETTINGS)
-        add_settings(text, comparison, columns[0].width);
+    for (int i = -1; i < comparison->count; i++) {
+        table.is_heading = i < 0;
+        add_row(&table, comparison->rows[MAX(i, 0)]);
+    }
+    line_add_table(text, &table.cells);
+    if (table.setting_count > MOST_SETTINGS)
+        add_settings(text, &table);
 }

@@ -294,9 +294,8 @@ static void draw_strips(Figure *figure, const MixtureHistory *mixtures) {
 void plot_search(Buffer *png, const History *history, const Status *status) {
     const MixtureHistory *mixtures = &history->mixtures;
     bool has_panels = mixtures->blocks <= MOST_PANELS;
-    const char *chosen = status->chosen[0] && strlen(status->chosen) == (size_t)mixtures->blocks
-                             ? status->chosen
-                             : NULL;
+    bool has_choice = status_stack(status) == status->chosen && status->blocks == mixtures->blocks;
+    const char *chosen = has_choice ? status->chosen : NULL;
     Figure *figure =
         figure_create(png, !has_panels ? "The most likely kind of each block, paler where less sure"
                            : chosen && status_open_blocks(status)

@@ -20,7 +20,7 @@ static void add_to_pace(LiveStatus *live, double step_seconds) {
 
 /* Before the first step it goes by the speed that the last start left in the status. */
 static void estimate(const LiveStatus *live, Status *status) {
-    double tokens = (double)live->tokens_per_step;
+    double tokens = (double)status->tokens_per_step;
     if (live->seconds > 0)
         status->tokens_per_second = tokens * live->steps / live->seconds;
     int64_t steps = status->total_steps - status->step, period = live->validation_period;
@@ -72,8 +72,7 @@ static void show_past(RunView *view, const RunView *logged, const Status *before
 
 void live_status_start(LiveStatus *live, RunView *view, const ReportPlan *plan,
                        const RunView *logged, const Status *before) {
-    *live = (LiveStatus){.tokens_per_step = plan->tokens_per_step,
-                         .validation_period = plan->validation_period};
+    *live = (LiveStatus){.validation_period = plan->validation_period};
     show_past(view, logged, before, plan->step);
     show_plan(&view->status, plan);
     history_add_mixture(&view->history, plan->step, plan->mixture, plan->blocks);
@@ -118,7 +117,7 @@ void live_status_step(LiveStatus *live, RunView *view, const StepReport *report)
     reading.series[SERIES_LR] = spread_of(report->lr);
     reading.series[SERIES_TAU] = spread_of(report->tau);
     reading.series[SERIES_GRAD_NORM] = spread_of(report->grad_norm);
-    reading.series[SERIES_SPEED] = spread_of((double)live->tokens_per_step / report->seconds);
+    reading.series[SERIES_SPEED] = spread_of((double)status->tokens_per_step / report->seconds);
     history_add(&view->history, &reading);
     history_add_mixture(&view->history, report->step, report->mixture, status->blocks);
 }

@@ -11,7 +11,6 @@
 #include <stdint.h>
 
 typedef struct {
-    int64_t tokens_per_step;
     int64_t validation_period; /* in steps */
     double seconds, steps;     /* sums in which older steps fade */
     int smoothed_steps;

@@ -155,8 +155,9 @@ static void add_to(Metrics *sums, const char *name, double value) {
     metrics_set(sums, name, isnan(sum) ? value : sum + value);
 }
 
-void metrics_log_tally(MetricsLog *metrics_log, const StepReport *report) {
-    Tally *tally = &metrics_log->tally;
+void tally_add(Tally *tally, const StepReport *report) {
+    tally->timed_steps++;
+    tally->seconds += report->seconds;
     if (tally->steps++ == 0)
         tally->loss_min = tally->loss_max = report->loss;
     tally->loss_sum += report->loss;
@@ -171,33 +172,6 @@ void metrics_log_tally(MetricsLog *metrics_log, const StepReport *report) {
             add_to(&tally->counts, metric->name, 1);
         }
     }
-}
-
-void tally_add(Tally *sum, const Tally *more) {
-    sum->steps += more->steps;
-    sum->loss_sum += more->loss_sum;
-    for (int i = 0; i < more->sums.count; i++) {
-        add_to(&sum->sums, more->sums.items[i].name, more->sums.items[i].value);
-        add_to(&sum->counts, more->counts.items[i].name, more->counts.items[i].value);
-    }
-}
-
-Metrics tally_metrics(const Tally *tally) {
-    Metrics means = tally->sums;
-    for (int i = 0; i < means.count; i++)
-        means.items[i].value /= tally->counts.items[i].value;
-    return means;
-}
-
-void metrics_log_take_tally(MetricsLog *metrics_log, Row *row) {
-    const Tally *tally = &metrics_log->tally;
-    row->loss = tally->loss_sum / (double)tally->steps;
-    row->loss_min = tally->loss_min;
-    row->loss_max = tally->loss_max;
-    row->grad_norm = tally->grad_norm_sum / (double)tally->steps;
-    row->grad_norm_max = tally->grad_norm_max;
-    row->metrics = tally_metrics(tally);
-    metrics_log->tally = (Tally){0};
 }
 
 static void add_line(RowFile *file, int64_t step, Buffer *line) {

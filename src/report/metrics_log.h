@@ -11,17 +11,15 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The steps since the last train row. */
+/* The steps since the last train row, or the last progress line. */
 typedef struct {
     int64_t steps;
     double loss_sum, loss_min, loss_max, grad_norm_sum, grad_norm_max;
-    Metrics sums, counts; /* of the steps that had each */
+    Metrics sums, counts;        /* of the steps that had each */
+    double timed_steps, seconds; /* of this process, so a mark lacks them */
 } Tally;
 
-/* Of the steps, the loss and the metrics alone. */
-void tally_add(Tally *sum, const Tally *more);
-/* The mean of each. */
-Metrics tally_metrics(const Tally *tally);
+void tally_add(Tally *tally, const StepReport *report);
 
 /* A file's rows are in order of step, but a checkpoint may come between two rows of one step. So a
  * mark counts the rows of its own step. Unlike an offset, that holds in an edited file too. */
@@ -44,10 +42,6 @@ typedef struct {
 bool metrics_log_rewind(MetricsLog *metrics_log, const OutputFolder *destination,
                         const ReportPlan *plan, const char *settings_text, Error *error);
 ReportMark metrics_log_mark(const MetricsLog *metrics_log, int64_t step);
-
-void metrics_log_tally(MetricsLog *metrics_log, const StepReport *report);
-/* Moves the tally's means and extremes into the row. */
-void metrics_log_take_tally(MetricsLog *metrics_log, Row *row);
 
 /* The row is written by the next flush. */
 void metrics_log_add(MetricsLog *metrics_log, const Row *row, const Status *status);

@@ -21,10 +21,6 @@
 /* A detailed run's rows are at most a sixty-fourth of the way so far apart. */
 enum { DETAIL = 64 };
 
-typedef struct {
-    double steps, seconds;
-} Stretch;
-
 struct Reporter {
     Monitor *monitor;
     TextLog *text_log;
@@ -34,9 +30,7 @@ struct Reporter {
     int64_t log_frequency, plot_frequency;
     uint32_t valid_fingerprint;
     LiveStatus live;
-    Stretch for_row;         /* this process's part of the next train row */
-    Stretch for_line;        /* the rows since the last progress line */
-    Tally line_tally;        /* their figures */
+    Tally line_tally;        /* since the last progress line */
     double evaluation_began; /* in elapsed seconds; NaN outside one */
     bool has_marked;         /* else the checkpoint at hand is the one that was restored */
     bool has_unplotted_rows, skips_plots_at_stop;
@@ -187,6 +181,7 @@ void reporter_attach(Reporter *reporter, const ReportPlan *plan) {
     plot_files_rewind(&reporter->plots, &reporter->destination, is_fresh ? -1 : plan->step,
                       logged->history.whole.count > 0);
     reporter->has_unplotted_rows = logged->history.whole.count > 0;
+    reporter->line_tally = reporter->metrics_log.tally;
 
     RunView *view = monitor_lock(reporter->monitor);
     memcpy(view->settings, settings_text, strlen(settings_text) + 1);
@@ -221,36 +216,35 @@ static void log_row(Reporter *reporter, const Row *row, const Status *status) {
     reporter->has_unplotted_rows |= row->kind != ROW_TEST;
 }
 
-static double speed_of(const Reporter *reporter, const Stretch *stretch) {
-    double tokens = stretch->steps * (double)reporter->live.tokens_per_step;
-    return round(10 * tokens / stretch->seconds) / 10;
+/* Gives the status the tally's means, and empties the tally. */
+static void take_tally(Status *status, Tally *tally) {
+    status_set_loss(status, tally->loss_sum / (double)tally->steps);
+    status->metrics = tally->sums;
+    for (int i = 0; i < tally->sums.count; i++)
+        status->metrics.items[i].value /= tally->counts.items[i].value;
+    status->grad_norm = tally->grad_norm_sum / (double)tally->steps;
+    double tokens = tally->timed_steps * (double)status->tokens_per_step;
+    status->tokens_per_second = round(10 * tokens / tally->seconds) / 10;
+    *tally = (Tally){0};
 }
 
-static void log_training(Reporter *reporter, const Status *status) {
+static void log_training(Reporter *reporter, Status *status) {
+    Tally *tally = &reporter->metrics_log.tally;
     Row row = start_row(reporter, ROW_TRAIN, status);
-    Stretch *line = &reporter->for_line;
-    line->steps += reporter->for_row.steps;
-    line->seconds += reporter->for_row.seconds;
-    tally_add(&reporter->line_tally, &reporter->metrics_log.tally);
-    metrics_log_take_tally(&reporter->metrics_log, &row);
-    row.perplexity = status->is_encoder ? NAN : exp(row.loss);
+    row.loss_min = tally->loss_min;
+    row.loss_max = tally->loss_max;
+    row.grad_norm_max = tally->grad_norm_max;
+    take_tally(status, tally);
+    row.loss = status->loss;
+    row.perplexity = status->perplexity;
+    row.metrics = status->metrics;
     row.lr = status->lr;
     row.tau = status->tau;
-    row.tokens_per_second = speed_of(reporter, &reporter->for_row);
-    reporter->for_row = (Stretch){0};
+    row.grad_norm = status->grad_norm;
+    row.tokens_per_second = status->tokens_per_second;
     row.blocks = status->blocks;
     memcpy(row.mixture, status->mixture, sizeof row.mixture);
     log_row(reporter, &row, status);
-}
-
-static void log_progress(Reporter *reporter, Status *status) {
-    Tally *tally = &reporter->line_tally;
-    status_set_loss(status, tally->loss_sum / (double)tally->steps);
-    status->metrics = tally_metrics(tally);
-    *tally = (Tally){0};
-    status->tokens_per_second = speed_of(reporter, &reporter->for_line);
-    reporter->for_line = (Stretch){0};
-    text_log_progress(reporter->text_log, status);
 }
 
 static bool draw_overviews(Reporter *reporter, const Status *status) {
@@ -297,9 +291,8 @@ static int64_t row_period(const Reporter *reporter) {
 
 void reporter_step(Reporter *reporter, const StepReport *report) {
     reporter->step = report->step;
-    metrics_log_tally(&reporter->metrics_log, report);
-    reporter->for_row.steps++;
-    reporter->for_row.seconds += report->seconds;
+    tally_add(&reporter->metrics_log.tally, report);
+    tally_add(&reporter->line_tally, report);
     reporter->evaluation_began = NAN;
 
     RunView *view = monitor_lock(reporter->monitor);
@@ -309,8 +302,10 @@ void reporter_step(Reporter *reporter, const StepReport *report) {
 
     if (is_due(reporter, row_period(reporter)))
         log_training(reporter, &status);
-    if (is_due(reporter, reporter->log_frequency))
-        log_progress(reporter, &status);
+    if (is_due(reporter, reporter->log_frequency)) {
+        take_tally(&status, &reporter->line_tally);
+        text_log_progress(reporter->text_log, &status);
+    }
     if (is_due(reporter, reporter->plot_frequency))
         reporter_plot(reporter);
 }
@@ -320,9 +315,10 @@ static Formatted stack_figure(const Row *row, const char *name, bool is_encoder)
     return is_encoder ? headline_text(true, figure) : log_line_perplexity(figure);
 }
 
-static void announce_score(Reporter *reporter, const Row *row, bool is_encoder, bool is_best) {
+static void announce_score(Reporter *reporter, const Row *row, const Status *status, bool is_best) {
     static const char *const names[ROW_KINDS] = {
         [ROW_VALID] = "validation", [ROW_TEST] = "test", [ROW_PARTIAL] = "partial"};
+    bool is_encoder = status->is_encoder, is_mixed = status_open_blocks(status) > 0;
     Buffer text = {0};
     buffer_printf(&text, "%s loss %.4f", names[row->kind], row->loss);
     if (!is_encoder)
@@ -331,10 +327,10 @@ static void announce_score(Reporter *reporter, const Row *row, bool is_encoder, 
         buffer_printf(&text, " (%s without the pointer)",
                       stack_figure(row, PLAIN_PERPLEXITY, false).text);
     const char *argmax = headline_argmax_name(is_encoder);
-    if (row->architecture[0])
+    if (is_mixed && row->architecture[0])
         buffer_printf(&text, " (chosen stack %s %s)", row->architecture,
                       stack_figure(row, headline_chosen_name(is_encoder), is_encoder).text);
-    else if (!isnan(metrics_get(&row->metrics, argmax)))
+    else if (is_mixed && !isnan(metrics_get(&row->metrics, argmax)))
         buffer_printf(&text, " (most likely blocks %s)",
                       stack_figure(row, argmax, is_encoder).text);
     log_line_metrics(&text, ", ", &row->metrics);
@@ -373,7 +369,7 @@ void reporter_score(Reporter *reporter, ScoredSplit split, const Score *score,
         row.kind != ROW_TEST && live_status_validation(&reporter->live, view, &row, seconds_taken);
     status = view->status;
     monitor_unlock(reporter->monitor);
-    announce_score(reporter, &row, status.is_encoder, is_best);
+    announce_score(reporter, &row, &status, is_best);
     if (row.kind != ROW_VALID || !is_due(reporter, reporter->plot_frequency))
         return;
     /* The plots were drawn before this step's validation, and no later step may come to add it. */

@@ -123,28 +123,23 @@ void tensorboard_image(Buffer *file, Stamp stamp, const char *tag, const Buffer 
     put_summary(file, stamp, &value);
 }
 
-void tensorboard_text(Buffer *file, Stamp stamp, const char *tag, const char *markdown) {
-    Buffer value = value_tagged(tag), tensor = {0}, metadata = {0}, plugin = {0};
-    put_integer(&tensor, TENSOR_DTYPE, DTYPE_STRING);
-    put_string(&tensor, TENSOR_SHAPE, "");
-    put_string(&tensor, TENSOR_STRING, markdown);
-    put_message(&value, VALUE_TENSOR, &tensor);
-    put_string(&plugin, PLUGIN_NAME, "text");
-    put_message(&metadata, METADATA_PLUGIN, &plugin);
-    put_message(&value, VALUE_METADATA, &metadata);
-    put_summary(file, stamp, &value);
-}
-
 /* Indented, so that nothing in it is taken for Markdown. */
 static void add_text(GrowingFile *file, Stamp stamp, const char *tag, const char *text) {
-    Buffer markdown = {0}, record = {0};
+    Buffer value = value_tagged(tag), markdown = {0}, tensor = {0}, metadata = {0}, plugin = {0};
     for (size_t length; *text; text += length + (text[length] == '\n')) {
         length = strcspn(text, "\n");
         buffer_printf(&markdown, "    %.*s\n", (int)length, text);
     }
-    tensorboard_text(&record, stamp, tag, buffer_text(&markdown));
+    put_integer(&tensor, TENSOR_DTYPE, DTYPE_STRING);
+    put_string(&tensor, TENSOR_SHAPE, "");
+    put_message(&tensor, TENSOR_STRING, &markdown);
+    put_message(&value, VALUE_TENSOR, &tensor);
+    put_string(&plugin, PLUGIN_NAME, "text");
+    put_message(&metadata, METADATA_PLUGIN, &plugin);
+    put_message(&value, VALUE_METADATA, &metadata);
+    Buffer record = {0};
+    put_summary(&record, stamp, &value);
     growing_file_add(file, &record);
-    buffer_free(&markdown);
 }
 
 void tensorboard_log_open(TensorboardLog *tensorboard, const OutputFolder *destination,

@@ -20,7 +20,6 @@ void tensorboard_start(Buffer *file, Stamp stamp);
 void tensorboard_scalar(Buffer *file, Stamp stamp, const char *tag, double value);
 void tensorboard_image(Buffer *file, Stamp stamp, const char *tag, const Buffer *png, int width,
                        int height);
-void tensorboard_text(Buffer *file, Stamp stamp, const char *tag, const char *markdown);
 
 /* The run as TensorBoard sees it: logs/train, logs/valid, logs/test and logs/partial, each with a
  * new event file for every start, because records after a torn one would be lost. */

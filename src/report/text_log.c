@@ -68,15 +68,13 @@ double text_log_elapsed(TextLog *text_log) {
     return elapsed;
 }
 
-static void queue_line(TextLog *text_log, bool is_warning, const char *text, size_t length) {
+static void queue_line(TextLog *text_log, NoticeLevel level, const char *text, size_t length) {
     Buffer line = {0};
-    log_line_stamp(&line, clock_wall_seconds());
-    size_t stamp = line.size;
-    buffer_printf(&line, "%s", is_warning ? WARNING_PREFIX : "");
-    buffer_append_line(&line, text, length);
+    size_t stamp = log_line_format(&line, clock_wall_seconds(), level, text, length);
     if (!line.failed && text_log->is_headless) {
         stdout_queue_write(text_log->output_queue, line.data + stamp, line.size - stamp);
-    } else if (!line.failed && is_warning && text_log->unprinted_count < MAX_UNPRINTED_WARNINGS) {
+    } else if (!line.failed && level == NOTICE_WARNING &&
+               text_log->unprinted_count < MAX_UNPRINTED_WARNINGS) {
         text_log->unprinted_count++;
         buffer_append(&text_log->unprinted, line.data + stamp, line.size - stamp);
     }
@@ -86,13 +84,13 @@ static void queue_line(TextLog *text_log, bool is_warning, const char *text, siz
 static void queue_event(TextLog *text_log, NoticeLevel level, const char *text) {
     event_log_add(&monitor_lock(text_log->monitor)->events, clock_wall_seconds(), level, text);
     monitor_unlock(text_log->monitor);
-    queue_line(text_log, level == NOTICE_WARNING, text, strlen(text));
+    queue_line(text_log, level, text, strlen(text));
 }
 
 static void queue_progress(TextLog *text_log, const Status *status, double now) {
     Buffer line = {0};
     log_line_progress(&line, status);
-    queue_line(text_log, false, buffer_text(&line), line.size);
+    queue_line(text_log, NOTICE_INFO, buffer_text(&line), line.size);
     buffer_free(&line);
     text_log->progress_at = now;
 }
@@ -359,7 +357,7 @@ void text_log_print(TextLog *text_log, const char *text) {
     enter(text_log);
     for (size_t length; *text; text += length + (text[length] == '\n')) {
         length = strcspn(text, "\n");
-        queue_line(text_log, false, text, length);
+        queue_line(text_log, NOTICE_INFO, text, length);
     }
     leave(text_log);
 }

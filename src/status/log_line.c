@@ -13,11 +13,14 @@
 /* A digit stands for any digit, and the plus for either sign. */
 #define STAMP_SHAPE "0000-00-00 00:00:00 +0000  "
 #define PHASE_PREFIX "... "
+#define WARNING_PREFIX "warning: "
 
-int line_columns(const char *text) {
+/* On a terminal, up to the first tab or line end. */
+static int line_columns(const char *text) {
     int columns = 0;
     uint32_t code;
-    for (int length; (length = utf8_decode(&code, text, strnlen(text, 4))) > 0; text += length)
+    for (int size; (size = utf8_decode(&code, text, strnlen(text, 4))) > 0 && code >= ' ';
+         text += size)
         columns += wcwidth((wchar_t)code) < 0 ? 1 : wcwidth((wchar_t)code);
     return columns;
 }
@@ -34,8 +37,8 @@ void line_add_word(Buffer *out, int indent, int width, const char *word) {
 }
 
 void line_add_words(Buffer *out, int indent, int width, const char *text) {
-    for (char word[MESSAGE_SIZE]; *text && *text != '\n'; text += *text == ' ') {
-        size_t length = MIN(strcspn(text, " \n"), sizeof word - 1);
+    for (char word[MESSAGE_SIZE]; *text && *text != '\n'; text += *text == ' ' || *text == '\t') {
+        size_t length = MIN(strcspn(text, " \t\n"), sizeof word - 1);
         memcpy(word, text, length);
         for (word[length] = '\0'; line_columns(word) > width - indent; word[length] = '\0')
             while (length > 1 && (word[--length] & 0xC0) == 0x80)
@@ -43,6 +46,36 @@ void line_add_words(Buffer *out, int indent, int width, const char *text) {
         line_add_word(out, indent, width, word);
         text += length;
     }
+}
+
+void line_add_table(Buffer *out, Buffer *cells) {
+    enum { MAX_COLUMNS = 64, GAP = 2 };
+    struct {
+        int width;
+        bool is_right, is_shown;
+    } columns[MAX_COLUMNS] = {0}, *column = columns;
+    const char *first = buffer_text(cells), *body = first + strcspn(first, "\n");
+    for (int prints = 0, gap = 0; prints < 2 && !cells->failed; prints++)
+        for (const char *cell = first; *cell; cell += strcspn(cell, "\t\n") + 1) {
+            if (*cell == '\n') {
+                buffer_append(out, "\n", (size_t)prints);
+                column = columns;
+                gap = 0;
+                continue;
+            }
+            column->is_right |= *cell == *CELL_RIGHT;
+            column->is_shown |= cell > body && *cell != *CELL_PLAIN;
+            cell += strspn(cell, CELL_RIGHT CELL_PLAIN);
+            column->width = MAX(column->width, line_columns(cell));
+            int spare = column->width - line_columns(cell), before = column->is_right ? spare : 0;
+            if (prints && column->is_shown) {
+                buffer_printf(out, "%*s%.*s", gap + before, "", (int)strcspn(cell, "\t"), cell);
+                gap = spare - before + GAP;
+            }
+            column += column + 1 < columns + MAX_COLUMNS;
+        }
+    out->failed |= cells->failed;
+    buffer_free(cells);
 }
 
 Formatted log_line_perplexity(double perplexity) {
@@ -85,12 +118,17 @@ void log_line_progress(Buffer *line, const Status *status) {
         buffer_printf(line, ", at step %" PRId64 "/%" PRId64, status->step, status->total_steps);
 }
 
-void log_line_stamp(Buffer *line, double time) {
+size_t log_line_format(Buffer *line, double time, NoticeLevel level, const char *text,
+                       size_t size) {
     char stamp[64];
     struct tm local;
     if (localtime_r(&(time_t){(time_t)time}, &local) &&
         strftime(stamp, sizeof stamp, "%Y-%m-%d %H:%M:%S %z  ", &local))
         buffer_printf(line, "%s", stamp);
+    size_t start = line->size;
+    buffer_printf(line, "%s", level == NOTICE_WARNING ? WARNING_PREFIX : "");
+    buffer_append_line(line, text, size);
+    return start;
 }
 
 static bool has_stamp(const char *line) {

@@ -72,6 +72,9 @@ int status_open_blocks(const Status *status) {
 
 const char *status_stack(const Status *status) {
     bool has_choice = status->blocks > 0 && strlen(status->chosen) == (size_t)status->blocks;
+    for (int block = 0; has_choice && block < status->blocks; block++)
+        has_choice = status->chosen[block] == status->architecture[block] ||
+                     !mixture_is_settled(status->mixture[block]);
     return has_choice ? status->chosen : status->architecture;
 }
 

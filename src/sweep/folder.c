@@ -181,10 +181,7 @@ void folder_log(const Folder *folder, bool prints, NoticeLevel level, const char
     vsnprintf(line, sizeof line, format, values);
     va_end(values);
     Buffer text = {0};
-    log_line_stamp(&text, clock_wall_seconds());
-    size_t stamp = text.size;
-    buffer_printf(&text, "%s", level == NOTICE_WARNING ? WARNING_PREFIX : "");
-    buffer_append_line(&text, line, strlen(line));
+    size_t stamp = log_line_format(&text, clock_wall_seconds(), level, line, strlen(line));
     int fd = open(run_path(folder->path, SWEEP_LOG_FILE).text,
                   O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
     if (fd >= 0) {

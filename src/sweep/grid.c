@@ -6,6 +6,7 @@
 #include "parxl/data/corpus.h"
 #include "parxl/store/checkpoints.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -189,39 +190,47 @@ bool grid_check_models(const Ledger *ledger, const Trial *trial, Error *error) {
                        trial->name);
 }
 
-/* As d_model=96,max_lr=0.002. A name that leaves anything out ends in a checksum of it all. */
-static void name_trial(char name[TRIAL_NAME_SIZE], const Ledger *ledger,
-                       const char *const *values) {
-    static const char PLAIN[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-                                "0123456789_-+.,=";
-    enum { ROOM = TRIAL_NAME_SIZE - 10 };
-    uint32_t crc = 0;
-    bool is_whole = true;
-    name[0] = '\0';
-    for (int axis = 0; axis < ledger->axis_count; axis++) {
-        const char *part = path_name(values[axis]);
-        size_t used = strlen(name);
-        int length = snprintf(name + used, ROOM - used, "%s%s=%.*s", axis ? "," : "",
-                              OPTIONS[ledger->axes[axis].id].name, NAMED_BYTES, part);
-        is_whole &=
-            part == values[axis] && strlen(part) <= NAMED_BYTES && used + (size_t)length < ROOM;
-        crc = crc32c(crc, values[axis], strlen(values[axis]) + 1);
-    }
-    for (char *at = name; *(at += strspn(at, PLAIN)); is_whole = false)
-        *at = '_';
-    if (!is_whole)
-        snprintf(name + strlen(name), TRIAL_NAME_SIZE - strlen(name), "-%08x", crc);
+/* A file goes by its name, with as much of its folders as tells it from the others. */
+static ShownValue value_in_name(const Tried *axis, int place) {
+    const char *name = path_name(axis->values[place]);
+    bool is_enough = OPTIONS[axis->id].type == TYPE_PATH;
+    for (int other = 0; other < axis->count; other++)
+        is_enough &= other == place || strcmp(name, path_name(axis->values[other])) != 0;
+    ShownValue whole = verdict_value(axis, place), part;
+    view_copy_text(part.text, NAMED_BYTES + 1, is_enough ? name : whole.text, UTF8_ONE_LINE);
+    for (char *at = part.text; *at; at++)
+        if (!(*at & 0x80) && !isalnum(*at) && !strchr("-+.,", *at))
+            *at = '_';
+    return part;
 }
 
+Trial *grid_enter(Ledger *ledger, const char *name, const char *const *values) {
+    char own[TRIAL_NAME_SIZE];
+    uint32_t crc = 0;
+    for (int axis = 0; axis < ledger->axis_count; axis++)
+        crc = crc32c(crc, values[axis], strlen(values[axis]) + 1);
+    view_copy_text(own, sizeof own - sizeof "-12345678", name, UTF8_ONE_LINE);
+    if (ledger_find(ledger, own) >= 0)
+        snprintf(own + strlen(own), sizeof own - strlen(own), "-%08x", crc);
+    return ledger_enter(ledger, own, values);
+}
+
+/* Its name is as d_model=96,max_lr=0.002. */
 static bool add_trial(Ledger *ledger, int64_t combination, Error *error) {
     const char *values[MAX_AXES];
-    char name[TRIAL_NAME_SIZE];
+    int places[MAX_AXES];
+    char name[TRIAL_NAME_SIZE] = "";
     for (int axis = ledger->axis_count - 1; axis >= 0; axis--) {
-        values[axis] = ledger->axes[axis].values[combination % ledger->axes[axis].count];
+        places[axis] = (int)(combination % ledger->axes[axis].count);
         combination /= ledger->axes[axis].count;
     }
-    name_trial(name, ledger, values);
-    Trial *trial = ledger_enter(ledger, name, values);
+    for (int axis = 0; axis < ledger->axis_count; axis++) {
+        const Tried *tried = &ledger->axes[axis];
+        values[axis] = tried->values[places[axis]];
+        snprintf(name + strlen(name), sizeof name - strlen(name), "%s%s=%.*s", axis ? "," : "",
+                 OPTIONS[tried->id].name, NAMED_BYTES, value_in_name(tried, places[axis]).text);
+    }
+    Trial *trial = grid_enter(ledger, name, values);
     Settings own, flags;
     if (!ledger_flags(&flags, ledger, trial, error) || !run_check(&own, &flags, error))
         return error_set_kind(error, error->kind, "with %s: %s", name, error->message);

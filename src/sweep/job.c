@@ -19,7 +19,7 @@ static const double TICK_SECONDS = 0.02, WAIT_SECONDS = 0.1, LOOK_SECONDS = 0.5;
 static const double ESTIMATE_AFTER_SECONDS = 3, MANY_UNKNOWN = 0.001;
 
 typedef struct {
-    JobSpec spec;
+    const Sweep *sweep;
     Task task;
     Trial trial; /* the task's, as it was when that was taken */
     RunName run, sibling;
@@ -35,7 +35,8 @@ typedef struct {
     bool is_over;
 } Job;
 
-#define tell(job, ...) folder_log((job)->spec.folder, (job)->spec.crew->is_headless, __VA_ARGS__)
+#define tell(job, ...)                                                                             \
+    folder_log((job)->sweep->folder, (job)->sweep->crew->is_headless, __VA_ARGS__)
 
 double job_run_seconds(const Status *status) {
     double left = (double)(status->total_steps - status->step);
@@ -46,24 +47,24 @@ double job_run_seconds(const Status *status) {
 /* Once, from the speed of the first task that makes steps. */
 static void tell_time(Job *job, bool has_ended) {
     Status status = monitor_status(job->monitor);
-    double seconds = job_run_seconds(&status) * job->runs_left / job->spec.command->jobs;
+    double seconds = job_run_seconds(&status) * job->runs_left / job->sweep->command.jobs;
     if (job->task.share > 0 && seconds > 0 && isfinite(seconds) &&
         (has_ended || status.elapsed_seconds >= ESTIMATE_AFTER_SECONDS) &&
-        !atomic_exchange(&job->spec.crew->has_told_time, true))
+        !atomic_exchange(&job->sweep->crew->has_told_time, true))
         tell(job, NOTICE_INFO, "at this speed the %s takes about %s",
-             job->spec.folder->ledger.is_search ? "search" : "sweep",
+             job->sweep->folder->ledger.is_search ? "search" : "sweep",
              format_duration(seconds).text);
 }
 
 static bool is_dropped_meanwhile(Job *job) {
     Error unused;
-    bool is_read = folder_read_ledger(&job->seen, job->spec.folder, &unused);
+    bool is_read = folder_read_ledger(&job->seen, job->sweep->folder, &unused);
     int index = is_read ? ledger_find(&job->seen, job->trial.name) : -1;
     return index >= 0 && job->seen.trials[index].is_dropped;
 }
 
 static void pass_on(Job *job, bool looks) {
-    Crew *crew = job->spec.crew;
+    Crew *crew = job->sweep->crew;
     Requests *own = monitor_requests(job->monitor);
     if (requests_has(&crew->requests, REQUEST_STOP) || (looks && is_dropped_meanwhile(job)))
         requests_post(own, REQUEST_STOP);
@@ -82,7 +83,7 @@ static void *keep_watch(void *context) {
     Job *job = context;
     double looked_at = clock_seconds();
     for (bool is_over = false; !is_over; clock_sleep(TICK_SECONDS)) {
-        if (job->spec.parent && getppid() != job->spec.parent)
+        if (job->sweep->parent && getppid() != job->sweep->parent)
             kill(getpid(), SIGKILL);
         bool looks = clock_seconds() - looked_at >= LOOK_SECONDS;
         looked_at = looks ? clock_seconds() : looked_at;
@@ -117,7 +118,7 @@ static bool is_first_to_need_data(const Folder *folder, const Task *task) {
 
 /* A trainer that is not a job of the sweep, or one that is just ending, may hold a run too. */
 static bool take_task(Job *job, const Task *task) {
-    const Folder *folder = job->spec.folder;
+    const Folder *folder = job->sweep->folder;
     const Trial *trial = &folder->ledger.trials[task->trial];
     pid_t holder;
     job->run = ledger_run_name(&folder->ledger, trial, task->run);
@@ -150,7 +151,7 @@ bool job_read_settings(Settings *settings, const Folder *folder, const char *run
  * keeps its own stack. */
 static bool take_settings_of(Job *job, const char *run, Error *error) {
     Settings stored;
-    if (!job_read_settings(&stored, job->spec.folder, run, error))
+    if (!job_read_settings(&stored, job->sweep->folder, run, error))
         return false;
     for (OptionId id = 0; id < OPTION_COUNT; id++)
         if (OPTIONS[id].resume != RESUME_INVOCATION && OPTIONS[id].group != GROUP_RECORDS &&
@@ -162,12 +163,12 @@ static bool take_settings_of(Job *job, const char *run, Error *error) {
 }
 
 static bool choose_settings(Job *job, Error *error) {
-    const Folder *folder = job->spec.folder;
+    const Folder *folder = job->sweep->folder;
     const Ledger *ledger = &folder->ledger;
     Settings *flags = &job->flags;
     bool is_new = !folder_has_begun(folder, job->run.text);
     if (ledger->is_search && job->task.trial == 0) {
-        *flags = is_new ? ledger->flags : *job->spec.command;
+        *flags = is_new ? ledger->flags : job->sweep->command;
         flags->skip_restore = false;
         if (is_new)
             search_keep_undecided(flags);
@@ -192,14 +193,14 @@ static bool choose_settings(Job *job, Error *error) {
 }
 
 static bool choose_flags(Job *job, Error *error) {
-    const Settings *command = job->spec.command;
+    const Settings *command = &job->sweep->command;
     Settings *flags = &job->flags;
     if (!choose_settings(job, error))
         return false;
-    memcpy(flags->run_dir, run_path(job->spec.folder->path, job->run.text).text, PATH_SIZE);
+    memcpy(flags->run_dir, run_path(job->sweep->folder->path, job->run.text).text, PATH_SIZE);
     /* A run warns of a flag that has no effect, but not of a stored setting. */
     for (OptionId id = 0; id < OPTION_COUNT; id++)
-        if (settings_is_given(flags, id) && job->spec.command->origins[id] == ORIGIN_FLAG)
+        if (settings_is_given(flags, id) && job->sweep->command.origins[id] == ORIGIN_FLAG)
             flags->origins[id] = ORIGIN_FLAG;
     if (settings_is_given(command, OPTION_gradient_accumulation_steps))
         option_copy(flags, command, OPTION_gradient_accumulation_steps);
@@ -208,7 +209,7 @@ static bool choose_flags(Job *job, Error *error) {
         flags->threads =
             MAX((command->threads ? command->threads : machine_cores()) / command->jobs, 1);
     /* Each start must make a step, so that slices of any length add up. */
-    double minutes = (job->spec.deadline - clock_seconds()) / 60;
+    double minutes = (job->sweep->deadline - clock_seconds()) / 60;
     flags->max_minutes = isfinite(minutes) ? fmax(minutes, 1e-9) : 0;
     flags->origins[OPTION_run_dir] = flags->origins[OPTION_threads] =
         flags->origins[OPTION_max_minutes] = ORIGIN_FLAG;
@@ -229,9 +230,9 @@ static void repeat_warnings(Job *job) {
 
 /* A run that blows up is no failure of the sweep, unless it is the supernet. */
 static bool train(Job *job, Error *error) {
-    const Ledger *ledger = &job->spec.folder->ledger;
+    const Ledger *ledger = &job->sweep->folder->ledger;
     bool is_supernet = ledger->is_search && job->task.trial == 0;
-    RunPath sibling = run_path(job->spec.folder->path, job->sibling.text);
+    RunPath sibling = run_path(job->sweep->folder->path, job->sibling.text);
     Monitor *monitor = monitor_create(error);
     Reporter *reporter = monitor ? reporter_create(monitor, STDOUT_FILENO, false, error) : NULL;
     if (!reporter || !choose_flags(job, error)) {
@@ -384,7 +385,7 @@ static bool note_score(Job *job, Ledger *ledger, Trial *trial, Error *error) {
 }
 
 static bool note_outcome(Job *job, Error *error) {
-    Folder *folder = job->spec.folder;
+    Folder *folder = job->sweep->folder;
     Ledger *ledger = &folder->ledger;
     Ending ending = job->outcome.ending;
     int index = ledger_find(ledger, job->trial.name), count = ledger->count;
@@ -411,7 +412,7 @@ static bool note_outcome(Job *job, Error *error) {
 }
 
 static bool work(Job *job, Error *error) {
-    Folder *folder = job->spec.folder;
+    Folder *folder = job->sweep->folder;
     const Schedule *schedule = &folder->schedule;
     bool ok = true;
     do {
@@ -430,18 +431,18 @@ static bool work(Job *job, Error *error) {
         run_outcome_free(&job->outcome);
         folder_release(folder, job->run.text);
         folder_end_change(folder);
-    } while (ok && !requests_has(&job->spec.crew->requests, REQUEST_STOP) &&
-             clock_seconds() < job->spec.deadline);
+    } while (ok && !requests_has(&job->sweep->crew->requests, REQUEST_STOP) &&
+             clock_seconds() < job->sweep->deadline);
     return ok;
 }
 
-void job_run(const JobSpec *spec) {
+void job_run(const Sweep *sweep) {
     Error error;
     pthread_t watcher;
     Job *job = calloc(1, sizeof *job);
     bool ok = job || error_out_of_memory(&error, "the sweep");
     if (job) {
-        job->spec = *spec;
+        job->sweep = sweep;
         job->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
         int cause = thread_start(&watcher, keep_watch, job);
         ok = cause
@@ -455,8 +456,8 @@ void job_run(const JobSpec *spec) {
         buffer_free(&job->told);
         free(job);
     }
-    if (!ok && !atomic_exchange(&spec->crew->has_failed, true))
-        spec->crew->error = error;
+    if (!ok && !atomic_exchange(&sweep->crew->has_failed, true))
+        sweep->crew->error = error;
     if (!ok)
-        requests_post(&spec->crew->requests, REQUEST_STOP);
+        requests_post(&sweep->crew->requests, REQUEST_STOP);
 }

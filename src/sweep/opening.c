@@ -225,6 +225,19 @@ static bool start_afresh(Opening *opening, Error *error) {
     return !opening->is_search || search_start(ledger, folder->path, error);
 }
 
+/* Whether it has the values of another ledger's trial, whose name may differ with the lists. */
+static bool has_trial(const Ledger *ledger, const Ledger *other, const Trial *trial) {
+    for (const Trial *own = ledger->trials; own < ledger->trials + ledger->count; own++) {
+        int axis = 0;
+        while (axis < ledger->axis_count &&
+               strcmp(ledger_value(ledger, own, axis), ledger_value(other, trial, axis)) == 0)
+            axis++;
+        if (axis == ledger->axis_count)
+            return true;
+    }
+    return false;
+}
+
 /* Trials that the lists no longer have go, unless they have been trained. */
 static bool merge_trials(Folder *folder, const Ledger *wanted, Error *error) {
     Ledger *ledger = &folder->ledger;
@@ -232,9 +245,9 @@ static bool merge_trials(Folder *folder, const Ledger *wanted, Error *error) {
         const char *values[MAX_AXES];
         for (int axis = 0; axis < wanted->axis_count; axis++)
             values[axis] = ledger_value(wanted, trial, axis);
-        if (ledger_find(ledger, trial->name) >= 0)
+        if (has_trial(ledger, wanted, trial))
             continue;
-        Trial *entered = ledger_enter(ledger, trial->name, values);
+        Trial *entered = grid_enter(ledger, trial->name, values);
         if (!entered)
             return error_usage(error,
                                "a sweep holds up to %d trials, with %d values of a setting. Start "
@@ -245,8 +258,7 @@ static bool merge_trials(Folder *folder, const Ledger *wanted, Error *error) {
     }
     int kept = 0;
     for (const Trial *trial = ledger->trials; trial < ledger->trials + ledger->count; trial++)
-        if (trial_has_results(trial) || trial->has_blown_up ||
-            ledger_find(wanted, trial->name) >= 0)
+        if (trial_has_results(trial) || trial->has_blown_up || has_trial(wanted, ledger, trial))
             ledger->trials[kept++] = *trial;
         else if (!folder_clear_trial(folder, trial, error))
             return false;
@@ -312,8 +324,10 @@ static bool open_folder(Opening *opening, Error *error) {
     const Settings *command = opening->command;
     char named[PATH_SIZE], path[PATH_SIZE];
     bool is_named = command->run_dir[0] || command->model_name[0];
+    bool tries_texts = !is_named && !command->text[0] && strstr(command->try, "text=");
     if (!check_flags(opening, error) || !run_folder_of_flags(named, command, error) ||
-        !path_format(path, error, is_named ? "%s" : "%s-%s", named, opening->kind))
+        !path_format(path, error, is_named ? "%s" : "%s-%s",
+                     tries_texts ? RUNS_FOLDER "/texts" : named, opening->kind))
         return false;
     Folder *folder = opening->folder = folder_open(path, error);
     if (!folder || !check_folder(opening, error) || !folder_read(folder, error))

@@ -3,6 +3,7 @@
 #define PARXL_SWEEP_PARTS_H
 
 #include "folder.h"
+#include "parxl/sweep/sweep.h"
 #include "parxl/train/run.h"
 
 #include <sys/types.h>
@@ -13,6 +14,8 @@
  * lists or a sample of them. Without lists it makes some. Each combination is checked, as far as
  * that can be done without the data. */
 bool grid_fill(Ledger *ledger, Error *error);
+/* Adds a trial with new values. If its name is taken, a checksum of them tells the two apart. */
+Trial *grid_enter(Ledger *ledger, const char *name, const char *const *values);
 /* Fails if a model that the trial starts or learns from is no longer as it was. */
 bool grid_check_models(const Ledger *ledger, const Trial *trial, Error *error);
 
@@ -51,16 +54,19 @@ typedef struct {
     Error error;               /* of the first that failed */
 } Crew;
 
-typedef struct {
+struct Sweep {
+    Settings command; /* with absolute paths */
     Folder *folder;
-    const Settings *command;
     Crew *crew;
     double deadline; /* as clock_seconds(), or INFINITY */
-    pid_t parent;    /* the job ends with it; 0 for none */
-} JobSpec;
+    pid_t parent;    /* the jobs end with it; 0 if this process is the one job */
+    int job_count;   /* that are still at work */
+    pid_t jobs[MAX_JOBS];
+    int lost_status; /* as waitpid() gave it for a job that did not end in order; else 0 */
+};
 
 /* Until the sweep is over or is stopped. A failure stops the crew, and is left with it. */
-void job_run(const JobSpec *spec);
+void job_run(const Sweep *sweep);
 
 /* Sets up each wanted run beside the folder's own and removes it again, so that a mistake shows
  * before --skip_restore removes anything. Not for a pipe, which can be read only once. */
@@ -73,19 +79,10 @@ RunName job_find_data(const Folder *folder, const Trial *trial);
 /* The settings that a run has stored. */
 bool job_read_settings(Settings *settings, const Folder *folder, const char *run, Error *error);
 
-/* viewer.c: the dashboard of a sweep, fed from its folder */
+/* sweep.c */
 
-/* With no crew it only watches. */
-typedef struct {
-    Folder *folder;
-    Crew *crew;
-    bool (*is_over)(void *context);
-    void *context;
-    bool ascii;
-} ViewerSpec;
-
-/* With `frame`, appends one frame as text instead. */
-bool viewer_show(const ViewerSpec *spec, Buffer *frame, Error *error);
+/* Whether all jobs have ended. It does not wait. */
+bool sweep_is_over(Sweep *sweep);
 
 /* verdict.c: how a sweep ended, in words and in a picture. All of these need a winner */
 

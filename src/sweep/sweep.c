@@ -17,16 +17,6 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-struct Sweep {
-    Settings command; /* with absolute paths */
-    Folder *folder;
-    Crew *crew;
-    double deadline;
-    int job_count; /* that are still at work */
-    pid_t jobs[MAX_JOBS];
-    int lost_status; /* as waitpid() gave it for a job that did not end in order; else 0 */
-};
-
 static Crew *map_crew(Error *error) {
     FILE *file = system_nameless_file();
     void *memory =
@@ -88,22 +78,21 @@ static void announce(const Sweep *sweep) {
 /* Processes, and not threads: a run holds its folder by a POSIX lock, and may be ended by a signal.
  */
 void sweep_start(Sweep *sweep, bool is_headless) {
-    JobSpec spec = {sweep->folder, &sweep->command, sweep->crew, sweep->deadline, .parent = 0};
     sweep->crew->is_headless = is_headless;
     sweep->crew->phase = PHASE_TRAINING;
     if (sweep->folder->schedule.task_count == 0)
         return;
     announce(sweep);
     if (ranks_count() > 1) {
-        job_run(&spec);
+        job_run(sweep);
         return;
     }
-    spec.parent = getpid();
+    sweep->parent = getpid();
     signal(SIGCHLD, SIG_DFL);
     while (sweep->job_count < sweep->command.jobs) {
         pid_t job = fork();
         if (job == 0) {
-            job_run(&spec);
+            job_run(sweep);
             _exit(0);
         }
         if (job < 0 && !atomic_exchange(&sweep->crew->has_failed, true))
@@ -128,17 +117,9 @@ static void reap(Sweep *sweep, int options) {
     }
 }
 
-static bool is_over(void *context) {
-    Sweep *sweep = context;
+bool sweep_is_over(Sweep *sweep) {
     reap(sweep, WNOHANG);
     return sweep->job_count == 0;
-}
-
-bool sweep_show(Sweep *sweep, Error *error) {
-    ViewerSpec spec = {sweep->folder, sweep->crew, is_over, sweep, sweep->command.ascii};
-    bool ok = is_over(sweep) || viewer_show(&spec, NULL, error);
-    sweep->crew->is_headless = true;
-    return ok;
 }
 
 /* Only a file that checks is copied. A sound copy of this winner stays: if the two differ, its run
@@ -222,12 +203,4 @@ void sweep_result_free(SweepResult *result) {
     buffer_free(&result->table);
     buffer_free(&result->verdict);
     buffer_free(&result->warnings);
-}
-
-bool sweep_watch(const char *path, Buffer *frame, bool ascii, Error *error) {
-    Folder *folder = folder_open(path, error);
-    bool ok = folder && folder_read(folder, error) &&
-              viewer_show(&(ViewerSpec){folder, .ascii = ascii}, frame, error);
-    folder_free(folder);
-    return ok;
 }

@@ -2,22 +2,21 @@
 
 #include "parxl/base/memory.h"
 #include "parxl/plot/plots.h"
+#include "parxl/status/log_line.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { TABLE_ROWS = 20, SCORE_WIDTH = 27 };
+enum { TABLE_ROWS = 20 };
 
 ShownValue verdict_value(const Tried *axis, int place) {
     ShownValue shown;
     const char *value = axis->values[place];
-    size_t folder = OPTIONS[axis->id].type == TYPE_PATH ? (size_t)(path_name(value) - value) : 0;
+    size_t folder = OPTIONS[axis->id].type == TYPE_PATH ? strlen(value) : 0;
     for (int other = 0; other < axis->count; other++)
-        while (folder > 0 &&
-               (value[folder - 1] != '/' || strncmp(value, axis->values[other], folder) != 0))
-            folder--;
+        folder = run_shared_folder(value, axis->values[other], folder);
     view_copy_text(shown.text, sizeof shown.text, value + folder, UTF8_ONE_LINE);
     return shown;
 }
@@ -43,36 +42,28 @@ static void append_score(Buffer *text, const Ledger *ledger, const Standing *sta
 }
 
 void verdict_table(Buffer *text, const Ledger *ledger, const Schedule *schedule) {
-    int widths[MAX_AXES], count = ledger->count - ledger->is_search;
+    int count = ledger->count - ledger->is_search;
     bool has_dear_one = false;
-    buffer_printf(text, "  ");
-    for (int axis = 0; axis < ledger->axis_count; axis++) {
-        const char *heading = ledger->is_search ? "Stack" : OPTIONS[ledger->axes[axis].id].name;
-        widths[axis] = (int)strlen(heading);
-        for (int place = 0; place < ledger->axes[axis].count; place++)
-            widths[axis] =
-                MAX(widths[axis], (int)strlen(verdict_value(&ledger->axes[axis], place).text));
-        buffer_printf(text, "%-*s  ", widths[axis], heading);
-    }
-    buffer_printf(text, ledger->is_search ? "Cost  Validation %-16sFrom\n" : "Validation %s\n",
-                  measure_name(ledger->measure));
+    Buffer cells = {0};
+    buffer_printf(&cells, ledger->is_search ? "  Stack\tCost\t" : "  ");
+    for (int axis = 0; !ledger->is_search && axis < ledger->axis_count; axis++)
+        buffer_printf(&cells, "%s\t", OPTIONS[ledger->axes[axis].id].name);
+    buffer_printf(&cells, "Validation %s\t%s\n", measure_name(ledger->measure),
+                  ledger->is_search ? "From\t" : "");
     for (const int *index = schedule->order; index < schedule->order + MIN(count, TABLE_ROWS);
          index++) {
         const Trial *trial = &ledger->trials[*index];
-        buffer_printf(text, "%c ", *index == schedule->winner ? '*' : ' ');
+        buffer_printf(&cells, "%c ", *index == schedule->winner ? '*' : ' ');
         for (int axis = 0; axis < ledger->axis_count; axis++)
-            buffer_printf(text, "%-*s  ", widths[axis],
+            buffer_printf(&cells, "%s\t",
                           verdict_value(&ledger->axes[axis], trial->places[axis]).text);
         if (ledger->is_search)
-            buffer_printf(text, "%4.2f%c ", trial->cost, trial->is_over_target ? '!' : ' ');
-        size_t start = text->size;
-        append_score(text, ledger, &schedule->standings[*index]);
-        if (ledger->is_search)
-            buffer_printf(text, "%*s%s", MAX(2, SCORE_WIDTH - (int)(text->size - start)), "",
-                          trial->from);
-        buffer_printf(text, "\n");
+            buffer_printf(&cells, "%.2f%s\t", trial->cost, trial->is_over_target ? "!" : "");
+        append_score(&cells, ledger, &schedule->standings[*index]);
+        buffer_printf(&cells, ledger->is_search ? "\t%s\t\n" : "\t\n", trial->from);
         has_dear_one |= trial->is_over_target;
     }
+    line_add_table(text, &cells);
     if (count > TABLE_ROWS)
         buffer_printf(text, "  and %d more, which parxl watch lists\n", count - TABLE_ROWS);
     if (has_dear_one)

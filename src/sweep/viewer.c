@@ -1,3 +1,4 @@
+/* The dashboard of a sweep, fed from its folder. */
 #include "parts.h"
 
 #include "parxl/base/clock.h"
@@ -17,7 +18,8 @@ enum { CURVES = 6 };
 static const double READ_SECONDS = 0.25;
 
 typedef struct {
-    ViewerSpec spec;
+    Folder *folder;
+    Sweep *sweep; /* NULL if it only watches */
     Board board;
     double read_at;
     char row_names[MAX_TRIALS][TRIAL_NAME_SIZE]; /* as they were last shown */
@@ -31,7 +33,7 @@ typedef struct {
 } Viewer;
 
 static void steer(Viewer *viewer, Scene *scene) {
-    Folder *folder = viewer->spec.folder;
+    Folder *folder = viewer->folder;
     bool drops = viewer->board.steer == STEER_DROP;
     Error error;
     bool ok = folder_begin_change(folder, &error);
@@ -51,7 +53,7 @@ static void steer(Viewer *viewer, Scene *scene) {
         folder_log(folder, false, NOTICE_INFO, "%s: %s on request", trial->name,
                    drops ? "dropped" : "kept");
         scene_answer(scene, "%s%s", drops ? "dropped; k brings it back" : "kept to the end",
-                     viewer->spec.crew || !folder_is_ours_alone(folder)
+                     viewer->sweep || !folder_is_ours_alone(folder)
                          ? ""
                          : "; the sweep's command acts on that");
     } else if (!ok) {
@@ -61,7 +63,7 @@ static void steer(Viewer *viewer, Scene *scene) {
 }
 
 static void read_folder(Viewer *viewer, Scene *scene) {
-    Folder *folder = viewer->spec.folder;
+    Folder *folder = viewer->folder;
     const Ledger *ledger = &folder->ledger;
     Error error;
     if (!folder_read(folder, &error))
@@ -84,8 +86,8 @@ static void read_folder(Viewer *viewer, Scene *scene) {
 
 static void fill_row(BoardRow *row, const Viewer *viewer, int index) {
     static const Tone TONES[] = {TONE_QUIET, TONE_DONE, TONE_QUIET, TONE_QUIET, TONE_BAD};
-    const Ledger *ledger = &viewer->spec.folder->ledger;
-    const Schedule *schedule = &viewer->spec.folder->schedule;
+    const Ledger *ledger = &viewer->folder->ledger;
+    const Schedule *schedule = &viewer->folder->schedule;
     const Trial *trial = &ledger->trials[index];
     const Standing *standing = &schedule->standings[index];
     bool is_supernet = ledger_is_supernet(ledger, trial);
@@ -114,10 +116,10 @@ static void fill_row(BoardRow *row, const Viewer *viewer, int index) {
 
 static void describe(Viewer *viewer) {
     static const char *const SCORE_NAMES[MEASURE_COUNT] = {"ppl", "loss", "bits", "errors"};
-    const Folder *folder = viewer->spec.folder;
+    const Folder *folder = viewer->folder;
     const Ledger *ledger = &folder->ledger;
     const Schedule *schedule = &folder->schedule;
-    const Crew *crew = viewer->spec.crew;
+    const Crew *crew = viewer->sweep ? viewer->sweep->crew : NULL;
     Board *board = &viewer->board;
     board->score_name = SCORE_NAMES[ledger->measure];
     board->columns = ledger->count ? ledger->axis_count + ledger->is_search : 0;
@@ -149,7 +151,7 @@ static void describe(Viewer *viewer) {
 
 /* The selected row, those that are being trained, and then the best that have begun. */
 static int choose_rows(int rows[CURVES], const Viewer *viewer) {
-    const Folder *folder = viewer->spec.folder;
+    const Folder *folder = viewer->folder;
     const Board *board = &viewer->board;
     int count = 0;
     rows[count++] = board->selected;
@@ -166,7 +168,7 @@ static int choose_rows(int rows[CURVES], const Viewer *viewer) {
 
 /* In an empty list, the folder itself. */
 static RunPath find_run(const Viewer *viewer, int row) {
-    const Folder *folder = viewer->spec.folder;
+    const Folder *folder = viewer->folder;
     int index = folder->schedule.order[row];
     RunName run = ledger_run_name(&folder->ledger, &folder->ledger.trials[index],
                                   MAX(viewer->busy_runs[index], 0));
@@ -213,7 +215,7 @@ static bool follow_runs(Viewer *viewer, Scene *scene) {
 
 static bool refresh(void *context, Scene *scene) {
     Viewer *viewer = context;
-    const Folder *folder = viewer->spec.folder;
+    const Folder *folder = viewer->folder;
     const Ledger *ledger = &folder->ledger;
     Board *board = &viewer->board;
     if (board->has_moved || board->steer)
@@ -248,15 +250,15 @@ static void pause_all(const Viewer *viewer, Scene *scene) {
     scene_answer(scene, viewer->busy_count ? "asked all runs to pause, or to go on"
                                            : "nothing is training");
     for (int row = 0; row < viewer->board.count; row++)
-        if (viewer->busy_runs[viewer->spec.folder->schedule.order[row]] >= 0 &&
+        if (viewer->busy_runs[viewer->folder->schedule.order[row]] >= 0 &&
             !request_file_add(find_run(viewer, row).text, REQUEST_PAUSE, "", &error))
             scene_answer(scene, "%s", error.message);
 }
 
 static bool pass_on(void *context, Scene *scene, Request request) {
     Viewer *viewer = context;
-    if (request == REQUEST_STOP && viewer->spec.crew) {
-        requests_post(&viewer->spec.crew->requests, REQUEST_STOP);
+    if (request == REQUEST_STOP && viewer->sweep) {
+        requests_post(sweep_requests(viewer->sweep), REQUEST_STOP);
         scene_answer_request(scene, request);
     } else if (request != REQUEST_STOP) {
         viewer->read_at = -INFINITY;
@@ -266,27 +268,40 @@ static bool pass_on(void *context, Scene *scene, Request request) {
         else
             scene_pass_request(scene, viewer->slots[scene->selected].folder, request);
     }
-    return request != REQUEST_STOP || viewer->spec.crew;
+    return request != REQUEST_STOP || viewer->sweep;
 }
 
 static bool is_over(void *context) {
-    const ViewerSpec *spec = &((Viewer *)context)->spec;
-    return spec->crew && spec->is_over(spec->context);
+    Sweep *sweep = ((Viewer *)context)->sweep;
+    return sweep && sweep_is_over(sweep);
 }
 
-bool viewer_show(const ViewerSpec *spec, Buffer *frame, Error *error) {
+static bool show(Folder *folder, Sweep *sweep, Buffer *frame, bool ascii, Error *error) {
     Viewer *viewer = calloc(1, sizeof *viewer);
     if (!viewer)
         return error_out_of_memory(error, "the dashboard");
-    viewer->spec = *spec;
+    viewer->folder = folder;
+    viewer->sweep = sweep;
     viewer->run_seconds = NAN;
     viewer->read_at = -INFINITY;
-    view_copy_text(viewer->board.name, STATUS_NAME_SIZE, path_name(spec->folder->path),
-                   UTF8_ONE_LINE);
-    Scene scene = scene_default(spec->crew ? SCENE_TRAINING : SCENE_WATCHING);
+    view_copy_text(viewer->board.name, STATUS_NAME_SIZE, path_name(folder->path), UTF8_ONE_LINE);
+    Scene scene = scene_default(sweep ? SCENE_TRAINING : SCENE_WATCHING);
     scene.board = &viewer->board;
-    bool ok = dashboard_show(&scene, &(Feed){refresh, pass_on, is_over, viewer}, frame, spec->ascii,
-                             error);
+    bool ok =
+        dashboard_show(&scene, &(Feed){refresh, pass_on, is_over, viewer}, frame, ascii, error);
     free(viewer);
+    return ok;
+}
+
+bool sweep_show(Sweep *sweep, Error *error) {
+    bool ok = sweep_is_over(sweep) || show(sweep->folder, sweep, NULL, sweep->command.ascii, error);
+    sweep->crew->is_headless = true;
+    return ok;
+}
+
+bool sweep_watch(const char *path, Buffer *frame, bool ascii, Error *error) {
+    Folder *folder = folder_open(path, error);
+    bool ok = folder && folder_read(folder, error) && show(folder, NULL, frame, ascii, error);
+    folder_free(folder);
     return ok;
 }

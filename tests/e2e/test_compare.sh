@@ -89,6 +89,22 @@ test_names_stay_text_and_costs_have_one_measure() {
         .f.multiply_adds == 2 * 16 * 32'
 }
 
+test_texts_differ_by_their_paths_whatever_state_a_run_is_in() {
+    mkdir a b
+    make_text a/book.txt 4000 1
+    make_text b/book.txt 4000 2
+    make_text valid.txt 600 3
+    local train=("$PARXL" train "${TINY[@]}" --total_steps=12 --architecture=sf --valid_file=valid.txt)
+    expect 0 "${train[@]}" a/book.txt --run_dir=first
+    expect 0 "${train[@]}" a/book.txt --run_dir=stopped --stop_at_step=2
+    expect 0 "${train[@]}" b/book.txt --run_dir=second --seed=1
+    expect 0 "$PARXL" compare first stopped --json
+    assert_json stdout 'map(.settings) == [{}, {}]'
+    expect 0 "$PARXL" compare first second
+    assert_matches stdout '^first +a/book.txt '
+    assert_matches stdout '^second +b/book.txt '
+}
+
 test_a_new_best_model_outdates_the_test_score() {
     make_text test.txt 600 3
     train runs/ended --test_file=test.txt --log_frequency=6

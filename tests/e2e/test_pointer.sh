@@ -45,7 +45,13 @@ test_the_saved_model_scores_as_it_validated_and_learned_the_same_without_a_point
     assert_near stdout .perplexity "$(jq .perplexity_without_pointer logged.json)"
     assert_json stdout 'has("perplexity_without_pointer") | not'
 
+    expect 0 "$PARXL" inspect run
+    assert_matches stdout '^Pointer +On, over the last 30 tokens'
+
     train_stories --run_dir=plain --pointer_len=0
+    assert_matches stdout '^  Pointer +Off, since --pointer_len is 0'
+    expect 0 "$PARXL" inspect plain
+    assert_matches stdout '^Pointer +Off, since --pointer_len is 0'
     assert_equal "$(tensor_of run/model.safetensors embed.weight)" \
         "$(tensor_of plain/model.safetensors embed.weight)"
     for command in "eval plain valid.txt" "eval plain valid.txt --per_line" "generate plain"; do
@@ -129,7 +135,7 @@ test_a_pointer_with_nothing_to_point_at_costs_nothing() {
     done
     assert_contains run-tiny.txt/training.log 'Off, since it did not help'
     expect 0 "$PARXL" inspect run-tiny.txt
-    assert_contains stdout '30 tokens, but off'
+    assert_matches stdout '^Pointer +Off, since it did not help'
 }
 
 run_tests "$@"

@@ -213,6 +213,23 @@ test_a_changed_parent_or_text_is_refused() {
     refute "${sweep[@]}"
 }
 
+test_texts_name_their_trials() {
+    mkdir a b c
+    make_text a/book.txt 4000 1
+    make_text b/book.txt 4000 2
+    make_text c/book.txt 4000 3
+    make_text 'my café.txt' 4000 4
+    make_text valid.txt 3000 5
+    local sweep=("$PARXL" sweep "${SHARED[@]:1}" --total_steps=8 --seeds=1 --valid_file=valid.txt)
+    local ledger=runs/texts-sweep/sweep.json
+    expect 0 "${sweep[@]}" --try 'text=a/book.txt,my café.txt'
+    assert_json $ledger '[.trials[].name] == ["text=book.txt", "text=my_café.txt"]'
+    expect 0 "${sweep[@]}" --try text=a/book.txt,b/book.txt
+    assert_json $ledger '[.trials[2:][].name] == ["text=b_book.txt"]'
+    expect 0 "${sweep[@]}" --try text=c/book.txt
+    assert_json $ledger '.trials[3] | (.name | test("^text=book.txt-")) and (.heats | length) > 0'
+}
+
 test_jobs_end_with_their_command() {
     make_text text.txt
     SWEEP+=(--total_steps=100000000 --jobs=2 --run_dir=s)

@@ -22,15 +22,14 @@ static bool load(Buffer *content, const char *path, size_t limit, Error *error) 
     return true;
 }
 
-static void parse_as(CommandId command, const char *const *arguments) {
+static void parse_as(const Command *command, const char *const *arguments) {
     static CommandLine line;
     static Settings settings;
     const ArgumentContext context = {load, NULL};
     Error error;
     bool ok = flags_parse(&line, command, arguments, &context, &error);
     if (ok && line.action == ACTION_RUN) {
-        assert(line.word_count >= COMMANDS[command].min_words &&
-               line.word_count <= COMMANDS[command].max_words);
+        assert(line.word_count <= 2 || strstr(command->words, "..."));
         ok = settings_preset(&settings, settings_choose_preset(&line.flags), &error);
         assert(ok);
         settings_overlay(&settings, &line.flags);
@@ -54,8 +53,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         if (rest)
             *rest++ = '\0';
     }
-    parse_as(COMMAND_TRAIN, arguments);
-    parse_as(size % COMMAND_COUNT, arguments);
+    parse_as(command_find("train"), arguments);
+    parse_as(&COMMANDS[size % COMMAND_COUNT], arguments);
     buffer_free(&words);
     buffer_free(&input);
     return 0;

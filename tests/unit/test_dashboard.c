@@ -293,6 +293,10 @@ static void health_and_a_chosen_stack_are_named(void **state) {
     assert_shows("measured best - s s");
     assert_shows("ppl 3.30, cost 70%");
     assert_hides("most likely");
+    /* The first block settles on attention, so that choice can no longer be made. */
+    memcpy(status->mixture[0], (float[BRANCH_COUNT]){1}, sizeof status->mixture[0]);
+    assert_shows("most likely s f -");
+    assert_hides("cost 70%");
 }
 
 static void a_scrolled_log_keeps_its_place(void **state) {

@@ -20,14 +20,14 @@ static void count_warning(void *context, NoticeLevel level, const char *message)
     warnings += level == NOTICE_WARNING;
 }
 
-static bool parse_all(CommandId command, const char *const *arguments) {
+static bool parse_all(const char *command, const char *const *arguments) {
     static const Progress progress = {.notice = count_warning};
     static const ArgumentContext context = {load, &progress};
     flags_free(&line);
-    return flags_parse(&line, command, arguments, &context, &error);
+    return flags_parse(&line, command_find(command), arguments, &context, &error);
 }
 
-#define parse(command, ...) parse_all(COMMAND_##command, (const char *[]){__VA_ARGS__, NULL})
+#define parse(command, ...) parse_all(#command, (const char *[]){__VA_ARGS__, NULL})
 #define accept(command, ...) assert_ok(parse(command, __VA_ARGS__), error)
 #define refuse(part, command, ...) check_refusal(parse(command, __VA_ARGS__), part)
 
@@ -39,7 +39,7 @@ static void check_refusal(bool ok, const char *part) {
 
 static void every_form_of_a_flag_works(void **state) {
     (void)state;
-    accept(TRAIN, "--d_model=8", "a.txt", "--d_ffn", "9", "-seq_len=10", "-mem-len", "11",
+    accept(train, "--d_model=8", "a.txt", "--d_ffn", "9", "-seq_len=10", "-mem-len", "11",
            "--model_name", "--odd", "--run_dir=a=b", "--seed=1", "--seed=2", "--teacher=");
     assert_true(flags->d_model == 8 && flags->d_ffn == 9 && flags->seq_len == 10 &&
                 flags->mem_len == 11 && flags->seed == 2);
@@ -49,16 +49,16 @@ static void every_form_of_a_flag_works(void **state) {
     assert_true(settings_is_given(flags, OPTION_text) &&
                 !settings_is_given(flags, OPTION_num_heads));
 
-    accept(EVAL, "--json", "-", "--", "--per_line");
+    accept(eval, "--json", "-", "--", "--per_line");
     assert_true(flags->json && !flags->per_line && line.word_count == 2);
     assert_string_equal(line.words[0], "-");
     assert_string_equal(line.words[1], "--per_line");
-    refuse("--seed needs a value", TRAIN, "--seed");
+    refuse("--seed needs a value", train, "--seed");
 }
 
 static void the_flags_of_berts_scripts_are_ours(void **state) {
     (void)state;
-    accept(TRAIN, "--learning-rate=0.5", "--num_train_steps=7", "--num_warmup_steps=3",
+    accept(train, "--learning-rate=0.5", "--num_train_steps=7", "--num_warmup_steps=3",
            "--train_batch_size=5", "--max_seq_length=64", "--input_files=a.tfrecord",
            "--do_lower_case=True", "--masked_lm_prob=0.25");
     assert_true(flags->max_lr == 0.5 && flags->total_steps == 7 && flags->warmup_steps == 3);
@@ -72,51 +72,51 @@ static void booleans_take_no_second_word(void **state) {
                                       "-noui",  "--ui=False", "--ui=f"};
     (void)state;
     for (size_t i = 0; i < COUNT_OF(OFF); i++) {
-        accept(TRAIN, OFF[i], "--lowercase", "a.txt");
+        accept(train, OFF[i], "--lowercase", "a.txt");
         assert_true(!flags->ui && flags->lowercase);
     }
-    refuse("Write --straight_through=false", TRAIN, "--straight_through", "False");
-    refuse("Write --ui=false", TRAIN, "--no-ui", "1");
-    refuse("takes no value", TRAIN, "--noui=true");
-    refuse("neither true nor false", TRAIN, "--ui=");
-    refuse("unknown flag --noseed", TRAIN, "--noseed");
+    refuse("Write --straight_through=false", train, "--straight_through", "False");
+    refuse("Write --ui=false", train, "--no-ui", "1");
+    refuse("takes no value", train, "--noui=true");
+    refuse("neither true nor false", train, "--ui=");
+    refuse("unknown flag --noseed", train, "--noseed");
 }
 
 static void lists_grow_with_each_use(void **state) {
     (void)state;
-    accept(TRAIN, "--cutoffs=2500", "--cutoffs", "250,9", "--proj_dims=8", "--proj_dims=64");
+    accept(train, "--cutoffs=2500", "--cutoffs", "250,9", "--proj_dims=8", "--proj_dims=64");
     assert_string_equal(option_text(flags, OPTION_cutoffs).text, "9,250,2500");
     assert_string_equal(option_text(flags, OPTION_proj_dims).text, "8,64");
-    accept(TRAIN, "--cutoffs=5", "--cutoffs=auto", "--cutoffs=7");
+    accept(train, "--cutoffs=5", "--cutoffs=auto", "--cutoffs=7");
     assert_string_equal(option_text(flags, OPTION_cutoffs).text, "7");
-    accept(TRAIN, "--cutoffs=5", "--cutoffs=none");
+    accept(train, "--cutoffs=5", "--cutoffs=none");
     assert_int_equal(flags->cutoffs.count, 0);
 }
 
 static void unknown_flags_get_a_suggestion_or_an_excuse(void **state) {
     (void)state;
-    refuse("Did you mean --d_model?", TRAIN, "--dmodel=8");
-    refuse("Did you mean --epochs?", TRAIN, "--epcohs", "8");
-    refuse("Did you mean --dropout_rate?", TRAIN, "--dropout=0");
-    refuse("Did you mean --max_lr?", TRAIN, "--lr=1");
-    refuse("Did you mean --total_steps?", TRAIN, "--steps=1");
-    refuse("Did you mean --tokens?", GENERATE, "m", "--max_tokens=1");
-    refuse("--helpfull lists the flags", TRAIN, "--zzzzzz");
-    refuse("--prompt is not a flag of train", TRAIN, "--prompt=a");
-    accept(TRAIN, "--gpu=1", "--noxla", "--undefok=xla, gpu", "--undefok", "json", "--json");
-    refuse("unknown flag --gp", TRAIN, "--gp=1", "--undefok=gpu");
+    refuse("Did you mean --d_model?", train, "--dmodel=8");
+    refuse("Did you mean --epochs?", train, "--epcohs", "8");
+    refuse("Did you mean --dropout_rate?", train, "--dropout=0");
+    refuse("Did you mean --max_lr?", train, "--lr=1");
+    refuse("Did you mean --total_steps?", train, "--steps=1");
+    refuse("Did you mean --tokens?", generate, "m", "--max_tokens=1");
+    refuse("--helpfull lists the flags", train, "--zzzzzz");
+    refuse("--prompt is not a flag of train", train, "--prompt=a");
+    accept(train, "--gpu=1", "--noxla", "--undefok=xla, gpu", "--undefok", "json", "--json");
+    refuse("unknown flag --gp", train, "--gp=1", "--undefok=gpu");
 }
 
 static void words_are_counted(void **state) {
     (void)state;
-    refuse("\"2500\" is one word too many", TRAIN, "a.txt", "--cutoffs", "250", "2500");
-    refuse("eval needs MODEL TEXT", EVAL, "model");
-    refuse("one word too many", BENCH, "a.txt");
-    refuse("empty name", TRAIN, "");
-    refuse("typographic dash", TRAIN, "\u2013seed=1");
-    accept(WATCH, "a", "b", "--once", "c");
+    refuse("\"2500\" is one word too many", train, "a.txt", "--cutoffs", "250", "2500");
+    refuse("eval needs MODEL TEXT", eval, "model");
+    refuse("one word too many", bench, "a.txt");
+    refuse("empty name", train, "");
+    refuse("typographic dash", train, "\u2013seed=1");
+    accept(watch, "a", "b", "--once", "c");
     assert_int_equal(line.word_count, 3);
-    accept(EVAL, "--unknown", "--help");
+    accept(eval, "--unknown", "--help");
     assert_int_equal(line.action, ACTION_HELP);
 }
 
@@ -125,7 +125,7 @@ static void flag_files_expand_in_place(void **state) {
     scratch_text("outer", "# note\n\n  --seed=2 \t\n// note\n--flagfile=inner\n--d_ffn\n7\na.txt");
     scratch_text("inner", "--d_model=8\n--run_dir=\"x\" # y\n--flagfile\nouter\n--seq_len=3\n");
     warnings = 0;
-    accept(TRAIN, "--seed=1", "--flagfile", "outer", "--seq_len=4");
+    accept(train, "--seed=1", "--flagfile", "outer", "--seq_len=4");
     assert_true(flags->seed == 2 && flags->d_model == 8 && flags->d_ffn == 7 &&
                 flags->seq_len == 4);
     assert_string_equal(flags->run_dir, "\"x\" # y");
@@ -133,13 +133,13 @@ static void flag_files_expand_in_place(void **state) {
     assert_int_equal(warnings, 1);
 
     scratch_text("empty", "");
-    accept(TRAIN, "--flagfile=empty");
+    accept(train, "--flagfile=empty");
     assert_int_equal(warnings, 2);
     scratch_text("bad", "\n--seed 3\n");
-    refuse("bad: line 2: --seed 3: a flag's name has no spaces", TRAIN, "--flagfile=bad");
+    refuse("bad: line 2: --seed 3: a flag's name has no spaces", train, "--flagfile=bad");
     scratch_text("bad", "--seed");
-    refuse("bad: line 1: --seed needs a value", TRAIN, "--flagfile=bad", "3");
-    refuse("--flagfile: cannot", TRAIN, "--flagfile=missing");
+    refuse("bad: line 1: --seed needs a value", train, "--flagfile=bad", "3");
+    refuse("--flagfile: cannot", train, "--flagfile=missing");
 }
 
 static void flag_files_are_limited(void **state) {
@@ -153,23 +153,23 @@ static void flag_files_are_limited(void **state) {
         snprintf(text, sizeof text, "--flagfile=tree%d\n--flagfile=tree%d", i - 1, i - 1);
         scratch_text(name, i ? text : "");
     }
-    accept(TRAIN, "--flagfile=chain15");
+    accept(train, "--flagfile=chain15");
     assert_int_equal(flags->seed, 5);
-    refuse("16 deep", TRAIN, "--flagfile=chain16");
-    accept(TRAIN, "--flagfile=tree7");
-    refuse("256 in all", TRAIN, "--flagfile=tree8");
+    refuse("16 deep", train, "--flagfile=chain16");
+    accept(train, "--flagfile=tree7");
+    refuse("256 in all", train, "--flagfile=tree8");
 }
 
 static void the_command_line_wins_over_the_config(void **state) {
     (void)state;
     scratch_text("c.json", "{\"seed\": 3, \"d_ffn\": 9, \"cutoffs\": [5], \"total_steps\": 7, "
                            "\"text\": \"old.txt\", \"ui\": false}");
-    accept(TRAIN, "--seed=4", "--cutoffs=6", "--config=c.json", "--epochs=2", "new.txt");
+    accept(train, "--seed=4", "--cutoffs=6", "--config=c.json", "--epochs=2", "new.txt");
     assert_true(flags->seed == 4 && flags->d_ffn == 9 && settings_is_given(flags, OPTION_d_ffn));
     assert_true(!flags->ui && !settings_is_given(flags, OPTION_total_steps));
     assert_string_equal(option_text(flags, OPTION_cutoffs).text, "6");
     assert_string_equal(flags->text, "new.txt");
-    refuse("--config: cannot", TRAIN, "--config=missing.json");
+    refuse("--config: cannot", train, "--config=missing.json");
 }
 
 int main(void) {

@@ -229,8 +229,7 @@ static void times_come_back_from_any_zone(void **state) {
         tzset();
         double time = 951696000.0 + i * 1999993.0;
         Buffer line = {0};
-        log_line_stamp(&line, time);
-        buffer_printf(&line, "event");
+        log_line_format(&line, time, NOTICE_INFO, "event", 5);
         events.total = 0;
         log_line_read(&events, line.data);
         assert_true(events.total == 1 && event_log_at(&events, 0)->time == time);

@@ -235,13 +235,22 @@ static void assert_labels(Scale scale, const char *expected) {
 static void ticks_are_round(void **state) {
     (void)state;
     assert_labels(scale_linear(3.52, 6.18), "3.5 4.0 4.5 5.0 5.5 6.0");
-    assert_labels(scale_linear(0, 1e-4), "0 0.2e-4 0.4e-4 0.6e-4 0.8e-4 1.0e-4");
-    assert_labels(scale_linear(0, 0), "-1.0 -0.5 0.0 0.5 1.0");
+    assert_labels(scale_linear(0, 1e-4), "0 2e-5 4e-5 6e-5 8e-5 1.0e-4");
+    assert_labels(scale_linear(0, 0), "0 0.2 0.4 0.6 0.8 1.0");
     assert_labels(scale_log(34, 480), "50 100 200 500");
-    assert_labels(scale_log(30, 33000), "100 1000 10000");
+    assert_labels(scale_log(30, 33000), "100 1k 10k");
     assert_labels(scale_steps(0, 3, 6), "0 1 2 3");
     assert_labels(scale_steps(0, 56540, 4), "0 20k 40k");
-    assert_labels(scale_steps(1200, 1200, 6), "1,200");
+    assert_labels(scale_steps(1200, 1200, 6), "1200 1201");
+    assert_labels(scale_seconds(0, 3000, 4), "0m 20m 40m");
+    assert_labels(scale_on_rows(2.1, 6.2, 11, false), "2 3 4 5 6");
+    assert_labels(scale_on_rows(30, 70, 11, true), "30 40 50 60 70");
+}
+
+static double value_of_label(const char *label) {
+    char *unit;
+    double value = strtod(label, &unit);
+    return *unit ? value * pow(1000, 1 + (double)strcspn("kMGT", unit)) : value;
 }
 
 static void every_label_says_where_its_tick_is(void **state) {
@@ -253,7 +262,7 @@ static void every_label_says_where_its_tick_is(void **state) {
         assert_true(scale.low < min && max < scale.high);
         assert_in_range(scale.tick_count, 2, 10);
         for (int tick = 0; tick < scale.tick_count; tick++)
-            assert_within(scale_position(&scale, strtod(scale.labels[tick].text, NULL)),
+            assert_within(scale_position(&scale, value_of_label(scale.labels[tick].text)),
                           scale_position(&scale, scale.ticks[tick]), 1e-4);
     }
 }

@@ -1,4 +1,4 @@
-/* The range of an axis, with round ticks. */
+/* The range of an axis, with round ticks: for the pictures and for the dashboard. */
 #ifndef PARXL_PLOT_SCALE_H
 #define PARXL_PLOT_SCALE_H
 
@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-enum { SCALE_TICKS = 16 };
+enum { SCALE_TICKS = 32 };
 
 typedef struct {
     double low, high; /* low < high */
@@ -20,14 +20,16 @@ typedef struct {
  * log scale over a narrow range comes out linear. */
 Scale scale_linear(double min, double max);
 Scale scale_log(double min, double max);
+/* The same for rows of text, from the middle of the first to that of the last. A linear one has its
+ * ticks exactly on rows. */
+Scale scale_on_rows(double min, double max, int rows, bool is_log);
 /* From first to last exactly, with ticks at whole steps and at most `intervals` between them. */
 Scale scale_steps(double first, double last, int intervals);
+/* The same with ticks at whole seconds, minutes, hours or days. */
+Scale scale_seconds(double first, double last, int intervals);
 
 /* Drops every other tick. */
 void scale_thin(Scale *scale);
-
-/* The least of 1, 2 and 5 times a power of ten that is no less than `least`. */
-double scale_round_spacing(double least);
 
 /* From 0 at `low` to 1 at `high`, and no further. */
 double scale_position(const Scale *scale, double value);

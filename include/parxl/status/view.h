@@ -144,7 +144,7 @@ void status_set_mixture(Status *status, const float *mixture, int blocks);
 int status_open_blocks(const Status *status);
 /* Says so in place of the health, the speed and the time left. */
 void status_show_stall(Status *status, double seconds);
-/* The stack that the run stands for: the chosen one, else the most likely. */
+/* The chosen stack, unless a block has settled otherwise since; else the most likely. */
 const char *status_stack(const Status *status);
 /* Copies as much of the text as fits in whole characters, and makes it safe. */
 void view_copy_text(char *target, size_t size, const char *text, Utf8Lines lines);
