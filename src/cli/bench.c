@@ -30,7 +30,7 @@ static PartName name_of(int part) {
 }
 
 static const char *precision_in_use(const Settings *settings) {
-    return precision_products(settings) ? "bfloat16" : "float32";
+    return precision_rounds(settings) ? "bfloat16" : "float32";
 }
 
 static void write_json(Buffer *out, const Benchmark *b, const Settings *settings) {

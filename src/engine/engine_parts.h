@@ -14,6 +14,7 @@ typedef struct {
 
 struct Engine {
     Arena arena;
+    const Ops *ops;
     Pool *pool;
     int threads;
     Settings settings;

@@ -22,16 +22,14 @@ static void lay_out_training(Engine *engine, const EngineSpec *spec) {
     int64_t rows = MAX(1, ranks_share(s->batch_size).count);
     int workers = (int)MIN(MIN(engine->threads, rows), MAX(1, rows * s->seq_len / WORKER_TOKENS));
     PassShape shape = {s->batch_size, s->seq_len, s->mem_len, .trains = true};
-    int passes = s->gradient_accumulation_steps;
-    workers_lay_out(&engine->learner, &engine->arena, spec->model, s, shape, workers, passes);
-    workers_use_products(&engine->learner, &engine->arena, precision_products(s));
+    Staffing staffing = {engine->ops, precision_rounds(s), workers, s->gradient_accumulation_steps};
+    workers_lay_out(&engine->learner, &engine->arena, spec->model, s, shape, staffing);
     if (spec->teacher) {
         shape = (PassShape){s->batch_size, s->seq_len, s->mem_len, .teaches = true};
-        workers_lay_out(&engine->teacher, &engine->arena, spec->teacher, s, shape, workers, passes);
-        workers_use_products(&engine->teacher, &engine->arena, precision_products(s));
+        workers_lay_out(&engine->teacher, &engine->arena, spec->teacher, s, shape, staffing);
     }
-    updater_lay_out(&engine->updater, &engine->arena, spec->model, s, engine->learner.lanes,
-                    engine->threads);
+    updater_lay_out(&engine->updater, &engine->arena, spec->model, s, engine->ops,
+                    engine->learner.lanes, engine->threads);
     engine->state = arena_take(&engine->arena,
                                (size_t)spec->model->tensor_count * OPTIMIZER_SLOTS + OTHER_STATE,
                                sizeof(StateTensor));
@@ -44,12 +42,12 @@ static void lay_out(Engine *engine, const EngineSpec *spec) {
     size_t received = ranks_own() ? (size_t)MAX(s->batch_size, scored.rows) * s->seq_len : 0;
     engine->model = spec->model;
     engine->threads = threads_for(s);
+    engine->ops = &cpu_ops;
     workers_lay_out(&engine->scorer, &engine->arena, spec->model, s, scored,
-                    MIN(engine->threads, scored.rows), 1);
+                    (Staffing){engine->ops, !spec->trains && precision_rounds_if_asked(s),
+                               MIN(engine->threads, scored.rows), 1});
     if (spec->trains)
         lay_out_training(engine, spec);
-    else
-        workers_use_products(&engine->scorer, &engine->arena, precision_products_if_asked(s));
     engine->received.inputs = arena_take(&engine->arena, received, sizeof(int32_t));
     engine->received.targets = arena_take(&engine->arena, received, sizeof(int32_t));
     engine->received.segments = arena_take(&engine->arena, received, sizeof(int32_t));

@@ -54,6 +54,8 @@ Update optimizer_update(const Settings *s, const Tensor *tensor, double lr, int6
         .share1 = (float)(1 - s->beta1),
         .share2 = (float)(1 - s->beta2),
         .second_scale = 1,
+        .rows = tensor->rows,
+        .columns = tensor->columns,
     };
     double debiased = lr / (1 - pow(s->beta1, (double)t));
     if (s->opt_name == OPTIMIZER_NADAM)

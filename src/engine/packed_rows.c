@@ -47,5 +47,5 @@ void packed_rows_lend(const PackedRows *packed, Segment *segment) {
     segment->segments = packed->segments + segment->starts[0];
     segment->length = 0;
     for (int row = 0; row < segment->rows; row++)
-        segment->length = MAX(segment->length, segment_row_length(segment, row));
+        segment->length = MAX(segment->length, rows_length(segment_rows(segment), row));
 }

@@ -1,6 +1,5 @@
 #include "updater.h"
 
-#include "muon.h"
 #include "parxl/engine/ranks.h"
 #include "parxl/engine/schedule.h"
 #include "parxl/model/precision.h"
@@ -18,25 +17,32 @@ static OptimizerTraits traits_of(const Updater *u, const Tensor *tensor) {
     return optimizer_traits(u->settings->opt_name, tensor->role);
 }
 
-/* In the order of the weights. Muon needs a matrix whole. */
-static void list_jobs(Updater *u) {
+/* In the order of the weights. Muon needs a matrix whole. Returns the floats of its scratch. */
+static size_t list_jobs(Updater *u) {
     const Model *model = u->model;
+    int matrices = 0, side = 0, length = 0;
     u->job_count = 0;
     for (const Tensor *t = model->tensors; t < model->tensors + model->tensor_count; t++) {
+        const bool is_muon = traits_of(u, t).rule == RULE_MUON;
         size_t size = t->role == ROLE_FITTED ? 0 : ROUND_UP(tensor_size(t), KERNEL_LANES);
-        size_t stride = traits_of(u, t).rule == RULE_MUON ? size : JOB_FLOATS;
+        size_t stride = is_muon || u->ops->is_remote ? size : JOB_FLOATS;
         for (size_t at = 0; u->jobs && at < size; at += stride)
             u->jobs[u->job_count++] = (UpdateJob){t, t->offset + at, MIN(stride, size - at), 0};
-        if (traits_of(u, t).rule == RULE_MUON)
-            u->scratch_size = MAX(u->scratch_size, muon_scratch_size(t));
+        if (is_muon) {
+            matrices++;
+            side = MAX(side, MIN(t->rows, t->columns));
+            length = MAX(length, MAX(t->rows, t->columns));
+        }
     }
+    return u->ops->update_scratch(matrices, side, length);
 }
 
-void updater_lay_out(Updater *u, Arena *arena, Model *model, const Settings *s, int lanes,
-                     int threads) {
+void updater_lay_out(Updater *u, Arena *arena, Model *model, const Settings *s, const Ops *ops,
+                     int lanes, int threads) {
     OptimizerTraits traits = optimizer_traits(s->opt_name, ROLE_BIAS);
     u->model = model;
     u->settings = s;
+    u->ops = ops;
     u->gradients = arena_take(arena, lanes, sizeof(float *));
     for (int i = 0; i < lanes; i++) {
         float *own = arena_take(arena, i ? model->layout->dense_size : model->size, sizeof(float));
@@ -52,8 +58,9 @@ void updater_lay_out(Updater *u, Arena *arena, Model *model, const Settings *s, 
     for (size_t i = 0; u->slots[0] && i < model->size; i++)
         u->slots[0][i] = traits.first_start;
     u->jobs = arena_take(arena, model->tensor_count + model->size / JOB_FLOATS, sizeof(UpdateJob));
-    list_jobs(u);
-    u->scratch = arena_take(arena, threads, u->scratch_size * sizeof(float));
+    u->queued = arena_take(arena, model->tensor_count, sizeof(Update));
+    u->scratch_size = list_jobs(u);
+    u->scratch = arena_take(arena, ops->is_remote ? 1 : threads, u->scratch_size * sizeof(float));
 }
 
 static bool is_architecture(const Tensor *tensor) {
@@ -70,7 +77,8 @@ static bool has_gradient(const Updater *u, const UpdateJob *job) {
 }
 
 static bool is_summed(const Updater *u, const UpdateJob *job) {
-    return has_gradient(u, job) && job->offset < u->model->layout->dense_size;
+    return has_gradient(u, job) && tensor_is_on_host(job->tensor, u->ops) &&
+           job->offset < u->model->layout->dense_size;
 }
 
 static void sum_job(void *updater, int index, int thread) {
@@ -84,14 +92,13 @@ static void sum_job(void *updater, int index, int thread) {
         float *sum = u->gradients[0] + at;
         for (int i = 1; i < u->addends; i++)
             kernels->combine(sum, 1, sum, 1, u->gradients[i] + at, count);
-        job->squares += kernels->dot(sum, sum, count);
+        cpu_ops.squares(&job->squares, sum, count);
     }
     kernels_leave(mode);
 }
 
-static void update_job(void *updater, int index, int thread) {
-    const Updater *u = updater;
-    const UpdateJob *job = &u->jobs[index];
+/* False if the job moves nothing. */
+static bool describe(Update *out, const Updater *u, const UpdateJob *job) {
     const Settings *s = u->settings;
     const Tensor *tensor = job->tensor;
     double lr = u->plan->lr;
@@ -99,7 +106,7 @@ static void update_job(void *updater, int index, int thread) {
         lr *= u->plan->searches ? s->arch_lr / schedule_peak(s) : 0;
     /* At a rate of 0 nothing should move, but ftrl would divide by it. */
     if (!has_gradient(u, job) || (float)lr < FLT_MIN)
-        return;
+        return false;
     Update update = optimizer_update(s, tensor, lr,
                                      is_architecture(tensor) ? u->arch_updates : u->plan->step + 1);
     update.weights = u->model->weights + job->offset;
@@ -108,11 +115,19 @@ static void update_job(void *updater, int index, int thread) {
     update.gradient = u->gradients[0] + job->offset;
     update.count = job->count;
     update.gradient_scale = u->gradient_scale;
+    update.rounds = precision_rounds(s) && precision_suits(tensor->rows, tensor->columns);
+    *out = update;
+    return true;
+}
+
+static void update_job(void *updater, int index, int thread) {
+    const Updater *u = updater;
+    const Tensor *tensor = u->jobs[index].tensor;
+    Update update;
+    if (!tensor_is_on_host(tensor, u->ops) || !describe(&update, u, &u->jobs[index]))
+        return;
     unsigned long mode = kernels_enter();
-    if (update.rule == RULE_MUON)
-        muon_apply(update, tensor, precision_products(s), u->scratch + thread * u->scratch_size);
-    else
-        kernels->update(&update);
+    cpu_ops.update(&update, 1, u->ops->is_remote ? NULL : u->scratch + thread * u->scratch_size);
     kernels_leave(mode);
     if (tensor->role == ROLE_LOG_TAU)
         update.weights[0] = fmaxf(update.weights[0], (float)log(LOWEST_TAU));
@@ -137,7 +152,7 @@ static double sum_embedding_rows(Updater *u, const Batch *batch) {
         memset(table + u->scattered[i] * d, 0, d * sizeof(float));
     memcpy(u->scattered, batch->inputs, tokens * sizeof(int32_t));
     ranks_exchange(u->d_embedded, batch->rows, batch->length * d * sizeof(float));
-    embeddings_backward(u->gradients[0], u->model, batch->inputs, u->d_embedded, tokens);
+    embeddings_backward(u->gradients[0], u->model, batch->inputs, u->d_embedded, (int)tokens);
     double squares = 0;
     for (size_t i = 0; i < tokens; i++)
         squares += kernels->dot(table + batch->inputs[i] * d, u->d_embedded + i * d, d);
@@ -152,9 +167,14 @@ static double sum_embedding_table(const Updater *u, const Batch *batch) {
     size_t first = (size_t)rows.first * batch->length;
     memset(table, 0, size * sizeof(float));
     embeddings_backward(u->gradients[0], u->model, batch->inputs + first, u->d_embedded + first * d,
-                        (size_t)rows.count * batch->length);
+                        rows.count * batch->length);
     ranks_sum(table, size);
     return kernels->dot(table, table, size);
+}
+
+void updater_ask_for_norm(Updater *u) {
+    u->remote_squares = 0;
+    u->ops->squares(&u->remote_squares, u->gradients[0], u->model->size);
 }
 
 double updater_sum(Updater *u, Pool *pool, const Route *route, const Batch *batch) {
@@ -171,8 +191,8 @@ double updater_sum(Updater *u, Pool *pool, const Route *route, const Batch *batc
     pool_run(pool, u->job_count, sum_job, u);
     for (int i = 0; i < u->job_count; i++)
         squares += u->jobs[i].squares;
-    if (!u->model->layout->has_sparse_embeddings)
-        return squares;
+    if (u->ops->is_remote || !u->model->layout->has_sparse_embeddings)
+        return squares + u->remote_squares;
     bool is_sparse = (int64_t)batch->rows * batch->length <= u->settings->vocab_size;
     return squares + (is_sparse ? sum_embedding_rows(u, batch) : sum_embedding_table(u, batch));
 }
@@ -183,4 +203,8 @@ void updater_apply(Updater *u, Pool *pool, const StepPlan *plan, double norm) {
     u->gradient_scale = limit > 0 && norm > limit ? (float)(limit / norm) : 1;
     u->arch_updates += plan->searches;
     pool_run(pool, u->job_count, update_job, u);
+    int count = 0;
+    for (const UpdateJob *job = u->jobs; job < u->jobs + u->job_count; job++)
+        count += !tensor_is_on_host(job->tensor, u->ops) && describe(&u->queued[count], u, job);
+    u->ops->update(u->queued, count, u->scratch);
 }

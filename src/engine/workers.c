@@ -16,11 +16,16 @@ static bool is_encoder(const Workers *team) {
 }
 
 void workers_lay_out(Workers *team, Arena *arena, const Model *model, const Settings *settings,
-                     PassShape whole, int workers, int passes) {
+                     PassShape whole, Staffing staffing) {
+    const bool is_remote = staffing.ops->is_remote;
+    int workers = is_remote ? 1 : staffing.workers, passes = staffing.passes;
     int own_rows = CEIL_DIV(CEIL_DIV(whole.rows, ranks_count()), workers);
-    int fitting = MAX(1, PASS_TOKENS / whole.length);
+    int fitting = is_remote ? own_rows : MAX(1, PASS_TOKENS / whole.length);
     team->model = model;
     team->view = *model;
+    team->view.ops = staffing.ops;
+    team->view.packed = staffing.rounds ? packed_lay_out(arena, &team->view, whole.trains) : NULL;
+    model = &team->view;
     team->settings = settings;
     team->workers = workers;
     team->shape = whole;
@@ -28,6 +33,7 @@ void workers_lay_out(Workers *team, Arena *arena, const Model *model, const Sett
     if (workers > 1 && own_rows / 2 * whole.length >= LEAST_HALF)
         passes = MAX(passes, 2);
     team->shape.rows = CEIL_DIV(own_rows, passes);
+    team->shape.most_rows = own_rows;
     /* The spare lanes are what lets a quick worker take more than its share. */
     team->lanes = whole.trains ? workers + (workers > 1 && passes > 1 ? CEIL_DIV(workers, 2) : 0)
                                : whole.rows;
@@ -37,7 +43,7 @@ void workers_lay_out(Workers *team, Arena *arena, const Model *model, const Sett
     for (int i = 0; i < workers; i++) {
         Pass measured = {0}, *pass = team->passes ? &team->passes[i] : &measured;
         trunk_lay_out(&pass->trunk, arena, model, model->layout->stack, team->shape);
-        pass->head = objective_of(settings)->code->lay_out_head(arena, &team->view, team->shape);
+        pass->head = objective_of(settings)->code->lay_out_head(arena, model, team->shape);
     }
     trunk_lay_out_prepared(team->prepared, arena, model, whole);
     team->memory = arena_take(arena, whole.rows, workers_row_memory(team) * sizeof(float));
@@ -49,10 +55,6 @@ void workers_lay_out(Workers *team, Arena *arena, const Model *model, const Sett
     }
     if (is_encoder(team))
         packed_rows_lay_out(&team->ragged, arena, whole.rows, whole.length);
-}
-
-void workers_use_products(Workers *team, Arena *arena, const Bfloat16Products *products) {
-    team->packed = packed_lay_out(arena, team->model, products, team->shape.trains);
 }
 
 size_t workers_row_memory(const Workers *team) {
@@ -75,6 +77,14 @@ static void prepare_block(void *context, int block, int thread) {
     kernels_leave(mode);
 }
 
+/* A remote device has one caller. */
+static void share_out(Workers *team, Pool *pool, int count, PoolJob job) {
+    for (int i = 0; team->view.ops->is_remote && i < count; i++)
+        job(team, i, 0);
+    if (!team->view.ops->is_remote)
+        pool_run(pool, count, job, team);
+}
+
 /* What follows from the weights is made for each batch, so no change of them can leave it stale. */
 static void begin_batch(Workers *team, Pool *pool, const Batch *batch) {
     team->batch = batch;
@@ -82,11 +92,9 @@ static void begin_batch(Workers *team, Pool *pool, const Batch *batch) {
         packed_rows_fill(&team->ragged, batch, team->model->shape.num_labels > 0);
     if (batch->starts_rows)
         team->remembered = 0;
-    team->view = *team->model;
-    team->view.packed = team->packed;
-    if (team->packed)
+    if (team->view.packed)
         pool_run(pool, team->workers, pack_weights, team);
-    pool_run(pool, team->model->all_blocks, prepare_block, team);
+    share_out(team, pool, team->model->all_blocks, prepare_block);
 }
 
 static void end_batch(Workers *team) {
@@ -117,21 +125,35 @@ static Segment segment_of(const Workers *team, Share rows) {
     return segment;
 }
 
-/* The gradients that a pass only adds to: vectors, and those tables that no softmax overwrites. */
+/* The gradients that a pass only adds to: vectors, and those tables that no softmax overwrites. A
+ * remote device clears all of its own in one go. */
 static void clear_sums(float *gradient, const Model *model) {
     const ModelLayout *layout = model->layout;
     size_t tables_end = model->shape.tie_embeddings && layout->has_softmax ? layout->embeddings
                                                                            : layout->dense_size;
-    for (const Tensor *t = model->tensors; t < model->tensors + model->tensor_count; t++)
-        if (tensor_is_matrix(t) ? t->role == ROLE_EMBEDDING && t->offset < tables_end
-                                : t->role != ROLE_FITTED)
+    if (model->ops->is_remote)
+        model->ops->clear(gradient, model->size);
+    for (const Tensor *t = model->tensors; t < model->tensors + model->tensor_count; t++) {
+        bool is_added_to = tensor_is_matrix(t) ? t->role == ROLE_EMBEDDING && t->offset < tables_end
+                                               : t->role != ROLE_FITTED;
+        if (is_added_to && tensor_is_on_host(t, model->ops))
             memset(gradient + t->offset, 0, tensor_size(t) * sizeof(float));
+    }
+}
+
+static void tally(Workers *team, Pass *pass, const Segment *segment) {
+    Totals *rows = team->rows + segment->first_row;
+    team->view.ops->wait();
+    memset(rows, 0, segment->rows * sizeof *rows);
+    objective_of(team->settings)->code->tally(rows, pass, segment);
 }
 
 static void learn(Workers *team, int worker, int index) {
     const Share rows = team->shares[index];
     const bool is_first = index < team->lanes;
     const Settings *s = team->settings;
+    const Model *model = &team->view;
+    Pass *pass = &team->passes[worker];
     Segment segment = segment_of(team, rows);
     Segment taught = team->teacher ? segment_of(team->teacher, rows) : segment;
     Lesson lesson = {
@@ -147,20 +169,27 @@ static void learn(Workers *team, int worker, int index) {
         lesson.d_embedded =
             team->updater->d_embedded + (size_t)rows.first * s->seq_len * s->d_model;
     if (is_first)
-        clear_sums(lesson.gradient.values, team->model);
-    objective_of(s)->code->run(&team->passes[worker], &segment, &lesson, team->rows + rows.first);
-    if (s->tie_embeddings && lesson.d_embedded)
-        embeddings_backward(lesson.gradient.values, team->model, segment.inputs, lesson.d_embedded,
-                            (size_t)rows.count * s->seq_len);
+        clear_sums(lesson.gradient.values, model);
+    objective_of(s)->code->run(pass, &segment, &lesson);
+    if (lesson.d_embedded && (s->tie_embeddings || model->ops->is_remote))
+        embeddings_backward(lesson.gradient.values, model, segment.inputs, lesson.d_embedded,
+                            segment_tokens(&segment));
+    if (model->ops->is_remote && index == team->share_count - 1)
+        updater_ask_for_norm(team->updater);
+    tally(team, pass, &segment);
+    trunk_backward_to_route(lesson.gradient.values, &pass->trunk, &segment);
 }
 
 static void score(Workers *team, Pass *pass, Share rows) {
     Segment segment = segment_of(team, rows);
-    objective_of(team->settings)->code->run(pass, &segment, NULL, team->rows + rows.first);
-    if (!team->keys)
-        return;
     size_t first = (size_t)rows.first * segment.length;
     int tokens = segment_tokens(&segment), d = team->model->shape.d_model;
+    objective_of(team->settings)->code->run(pass, &segment, NULL);
+    if (team->keys)
+        team->view.ops->fetch(pass->trunk.hidden, (size_t)tokens * d * sizeof(float));
+    tally(team, pass, &segment);
+    if (!team->keys)
+        return;
     kernels->unit_rows(team->keys + first * d, pass->trunk.hidden, tokens, d);
     memcpy(team->losses + first, pass->losses, tokens * sizeof(float));
 }

@@ -20,8 +20,7 @@ typedef struct Workers Workers;
 
 struct Workers {
     const Model *model;
-    Model view; /* what the layers are given: the model, with this team's packed weights */
-    const PackedWeights *packed;
+    Model view; /* what the layers are given: the model, with this team's device and precision */
     const Settings *settings;
     PassShape shape;
     int workers, lanes;
@@ -46,11 +45,16 @@ struct Workers {
     uint64_t dropout_key, draw_key; /* in scoring, both are 0 */
 };
 
-/* `whole` describes the whole batch. There are at least `passes` passes for each worker. */
+typedef struct {
+    const Ops *ops; /* a remote device has one worker, whose pass is as large as can be */
+    bool rounds;    /* the large products, to bfloat16 */
+    int workers;
+    int passes; /* at least, for each */
+} Staffing;
+
+/* `whole` describes the whole batch. */
 void workers_lay_out(Workers *team, Arena *arena, const Model *model, const Settings *settings,
-                     PassShape whole, int workers, int passes);
-/* Has the team take its large products by these, or in float32 for NULL. */
-void workers_use_products(Workers *team, Arena *arena, const Bfloat16Products *products);
+                     PassShape whole, Staffing staffing);
 size_t workers_row_memory(const Workers *team); /* floats */
 
 /* Both fill this rank's rows. */

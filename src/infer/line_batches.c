@@ -25,7 +25,7 @@ enum {
 typedef struct {
     Trunk trunk;
     Softmax softmax;
-    float *memory, *losses;
+    float *memory;
     int32_t *inputs, *targets;
     PointerText text; /* the batch's rows, `stride` apart, with `filled` places each */
     size_t stride, filled;
@@ -55,7 +55,6 @@ static void lay_out_worker(Worker *worker, LineBatches *b) {
     size_t tokens = (size_t)b->shape.rows * b->shape.length;
     worker->inputs = arena_take(&b->arena, tokens, sizeof(int32_t));
     worker->targets = arena_take(&b->arena, tokens, sizeof(int32_t));
-    worker->losses = arena_take(&b->arena, tokens, sizeof(float));
     if (b->task != LINES_TO_VECTORS)
         softmax_lay_out(&worker->softmax, &b->arena, b->model, b->shape);
     if (b->places) {
@@ -153,10 +152,11 @@ static void fill_segment(const LineBatches *b, Worker *worker, const Segment *se
         }
 }
 
-/* Fills worker->losses. Only a row that is alone in its batch can outgrow its room. */
+/* Fills worker->softmax.losses. Only a row that is alone in its batch can outgrow its room. */
 static void score_states(const LineBatches *b, Worker *worker, const float *hidden, int rows,
                          int length) {
-    softmax_loss(worker->losses, &worker->softmax, hidden, worker->targets, rows * length, NULL);
+    softmax_run(&worker->softmax, hidden, worker->targets, rows * length, (SoftmaxLesson){0});
+    softmax_losses(&worker->softmax, rows * length);
     if (!b->places)
         return;
     int d = b->pointer.width;
@@ -169,7 +169,7 @@ static void score_states(const LineBatches *b, Worker *worker, const float *hidd
         PointerText text = pointer_text_at(worker->text, row * worker->stride, d);
         kernels->unit_rows(text.keys + worker->filled * d, hidden + at * d, length, d);
         memcpy(text.next + worker->filled, worker->targets + at, length * sizeof(int32_t));
-        pointer_mix(worker->losses + at, worker->scratch, &b->pointer, text, worker->filled,
+        pointer_mix(worker->softmax.losses + at, worker->scratch, &b->pointer, text, worker->filled,
                     length);
     }
     worker->filled += length;
@@ -180,7 +180,7 @@ static void take_losses(const LineBatches *b, Worker *worker, const Segment *seg
     size_t length = segment->length;
     score_states(b, worker, worker->trunk.hidden, segment->rows, segment->length);
     for (size_t row = 0; row < (size_t)segment->rows; row++)
-        memcpy(lines[row].out + start, worker->losses + row * length,
+        memcpy(lines[row].out + start, worker->softmax.losses + row * length,
                MIN(length, lines[row].count - start) * sizeof(float));
 }
 
@@ -265,7 +265,7 @@ static void score_gathered(LineBatches *b, float *const *places, int count) {
     Worker *worker = b->workers;
     score_states(b, worker, decoder_feed(&b->decoder, worker->inputs, count), 1, count);
     for (int i = 0; i < count; i++)
-        *places[i] = worker->losses[i];
+        *places[i] = worker->softmax.losses[i];
 }
 
 static void run_in_context(LineBatches *b, const LineWork *lines, int count) {

@@ -30,9 +30,16 @@ static double dot(const float *x, const float *y, size_t count) {
     return total;
 }
 
-static void add_to_rows(float *out, const float *x, const float *vector, int rows, int width) {
-    for (int row = 0; row < rows; row++, out += width, x += width)
-        EACH_VECTOR(width, store(out + at, load(x + at, lanes) + load(vector + at, lanes), lanes););
+static void add_products(float *out, const float *x, const float *y, size_t count) {
+    EACH_VECTOR(count, {
+        store(out + at, load(out + at, lanes) + load(x + at, lanes) * load(y + at, lanes), lanes);
+    });
+}
+
+static void add_arrays(float *out, size_t ld_out, const float *x, size_t ld_x, const float *y,
+                       size_t ld_y, int rows, int width) {
+    for (int row = 0; row < rows; row++, out += ld_out, x += ld_x, y += ld_y)
+        EACH_VECTOR(width, store(out + at, load(x + at, lanes) + load(y + at, lanes), lanes););
 }
 
 static void sum_columns(float *sums, const float *x, size_t ld, int rows, int width) {
@@ -54,17 +61,25 @@ INLINE Bits hash_positions(Bits positions, uint64_t key) {
     return bits ^ (bits >> 16);
 }
 
-static void dropout(float *out, const float *x, float scale, Dropout drop, size_t count) {
-    const int32_t threshold = (int32_t)(drop.rate * 0x1p24F);
-    const float factor = scale / (1 - drop.rate);
+static float blend(const Blend *whole, size_t first, size_t count) {
+    const Blend b = *whole;
+    const int32_t threshold = (int32_t)(b.dropout.rate * 0x1p24F);
+    const float factor = 1 / (1 - b.dropout.rate), scale = b.scale * factor;
+    Vec sum = {0};
     EACH_VECTOR(count, {
-        Vec value = factor * load(x + at, lanes);
+        Vec value = load(b.x + first + at, lanes);
         if (threshold) {
-            Bits bits = hash_positions((Bits)lane_numbers() + (uint32_t)at, drop.key);
+            Bits bits = hash_positions((Bits)lane_numbers() + (uint32_t)at, b.dropout.key);
             value = keep_where((Mask)(bits >> 8) >= threshold, value);
         }
-        store(out + at, value, lanes);
+        if (b.against)
+            sum += value * load(b.against + first + at, lanes);
+        value *= scale;
+        if (b.base)
+            value += b.share * load(b.base + first + at, lanes);
+        store(b.out + first + at, value, lanes);
     });
+    return factor * lanes_sum(sum);
 }
 
 typedef struct {
@@ -111,42 +126,32 @@ static void norm(float *out, const float *x, const float *gain, const float *bia
     }
 }
 
-static void norm_backward(float *gradient, float *d_gain, float *d_bias, const float *x,
-                          const float *gain, int rows, int width) {
+static void norm_backward(const NormGradient *gradient) {
+    const NormGradient g = *gradient;
+    const int width = g.width;
     Moments moments[NORM_ROWS];
-    for (int row = 0; row < rows; row++, gradient += width, x += width) {
+    for (int row = 0; row < g.rows; row++) {
+        const size_t start = (size_t)row * width;
+        const float *x = g.x + start;
         if (row % NORM_ROWS == 0)
-            measure_rows(moments, x, MIN(NORM_ROWS, rows - row), width);
+            measure_rows(moments, x, MIN(NORM_ROWS, g.rows - row), width);
         const Moments own = moments[row % NORM_ROWS];
         Vec sum = {0}, along = {0};
         EACH_VECTOR(width, {
-            Vec unit = standardise(load(x + at, lanes), own), d_out = load(gradient + at, lanes);
-            Vec d_unit = d_out * load(gain + at, lanes);
-            store(d_gain + at, load(d_gain + at, lanes) + d_out * unit, lanes);
-            store(d_bias + at, load(d_bias + at, lanes) + d_out, lanes);
+            Vec unit = standardise(load(x + at, lanes), own);
+            Vec d_out = load(g.d_out + start + at, lanes);
+            Vec d_unit = d_out * load(g.gain + at, lanes);
+            store(g.d_gain + at, load(g.d_gain + at, lanes) + d_out * unit, lanes);
+            store(g.d_bias + at, load(g.d_bias + at, lanes) + d_out, lanes);
             sum += d_unit;
             along += d_unit * unit;
         });
         const float mean = lanes_sum(sum) / (float)width, slope = lanes_sum(along) / (float)width;
         EACH_VECTOR(width, {
-            Vec d_unit = load(gradient + at, lanes) * load(gain + at, lanes);
+            Vec d_unit = load(g.d_out + start + at, lanes) * load(g.gain + at, lanes);
             Vec rest = d_unit - mean - slope * standardise(load(x + at, lanes), own);
-            store(gradient + at, rest * own.inverse_deviation, lanes);
-        });
-    }
-}
-
-static void normed_layer_backward(const NormedLayer *layer) {
-    const NormedLayer l = *layer;
-    for (size_t row = 0, start = 0; row < (size_t)l.out; row++, start += l.in) {
-        const float sum = l.d_y_sums[row];
-        EACH_VECTOR(l.in, {
-            Vec by_unit = load(l.by_unit + start + at, lanes);
-            Vec weight = load(l.weight + start + at, lanes);
-            Vec d_weight = by_unit * load(l.gain + at, lanes) + sum * load(l.bias + at, lanes);
-            store(l.d_weight + start + at, load(l.d_weight + start + at, lanes) + d_weight, lanes);
-            store(l.d_gain + at, load(l.d_gain + at, lanes) + weight * by_unit, lanes);
-            store(l.d_bias + at, load(l.d_bias + at, lanes) + weight * sum, lanes);
+            Vec d_x = rest * own.inverse_deviation;
+            store(g.d_x + start + at, g.base ? d_x + load(g.base + start + at, lanes) : d_x, lanes);
         });
     }
 }

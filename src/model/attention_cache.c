@@ -1,6 +1,6 @@
 /* Each token sees its own window, however many are fed at once, so a text gives the same states in
  * any pieces. Letters: N tokens fed, W the window. */
-#include "attention_cache.h"
+#include "attention.h"
 
 #include "linear.h"
 

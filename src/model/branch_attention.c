@@ -1,13 +1,11 @@
 /* The attention branch: the projections around the heads, the relative positions, and the memory.
  */
-#include "attention_heads.h"
+#include "attention.h"
 
-#include "attention_cache.h"
 #include "linear.h"
 #include "norm.h"
 
 #include <math.h>
-#include <string.h>
 
 static BranchTensors tensors(const ModelShape *shape) {
     int d = shape->d_model, heads = shape->num_heads;
@@ -30,33 +28,29 @@ static double time_taken(const ModelShape *shape) {
     return 1.1 * cost(shape) + 1.7 * shape->d_model * (shape->seq_len + shape->mem_len);
 }
 
-/* The distances within a context of `length`. */
-static int distances_in(const Model *model, int length) {
-    return OBJECTIVE_TRAITS[model->shape.objective].reads_rows ? MAX(0, 2 * length - 1) : length;
-}
-
-static void positions_lay_out(Positions *positions, Arena *arena, const Model *model, int length) {
-    int d = model->shape.d_model, count = distances_in(model, length);
-    positions->count = count;
-    positions->back = length;
-    positions->ld = padded_stride(count + KERNEL_LANES);
-    positions->sinusoids = arena_take(arena, (size_t)count * d, sizeof(float));
-    for (int block = 0; block < MAX_BLOCKS; block++)
-        if (model->layout->blocks[block].has[BRANCH_ATTENTION]) {
-            positions->rows[block] = arena_take(arena, (size_t)count * d, sizeof(float));
-            positions->turned[block] = arena_take(arena, positions->ld * d, sizeof(float));
-        }
-    for (int j = 0; positions->sinusoids && j < count; j++)
-        for (int i = 0; i < d / 2; i++) {
-            double angle = (length - 1 - j) * pow(10000, -2.0 * i / d);
-            positions->sinusoids[(size_t)j * d + i] = (float)sin(angle);
-            positions->sinusoids[(size_t)j * d + d / 2 + i] = (float)cos(angle);
-        }
+static AttentionShape shape_of(const Model *model, PassShape shape) {
+    return (AttentionShape){model->shape.num_heads,
+                            model->shape.d_model,
+                            shape.rows,
+                            shape.length,
+                            shape.memory,
+                            OBJECTIVE_TRAITS[model->shape.objective].reads_rows,
+                            shape.trains};
 }
 
 static void *lay_out_prepared(Arena *arena, const Model *model, PassShape shape) {
-    Positions positions = {0};
-    positions_lay_out(&positions, arena, model, shape.length + shape.memory);
+    const int d = model->shape.d_model, back = shape.length + shape.memory;
+    const int count = attention_distances(shape_of(model, shape).both_ways, back);
+    Positions positions = {count, back, .sinusoids = arena_take(arena, count, d * sizeof(float))};
+    for (int block = 0; block < MAX_BLOCKS; block++)
+        if (model->layout->blocks[block].has[BRANCH_ATTENTION])
+            positions.rows[block] = arena_take(arena, count, d * sizeof(float));
+    for (int j = 0; positions.sinusoids && j < count; j++)
+        for (int i = 0; i < d / 2; i++) {
+            double angle = (back - 1 - j) * pow(10000, -2.0 * i / d);
+            positions.sinusoids[(size_t)j * d + i] = (float)sin(angle);
+            positions.sinusoids[(size_t)j * d + d / 2 + i] = (float)cos(angle);
+        }
     return arena_keep(arena, &positions, sizeof positions);
 }
 
@@ -67,172 +61,142 @@ static void prepare(void *prepared, const Model *model, int block) {
     Linear pos = linear_layer(model, at[POSITION], d, d);
     linear_forward(positions->rows[block], &pos, positions->sinusoids, NULL, false,
                    positions->count);
-    kernels->transpose(positions->turned[block], positions->ld, positions->rows[block], d,
-                       positions->count, d);
 }
 
 typedef struct {
-    HeadsRow rows;  /* of all rows, one after another */
-    float *weights; /* `token_weights` floats a token; NULL without training */
-    size_t token_weights;
+    HeadArrays arrays;
+    float *weights; /* NULL without training */
 } State;
 
 typedef struct {
-    Heads heads;
-    float *normed_memory;       /* (rows * M, D), under pre-norm like the next */
-    float *by_unit, *d_kv_sums; /* (2D, D) and (2D): see NormedLayer */
-    HeadsRow d_rows;
-    float *d_positions; /* (K, D) */
+    AttentionShape shape;
+    void *heads;
+    float *normed_memory, *normed_layer; /* under pre-norm: see NormedLayer */
+    HeadArrays d;
 } Scratch;
 
-static void rows_lay_out(HeadsRow *rows, Arena *arena, const Model *model, PassShape shape) {
+static HeadArrays arrays_lay_out(Arena *arena, const Model *model, PassShape shape) {
     size_t position = model->shape.d_model * sizeof(float);
     size_t tokens = (size_t)shape.rows * shape.length;
-    rows->queries = arena_take(arena, tokens, position);
-    rows->memory_kv = arena_take(arena, (size_t)shape.rows * shape.memory, 2 * position);
-    rows->own_kv = arena_take(arena, tokens, 2 * position);
-    rows->mixed = arena_take(arena, tokens, position);
+    HeadArrays arrays = {.queries = arena_take(arena, tokens, position)};
+    arrays.memory_kv = arena_take(arena, (size_t)shape.rows * shape.memory, 2 * position);
+    arrays.own_kv = arena_take(arena, tokens, 2 * position);
+    arrays.mixed = arena_take(arena, tokens, position);
+    return arrays;
 }
 
 static void *lay_out_scratch(Arena *arena, const Model *model, PassShape shape) {
-    size_t position = model->shape.d_model * sizeof(float);
-    Scratch scratch = {0};
-    heads_lay_out(&scratch.heads, arena, model, shape);
-    size_t normed = model->shape.norm == NORM_PRE ? position : 0;
+    size_t d = model->shape.d_model, normed = model->shape.norm == NORM_PRE ? d * sizeof(float) : 0;
+    Scratch scratch = {.shape = shape_of(model, shape)};
+    scratch.heads = model->ops->lay_out_attention(arena, scratch.shape);
     scratch.normed_memory = arena_take(arena, (size_t)shape.rows * shape.memory, normed);
     if (shape.trains) {
-        scratch.by_unit = arena_take(arena, 2 * (size_t)model->shape.d_model, normed);
-        scratch.d_kv_sums = arena_take(arena, 2, normed);
-        scratch.d_positions =
-            arena_take(arena, distances_in(model, shape.length + shape.memory), position);
-        rows_lay_out(&scratch.d_rows, arena, model, shape);
+        int distances = attention_distances(scratch.shape.both_ways, shape.length + shape.memory);
+        scratch.normed_layer = arena_take(arena, 2 * (d + 1), normed);
+        scratch.d = arrays_lay_out(arena, model, shape);
+        scratch.d.positions = arena_take(arena, distances, d * sizeof(float));
     }
     return arena_keep(arena, &scratch, sizeof scratch);
 }
 
 static void *lay_out_state(Arena *arena, const Model *model, PassShape shape) {
-    State state = {.token_weights = heads_weights_size(model, shape)};
-    rows_lay_out(&state.rows, arena, model, shape);
+    State state = {.arrays = arrays_lay_out(arena, model, shape)};
     if (shape.trains)
         state.weights = arena_take(arena, (size_t)shape.rows * shape.length,
-                                   state.token_weights * sizeof(float));
+                                   attention_weights_size(shape_of(model, shape)) * sizeof(float));
     return arena_keep(arena, &state, sizeof state);
-}
-
-static HeadsRow row_of(const HeadsRow *rows, const Segment *segment, int row) {
-    size_t d = segment->model->shape.d_model, own = segment_row_start(segment, row) * d;
-    return (HeadsRow){rows->queries + own, rows->memory_kv + 2 * d * row * segment->remembered,
-                      rows->own_kv + 2 * own, rows->mixed + own, segment_row_length(segment, row)};
-}
-
-static float *weights_of(const BranchCall *call, int row) {
-    const State *state = call->state;
-    return state->weights
-               ? state->weights + segment_row_start(call->segment, row) * state->token_weights
-               : NULL;
 }
 
 /* What both directions work with. */
 typedef struct {
     Linear q, kv, pos, out;
+    Attention heads;
     int tokens, remembered;
+    const float *sinusoids; /* of the distances that this pass has */
 } Layers;
 
-static Layers layers_of(const Model *model, const size_t *at) {
-    int d = model->shape.d_model;
-    return (Layers){.q = linear_layer(model, at[QUERY], d, d),
-                    .kv = linear_layer(model, at[KEY_VALUE], 2 * d, d),
-                    .pos = linear_layer(model, at[POSITION], d, d),
-                    .out = linear_layer(model, at[OUTPUT], d, d)};
-}
-
-static Layers layers_in(const BranchCall *call) {
+static Layers layers_of(const BranchCall *call) {
     const Segment *segment = call->segment;
-    Layers l = layers_of(segment->model, call->at->tensors);
-    l.tokens = segment_tokens(segment);
-    l.remembered = segment->rows * segment->remembered;
+    const Model *model = segment->model;
+    const Positions *positions = call->prepared;
+    const Scratch *scratch = call->scratch;
+    const State *state = call->state;
+    const size_t *at = call->at->tensors;
+    const int d = model->shape.d_model;
+    const size_t farthest = (size_t)(positions->back - segment->remembered - segment->length) * d;
+    Layers l = {.q = linear_layer(model, at[QUERY], d, d),
+                .kv = linear_layer(model, at[KEY_VALUE], 2 * d, d),
+                .pos = linear_layer(model, at[POSITION], d, d),
+                .out = linear_layer(model, at[OUTPUT], d, d),
+                .heads = {scratch->shape, segment_rows(segment), segment->remembered, state->arrays,
+                          state->weights, scratch->heads, .rounds = model->packed != NULL},
+                .tokens = segment_tokens(segment),
+                .remembered = segment->rows * segment->remembered,
+                .sinusoids = positions->sinusoids + farthest};
+    l.heads.arrays.positions = positions->rows[call->block] + farthest;
+    l.heads.arrays.content_bias = model->weights + at[CONTENT_BIAS];
+    l.heads.arrays.position_bias = model->weights + at[POSITION_BIAS];
     return l;
 }
 
 static void forward(float *out, const float *x, const BranchCall *call) {
     const Model *model = call->segment->model;
-    const State *state = call->state;
     const Scratch *scratch = call->scratch;
     const float *memory = call->memory;
-    Layers l = layers_in(call);
+    const Layers l = layers_of(call);
     if (model->shape.norm == NORM_PRE) {
         norm_forward(scratch->normed_memory, memory, model, call->at->norm, l.remembered);
         memory = scratch->normed_memory;
     }
-    linear_forward(state->rows.memory_kv, &l.kv, memory, NULL, false, l.remembered);
-    linear_forward(state->rows.own_kv, &l.kv, x, NULL, false, l.tokens);
-    linear_forward(state->rows.queries, &l.q, x, NULL, false, l.tokens);
-    for (int i = 0; i < call->segment->rows; i++) {
-        HeadsRow row = row_of(&state->rows, call->segment, i);
-        if (row.length > 0)
-            heads_forward(&row, weights_of(call, i), &scratch->heads, call);
-    }
-    linear_forward(out, &l.out, state->rows.mixed, NULL, false, l.tokens);
+    linear_forward(l.heads.arrays.memory_kv, &l.kv, memory, NULL, false, l.remembered);
+    linear_forward(l.heads.arrays.own_kv, &l.kv, x, NULL, false, l.tokens);
+    linear_forward(l.heads.arrays.queries, &l.q, x, NULL, false, l.tokens);
+    model->ops->attend(&l.heads);
+    linear_forward(out, &l.out, l.heads.arrays.mixed, NULL, false, l.tokens);
 }
 
-/* No gradient flows into the memory, but its norm's parameters get one. Theirs and the weight's all
- * follow from one product. */
+/* No gradient flows into the memory, but its norm's parameters get one. */
 static void normed_memory_backward(float *gradient, const Layers *l, const BranchCall *call) {
+    const Model *model = call->segment->model;
     const Scratch *scratch = call->scratch;
-    const float *weights = call->segment->model->weights, *d_kv = scratch->d_rows.memory_kv;
     const NormLayout norm = call->at->norm;
-    Linear apart = l->kv;
-    apart.weight = 0;
-    kernels->norm(scratch->normed_memory, call->memory, NULL, NULL, l->remembered, apart.in);
-    linear_backward_weight((Gradient){scratch->by_unit, false}, &apart, d_kv,
-                           scratch->normed_memory, l->remembered);
-    memset(scratch->d_kv_sums, 0, apart.out * sizeof(float));
-    kernels->sum_columns(scratch->d_kv_sums, d_kv, apart.ld_out, l->remembered, apart.out);
-    kernels->normed_layer_backward(&(NormedLayer){.d_weight = gradient + l->kv.weight,
-                                                  .d_gain = gradient + norm.gain,
-                                                  .d_bias = gradient + norm.bias,
-                                                  .weight = weights + l->kv.weight,
-                                                  .gain = weights + norm.gain,
-                                                  .bias = weights + norm.bias,
-                                                  .by_unit = scratch->by_unit,
-                                                  .d_y_sums = scratch->d_kv_sums,
-                                                  .out = apart.out,
-                                                  .in = apart.in});
+    model->ops->normed_layer_backward(&(NormedLayer){.d_weight = gradient + l->kv.weight,
+                                                     .d_gain = gradient + norm.gain,
+                                                     .d_bias = gradient + norm.bias,
+                                                     .weight = model->weights + l->kv.weight,
+                                                     .gain = model->weights + norm.gain,
+                                                     .bias = model->weights + norm.bias,
+                                                     .x = call->memory,
+                                                     .d_y = scratch->d.memory_kv,
+                                                     .normed = scratch->normed_memory,
+                                                     .scratch = scratch->normed_layer,
+                                                     .rows = l->remembered,
+                                                     .out = l->kv.out,
+                                                     .in = l->kv.in,
+                                                     .rounds = l->kv.packed.rounds});
 }
 
 static void backward(float *d_x, Gradient gradient, const float *d_out, const float *x,
                      const BranchCall *call) {
     const Segment *segment = call->segment;
-    const State *state = call->state;
-    const Scratch *scratch = call->scratch;
-    const Positions *positions = call->prepared;
-    const HeadsRow *d = &scratch->d_rows;
-    Layers l = layers_in(call);
-    linear_backward_weight(gradient, &l.out, d_out, state->rows.mixed, l.tokens);
-    linear_backward_input(d->mixed, &l.out, d_out, false, NULL, l.tokens);
-
-    /* An encoder's rows may be far shorter than there is room for. */
-    int reach = segment->starts ? segment->length : positions->back;
-    int distances = distances_in(segment->model, reach);
-    size_t farthest = (size_t)(positions->back - reach) * l.pos.out;
-    memset(scratch->d_positions + farthest, 0, (size_t)distances * l.pos.out * sizeof(float));
-    for (int i = 0; i < segment->rows; i++) {
-        HeadsRow row = row_of(&state->rows, segment, i), d_row = row_of(d, segment, i);
-        if (row.length > 0)
-            heads_backward(&d_row, scratch->d_positions, gradient, &row, weights_of(call, i),
-                           &scratch->heads, call);
-    }
-    linear_backward_weight(gradient, &l.pos, scratch->d_positions + farthest,
-                           positions->sinusoids + farthest, distances);
-
-    linear_backward_weight(gradient, &l.kv, d->own_kv, x, l.tokens);
-    linear_backward_input(d_x, &l.kv, d->own_kv, false, NULL, l.tokens);
-    linear_backward_weight(gradient, &l.q, d->queries, x, l.tokens);
-    linear_backward_input(d_x, &l.q, d->queries, true, NULL, l.tokens);
+    const Layers l = layers_of(call);
+    HeadArrays d = ((const Scratch *)call->scratch)->d;
+    d.content_bias = gradient.values + call->at->tensors[CONTENT_BIAS];
+    d.position_bias = gradient.values + call->at->tensors[POSITION_BIAS];
+    linear_backward_weight(gradient, &l.out, d_out, l.heads.arrays.mixed, l.tokens);
+    linear_backward_input(d.mixed, &l.out, d_out, false, NO_RELU, l.tokens);
+    segment->model->ops->attend_backward(&d, &l.heads);
+    linear_backward_weight(
+        gradient, &l.pos, d.positions, l.sinusoids,
+        attention_distances(l.heads.shape.both_ways, segment->remembered + segment->length));
+    linear_backward_weight(gradient, &l.kv, d.own_kv, x, l.tokens);
+    linear_backward_input(d_x, &l.kv, d.own_kv, false, NO_RELU, l.tokens);
+    linear_backward_weight(gradient, &l.q, d.queries, x, l.tokens);
+    linear_backward_input(d_x, &l.q, d.queries, true, NO_RELU, l.tokens);
 
     gradient.accumulate = true;
     if (segment->model->shape.norm == NORM_POST)
-        linear_backward_weight(gradient, &l.kv, d->memory_kv, call->memory, l.remembered);
+        linear_backward_weight(gradient, &l.kv, d.memory_kv, call->memory, l.remembered);
     else if (l.remembered > 0)
         normed_memory_backward(gradient.values, &l, call);
 }

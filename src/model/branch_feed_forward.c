@@ -3,7 +3,6 @@
 #include "parxl/model/branch.h"
 
 #include "linear.h"
-#include "parxl/kernels/kernels.h"
 
 enum { UP, UP_BIAS, DOWN, DOWN_BIAS };
 
@@ -64,12 +63,11 @@ static void backward(float *d_x, Gradient gradient, const float *d_out, const fl
     float *d_hidden = call->scratch;
     int tokens = segment_tokens(call->segment);
     Layers l = layers_of(call->segment->model, at);
-    kernels->sum_columns(gradient.values + at[DOWN_BIAS], d_out, l.down.ld_out, tokens, l.down.out);
-    linear_backward_weight(gradient, &l.down, d_out, hidden, tokens);
-    linear_backward_input(d_hidden, &l.down, d_out, false, hidden, tokens);
-    kernels->sum_columns(gradient.values + at[UP_BIAS], d_hidden, l.up.ld_out, tokens, l.up.out);
+    linear_backward_dense(gradient, &l.down, at[DOWN_BIAS], d_out, hidden, tokens);
+    linear_backward_input(d_hidden, &l.down, d_out, false,
+                          (ReluBackward){hidden, gradient.values + at[UP_BIAS]}, tokens);
     linear_backward_weight(gradient, &l.up, d_hidden, x, tokens);
-    linear_backward_input(d_x, &l.up, d_hidden, false, NULL, tokens);
+    linear_backward_input(d_x, &l.up, d_hidden, false, NO_RELU, tokens);
 }
 
 static void decode(float *out, const float *x, const BranchTokens *tokens) {

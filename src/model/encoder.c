@@ -23,7 +23,7 @@ struct Encoder {
 static void lay_out(Encoder *encoder, const Model *model, EncoderUse use, int longest) {
     const ModelLayout *layout = model->layout;
     Arena *arena = &encoder->arena;
-    PassShape shape = {.rows = CEIL_DIV(PASS_TOKENS, longest), .length = longest};
+    PassShape shape = {.rows = CEIL_DIV(PASS_TOKENS, longest), .length = longest, .most_rows = 1};
     bool generates = use == ENCODER_TO_GUESS && model->shape.objective == OBJECTIVE_ELECTRA;
     int widest = 0;
     for (int i = 1; i <= layout->tails; i++)
@@ -84,11 +84,15 @@ const float *encoder_read(Encoder *encoder, const int32_t *tokens, const int32_t
 }
 
 void encoder_label_probabilities(float *out, Encoder *encoder, int row) {
-    Segment up_to_it = encoder->segment;
-    const int labels = up_to_it.model->shape.num_labels;
+    Segment alone = encoder->segment;
+    const int labels = alone.model->shape.num_labels;
+    const size_t start = segment_row_start(&alone, row);
     ExpSum sum = {-INFINITY, 0};
-    up_to_it.rows = row + 1;
-    label_head_forward(&encoder->labels, &up_to_it, encoder->trunk.hidden, row);
+    alone.rows = 1;
+    alone.starts += row;
+    alone.inputs += start;
+    label_head_forward(&encoder->labels, &alone,
+                       encoder->trunk.hidden + start * alone.model->shape.d_model);
     kernels->exp_sum(&sum, encoder->labels.logits, 1, labels);
     kernels->exp_scaled(out, NULL, 1 / sum.sum, encoder->labels.logits, 1, sum.max, labels);
 }

@@ -1,16 +1,13 @@
 #include "linear.h"
 
-#include "parxl/base/memory.h"
-
 Linear linear_layer(const Model *model, size_t weight, int out, int in) {
     return (Linear){model, weight, out, in, out, in, .packed = packed_layer(model, weight)};
 }
 
-static void multiply(const Linear *layer, const PackedPart *b, const Product *product) {
-    if (layer->packed.products)
-        layer->packed.products->multiply(product, b);
-    else
-        kernels->multiply(product);
+static void multiply(const Linear *layer, const PackedPart *b, Product *product) {
+    product->rounds = layer->packed.rounds;
+    product->packed = b;
+    layer->model->ops->multiply(product);
 }
 
 void linear_forward(float *y, const Linear *layer, const float *x, const float *bias, bool relu,
@@ -32,7 +29,7 @@ void linear_forward(float *y, const Linear *layer, const float *x, const float *
 }
 
 void linear_backward_input(float *d_x, const Linear *layer, const float *d_y, bool accumulate,
-                           const float *gate, int tokens) {
+                           ReluBackward relu, int tokens) {
     multiply(layer, &layer->packed.backward,
              &(Product){.c = d_x,
                         .ldc = layer->ld_in,
@@ -44,7 +41,8 @@ void linear_backward_input(float *d_x, const Linear *layer, const float *d_y, bo
                         .n = layer->in,
                         .k = layer->out,
                         .accumulate = accumulate,
-                        .gate = gate,
+                        .gate = relu.out,
+                        .sums = relu.d_bias,
                         .hint = layer->is_d_y_sparse ? HINT_SPARSE_A : HINT_NONE});
 }
 
@@ -66,6 +64,8 @@ void linear_backward_weight(Gradient gradient, const Linear *layer, const float 
                         .hint = layer->is_d_y_sparse ? HINT_SPARSE_A : of_x});
 }
 
-size_t padded_stride(int width) {
-    return (size_t)(CEIL_DIV(width, KERNEL_LANES) | 1) * KERNEL_LANES;
+void linear_backward_dense(Gradient gradient, const Linear *layer, size_t bias, const float *d_y,
+                           const float *x, int tokens) {
+    layer->model->ops->sum_columns(gradient.values + bias, d_y, layer->ld_out, tokens, layer->out);
+    linear_backward_weight(gradient, layer, d_y, x, tokens);
 }

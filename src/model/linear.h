@@ -21,14 +21,21 @@ Linear linear_layer(const Model *model, size_t weight, int out, int in);
 /* y = x W^T + bias, which may be NULL */
 void linear_forward(float *y, const Linear *layer, const float *x, const float *bias, bool relu,
                     int tokens);
-/* d_x (+)= d_y W, then zero where `gate`, if there is one, is not positive */
+/* Where a layer's x comes from a ReLU: that x, and the gradient of the bias before the ReLU. */
+typedef struct {
+    const float *out;
+    float *d_bias;
+} ReluBackward;
+#define NO_RELU ((ReluBackward){0})
+
+/* d_x (+)= d_y W, and on through the ReLU */
 void linear_backward_input(float *d_x, const Linear *layer, const float *d_y, bool accumulate,
-                           const float *gate, int tokens);
+                           ReluBackward relu, int tokens);
 /* d_W (+)= d_y^T x */
 void linear_backward_weight(Gradient gradient, const Linear *layer, const float *d_y,
                             const float *x, int tokens);
-
-/* A row stride that keeps a column from falling into a few sets of the cache. */
-size_t padded_stride(int width);
+/* The same, and the gradient of its bias. */
+void linear_backward_dense(Gradient gradient, const Linear *layer, size_t bias, const float *d_y,
+                           const float *x, int tokens);
 
 #endif

@@ -1,168 +1,110 @@
 /* The loss scores a token in the head and in its own cluster alone. A rival or a draw may lie in
- * any other, so the logits are made again, but only for the tokens and clusters where that can be.
- */
+ * any other, so the logits are made again. The CPU does that only for the tokens and clusters where
+ * one can be; a remote device does it for all, rather than wait to be told. */
 #include "masked_head.h"
 
 #include "linear.h"
 #include "parxl/base/random.h"
 
 #include <math.h>
-#include <string.h>
 
-enum { GROUP = 48, SCAN = 64, NO_CLUSTER = -1 };
+enum { GROUP = 48, REMOTE_LOGITS = 1 << 26 };
 
 /* Two sums of the same logits differ by less, in nats. */
 static const float ROUNDING = 1e-5F;
 
-static ClusterLogits logits_lay_out(Arena *arena, int columns) {
-    size_t ld = padded_stride(columns);
-    float *values = arena_take(arena, GROUP, ld * sizeof(float));
-    return (ClusterLogits){values, ld, arena_take(arena, GROUP, sizeof(float))};
-}
-
 void masked_head_lay_out(MaskedHead *head, Arena *arena, const Model *model, PassShape shape) {
     const ModelLayout *layout = model->layout;
-    size_t tokens = (size_t)shape.rows * shape.length;
-    int largest = 0, widest = 0;
-    for (int i = 1; i <= layout->tails; i++) {
-        largest = MAX(largest, layout->clusters[i].size);
-        widest = MAX(widest, layout->clusters[i].width);
+    const size_t tokens = (size_t)shape.rows * shape.length;
+    size_t largest = 0, widest = 0;
+    for (int i = 0; i <= layout->tails; i++) {
+        largest = MAX(largest, padded_stride(layout->clusters[i].size + layout->tails));
+        widest = MAX(widest, (size_t)layout->clusters[i].width);
     }
     softmax_lay_out(&head->softmax, arena, model, shape);
-    head->losses = arena_take(arena, tokens, sizeof(float));
-    head->is_right = arena_take(arena, tokens, sizeof(bool));
-    head->inputs = arena_take(arena, GROUP, model->shape.d_model * sizeof(float));
-    head->projected = arena_take(arena, GROUP, widest * sizeof(float));
-    head->head = logits_lay_out(arena, layout->clusters[0].size + layout->tails);
-    head->tail = logits_lay_out(arena, largest);
+    head->guesses = arena_take(arena, tokens, (layout->tails + 1) * sizeof(Guess));
+    head->places = arena_take(arena, tokens, (layout->tails + 1) * sizeof(int32_t));
+    head->gates = arena_take(arena, tokens, layout->tails * sizeof(float));
+    head->group = (int)MAX(GROUP, model->ops->is_remote ? MIN(tokens, REMOTE_LOGITS / largest) : 0);
+    head->members = arena_take(arena, tokens, sizeof(int32_t));
+    head->uniforms = arena_take(arena, tokens, sizeof(float));
+    head->inputs = arena_take(arena, head->group, model->shape.d_model * sizeof(float));
+    head->projected = arena_take(arena, head->group, widest * sizeof(float));
+    head->logits = arena_take(arena, head->group, largest * sizeof(float));
 }
 
-/* A masked place that needs more than its loss. */
-typedef struct {
-    int token;
-    uint64_t key;
-    bool is_in_doubt; /* no rival has been found so far */
-    int drawn_cluster;
-} Place;
-
-typedef struct {
-    const MaskedHead *head;
-    const Model *model;
-    const float *hidden;
-    int32_t *drawn;
-    Place places[GROUP];
-    int count;
-} Group;
-
-/* `members` index the group's places. */
-static void make_logits(const ClusterLogits *out, const Group *group, int cluster,
-                        const int *members, int count) {
-    const Model *model = group->model;
+/* Makes the guesses of `count` members from `first` on. */
+static void guess_group(const MaskedHead *head, const float *hidden, int cluster, int first,
+                        int count, bool draws) {
+    const Model *model = head->softmax.model;
     const ModelLayout *layout = model->layout;
     const ClusterLayout *at = &layout->clusters[cluster];
     const int d = model->shape.d_model, gates = cluster == 0 ? layout->tails : 0;
-    float *x = group->head->inputs;
-    for (int i = 0; i < count; i++)
-        memcpy(x + (size_t)i * d, group->hidden + (size_t)group->places[members[i]].token * d,
-               d * sizeof(float));
+    float *x = head->inputs;
+    model->ops->gather(x, hidden, head->members + first, count, d, false);
     if (at->is_projected) {
         Linear proj = linear_layer(model, at->proj, at->width, d);
-        linear_forward(group->head->projected, &proj, x, NULL, false, count);
-        x = group->head->projected;
+        linear_forward(head->projected, &proj, x, NULL, false, count);
+        x = head->projected;
     }
     Linear own = linear_layer(model, at->weight, at->size, at->width);
     Linear gate = linear_layer(model, layout->gate, gates, d);
-    own.ld_out = gate.ld_out = out->ld;
-    linear_forward(out->values, &own, x, model->weights + at->bias, false, count);
+    own.ld_out = gate.ld_out = padded_stride(at->size + gates);
+    linear_forward(head->logits, &own, x, model->weights + at->bias, false, count);
     if (gates)
-        linear_forward(out->values + at->size, &gate, x, model->weights + layout->gate_bias, false,
+        linear_forward(head->logits + at->size, &gate, x, model->weights + layout->gate_bias, false,
                        count);
-    for (int i = 0; i < count; i++) {
-        ExpSum sum = {-INFINITY, 0};
-        kernels->exp_sum(&sum, out->values + i * out->ld, 1, at->size + gates);
-        out->totals[i] = sum.max + logf(sum.sum);
+    model->ops->guess(&(Guessing){head->guesses + (size_t)cluster * head->softmax.capacity + first,
+                                  head->gates + (size_t)first * gates, head->logits,
+                                  draws ? head->uniforms + first : NULL, own.ld_out, count,
+                                  at->size + gates, gates});
+}
+
+/* NULL if the token has not been through that cluster. */
+static const Guess *guess_of(const MaskedHead *head, int cluster, int token) {
+    const size_t first = (size_t)cluster * head->softmax.capacity;
+    return head->places[first + token] < 0 ? NULL
+                                           : &head->guesses[first + head->places[first + token]];
+}
+
+/* The log-probability of a cluster, for a token that has been through the head. */
+static float gate_of(const MaskedHead *head, int cluster, int token) {
+    const size_t first = (size_t)head->places[token] * head->softmax.model->layout->tails;
+    return cluster ? head->gates[first + cluster - 1] - guess_of(head, 0, token)->total : 0;
+}
+
+static int drawn_cluster(const MaskedHead *head, int token) {
+    const int size = head->softmax.model->layout->clusters[0].size;
+    return MAX(0, guess_of(head, 0, token)->drawn - size + 1);
+}
+
+static bool is_likelier(const MaskedHead *head, int token, float log_probability) {
+    return log_probability > ROUNDING - head->softmax.losses[token];
+}
+
+/* Whether the target is the likeliest token, by the guesses in the clusters before `end`. */
+static bool has_no_rival(const MaskedHead *head, int token, int end) {
+    for (int cluster = 0; cluster < end; cluster++) {
+        const Guess *guess = guess_of(head, cluster, token);
+        if (guess &&
+            is_likelier(head, token, gate_of(head, cluster, token) + guess->peak - guess->total))
+            return false;
     }
+    return true;
 }
 
-/* The largest log-probability among the first columns. */
-static float peak_of(const ClusterLogits *logits, int row, int columns) {
-    ExpSum sum = {-INFINITY, 0};
-    kernels->exp_sum(&sum, logits->values + row * logits->ld, 1, columns);
-    return sum.max - logits->totals[row];
+static bool leads_the_head(const MaskedHead *head, int token) {
+    return head->softmax.losses[token] <= head->softmax.least_losses[token] + ROUNDING;
 }
 
-/* The first column at which the probabilities add up to more than `uniform`. */
-static int draw_column(const ClusterLogits *logits, int row, int columns, double uniform) {
-    float shares[SCAN];
-    for (int first = 0; first < columns; first += SCAN) {
-        int count = MIN(SCAN, columns - first);
-        kernels->exp_scaled(shares, NULL, 1, logits->values + row * logits->ld + first, 1,
-                            logits->totals[row], count);
-        for (int i = 0; i < count; i++)
-            if ((uniform -= shares[i]) < 0)
-                return first + i;
-    }
-    return columns - 1;
-}
-
-static bool is_rival(const Group *group, const Place *place, float log_probability) {
-    return place->is_in_doubt && log_probability > ROUNDING - group->head->losses[place->token];
-}
-
-static float gate_of(const Group *group, int member, int cluster) {
-    const ClusterLogits *head = &group->head->head;
-    int column = group->model->layout->clusters[0].size + cluster - 1;
-    return head->values[member * head->ld + column] - head->totals[member];
-}
-
-static void search_head(Group *group) {
-    const ModelLayout *layout = group->model->layout;
-    const ClusterLogits *logits = &group->head->head;
-    int members[GROUP], size = layout->clusters[0].size;
-    for (int i = 0; i < group->count; i++)
-        members[i] = i;
-    make_logits(logits, group, 0, members, group->count);
-    for (int i = 0; i < group->count; i++) {
-        Place *place = &group->places[i];
-        if (place->is_in_doubt && is_rival(group, place, peak_of(logits, i, size)))
-            place->is_in_doubt = false;
-        if (!group->drawn)
-            continue;
-        int column = draw_column(logits, i, size + layout->tails, random_uniform(place->key, 0));
-        group->drawn[place->token] = column;
-        place->drawn_cluster = MAX(0, column - size + 1);
-    }
-}
-
-static void search_tail(Group *group, int cluster) {
-    const ClusterLayout *at = &group->model->layout->clusters[cluster];
-    const ClusterLogits *logits = &group->head->tail;
-    int members[GROUP], count = 0;
-    for (int i = 0; i < group->count; i++)
-        if (group->places[i].drawn_cluster == cluster ||
-            is_rival(group, &group->places[i], gate_of(group, i, cluster)))
-            members[count++] = i;
-    if (count > 0)
-        make_logits(logits, group, cluster, members, count);
-    for (int i = 0; i < count; i++) {
-        Place *place = &group->places[members[i]];
-        if (place->is_in_doubt &&
-            is_rival(group, place,
-                     gate_of(group, members[i], cluster) + peak_of(logits, i, at->size)))
-            place->is_in_doubt = false;
-        if (place->drawn_cluster == cluster)
-            group->drawn[place->token] =
-                at->first + draw_column(logits, i, at->size, random_uniform(place->key, 1));
-    }
-}
-
-static void settle(Group *group) {
-    search_head(group);
-    for (int cluster = 1; cluster <= group->model->layout->tails; cluster++)
-        search_tail(group, cluster);
-    for (int i = 0; i < group->count; i++)
-        group->head->is_right[group->places[i].token] |= group->places[i].is_in_doubt;
-    group->count = 0;
+static bool needs_cluster(const MaskedHead *head, int cluster, int token, bool draws) {
+    const Model *model = head->softmax.model;
+    if (model->ops->is_remote || !model->layout->tails)
+        return draws || model->layout->tails;
+    if (draws && (cluster == 0 || drawn_cluster(head, token) == cluster))
+        return true;
+    return !leads_the_head(head, token) && has_no_rival(head, token, cluster) &&
+           (cluster == 0 || is_likelier(head, token, gate_of(head, cluster, token)));
 }
 
 /* It depends on what the row holds, and so not on the row's place in a batch. */
@@ -173,39 +115,61 @@ static uint64_t row_key(const Segment *segment, int first, int end) {
     return key;
 }
 
-static void guess_row(Group *group, const Segment *segment, int row) {
-    const MaskedHead *head = group->head;
-    const int first = segment_row_start(segment, row), end = segment_row_start(segment, row + 1);
-    const uint64_t key = group->drawn ? row_key(segment, first, end) : 0;
-    for (int i = first; i < end; i++) {
-        bool is_target = segment->targets[i] >= 0;
-        head->is_right[i] =
-            is_target && head->losses[i] <= head->softmax.least_losses[i] + ROUNDING;
-        bool is_in_doubt = is_target && !head->is_right[i] && group->model->layout->tails > 0;
-        if (is_in_doubt || (is_target && group->drawn))
-            group->places[group->count++] =
-                (Place){i, random_at(key, (uint64_t)(i - first)), is_in_doubt, NO_CLUSTER};
-        if (group->count == GROUP)
-            settle(group);
+static void guess_cluster(const MaskedHead *head, const Segment *segment, const float *hidden,
+                          int cluster, bool draws) {
+    const Model *model = segment->model;
+    const size_t own = (size_t)cluster * head->softmax.capacity;
+    int count = 0;
+    for (int row = 0; row < segment->rows; row++) {
+        const int first = segment_row_start(segment, row),
+                  end = segment_row_start(segment, row + 1);
+        const uint64_t key = draws ? row_key(segment, first, end) : 0;
+        for (int i = first; i < end; i++) {
+            bool is_member = segment->targets[i] >= 0 && needs_cluster(head, cluster, i, draws);
+            head->places[own + i] = is_member ? count : -1;
+            if (!is_member)
+                continue;
+            head->uniforms[count] = (float)random_uniform(random_at(key, i - first), cluster > 0);
+            head->members[count++] = i;
+        }
     }
+    for (int done = 0; done < count; done += head->group)
+        guess_group(head, hidden, cluster, done, MIN(head->group, count - done), draws);
+    model->ops->fetch(head->guesses + own, count * sizeof(Guess));
+    if (cluster == 0)
+        model->ops->fetch(head->gates, (size_t)count * model->layout->tails * sizeof(float));
 }
 
-void masked_head_run(Totals *rows, int32_t *drawn, const MaskedHead *head, const Segment *segment,
-                     const float *hidden, const SoftmaxLesson *lesson) {
-    softmax_loss(head->losses, &head->softmax, hidden, segment->targets, segment_tokens(segment),
-                 lesson);
-    Group group = {.head = head, .model = segment->model, .hidden = hidden};
-    group.drawn = drawn;
-    for (int row = 0; row < segment->rows; row++)
-        guess_row(&group, segment, row);
-    if (group.count > 0)
-        settle(&group);
-    for (int row = 0, at = 0; row < segment->rows; row++)
-        for (; at < segment_row_start(segment, row + 1); at++) {
-            rows[row].loss += head->losses[at];
-            rows[row].targets += segment->targets[at] >= 0;
-            rows[row].counts[COUNT_TOKENS_RIGHT] += head->is_right[at];
+void masked_head_run(int32_t *drawn, MaskedHead *head, const Segment *segment, const float *hidden,
+                     SoftmaxLesson lesson) {
+    const Model *model = segment->model;
+    const int tokens = segment_tokens(segment);
+    softmax_run(&head->softmax, hidden, segment->targets, tokens, lesson);
+    if (!model->ops->is_remote)
+        softmax_losses(&head->softmax, tokens);
+    for (int cluster = 0; cluster <= model->layout->tails; cluster++)
+        guess_cluster(head, segment, hidden, cluster, drawn != NULL);
+    if (!drawn)
+        return;
+    model->ops->wait();
+    for (int i = 0; i < tokens; i++)
+        if (segment->targets[i] >= 0) {
+            int cluster = drawn_cluster(head, i);
+            drawn[i] = model->layout->clusters[cluster].first + guess_of(head, cluster, i)->drawn;
         }
+}
+
+void masked_head_tally(Totals *rows, const MaskedHead *head, const Segment *segment) {
+    const float *losses = softmax_losses(&head->softmax, segment_tokens(segment));
+    const int tails = segment->model->layout->tails;
+    for (int row = 0, at = 0; row < segment->rows; row++)
+        for (; at < segment_row_start(segment, row + 1); at++)
+            if (segment->targets[at] >= 0) {
+                rows[row].loss += losses[at];
+                rows[row].targets++;
+                rows[row].counts[COUNT_TOKENS_RIGHT] +=
+                    leads_the_head(head, at) || (tails && has_no_rival(head, at, tails + 1));
+            }
 }
 
 void masked_head_finish(Score *score, const Totals *totals) {

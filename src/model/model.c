@@ -232,7 +232,7 @@ Model *model_describe(ModelShape shape, Error *error) {
     Model *model = memory_array(1, sizeof *model);
     ModelLayout *layout = model ? memory_array(1, sizeof *layout) : NULL;
     if (layout) {
-        *model = (Model){.shape = shape, .layout = layout};
+        *model = (Model){.shape = shape, .layout = layout, .ops = &cpu_ops};
         add_tensors(model, layout);
         model->tensors = memory_array(model->tensor_count, sizeof(Tensor));
     }
@@ -296,6 +296,11 @@ size_t tensor_size(const Tensor *tensor) {
 bool tensor_is_matrix(const Tensor *tensor) {
     return tensor->role == ROLE_EMBEDDING || tensor->role == ROLE_BLOCK_MATRIX ||
            tensor->role == ROLE_SOFTMAX_MATRIX;
+}
+
+bool tensor_is_on_host(const Tensor *tensor, const Ops *ops) {
+    return !ops->is_remote || tensor->role == ROLE_ARCH_LOGITS || tensor->role == ROLE_LOG_TAU ||
+           tensor->role == ROLE_FITTED;
 }
 
 bool model_is_finite(const Model *model) {

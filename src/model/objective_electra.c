@@ -11,9 +11,12 @@
 typedef struct {
     Trunk generator;
     MaskedHead masked;
-    int32_t *drawn;   /* (N): the rows with the generator's tokens */
-    float *up, *d_up; /* (N, D) */
-    float *logits;    /* (N), then their gradient */
+    int32_t *drawn;       /* (N): the rows with the generator's tokens */
+    int32_t *is_replaced; /* (N) */
+    float *up, *d_up;     /* (N, D) */
+    /* (N, 2): 0, and the logit of a replacement. A softmax of the two is its sigmoid. */
+    float *logits, *d_logits;
+    LogitSums *sums; /* (N) */
 } Head;
 
 static void *lay_out_head(Arena *arena, const Model *model, PassShape shape) {
@@ -24,25 +27,28 @@ static void *lay_out_head(Arena *arena, const Model *model, PassShape shape) {
     head.drawn = arena_take(arena, tokens, sizeof(int32_t));
     head.up = arena_take(arena, tokens * d, sizeof(float));
     head.d_up = arena_take(arena, tokens * d, shape.trains ? sizeof(float) : 0);
-    head.logits = arena_take(arena, tokens, sizeof(float));
+    head.is_replaced = arena_take(arena, tokens, sizeof(int32_t));
+    head.logits = arena_take(arena, tokens, 2 * sizeof(float));
+    head.d_logits = arena_take(arena, tokens, 2 * sizeof(float));
+    head.sums = arena_take(arena, tokens, sizeof(LogitSums));
     return arena_keep(arena, &head, sizeof head);
 }
 
-static void generate(Pass *pass, Segment masked, const Lesson *lesson, Totals *rows) {
+static void generate(Pass *pass, Segment masked, const Lesson *lesson) {
     Head *head = pass->head, *teacher = lesson && lesson->teacher ? lesson->teacher->head : NULL;
     /* The embeddings' site of dropout is the same in both stacks. */
     masked.dropout_key = random_at(masked.dropout_key, UINT64_MAX / 2);
     if (teacher)
         trunk_forward(&teacher->generator, lesson->taught);
     trunk_forward(&head->generator, &masked);
-    SoftmaxLesson last = {0};
-    if (lesson)
-        last = softmax_lesson(lesson, &head->generator, teacher ? &teacher->masked.softmax : NULL,
-                              teacher ? &teacher->generator : NULL);
     memcpy(head->drawn, masked.inputs, segment_tokens(&masked) * sizeof(int32_t));
     double start = clock_seconds();
-    masked_head_run(rows, head->drawn, &head->masked, &masked, head->generator.hidden,
-                    lesson ? &last : NULL);
+    masked_head_run(head->drawn, &head->masked, &masked, head->generator.hidden,
+                    (SoftmaxLesson){lesson, head->generator.d_above,
+                                    teacher ? &teacher->masked.softmax : NULL,
+                                    teacher ? teacher->generator.hidden : NULL});
+    for (int i = 0; i < segment_tokens(&masked); i++)
+        head->is_replaced[i] = masked.targets[i] >= 0 && head->drawn[i] != masked.targets[i];
     pass->head_seconds += clock_seconds() - start;
     if (lesson)
         trunk_backward_to_tables(&head->generator, &masked, lesson->gradient);
@@ -54,43 +60,63 @@ typedef struct {
 
 static Layers layers_of(const Model *model) {
     int d = model->shape.d_model;
-    return (Layers){linear_layer(model, model->layout->detect_up.weight, d, d),
-                    linear_layer(model, model->layout->detect.weight, 1, d)};
+    Layers l = {linear_layer(model, model->layout->detect_up.weight, d, d),
+                linear_layer(model, model->layout->detect.weight, 1, d)};
+    l.out.ld_out = 2;
+    return l;
 }
 
-/* Returns the logits that each of the drawn tokens is a replacement. */
-static float *suspect(Pass *pass, Segment segment, const int32_t *drawn) {
+/* Judges the tokens that the generator of `asking` has drawn. */
+static Logits suspect(Pass *pass, Segment segment, const Head *asking, const Lesson *lesson) {
     const Model *model = segment.model;
     const Head *head = pass->head;
-    Layers l = layers_of(model);
-    int tokens = segment_tokens(&segment);
-    segment.inputs = drawn;
+    const Layers l = layers_of(model);
+    const int tokens = segment_tokens(&segment);
+    const Logits logits = {head->logits,           2, tokens, 0, 2, asking->is_replaced, head->sums,
+                           lesson_softness(lesson)};
+    segment.inputs = asking->drawn;
     trunk_forward(&pass->trunk, &segment);
     linear_forward(head->up, &l.up, pass->trunk.hidden,
                    model->weights + model->layout->detect_up.bias, true, tokens);
-    linear_forward(head->logits, &l.out, head->up, model->weights + model->layout->detect.bias,
+    model->ops->clear(head->logits, 2 * (size_t)tokens);
+    linear_forward(head->logits + 1, &l.out, head->up, model->weights + model->layout->detect.bias,
                    false, tokens);
-    return head->logits;
+    if (lesson)
+        model->ops->sum_logits(&logits);
+    return logits;
 }
 
 static void suspect_backward(Pass *pass, Segment segment, Gradient gradient) {
     const ModelLayout *layout = segment.model->layout;
     const Head *head = pass->head;
-    Layers l = layers_of(segment.model);
-    int tokens = segment_tokens(&segment);
+    const Layers l = layers_of(segment.model);
+    const int tokens = segment_tokens(&segment);
     segment.inputs = head->drawn;
-    kernels->sum_columns(gradient.values + layout->detect.bias, head->logits, 1, tokens, 1);
-    linear_backward_weight(gradient, &l.out, head->logits, head->up, tokens);
-    linear_backward_input(head->d_up, &l.out, head->logits, false, head->up, tokens);
-    kernels->sum_columns(gradient.values + layout->detect_up.bias, head->d_up, l.up.ld_out, tokens,
-                         l.up.out);
+    linear_backward_dense(gradient, &l.out, layout->detect.bias, head->d_logits + 1, head->up,
+                          tokens);
+    linear_backward_input(head->d_up, &l.out, head->d_logits + 1, false,
+                          (ReluBackward){head->up, gradient.values + layout->detect_up.bias},
+                          tokens);
     linear_backward_weight(gradient, &l.up, head->d_up, pass->trunk.hidden, tokens);
-    linear_backward_input(pass->trunk.d_above, &l.up, head->d_up, false, NULL, tokens);
+    linear_backward_input(pass->trunk.d_above, &l.up, head->d_up, false, NO_RELU, tokens);
     trunk_backward_to_tables(&pass->trunk, &segment, gradient);
 }
 
-static float sigmoid(float logit) {
-    return 1 / (1 + expf(-logit));
+static void run(Pass *pass, const Segment *segment, const Lesson *lesson) {
+    const Head *head = pass->head;
+    Pass *teacher = lesson ? lesson->teacher : NULL;
+    generate(pass, *segment, lesson);
+    const Logits taught = teacher ? suspect(teacher, *lesson->taught, head, lesson) : (Logits){0};
+    const Logits own = suspect(pass, *segment, head, lesson);
+    segment->model->ops->fetch(own.values, own.count * own.ld * sizeof(float));
+    if (!lesson)
+        return;
+    LogitsGradient gradient = lesson_gradient(
+        lesson, lesson->settings->disc_weight / (double)MAX(lesson->batch_tokens, 1),
+        teacher ? &taught : NULL);
+    gradient.out = head->d_logits;
+    segment->model->ops->logits_backward(&gradient, &own);
+    suspect_backward(pass, *segment, lesson->gradient);
 }
 
 static void score_token(Totals *row, float logit, bool is_replaced, double weight) {
@@ -103,35 +129,13 @@ static void score_token(Totals *row, float logit, bool is_replaced, double weigh
     row->counts[COUNT_CAUGHT] += is_replaced && logit > 0;
 }
 
-/* With a teacher's logit it is as the vocabulary's softmax has it, for two classes. */
-static float gradient_of(float logit, const float *taught, bool is_replaced, const Lesson *lesson) {
-    const Settings *s = lesson->settings;
-    const float alpha = (float)s->distill_alpha, temperature = (float)s->distill_temperature;
-    float gradient = sigmoid(logit) - (float)is_replaced;
-    if (taught)
-        gradient =
-            (1 - alpha) * gradient +
-            alpha * temperature * (sigmoid(logit / temperature) - sigmoid(*taught / temperature));
-    return gradient * (float)(s->disc_weight / (double)lesson->batch_tokens);
-}
-
-static void run(Pass *pass, const Segment *segment, const Lesson *lesson, Totals *rows) {
-    const int32_t *drawn = ((const Head *)pass->head)->drawn;
-    memset(rows, 0, segment->rows * sizeof *rows);
-    generate(pass, *segment, lesson, rows);
-    const float *taught =
-        lesson && lesson->teacher ? suspect(lesson->teacher, *lesson->taught, drawn) : NULL;
-    float *logits = suspect(pass, *segment, drawn);
+static void tally(Totals *rows, Pass *pass, const Segment *segment) {
+    const Head *head = pass->head;
+    masked_head_tally(rows, &head->masked, segment);
     for (int row = 0, at = 0; row < segment->rows; row++)
-        for (; at < segment_row_start(segment, row + 1); at++) {
-            bool is_replaced = segment->targets[at] >= 0 && drawn[at] != segment->targets[at];
-            score_token(&rows[row], logits[at], is_replaced, segment->settings->disc_weight);
-            if (lesson)
-                logits[at] =
-                    gradient_of(logits[at], taught ? taught + at : NULL, is_replaced, lesson);
-        }
-    if (lesson)
-        suspect_backward(pass, *segment, lesson->gradient);
+        for (; at < segment_row_start(segment, row + 1); at++)
+            score_token(&rows[row], head->logits[2 * at + 1], head->is_replaced[at],
+                        segment->settings->disc_weight);
 }
 
 static void finish(Score *score, const Totals *totals) {
@@ -147,4 +151,4 @@ static void finish(Score *score, const Totals *totals) {
     score->loss += counts[COUNT_WEIGHTED_DISC_LOSS] / fmax(judged, 1);
 }
 
-const ObjectiveCode ELECTRA_CODE = {lay_out_head, run, finish};
+const ObjectiveCode ELECTRA_CODE = {lay_out_head, run, tally, finish};

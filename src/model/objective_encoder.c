@@ -5,7 +5,6 @@
 #include "parxl/base/clock.h"
 
 #include <math.h>
-#include <string.h>
 
 typedef struct {
     MaskedHead masked;
@@ -20,35 +19,44 @@ static void *lay_out_head(Arena *arena, const Model *model, PassShape shape) {
     return arena_keep(arena, &head, sizeof head);
 }
 
-static void run(Pass *pass, const Segment *segment, const Lesson *lesson, Totals *rows) {
+static float smoothing_of(const Segment *segment) {
+    return segment->model->layout->has_softmax ? 0 : (float)segment->settings->label_smoothing;
+}
+
+static void run(Pass *pass, const Segment *segment, const Lesson *lesson) {
     const Model *model = segment->model;
-    const Head *head = pass->head,
-               *teacher = lesson && lesson->teacher ? lesson->teacher->head : NULL;
-    Trunk *trunk = &pass->trunk, *teacher_trunk = teacher ? &lesson->teacher->trunk : NULL;
-    memset(rows, 0, segment->rows * sizeof *rows);
+    const bool has_softmax = model->layout->has_softmax;
+    Head *head = pass->head, *teacher = lesson && lesson->teacher ? lesson->teacher->head : NULL;
+    Trunk *trunk = &pass->trunk;
     if (teacher)
-        trunk_forward(teacher_trunk, lesson->taught);
+        trunk_forward(&lesson->teacher->trunk, lesson->taught);
+    const float *taught = teacher ? lesson->teacher->trunk.hidden : NULL;
     trunk_forward(trunk, segment);
     double start = clock_seconds();
-    if (model->layout->has_softmax) {
-        SoftmaxLesson last =
-            lesson ? softmax_lesson(lesson, trunk, teacher ? &teacher->masked.softmax : NULL,
-                                    teacher_trunk)
-                   : (SoftmaxLesson){0};
-        masked_head_run(rows, NULL, &head->masked, segment, trunk->hidden, lesson ? &last : NULL);
-        if (model->shape.num_labels)
-            label_head_run(rows, &head->labels, segment, trunk, 0, lesson, NULL);
-    } else {
-        if (lesson)
-            memset(trunk->d_above, 0,
-                   (size_t)segment_tokens(segment) * model->shape.d_model * sizeof(float));
-        label_head_run(rows, &head->labels, segment, trunk,
-                       (float)segment->settings->label_smoothing, lesson,
-                       teacher ? &teacher->labels : NULL);
-    }
+    if (has_softmax)
+        masked_head_run(NULL, &head->masked, segment, trunk->hidden,
+                        (SoftmaxLesson){lesson, trunk->d_above,
+                                        teacher ? &teacher->masked.softmax : NULL, taught});
+    else if (lesson)
+        model->ops->clear(trunk->d_above, (size_t)segment_tokens(segment) * model->shape.d_model);
+    if (teacher && !has_softmax)
+        label_head_forward(&teacher->labels, lesson->taught, taught);
+    if (model->shape.num_labels)
+        label_head_forward(&head->labels, segment, trunk->hidden);
+    if (model->shape.num_labels && lesson)
+        label_head_backward(trunk->d_above, &head->labels, segment, smoothing_of(segment), lesson,
+                            teacher && !has_softmax ? &teacher->labels : NULL);
     pass->head_seconds += clock_seconds() - start;
     if (lesson)
         trunk_backward_to_tables(trunk, segment, lesson->gradient);
+}
+
+static void tally(Totals *rows, Pass *pass, const Segment *segment) {
+    const Head *head = pass->head;
+    if (segment->model->layout->has_softmax)
+        masked_head_tally(rows, &head->masked, segment);
+    if (segment->model->shape.num_labels)
+        label_head_tally(rows, &head->labels, segment, smoothing_of(segment));
 }
 
 static void add_labels(Score *score, const Totals *totals, const char *accuracy) {
@@ -68,5 +76,5 @@ static void finish_classify(Score *score, const Totals *totals) {
     add_labels(score, totals, ACCURACY);
 }
 
-const ObjectiveCode MASKED_CODE = {lay_out_head, run, finish_masked};
-const ObjectiveCode CLASSIFY_CODE = {lay_out_head, run, finish_classify};
+const ObjectiveCode MASKED_CODE = {lay_out_head, run, tally, finish_masked};
+const ObjectiveCode CLASSIFY_CODE = {lay_out_head, run, tally, finish_classify};

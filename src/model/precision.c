@@ -12,12 +12,12 @@ void precision_resolve(Settings *settings) {
     settings->precision = resolved(settings->precision);
 }
 
-const Bfloat16Products *precision_products(const Settings *settings) {
-    return resolved(settings->precision) == PRECISION_BFLOAT16 ? kernels_bfloat16() : NULL;
+bool precision_rounds(const Settings *settings) {
+    return resolved(settings->precision) == PRECISION_BFLOAT16 && kernels_bfloat16();
 }
 
-const Bfloat16Products *precision_products_if_asked(const Settings *settings) {
-    return settings_is_given(settings, OPTION_precision) ? precision_products(settings) : NULL;
+bool precision_rounds_if_asked(const Settings *settings) {
+    return settings_is_given(settings, OPTION_precision) && precision_rounds(settings);
 }
 
 void precision_check(const Settings *settings, const Progress *progress) {
@@ -37,7 +37,7 @@ typedef struct {
 } PackedMatrix;
 
 struct PackedWeights {
-    const Bfloat16Products *products;
+    bool has_copy;
     PackedMatrix *matrices; /* in the order of the weights */
     int count;
 };
@@ -45,20 +45,19 @@ struct PackedWeights {
 static void add_matrix(PackedWeights *packed, Arena *arena, PackedMatrix matrix, bool trains) {
     if (!precision_suits(matrix.out, matrix.in))
         return;
-    matrix.forward = arena_take(arena, packed_size(matrix.in, matrix.out), sizeof(float));
-    if (trains)
+    if (packed->has_copy)
+        matrix.forward = arena_take(arena, packed_size(matrix.in, matrix.out), sizeof(float));
+    if (packed->has_copy && trains)
         matrix.backward = arena_take(arena, packed_size(matrix.out, matrix.in), sizeof(float));
     if (packed->matrices)
         packed->matrices[packed->count++] = matrix;
 }
 
-PackedWeights *packed_lay_out(Arena *arena, const Model *model, const Bfloat16Products *products,
-                              bool trains) {
-    if (!products)
-        return NULL;
+PackedWeights *packed_lay_out(Arena *arena, const Model *model, bool trains) {
     const ModelLayout *layout = model->layout;
     size_t most = (size_t)model->tensor_count + MAX_CUTOFFS + 1;
-    PackedWeights packed = {products, arena_take(arena, most, sizeof(PackedMatrix)), 0};
+    PackedWeights packed = {!model->ops->is_remote, arena_take(arena, most, sizeof(PackedMatrix)),
+                            0};
     for (const Tensor *t = model->tensors; t < model->tensors + model->tensor_count; t++)
         if (tensor_is_matrix(t) && t->role != ROLE_EMBEDDING)
             add_matrix(
@@ -82,7 +81,7 @@ static void pack_share(const Model *model, const PackedMatrix *matrix, bool is_f
     const int64_t panels = CEIL_DIV(n, PACKED_SIDE);
     const int first = (int)(panels * part / parts) * PACKED_SIDE;
     const int end = MIN(n, (int)(panels * (part + 1) / parts) * PACKED_SIDE);
-    model->packed->products->pack(
+    kernels->bfloat16->pack(
         (is_forward ? matrix->forward : matrix->backward) + packed_size(k, first),
         &(Product){.b = model->weights + matrix->weight + (size_t)first * (is_forward ? k : 1),
                    .ldb = matrix->in,
@@ -92,7 +91,7 @@ static void pack_share(const Model *model, const PackedMatrix *matrix, bool is_f
 }
 
 void packed_refresh(const Model *model, const Route *route, int part, int parts) {
-    for (int i = 0; model->packed && i < model->packed->count; i++) {
+    for (int i = 0; model->packed && model->packed->has_copy && i < model->packed->count; i++) {
         const PackedMatrix *matrix = &model->packed->matrices[i];
         if (route && matrix->branch != BRANCH_IDENTITY &&
             !route->blocks[matrix->block].runs[matrix->branch])
@@ -106,15 +105,14 @@ void packed_refresh(const Model *model, const Route *route, int part, int parts)
 
 bool model_pack_if_asked(Model *model, const Settings *flags, const Progress *progress,
                          Error *error) {
-    const Bfloat16Products *products = precision_products_if_asked(flags);
     precision_check(flags, progress);
-    if (!products || model->packed)
+    if (!precision_rounds_if_asked(flags) || model->packed)
         return true;
     Arena arena = {0};
-    packed_lay_out(&arena, model, products, false);
+    packed_lay_out(&arena, model, false);
     if (!(model->packed_storage = arena_commit(&arena)))
         return error_out_of_memory(error, "the weights in bfloat16");
-    model->packed = packed_lay_out(&arena, model, products, false);
+    model->packed = packed_lay_out(&arena, model, false);
     packed_refresh(model, NULL, 0, 1);
     return true;
 }
@@ -129,7 +127,7 @@ PackedLayer packed_layer(const Model *model, size_t weight) {
             low = middle + 1;
         } else {
             int row = (int)((weight - matrix->weight) / matrix->in);
-            return (PackedLayer){model->packed->products,
+            return (PackedLayer){true,
                                  {matrix->forward, matrix->in, .column = row},
                                  {matrix->backward, matrix->out, .row = row}};
         }

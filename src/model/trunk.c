@@ -1,5 +1,5 @@
 /* With r a branch's residue, the branch gives x + r(norm(x)) under pre-norm and norm(x + r(x))
- * under post-norm. Only x and r are kept: a norm is cheaper to repeat than to fetch from memory. */
+ * under post-norm. Only x and r are kept: on a CPU a norm is cheaper to repeat than to fetch. */
 #include "parxl/model/trunk.h"
 
 #include "norm.h"
@@ -32,6 +32,8 @@ static void block_lay_out(BlockState *state, BlockLayout *served, const BlockLay
             continue;
         served->has[branch] = true;
         state->residues[branch] = take_tokens(arena, shape, d);
+        if (model->ops->is_remote && shape.trains && model->shape.norm == NORM_PRE)
+            state->normed[branch] = take_tokens(arena, shape, d);
         if (BRANCH_CODES[branch]->lay_out_state)
             state->branches[branch] = BRANCH_CODES[branch]->lay_out_state(arena, model, shape);
     }
@@ -71,41 +73,26 @@ static int dropout_site(int block, Branch branch) {
     return 1 + 2 * (block + (int)branch / 2 * MAX_BLOCKS) + (int)branch % 2;
 }
 
-/* out (N, D) = scale * dropout(x); out may be x. The mask depends on the step, the site and the row
- * in the whole batch, so it is the same however the rows are divided, and in the backward pass. */
-static void dropout_rows(float *out, const float *x, float scale, const Segment *segment,
-                         int site) {
-    size_t d = segment->model->shape.d_model;
-    if (out == x && scale == 1 && segment->dropout_rate == 0)
-        return;
-    for (int row = 0; row < segment->rows; row++) {
-        uint64_t key = random_at(random_at(segment->dropout_key, site), segment->first_row + row);
-        size_t at = segment_row_start(segment, row) * d;
-        kernels->dropout(out + at, x + at, scale, (Dropout){key, segment->dropout_rate},
-                         segment_row_length(segment, row) * d);
-    }
+/* Of (N, D) arrays. A mask depends on the step, the site and the row in the whole batch, so it is
+ * the same however the rows are divided, and in the backward pass. */
+static RowBlend blend_of(Blend blend, const Segment *segment, int site, float rate) {
+    blend.dropout = (Dropout){random_at(segment->dropout_key, site), rate};
+    return (RowBlend){blend, segment_rows(segment), segment->model->shape.d_model,
+                      .first_row = segment->first_row};
 }
 
-/* The same, with embedding_dropout and one mask for all of a row's positions, so that a neighbour
- * cannot make up for what is dropped. */
-static void dropout_features(float *out, const float *x, float scale, const Segment *segment,
-                             int site) {
-    size_t d = segment->model->shape.d_model, at = 0;
-    for (int row = 0; row < segment->rows; row++) {
-        uint64_t key = random_at(random_at(segment->dropout_key, site), segment->first_row + row);
-        for (int i = 0; i < segment_row_length(segment, row); i++, at += d)
-            kernels->dropout(out + at, x + at, scale, (Dropout){key, segment->embedding_dropout},
-                             d);
-    }
+/* out = scale * dropout(x) at the stack's ends, forward and backward alike. embedding_dropout has
+ * one mask for all of a row's positions, so that a neighbour cannot make up for what is dropped. */
+static void dropout_end(float *out, const float *x, float scale, const Segment *segment, int site) {
+    const bool repeats = segment->embedding_dropout > 0;
+    RowBlend blend = blend_of((Blend){out, x, .scale = scale}, segment, site,
+                              repeats ? segment->embedding_dropout : segment->dropout_rate);
+    blend.repeats_mask = repeats;
+    segment->model->ops->blend(&blend);
 }
 
-/* Forward and backward alike. */
 static void dropout_embeddings(float *out, const float *x, const Segment *segment) {
-    float scale = sqrtf((float)segment->model->shape.d_model);
-    if (segment->embedding_dropout > 0)
-        dropout_features(out, x, scale, segment, DROPOUT_EMBEDDINGS);
-    else
-        dropout_rows(out, x, scale, segment, DROPOUT_EMBEDDINGS);
+    dropout_end(out, x, sqrtf((float)segment->model->shape.d_model), segment, DROPOUT_EMBEDDINGS);
 }
 
 /* One block in one pass. */
@@ -113,11 +100,10 @@ typedef struct {
     Trunk *trunk;
     const Segment *segment;
     const Model *model;
-    const BlockState *state;
+    BlockState *state;
     const BlockRoute *route;
     const BlockLayout *at;
     int block, tokens;
-    size_t size; /* N * D */
     bool is_pre_norm;
     float through; /* the weight of the input itself in the output */
 } Work;
@@ -133,7 +119,6 @@ static Work work_on(Trunk *trunk, const Segment *segment, int block) {
               .block = block,
               .tokens = segment_tokens(segment),
               .is_pre_norm = model->shape.norm == NORM_PRE};
-    w.size = (size_t)w.tokens * model->shape.d_model;
     w.through = w.is_pre_norm ? 1 : w.route->weights[BRANCH_IDENTITY];
     return w;
 }
@@ -141,16 +126,11 @@ static Work work_on(Trunk *trunk, const Segment *segment, int block) {
 /* Hands the memory to the branches, and replaces it by the last positions of the two. */
 static void carry_memory(const Work *w) {
     const Segment *s = w->segment;
-    size_t d = w->model->shape.d_model, position = d * sizeof(float);
-    size_t capacity = w->trunk->shape.memory, before = s->remembered, length = s->length;
-    size_t fresh = MIN(length, capacity), kept = MIN(before, capacity - fresh);
-    for (size_t row = 0; row < (size_t)s->rows; row++) {
-        float *memory = s->memory + (row * w->model->blocks + w->block) * capacity * d;
-        memcpy(w->state->memory + row * before * d, memory, before * position);
-        memmove(memory, memory + (before - kept) * d, kept * position);
-        memcpy(memory + kept * d, w->state->input + ((row + 1) * length - fresh) * d,
-               fresh * position);
-    }
+    const int d = w->model->shape.d_model, capacity = w->trunk->shape.memory;
+    const size_t block = (size_t)capacity * d;
+    w->model->ops->carry(&(Carry){s->memory + w->block * block, w->state->memory, w->state->input,
+                                  w->model->blocks * block, s->rows, s->length, s->remembered,
+                                  capacity, d});
 }
 
 static bool computes(const Work *w, Branch branch) {
@@ -167,117 +147,132 @@ static BranchCall call_of(const Work *w, Branch branch) {
                         w->state->branches[branch]};
 }
 
-static const float *branch_input(const Work *w, Branch branch) {
-    if (!w->is_pre_norm)
-        return w->state->input;
-    norm_forward(w->trunk->normed, w->state->input, w->model, w->at->branches[branch].norm,
-                 w->tokens);
-    return w->trunk->normed;
+/* With the branch's dropout, or none. The sum with `against` goes to its weight's gradient. */
+static void blend(const Work *w, Branch branch, bool drops, Blend terms) {
+    RowBlend rows = blend_of(terms, w->segment, dropout_site(w->block, branch),
+                             drops ? w->segment->dropout_rate : 0);
+    rows.dot = &w->state->d_weights[branch];
+    w->model->ops->blend(&rows);
 }
 
-/* Returns what the branch's weight multiplies. */
-static const float *branch_forward(const Work *w, Branch branch) {
-    const float *x = branch_input(w, branch);
-    float *residue = w->state->residues[branch], *sum = w->trunk->normed;
+/* out = a x + b y; y may be NULL. */
+static void combine(const Work *w, float *out, float a, const float *x, float b, const float *y) {
+    blend(w, BRANCH_IDENTITY, false, (Blend){out, x, y, .scale = a, .share = b});
+}
+
+static void norm(const Work *w, Branch branch, float *out, const float *x) {
+    norm_forward(out, x, w->model, w->at->branches[branch].norm, w->tokens);
+}
+
+static const float *branch_input(const Work *w, Branch branch, bool is_again) {
+    float *kept = w->state->normed[branch], *normed = kept ? kept : w->trunk->normed;
+    if (w->is_pre_norm && !(kept && is_again))
+        norm(w, branch, normed, w->state->input);
+    return w->is_pre_norm ? normed : w->state->input;
+}
+
+/* out = share * so_far + the branch's weighted term */
+static void branch_forward(const Work *w, Branch branch, float *out, float share,
+                           const float *so_far) {
+    const float *x = branch_input(w, branch, false), weight = w->route->weights[branch];
+    float *residue = w->state->residues[branch];
     double start = clock_seconds();
     BranchCall call = call_of(w, branch);
     BRANCH_CODES[branch]->forward(residue, x, &call);
     w->trunk->branch_seconds[branch] += clock_seconds() - start;
-    dropout_rows(residue, residue, 1, w->segment, dropout_site(w->block, branch));
-    if (w->is_pre_norm)
-        return residue;
-    kernels->combine(sum, 1, x, 1, residue, w->size);
-    norm_forward(sum, sum, w->model, w->at->branches[branch].norm, w->tokens);
-    return sum;
+    if (w->is_pre_norm) {
+        blend(w, branch, true, (Blend){out, residue, so_far, .scale = weight, .share = share});
+        return;
+    }
+    blend(w, branch, true, (Blend){residue, residue, x, .scale = 1, .share = 1});
+    norm(w, branch, w->trunk->normed, residue);
+    combine(w, out, weight, w->trunk->normed, share, so_far);
 }
 
 static void block_forward(Trunk *trunk, const Segment *segment, int block) {
     Work w = work_on(trunk, segment, block);
-    float *out = trunk->blocks[block + 1].input, share = w.through;
+    float *out = trunk->blocks[block + 1].input;
     const float *so_far = w.state->input;
     if (w.at->remembers && trunk->shape.memory > 0)
         carry_memory(&w);
     for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
         if (computes(&w, branch)) {
-            const float *term = branch_forward(&w, branch);
-            kernels->combine(out, share, so_far, w.route->weights[branch], term, w.size);
+            branch_forward(&w, branch, out, so_far == out ? 1 : w.through, so_far);
             so_far = out;
-            share = 1;
         }
     if (so_far != out)
-        memcpy(out, so_far, w.size * sizeof(float));
+        combine(&w, out, 1, so_far, 0, NULL);
 }
 
-/* From scale * d_sum, the gradient of x + r, to that of the branch's input, in trunk->d_input. */
-static void residue_backward(const Work *w, Gradient gradient, Branch branch, const float *d_sum,
-                             float scale) {
-    Trunk *trunk = w->trunk;
-    const float *x = branch_input(w, branch);
-    dropout_rows(trunk->d_residue, d_sum, scale, w->segment, dropout_site(w->block, branch));
+/* From the gradient of the residue to that of the branch's input, in trunk->d_input. */
+static void residue_backward(const Work *w, Gradient gradient, Branch branch,
+                             const float *d_residue) {
+    const float *x = branch_input(w, branch, true);
     double start = clock_seconds();
     BranchCall call = call_of(w, branch);
-    BRANCH_CODES[branch]->backward(trunk->d_input, gradient, trunk->d_residue, x, &call);
-    trunk->branch_seconds[branch] += clock_seconds() - start;
+    BRANCH_CODES[branch]->backward(w->trunk->d_input, gradient, d_residue, x, &call);
+    w->trunk->branch_seconds[branch] += clock_seconds() - start;
 }
 
-/* Both leave the branch's share of the input's gradient in trunk->d_input. They return the gradient
- * of its weight less the identity's, which is all that a softmax responds to. */
-static double pre_norm_backward(const Work *w, Gradient gradient, Branch branch) {
-    const float *d_out = w->trunk->d_above;
-    residue_backward(w, gradient, branch, d_out, w->route->weights[branch]);
-    norm_backward(w->trunk->d_input, gradient, w->state->input, w->model,
+/* Both leave in trunk->d_below what came so far, plus the branch's share. They find the gradient of
+ * its weight less the identity's, which is all that a softmax responds to. */
+static void pre_norm_backward(const Work *w, Gradient gradient, Branch branch,
+                              const float *so_far) {
+    Trunk *trunk = w->trunk;
+    const float weight = w->route->weights[branch];
+    const bool is_plain = !w->route->is_open && w->segment->dropout_rate == 0;
+    if (!is_plain)
+        blend(w, branch, true,
+              (Blend){trunk->d_residue, trunk->d_above, .scale = weight,
+                      .against = w->route->is_open ? w->state->residues[branch] : NULL});
+    residue_backward(w, gradient, branch, is_plain ? trunk->d_above : trunk->d_residue);
+    norm_backward(trunk->d_below, so_far, gradient, trunk->d_input, w->state->input, w->model,
                   w->at->branches[branch].norm, w->tokens);
-    return w->route->is_open ? kernels->dot(d_out, w->state->residues[branch], w->size) : 0;
 }
 
-static double post_norm_backward(const Work *w, Gradient gradient, Branch branch) {
-    const float *x = w->state->input, *d_out = w->trunk->d_above;
-    float *sum = w->trunk->normed, *d_sum = w->trunk->d_sum;
-    double d_weight = 0;
-    kernels->combine(sum, 1, x, 1, w->state->residues[branch], w->size);
+static void post_norm_backward(const Work *w, Gradient gradient, Branch branch,
+                               const float *so_far) {
+    Trunk *trunk = w->trunk;
+    const float *sum = w->state->residues[branch];
+    float *d_sum = trunk->d_sum;
     if (w->route->is_open) {
-        norm_forward(d_sum, sum, w->model, w->at->branches[branch].norm, w->tokens);
-        kernels->combine(d_sum, 1, d_sum, -1, x, w->size);
-        d_weight = kernels->dot(d_out, d_sum, w->size);
+        norm(w, branch, d_sum, sum);
+        combine(w, d_sum, 1, d_sum, -1, w->state->input);
     }
-    kernels->combine(d_sum, w->route->weights[branch], d_out, 0, d_out, w->size);
-    norm_backward(d_sum, gradient, sum, w->model, w->at->branches[branch].norm, w->tokens);
-    residue_backward(w, gradient, branch, d_sum, 1);
-    kernels->combine(w->trunk->d_input, 1, w->trunk->d_input, 1, d_sum, w->size);
-    return d_weight;
+    blend(w, branch, false,
+          (Blend){d_sum, trunk->d_above, .scale = w->route->weights[branch],
+                  .against = w->route->is_open ? d_sum : NULL});
+    norm_backward(d_sum, NULL, gradient, d_sum, sum, w->model, w->at->branches[branch].norm,
+                  w->tokens);
+    blend(w, branch, true, (Blend){trunk->d_residue, d_sum, .scale = 1});
+    residue_backward(w, gradient, branch, trunk->d_residue);
+    combine(w, d_sum, 1, d_sum, 1, trunk->d_input);
+    combine(w, trunk->d_below, 1, d_sum, so_far == trunk->d_below ? 1 : w->through, so_far);
 }
 
 /* From trunk->d_above to trunk->d_below. */
 static void block_backward(Trunk *trunk, const Segment *segment, Gradient gradient, int block) {
     Work w = work_on(trunk, segment, block);
-    double d_weights[BRANCH_COUNT] = {0};
     const float *so_far = trunk->d_above;
-    float share = w.through;
+    memset(w.state->d_weights, 0, sizeof w.state->d_weights);
     for (Branch branch = 0; branch < BRANCH_COUNT; branch++)
         if (computes(&w, branch)) {
-            d_weights[branch] = w.is_pre_norm ? pre_norm_backward(&w, gradient, branch)
-                                              : post_norm_backward(&w, gradient, branch);
-            kernels->combine(trunk->d_below, share, so_far, 1, trunk->d_input, w.size);
+            (w.is_pre_norm ? pre_norm_backward : post_norm_backward)(&w, gradient, branch, so_far);
             so_far = trunk->d_below;
-            share = 1;
         }
     if (so_far != trunk->d_below)
-        memcpy(trunk->d_below, so_far, w.size * sizeof(float));
-    if (w.route->is_open)
-        route_backward(gradient.values, w.model, segment->route, block, d_weights);
+        combine(&w, trunk->d_below, 1, so_far, 0, NULL);
 }
 
 void trunk_forward(Trunk *trunk, const Segment *segment) {
     const Model *model = segment->model;
-    int tokens = segment_tokens(segment);
-    size_t d = model->shape.d_model;
+    const int tokens = segment_tokens(segment), d = model->shape.d_model;
     float *x = trunk->blocks[trunk->stack.first].input;
-    for (int i = 0; i < tokens; i++)
-        memcpy(x + i * d, model->weights + model->layout->embeddings + segment->inputs[i] * d,
-               d * sizeof(float));
-    for (int i = 0; segment->segments && i < tokens; i++)
-        kernels->combine(x + i * d, 1, x + i * d, 1,
-                         model->weights + model->layout->segments + segment->segments[i] * d, d);
+    model->ops->gather(x, model->weights + model->layout->embeddings, segment->inputs, tokens, d,
+                       false);
+    if (segment->segments)
+        model->ops->gather(x, model->weights + model->layout->segments, segment->segments, tokens,
+                           d, true);
     dropout_embeddings(x, x, segment);
     for (int block = trunk->stack.first; block < trunk->stack.end; block++)
         block_forward(trunk, segment, block);
@@ -287,7 +282,7 @@ void trunk_forward(Trunk *trunk, const Segment *segment) {
         trunk->hidden = trunk->normed;
     }
     if (segment->embedding_dropout > 0) {
-        dropout_features(trunk->normed, trunk->hidden, 1, segment, DROPOUT_OUTPUT);
+        dropout_end(trunk->normed, trunk->hidden, 1, segment, DROPOUT_OUTPUT);
         trunk->hidden = trunk->normed;
     }
 }
@@ -295,10 +290,11 @@ void trunk_forward(Trunk *trunk, const Segment *segment) {
 void trunk_backward(float *d_embedded, Trunk *trunk, const Segment *segment, Gradient gradient) {
     const Model *model = segment->model;
     if (segment->embedding_dropout > 0)
-        dropout_features(trunk->d_above, trunk->d_above, 1, segment, DROPOUT_OUTPUT);
+        dropout_end(trunk->d_above, trunk->d_above, 1, segment, DROPOUT_OUTPUT);
     if (model->shape.norm == NORM_PRE)
-        norm_backward(trunk->d_above, gradient, trunk->blocks[trunk->stack.end].input, model,
-                      trunk->stack.final_norm, segment_tokens(segment));
+        norm_backward(trunk->d_above, NULL, gradient, trunk->d_above,
+                      trunk->blocks[trunk->stack.end].input, model, trunk->stack.final_norm,
+                      segment_tokens(segment));
     for (int block = trunk->stack.end - 1; block >= trunk->stack.first; block--) {
         block_backward(trunk, segment, gradient, block);
         float *spare = trunk->d_above;
@@ -308,21 +304,24 @@ void trunk_backward(float *d_embedded, Trunk *trunk, const Segment *segment, Gra
     dropout_embeddings(d_embedded, trunk->d_above, segment);
 }
 
-static void scatter(float *table, const int32_t *ids, const float *rows, size_t count, size_t d) {
-    for (size_t i = 0; i < count; i++)
-        kernels->combine(table + ids[i] * d, 1, table + ids[i] * d, 1, rows + i * d, d);
+void trunk_backward_to_route(float *gradient, const Trunk *trunk, const Segment *segment) {
+    for (int block = trunk->stack.first; block < trunk->stack.end; block++)
+        if (segment->route->blocks[block].is_open)
+            route_backward(gradient, segment->model, segment->route, block,
+                           trunk->blocks[block].d_weights);
 }
 
 void embeddings_backward(float *gradient, const Model *model, const int32_t *inputs,
-                         const float *d_embedded, size_t tokens) {
-    scatter(gradient + model->layout->embeddings, inputs, d_embedded, tokens, model->shape.d_model);
+                         const float *d_embedded, int tokens) {
+    model->ops->scatter(gradient + model->layout->embeddings, d_embedded, inputs, tokens,
+                        model->shape.d_model);
 }
 
 void trunk_backward_to_tables(Trunk *trunk, const Segment *segment, Gradient gradient) {
     const Model *model = segment->model;
-    size_t tokens = segment_tokens(segment);
+    const int tokens = segment_tokens(segment);
     trunk_backward(trunk->d_input, trunk, segment, gradient);
     embeddings_backward(gradient.values, model, segment->inputs, trunk->d_input, tokens);
-    scatter(gradient.values + model->layout->segments, segment->segments, trunk->d_input, tokens,
-            model->shape.d_model);
+    model->ops->scatter(gradient.values + model->layout->segments, trunk->d_input,
+                        segment->segments, tokens, model->shape.d_model);
 }

@@ -71,7 +71,7 @@ static void announce_plan(const Reporting *reporting, const char *folder) {
     int threads = engine_threads(reporting->learner->engine);
     reporter_notice(reporter, NOTICE_INFO, "machine: %d thread%s; %s%s", threads,
                     threads == 1 ? "" : "s", backend_description(),
-                    precision_products(settings) ? "; bfloat16" : "");
+                    precision_rounds(settings) ? "; bfloat16" : "");
     precision_check(settings, &progress);
     ranks_introduce(&progress);
     ranks_check_binding(&progress);

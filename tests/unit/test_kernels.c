@@ -64,7 +64,7 @@ static void dot(Arrays *a, int width) {
 }
 
 static void add_to_rows(Arrays *a, int width) {
-    kernels->add_to_rows(a->out, a->x, a->y, ROWS, width);
+    kernels->add_arrays(a->out, width, a->x, width, a->y, 0, ROWS, width);
     for (int i = 0; i < ROWS * width; i++)
         a->expected[i] = a->x[i] + a->y[i % width];
 }
@@ -103,7 +103,8 @@ static void norm_backward(Arrays *a, int width) {
     double unit[WIDEST];
     for (int i = 0; i < rows * width; i++)
         a->x[i] += (float)(i % 2 * 5); /* no row is nearly constant */
-    kernels->norm_backward(a->out, a->out + gain, a->out + bias, a->x, a->y, rows, width);
+    kernels->norm_backward(&(NormGradient){a->out, NULL, a->out, a->x, a->y, a->out + gain,
+                                           a->out + bias, rows, width});
     for (int row = 0; row < rows; row++) {
         float *d = a->expected + row * width;
         double inverse = standardise(unit, a->x + row * width, width), mean = 0, slope = 0;
@@ -211,7 +212,7 @@ static float *dropout_mask(uint64_t key, float rate, size_t count) {
     float *mask = zero_floats(count + 1);
     for (size_t i = 0; i <= count; i++)
         mask[i] = 3;
-    kernels->dropout(mask, mask, 0.5F, (Dropout){key, rate}, count);
+    kernels->blend(&(Blend){mask, mask, .scale = 0.5F, .dropout = {key, rate}}, 0, count);
     assert_true(mask[count] == 3);
     for (size_t i = 0; i < count; i++) {
         assert_true(mask[i] == 0 || fabs(mask[i] * (1 - rate) - 1.5) < 1e-6);

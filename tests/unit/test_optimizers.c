@@ -1,7 +1,6 @@
 /* The optimizers against updates recorded from Keras, and Muon against plain loops in double. */
 #include "support_model.h"
 
-#include "src/engine/muon.h"
 #include "src/engine/optimizer.h"
 
 #include <cJSON.h>
@@ -112,7 +111,7 @@ static void check_muon(const float *wide_gradient, double direction[SHORT_SIDE][
     Update update = optimizer_update(settings_of(model), &tensor, 0.1, 1);
     update.count = ROUND_UP(SIZE, KERNEL_LANES);
     float *gradient = zero_floats(update.count), *expected = zero_floats(SIZE);
-    float *scratch = zero_floats(muon_scratch_size(&tensor));
+    float *scratch = zero_floats(cpu_ops.update_scratch(1, SHORT_SIDE, LONG_SIDE));
     double rate = 0.02 * (is_tall ? sqrt((double)LONG_SIDE / SHORT_SIDE) : 1);
     for (int i = 0; i < SIZE; i++) {
         int row = i / LONG_SIDE, column = i % LONG_SIDE;
@@ -122,7 +121,7 @@ static void check_muon(const float *wide_gradient, double direction[SHORT_SIDE][
     }
     update.weights = zero_floats(update.count), update.first = zero_floats(update.count);
     update.gradient = gradient;
-    muon_apply(update, &tensor, NULL, scratch);
+    cpu_ops.update(&update, 1, scratch);
     assert_floats_close(update.weights, expected, SIZE, is_tall ? "a tall matrix" : "a wide one");
     free(gradient), free(expected), free(scratch), free(update.weights), free(update.first);
     model_free(model);

@@ -3,7 +3,6 @@
 
 #include "parxl/model/precision.h"
 #include "parxl/model/softmax.h"
-#include "src/engine/muon.h"
 #include "src/engine/optimizer.h"
 
 #include <math.h>
@@ -58,6 +57,8 @@ static void check_gradients(const char *flags) {
 static void test_gradients_are_float32s_but_for_rounding(void **state) {
     (void)state;
     check_gradients("threads=2 mem_len=3");
+    check_gradients("architecture=s num_heads=2 mem_len=70"); /* heads large enough to round */
+    check_gradients("objective=mlm architecture=s num_heads=2");
     check_gradients("num_layers=0 tie_embeddings=true"); /* the softmax alone */
     check_gradients("architecture=f tie_embeddings=true norm=post");
     check_gradients("objective=mlm architecture=s tie_embeddings=true num_labels=2");
@@ -124,12 +125,13 @@ static void test_muon_moves_the_weights_as_in_float32(void **state) {
     Update update = optimizer_update(settings_of(model), &tensor, 0.1, 1);
     update.count = tensor_size(&tensor);
     float *gradient = drawn_floats(update.count, 1, 1), *moved[2];
-    float *scratch = zero_floats(muon_scratch_size(&tensor));
+    float *scratch = zero_floats(cpu_ops.update_scratch(1, tensor.columns, tensor.rows));
     for (int i = 0; i < 2; i++) {
         update.gradient = gradient;
         update.weights = moved[i] = zero_floats(update.count);
         update.first = zero_floats(update.count);
-        muon_apply(update, &tensor, i ? NULL : kernels_bfloat16(), scratch);
+        update.rounds = i == 0;
+        cpu_ops.update(&update, 1, scratch);
         free(update.first);
     }
     assert_rounded(moved[0], moved[1], update.count, MOST_ERROR, "the update");

@@ -18,6 +18,21 @@ typedef enum {
     HINT_SPARSE_B,
 } ProductHint;
 
+/* Floats that a packed factor of k rows and n columns takes, two bfloat16 in each. A part of it may
+ * begin at any multiple of PACKED_SIDE. */
+enum { PACKED_SIDE = 64 };
+static inline size_t packed_size(int k, int n) {
+    const size_t side = PACKED_SIDE;
+    return ((size_t)k + side - 1) / side * (((size_t)n + side - 1) / side) * (side * side / 2);
+}
+
+/* Where a product's b lies in a packed factor. What follows it there must be finite. */
+typedef struct {
+    const float *pairs;
+    int rows;        /* of the whole factor */
+    int row, column; /* at which b begins */
+} PackedPart;
+
 /* c (m, n) = a (m, k) times b (k, n), then the finishing steps in the order listed. */
 typedef struct {
     float *c;
@@ -32,22 +47,11 @@ typedef struct {
     ProductHint hint;
     /* Squares of KERNEL_LANES below the diagonal of c are not needed, and may be spoilt. */
     bool upper_only;
+    /* These three are for Ops alone. */
+    bool rounds;              /* the factors, to bfloat16 */
+    const PackedPart *packed; /* then b, if the CPU has it packed; or NULL */
+    float *sums;              /* (n): c's columns are added to it at the end; or NULL */
 } Product;
-
-/* Floats that a packed factor of k rows and n columns takes, two bfloat16 in each. A part of it may
- * begin at any multiple of PACKED_SIDE. */
-enum { PACKED_SIDE = 64 };
-static inline size_t packed_size(int k, int n) {
-    const size_t side = PACKED_SIDE;
-    return ((size_t)k + side - 1) / side * (((size_t)n + side - 1) / side) * (side * side / 2);
-}
-
-/* Where a product's b lies in a packed factor. */
-typedef struct {
-    const float *pairs;
-    int rows;        /* of the whole factor */
-    int row, column; /* at which b begins; it ends with the factor, or where another part could */
-} PackedPart;
 
 /* Products whose factors are rounded to bfloat16, and whose sums are float32. */
 typedef struct {
@@ -62,6 +66,23 @@ typedef struct {
     uint64_t key;
     float rate;
 } Dropout;
+
+/* out = share base + scale y, where y is x / (1 - rate) if the dropout keeps it, and else 0. */
+typedef struct {
+    float *out;                      /* it may be any of the others */
+    const float *x, *base, *against; /* the last two may be NULL; y's product with it is summed */
+    float scale, share;
+    Dropout dropout;
+} Blend;
+
+/* The backward pass of layer normalisation on (rows, width). */
+typedef struct {
+    float *d_x;        /* it may be d_out, or base */
+    const float *base; /* added to d_x; or NULL */
+    const float *d_out, *x, *gain;
+    float *d_gain, *d_bias; /* added to */
+    int rows, width;
+} NormGradient;
 
 /* A log-sum-exp under way: the sum of exp(x - max). Start it at {-INFINITY, 0}. */
 typedef struct {
@@ -99,15 +120,6 @@ typedef struct {
     float sharpness;
 } PointerScores;
 
-/* y = (u gain + bias) W^T, with u the standardised x. The three gradients are added to. */
-typedef struct {
-    float *d_weight, *d_gain, *d_bias;
-    const float *weight, *gain, *bias;
-    const float *by_unit;  /* (out, in): d_y^T u */
-    const float *d_y_sums; /* (out): over the rows of d_y */
-    int out, in;
-} NormedLayer;
-
 typedef enum {
     RULE_SGD,
     RULE_ADAM, /* Nadam too, by `rate_of_gradient` */
@@ -130,6 +142,8 @@ typedef struct {
     float rate, rate_of_gradient;         /* the learning rate with its bias corrections */
     float beta1, beta2, second_scale;
     float share1, share2; /* 1 - beta, rounded once */
+    int rows, columns;    /* of the matrix, which Muon takes whole */
+    bool rounds;          /* its products, to bfloat16 */
 } Update;
 
 typedef struct {
@@ -146,21 +160,20 @@ typedef struct {
     /* out = a x + b y; out may be x or y. */
     void (*combine)(float *out, float a, const float *x, float b, const float *y, size_t count);
     double (*dot)(const float *x, const float *y, size_t count);
-    /* out (rows, width) = x + vector on each row */
-    void (*add_to_rows)(float *out, const float *x, const float *vector, int rows, int width);
+    /* out += x y, element by element */
+    void (*add_products)(float *out, const float *x, const float *y, size_t count);
+    /* out = x + y, all (rows, width) */
+    void (*add_arrays)(float *out, size_t ld_out, const float *x, size_t ld_x, const float *y,
+                       size_t ld_y, int rows, int width);
     /* Adds each column's sum to `sums`. */
     void (*sum_columns)(float *sums, const float *x, size_t ld, int rows, int width);
-    /* out = scale x / (1 - rate) where kept, else 0; out may be x. */
-    void (*dropout)(float *out, const float *x, float scale, Dropout dropout, size_t count);
+    /* On `count` elements from `first` on, where the mask starts. Returns the sum, or 0. */
+    float (*blend)(const Blend *blend, size_t first, size_t count);
 
     /* Layer normalisation of (rows, width); out may be x. Without a gain it only standardises. */
     void (*norm)(float *out, const float *x, const float *gain, const float *bias, int rows,
                  int width);
-    /* Turns `gradient` from that of the output into that of x, and adds to d_gain and d_bias. */
-    void (*norm_backward)(float *gradient, float *d_gain, float *d_bias, const float *x,
-                          const float *gain, int rows, int width);
-    /* The same where x needs no gradient, and a linear layer follows the norm. */
-    void (*normed_layer_backward)(const NormedLayer *layer);
+    void (*norm_backward)(const NormGradient *gradient);
 
     void (*attention_softmax)(const HeadScores *scores);
     /* `content` comes in as the gradient of the weights. Hidden keys and distances get zeros. */

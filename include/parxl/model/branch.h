@@ -1,5 +1,5 @@
 /* What computes a kind of branch: one file each, named by its row in config/branch.h. The norm, the
- * dropout, the residual and the mixing around it are block.c's.
+ * dropout, the residual and the mixing around it are trunk.c's.
  *
  * A `lay_out` function takes its arrays from the arena and returns what arena_keep() gives, which
  * is NULL while the arena only measures. A member that a kind has no use for may be NULL, but for

@@ -6,6 +6,7 @@
 #include "parxl/base/error.h"
 #include "parxl/config/branch.h"
 #include "parxl/config/settings.h"
+#include "parxl/kernels/ops.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -65,6 +66,7 @@ typedef struct {
     float *weights;      /* NULL in a model made by model_describe() */
     bool is_view;        /* the weights are another model's */
     ModelLayout *layout; /* for the layers */
+    const Ops *ops;      /* the CPU's, but in an engine's view of the model */
     /* The layers read this copy of the weights where there is one: see precision.h. */
     const PackedWeights *packed;
     void *packed_storage; /* if the model owns it */
@@ -91,6 +93,8 @@ const Tensor *model_find(const Model *model, const char *name); /* or NULL */
 size_t tensor_size(const Tensor *tensor);
 /* One of the 2-D weights, as against a bias, a gain or an architecture parameter. */
 bool tensor_is_matrix(const Tensor *tensor);
+/* Beside a remote device, the host keeps what routes a batch, and what is fitted. */
+bool tensor_is_on_host(const Tensor *tensor, const Ops *ops);
 bool model_is_finite(const Model *model);
 
 /* softmax(arch_logits); a fixed block has 1 for its kind. */

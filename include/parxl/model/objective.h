@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     Trunk trunk;
     void *head;          /* the objective's */
-    const float *losses; /* (N): a language model's, after a run */
+    const float *losses; /* (N): a language model's, after a tally */
     double head_seconds; /* so far, for `parxl bench` */
 } Pass;
 
@@ -33,11 +33,28 @@ typedef struct {
 
 typedef struct {
     void *(*lay_out_head)(Arena *arena, const Model *model, PassShape shape);
-    /* Goes forward, and writes each row's totals. With a lesson it also goes backward. */
-    void (*run)(Pass *pass, const Segment *segment, const Lesson *lesson, Totals *rows);
+    /* Goes forward, and with a lesson backward too. */
+    void (*run)(Pass *pass, const Segment *segment, const Lesson *lesson);
+    /* Once the device has finished that, adds to each row's totals. */
+    void (*tally)(Totals *rows, Pass *pass, const Segment *segment);
     /* Turns `counts` into metrics, and into further terms of the loss. NULL if it keeps none. */
     void (*finish)(Score *score, const Totals *totals);
 } ObjectiveCode;
+
+/* For a loss that is a mean of terms with this weight each. `taught` is the teacher's logits. */
+static inline LogitsGradient lesson_gradient(const Lesson *lesson, double weight,
+                                             const Logits *taught) {
+    const Settings *s = lesson->settings;
+    const double alpha = taught ? s->distill_alpha : 0;
+    return (LogitsGradient){.taught = taught,
+                            .hard = (float)(weight * (1 - alpha)),
+                            .soft = (float)(weight * alpha * s->distill_temperature)};
+}
+
+/* For the Logits of student and teacher; the lesson may be NULL. */
+static inline float lesson_softness(const Lesson *lesson) {
+    return lesson && lesson->teacher ? (float)(1 / lesson->settings->distill_temperature) : 0;
+}
 
 extern const ObjectiveCode NEXT_TOKEN_CODE, MASKED_CODE, ELECTRA_CODE, CLASSIFY_CODE;
 

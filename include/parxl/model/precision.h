@@ -10,10 +10,10 @@
 
 /* Turns "auto" into what this processor is known to run faster. */
 void precision_resolve(Settings *settings);
-/* The products that the settings ask for and this processor has; NULL for float32. */
-const Bfloat16Products *precision_products(const Settings *settings);
+/* Whether the settings ask for bfloat16, and their device has it. */
+bool precision_rounds(const Settings *settings);
 /* The same for using a finished model: float32, unless the user has given --precision. */
-const Bfloat16Products *precision_products_if_asked(const Settings *settings);
+bool precision_rounds_if_asked(const Settings *settings);
 /* Warns if the settings name bfloat16, and the processor has none. */
 void precision_check(const Settings *settings, const Progress *progress);
 
@@ -22,9 +22,9 @@ static inline bool precision_suits(int rows, int columns) {
     return MIN(rows, columns) >= PACKED_SIDE;
 }
 
-/* For model->packed. NULL for float32, and while the arena only measures. */
-PackedWeights *packed_lay_out(Arena *arena, const Model *model, const Bfloat16Products *products,
-                              bool trains);
+/* For model->packed; NULL while the arena only measures. A remote device rounds as it multiplies,
+ * so there it holds no copy. */
+PackedWeights *packed_lay_out(Arena *arena, const Model *model, bool trains);
 /* Packs one of `parts` shares of the weights, but for branches that a route, if there is one,
  * skips. Every share must be packed anew after the weights have changed. */
 void packed_refresh(const Model *model, const Route *route, int part, int parts);
@@ -36,7 +36,7 @@ bool model_pack_if_asked(Model *model, const Settings *flags, const Progress *pr
 
 /* Where a layer's weights lie in the copy, as the b of its forward and of its backward product. */
 typedef struct {
-    const Bfloat16Products *products; /* NULL in float32 */
+    bool rounds; /* else the layer stays in float32 */
     PackedPart forward, backward;
 } PackedLayer;
 

@@ -9,8 +9,9 @@
 /* The most that a pass has room for. An encoder may fill it with more rows that are shorter. */
 typedef struct {
     int rows, length, memory;
-    bool trains;  /* activations are kept for a backward pass */
-    bool teaches; /* logits are kept for a student */
+    bool trains;   /* activations are kept for a backward pass */
+    bool teaches;  /* logits are kept for a student */
+    int most_rows; /* an encoder's, however short */
 } PassShape;
 
 typedef struct {
@@ -34,13 +35,13 @@ typedef struct {
     uint64_t draw_key;        /* of ELECTRA's replacements */
 } Segment;
 
-/* The tokens before a row. */
-static inline int segment_row_start(const Segment *segment, int row) {
-    return segment->starts ? segment->starts[row] - segment->starts[0] : row * segment->length;
+static inline Rows segment_rows(const Segment *segment) {
+    return (Rows){segment->rows, segment->length, segment->starts};
 }
 
-static inline int segment_row_length(const Segment *segment, int row) {
-    return segment->starts ? segment->starts[row + 1] - segment->starts[row] : segment->length;
+/* The tokens before a row. */
+static inline int segment_row_start(const Segment *segment, int row) {
+    return rows_start(segment_rows(segment), row);
 }
 
 static inline int segment_tokens(const Segment *segment) {

@@ -2,44 +2,39 @@
 #ifndef PARXL_MODEL_SOFTMAX_H
 #define PARXL_MODEL_SOFTMAX_H
 
-#include "parxl/base/memory.h"
-#include "parxl/kernels/kernels.h"
 #include "parxl/model/objective.h"
 
 typedef struct {
     const Model *model;
     bool keeps_logits;
-    int capacity;              /* tokens */
-    int *tokens, *labels;      /* those being scored, and their columns in the cluster */
-    float *inputs, *projected; /* their hidden states, before and after a tail's projection */
+    int capacity; /* tokens */
+    /* (2N), cluster after cluster: the tokens that it scores, their columns, and their sums. */
+    int32_t *tokens, *labels;
+    LogitSums *sums;
+    int in_head, filled;
+    float *inputs, *projected; /* a cluster's hidden states, before and after its projection */
     float *d_inputs, *d_projected;
-    float *logits;            /* in tiles of columns */
-    ExpSum *sums, *soft_sums; /* a token each, at temperature 1 and at the distillation's */
+    float *logits;       /* in tiles of columns */
+    float *losses;       /* (N): each token's negative log-likelihood, 0 without a target */
     float *least_losses; /* (N): what the head's likeliest column would cost each scored token */
 } Softmax;
 
-/* How losses become gradients. */
+/* Where a backward pass goes, and what it learns from. */
 typedef struct {
-    float *d_hidden; /* (N, D), overwritten */
-    Gradient gradient;
-    float scale; /* one over the targets of the whole batch */
+    const Lesson *lesson; /* NULL for a forward pass alone */
+    float *d_hidden;      /* (N, D), overwritten */
     /* To distil, the softmax of a model with the same cutoffs, and its hidden states; else NULL. */
     const Softmax *teacher;
     const float *teacher_hidden;
-    float alpha, temperature;
 } SoftmaxLesson;
-
-/* For the hidden states of `trunk`. The teacher's softmax and trunk count only if the lesson has
- * one. */
-SoftmaxLesson softmax_lesson(const Lesson *lesson, const Trunk *trunk, const Softmax *teacher,
-                             const Trunk *teacher_trunk);
 
 void softmax_lay_out(Softmax *softmax, Arena *arena, const Model *model, PassShape shape);
 
-/* Writes each token's negative log-likelihood, 0 without a target. With a lesson it also takes the
- * backward pass, while the logits are at hand. */
-void softmax_loss(float *losses, const Softmax *softmax, const float *hidden,
-                  const int32_t *targets, int tokens, const SoftmaxLesson *lesson);
+/* With a lesson it also takes the backward pass, while the logits are at hand. */
+void softmax_run(Softmax *softmax, const float *hidden, const int32_t *targets, int tokens,
+                 SoftmaxLesson lesson);
+/* Once the device has finished that, fills the losses and returns them. */
+const float *softmax_losses(const Softmax *softmax, int tokens);
 
 /* The log-probabilities within one cluster, for one token. The head's are followed by the tails'
  * own, so `out` needs room for size + tails. `projected` is scratch of the cluster's width. */

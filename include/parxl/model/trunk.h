@@ -7,10 +7,13 @@
 
 /* What the backward pass needs of one block. Without training, the blocks share one. */
 typedef struct {
-    float *input;                  /* (N, D) */
-    float *memory;                 /* (rows * M, D), as it was before this segment */
-    float *residues[BRANCH_COUNT]; /* (N, D): what each branch adds, after dropout */
-    void *branches[BRANCH_COUNT];  /* their states */
+    float *input;  /* (N, D) */
+    float *memory; /* (rows * M, D), as it was before this segment */
+    /* (N, D): what each branch makes, before dropout; under post-norm, the sum that is normed */
+    float *residues[BRANCH_COUNT];
+    float *normed[BRANCH_COUNT];    /* (N, D): their inputs under pre-norm; NULL if not kept */
+    double d_weights[BRANCH_COUNT]; /* of the route's, less the identity's */
+    void *branches[BRANCH_COUNT];   /* their states */
 } BlockState;
 
 typedef struct {
@@ -36,11 +39,14 @@ void trunk_forward(Trunk *trunk, const Segment *segment);
 /* From the hidden states' gradient, in trunk->d_above, to that of each input's embedding, (N, D).
  * Branches that the route skips get no gradient written. */
 void trunk_backward(float *d_embedded, Trunk *trunk, const Segment *segment, Gradient gradient);
-/* The same for an encoder, and on into the gradients of its two tables, which are added to. */
+/* Once the device has finished that, adds the gradients of the route's logits, on the host. */
+void trunk_backward_to_route(float *gradient, const Trunk *trunk, const Segment *segment);
+/* trunk_backward() for an encoder, and on into the gradients of its two tables, which are added to.
+ */
 void trunk_backward_to_tables(Trunk *trunk, const Segment *segment, Gradient gradient);
 
 /* Adds each row of d_embedded to its input's row of the embeddings' gradient. */
 void embeddings_backward(float *gradient, const Model *model, const int32_t *inputs,
-                         const float *d_embedded, size_t tokens);
+                         const float *d_embedded, int tokens);
 
 #endif

@@ -1,11 +1,9 @@
-/* Muon (Jordan et al. 2024): the momentum x is made nearly orthogonal by five Newton-Schulz rounds,
- * x = P x, with P = 3.4445 - 4.775 A + 2.0315 A^2 and A the smaller Gram matrix of x. The next A is
- * P A P, so several rounds can be taken on the small side alone, and their product applied to x
- * once. A tall matrix is multiplied from the other side instead of being turned. */
-#include "muon.h"
-
-#include "parxl/base/memory.h"
-#include "parxl/model/precision.h"
+/* The update on the CPU. In Muon (Jordan et al. 2024) the momentum x is made nearly orthogonal by
+ * five Newton-Schulz rounds, x = P x, with P = 3.4445 - 4.775 A + 2.0315 A^2 and A the smaller Gram
+ * matrix of x. The next A is P A P, so several rounds can be taken on the small side alone, and
+ * their product applied to x once. A tall matrix is multiplied from the other side instead of being
+ * turned. */
+#include "cpu_ops.h"
 
 #include <math.h>
 
@@ -16,32 +14,30 @@ enum {
     SQUARES = 3,
 };
 
-static size_t square_size(const Tensor *tensor) {
-    size_t side = MIN(tensor->rows, tensor->columns);
-    return ROUND_UP(side * side, KERNEL_LANES);
+static size_t matrix_size(int rows, int columns) {
+    return ROUND_UP((size_t)rows * columns, KERNEL_LANES);
 }
 
-size_t muon_scratch_size(const Tensor *tensor) {
-    return 2 * ROUND_UP(tensor_size(tensor), KERNEL_LANES) + SQUARES * square_size(tensor);
+size_t cpu_update_scratch(int count, int side, int length) {
+    (void)count;
+    return 2 * matrix_size(side, length) + SQUARES * matrix_size(side, side);
 }
 
 typedef struct {
-    const Bfloat16Products *products; /* or NULL */
+    bool rounds;
     int rows, columns, side;
     float *x, *next;                    /* until it is made, the next x serves as a fourth square */
     float *gram, *polynomial, *product; /* (side, side) */
 } Iteration;
 
-static void multiply(const Iteration *it, const Product *product) {
-    if (it->products)
-        it->products->multiply(product, NULL);
-    else
-        kernels->multiply(product);
+static void multiply(const Iteration *it, Product product) {
+    product.rounds = it->rounds;
+    cpu_ops.multiply(&product);
 }
 
 static void multiply_symmetric(const Iteration *it, Product p) {
     p.upper_only = true;
-    multiply(it, &p);
+    multiply(it, p);
     for (int column = KERNEL_LANES; column < p.n; column += KERNEL_LANES)
         kernels->transpose(p.c + column * p.ldc, p.ldc, p.c + column, p.ldc, column,
                            MIN(KERNEL_LANES, p.n - column));
@@ -93,27 +89,27 @@ static void take_rounds(Iteration *it, int rounds) {
                                      .n = it->side,
                                      .k = MAX(it->rows, it->columns)});
     const float *factor = multiply_polynomials(it, rounds);
-    multiply(it, &(Product){.c = it->next,
-                            .ldc = it->columns,
-                            .a = is_wide ? factor : x,
-                            .lda = it->side,
-                            .b = is_wide ? x : factor,
-                            .ldb = it->columns,
-                            .m = it->rows,
-                            .n = it->columns,
-                            .k = it->side});
+    multiply(it, (Product){.c = it->next,
+                           .ldc = it->columns,
+                           .a = is_wide ? factor : x,
+                           .lda = it->side,
+                           .b = is_wide ? x : factor,
+                           .ldb = it->columns,
+                           .m = it->rows,
+                           .n = it->columns,
+                           .k = it->side});
     it->x = it->next;
     it->next = x;
 }
 
-void muon_apply(Update update, const Tensor *tensor, const Bfloat16Products *products,
-                float *scratch) {
-    const size_t size = tensor_size(tensor), square = square_size(tensor);
+static void muon_apply(Update update, float *scratch) {
+    const int side = MIN(update.rows, update.columns);
+    const size_t size = (size_t)update.rows * update.columns, square = matrix_size(side, side);
     float *squares = scratch + 2 * update.count;
-    Iteration it = {.products = precision_suits(tensor->rows, tensor->columns) ? products : NULL,
-                    .rows = tensor->rows,
-                    .columns = tensor->columns,
-                    .side = MIN(tensor->rows, tensor->columns),
+    Iteration it = {.rounds = update.rounds,
+                    .rows = update.rows,
+                    .columns = update.columns,
+                    .side = side,
                     .x = scratch,
                     .next = scratch + update.count,
                     .gram = squares,
@@ -123,8 +119,16 @@ void muon_apply(Update update, const Tensor *tensor, const Bfloat16Products *pro
     kernels->update(&update);
     double norm = sqrt(kernels->dot(it.x, it.x, size));
     kernels->combine(it.x, (float)(1 / (norm + 1e-12)), it.x, 0, it.x, size);
-    const int at_once = it.products ? 1 : ROUNDS_AT_ONCE;
+    const int at_once = it.rounds ? 1 : ROUNDS_AT_ONCE;
     for (int left = ROUNDS; left > 0; left -= at_once)
         take_rounds(&it, MIN(left, at_once));
     kernels->combine(update.weights, 1, update.weights, -update.rate, it.x, size);
+}
+
+void cpu_update(const Update *updates, int count, float *scratch) {
+    for (const Update *update = updates; update < updates + count; update++)
+        if (update->rule == RULE_MUON)
+            muon_apply(*update, scratch);
+        else
+            kernels->update(update);
 }
