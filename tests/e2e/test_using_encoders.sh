@@ -10,7 +10,9 @@ train() {
     awk 'BEGIN { print "body,verb"; name["hides"] = "=1+1"; name["wakes"] = "\"\033[31m,\"\"red\""
             name["greets"] = "007"; name["follows"] = "-2"; name["sees"] = "sees" }
         { print $0 "," name[$4] }' lines.txt >table.csv
-    expect 0 "$PARXL" train table.csv --text_field=body --label_field=verb --objective="$1" --run_dir="$1" \
+    local labels=()
+    [[ $1 != classify ]] || labels=(--label_field=verb)
+    expect 0 "$PARXL" train table.csv --text_field=body "${labels[@]}" --objective="$1" --run_dir="$1" \
         "${TINY[@]}" --tokenizer=word --mem_len=0 --seq_len=12 --batch_size=16 --architecture=sf \
         --plot_frequency=0 --total_steps=100 "${@:2}"
 }
