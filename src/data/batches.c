@@ -2,7 +2,6 @@
 
 #include "parxl/base/memory.h"
 #include "parxl/base/random.h"
-#include "parxl/tokenizer/tokenizer.h"
 
 #include <assert.h>
 #include <stdlib.h>

@@ -6,7 +6,6 @@
 #include "parxl/tokenizer/row.h"
 #include "prepared.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 typedef struct {

@@ -127,11 +127,11 @@ static bool find_warnings(Corpus *corpus, const Settings *settings, const Progre
         settings->init_checkpoint[0] || settings->derive_from[0] || settings->teacher[0];
     if (learns_from_model && splits[SPLIT_VALID].part == PART_HELD_OUT &&
         corpus->rule >= RULE_END && corpus->held_out_lines.count == 0)
-        progress_notice(&kept, NOTICE_WARNING,
-                        "the model that this run learns from held out its text in another way. If "
-                        "it was trained on this text too, "
-                        "it has seen the validation text, and scores on that flatter. Name text "
-                        "that it has not seen with --valid_file.");
+        progress_notice(
+            &kept, NOTICE_WARNING,
+            "the model that this run learns from held out its text in another way. If "
+            "it was trained on this text too, it has seen the validation text, and "
+            "scores on that flatter. Name text that it has not seen with --valid_file.");
     for (const char *line = buffer_text(&corpus->warnings); *line; line += strcspn(line, "\n") + 1)
         progress_notice(progress, NOTICE_WARNING, "%.*s", (int)strcspn(line, "\n"), line);
     return !corpus->warnings.failed || error_out_of_memory(error, "the corpus");

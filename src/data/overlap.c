@@ -1,5 +1,5 @@
-/* The passages and lines of a sample of the scored split
- * are hashed into a table, and one pass over the training tokens marks those that it meets. */
+/* The passages and lines of a sample of the scored split are hashed into a table, and one pass over
+ * the training tokens marks those that it meets. */
 #include "split_view.h"
 
 #include "parxl/base/memory.h"

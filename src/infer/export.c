@@ -76,44 +76,51 @@ static int32_t padding_id(const Tokenizer *tokenizer) {
     return id >= 0 ? id : tokenizer_size(tokenizer) - 1;
 }
 
-static cJSON *token_name(const Tokenizer *tokenizer, int32_t id) {
+/* As a member of an object, or without a key as an item of a list. */
+static void add_token(Buffer *json, const char *key, const Tokenizer *tokenizer, int32_t id) {
     Buffer name = {0};
     token_append_name(&name, tokenizer, id);
-    cJSON *item = name.failed ? NULL : cJSON_CreateString(buffer_text(&name));
+    if (key)
+        json_printf(json, "%s:", key);
+    json_printf(json, "%s", buffer_text(&name));
+    json->failed |= name.failed;
     buffer_free(&name);
-    return item;
 }
 
-/* Frees the object. */
-static void print_indented(Buffer *text, cJSON *object, bool is_whole) {
-    char *printed = is_whole ? cJSON_Print(object) : NULL;
-    buffer_printf(text, "%s\n", printed ? printed : "");
-    text->failed |= !printed;
+static void add_numbers(Buffer *json, const char *key, const int32_t *numbers, int count) {
+    json_printf(json, "%s:[", key);
+    for (int i = 0; i < count; i++)
+        json_printf(json, "%d", numbers[i]);
+    json_printf(json, "]");
+}
+
+/* Closes an object that people may read or edit. */
+static void close_and_indent(Buffer *json) {
+    json_printf(json, "}");
+    cJSON *object = cJSON_Parse(buffer_text(json));
+    char *printed = cJSON_Print(object);
+    buffer_truncate(json, 0);
+    buffer_printf(json, "%s\n", printed ? printed : "");
+    json->failed |= !printed;
     cJSON_free(printed);
     cJSON_Delete(object);
 }
 
-static void write_vocabulary(Buffer *text, const ModelFile *file) {
+static void write_vocabulary(Buffer *json, const ModelFile *file) {
     const Tokenizer *tokenizer = file->tokenizer;
     const Vocabulary *vocabulary = tokenizer->vocabulary;
-    cJSON *object = cJSON_CreateObject();
-    bool ok =
-        cJSON_AddStringToObject(object, "scheme", scheme_name(tokenizer)) &&
-        cJSON_AddBoolToObject(object, "lowercase", vocabulary->lowercase) &&
-        cJSON_AddBoolToObject(object, "strips_accents", vocabulary->strips_accents) &&
-        cJSON_AddBoolToObject(object, "composes", vocabulary->composes) &&
-        fields_add(object, "specials",
-                   cJSON_CreateStringArray(SPECIAL_NAMES, is_encoder(file) ? ADDED_SPECIALS : 0)) &&
-        cJSON_AddBoolToObject(object, "reads_masks", is_encoder(file) && !is_classifier(file)) &&
-        cJSON_AddBoolToObject(object, "has_line_end", vocabulary->line_end >= 0) &&
-        cJSON_AddBoolToObject(object, "spaces_words",
-                              vocabulary->scheme->spaces_words || !tokenizer_knows_text(tokenizer));
-    cJSON *tokens = cJSON_AddArrayToObject(object, "tokens");
-    for (int32_t id = 0; ok && id < vocabulary->size; id++)
-        ok = tokens && cJSON_AddItemToArray(tokens, token_name(tokenizer, id));
-    ok =
-        ok && fields_add(object, "ranks", cJSON_CreateIntArray(tokenizer->order, vocabulary->size));
-    fields_print(text, object, ok);
+    json_printf(json, "{'scheme':%s,'lowercase':%i,'strips_accents':%i,'composes':%i",
+                scheme_name(tokenizer), vocabulary->lowercase, vocabulary->strips_accents,
+                vocabulary->composes);
+    json_printf(json, is_encoder(file) ? "'specials':['[CLS]','[SEP]','[MASK]']" : "'specials':[]");
+    json_printf(json, "'reads_masks':%i,'has_line_end':%i,'spaces_words':%i,'tokens':[",
+                objective_traits(&file->settings)->masks_tokens, vocabulary->line_end >= 0,
+                vocabulary->scheme->spaces_words || !tokenizer_knows_text(tokenizer));
+    for (int32_t id = 0; id < vocabulary->size; id++)
+        add_token(json, NULL, tokenizer, id);
+    json_printf(json, "]");
+    add_numbers(json, "ranks", tokenizer->order, vocabulary->size);
+    json_printf(json, "}\n");
 }
 
 static void write_sentencepiece(Buffer *bytes, const ModelFile *file) {
@@ -123,124 +130,93 @@ static void write_sentencepiece(Buffer *bytes, const ModelFile *file) {
         buffer_append(bytes, model, size);
 }
 
-static bool add_special_names(cJSON *object, const ModelFile *file) {
-    int32_t start = tokenizer_start_id(file->tokenizer);
-    if (!is_encoder(file))
-        return fields_add(object, "bos_token", token_name(file->tokenizer, start)) &&
-               fields_add(object, "eos_token", token_name(file->tokenizer, start));
-    const char *const inputs[] = {"input_ids", "token_type_ids", "attention_mask"};
-    return cJSON_AddStringToObject(object, "cls_token", SPECIAL_NAMES[SPECIAL_CLS]) &&
-           cJSON_AddStringToObject(object, "sep_token", SPECIAL_NAMES[SPECIAL_SEP]) &&
-           cJSON_AddStringToObject(object, "mask_token", SPECIAL_NAMES[SPECIAL_MASK]) &&
-           cJSON_AddNumberToObject(object, "model_max_length", file->settings.seq_len) &&
-           fields_add(object, "model_input_names",
-                      cJSON_CreateStringArray(inputs, COUNT_OF(inputs)));
-}
-
-static void write_tokenizer_config(Buffer *text, const ModelFile *file) {
+static void write_tokenizer_config(Buffer *json, const ModelFile *file) {
     const Tokenizer *tokenizer = file->tokenizer;
     int32_t unknown = unknown_id(tokenizer);
-    cJSON *object = cJSON_Parse(
-        "{\"tokenizer_class\": \"ParxlTokenizer\", \"split_special_tokens\": true,"
-        " \"auto_map\": {\"AutoTokenizer\": [\"tokenization_parxl.ParxlTokenizer\", null]}}");
-    bool ok = add_special_names(object, file) &&
-              fields_add(object, "pad_token", token_name(tokenizer, padding_id(tokenizer))) &&
-              (unknown < 0 || fields_add(object, "unk_token", token_name(tokenizer, unknown)));
-    print_indented(text, object, ok);
-}
-
-static bool add_start_and_padding(cJSON *object, const Tokenizer *tokenizer) {
-    return cJSON_AddNumberToObject(object, "bos_token_id", tokenizer_start_id(tokenizer)) &&
-           cJSON_AddNumberToObject(object, "pad_token_id", padding_id(tokenizer));
+    json_printf(json, "{'tokenizer_class':'ParxlTokenizer','split_special_tokens':true,"
+                      "'auto_map':{'AutoTokenizer':['tokenization_parxl.ParxlTokenizer',null]}");
+    if (is_encoder(file)) {
+        json_printf(json, "'cls_token':'[CLS]','sep_token':'[SEP]','mask_token':'[MASK]'");
+        json_printf(json, "'model_max_length':%d", file->settings.seq_len);
+        json_printf(json, "'model_input_names':['input_ids','token_type_ids','attention_mask']");
+    } else {
+        add_token(json, "bos_token", tokenizer, tokenizer_start_id(tokenizer));
+        add_token(json, "eos_token", tokenizer, tokenizer_start_id(tokenizer));
+    }
+    add_token(json, "pad_token", tokenizer, padding_id(tokenizer));
+    if (unknown >= 0)
+        add_token(json, "unk_token", tokenizer, unknown);
+    close_and_indent(json);
 }
 
 /* It has no EOS, so that a text goes on past the end of a line as in `parxl generate`. */
-static void write_generation_config(Buffer *text, const ModelFile *file) {
+static void write_generation_config(Buffer *json, const ModelFile *file) {
     if (is_encoder(file))
         return;
-    cJSON *object = cJSON_CreateObject();
-    print_indented(text, object, add_start_and_padding(object, file->tokenizer));
+    json_printf(json, "{'bos_token_id':%d,'pad_token_id':%d", tokenizer_start_id(file->tokenizer),
+                padding_id(file->tokenizer));
+    close_and_indent(json);
 }
 
 /* The classes that the folder loads as. */
-static bool add_classes(cJSON *object, const ModelFile *file) {
-    const char *own = is_classifier(file) ? "ParxlForSequenceClassification"
-                      : is_encoder(file)  ? "ParxlForMaskedLM"
-                                          : "ParxlForCausalLM";
-    const struct {
-        const char *key, *name;
-        bool suits;
-    } classes[] = {
-        {"AutoConfig", "modeling_parxl.ParxlConfig", true},
-        {"AutoModelForCausalLM", "modeling_parxl.ParxlForCausalLM", !is_encoder(file)},
-        {"AutoModel", "encoder_parxl.ParxlModel", is_encoder(file)},
-        {"AutoModelForMaskedLM", "encoder_parxl.ParxlForMaskedLM",
-         is_encoder(file) && !is_classifier(file)},
-        {"AutoModelForSequenceClassification", "encoder_parxl.ParxlForSequenceClassification",
-         is_encoder(file)},
-    };
-    bool ok = fields_add(object, "architectures", cJSON_CreateStringArray(&own, 1));
-    cJSON *map = cJSON_AddObjectToObject(object, "auto_map");
-    for (size_t i = 0; ok && i < COUNT_OF(classes); i++)
-        ok = !classes[i].suits || cJSON_AddStringToObject(map, classes[i].key, classes[i].name);
-    return ok;
+static void add_classes(Buffer *json, const ModelFile *file) {
+    json_printf(json, "'architectures':[%s],'auto_map':{'AutoConfig':'modeling_parxl.ParxlConfig'",
+                is_classifier(file) ? "ParxlForSequenceClassification"
+                : is_encoder(file)  ? "ParxlForMaskedLM"
+                                    : "ParxlForCausalLM");
+    if (is_encoder(file))
+        json_printf(json, "'AutoModel':%s,'AutoModelForSequenceClassification':%s",
+                    "encoder_parxl.ParxlModel", "encoder_parxl.ParxlForSequenceClassification");
+    else
+        json_printf(json, "'AutoModelForCausalLM':'modeling_parxl.ParxlForCausalLM'");
+    if (objective_traits(&file->settings)->masks_tokens)
+        json_printf(json, "'AutoModelForMaskedLM':'encoder_parxl.ParxlForMaskedLM'");
+    json_printf(json, "}");
 }
 
-static bool add_labels(cJSON *object, const Tokenizer *tokenizer) {
-    cJSON *names = cJSON_AddObjectToObject(object, "id2label");
-    cJSON *numbers = cJSON_AddObjectToObject(object, "label2id");
-    for (int label = 0; label < tokenizer_label_count(tokenizer); label++) {
-        char key[16];
-        snprintf(key, sizeof key, "%d", label);
-        if (!cJSON_AddStringToObject(names, key, tokenizer_label(tokenizer, label)) ||
-            !cJSON_AddNumberToObject(numbers, tokenizer_label(tokenizer, label), label))
-            return false;
-    }
-    return true;
+static void add_labels(Buffer *json, const Tokenizer *tokenizer) {
+    json_printf(json, "'id2label':{");
+    for (int label = 0; label < tokenizer_label_count(tokenizer); label++)
+        json_printf(json, "'%d':%s", label, tokenizer_label(tokenizer, label));
+    json_printf(json, "},'label2id':{");
+    for (int label = 0; label < tokenizer_label_count(tokenizer); label++)
+        json_printf(json, "%s:%d", tokenizer_label(tokenizer, label), label);
+    json_printf(json, "}");
 }
 
-static bool add_objective(cJSON *object, const ModelFile *file) {
-    const Tokenizer *tokenizer = file->tokenizer;
-    if (!is_encoder(file))
-        return add_start_and_padding(object, tokenizer) &&
-               cJSON_AddNumberToObject(object, "eos_token_id", tokenizer_start_id(tokenizer));
-    Setting_PATTERN generator = "";
-    if (file->settings.objective == OBJECTIVE_ELECTRA)
-        branch_drop_identity(generator, file->settings.generator_architecture);
-    return cJSON_AddNumberToObject(object, "pad_token_id", padding_id(tokenizer)) &&
-           cJSON_AddStringToObject(object, "generator_blocks", generator) &&
-           cJSON_AddNumberToObject(object, "ngram_buckets", file->model->shape.ngram_buckets) &&
-           (!is_classifier(file) || add_labels(object, tokenizer));
-}
-
-static void write_config(Buffer *text, const ModelFile *file) {
+static void write_config(Buffer *json, const ModelFile *file) {
     const Model *model = file->model;
     const Settings *s = &file->settings;
-    const struct {
-        const char *key;
-        double value;
-    } numbers[] = {{"vocab_size", s->vocab_size},     {"d_model", s->d_model},
-                   {"num_heads", s->num_heads},       {"d_ffn", s->d_ffn},
-                   {"num_layers", model->blocks},     {"seq_len", s->seq_len},
-                   {"mem_len", s->mem_len},           {"eval_mem_len", s->eval_mem_len},
-                   {"dropout_rate", s->dropout_rate}, {"pointer_len", model->shape.pointer_len}};
-    char blocks[MAX_BLOCKS + 1];
+    Setting_PATTERN blocks, generator = "";
     model_architecture(blocks, model);
     for (int block = 0; block < model->blocks; block++)
         if (model->layout->blocks[block].is_mixed)
             blocks[block] = '?';
+    if (s->objective == OBJECTIVE_ELECTRA)
+        branch_drop_identity(generator, s->generator_architecture);
     int widths[MAX_CUTOFFS] = {0}, tails = model->layout->tails;
     for (int tail = 0; tail < tails; tail++)
         widths[tail] = model->layout->clusters[tail + 1].width;
-    cJSON *object = cJSON_Parse("{\"model_type\": \"parxl\", \"dtype\": \"float32\"}");
-    bool ok = add_classes(object, file) && cJSON_AddStringToObject(object, "blocks", blocks) &&
-              cJSON_AddStringToObject(object, "norm", s->norm == NORM_PRE ? "pre" : "post") &&
-              cJSON_AddBoolToObject(object, "tie_embeddings", s->tie_embeddings) &&
-              fields_add(object, "cutoffs", cJSON_CreateIntArray(s->cutoffs.values, tails)) &&
-              fields_add(object, "proj_dims", cJSON_CreateIntArray(widths, tails));
-    for (size_t i = 0; ok && i < COUNT_OF(numbers); i++)
-        ok = cJSON_AddNumberToObject(object, numbers[i].key, numbers[i].value);
-    print_indented(text, object, ok && add_objective(object, file));
+    json_printf(json, "{'model_type':'parxl','dtype':'float32'");
+    add_classes(json, file);
+    json_printf(json, "'blocks':%s,'num_layers':%d,'norm':%s,'tie_embeddings':%i", blocks,
+                model->blocks, s->norm == NORM_PRE ? "pre" : "post", s->tie_embeddings);
+    add_numbers(json, "cutoffs", s->cutoffs.values, tails);
+    add_numbers(json, "proj_dims", widths, tails);
+    json_printf(json, "'vocab_size':%d,'d_model':%d,'num_heads':%d,'d_ffn':%d,'dropout_rate':%g",
+                s->vocab_size, s->d_model, s->num_heads, s->d_ffn, s->dropout_rate);
+    json_printf(json, "'seq_len':%d,'mem_len':%d,'eval_mem_len':%d,'pointer_len':%d", s->seq_len,
+                s->mem_len, s->eval_mem_len, model->shape.pointer_len);
+    int32_t start = tokenizer_start_id(file->tokenizer);
+    json_printf(json, "'pad_token_id':%d", padding_id(file->tokenizer));
+    if (is_encoder(file))
+        json_printf(json, "'generator_blocks':%s,'ngram_buckets':%d", generator,
+                    model->shape.ngram_buckets);
+    else
+        json_printf(json, "'bos_token_id':%d,'eos_token_id':%d", start, start);
+    if (is_classifier(file))
+        add_labels(json, file->tokenizer);
+    close_and_indent(json);
 }
 
 static void write_encoder_code(Buffer *text, const ModelFile *file) {

@@ -1,5 +1,6 @@
 /* Lines that stand alone are sorted by length and cut into batches of like length, so that next to
- * no time goes on padding. Lines in context are one long text, which the decoder reads. */
+ * no time goes on padding. Lines in context are one long text, which the decoder reads. An
+ * encoder's rows need no padding, so a batch is as many neighbours as it has room for. */
 #include "line_batches.h"
 
 #include "parxl/base/format.h"
@@ -7,6 +8,7 @@
 #include "parxl/base/pool.h"
 #include "parxl/engine/ranks.h"
 #include "parxl/model/decoder.h"
+#include "parxl/model/encoder.h"
 #include "parxl/model/pointer.h"
 #include "parxl/model/softmax.h"
 #include "parxl/model/trunk.h"
@@ -30,6 +32,7 @@ typedef struct {
     PointerText text; /* the batch's rows, `stride` apart, with `filled` places each */
     size_t stride, filled;
     float *scratch;
+    Encoder *encoder; /* instead of all that, if the model is one */
 } Worker;
 
 struct LineBatches {
@@ -42,13 +45,12 @@ struct LineBatches {
     Decoder decoder;
     Pointer pointer;
     size_t places; /* in a worker's text; 0 without a pointer */
-    int threads;
-    Worker *workers;
     Pool *pool;
 
     const LineWork *lines;
     int starts[GROUP_LINES + 1]; /* each batch's first line, and then their number */
-    int count;
+    int count, threads;
+    Worker workers[];
 };
 
 static void lay_out_worker(Worker *worker, LineBatches *b) {
@@ -76,19 +78,16 @@ static void lay_out(LineBatches *b, const Settings *s) {
     if (pointer_is_on(&b->pointer))
         b->places = 2 * (size_t)s->pointer_len + MAX(POINTED_TOKENS, s->seq_len);
     if (b->task == LINES_IN_CONTEXT) {
-        b->threads = 1;
         b->shape = (PassShape){.rows = 1, .length = DECODE_TOKENS};
         decoder_lay_out(&b->decoder, &b->arena, b->model, s->eval_mem_len + s->seq_len);
     } else {
-        b->threads = s->threads > 0 ? s->threads : ranks_cores();
         b->shape = (PassShape){.rows = MAX(1, ROOM_TOKENS / (s->seq_len + s->eval_mem_len)),
                                .length = s->seq_len,
                                .memory = s->eval_mem_len};
         trunk_lay_out_prepared(b->prepared, &b->arena, b->model, b->shape);
     }
-    b->workers = arena_take(&b->arena, b->threads, sizeof(Worker));
     for (int i = 0; i < b->threads; i++)
-        lay_out_worker(b->workers ? &b->workers[i] : &(Worker){0}, b);
+        lay_out_worker(&b->workers[i], b);
 }
 
 static void prepare(LineBatches *b) {
@@ -111,30 +110,40 @@ static bool allocate(LineBatches *b, const Settings *settings, Error *error) {
         return error_out_of_memory(error, "a batch of lines");
     lay_out(b, settings);
     prepare(b);
-    b->pool = pool_create(b->threads, error);
-    return b->pool != NULL;
+    return true;
 }
 
 LineBatches *line_batches_create(const LineSpec *spec, Error *error) {
-    LineBatches *batches = memory_array(1, sizeof *batches);
-    if (!batches) {
+    const Settings *s = spec->settings;
+    int threads = spec->task == LINES_IN_CONTEXT ? 1 : s->threads > 0 ? s->threads : ranks_cores();
+    LineBatches *b = memory_array(1, sizeof *b + (size_t)threads * sizeof(Worker));
+    if (!b) {
         error_out_of_memory(error, "a batch of lines");
         return NULL;
     }
-    batches->task = spec->task;
-    batches->model = spec->model;
-    if (pointer_check(spec->model, spec->settings->pointer_len, error) &&
-        allocate(batches, spec->settings, error))
-        return batches;
-    line_batches_free(batches);
+    b->task = spec->task;
+    b->model = spec->model;
+    b->threads = threads;
+    bool has_rows = objective_traits(s)->reads_rows;
+    bool ok = has_rows || (pointer_check(b->model, s->pointer_len, error) && allocate(b, s, error));
+    for (Worker *worker = b->workers; ok && has_rows && worker < b->workers + threads; worker++) {
+        worker->encoder = encoder_create(b->model, ENCODER_TO_READ, b->model->shape.seq_len, error);
+        ok = worker->encoder != NULL;
+    }
+    b->pool = ok ? pool_create(threads, error) : NULL;
+    if (b->pool)
+        return b;
+    line_batches_free(b);
     return NULL;
 }
 
 void line_batches_free(LineBatches *batches) {
-    if (batches) {
-        pool_free(batches->pool);
-        free(batches->arena.base);
-    }
+    if (!batches)
+        return;
+    pool_free(batches->pool);
+    for (int i = 0; i < batches->threads; i++)
+        encoder_free(batches->workers[i].encoder);
+    free(batches->arena.base);
     free(batches);
 }
 
@@ -197,7 +206,7 @@ static void add_states(const Worker *worker, const Segment *segment, const LineW
     }
 }
 
-void line_normalize(float *vector, size_t size) {
+static void normalize(float *vector, size_t size) {
     double length = sqrt(kernels->dot(vector, vector, size));
     kernels->combine(vector, length > 0 ? (float)(1 / length) : 0, vector, 0, vector, size);
 }
@@ -226,16 +235,44 @@ static void run_batch(const LineBatches *b, Worker *worker, const LineWork *line
         else
             take_losses(b, worker, &segment, lines, start);
     }
-    for (int row = 0; b->task == LINES_TO_VECTORS && row < rows; row++)
-        line_normalize(lines[row].out, b->model->shape.d_model);
+}
+
+static void run_rows(const LineBatches *b, Encoder *encoder, const LineWork *rows, int count) {
+    int32_t starts[GROUP_LINES + 1] = {0};
+    for (int i = 0; i < count; i++)
+        starts[i + 1] = starts[i] + (int32_t)rows[i].count;
+    const float *hidden = encoder_read(encoder, rows->ids, rows->segments, starts, count);
+    size_t d = b->model->shape.d_model;
+    for (int i = 0; i < count; i++) {
+        if (b->task == LINES_TO_LABELS)
+            encoder_label_probabilities(rows[i].out, encoder, i);
+        for (int at = starts[i]; b->task == LINES_TO_VECTORS && at < starts[i + 1]; at++)
+            kernels->combine(rows[i].out, 1, rows[i].out, 1, hidden + at * d, d);
+    }
 }
 
 static void take_batch(void *context, int batch, int thread) {
     LineBatches *b = context;
+    Worker *worker = &b->workers[thread];
+    const LineWork *lines = b->lines + b->starts[batch];
+    int count = b->starts[batch + 1] - b->starts[batch];
     unsigned long mode = kernels_enter();
-    run_batch(b, &b->workers[thread], b->lines + b->starts[batch],
-              b->starts[batch + 1] - b->starts[batch]);
+    if (worker->encoder)
+        run_rows(b, worker->encoder, lines, count);
+    else
+        run_batch(b, worker, lines, count);
+    for (int i = 0; b->task == LINES_TO_VECTORS && i < count; i++)
+        normalize(lines[i].out, b->model->shape.d_model);
     kernels_leave(mode);
+}
+
+static void batch_neighbours(LineBatches *b, const LineWork *rows, int count) {
+    size_t capacity = encoder_capacity(b->workers->encoder);
+    for (int end = 0; end < count; b->starts[++b->count] = end) {
+        size_t tokens = rows[end++].count;
+        while (end < count && tokens + rows[end].count <= capacity)
+            tokens += rows[end++].count;
+    }
 }
 
 static int longest_first(const void *left, const void *right) {
@@ -244,10 +281,8 @@ static int longest_first(const void *left, const void *right) {
                                 : (a->ids > b->ids) - (a->ids < b->ids);
 }
 
-static void run_alone(LineBatches *b, LineWork *lines, int count) {
+static void batch_by_length(LineBatches *b, LineWork *lines, int count) {
     qsort(lines, (size_t)count, sizeof *lines, longest_first);
-    b->lines = lines;
-    b->count = 0;
     for (int first = 0, end; first < count; first = end) {
         size_t longest = MAX(inputs_of(b, &lines[first]), 1);
         int length = (int)MIN(longest, (size_t)b->shape.length);
@@ -258,7 +293,6 @@ static void run_alone(LineBatches *b, LineWork *lines, int count) {
             end++;
         b->starts[++b->count] = end;
     }
-    pool_run(b->pool, b->count, take_batch, b);
 }
 
 static void score_gathered(LineBatches *b, float *const *places, int count) {
@@ -288,8 +322,15 @@ static void run_in_context(LineBatches *b, const LineWork *lines, int count) {
 }
 
 void line_batches_run(LineBatches *batches, LineWork *lines, int count) {
-    if (batches->task == LINES_IN_CONTEXT)
+    if (batches->task == LINES_IN_CONTEXT) {
         run_in_context(batches, lines, count);
+        return;
+    }
+    batches->lines = lines;
+    batches->count = 0;
+    if (batches->workers->encoder)
+        batch_neighbours(batches, lines, count);
     else
-        run_alone(batches, lines, count);
+        batch_by_length(batches, lines, count);
+    pool_run(batches->pool, batches->count, take_batch, batches);
 }

@@ -1,4 +1,4 @@
-/* A language model's arithmetic for a group of lines, on all threads. */
+/* A model's arithmetic for a group of lines, on all threads. */
 #ifndef PARXL_INFER_LINE_BATCHES_H
 #define PARXL_INFER_LINE_BATCHES_H
 
@@ -18,19 +18,8 @@ typedef struct LineBatches LineBatches;
 LineBatches *line_batches_create(const LineSpec *spec, Error *error);
 void line_batches_free(LineBatches *batches);
 
-/* Fills the `out` of at most GROUP_LINES lines, and may change their order. */
+/* Fills the `out` of at most GROUP_LINES lines, and may change their order. An encoder's rows must
+ * lie end to end. */
 void line_batches_run(LineBatches *batches, LineWork *lines, int count);
-
-/* Scales a sum of states to length 1. */
-void line_normalize(float *vector, size_t size);
-
-/* The same for an encoder's rows. */
-typedef struct EncoderBatches EncoderBatches;
-
-EncoderBatches *encoder_batches_create(const LineSpec *spec, Error *error);
-void encoder_batches_free(EncoderBatches *batches);
-
-/* Fills the `out` of at most GROUP_LINES rows, whose ids lie end to end. */
-void encoder_batches_run(EncoderBatches *batches, const LineWork *rows, int count);
 
 #endif

@@ -33,9 +33,9 @@ typedef struct {
     const LineSpec *spec;
     LineSink sink;
     const Progress *progress;
-    const char *name;     /* of the text */
-    LineBatches *batches; /* one of the two */
-    EncoderBatches *encoder;
+    const char *name; /* of the text */
+    bool has_rows;    /* for the model is an encoder */
+    LineBatches *batches;
     Line lines[GROUP_LINES];
     LineWork work[GROUP_LINES];
     int count;
@@ -64,7 +64,7 @@ static LineWork work_of(const Group *group, int index) {
     return (LineWork){
         (const int32_t *)(const void *)group->ids.data + line->first, line->count,
         (float *)(void *)group->results.data + result,
-        group->encoder ? (const int32_t *)(const void *)group->segments.data + line->first : NULL};
+        group->has_rows ? (const int32_t *)(const void *)group->segments.data + line->first : NULL};
 }
 
 static bool hand_over(Group *group, Error *error) {
@@ -73,7 +73,7 @@ static bool hand_over(Group *group, Error *error) {
         LineWork work = work_of(group, i);
         bool has_label = group->spec->task == LINES_TO_LABELS && line->count > ROW_FRAME;
         LineResult result = {.item = line->item,
-                             .ids = work.ids + !group->encoder,
+                             .ids = work.ids + !group->has_rows,
                              .count = line->count,
                              .dropped = line->dropped,
                              .losses = work.out,
@@ -99,10 +99,7 @@ static bool run_group(Group *group, Error *error) {
         memset(group->results.data, 0, group->results.size);
         for (int i = 0; i < group->count; i++)
             group->work[i] = work_of(group, i);
-        if (group->encoder)
-            encoder_batches_run(group->encoder, group->work, group->count);
-        else
-            line_batches_run(group->batches, group->work, group->count);
+        line_batches_run(group->batches, group->work, group->count);
         ok = hand_over(group, error);
     }
     group->count = 0;
@@ -164,12 +161,12 @@ static bool add_line(void *context, const TextItem *item, Error *error) {
     const char *text = buffer_text(&group->text) + line.text_start;
     size_t size = group->text.size - line.text_start;
     encoded->count = 0;
-    if (group->encoder ? !encode_row(group, &line, text, size, error)
-                       : !tokenizer_encode(group->spec->tokenizer, encoded, text, size, error))
+    if (group->has_rows ? !encode_row(group, &line, text, size, error)
+                        : !tokenizer_encode(group->spec->tokenizer, encoded, text, size, error))
         return false;
     line.count = encoded->count;
     group->lines[group->count++] = line;
-    if (!group->encoder)
+    if (!group->has_rows)
         buffer_append(&group->ids, &group->before, sizeof(int32_t));
     buffer_append(&group->ids, encoded->ids, encoded->count * sizeof(int32_t));
     group->tokens += line.count + line.dropped;
@@ -230,12 +227,9 @@ bool lines_run(const LineSpec *spec, const char *path, LineSink sink, const Prog
     group->before = tokenizer_start_id(spec->tokenizer);
     group->progress = progress;
     group->name = input_label(path);
-    if (objective_traits(spec->settings)->reads_rows)
-        group->encoder = encoder_batches_create(spec, error);
-    else
-        group->batches = line_batches_create(spec, error);
-    bool ok = (group->encoder || group->batches) && read_text(group, path, error);
-    encoder_batches_free(group->encoder);
+    group->has_rows = objective_traits(spec->settings)->reads_rows;
+    group->batches = line_batches_create(spec, error);
+    bool ok = group->batches && read_text(group, path, error);
     line_batches_free(group->batches);
     buffer_free(&group->text);
     buffer_free(&group->names);

@@ -114,8 +114,9 @@ static bool append_numbers(Buffer *values, Message numbers, bool are_floats) {
     return true;
 }
 
-/* A writer may pack the numbers into one field, or give each its own. */
-bool tfrecord_numbers(const RecordCursor *cursor, const char *name, Buffer *values) {
+/* Replaces `values` by a feature's numbers, as int64_t; a float is 1 unless it is 0. A writer may
+ * pack them into one field, or give each its own. False if the record has no such list. */
+static bool tfrecord_numbers(const RecordCursor *cursor, const char *name, Buffer *values) {
     Message feature = find_feature(cursor, name), floats = child(feature, FEATURE_FLOAT_LIST);
     Message list = floats.at ? floats : child(feature, FEATURE_INT64_LIST);
     uint64_t wire = child(list, LIST_VALUE).at ? WIRE_BYTES
@@ -162,7 +163,8 @@ static bool has_crc(const unsigned char *bytes, size_t size) {
     return crc32c_masked(bytes, size) == little_endian(bytes + size, CRC_SIZE);
 }
 
-bool tfrecord_advance(RecordCursor *cursor, Error *error) {
+/* Steps to the next record, of any kind, and checks its CRCs. */
+static bool tfrecord_advance(RecordCursor *cursor, Error *error) {
     static const char remedy[] = "Copy or write the file again.";
     cursor->start = cursor->end;
     cursor->number++;

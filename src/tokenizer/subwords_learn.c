@@ -6,7 +6,6 @@
 #include "parxl/base/utf8.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #ifdef PARXL_SENTENCEPIECE
 

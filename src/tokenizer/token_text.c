@@ -5,8 +5,6 @@
 #include "parxl/base/unicode.h"
 #include "parxl/base/utf8.h"
 
-#include <string.h>
-
 static void add_span(Buffer *spans, size_t start, size_t end) {
     buffer_append(spans, &(TokenSpan){start, end}, sizeof(TokenSpan));
 }

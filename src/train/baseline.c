@@ -1,4 +1,5 @@
-#include "baseline.h"
+/* The loss of a model that has learned nothing, which a run's health is judged against. */
+#include "learner.h"
 
 #include "parxl/base/memory.h"
 
@@ -40,20 +41,21 @@ static int answers_of(const Settings *settings) {
                                                        : settings->vocab_size;
 }
 
-double *baseline_create(const Settings *settings, const Corpus *corpus, Batch *batch,
-                        Error *error) {
+double *baseline_create(Learner *learner, Error *error) {
+    const Settings *settings = learner->settings;
     double *losses = memory_array((size_t)answers_of(settings), sizeof *losses);
     if (!losses)
         error_out_of_memory(error, "the tokens' frequencies");
     else if (objective_traits(settings)->predicts_labels)
-        weigh_labels(losses, settings, corpus_split(corpus, SPLIT_TRAIN), batch);
+        weigh_labels(losses, settings, corpus_split(learner->corpus, SPLIT_TRAIN), &learner->batch);
     else
-        weigh_tokens(losses, corpus_token_counts(corpus), settings->vocab_size);
+        weigh_tokens(losses, corpus_token_counts(learner->corpus), settings->vocab_size);
     return losses;
 }
 
-static double frequency_loss(const double *baseline, const ObjectiveTraits *objective,
-                             const Batch *batch) {
+static double frequency_loss(const Learner *learner) {
+    const ObjectiveTraits *objective = objective_traits(learner->settings);
+    const Batch *batch = &learner->batch;
     double sum = 0, count = 0;
     for (int row = 0; row < batch->rows; row++) {
         const int32_t *answers = batch->targets + (size_t)row * batch->length;
@@ -64,7 +66,7 @@ static double frequency_loss(const double *baseline, const ObjectiveTraits *obje
         }
         for (int i = 0; i < length; i++)
             if (answers[i] != BATCH_NO_TARGET) {
-                sum += baseline[answers[i]];
+                sum += learner->baseline[answers[i]];
                 count++;
             }
     }
@@ -81,12 +83,11 @@ double baseline_blind_loss(const Settings *s) {
            (s->objective == OBJECTIVE_ELECTRA ? s->disc_weight * log(2) : 0);
 }
 
-HealthReading baseline_reading(const double *baseline, const Settings *s, const Batch *batch,
-                               const StepResult *result) {
-    HealthReading reading = {
-        .loss = result->loss,
-        .frequency_loss = frequency_loss(baseline, objective_traits(s), batch) + sentence_loss(s),
-        .blind_loss = baseline_blind_loss(s)};
+HealthReading baseline_reading(const Learner *learner, const StepResult *result) {
+    const Settings *s = learner->settings;
+    HealthReading reading = {.loss = result->loss,
+                             .frequency_loss = frequency_loss(learner) + sentence_loss(s),
+                             .blind_loss = baseline_blind_loss(s)};
     /* Health goes by nats, which the discriminator's weight would magnify. */
     if (s->objective == OBJECTIVE_ELECTRA) {
         double share = fmin(s->mask_prob, 0.5);

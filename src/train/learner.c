@@ -1,6 +1,5 @@
 #include "learner.h"
 
-#include "baseline.h"
 #include "parxl/base/memory.h"
 
 #include <math.h>
@@ -35,7 +34,7 @@ bool learner_start(Learner *learner, Error *error) {
         return false;
     learner->fingerprint =
         evaluator_fingerprint(&learner->evaluator, corpus_split(learner->corpus, SPLIT_VALID));
-    learner->baseline = baseline_create(settings, learner->corpus, &learner->batch, error);
+    learner->baseline = baseline_create(learner, error);
     return learner->baseline != NULL;
 }
 

@@ -6,6 +6,7 @@
 #include "parxl/engine/evaluation.h"
 #include "parxl/infer/model_file.h"
 #include "parxl/model/model.h"
+#include "parxl/train/health.h"
 
 /* Zeroed, it may be freed. */
 typedef struct {
@@ -49,6 +50,13 @@ StoredTensor *learner_state(Learner *learner, size_t *count, Error *error);
 bool learner_restore(Learner *learner, const ModelFile *checkpoint, Error *error);
 /* Whether both are fit to be saved. */
 bool learner_is_finite(Learner *learner);
+
+/* The loss of guessing each id, or each label, from its frequency. The caller frees it. */
+double *baseline_create(Learner *learner, Error *error);
+/* For the update that was just made; the caller adds the step. */
+HealthReading baseline_reading(const Learner *learner, const StepResult *result);
+/* The loss of guessing evenly. */
+double baseline_blind_loss(const Settings *settings);
 
 /* Fits a new classifier's counts of words and letters, once, before its encoder is trained. The
  * model's ngrams.* tensors, if it has any, must be zero. */

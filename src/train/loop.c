@@ -3,7 +3,6 @@
  * any point picks up the work that is left. The parts return false once there is an `ending`. */
 #include "trainer.h"
 
-#include "baseline.h"
 #include "parxl/base/clock.h"
 #include "parxl/base/format.h"
 #include "parxl/infer/completion.h"
@@ -21,9 +20,8 @@ typedef struct {
     int64_t first_step;
     StepScore latest; /* validation, scheduled or requested */
     bool is_paused;
-    bool is_score_wanted;  /* the evaluation under way was asked for, so a pause does not hold it up
-                            */
-    bool is_scoring_other; /* and is of the result's weights, so the run's own cannot be used */
+    bool is_score_wanted;  /* the evaluation under way was asked for, and ignores a pause */
+    bool is_scoring_other; /* it is of the result's weights, so the run's own cannot be used */
     uint64_t samples;      /* drawn on request */
 } Loop;
 
@@ -320,7 +318,7 @@ static bool judge_step(Trainer *trainer, const StepResult *result) {
     const Learner *learner = &trainer->learner;
     const Settings *s = learner->settings;
     Health *health = &trainer->state.health;
-    HealthReading reading = baseline_reading(learner->baseline, s, &learner->batch, result);
+    HealthReading reading = baseline_reading(learner, result);
     reading.step = trainer->state.step;
     reading.may_forget = learner->model->is_supernet && (s->cost_weight > 0 || s->target_cost > 0);
     bool was_troubled = health_is_troubled(health), is_alive = health_step(health, reading);

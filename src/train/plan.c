@@ -152,18 +152,18 @@ static void remember_flags(Plan *plan, const Plan *before, const Settings *flags
 
 static void take_flags(Plan *plan, const Plan *before, PlanEvent event) {
     const Settings *old = &before->settings;
-    Settings *new = &plan->settings;
-    *new = *event.wanted;
+    Settings *now = &plan->settings;
+    *now = *event.wanted;
     /* A length that a key or the budget has set outlasts a repeated --epochs. */
-    if (settings_is_given(&before->asked, OPTION_epochs) && new->epochs == old->epochs &&
+    if (settings_is_given(&before->asked, OPTION_epochs) && now->epochs == old->epochs &&
         !settings_is_given(&before->asked, OPTION_total_steps) &&
         !settings_is_given(event.flags, OPTION_total_steps))
-        new->total_steps = old->total_steps;
+        now->total_steps = old->total_steps;
     /* Another length takes back a finish that has begun. */
-    bool has_other_length = new->epochs != old->epochs || new->total_steps != old->total_steps ||
-                            new->budget_minutes != old->budget_minutes;
-    if (has_other_length && new->finish_from == old->finish_from &&new->finish_from <= event.step)
-        new->finish_from = 0;
+    bool has_other_length = now->epochs != old->epochs || now->total_steps != old->total_steps ||
+                            now->budget_minutes != old->budget_minutes;
+    if (has_other_length && now->finish_from == old->finish_from && now->finish_from <= event.step)
+        now->finish_from = 0;
     remember_flags(plan, before, event.flags);
 }
 

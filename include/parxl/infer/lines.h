@@ -24,8 +24,7 @@ typedef struct {
 } LineSpec;
 
 typedef struct {
-    TextItem item; /* for losses, a newline follows the text and is scored with it; its file is safe
-                      to print */
+    TextItem item; /* for losses, a newline is scored with the text; its file is safe to print */
     const int32_t *ids;
     size_t count;
     size_t dropped;      /* tokens at the end for which an encoder's row had no room */

@@ -25,8 +25,7 @@ typedef struct {
     Tokenizer *tokenizer;
     Model *model;  /* NULL after model_file_adopt() */
     Choice choice; /* a search's, at its last validation; none in a file of release 1.0 */
-    Setting_PATTERN
-        architecture; /* with the model: the stack that it stands for, a letter a block */
+    Setting_PATTERN architecture; /* with the model: the stack that it stands for */
 } ModelFile;
 
 /* Loads what a user names as MODEL: a file or a run folder. `progress` may be NULL. */

@@ -29,11 +29,6 @@ bool tfrecord_recognise(const char *path);
 
 /* Reads and checks the next record; there is one while cursor->end < cursor->file.size. */
 bool tfrecord_next(RecordCursor *cursor, Record *record, Error *error);
-/* Its first half, for records of any kind: steps to the next, and checks its CRCs. */
-bool tfrecord_advance(RecordCursor *cursor, Error *error);
-/* Replaces `values` by a feature of the record last read, as int64_t; a float is 1 unless it is 0.
- * False if the record has no such list of numbers. The caller checks values->failed. */
-bool tfrecord_numbers(const RecordCursor *cursor, const char *name, Buffer *values);
 int64_t record_id(const Record *record, size_t index);
 /* Sets an error that names the file, the record last read and its place; `problem` goes on from
  * there. */
