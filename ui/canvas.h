@@ -7,9 +7,6 @@
 #include "parxl/config/branch.h"
 #include "parxl/ui/scene.h"
 
-#include <stdbool.h>
-#include <stdint.h>
-
 typedef struct {
     int x, y, width, height;
 } Rect;

@@ -6,8 +6,6 @@
 #include "canvas.h"
 #include "parxl/ui/scene.h"
 
-#include <stdbool.h>
-
 enum { SMALL_CHARTS = 4 };
 
 typedef enum {

@@ -5,8 +5,6 @@
 #include "parxl/status/requests.h"
 #include "parxl/ui/scene.h"
 
-#include <stdbool.h>
-
 /* A key is a byte, or one of these. */
 enum {
     PRESS_CONTROL_D = 4,

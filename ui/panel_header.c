@@ -131,7 +131,7 @@ static void draw_gauges(Canvas *canvas, Rect area, const Status *status) {
         snprintf(run.remark, sizeof run.remark, "%s left",
                  format_duration(status->seconds_left).text);
     snprintf(epoch.remark, sizeof epoch.remark, "%s tok/s",
-             metric_format(METRIC_SPEED, status->tokens_per_second).text);
+             metric_format(METRIC_SPEED, status->figures.tokens_per_second).text);
     draw_gauge(pen_at(canvas, area, 0), &run, status);
     draw_gauge(pen_at(canvas, area, 1), &epoch, status);
 }
@@ -175,7 +175,7 @@ static int list_figures(Figure figures[MAX_FIGURES], const Scene *scene) {
     for (int i = 0; i < run->history.named.count; i++) {
         const char *name = run->history.named.items[i].name;
         double valid = metrics_get(&status->valid_metrics, name);
-        double value = isnan(valid) ? metrics_get(&status->metrics, name) : valid;
+        double value = isnan(valid) ? metrics_get(&status->figures.metrics, name) : valid;
         if (metric_stands_alone(name))
             figures[count++] = (Figure){name, name, metric_format(METRIC_NAMED, value),
                                         isnan(valid) ? INK_PLAIN : INK_VALID};
@@ -254,10 +254,10 @@ static void draw_run_table(Canvas *canvas, Rect area, const Scene *scene) {
         pen_text(&pen, health_style(status) | STYLE_BOLD, is_troubled(status) ? "!" : " ");
         const Formatted cells[] = {
             format_count(status->step),
-            metric_format(METRIC_LOSS, status->loss),
+            metric_format(METRIC_LOSS, status->figures.loss),
             scene_has_encoder(scene) ? metric_format(METRIC_LOSS, status->best_validation.loss)
                                      : metric_format_validation(status->best_validation, status),
-            metric_format(METRIC_SPEED, status->tokens_per_second),
+            metric_format(METRIC_SPEED, status->figures.tokens_per_second),
             metric_format_elapsed(status),
         };
         draw_table_row(&pen, name_width, status->name, style,

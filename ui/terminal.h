@@ -5,8 +5,6 @@
 #include "canvas.h"
 #include "parxl/base/error.h"
 
-#include <stdbool.h>
-
 typedef struct Terminal Terminal;
 
 /* Besides the keys of keys.h. */

@@ -5,8 +5,6 @@
 
 #include "parxl/base/buffer.h"
 
-#include <stdbool.h>
-
 /* A non-blocking descriptor of standard output's terminal that is shared with no other process;
  * -1 if there is none, or if we are in the background. */
 int tty_open(void);

@@ -108,9 +108,9 @@ double metric_from_series(Metric metric, double reading) {
 
 double metric_now(Metric metric, const Status *status) {
     const double values[METRIC_COUNT] = {
-        status->loss,      exp(status->loss),
-        status->lr,        status->is_supernet ? status->tau : NAN,
-        status->grad_norm, status->tokens_per_second,
+        status->figures.loss,      exp(status->figures.loss),
+        status->figures.lr,        status->is_supernet ? status->figures.tau : NAN,
+        status->figures.grad_norm, status->figures.tokens_per_second,
     };
     return values[metric];
 }

@@ -26,30 +26,23 @@ static void add_score(Buffer *out, const Score *score, bool is_encoder) {
 
 /* The whole text */
 
-static void append_metrics(Buffer *text, const Metrics *metrics, int width) {
+static void append_figures(Buffer *text, const Score *score, bool is_encoder, int width) {
+    const Metrics *metrics = &score->metrics;
+    buffer_printf(text, "%-*s  %.4f", width, "loss", score->loss);
+    if (!is_encoder)
+        buffer_printf(text, " nats a token\n%-*s  %.2f", width, "perplexity", exp(score->loss));
+    if (!isnan(metrics_get(metrics, ARGMAX_PERPLEXITY)))
+        buffer_printf(text, " (likeliest blocks: %.2f)", metrics_get(metrics, ARGMAX_PERPLEXITY));
     for (int i = 0; i < metrics->count; i++) {
         NamedMetric metric = metrics->items[i];
-        if (isnan(metric.value) || strcmp(metric.name, ARGMAX_PERPLEXITY) == 0 ||
-            strcmp(metric.name, PLAIN_PERPLEXITY) == 0)
+        bool is_plain = strcmp(metric.name, PLAIN_PERPLEXITY) == 0;
+        if (isnan(metric.value) || strcmp(metric.name, ARGMAX_PERPLEXITY) == 0)
             continue;
         for (char *gap = metric.name; (gap = strchr(gap, '_'));)
             *gap = ' ';
-        int decimals = strstr(metric.name, "perplexity") ? 2 : 4;
-        buffer_printf(text, "\n%-*s  %.*f", width, metric.name, decimals, metric.value);
+        buffer_printf(text, "\n%-*s  %.*f", width, is_plain ? "no pointer" : metric.name,
+                      strstr(metric.name, "perplexity") ? 2 : 4, metric.value);
     }
-}
-
-static void append_language_score(Buffer *text, const Score *score) {
-    buffer_printf(text, "loss           %.4f nats a token\n", score->loss);
-    buffer_printf(text, "perplexity     %.2f", exp(score->loss));
-    if (!isnan(metrics_get(&score->metrics, ARGMAX_PERPLEXITY)))
-        buffer_printf(text, " (likeliest blocks: %.2f)",
-                      metrics_get(&score->metrics, ARGMAX_PERPLEXITY));
-    if (!isnan(metrics_get(&score->metrics, PLAIN_PERPLEXITY)))
-        buffer_printf(text, "\nno pointer     %.2f",
-                      metrics_get(&score->metrics, PLAIN_PERPLEXITY));
-    append_metrics(text, &score->metrics, 13);
-    buffer_printf(text, "\ntokens         %s\n", format_count(score->tokens).text);
 }
 
 /* The texts that were read but not scored, since the model does not know their label. */
@@ -80,16 +73,19 @@ static void append_labels(Buffer *text, const LabelCounts *counts, const Tokeniz
                       tokenizer_label(tokenizer, label));
 }
 
-static void append_encoder_score(Job *job, const Score *score, const Evaluator *evaluator,
-                                 int64_t unseen) {
+static void append_plain_score(Job *job, const Score *score, const Evaluator *evaluator,
+                               int64_t unseen) {
     const Tokenizer *tokenizer = job->file->tokenizer;
     const Confusions *confusions = &evaluator->confusions;
     Buffer *text = &job->output;
     bool has_labels = objective_traits(&job->settings)->predicts_labels;
-    int width = has_labels ? 18 : 22;
-    buffer_printf(text, "%-*s  %.4f", width, "loss", score->loss);
-    append_metrics(text, &score->metrics, width);
-    buffer_printf(text, "\n%-*s  %s\n", width, has_labels ? "texts" : "masked tokens",
+    bool is_encoder = objective_traits(&job->settings)->shows_loss;
+    int width = !is_encoder ? 13 : has_labels ? 18 : 22;
+    append_figures(text, score, is_encoder, width);
+    buffer_printf(text, "\n%-*s  %s\n", width,
+                  !is_encoder  ? "tokens"
+                  : has_labels ? "texts"
+                               : "masked tokens",
                   format_count(score->tokens).text);
     if (unseen)
         buffer_printf(text, "%-*s  %s more texts, which are not scored\n", width, "unseen labels",
@@ -135,10 +131,8 @@ static void append_score(Job *job, const Score *score, Evaluator *evaluator, con
         if (objective->predicts_labels)
             add_labels(&job->output, evaluator, job->file->tokenizer, unseen);
         json_printf(&job->output, "}\n");
-    } else if (objective->shows_loss) {
-        append_encoder_score(job, score, evaluator, unseen);
     } else {
-        append_language_score(&job->output, score);
+        append_plain_score(job, score, evaluator, unseen);
     }
 }
 

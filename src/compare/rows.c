@@ -48,7 +48,7 @@ static bool take_row(void *context, const char *line, int64_t end) {
     Score *score = &run->scores[row.kind == ROW_TEST ? SCORE_TEST : SCORE_BEST];
     if ((row.kind == ROW_TEST || (row.kind == ROW_VALID && !row.requested)) && row.best.step < 0 &&
         row.step == run->best_step && !score->tokens)
-        *score = (Score){row.loss, row.tokens, row.metrics};
+        *score = (Score){row.figures.loss, row.tokens, row.figures.metrics};
     return true;
 }
 

@@ -5,7 +5,6 @@
 #include "parxl/base/memory.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -141,8 +140,8 @@ void plot_costs(Buffer *png, const CostPlot *plot) {
     if (!figure)
         return;
     static const LegendEntry legend[] = {
-        {"found by the search", KEY_DOT, FOUND}, {"made by hand", KEY_DOT, HAND_MADE},
-        {"dropped early", KEY_RING, DROPPED},    {"winner", KEY_CIRCLED, INK},
+        {"found by the search", MARKER_DOT, FOUND}, {"made by hand", MARKER_DOT, HAND_MADE},
+        {"dropped early", MARKER_RING, DROPPED},    {"winner", MARKER_CIRCLED, INK},
         {"range of the seeds", KEY_BAR, INK},
     };
     figure_legend(figure, 0, legend, COUNT_OF(legend));
@@ -179,20 +178,14 @@ static void draw_curves(Figure *figure, const CostPlot *plot, Box box) {
     for (int is_validation = 0; is_validation < 2; is_validation++)
         for (int i = MIN(plot->count, PLOT_CURVES) - 1; i >= 0; i--) {
             const CostPoint *point = &plot->points[i];
-            Trace trace = {&point->history->whole,
-                           SERIES_LOSS,
+            const Timeline *scores = &point->history->validation;
+            Trace trace = {is_validation ? scores : &point->history->whole, SERIES_LOSS,
                            point->tokens_per_step,
-                           colour_mix(WHITE, colour_of(plot, i), 0.45),
-                           1.3,
-                           .smoothing = 2 * SMOOTHING};
-            if (is_validation)
-                trace = (Trace){&point->history->validation,
-                                SERIES_LOSS,
-                                point->tokens_per_step,
-                                colour_of(plot, i),
-                                LINE_WIDTH,
-                                .marker = point->history->validation.count <= 20 ? MARKER_DOT
-                                                                                 : MARKER_NONE};
+                           .colour =
+                               colour_mix(WHITE, colour_of(plot, i), is_validation ? 1 : 0.45),
+                           .width = is_validation ? LINE_WIDTH : 1.3};
+            trace.marker = is_validation && scores->count <= 20 ? MARKER_DOT : MARKER_NONE;
+            trace.smoothing = is_validation ? 0 : 2 * SMOOTHING;
             axes_draw_trace(figure, &axes, &trace);
         }
     axes_draw_named(figure, &axes, "tokens trained on",
@@ -209,7 +202,7 @@ void plot_comparison(Buffer *png, const CostPlot *plot) {
     LegendEntry legend[PLOT_CURVES];
     for (int i = 0; i < count; i++) {
         view_copy_text(names[i], NAME_BYTES, plot->points[i].label, UTF8_ONE_LINE);
-        legend[i] = (LegendEntry){names[i], KEY_MARKER, COLOURS[i]};
+        legend[i] = (LegendEntry){names[i], KEY_DOTTED_LINE, COLOURS[i]};
     }
     for (int first = 0; first < count; first += ACROSS)
         figure_legend(figure, first / ACROSS, legend + first, MIN(ACROSS, count - first));
@@ -252,9 +245,9 @@ static void draw_setting(Figure *figure, const CostPlot *plot, const SettingPane
 void plot_settings(Buffer *png, const CostPlot plots[2], const SettingPanel *panels, int count) {
     enum { LEFT = 104, TOP = 104, GAP_ACROSS = 24, GAP_DOWN = 72 };
     static const LegendEntry legend[] = {
-        {"finished", KEY_DOT, FOUND},
-        {"dropped early", KEY_RING, DROPPED},
-        {"winner", KEY_CIRCLED, INK},
+        {"finished", MARKER_DOT, FOUND},
+        {"dropped early", MARKER_RING, DROPPED},
+        {"winner", MARKER_CIRCLED, INK},
         {"range of the seeds", KEY_BAR, INK},
     };
     Figure *figure = figure_create(png, "%s", plots->title);

@@ -118,13 +118,23 @@ static void draw_disc(Raster *raster, Point at, double size, Colour colour) {
 }
 
 void figure_marker(Figure *figure, Point at, Marker marker, Colour colour) {
+    Raster *raster = &figure->raster;
+    double left = at.x - KEY_WIDTH / 2.0, right = left + KEY_WIDTH;
+    if (marker == KEY_PATCH)
+        raster_fill(raster, (Box){left, at.y - 7, right, at.y + 7}, colour, 1);
+    if (marker == KEY_LINE || marker == KEY_DOTTED_LINE)
+        raster_stroke(raster, (Point){left, at.y}, (Point){right, at.y}, LINE_WIDTH);
+    if (marker == KEY_BAR)
+        raster_stroke(raster, (Point){at.x, at.y - 9}, (Point){at.x, at.y + 9}, 1.6);
+    if (marker >= KEY_LINE)
+        raster_paint(raster, colour);
     if (marker == MARKER_CIRCLED || marker == MARKER_RING) {
         double size = marker == MARKER_RING ? MARKER_SIZE + 2 : MARKER_SIZE + 11;
-        draw_disc(&figure->raster, at, size, colour);
-        draw_disc(&figure->raster, at, size - 4, WHITE);
+        draw_disc(raster, at, size, colour);
+        draw_disc(raster, at, size - 4, WHITE);
     }
-    if (marker == MARKER_CIRCLED || marker == MARKER_DOT)
-        draw_disc(&figure->raster, at, MARKER_SIZE, colour);
+    if (marker == MARKER_CIRCLED || marker == MARKER_DOT || marker == KEY_DOTTED_LINE)
+        draw_disc(raster, at, MARKER_SIZE, colour);
 }
 
 static Point between(Point from, Point to, double share) {
@@ -161,24 +171,6 @@ void axes_draw_trace(Figure *figure, const Axes *axes, const Trace *trace) {
     raster_paint(&figure->raster, trace->colour);
 }
 
-static void draw_key(Figure *figure, Point left, const LegendEntry *entry) {
-    static const Marker markers[KEY_BAR + 1] = {[KEY_MARKER] = MARKER_DOT,
-                                                [KEY_DOT] = MARKER_DOT,
-                                                [KEY_RING] = MARKER_RING,
-                                                [KEY_CIRCLED] = MARKER_CIRCLED};
-    Raster *raster = &figure->raster;
-    Point right = {left.x + KEY_WIDTH, left.y}, middle = between(left, right, 0.5);
-    if (entry->shape == KEY_PATCH)
-        raster_fill(raster, (Box){left.x, left.y - 7, right.x, left.y + 7}, entry->colour, 1);
-    if (entry->shape == KEY_LINE || entry->shape == KEY_MARKER)
-        raster_stroke(raster, left, right, LINE_WIDTH);
-    if (entry->shape == KEY_BAR)
-        raster_stroke(raster, (Point){middle.x, middle.y - 9}, (Point){middle.x, middle.y + 9},
-                      1.6);
-    raster_paint(raster, entry->colour);
-    figure_marker(figure, middle, markers[entry->shape], entry->colour);
-}
-
 static double entry_width(const Figure *figure, const LegendEntry *entry) {
     return KEY_WIDTH + KEY_GAP + ceil(font_width(&figure->font, entry->label, LEGEND_SIZE));
 }
@@ -189,7 +181,8 @@ void figure_legend(Figure *figure, int row, const LegendEntry *entries, int coun
         width += entry_width(figure, &entries[i]) + ENTRY_GAP;
     Point at = {round((PLOT_WIDTH - width) / 2), 76 + 26 * row};
     for (int i = 0; i < count; i++) {
-        draw_key(figure, at, &entries[i]);
+        figure_marker(figure, (Point){at.x + KEY_WIDTH / 2.0, at.y}, entries[i].marker,
+                      entries[i].colour);
         figure_text(figure, (Point){at.x + KEY_WIDTH + KEY_GAP, at.y},
                     (TextStyle){LEGEND_SIZE, INK, .align = ALIGN_LEFT}, "%s", entries[i].label);
         at.x += entry_width(figure, &entries[i]) + ENTRY_GAP;

@@ -3,11 +3,8 @@
 #define PARXL_PLOT_FIGURE_H
 
 #include "font.h"
-#include "parxl/base/error.h"
 #include "parxl/plot/scale.h"
 #include "raster.h"
-
-#include <stdbool.h>
 
 enum { INK = 0x1A1A1A, FAINT_INK = 0x5C5C5C };
 enum { TITLE_SIZE = 26, LABEL_SIZE = 19, TICK_SIZE = 16 };
@@ -42,7 +39,17 @@ void axes_draw_frame(Figure *figure, const Axes *axes, bool labels_x, bool label
 /* The same with names for the axes. Without `y_name`, that axis has no labels either. */
 void axes_draw_named(Figure *figure, const Axes *axes, const char *x_name, const char *y_name);
 
-typedef enum { MARKER_NONE, MARKER_DOT, MARKER_RING, MARKER_CIRCLED } Marker;
+/* The KEY_ ones are for legends. */
+typedef enum {
+    MARKER_NONE,
+    MARKER_DOT,
+    MARKER_RING,
+    MARKER_CIRCLED,
+    KEY_LINE,
+    KEY_DOTTED_LINE,
+    KEY_PATCH,
+    KEY_BAR
+} Marker;
 
 void figure_marker(Figure *figure, Point at, Marker marker, Colour colour);
 void figure_dashes(Figure *figure, Point from, Point to, Colour colour);
@@ -61,11 +68,9 @@ typedef struct {
 
 void axes_draw_trace(Figure *figure, const Axes *axes, const Trace *trace);
 
-typedef enum { KEY_LINE, KEY_MARKER, KEY_PATCH, KEY_DOT, KEY_RING, KEY_CIRCLED, KEY_BAR } KeyShape;
-
 typedef struct {
     const char *label;
-    KeyShape shape;
+    Marker marker;
     Colour colour;
 } LegendEntry;
 

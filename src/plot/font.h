@@ -4,8 +4,6 @@
 
 #include "raster.h"
 
-#include <stdbool.h>
-
 enum { FONT_GLYPHS = 128, FONT_POINTS = 4096 };
 
 typedef struct {

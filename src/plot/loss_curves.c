@@ -90,24 +90,19 @@ static void draw_series(const Curves *curves, const Axes *axes, Series series) {
     if (is_noisy)
         draw_band(&figure->raster, axes, series, &history->whole);
     axes_draw_grid(figure, axes);
-    Trace trace = {&history->whole, series,     1,
-                   TRAINING,        LINE_WIDTH, .smoothing = is_noisy * SMOOTHING};
-    trace.marker = history->whole.count == 1 ? MARKER_DOT : MARKER_NONE;
-    axes_draw_trace(figure, axes, &trace);
+    Trace line = {&history->whole, series,     1,
+                  TRAINING,        LINE_WIDTH, .smoothing = is_noisy * SMOOTHING};
+    line.marker = history->whole.count == 1 ? MARKER_DOT : MARKER_NONE;
+    axes_draw_trace(figure, axes, &line);
     axes_draw_trace(figure, axes,
                     &(Trace){&history->partial, series, 1, VALIDATION, .marker = MARKER_RING});
-    trace = (Trace){&history->validation,
-                    curves->stack,
-                    1,
-                    STACK,
-                    LINE_WIDTH,
-                    history->validation.count <= MOST_MARKERS ? MARKER_DOT : MARKER_NONE,
-                    .is_perplexity = !curves->status->is_encoder};
+    Marker marker = history->validation.count <= MOST_MARKERS ? MARKER_DOT : MARKER_NONE;
+    line = (Trace){&history->validation, curves->stack, 1, STACK, LINE_WIDTH, .marker = marker};
+    line.is_perplexity = !curves->status->is_encoder;
     if (series == SERIES_LOSS && curves->stack < SERIES_COUNT)
-        axes_draw_trace(figure, axes, &trace);
-    axes_draw_trace(
-        figure, axes,
-        &(Trace){trace.timeline, series, 1, VALIDATION, LINE_WIDTH, .marker = trace.marker});
+        axes_draw_trace(figure, axes, &line);
+    line = (Trace){&history->validation, series, 1, VALIDATION, LINE_WIDTH, .marker = marker};
+    axes_draw_trace(figure, axes, &line);
     axes_draw_frame(figure, axes, true, true);
 }
 
@@ -162,7 +157,9 @@ static void mark_best(const Curves *curves, const Axes *axes) {
                         format_count(best.step).text, best.loss);
     if (!curves->status->is_encoder)
         snprintf(text + used, sizeof text - (size_t)used, ", perplexity %.4g%s", exp(best.loss),
-                 has_pointer(curves->history) ? " with the pointer" : "");
+                 fabs(height - best.loss) > 1e-4 && has_pointer(curves->history)
+                     ? " with the pointer"
+                     : "");
     draw_remark(curves->figure, axes, (Point){at.x, row}, VALIDATION, text);
 }
 
@@ -198,12 +195,13 @@ static void draw_legend(const Curves *curves) {
     };
     int count = 2;
     if (history->validation.count)
-        entries[count++] = (LegendEntry){"validation", KEY_MARKER, VALIDATION};
+        entries[count++] = (LegendEntry){"validation", KEY_DOTTED_LINE, VALIDATION};
     if (history->partial.count)
-        entries[count++] = (LegendEntry){"on part of it", KEY_RING, VALIDATION};
+        entries[count++] = (LegendEntry){"on part of it", MARKER_RING, VALIDATION};
     if (curves->stack < SERIES_COUNT)
-        entries[count++] = (LegendEntry){
-            curves->status->chosen[0] ? "chosen stack" : "most likely blocks", KEY_MARKER, STACK};
+        entries[count++] =
+            (LegendEntry){curves->status->chosen[0] ? "chosen stack" : "most likely blocks",
+                          KEY_DOTTED_LINE, STACK};
     figure_legend(curves->figure, 0, entries, count);
 }
 

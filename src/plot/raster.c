@@ -4,7 +4,6 @@
 
 #include <math.h>
 #include <png.h>
-#include <string.h>
 #include <zlib.h>
 
 /* Strokes are cut into pieces of this length, whose boxes hold few pixels that they miss. */

@@ -6,8 +6,6 @@
 #include "parxl/base/buffer.h"
 #include "parxl/plot/plots.h"
 
-#include <stdint.h>
-
 typedef uint32_t Colour; /* 0xRRGGBB */
 
 enum { WHITE = 0xFFFFFF };

@@ -6,7 +6,6 @@
 
 #include <math.h>
 #include <stdio.h>
-#include <string.h>
 
 typedef void (*Painter)(Raster *raster, Box sliver, const float weights[BRANCH_COUNT]);
 
@@ -207,10 +206,10 @@ static void draw_ways(Figure *figure, const Grid *grid, const MixtureHistory *mi
 
 void plot_mixture(Buffer *png, const MixtureHistory *mixtures, const Status *status) {
     Formatted step = format_count(status->step);
-    Figure *figure =
-        status->is_supernet
-            ? figure_create(png, "Layer mixture at step %s, tau = %#.3g", step.text, status->tau)
-            : figure_create(png, "Fixed stack at step %s", step.text);
+    Figure *figure = status->is_supernet
+                         ? figure_create(png, "Layer mixture at step %s, tau = %#.3g", step.text,
+                                         status->figures.tau)
+                         : figure_create(png, "Fixed stack at step %s", step.text);
     if (!figure)
         return;
     draw_subtitle(figure, status);

@@ -22,10 +22,10 @@ static void add_to_pace(LiveStatus *live, double step_seconds) {
 static void estimate(const LiveStatus *live, Status *status) {
     double tokens = (double)status->tokens_per_step;
     if (live->seconds > 0)
-        status->tokens_per_second = tokens * live->steps / live->seconds;
+        status->figures.tokens_per_second = tokens * live->steps / live->seconds;
     int64_t steps = status->total_steps - status->step, period = live->validation_period;
     int64_t validations = CEIL_DIV(status->total_steps, period) - status->step / period;
-    double training = (double)steps * tokens / status->tokens_per_second;
+    double training = (double)steps * tokens / status->figures.tokens_per_second;
     double validating = (double)validations * fmax(status->validation_seconds, 0);
     status->seconds_left = steps > 0 ? training + validating : 0;
 }
@@ -38,7 +38,7 @@ static void show_plan(Status *status, const ReportPlan *plan) {
     status_set_mixture(status, plan->mixture, plan->blocks);
     status->is_encoder = objective_traits(plan->settings)->shows_loss;
     status->is_supernet = plan->is_supernet;
-    status->tau = plan->tau;
+    status->figures.tau = plan->tau;
     status->parameters = plan->parameters;
     status->threads = plan->threads;
     status->ranks = plan->ranks;
@@ -49,12 +49,8 @@ static void show_past(RunView *view, const RunView *logged, const Status *before
     Status *status = &view->status;
     const Status *rows = &logged->status;
     view->history = logged->history;
-    status->loss = rows->loss;
-    status->perplexity = rows->perplexity;
-    status->metrics = rows->metrics;
+    status->figures = rows->figures;
     status->valid_metrics = rows->valid_metrics;
-    status->lr = rows->lr;
-    status->grad_norm = rows->grad_norm;
     status->last_validation = rows->last_validation;
     status->last_split = rows->last_split;
     memcpy(status->chosen, rows->chosen, sizeof status->chosen);
@@ -62,8 +58,8 @@ static void show_past(RunView *view, const RunView *logged, const Status *before
     status->chosen_cost = rows->chosen_cost;
     status->best_validation = rows->best_validation;
     status->best_fingerprint = rows->best_fingerprint;
-    status->tokens_per_second =
-        before->tokens_per_second > 0 ? before->tokens_per_second : rows->tokens_per_second;
+    if (before->figures.tokens_per_second > 0)
+        status->figures.tokens_per_second = before->figures.tokens_per_second;
     status->elapsed_seconds += fmax(fmax(rows->elapsed_seconds, before->elapsed_seconds), 0);
     status->validation_seconds = before->validation_seconds;
     if (before->checkpoint_step == step)
@@ -98,26 +94,26 @@ void live_status_step(LiveStatus *live, RunView *view, const StepReport *report)
     status_set_step(status, report->step);
     status_set_mixture(status, report->mixture, status->blocks);
     live->smoothed_steps = MIN(live->smoothed_steps + 1, SMOOTHING_STEPS);
-    status_set_loss(status, smoothed(live, status->loss, report->loss));
+    status_set_loss(status, smoothed(live, status->figures.loss, report->loss));
     for (int i = 0; i < report->metrics.count; i++) {
         const NamedMetric *metric = &report->metrics.items[i];
-        metrics_set(&status->metrics, metric->name,
-                    smoothed(live, metrics_get(&status->metrics, metric->name), metric->value));
+        metrics_set(
+            &status->figures.metrics, metric->name,
+            smoothed(live, metrics_get(&status->figures.metrics, metric->name), metric->value));
     }
-    status->lr = report->lr;
+    status->figures.lr = report->lr;
     status->muon_lr = report->muon_lr > 0 ? report->muon_lr : NAN;
     status->quiet_seconds = 0;
-    status->tau = report->tau;
-    status->grad_norm = report->grad_norm;
+    status->figures.tau = report->tau;
+    status->figures.grad_norm = report->grad_norm;
     add_to_pace(live, report->seconds);
     estimate(live, status);
 
-    Bucket reading = history_reading(&view->history, report->step, status->elapsed_seconds,
-                                     report->loss, &report->metrics);
-    reading.series[SERIES_LR] = spread_of(report->lr);
-    reading.series[SERIES_TAU] = spread_of(report->tau);
-    reading.series[SERIES_GRAD_NORM] = spread_of(report->grad_norm);
-    reading.series[SERIES_SPEED] = spread_of((double)status->tokens_per_step / report->seconds);
+    Figures own = status->figures;
+    own.loss = report->loss;
+    own.metrics = report->metrics;
+    own.tokens_per_second = (double)status->tokens_per_step / report->seconds;
+    Bucket reading = history_reading(&view->history, report->step, status->elapsed_seconds, &own);
     history_add(&view->history, &reading);
     history_add_mixture(&view->history, report->step, report->mixture, status->blocks);
 }

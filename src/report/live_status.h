@@ -7,9 +7,6 @@
 #include "parxl/status/row.h"
 #include "parxl/status/view.h"
 
-#include <stdbool.h>
-#include <stdint.h>
-
 typedef struct {
     int64_t validation_period; /* in steps */
     double seconds, steps;     /* sums in which older steps fade */

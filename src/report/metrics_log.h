@@ -8,9 +8,6 @@
 #include "parxl/status/row.h"
 #include "tensorboard.h"
 
-#include <stdbool.h>
-#include <stdint.h>
-
 /* The steps since the last train row, or the last progress line. */
 typedef struct {
     int64_t steps;

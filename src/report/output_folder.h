@@ -6,9 +6,6 @@
 #include "parxl/base/error.h"
 #include "parxl/base/file.h"
 
-#include <stdbool.h>
-#include <stdint.h>
-
 typedef struct {
     char path[PATH_SIZE];
     int fd; /* keeps the folder's inode number from going to another; -1 until claimed */

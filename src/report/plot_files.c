@@ -4,7 +4,6 @@
 #include "parxl/status/run_list.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 

@@ -6,9 +6,6 @@
 #include "parxl/status/view.h"
 #include "tensorboard.h"
 
-#include <stdbool.h>
-#include <stdint.h>
-
 enum { PLOT_BACKLOG = 16 };
 enum { OVERVIEW_CURVES, OVERVIEW_SEARCH, OVERVIEWS };
 

@@ -207,7 +207,11 @@ void reporter_replan(Reporter *reporter, int64_t total_steps, const char *config
 
 static Row start_row(Reporter *reporter, RowKind kind, const Status *status) {
     double seconds = round(text_log_elapsed(reporter->text_log) * 1000) / 1000;
-    return (Row){.kind = kind, .step = reporter->step, .epoch = status->epoch, .seconds = seconds};
+    return (Row){.kind = kind,
+                 .step = reporter->step,
+                 .epoch = status->epoch,
+                 .seconds = seconds,
+                 .figures = NO_FIGURES};
 }
 
 static void log_row(Reporter *reporter, const Row *row, const Status *status) {
@@ -219,12 +223,12 @@ static void log_row(Reporter *reporter, const Row *row, const Status *status) {
 /* Gives the status the tally's means, and empties the tally. */
 static void take_tally(Status *status, Tally *tally) {
     status_set_loss(status, tally->loss_sum / (double)tally->steps);
-    status->metrics = tally->sums;
+    status->figures.metrics = tally->sums;
     for (int i = 0; i < tally->sums.count; i++)
-        status->metrics.items[i].value /= tally->counts.items[i].value;
-    status->grad_norm = tally->grad_norm_sum / (double)tally->steps;
+        status->figures.metrics.items[i].value /= tally->counts.items[i].value;
+    status->figures.grad_norm = tally->grad_norm_sum / (double)tally->steps;
     double tokens = tally->timed_steps * (double)status->tokens_per_step;
-    status->tokens_per_second = round(10 * tokens / tally->seconds) / 10;
+    status->figures.tokens_per_second = round(10 * tokens / tally->seconds) / 10;
     *tally = (Tally){0};
 }
 
@@ -235,13 +239,7 @@ static void log_training(Reporter *reporter, Status *status) {
     row.loss_max = tally->loss_max;
     row.grad_norm_max = tally->grad_norm_max;
     take_tally(status, tally);
-    row.loss = status->loss;
-    row.perplexity = status->perplexity;
-    row.metrics = status->metrics;
-    row.lr = status->lr;
-    row.tau = status->tau;
-    row.grad_norm = status->grad_norm;
-    row.tokens_per_second = status->tokens_per_second;
+    row.figures = status->figures;
     row.blocks = status->blocks;
     memcpy(row.mixture, status->mixture, sizeof row.mixture);
     log_row(reporter, &row, status);
@@ -311,7 +309,7 @@ void reporter_step(Reporter *reporter, const StepReport *report) {
 }
 
 static Formatted stack_figure(const Row *row, const char *name, bool is_encoder) {
-    double figure = metrics_get(&row->metrics, name);
+    double figure = metrics_get(&row->figures.metrics, name);
     return is_encoder ? headline_text(true, figure) : log_line_perplexity(figure);
 }
 
@@ -320,20 +318,21 @@ static void announce_score(Reporter *reporter, const Row *row, const Status *sta
         [ROW_VALID] = "validation", [ROW_TEST] = "test", [ROW_PARTIAL] = "partial"};
     bool is_encoder = status->is_encoder, is_mixed = status_open_blocks(status) > 0;
     Buffer text = {0};
-    buffer_printf(&text, "%s loss %.4f", names[row->kind], row->loss);
+    buffer_printf(&text, "%s loss %.4f", names[row->kind], row->figures.loss);
     if (!is_encoder)
-        buffer_printf(&text, ", perplexity %s", log_line_perplexity(row->perplexity).text);
-    if (fabs(metrics_get(&row->metrics, PLAIN_PERPLEXITY) - row->perplexity) >= 0.005)
+        buffer_printf(&text, ", perplexity %s", log_line_perplexity(row->figures.perplexity).text);
+    if (fabs(metrics_get(&row->figures.metrics, PLAIN_PERPLEXITY) - row->figures.perplexity) >=
+        0.005)
         buffer_printf(&text, " (%s without the pointer)",
                       stack_figure(row, PLAIN_PERPLEXITY, false).text);
     const char *argmax = headline_argmax_name(is_encoder);
     if (is_mixed && row->architecture[0])
         buffer_printf(&text, " (chosen stack %s %s)", row->architecture,
                       stack_figure(row, headline_chosen_name(is_encoder), is_encoder).text);
-    else if (is_mixed && !isnan(metrics_get(&row->metrics, argmax)))
+    else if (is_mixed && !isnan(metrics_get(&row->figures.metrics, argmax)))
         buffer_printf(&text, " (most likely blocks %s)",
                       stack_figure(row, argmax, is_encoder).text);
-    log_line_metrics(&text, ", ", &row->metrics);
+    log_line_metrics(&text, ", ", &row->figures.metrics);
     if (is_best || row->requested)
         buffer_printf(&text, is_best ? ", the best so far" : ", on request");
     if (row->kind == ROW_TEST && row->best.step >= 0 && row->best.step != row->step)
@@ -357,9 +356,9 @@ void reporter_score(Reporter *reporter, ScoredSplit split, const Score *score,
     row.requested = split == SCORED_ON_REQUEST;
     row.valid_fingerprint = reporter->valid_fingerprint;
     row.best = best;
-    row.loss = score->loss;
-    row.perplexity = status.is_encoder ? NAN : exp(score->loss);
-    row.metrics = score->metrics;
+    row.figures.loss = score->loss;
+    row.figures.perplexity = status.is_encoder ? NAN : exp(score->loss);
+    row.figures.metrics = score->metrics;
     row.tokens = score->tokens;
     log_row(reporter, &row, &status);
     double seconds_taken = text_log_elapsed(reporter->text_log) - reporter->evaluation_began;

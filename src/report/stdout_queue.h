@@ -5,9 +5,6 @@
 
 #include "parxl/base/error.h"
 
-#include <stdbool.h>
-#include <stddef.h>
-
 typedef struct StdoutQueue StdoutQueue;
 
 StdoutQueue *stdout_queue_create(int fd, Error *error);

@@ -9,9 +9,7 @@
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 typedef enum { WIRE_VARINT = 0, WIRE_DOUBLE = 1, WIRE_BYTES = 2, WIRE_FLOAT = 5 } Wire;
 
@@ -165,11 +163,11 @@ void tensorboard_log_open(TensorboardLog *tensorboard, const OutputFolder *desti
 }
 
 static void add_training(Buffer *records, Stamp stamp, const Row *row, const Status *status) {
-    tensorboard_scalar(records, stamp, "lr", row->lr);
+    tensorboard_scalar(records, stamp, "lr", row->figures.lr);
     if (status->is_supernet)
-        tensorboard_scalar(records, stamp, "tau", row->tau);
-    tensorboard_scalar(records, stamp, "grad_norm", row->grad_norm);
-    tensorboard_scalar(records, stamp, "tokens_per_second", row->tokens_per_second);
+        tensorboard_scalar(records, stamp, "tau", row->figures.tau);
+    tensorboard_scalar(records, stamp, "grad_norm", row->figures.grad_norm);
+    tensorboard_scalar(records, stamp, "tokens_per_second", row->figures.tokens_per_second);
     tensorboard_scalar(records, stamp, "progress/epoch", (double)row->epoch);
     tensorboard_scalar(records, stamp, "progress/overall_progress",
                        (double)row->step / (double)status->total_steps);
@@ -187,15 +185,15 @@ void tensorboard_log_add_row(TensorboardLog *tensorboard, const Row *row, const 
     tensorboard->next_step[row->kind] = row->step + 1;
     Stamp stamp = {clock_wall_seconds(), row->step};
     Buffer records = {0};
-    tensorboard_scalar(&records, stamp, "loss", row->loss);
+    tensorboard_scalar(&records, stamp, "loss", row->figures.loss);
     if (!status->is_encoder)
-        tensorboard_scalar(&records, stamp, "perplexity", row->perplexity);
+        tensorboard_scalar(&records, stamp, "perplexity", row->figures.perplexity);
     if (row->kind == ROW_TRAIN)
         add_training(&records, stamp, row, status);
-    for (int i = 0; i < row->metrics.count; i++)
-        if (isfinite(row->metrics.items[i].value))
-            tensorboard_scalar(&records, stamp, row->metrics.items[i].name,
-                               row->metrics.items[i].value);
+    for (int i = 0; i < row->figures.metrics.count; i++)
+        if (isfinite(row->figures.metrics.items[i].value))
+            tensorboard_scalar(&records, stamp, row->figures.metrics.items[i].name,
+                               row->figures.metrics.items[i].value);
     growing_file_add(&tensorboard->files[row->kind], &records);
 }
 

@@ -6,9 +6,6 @@
 #include "parxl/base/buffer.h"
 #include "parxl/status/row.h"
 
-#include <stdbool.h>
-#include <stdint.h>
-
 typedef struct {
     double time; /* as clock_wall_seconds() */
     int64_t step;

@@ -7,8 +7,6 @@
 #include "parxl/base/error.h"
 #include "parxl/status/monitor.h"
 
-#include <stdbool.h>
-
 typedef struct TextLog TextLog;
 
 /* The longest that a run which is not paused goes without a progress line. */

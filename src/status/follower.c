@@ -102,13 +102,9 @@ static void add_live_reading(Follower *follower) {
     if (status->state != RUN_RUNNING || status->phase != PHASE_TRAINING ||
         status->step <= MAX(timeline_last_step(&history->whole), 0))
         return;
-    Bucket reading = history_reading(history, status->step, status->elapsed_seconds, status->loss,
-                                     &status->metrics);
+    Bucket reading =
+        history_reading(history, status->step, status->elapsed_seconds, &status->figures);
     reading.first_step = 1;
-    reading.series[SERIES_LR] = spread_of(status->lr);
-    reading.series[SERIES_TAU] = spread_of(status->tau);
-    reading.series[SERIES_GRAD_NORM] = spread_of(status->grad_norm);
-    reading.series[SERIES_SPEED] = spread_of(status->tokens_per_second);
     history_add(history, &reading);
     follower->live_pid = status->pid;
     follower->live_step = status->step;

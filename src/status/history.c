@@ -3,10 +3,7 @@
 #include "parxl/base/memory.h"
 
 #include <math.h>
-#include <stdbool.h>
 #include <string.h>
-
-typedef void (*Merge)(Bucket *earlier, const Bucket *later);
 
 Spread spread_of(double value) {
     double reading = isfinite(value) ? value : NAN;
@@ -20,11 +17,13 @@ Series history_series(const History *history, const char *name) {
     return SERIES_COUNT;
 }
 
-Bucket history_reading(History *history, int64_t step, double seconds, double loss,
-                       const Metrics *metrics) {
+Bucket history_reading(History *history, int64_t step, double seconds, const Figures *figures) {
+    const double values[SERIES_NAMED] = {figures->loss, figures->lr, figures->tau,
+                                         figures->grad_norm, figures->tokens_per_second};
+    const Metrics *metrics = &figures->metrics;
     Bucket reading = {.first_step = step, .last_step = step, .seconds = seconds};
     for (Series series = 0; series < SERIES_COUNT; series++)
-        reading.series[series] = spread_of(series == SERIES_LOSS ? loss : NAN);
+        reading.series[series] = spread_of(series < SERIES_NAMED ? values[series] : NAN);
     for (const NamedMetric *at = metrics->items; at < metrics->items + metrics->count; at++) {
         if (isfinite(at->value))
             metrics_set(&history->named, at->name, 0);
@@ -52,17 +51,11 @@ static void merge_series(Bucket *bucket, const Bucket *other, double share) {
         merge_spread(&bucket->series[series], &other->series[series], share);
 }
 
-static void merge_by_steps(Bucket *earlier, const Bucket *later) {
+/* A validation is a point, so a bucket of them stands for its last. Steps give their mean. */
+static void merge(Bucket *earlier, const Bucket *later, bool are_points) {
     double steps = (double)(later->last_step - later->first_step + 1);
     double earlier_steps = (double)(earlier->last_step - earlier->first_step + 1);
-    merge_series(earlier, later, steps / (steps + earlier_steps));
-    earlier->last_step = later->last_step;
-    earlier->seconds = later->seconds;
-}
-
-/* A validation is a point, so a bucket of them stands for its last. */
-static void merge_points(Bucket *earlier, const Bucket *later) {
-    merge_series(earlier, later, 1);
+    merge_series(earlier, later, are_points ? 1 : steps / (steps + earlier_steps));
     earlier->last_step = later->last_step;
     earlier->seconds = later->seconds;
 }
@@ -71,23 +64,23 @@ static bool share_a_slot(int64_t step, int64_t other, int64_t width) {
     return CEIL_DIV(step, width) == CEIL_DIV(other, width);
 }
 
-static void place(Timeline *timeline, Bucket reading, Merge merge) {
+static void place(Timeline *timeline, Bucket reading, bool are_points) {
     Bucket *last = timeline->count ? &timeline->buckets[timeline->count - 1] : NULL;
     if (last && share_a_slot(last->last_step, reading.last_step, timeline->width))
-        merge(last, &reading);
+        merge(last, &reading, are_points);
     else
         timeline->buckets[timeline->count++] = reading;
 }
 
-static void append_merging(Timeline *timeline, const Bucket *reading, Merge merge) {
+static void append_merging(Timeline *timeline, const Bucket *reading, bool are_points) {
     timeline->width = MAX(timeline->width, 1);
     while (timeline->count == TIMELINE_BUCKETS) {
         timeline->width *= 2;
         timeline->count = 0;
         for (int i = 0; i < TIMELINE_BUCKETS; i++)
-            place(timeline, timeline->buckets[i], merge);
+            place(timeline, timeline->buckets[i], are_points);
     }
-    place(timeline, *reading, merge);
+    place(timeline, *reading, are_points);
 }
 
 static void append_sliding(Timeline *timeline, const Bucket *reading) {
@@ -141,14 +134,14 @@ void history_add(History *history, const Bucket *reading) {
     }
     Bucket fresh = *reading;
     fresh.first_step = MIN(MAX(fresh.first_step, covered + 1), fresh.last_step);
-    append_merging(&history->whole, &fresh, merge_by_steps);
+    append_merging(&history->whole, &fresh, false);
     append_sliding(&history->recent, &fresh);
 }
 
 void timeline_add_score(Timeline *scores, const Bucket *reading) {
     if (reading->last_step >= timeline_last_step(scores) &&
         !isnan(reading->series[SERIES_LOSS].mean))
-        append_merging(scores, reading, merge_points);
+        append_merging(scores, reading, true);
 }
 
 /* A slot keeps its newest snapshot, but the very first stays, to show where the search began. */

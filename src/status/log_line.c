@@ -93,20 +93,21 @@ void log_line_metrics(Buffer *line, const char *separator, const Metrics *metric
 static void add_figures(Buffer *line, const Status *status) {
     buffer_printf(line, "step %" PRId64 "/%" PRId64 "  epoch %" PRId64 "/%" PRId64, status->step,
                   status->total_steps, status->epoch, status->epochs);
-    buffer_printf(line, "  loss %.4f", status->loss);
+    buffer_printf(line, "  loss %.4f", status->figures.loss);
     if (!status->is_encoder)
-        buffer_printf(line, "  perplexity %s", log_line_perplexity(status->perplexity).text);
-    log_line_metrics(line, "  ", &status->metrics);
-    buffer_printf(line, "  lr %.2e", status->lr);
+        buffer_printf(line, "  perplexity %s",
+                      log_line_perplexity(status->figures.perplexity).text);
+    log_line_metrics(line, "  ", &status->figures.metrics);
+    buffer_printf(line, "  lr %.2e", status->figures.lr);
     if (status->is_supernet)
-        buffer_printf(line, "  tau %.3f", status->tau);
-    buffer_printf(line, "  %.0f tok/s  %s left", status->tokens_per_second,
+        buffer_printf(line, "  tau %.3f", status->figures.tau);
+    buffer_printf(line, "  %.0f tok/s  %s left", status->figures.tokens_per_second,
                   format_duration(status->seconds_left).text);
 }
 
 void log_line_progress(Buffer *line, const Status *status) {
     bool is_stalled = status->health.kind == HEALTH_STALLED;
-    if (status->phase == PHASE_TRAINING && !isnan(status->loss) && !is_stalled) {
+    if (status->phase == PHASE_TRAINING && !isnan(status->figures.loss) && !is_stalled) {
         add_figures(line, status);
         return;
     }

@@ -1,6 +1,6 @@
 #include "parxl/status/requests.h"
 
-#include "parxl/base/file.h"
+#include "parxl/base/run_files.h"
 
 #include <fcntl.h>
 #include <sched.h>

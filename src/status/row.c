@@ -11,14 +11,19 @@
 const char *const ROW_KIND_NAMES[ROW_KINDS] = {"train", "valid", "test", "partial"};
 
 #define ROW(type, member) FIELD(type, Row, #member, member)
+#define FIGURE(member) FIELD(REAL, Row, #member, figures.member)
 
-static const Field COMMON_FIELDS[] = {ROW(COUNT, step), ROW(REAL, seconds), ROW(REAL, loss),
-                                      ROW(REAL, perplexity)};
+static const Field COMMON_FIELDS[] = {ROW(COUNT, step), ROW(REAL, seconds), FIGURE(loss),
+                                      FIGURE(perplexity)};
 static const Field TRAIN_FIELDS[] = {
-    ROW(COUNT, epoch),        ROW(REAL, lr),
-    ROW(REAL, tau),           ROW(REAL, grad_norm),
-    ROW(REAL, loss_min),      ROW(REAL, loss_max),
-    ROW(REAL, grad_norm_max), ROW(REAL, tokens_per_second),
+    ROW(COUNT, epoch),
+    FIGURE(lr),
+    FIGURE(tau),
+    FIGURE(grad_norm),
+    ROW(REAL, loss_min),
+    ROW(REAL, loss_max),
+    ROW(REAL, grad_norm_max),
+    FIGURE(tokens_per_second),
 };
 static const Field SCORE_FIELDS[] = {ROW(COUNT, tokens)};
 static const Field BEST_FIELDS[] = {FIELD(COUNT, Row, "best_step", best.step),
@@ -43,19 +48,20 @@ void row_format(Buffer *line, const Row *row) {
         if (PARTS[i].kinds >> row->kind & 1 &&
             (PARTS[i].fields != BEST_FIELDS || row->best.step >= 0))
             fields_write(line, row, PARTS[i].fields, PARTS[i].count);
-    fields_write_metrics(line, &row->metrics);
+    fields_write_metrics(line, &row->figures.metrics);
     if (row->architecture[0])
         json_printf(line, "'architecture':%s", row->architecture);
     if (row->kind == ROW_TRAIN)
         fields_write_mixture(line, row->mixture, row->blocks);
-    else if (!isfinite(metrics_get(&row->metrics, BITS_PER_BYTE)))
+    else if (!isfinite(metrics_get(&row->figures.metrics, BITS_PER_BYTE)))
         json_printf(line, "%s:null", BITS_PER_BYTE); /* scripts find it in every score */
     json_printf(line, "}\n");
 }
 
 void row_format_table(Buffer *line, const Row *row) {
-    const double figures[] = {row->loss, row->perplexity, metrics_get(&row->metrics, BITS_PER_BYTE),
-                              metrics_get(&row->metrics, ARGMAX_PERPLEXITY)};
+    const double figures[] = {row->figures.loss, row->figures.perplexity,
+                              metrics_get(&row->figures.metrics, BITS_PER_BYTE),
+                              metrics_get(&row->figures.metrics, ARGMAX_PERPLEXITY)};
     buffer_printf(line, "%" PRId64 "\t%" PRId64 "\t", row->step, row->epoch);
     for (size_t i = 0; i < COUNT_OF(figures); i++) {
         if (isfinite(figures[i]))
@@ -74,9 +80,8 @@ static void read_architecture(Row *row, const char *letters) {
 }
 
 bool row_parse(Row *row, const char *line) {
-    *row = (Row){.kind = ROW_KINDS, .step = -1, .best = {-1, NAN}};
-    row->seconds = row->loss = row->perplexity = row->lr = row->tau = row->grad_norm = NAN;
-    row->tokens_per_second = row->loss_min = row->loss_max = row->grad_norm_max = NAN;
+    *row = (Row){.kind = ROW_KINDS, .step = -1, .figures = NO_FIGURES, .best = {-1, NAN}};
+    row->seconds = row->loss_min = row->loss_max = row->grad_norm_max = NAN;
     cJSON *object = cJSON_ParseWithOpts(line, NULL, true);
     for (RowKind kind = 0; kind < ROW_KINDS; kind++)
         if (strcmp(fields_read_string(object, "kind"), ROW_KIND_NAMES[kind]) == 0)
@@ -85,7 +90,7 @@ bool row_parse(Row *row, const char *line) {
         fields_read(row, object, PARTS[i].fields, PARTS[i].count);
         fields_drop(object, PARTS[i].fields, PARTS[i].count);
     }
-    row->metrics = fields_read_metrics(object);
+    row->figures.metrics = fields_read_metrics(object);
     read_architecture(row, fields_read_string(object, "architecture"));
     row->blocks = fields_read_mixture(row->mixture, object);
     cJSON_Delete(object);
@@ -102,25 +107,15 @@ static Spread spread_between(double min, double mean, double max) {
 }
 
 static void apply_training(RunView *view, const Row *row) {
-    Bucket reading = history_reading(&view->history, row->step, row->seconds, NAN, &row->metrics);
+    const Figures *means = &row->figures;
+    Bucket reading = history_reading(&view->history, row->step, row->seconds, means);
     reading.first_step = 1;
-    reading.series[SERIES_LOSS] = spread_between(row->loss_min, row->loss, row->loss_max);
-    reading.series[SERIES_LR] = spread_of(row->lr);
-    reading.series[SERIES_TAU] = spread_of(row->tau);
-    reading.series[SERIES_GRAD_NORM] = spread_between(NAN, row->grad_norm, row->grad_norm_max);
-    reading.series[SERIES_SPEED] = spread_of(row->tokens_per_second);
+    reading.series[SERIES_LOSS] = spread_between(row->loss_min, means->loss, row->loss_max);
+    reading.series[SERIES_GRAD_NORM] = spread_between(NAN, means->grad_norm, row->grad_norm_max);
     history_add(&view->history, &reading);
     history_add_mixture(&view->history, row->step, row->mixture, row->blocks);
-
-    Status *status = &view->status;
-    status->loss = row->loss;
-    status->perplexity = row->perplexity;
-    status->metrics = row->metrics;
-    status->lr = row->lr;
-    status->tau = row->tau;
-    status->grad_norm = row->grad_norm;
-    status->tokens_per_second = row->tokens_per_second;
-    status_set_mixture(status, row->mixture, row->blocks);
+    view->status.figures = *means;
+    status_set_mixture(&view->status, row->mixture, row->blocks);
 }
 
 /* Rows of formats 1 and 2 do not name the best: it was the lowest on one validation text. */
@@ -129,8 +124,10 @@ static Validation best_after(const Row *row, const Status *status) {
     if (row->best.step >= 0)
         return row->best;
     bool is_lowest = best.step < 0 || row->valid_fingerprint != status->best_fingerprint ||
-                     row->loss < best.loss;
-    return is_lowest && isfinite(exp(row->loss)) ? (Validation){row->step, row->loss} : best;
+                     row->figures.loss < best.loss;
+    return is_lowest && isfinite(exp(row->figures.loss))
+               ? (Validation){row->step, row->figures.loss}
+               : best;
 }
 
 /* The charts set validation beside training, so they get the loss without a pointer. */
@@ -138,10 +135,11 @@ static void apply_validation(RunView *view, const Row *row) {
     Status *status = &view->status;
     History *history = &view->history;
     bool is_partial = row->kind == ROW_PARTIAL;
-    double plain_loss = score_plain_loss(&(Score){row->loss, .metrics = row->metrics});
-    Bucket reading = history_reading(history, row->step, row->seconds, plain_loss, &row->metrics);
+    Figures plain = row->figures;
+    plain.loss = score_plain_loss(&(Score){plain.loss, .metrics = plain.metrics});
+    Bucket reading = history_reading(history, row->step, row->seconds, &plain);
     timeline_add_score(is_partial ? &history->partial : &history->validation, &reading);
-    status->last_validation = (Validation){row->step, row->loss};
+    status->last_validation = (Validation){row->step, row->figures.loss};
     status->last_split = is_partial       ? SCORED_PARTIAL
                          : row->requested ? SCORED_ON_REQUEST
                                           : SCORED_VALID;
@@ -149,15 +147,15 @@ static void apply_validation(RunView *view, const Row *row) {
         status->best_validation = best_after(row, status);
     if (status->best_validation.step < 0 ||
         (status->last_split == SCORED_VALID && status->best_validation.step == row->step))
-        status->valid_metrics = row->metrics;
+        status->valid_metrics = row->figures.metrics;
     if (status->last_split != SCORED_VALID)
         return;
     status->best_fingerprint = row->valid_fingerprint;
     if (row->architecture[0] && status->best_validation.step == row->step) {
         memcpy(status->chosen, row->architecture, sizeof status->chosen);
-        status->chosen_headline = fmax(metrics_get(&row->metrics, CHOSEN_PERPLEXITY),
-                                       metrics_get(&row->metrics, CHOSEN_LOSS));
-        status->chosen_cost = metrics_get(&row->metrics, CHOSEN_COST);
+        status->chosen_headline = fmax(metrics_get(&row->figures.metrics, CHOSEN_PERPLEXITY),
+                                       metrics_get(&row->figures.metrics, CHOSEN_LOSS));
+        status->chosen_cost = metrics_get(&row->figures.metrics, CHOSEN_COST);
     }
 }
 
@@ -166,6 +164,6 @@ void row_apply(RunView *view, const Row *row) {
     view->status.elapsed_seconds = fmax(view->status.elapsed_seconds, row->seconds);
     if (row->kind == ROW_TRAIN)
         apply_training(view, row);
-    else if (row->kind != ROW_TEST && isfinite(row->loss))
+    else if (row->kind != ROW_TEST && isfinite(row->figures.loss))
         apply_validation(view, row);
 }

@@ -12,6 +12,7 @@
 enum { STATUS_VERSION = 1, STATUS_SIZE_LIMIT = 1 << 18 };
 
 #define STATUS(type, member) FIELD(type, RunView, #member, status.member)
+#define FIGURE(member) FIELD(REAL, RunView, #member, status.figures.member)
 #define VIEW(type, member) FIELD(type, RunView, #member, member)
 
 static const Field FIELDS[] = {
@@ -20,13 +21,13 @@ static const Field FIELDS[] = {
     STATUS(COUNT, step),
     STATUS(COUNT, total_steps),
     STATUS(COUNT, steps_per_epoch),
-    STATUS(REAL, loss),
-    STATUS(REAL, perplexity),
-    STATUS(REAL, lr),
+    FIGURE(loss),
+    FIGURE(perplexity),
+    FIGURE(lr),
     STATUS(REAL, muon_lr),
-    STATUS(REAL, tau),
-    STATUS(REAL, grad_norm),
-    STATUS(REAL, tokens_per_second),
+    FIGURE(tau),
+    FIGURE(grad_norm),
+    FIGURE(tokens_per_second),
     STATUS(REAL, elapsed_seconds),
     STATUS(REAL, seconds_left),
     STATUS(REAL, validation_seconds),
@@ -59,7 +60,7 @@ void status_file_format(Buffer *text, const RunView *view) {
                 health_name(status->health.kind), status_stack(status));
     fields_write(text, view, FIELDS, COUNT_OF(FIELDS));
     json_printf(text, "'metrics':{");
-    fields_write_metrics(text, &status->metrics);
+    fields_write_metrics(text, &status->figures.metrics);
     json_printf(text, "},'pending':[");
     for (Request request = 0; request < REQUEST_COUNT; request++)
         if (status->pending >> request & 1)
@@ -108,7 +109,8 @@ static bool read_object(RunView *view, const cJSON *object) {
         if (strcmp(fields_read_string(object, "health"), health_name(kind)) == 0)
             status->health.kind = kind;
     fields_read(view, object, FIELDS, COUNT_OF(FIELDS));
-    status->metrics = fields_read_metrics(cJSON_GetObjectItemCaseSensitive(object, "metrics"));
+    status->figures.metrics =
+        fields_read_metrics(cJSON_GetObjectItemCaseSensitive(object, "metrics"));
     status->pending = read_pending(object);
     float mixture[MAX_BLOCKS * BRANCH_COUNT];
     status_set_mixture(status, mixture, fields_read_mixture(mixture, object));

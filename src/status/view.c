@@ -21,8 +21,8 @@ bool metric_stands_alone(const char *name) {
 void view_clear(RunView *view) {
     memset(view, 0, sizeof *view);
     Status *status = &view->status;
-    status->phase_fraction = status->loss = status->perplexity = status->lr = status->tau = NAN;
-    status->muon_lr = status->grad_norm = status->tokens_per_second = status->elapsed_seconds = NAN;
+    status->figures = NO_FIGURES;
+    status->phase_fraction = status->muon_lr = status->elapsed_seconds = NAN;
     status->seconds_left = status->validation_seconds = status->checkpoint_time = NAN;
     status->memory_bytes = status->cpu_percent = status->chosen_headline = status->chosen_cost =
         NAN;
@@ -42,8 +42,8 @@ void status_set_step(Status *status, int64_t step) {
 }
 
 void status_set_loss(Status *status, double loss) {
-    status->loss = loss;
-    status->perplexity = status->is_encoder ? NAN : exp(loss);
+    status->figures.loss = loss;
+    status->figures.perplexity = status->is_encoder ? NAN : exp(loss);
 }
 
 void status_set_mixture(Status *status, const float *mixture, int blocks) {
@@ -60,7 +60,7 @@ void status_show_stall(Status *status, double seconds) {
     snprintf(status->health.text, sizeof status->health.text, "no step for %s",
              format_duration(seconds).text);
     status->seconds_left = NAN;
-    status->tokens_per_second = 0;
+    status->figures.tokens_per_second = 0;
 }
 
 int status_open_blocks(const Status *status) {

@@ -3,7 +3,6 @@
 #include "parxl/base/memory.h"
 
 #include <math.h>
-#include <string.h>
 
 typedef struct {
     double share;  /* of the run */

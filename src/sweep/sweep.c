@@ -2,10 +2,8 @@
 
 #include "parts.h"
 #include "parxl/base/clock.h"
-#include "parxl/base/memory.h"
 #include "parxl/base/system.h"
 #include "parxl/engine/ranks.h"
-#include "parxl/infer/model_file.h"
 #include "parxl/train/run.h"
 
 #include <errno.h>

@@ -5,7 +5,6 @@
 #include "parxl/base/memory.h"
 #include "parxl/status/follower.h"
 #include "parxl/status/log_line.h"
-#include "parxl/store/run_folder.h"
 #include "parxl/ui/dashboard.h"
 
 #include <math.h>

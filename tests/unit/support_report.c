@@ -154,7 +154,9 @@ void pretend_append(const Pretend *run, const char *name, const char *text) {
 }
 
 void add_validation(History *history, int64_t step, double loss) {
-    Bucket reading = history_reading(history, step, NAN, loss, &(Metrics){0});
+    Figures figures = NO_FIGURES;
+    figures.loss = loss;
+    Bucket reading = history_reading(history, step, NAN, &figures);
     timeline_add_score(&history->validation, &reading);
 }
 

@@ -129,11 +129,11 @@ static void everything_fits_80_by_24(void **state) {
     (void)state;
     plan(&run, 6);
     Status *status = &run.status;
-    status->loss = 5.5;
-    status->lr = 0.0014;
-    status->tau = 0.29;
-    status->grad_norm = 0.61;
-    status->tokens_per_second = 13100;
+    status->figures.loss = 5.5;
+    status->figures.lr = 0.0014;
+    status->figures.tau = 0.29;
+    status->figures.grad_norm = 0.61;
+    status->figures.tokens_per_second = 13100;
     status->seconds_left = 101;
     status->last_validation = status->best_validation = (Validation){800, log(250)};
     status->checkpoint_step = 800;
@@ -237,8 +237,8 @@ static void a_named_metric_gets_a_chart(void **state) {
     (void)state;
     plan(&run, 2);
     for (int step = 1; step <= 2; step++) {
-        Bucket reading =
-            history_reading(&run.history, step, NAN, 3, &(Metrics){1, {{"sparkle", 40 * step}}});
+        Bucket reading = history_reading(&run.history, step, NAN,
+                                         &(Figures){3, .metrics = {1, {{"sparkle", 40 * step}}}});
         history_add(&run.history, &reading);
     }
     keys_press(&scene, PRESS_LEFT);
@@ -371,10 +371,12 @@ static void fill_at_random(RunView *view) {
     plan(view, draw_below(2) ? draw_below(14) : draw_below(MAX_BLOCKS + 1));
     int64_t stride = draw_below(2) ? 1 : 1000000000000;
     for (int step = 1, count = draw_below(6); step <= count; step++) {
-        view->status.loss = view->status.tokens_per_second = values[draw_below(COUNT_OF(values))];
-        add_reading(view, step * stride, view->status.loss);
+        view->status.figures.loss = view->status.figures.tokens_per_second =
+            values[draw_below(COUNT_OF(values))];
+        add_reading(view, step * stride, view->status.figures.loss);
         add_validation(&view->history, step * stride, values[draw_below(COUNT_OF(values))]);
-        event_log_add(&view->events, view->status.loss, NOTICE_WARNING, "日本語 and 😀 in a line");
+        event_log_add(&view->events, view->status.figures.loss, NOTICE_WARNING,
+                      "日本語 and 😀 in a line");
     }
     view->status.is_supernet = draw_below(2);
     view->status.tokens_per_step = draw_below(2) * 1000000000000000;
@@ -391,8 +393,8 @@ static void the_figures_beside_the_best_are_its_own(void **state) {
     plan(&run, 3);
     run.status.is_encoder = true;
     for (int step = 1; step <= 2; step++) {
-        Row row = {ROW_VALID, step, .loss = step, .best = {1, 1}};
-        metrics_set(&row.metrics, ACCURACY, 0.9 - 0.1 * step);
+        Row row = {ROW_VALID, step, .figures.loss = step, .best = {1, 1}};
+        metrics_set(&row.figures.metrics, ACCURACY, 0.9 - 0.1 * step);
         row_apply(&run, &row);
     }
     assert_shows("valid 2.000  best 1.000  accuracy 0.800");

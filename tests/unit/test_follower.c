@@ -52,7 +52,7 @@ static void it_sees_what_the_dashboard_sees(void **state) {
     assert_true(status->checkpoint_step == 12 && status->next_checkpoint_step == 22);
     assert_true(status->parameters == 1234 && status->threads == 2 && status->pid == getpid());
     assert_int_equal(status->pending, shown->status.pending);
-    assert_within(status->loss, shown->status.loss, 1e-6);
+    assert_within(status->figures.loss, shown->status.figures.loss, 1e-6);
     assert_within(status->seconds_left, shown->status.seconds_left, 1e-6);
     assert_within(status->best_validation.loss, pretend_loss(12) + 0.25, 1e-6);
     assert_string_equal(status->architecture, "sf");
@@ -154,7 +154,7 @@ static void a_row_counts_once_it_is_whole(void **state) {
     assert_int_equal(look(follower, true)->history.whole.count, 0);
     pretend_append(&run, "metrics.jsonl", ".5,\"mixture\":[[0.2,0.3,0.5]]}\r\n");
     const Status *status = &look(follower, false)->status;
-    assert_true(status->step == 5 && status->loss == 2.5 && isnan(status->lr));
+    assert_true(status->step == 5 && status->figures.loss == 2.5 && isnan(status->figures.lr));
     assert_true(status->is_supernet && status->state == RUN_DEAD);
     assert_string_equal(status->architecture, "-");
     free(follower);

@@ -80,7 +80,7 @@ static void the_heat_map_fits_any_depth(void **state) {
         for (int block = 0; block < DEPTHS[i]; block++)
             mixture[block * BRANCH_COUNT + (block == DEPTHS[i] - 1 ? 2 : 0)] = 1;
         view_clear(&view);
-        view.status = (Status){.is_supernet = true, .step = 1000000000, .tau = 0.1};
+        view.status = (Status){.is_supernet = true, .step = 1000000000, .figures.tau = 0.1};
         status_set_mixture(&view.status, mixture, DEPTHS[i]);
         Buffer png = {0};
         plot_mixture(&png, &view.history.mixtures, &view.status);
@@ -97,7 +97,7 @@ static void the_heat_map_shows_the_way_of_a_search_that_is_long_over(void **stat
     for (int step = 0; step <= 100000; step++)
         history_add_mixture(&view.history, step, step < 160 ? even : settled, 1);
     assert_int_equal(mixtures_settled_step(&view.history.mixtures, 0), 160);
-    view.status = (Status){.is_supernet = true, .step = 100000, .tau = 0.1};
+    view.status = (Status){.is_supernet = true, .step = 100000, .figures.tau = 0.1};
     status_set_mixture(&view.status, settled, 1);
     Buffer png = {0};
     plot_mixture(&png, &view.history.mixtures, &view.status);
@@ -188,7 +188,7 @@ static void a_spike_is_inside_the_frame_and_marked(void **state) {
     view_clear(&view);
     for (int step = 1; step <= 5000; step++) {
         Bucket reading =
-            history_reading(&view.history, step, NAN, step == 2500 ? 83 : 0.4, &(Metrics){0});
+            history_reading(&view.history, step, NAN, &(Figures){.loss = step == 2500 ? 83 : 0.4});
         history_add(&view.history, &reading);
     }
     draw_losses(NULL, 0);

@@ -228,7 +228,7 @@ static void time_left_counts_validations_and_not_a_suspension(void **state) {
 
     float mixture[PRETEND_BLOCKS * BRANCH_COUNT] = {0};
     reporter_step(run.reporter, &(StepReport){61, .seconds = 3600, .mixture = mixture});
-    assert_true(pretend_view(&run)->status.tokens_per_second > 100);
+    assert_true(pretend_view(&run)->status.figures.tokens_per_second > 100);
     pretend_free(&run);
 }
 

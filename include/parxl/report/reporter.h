@@ -13,9 +13,6 @@
 #include "parxl/config/settings.h"
 #include "parxl/status/monitor.h"
 
-#include <stdbool.h>
-#include <stdint.h>
-
 typedef struct Reporter Reporter;
 
 /* Touches no file until reporter_attach(); the lines so far then go to training.log. The monitor is

@@ -5,8 +5,7 @@
 #include "parxl/base/score.h"
 #include "parxl/config/branch.h"
 
-#include <stdbool.h>
-#include <stdint.h>
+#include <math.h>
 
 /* Perplexity is exp() of the loss. */
 typedef enum {
@@ -18,6 +17,14 @@ typedef enum {
     SERIES_NAMED, /* plus the place of a metric among the history's names */
     SERIES_COUNT = SERIES_NAMED + MAX_METRICS
 } Series;
+
+/* Of one step, or the means of several. NaN where one is not known. */
+typedef struct {
+    double loss, perplexity, lr, tau, grad_norm, tokens_per_second;
+    Metrics metrics; /* the objective's */
+} Figures;
+
+#define NO_FIGURES ((Figures){NAN, NAN, NAN, NAN, NAN, NAN, {0}})
 
 /* All three are finite, or all three are NaN: no reading. */
 typedef struct {
@@ -60,9 +67,8 @@ typedef struct {
 /* One reading; a missing one if the value is not finite. */
 Spread spread_of(double value);
 
-/* The loss and the metrics at one step, and nothing else yet. The history learns their names. */
-Bucket history_reading(History *history, int64_t step, double seconds, double loss,
-                       const Metrics *metrics);
+/* The history learns the names of the metrics. */
+Bucket history_reading(History *history, int64_t step, double seconds, const Figures *figures);
 /* SERIES_COUNT if no metric of that name has come. */
 Series history_series(const History *history, const char *name);
 

@@ -8,8 +8,6 @@
 #include "parxl/config/option_table.h"
 
 #include <cJSON.h>
-#include <stdbool.h>
-#include <stddef.h>
 
 /* Appends JSON, after a comma if it follows a value. In the format ' stands for ", %s gives a
  * string, %g a double, %d an int and %i a bool. NULL, and a double that is not finite, give null.

@@ -5,11 +5,9 @@
 #define PARXL_STATUS_REQUESTS_H
 
 #include "parxl/base/error.h"
-#include "parxl/base/run_files.h"
 #include "parxl/status/tail.h"
 
 #include <stdatomic.h>
-#include <stdbool.h>
 
 typedef enum {
     REQUEST_CHECKPOINT,

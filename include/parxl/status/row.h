@@ -5,9 +5,6 @@
 #include "parxl/base/buffer.h"
 #include "parxl/status/view.h"
 
-#include <stdbool.h>
-#include <stdint.h>
-
 #define TABLE_HEADER "step\tepoch\tloss\tperplexity\tbits_per_byte\targmax_perplexity\ttokens\n"
 
 typedef enum { ROW_TRAIN, ROW_VALID, ROW_TEST, ROW_PARTIAL, ROW_KINDS } RowKind;
@@ -17,10 +14,10 @@ extern const char *const ROW_KIND_NAMES[ROW_KINDS];
 typedef struct {
     RowKind kind;
     int64_t step, epoch;
-    double seconds, loss, perplexity;
-    Metrics metrics; /* each under its own name */
+    double seconds;
+    Figures figures; /* an evaluation has only its loss, perplexity and metrics */
     /* A train row's. Means and extremes are over the steps since the row before. */
-    double lr, tau, grad_norm, tokens_per_second, loss_min, loss_max, grad_norm_max;
+    double loss_min, loss_max, grad_norm_max;
     int blocks;
     float mixture[MAX_BLOCKS * BRANCH_COUNT];
     /* An evaluation's. */

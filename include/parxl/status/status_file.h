@@ -5,8 +5,6 @@
 #include "parxl/base/buffer.h"
 #include "parxl/status/view.h"
 
-#include <stdbool.h>
-
 /* The view's status and sample. */
 void status_file_format(Buffer *text, const RunView *view);
 /* Lays the folder's file over the view's status and sample; validations come from the rows alone.

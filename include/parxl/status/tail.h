@@ -6,10 +6,6 @@
 #include "parxl/base/buffer.h"
 #include "parxl/base/error.h"
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
 /* Longer lines are skipped. */
 enum { TAIL_LINE_LIMIT = 1 << 16 };
 

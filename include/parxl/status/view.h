@@ -10,9 +10,6 @@
 #include "parxl/config/settings.h"
 #include "parxl/status/history.h"
 
-#include <stdbool.h>
-#include <stdint.h>
-
 typedef enum {
     RUN_RUNNING,
     RUN_PAUSED,
@@ -71,10 +68,8 @@ typedef struct {
     int64_t epoch_step, steps_per_epoch; /* updates made in that epoch */
     int64_t tokens_per_step;
 
-    bool is_encoder;         /* it has no perplexity, and writes no sample */
-    double loss, perplexity; /* smoothed over the last few steps */
-    Metrics metrics;         /* the objective's, likewise */
-    double lr, tau, grad_norm, tokens_per_second;
+    bool is_encoder;        /* it has no perplexity, and writes no sample */
+    Figures figures;        /* the loss and the metrics are smoothed over the last few steps */
     double muon_lr;         /* the rate of the blocks' matrices, where it is not `lr` */
     double quiet_seconds;   /* of running, since the trainer last showed progress */
     bool is_stalled;        /* that is far longer than it should be */

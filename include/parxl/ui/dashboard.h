@@ -7,8 +7,6 @@
 #include "parxl/status/monitor.h"
 #include "parxl/ui/scene.h"
 
-#include <stdbool.h>
-
 /* Whether standard output is a terminal that can move its cursor, with us in its foreground. */
 bool dashboard_available(void);
 
