@@ -26,7 +26,8 @@ const Command COMMANDS[COMMAND_COUNT] = {
         .run = command_sweep,
         .mask = FOR_TRAIN | FOR_SWEEP,
         .words = "[TEXT]",
-        .surplus_advice = ONE_TEXT " Each list needs a --try of its own.",
+        .surplus_advice =
+            ONE_TEXT " A list has no spaces, and a --try of its own: --try max_lr=0.004,0.008",
         .summary = "try many settings, drop the losers early, and name the best",
         .details = "It takes train's flags, and without --try it tries the rate and the width. The "
                    "same command carries on, or from another shell joins in.",

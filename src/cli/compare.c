@@ -16,6 +16,10 @@ bool command_compare(Job *job, Error *error) {
     const Settings *flags = job->flags;
     if (flags->json && flags->csv)
         return error_usage(error, "--json and --csv are two forms of one output. Give one.");
+    if (path_has_suffix(flags->plot, ".pdf") || path_has_suffix(flags->plot, ".svg") ||
+        path_has_suffix(flags->plot, ".jpg"))
+        return error_usage(error, "--plot=%s: the picture is a PNG. End its name in .png.",
+                           flags->plot);
     if (!check_output(flags->plot, "plot", "PNG", "\x89PNG", error))
         return false;
     Comparison *comparison = comparison_read(job->words, job->word_count, &job->progress, error);

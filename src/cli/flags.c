@@ -196,7 +196,11 @@ static bool apply_option(Parser *parser, Flag *flag) {
         return extend_list(parser, id, flag->value);
     if (OPTIONS[id].type == TYPE_TEXTS)
         return extend_texts(parser, id, flag->value);
-    return settings_set(&parser->line->flags, id, flag->value, parser->error);
+    if (settings_set(&parser->line->flags, id, flag->value, parser->error))
+        return true;
+    return strchr(flag->value, ',') && parser->command->mask & FOR_SWEEP &&
+           error_usage(parser->error, "--%s takes one value. To try several: --try %s=%s",
+                       flag->name, OPTIONS[id].name, flag->value);
 }
 
 static bool apply_flag(Parser *parser, Flag *flag) {

@@ -4,8 +4,10 @@
 #include "parxl/base/clock.h"
 #include "parxl/base/memory.h"
 #include "parxl/status/json_fields.h"
+#include "parxl/status/run_list.h"
 #include "parxl/status/view.h"
 #include "parxl/store/checkpoints.h"
+#include "parxl/sweep/sweep.h"
 
 #include <errno.h>
 #include <math.h>
@@ -115,6 +117,11 @@ static void name_choice(const ModelFile *file, const char *run_dir, const Progre
 
 bool job_open_model(Job *job, Error *error) {
     const char *model = job->words[0];
+    if (sweep_is_in(model) && !run_has_file(model, RUN_BEST_FILE))
+        return error_set(
+            error,
+            "%s has no winner yet. Let its sweep or search finish, or name one of the runs in it.",
+            model);
     job->file = model_file_load(model, &job->progress, error);
     if (job->file && path_is_folder(model))
         name_choice(job->file, model, &job->progress);

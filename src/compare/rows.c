@@ -300,7 +300,9 @@ static void warn_of_unlike_scores(Comparison *comparison, const Progress *progre
         has_bits |= !isnan(row_figure(row, SCORE_BEST, BITS_PER_BYTE).mean);
     }
     comparison->leads_with_bits = has_bits && (other_tokens || other_text);
-    const char *remedy = comparison->leads_with_bits ? " The rows go by bits per byte." : "";
+    const char *remedy = comparison->leads_with_bits
+                             ? " The rows go by bits per byte, with 8 for those of unknown tokens."
+                             : "";
     if (other_tokens)
         progress_notice(progress, NOTICE_WARNING,
                         "the tokenizers differ, as between %s and %s, so %s do not compare.%s",
@@ -326,9 +328,13 @@ static int by_rank(const void *left, const void *right) {
 
 static void rank_rows(Comparison *comparison) {
     const char *name = comparison_lead(comparison);
-    for (int i = 0; i < comparison->count; i++)
-        comparison->rows[i]->rank =
-            fmin(row_figure(comparison->rows[i], SCORE_BEST, name).mean, INFINITY);
+    for (int i = 0; i < comparison->count; i++) {
+        ComparedRow *row = comparison->rows[i];
+        row->rank = fmin(row_figure(row, SCORE_BEST, name).mean, INFINITY);
+        if (comparison->leads_with_bits)
+            row->rank =
+                bits_with_unknowns(row->rank, row_figure(row, SCORE_BEST, UNKNOWN_SHARE).mean);
+    }
     qsort((void *)comparison->rows, (size_t)comparison->count, sizeof(ComparedRow *), by_rank);
 }
 

@@ -98,6 +98,8 @@ static void add_row(Table *table, const ComparedRow *row) {
     for (ScoreKind kind = 0; kind < SCORE_KINDS; kind++) {
         if (comparison->leads_with_bits || comparison->has_encoder)
             add_score(table, row, kind, comparison_lead(comparison));
+        if (comparison->leads_with_bits && kind == SCORE_BEST)
+            add_score(table, row, kind, UNKNOWN_SHARE);
         add_score(table, row, kind, FIGURE_PERPLEXITY);
         for (int i = 0; i < comparison->named.count; i++)
             if (has_column(comparison->named.items[i].name))

@@ -195,7 +195,9 @@ static void draw_legend(const Curves *curves) {
     };
     int count = 2;
     if (history->validation.count)
-        entries[count++] = (LegendEntry){"validation", KEY_DOTTED_LINE, VALIDATION};
+        entries[count++] =
+            (LegendEntry){has_pointer(history) ? "validation, no pointer" : "validation",
+                          KEY_DOTTED_LINE, VALIDATION};
     if (history->partial.count)
         entries[count++] = (LegendEntry){"on part of it", MARKER_RING, VALIDATION};
     if (curves->stack < SERIES_COUNT)

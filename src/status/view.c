@@ -18,6 +18,10 @@ bool metric_stands_alone(const char *name) {
     return true;
 }
 
+double bits_with_unknowns(double bits_per_byte, double unknown_share) {
+    return bits_per_byte + 8 * fmax(unknown_share, 0);
+}
+
 void view_clear(RunView *view) {
     memset(view, 0, sizeof *view);
     Status *status = &view->status;

@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 static const double TICK_SECONDS = 0.02, WAIT_SECONDS = 0.1, LOOK_SECONDS = 0.5;
-static const double ESTIMATE_AFTER_SECONDS = 3, MANY_UNKNOWN = 0.001;
+static const double ESTIMATE_AFTER_SECONDS = 3;
 
 typedef struct {
     const Sweep *sweep;
@@ -322,14 +322,14 @@ bool job_rehearse(const Folder *folder, const Ledger *wanted, Error *error) {
 static double score_of(Measure measure, const StepScore *valid) {
     const Score *score = &valid->score;
     return valid->step == NO_STEP ? NAN
-           : measure == BY_BITS   ? metrics_get(&score->metrics, BITS_PER_BYTE)
+           : measure == BY_BITS   ? bits_with_unknowns(metrics_get(&score->metrics, BITS_PER_BYTE),
+                                                       metrics_get(&score->metrics, UNKNOWN_SHARE))
            : measure == BY_ERRORS ? 1 - metrics_get(&score->metrics, ACCURACY)
                                   : score->loss;
 }
 
 static void note_warnings(Trial *trial, const Ledger *ledger, const RunOutcome *run) {
     const Settings *settings = &run->plan.settings;
-    double unknown = metrics_get(&run->result.valid.score.metrics, UNKNOWN_SHARE);
     Buffer lines = {0};
     if (ledger_is_supernet(ledger, trial)) {
         advice_on_length(&lines, run->state.step);
@@ -340,12 +340,6 @@ static void note_warnings(Trial *trial, const Ledger *ledger, const RunOutcome *
         if (ledger->is_search)
             advice_on_attention(&lines, settings->architecture, settings);
     }
-    if (ledger->measure == BY_BITS && unknown > MANY_UNKNOWN)
-        buffer_printf(
-            &lines,
-            "%.1f%% of its validation tokens are unknown ones, which it need not spell, so "
-            "its bits per byte flatter it.\n",
-            100 * unknown);
     view_copy_text(trial->warnings, sizeof trial->warnings, buffer_text(&lines), UTF8_KEEP_LINES);
     buffer_free(&lines);
 }

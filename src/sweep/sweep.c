@@ -68,7 +68,8 @@ static void announce(const Sweep *sweep) {
         buffer_printf(&line, " of %s combinations (--trials)",
                       format_count(ledger->combinations).text);
     if (ledger->measure == BY_BITS)
-        buffer_printf(&line, "; the tokenizers may differ, so it goes by bits per byte");
+        buffer_printf(&line, "; the tokenizers may differ, so it goes by bits per byte, with 8 for "
+                             "those of unknown tokens");
     folder_log(sweep->folder, sweep->crew->is_headless, NOTICE_INFO, "%s", buffer_text(&line));
     buffer_free(&line);
 }

@@ -130,6 +130,7 @@ test_unfinished_damaged_and_missing_runs() {
     assert_contains stderr "not a run folder"
     expect 1 "$PARXL" compare runs/whole --plot=missing/runs.png
     expect 2 "$PARXL" compare runs/whole --plot=runs
+    expect 2 "$PARXL" compare runs/whole --plot=runs.pdf
     expect 2 "$PARXL" compare runs --json --csv
 }
 

@@ -82,6 +82,8 @@ test_every_combination_is_checked_first() {
     assert_matches stderr 'batch_size=4000.* too short'
     assert_missing runs/text-sweep
     expect 2 "${SWEEP[@]}" --budget_minutes=1
+    expect 2 "${SWEEP[@]}" --d_ffn=8,16
+    assert_contains stderr 'To try several: --try d_ffn=8,16'
     expect 1 "$PARXL" sweep "${SHARED[@]}" --try max_lr=1000
     assert_contains stderr 'every trial blew up'
 }
@@ -100,6 +102,8 @@ test_a_sample_is_seeded_and_slices_add_up() {
     assert_same_file {s,whole}/sweep.json
     expect 0 "${sweep[@]}" --run_dir=other --seed=1 --max_minutes=1e-9
     assert_json other/sweep.json '[.trials[].name] != [$whole[0].trials[].name]' --slurpfile whole whole/sweep.json
+    expect 1 "$PARXL" generate other
+    assert_contains stderr 'no winner yet'
     expect 0 "$PARXL" sweep --run_dir=s --trials=3 --max_minutes=1e-9
     assert_json s/sweep.json '.trials | length == 3'
 }
@@ -110,6 +114,15 @@ test_other_tokenizers_go_by_bits_per_byte() {
     assert_contains stdout 'Validation bits per byte'
     assert_near s/sweep.json '.trials[].scores' "$(jq -s 'map(select(.kind == "valid" and .step == 24).bits_per_byte)[]' \
         s/tokenizer={byte,word}-seed0/metrics.jsonl | paste -sd,)"
+}
+
+test_a_vocabulary_does_not_win_by_leaving_words_out() {
+    make_text text.txt
+    expect 0 "$PARXL" sweep "${SHARED[@]}" --num_eval_steps=0 --tokenizer=word --try vocab_size=8,64 \
+        --seeds=1 --run_dir=s
+    assert_equal "$(winner_of s)" vocab_size=64-seed0
+    expect 0 "$PARXL" compare s --json
+    assert_json stdout '.[0].name == "vocab_size=64-seed0" and .[0].best_bits_per_byte > .[1].best_bits_per_byte'
 }
 
 test_every_objective_has_settings_to_try() {
