@@ -221,7 +221,7 @@ static bool add_run(Comparison *comparison, ComparedRun *run, const char *path, 
 /* Without the folder that holds them all. Several runs are their shared start and a star, if that
  * says anything. */
 static void name_rows(Comparison *comparison) {
-    const char *first = comparison->list.runs[0].path;
+    const char *first = comparison->rows[0]->best->path;
     size_t skipped = strlen(first);
     for (int i = 0; i < comparison->list.count; i++)
         skipped = run_shared_folder(first, comparison->list.runs[i].path, skipped);
@@ -355,8 +355,10 @@ static bool read_runs(Comparison *comparison, const char *const *folders, int co
             return false;
     comparison->runs = memory_array((size_t)list->count, sizeof(ComparedRun));
     comparison->rows = (ComparedRow **)memory_array((size_t)list->count, sizeof(ComparedRow *));
-    if (!comparison->runs || !comparison->rows)
-        return error_out_of_memory(error, "the comparison");
+    if (!comparison->runs || !comparison->rows) {
+        error_out_of_memory(error, "the comparison");
+        return false;
+    }
     for (int i = 0; i < list->count; i++) {
         const char *path = list->runs[i].path;
         if (!progress_advance(progress, PHASE_READING, (double)i / list->count, error))

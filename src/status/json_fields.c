@@ -70,13 +70,6 @@ void fields_write_metrics(Buffer *out, const Metrics *metrics) {
             json_printf(out, "%s:%g", at->name, at->value);
 }
 
-bool fields_add(cJSON *parent, const char *key, cJSON *item) {
-    bool ok = key ? cJSON_AddItemToObject(parent, key, item) : cJSON_AddItemToArray(parent, item);
-    if (!ok)
-        cJSON_Delete(item);
-    return ok;
-}
-
 void fields_print(Buffer *text, cJSON *object, bool is_whole) {
     text->failed |= !is_whole;
     append_item(text, object);

@@ -14,6 +14,9 @@ start_endless() {
     wait_until has_text run/status.json running
 }
 
+# The figure stays, where its event may scroll past between two frames.
+shows_asked_score() { [[ $(term_screen) =~ asked\ [0-9] ]]; }
+
 test_it_follows_a_run_through_death_and_restart() {
     start_endless
     term_start 80 24 "$PARXL" watch run
@@ -21,7 +24,7 @@ test_it_follows_a_run_through_death_and_restart() {
     term_keys c
     wait_until compgen -G 'run/kept/*.safetensors'
     term_keys e
-    term_wait "validation loss"
+    wait_until shows_asked_score
     kill -KILL "$PID"
     term_wait "run  dead"
     term_keys c

@@ -37,8 +37,6 @@ void fields_write_mixture(Buffer *out, const float *mixture, int blocks);
 /* Each finite one under its name. */
 void fields_write_metrics(Buffer *out, const Metrics *metrics);
 
-/* Takes over the item, which may be NULL, also where it fails. `key` is NULL for a list. */
-bool fields_add(cJSON *parent, const char *key, cJSON *item);
 /* Appends the object as one line, and frees it. `text` fails unless the object `is_whole`. */
 void fields_print(Buffer *text, cJSON *object, bool is_whole);
 
