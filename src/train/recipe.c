@@ -19,6 +19,8 @@ enum {
     MOST_LABELLED_EPOCHS = 20,
 };
 
+static const double MOST_PRIOR = 3;
+
 /* `quick` trades rows for updates: down to `rows`, until an epoch has `steps`. */
 static const struct { int rows, steps; } QUICK_TRADES[] = {{16, 128}, {FEWEST_ROWS, 16}};
 
@@ -113,12 +115,6 @@ static void start_encoder(Settings *settings, const Settings *flags, const Setti
         settings->disc_weight = DISCRIMINATOR_WEIGHT;
 }
 
-void recipe_start(Settings *settings, const Settings *flags, const Settings *parent) {
-    settings->objective = flags->objective;
-    if (objective_traits(settings)->reads_rows)
-        start_encoder(settings, flags, parent);
-}
-
 int recipe_fewest_rows(const Settings *settings) {
     bool is_fixed =
         settings_is_settled(settings, OPTION_batch_size) || settings->train_directory[0];
@@ -145,6 +141,28 @@ static void trade_rows(Settings *settings, const Split *training, int rows, int 
 static void fit_real(Settings *settings, OptionId id, double value, double parts) {
     if (may_fit(settings, id))
         *(double *)option_field(settings, id) = round(parts * value) / parts;
+}
+
+/* The mixture's rate falls with max_lr; a higher one only chose worse. At a lower rate attention
+ * has yet to show its use when the blocks settle, so they start leaning to the usual stack. At an
+ * eighth of the rate, on 300 kB of Wikipedia, the perplexity was 70 without that, 58 with it, and
+ * 57 for `sf` repeated. */
+static void suit_search_to_rate(Settings *settings, const Settings *flags) {
+    double share = settings_is_given(flags, OPTION_max_lr) ? flags->max_lr / settings->max_lr : 1;
+    fit_real(settings, OPTION_arch_lr, fmin(share, 1) * settings->arch_lr, 1e6);
+    if (settings_is_given(flags, OPTION_muon_lr))
+        share = flags->muon_lr / settings->muon_lr;
+    fit_real(settings, OPTION_arch_prior, fmin(fmax(log(1 / share), 0), MOST_PRIOR), 100);
+}
+
+void recipe_start(Settings *settings, const Settings *flags, const Settings *parent) {
+    settings->objective = flags->objective;
+    if (objective_traits(settings)->reads_rows)
+        start_encoder(settings, flags, parent);
+    bool searches = !flags->architecture[0] && !(parent && parent->architecture[0]) &&
+                    (!settings->architecture[0] || settings_is_given(flags, OPTION_num_layers));
+    if (settings->preset == PRESET_QUICK && searches && flags->schedule != SCHEDULE_TRANSFORMER)
+        suit_search_to_rate(settings, flags);
 }
 
 /* This and the next return the weight decay. */

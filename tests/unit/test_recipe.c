@@ -1,5 +1,6 @@
 #include "support.h"
 
+#include "parxl/base/memory.h"
 #include "parxl/config/settings.h"
 #include "parxl/data/corpus.h"
 #include "src/train/recipe.h"
@@ -162,6 +163,28 @@ static void test_time_buys_context_before_width_and_given_flags_win(void **state
     corpus_free(corpus);
 }
 
+static void test_a_search_at_a_low_rate_slows_down_and_leans_to_the_usual_stack(void **state) {
+    static const struct {
+        OptionId id;
+        const char *value;
+        double arch_lr, arch_prior;
+    } CASES[] = {{OPTION_max_lr, "0.001", 0.0075, 2.08},
+                 {OPTION_max_lr, "0.016", 0.06, 0},
+                 {OPTION_muon_lr, "0.01", 0.06, 0.69},
+                 {OPTION_seed, "1", 0.06, 0}};
+    static Settings flags;
+    Error error;
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        settings_default(&flags);
+        assert_ok(settings_set(&flags, CASES[i].id, CASES[i].value, &error), error);
+        start_with(PRESET_QUICK);
+        recipe_start(&settings, &flags, NULL);
+        assert_true(settings.arch_lr == CASES[i].arch_lr);
+        assert_true(settings.arch_prior == CASES[i].arch_prior);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_longer_texts_get_fewer_epochs_and_less_regularisation),
@@ -170,6 +193,7 @@ int main(void) {
         cmocka_unit_test(test_a_short_run_shortens_warm_up_and_freeze),
         cmocka_unit_test(test_a_short_text_gets_fewer_rows),
         cmocka_unit_test(test_what_was_given_stays),
+        cmocka_unit_test(test_a_search_at_a_low_rate_slows_down_and_leans_to_the_usual_stack),
         cmocka_unit_test(test_time_buys_context_before_width_and_given_flags_win),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -194,7 +194,7 @@ enum {
     X(OPTIMIZER, opt_name, "adam", 0, 0, UPDATES, FOR_TRAIN | FOR_BENCH, FIXED, \
       "the optimizer") \
     X(REAL, max_lr, "0.0001", 0, 1e38, UPDATES, FOR_TRAIN | FOR_BENCH, POSITIVE, \
-      "the peak learning rate; muon_lr moves with it, unless that is given too") \
+      "the peak learning rate; muon_lr moves with it and arch_lr falls with it, unless they are given") \
     X(REAL, muon_lr, "0.01", 0, 1e38, UPDATES, FOR_TRAIN | FOR_BENCH, POSITIVE, \
       "the peak learning rate of the blocks' matrices under muon") \
     X(SCHEDULE, schedule, "cosine", 0, 0, UPDATES, FOR_TRAIN | FOR_BENCH, 0, \
