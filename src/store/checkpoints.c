@@ -256,6 +256,9 @@ static bool open_run(SafetensorsFile *file, const char *run_dir, const Progress 
         return ok;
     if (path_exists(final.text))
         return safetensors_open(file, final.text, error);
+    const Path namesake = path_in(RUNS_FOLDER, run_dir);
+    if (ok && run_files_are_in(namesake.text))
+        return error_set(error, "%s holds no model. Did you mean %s?", run_dir, namesake.text);
     return ok && error_set(error,
                            "%s holds no model and no checkpoint that can be used. Name a run "
                            "folder, such as runs/NAME, or a .safetensors file.",

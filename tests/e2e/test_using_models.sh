@@ -129,6 +129,14 @@ test_an_export_has_a_true_card_and_replaces_nothing() {
     assert_equal "$(ls small)" ''
 }
 
+test_a_folder_of_texts_as_the_model_points_to_its_run() {
+    mkdir notes
+    make_text notes/a.txt
+    expect 0 "$PARXL" train notes "${TINY[@]}" --total_steps=1
+    expect 1 "$PARXL" generate notes/
+    assert_contains stderr 'Did you mean runs/notes?'
+}
+
 test_generate() {
     train_model
     assert_equal "$(sample --seed=3)" "$(sample --seed=3)"
