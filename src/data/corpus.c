@@ -139,9 +139,11 @@ static bool find_warnings(Corpus *corpus, const Settings *settings, const Progre
 
 Corpus *corpus_open(const CorpusSpec *spec, const Progress *progress, Error *error) {
     Corpus *corpus = memory_array(1, sizeof *corpus);
-    bool ok =
-        corpus ? prepared_open(&corpus->data, spec, progress, error) && make_splits(corpus, error)
-               : error_out_of_memory(error, "the corpus");
+    if (!corpus) {
+        error_out_of_memory(error, "the corpus");
+        return NULL;
+    }
+    bool ok = prepared_open(&corpus->data, spec, progress, error) && make_splits(corpus, error);
     if (ok)
         settle_rule(corpus, spec);
     if (ok &&
