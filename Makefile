@@ -60,7 +60,7 @@ POSIX_linux := -D_XOPEN_SOURCE=700
 POSIX_macos := -D_DARWIN_C_SOURCE
 POSIX_freebsd := -DLIBICONV_PLUG
 FIRST_LIBS_macos := -liconv
-FIRST_LIBS_linux := -Wl,--as-needed
+FIRST_LIBS_linux := -Wl,--as-needed -ldl
 
 SANITIZE_address := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 SANITIZE_thread := -fsanitize=thread
@@ -119,8 +119,9 @@ ifneq ($(MISSING),)
 	@$(call explain,Cannot use,$(MISSING)) $(SETUP) --list build $(NEEDS); false
 endif
 
-# assets/**/NAME becomes NAME.inc, its bytes as a C initializer.
-ASSETS := $(shell find assets -type f ! -name '*.png' ! -name '*.pyc')
+# Each asset, and each piece of the GPU's source, becomes NAME.inc: its bytes as a C initializer.
+ASSETS := $(shell find assets -type f ! -name '*.png' ! -name '*.pyc') \
+	include/parxl/kernels/shared_types.h src/gpu/records.h $(wildcard src/gpu/*.cl)
 EMBEDDED := $(patsubst %,$(BUILD)/generated/%.inc,$(notdir $(ASSETS)))
 $(foreach asset,$(ASSETS),$(eval $(BUILD)/generated/$(notdir $(asset)).inc: $(asset)))
 $(EMBEDDED):
@@ -164,22 +165,41 @@ run:
 UNIT ?= $(patsubst tests/unit/test_%.c,%,$(wildcard tests/unit/test_*.c))
 UNIT_TESTS := $(UNIT:%=$(BUILD)/tests/unit/test_%)
 
-$(UNIT_TESTS): %: %.o $(BUILD)/libsupport.a $(BUILD)/libparxl.a
+GPU_TESTS := $(BUILD)/tests/unit/test_reference $(BUILD)/tests/gpu/test_against_cpu
+
+$(sort $(UNIT_TESTS) $(GPU_TESTS)): %: %.o $(BUILD)/libsupport.a $(BUILD)/libparxl.a
 	$(call announce,LD ) $(LINK) $(or $(LIBS_cmocka),-lcmocka)
 
-test-programs: $(BUILD)/parxl $(UNIT_TESTS)
+# One library answers for CUDA's driver and for cuBLAS.
+CUDA_HOME ?= /usr/local/cuda
+STAND_IN := $(if $(wildcard $(CUDA_HOME)/include/cublas_v2.h),$(BUILD)/tests/gpu/stand_in/libcuda.so.1)
+
+$(STAND_IN): tests/gpu/stand_in.cc $(wildcard src/gpu/*.cl) src/gpu/records.h
+	@mkdir -p $(@D)
+	$(call announce,CXX) $(CXX) -std=c++17 -O2 -shared -fPIC -I. -Iinclude -isystem $(CUDA_HOME)/include $< -o $@
+	@ln -sf $(@F) $(@D)/libcublas.so.13
+
+test-programs: $(BUILD)/parxl $(UNIT_TESTS) $(GPU_TESTS) $(STAND_IN)
 
 # The end-to-end tests need /proc, LD_PRELOAD and GNU's tools.
 test:
 	@$(SETUP) build $(NEEDS) test
 	@$(MAKE) $(AGAIN) test-programs
-	@$(MAKE) --no-print-directory -j1 -k test-unit $(if $(filter linux,$(SYSTEM)),test-e2e)
+	@$(MAKE) --no-print-directory -j1 -k test-unit $(if $(filter linux,$(SYSTEM)),test-e2e test-gpu)
 
 test-unit: $(UNIT_TESTS)
 	@scripts/run-unit-tests.sh $^
 
 test-e2e: $(BUILD)/parxl
 	@PARXL=$< tests/e2e/run.sh $(E2E)
+
+GPU ?= oclgrind cuda opencl
+
+test-gpu: $(BUILD)/parxl $(GPU_TESTS) $(STAND_IN)
+	@$(if $(GPU),PARXL=$< CUDA_HOME='$(CUDA_HOME)' tests/e2e/run.sh $(GPU:%=tests/gpu/test_%.sh))
+
+check-gpu: $(BUILD)/parxl $(GPU_TESTS)
+	@PARXL=$< PYTHON='$(PYTHON)' tests/gpu/check_card.sh $(ARGS)
 
 FUZZ ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZERS := $(FUZZ:%=$(BUILD)/tests/fuzz/fuzz_%)
@@ -234,7 +254,7 @@ $(BUILD)/%.tidy: %.cc have-libraries
 lint-c: $(TIDY_CHECKS)
 
 lint-format:
-	@clang-format --dry-run --Werror $(call code,*.[ch]) $(call code,*.cc)
+	@clang-format --dry-run --Werror $(call code,*.[ch]) $(call code,*.cc) $(call code,*.cl)
 
 lint-includes:
 	@scripts/check-includes.sh
@@ -268,7 +288,7 @@ deb:
 	@$(MAKE) $(AGAIN) $(BUILD)/parxl
 	@scripts/make-deb.sh $(BUILD)
 
-.PHONY: all have-libraries clean run test-programs test test-unit test-e2e fuzzers fuzz coverage \
+.PHONY: all have-libraries clean run test-programs test test-unit test-e2e test-gpu check-gpu fuzzers fuzz coverage \
 	bench check-interop lint-c lint-format lint-includes lint-shell lint-python lint docs install \
 	uninstall deb check-systems $(OTHER_SYSTEMS)
 .DELETE_ON_ERROR:

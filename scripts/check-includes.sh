@@ -6,7 +6,7 @@ set -euo pipefail
 
 grep -rn '^#include' include src ui | awk -F '[:"<>]' '
     BEGIN {
-        count = split("base;kernels config;text status store model;tokenizer plot;data report;" \
+        count = split("base;kernels config;text status store model gpu;tokenizer plot;data report;" \
             "engine;infer;ui train compare;sweep;cli", layers, ";")
         for (i = 1; i <= count; i++)
             for (j = split(layers[i], modules, " "); j > 0; j--) height[modules[j]] = i

@@ -61,8 +61,10 @@ static void draw_activity(Pen *pen, const Scene *scene) {
 
 /* As much as fits, against the right edge. */
 static void draw_machine(Pen *pen, const Status *status) {
-    char text[4 * STATUS_NAME_SIZE], ranks[48] = "", use[96] = "";
-    if (is_alive(status) && !isnan(status->cpu_percent + status->memory_bytes))
+    char text[4 * STATUS_NAME_SIZE], ranks[48] = "", use[STATUS_NAME_SIZE + 2] = "";
+    if (status->device[0])
+        snprintf(use, sizeof use, "%s, ", status->device);
+    else if (is_alive(status) && !isnan(status->cpu_percent + status->memory_bytes))
         snprintf(use, sizeof use, "CPU %.0f%%, memory %s, ", fmin(fabs(status->cpu_percent), 1e6),
                  format_bytes(status->memory_bytes).text);
     if (status->ranks > 1)

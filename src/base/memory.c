@@ -14,7 +14,7 @@ enum { RED_ZONE = 256 };
 enum { RED_ZONE = 0 };
 #endif
 
-enum { CACHE_LINE = 64, HUGE_PAGE = 1 << 21 };
+enum { CACHE_LINE = ARENA_ALIGNMENT, HUGE_PAGE = 1 << 21 };
 
 /* The product in whole cache lines, at least one; SIZE_MAX if it overflows. */
 static size_t padded_bytes(size_t count, size_t size) {
@@ -52,6 +52,8 @@ void *arena_take(Arena *arena, size_t count, size_t size) {
     if (slice) /* so that AddressSanitizer sees a slice's end */
         ASAN_POISON_MEMORY_REGION(slice + count * size,
                                   first_line(arena) + arena->used - slice - count * size);
+    if (slice && arena->note)
+        arena->note(slice, count * size);
     return slice;
 }
 

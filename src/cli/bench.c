@@ -29,37 +29,28 @@ static PartName name_of(int part) {
     return is_branch ? (PartName){BRANCHES[part].key, BRANCHES[part].name} : OTHERS[part];
 }
 
-static const char *precision_in_use(const Settings *settings) {
-    return precision_rounds(settings) ? "bfloat16" : "float32";
+static const char *precision_of(const Benchmark *b) {
+    return b->rounds ? "bfloat16" : "float32";
 }
 
-static void write_json(Buffer *out, const Benchmark *b, const Settings *settings) {
-    const struct {
-        const char *key;
-        double value;
-    } figures[] = {
-        {"tokens_per_second", b->tokens_per_second},
-        {"step_seconds", b->step_seconds},
-        {"gflops", b->flops / 1e9},
-        {"sgemm_gflops", b->sgemm_flops / 1e9},
-        {"sgemm_share", b->flops / b->sgemm_flops},
-        {"peak_memory_bytes", (double)b->peak_memory},
-        {"parameters", (double)b->parameters},
-        {"steps", (double)b->steps},
-        {"threads", b->threads},
-        {"ranks", ranks_count()},
-    };
-    cJSON *object = cJSON_CreateObject();
-    bool ok = true;
-    for (size_t i = 0; ok && i < COUNT_OF(figures); i++)
-        ok = cJSON_AddNumberToObject(object, figures[i].key, figures[i].value);
-    ok = ok && cJSON_AddStringToObject(object, "backend", backend_description()) &&
-         cJSON_AddStringToObject(object, "precision", precision_in_use(settings));
-    cJSON *parts = cJSON_AddObjectToObject(object, "parts");
-    for (int part = 0; ok && part < BENCH_PARTS; part++)
-        ok = !name_of(part).key ||
-             cJSON_AddNumberToObject(parts, name_of(part).key, b->shares[part]);
-    fields_print(out, object, ok);
+static void write_json(Buffer *out, const Benchmark *b) {
+    json_printf(out,
+                "{'tokens_per_second':%g,'step_seconds':%g,'gflops':%g,'peak_memory_bytes':%g,"
+                "'parameters':%g,'steps':%g,'threads':%g,'ranks':%g,'backend':%s,'precision':%s,",
+                b->tokens_per_second, b->step_seconds, b->flops / 1e9, (double)b->peak_memory,
+                (double)b->parameters, (double)b->steps, (double)b->threads, (double)ranks_count(),
+                backend_description(), precision_of(b));
+    if (b->device[0]) {
+        json_printf(out, "'device':%s,'launches':%g,'waits':%g}\n", b->device, b->launches,
+                    b->waits);
+        return;
+    }
+    json_printf(out, "'sgemm_gflops':%g,'sgemm_share':%g,'parts':{", b->sgemm_flops / 1e9,
+                b->flops / b->sgemm_flops);
+    for (int part = 0; part < BENCH_PARTS; part++)
+        if (name_of(part).key)
+            json_printf(out, "%s:%g", name_of(part).key, b->shares[part]);
+    json_printf(out, "}}\n");
 }
 
 static void write_text(Buffer *out, const Benchmark *b, const Settings *settings) {
@@ -70,10 +61,15 @@ static void write_text(Buffer *out, const Benchmark *b, const Settings *settings
     if (ranks_count() > 1)
         buffer_printf(out, "%d ranks of ", ranks_count());
     buffer_printf(out, "%d thread%s, %s, %s\n\n", b->threads, b->threads == 1 ? "" : "s",
-                  precision_in_use(settings), backend_description());
+                  precision_of(b), b->device[0] ? b->device : backend_description());
     buffer_printf(out, "Speed        %s tokens a second (%.1f ms a step, the median of %s)\n",
                   format_count((int64_t)b->tokens_per_second).text, 1000 * b->step_seconds,
                   format_count(b->steps).text);
+    if (b->device[0]) {
+        buffer_printf(out, "Arithmetic   %.1f GFLOP/s\nA step       %.0f launches, %.0f wait%s\n",
+                      b->flops / 1e9, b->launches, b->waits, b->waits == 1 ? "" : "s");
+        return;
+    }
     buffer_printf(out, "Arithmetic   %.1f GFLOP/s, %.0f%% of sgemm's %.1f\n", b->flops / 1e9,
                   100 * b->flops / b->sgemm_flops, b->sgemm_flops / 1e9);
     buffer_printf(out, "Peak memory  %s\n\n", format_bytes((double)b->peak_memory).text);
@@ -92,7 +88,10 @@ bool command_bench(Job *job, Error *error) {
     precision_check(&settings, &job->progress);
     if (!benchmark_run(&result, &settings, error))
         return false;
-    (flags->json ? write_json : write_text)(&job->output, &result, &settings);
+    if (flags->json)
+        write_json(&job->output, &result);
+    else
+        write_text(&job->output, &result, &settings);
     /* A report that nobody reads is a failure. */
     return job_flush(job, error) || error_set(error, "%s", error->message);
 }

@@ -146,11 +146,12 @@ static bool print_whole(Job *job, Error *error) {
     split_fit_settings(split, &job->settings);
     precision_check(job->flags, &job->progress);
     EngineSpec spec = {.settings = &job->settings, .model = job->file->model};
-    Engine *engine = engine_check(&spec, error) ? engine_create(&spec, error) : NULL;
+    Engine *engine = engine_create(&spec, error);
     Evaluator evaluator = {0};
     Score score;
     bool ok = engine && evaluator_create(&evaluator, engine, &spec, error) &&
-              evaluator_score(&evaluator, &score, split, &job->progress, error);
+              evaluator_score(&evaluator, &score, split, &job->progress, error) &&
+              engine_is_sound(error);
     if (ok)
         append_score(job, &score, &evaluator, split);
     evaluator_free(&evaluator);
@@ -290,6 +291,8 @@ bool command_eval(Job *job, Error *error) {
     const char *flag = flags->per_token    ? "--per_token"
                        : flags->in_context ? "--in_context"
                                            : "--per_line";
+    if (flags->device != DEVICE_CPU)
+        return error_usage(error, "%s runs on the CPU alone. Leave --device out.", flag);
     return job_needs(job, SUITS_LANGUAGE_MODEL, flag, error) &&
            job_run_lines(job, flags->in_context ? LINES_IN_CONTEXT : LINES_ALONE,
                          (LineSink){append_line, job_flush, job}, error);

@@ -3,6 +3,7 @@
 #include "parxl/base/memory.h"
 #include "parxl/config/settings.h"
 #include "parxl/config/spelling.h"
+#include "parxl/gpu/gpu.h"
 #include "parxl/kernels/backend.h"
 #include "parxl/status/log_line.h"
 
@@ -133,8 +134,11 @@ void help_command(Buffer *out, const Command *command, bool is_full) {
 }
 
 void help_version(Buffer *out) {
-    buffer_printf(out, "parxl %s\nSentencePiece: %s\nMPI: %s\nKernels: %s\n", PARXL_VERSION,
+    buffer_printf(out,
+                  "parxl %s\nSentencePiece: %s\nMPI: %s\nKernels: %s\nDevices: ", PARXL_VERSION,
                   HAS_SENTENCEPIECE, HAS_MPI, backend_description());
+    gpu_list(out);
+    buffer_printf(out, "\n");
 }
 
 static const unsigned char MAN_TEMPLATE[] = {

@@ -118,21 +118,20 @@ static const char *const OPTIMIZERS[] = {"sgd",   "adam",    "adamw",    "adamax
 static const char *const SCHEDULES[] = {"cosine",      "linear",   "trapezoid",
                                         "transformer", "constant", NULL};
 static const char *const PRECISIONS[] = {"auto", "float32", "bfloat16", NULL};
-_Static_assert(COUNT_OF(PRESETS) == PRESET_COUNT + 1 &&
-                   COUNT_OF(OBJECTIVE_NAMES) == OBJECTIVE_COUNT + 1 &&
-                   COUNT_OF(NORMS) == NORM_COUNT + 1 &&
-                   COUNT_OF(TOKENIZERS) == TOKENIZER_COUNT + 1 &&
-                   COUNT_OF(OPTIMIZERS) == OPTIMIZER_COUNT + 1 &&
-                   COUNT_OF(SCHEDULES) == SCHEDULE_COUNT + 1 &&
-                   COUNT_OF(PRECISIONS) == PRECISION_COUNT + 1,
-               "a name for each choice");
+static const char *const DEVICES[] = {"cpu", "cuda", "opencl", NULL};
+_Static_assert(
+    COUNT_OF(PRESETS) == PRESET_COUNT + 1 && COUNT_OF(OBJECTIVE_NAMES) == OBJECTIVE_COUNT + 1 &&
+        COUNT_OF(NORMS) == NORM_COUNT + 1 && COUNT_OF(TOKENIZERS) == TOKENIZER_COUNT + 1 &&
+        COUNT_OF(OPTIMIZERS) == OPTIMIZER_COUNT + 1 && COUNT_OF(SCHEDULES) == SCHEDULE_COUNT + 1 &&
+        COUNT_OF(PRECISIONS) == PRECISION_COUNT + 1 && COUNT_OF(DEVICES) == DEVICE_COUNT + 1,
+    "a name for each choice");
 
 const char *const *option_choices(OptionId id) {
     static const char *const *const CHOICES[] = {
         [TYPE_PRESET] = PRESETS,       [TYPE_OBJECTIVE] = OBJECTIVE_NAMES,
         [TYPE_NORM] = NORMS,           [TYPE_TOKENIZER] = TOKENIZERS,
         [TYPE_OPTIMIZER] = OPTIMIZERS, [TYPE_SCHEDULE] = SCHEDULES,
-        [TYPE_PRECISION] = PRECISIONS};
+        [TYPE_PRECISION] = PRECISIONS, [TYPE_DEVICE] = DEVICES};
     return CHOICES[OPTIONS[id].type];
 }
 

@@ -7,10 +7,12 @@
 #include "parxl/data/corpus.h"
 #include "parxl/engine/ranks.h"
 #include "parxl/engine/schedule.h"
+#include "parxl/gpu/gpu.h"
 #include "parxl/model/cost.h"
 #include "parxl/model/layout.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -126,7 +128,8 @@ static double time_step(Engine *engine, Batch *batch, int64_t step, Error *error
     double start = clock_seconds();
     if (engine_step(engine, batch, &plan, &result))
         return clock_seconds() - start;
-    error_set(error, "the loss is no longer finite. Lower --max_lr.");
+    if (engine_is_sound(error))
+        error_set(error, "the loss is no longer finite. Lower --max_lr.");
     return -1;
 }
 
@@ -138,6 +141,7 @@ static bool time_steps(Benchmark *result, Engine *engine, Batch *batch, Error *e
         if (time_step(engine, batch, step, error) < 0)
             return false;
     read_parts(before, engine);
+    const GpuFacts earlier = *gpu_facts();
     do {
         double seconds = time_step(engine, batch, WARM_UP_STEPS + steps, error);
         if (seconds < 0)
@@ -151,6 +155,11 @@ static bool time_steps(Benchmark *result, Engine *engine, Batch *batch, Error *e
     size_t kept = MIN(steps, KEPT_TIMES);
     qsort(times, kept, sizeof *times, compare_seconds);
     result->steps = steps;
+    result->launches = (double)(gpu_facts()->launches - earlier.launches) / (double)steps;
+    result->waits = (double)(gpu_facts()->waits - earlier.waits) / (double)steps;
+    result->threads = engine->threads;
+    result->rounds = engine->rounds;
+    snprintf(result->device, sizeof result->device, "%s", engine->device);
     result->step_seconds = (times[kept / 2] + times[(kept - 1) / 2]) / 2;
     result->tokens_per_second = (double)batch->rows * batch->length / result->step_seconds;
     /* The backward pass costs twice the forward one, and a multiply-add is two operations. */
@@ -205,8 +214,7 @@ static bool measure(Benchmark *result, Model *model, const Settings *s, Error *e
     bool ok = engine && time_steps(result, engine, &batch, error);
     result->peak_memory = system_peak_memory();
     result->parameters = model->parameters;
-    result->threads = engine ? engine->threads : 0;
-    ok = ok && time_sgemm(result, engine, error);
+    ok = ok && (engine->ops->is_remote || time_sgemm(result, engine, error));
     engine_free(engine);
     batch_free(&batch);
     return ok;

@@ -87,8 +87,10 @@ static void pass_on_signals(void) {
 
 Engine *engine_create(const EngineSpec *spec, Error *error) {
     Engine *engine = engine_do_create(spec, error);
-    if (!engine)
+    if (!engine || (engine->ops->is_remote && !device_check(spec, engine->rounds, error))) {
+        engine_do_free(engine);
         return NULL;
+    }
     give((Order){ORDER_CREATE, .trains = spec->trains, .has_teacher = spec->teacher != NULL});
     ranks_broadcast(&engine->settings, sizeof engine->settings);
     send_model(spec->model);

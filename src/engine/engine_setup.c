@@ -4,6 +4,7 @@
 #include "parxl/base/format.h"
 #include "parxl/base/machine.h"
 #include "parxl/engine/ranks.h"
+#include "parxl/gpu/gpu.h"
 #include "pointer_pass.h"
 
 #include <stdio.h>
@@ -22,7 +23,7 @@ static void lay_out_training(Engine *engine, const EngineSpec *spec) {
     int64_t rows = MAX(1, ranks_share(s->batch_size).count);
     int workers = (int)MIN(MIN(engine->threads, rows), MAX(1, rows * s->seq_len / WORKER_TOKENS));
     PassShape shape = {s->batch_size, s->seq_len, s->mem_len, .trains = true};
-    Staffing staffing = {engine->ops, precision_rounds(s), workers, s->gradient_accumulation_steps};
+    Staffing staffing = {engine->ops, engine->rounds, workers, s->gradient_accumulation_steps};
     workers_lay_out(&engine->learner, &engine->arena, spec->model, s, shape, staffing);
     if (spec->teacher) {
         shape = (PassShape){s->batch_size, s->seq_len, s->mem_len, .teaches = true};
@@ -42,9 +43,12 @@ static void lay_out(Engine *engine, const EngineSpec *spec) {
     size_t received = ranks_own() ? (size_t)MAX(s->batch_size, scored.rows) * s->seq_len : 0;
     engine->model = spec->model;
     engine->threads = threads_for(s);
-    engine->ops = &cpu_ops;
+    engine->ops = s->device == DEVICE_CPU ? &cpu_ops : &gpu_ops;
+    engine->arena.note = engine->ops->is_remote ? gpu_adopt : NULL;
+    engine->rounds = (spec->trains ? precision_rounds(s) : precision_rounds_if_asked(s)) &&
+                     (!engine->ops->is_remote || gpu_facts()->has_bfloat16);
     workers_lay_out(&engine->scorer, &engine->arena, spec->model, s, scored,
-                    (Staffing){engine->ops, !spec->trains && precision_rounds_if_asked(s),
+                    (Staffing){engine->ops, !spec->trains && engine->rounds,
                                MIN(engine->threads, scored.rows), 1});
     if (spec->trains)
         lay_out_training(engine, spec);
@@ -65,7 +69,17 @@ size_t engine_memory_needed(const EngineSpec *spec) {
     return engine.arena.used;
 }
 
+static const char *how_to_shrink(const EngineSpec *spec) {
+    return spec->trains
+               ? "Lower --d_model, --d_ffn, --num_layers, --vocab_size, --seq_len, "
+                 "--mem_len, --pointer_len or --threads, or raise --gradient_accumulation_steps."
+               : "Lower --eval_mem_len, --eval_batch_size, --pointer_len or --threads.";
+}
+
 bool engine_check(const EngineSpec *spec, Error *error) {
+    if (spec->settings->device != DEVICE_CPU && ranks_count() > 1)
+        return error_usage(error, "--device cannot be used by several MPI ranks. Start parxl "
+                                  "without mpirun, or leave the flag out.");
     if (spec->trains && ranks_count() > spec->settings->batch_size)
         return error_usage(error,
                            "%d ranks cannot share a batch of %d rows. Start fewer ranks, or raise "
@@ -74,14 +88,11 @@ bool engine_check(const EngineSpec *spec, Error *error) {
     size_t needed = engine_memory_needed(spec), there = machine_memory();
     if (needed <= there / (size_t)ranks_neighbours())
         return true;
-    return error_set(
-        error, "this model (%s parameters) needs about %s of memory, and there is %s. %s",
-        format_short((double)spec->model->parameters).text,
-        format_bytes((double)needed * ranks_neighbours()).text, format_bytes((double)there).text,
-        spec->trains
-            ? "Lower --d_model, --d_ffn, --num_layers, --vocab_size, --seq_len, "
-              "--mem_len, --pointer_len or --threads, or raise --gradient_accumulation_steps."
-            : "Lower --eval_mem_len, --eval_batch_size, --pointer_len or --threads.");
+    return error_set(error,
+                     "this model (%s parameters) needs about %s of memory, and there is %s. %s",
+                     format_short((double)spec->model->parameters).text,
+                     format_bytes((double)needed * ranks_neighbours()).text,
+                     format_bytes((double)there).text, how_to_shrink(spec));
 }
 
 bool engine_check_training(const Settings *settings, const Model *teacher, Error *error) {
@@ -128,8 +139,32 @@ static void list_state(Engine *engine) {
         add_memory(engine, &engine->teacher, "teacher_memory", engine->settings.batch_size);
 }
 
+/* The arena's slices have been adopted, and nothing is allocated on the device yet. */
+static bool settle_on_gpu(Engine *engine, const EngineSpec *spec, size_t before, Error *error) {
+    const GpuFacts *facts = gpu_facts();
+    size_t largest;
+    gpu_adopt(spec->model->weights, spec->model->size * sizeof(float));
+    if (spec->teacher)
+        gpu_adopt(spec->teacher->weights, spec->teacher->size * sizeof(float));
+    size_t needed = gpu_memory_needed(&largest) - before;
+    needed += needed / 16; /* a step's lists and partial sums */
+    snprintf(engine->device, sizeof engine->device, "%.90s, %.12s of %.12s", facts->name,
+             format_bytes((double)needed).text, format_bytes((double)facts->memory).text);
+    if (needed <= facts->memory && largest <= facts->largest_array)
+        return gpu_is_sound(error);
+    const bool is_all = needed > facts->memory;
+    return error_set(
+        error,
+        "this model (%s parameters) needs about %s of the device's memory%s, and %s has %s. %s",
+        format_short((double)spec->model->parameters).text,
+        format_bytes((double)(is_all ? needed : largest)).text, is_all ? "" : " in one piece",
+        facts->name, format_bytes((double)(is_all ? facts->memory : facts->largest_array)).text,
+        how_to_shrink(spec));
+}
+
 Engine *engine_do_create(const EngineSpec *spec, Error *error) {
-    if (!engine_check(spec, error))
+    const DeviceKind device = spec->settings->device;
+    if (!engine_check(spec, error) || (device != DEVICE_CPU && !gpu_open(device, error)))
         return NULL;
     Engine *engine = memory_array(1, sizeof *engine);
     if (engine)
@@ -139,10 +174,13 @@ Engine *engine_do_create(const EngineSpec *spec, Error *error) {
         error_out_of_memory(error, "the activations and the optimizer");
         return NULL;
     }
+    const size_t adopted = gpu_memory_needed(&(size_t){0});
     lay_out(engine, spec);
     if (spec->trains)
         list_state(engine);
-    engine->pool = pool_create(engine->threads, error);
+    engine->fetched = FETCHED_STATE;
+    if (!engine->ops->is_remote || settle_on_gpu(engine, spec, adopted, error))
+        engine->pool = pool_create(engine->threads, error);
     if (!engine->pool) {
         engine_do_free(engine);
         return NULL;
@@ -151,6 +189,12 @@ Engine *engine_do_create(const EngineSpec *spec, Error *error) {
 }
 
 void engine_do_free(Engine *engine) {
+    if (engine && engine->ops->is_remote) {
+        engine_do_fetch(engine, FETCHED_WEIGHTS);
+        gpu_forget(engine->arena.base, engine->arena.used + ARENA_ALIGNMENT);
+        gpu_forget(engine->model->weights, 1);
+        gpu_forget(engine->teacher.view.weights, 1);
+    }
     if (engine) {
         pool_free(engine->pool);
         free(engine->arena.base);
@@ -158,10 +202,23 @@ void engine_do_free(Engine *engine) {
     free(engine);
 }
 
-const Model *engine_scored_model(const Engine *engine) {
+const Model *engine_scored_model(Engine *engine) {
+    engine_do_fetch(engine, FETCHED_WEIGHTS);
     return engine->scorer.model;
 }
 
 int engine_threads(const Engine *engine) {
     return engine->threads;
+}
+
+const char *engine_device(const Engine *engine) {
+    return engine->device;
+}
+
+bool engine_rounds(const Engine *engine) {
+    return engine->rounds;
+}
+
+bool engine_is_sound(Error *error) {
+    return gpu_is_sound(error);
 }

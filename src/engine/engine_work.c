@@ -38,6 +38,7 @@ static double mean_tau(const Route *route, const Model *model, double planned) {
 bool engine_do_step(Engine *engine, const Batch *batch, const StepPlan *plan, StepResult *result) {
     Workers *learner = &engine->learner, *teacher = engine->teacher.model ? &engine->teacher : NULL;
     double mark = clock_seconds();
+    engine->fetched = FETCHED_NOTHING;
     route_draw(&learner->route, engine->model, &engine->settings, plan->step, plan->tau);
     if (teacher)
         route_mixture(&teacher->route, teacher->model);
@@ -74,7 +75,35 @@ void engine_do_score(Engine *engine, const Batch *batch, const char *stack) {
     }
 }
 
+void engine_fetch_tensors(const Engine *engine, const float *array) {
+    const Model *model = engine->model;
+    for (const Tensor *t = model->tensors; array && t < model->tensors + model->tensor_count; t++)
+        if (!tensor_is_on_host(t, engine->ops))
+            engine->ops->fetch(array + t->offset, tensor_size(t) * sizeof(float));
+}
+
+static size_t memory_bytes(const Engine *engine, const Workers *team) {
+    return team->model ? engine->settings.batch_size * workers_row_memory(team) * sizeof(float) : 0;
+}
+
+/* Nothing is fetched twice, so what has been found finite stays so if the device then fails. */
+void engine_do_fetch(Engine *engine, Fetched wanted) {
+    if (engine->fetched >= wanted)
+        return;
+    if (engine->fetched < FETCHED_WEIGHTS)
+        engine_fetch_tensors(engine, engine->model->weights);
+    for (int i = 0; wanted == FETCHED_STATE && i < OPTIMIZER_SLOTS; i++)
+        engine_fetch_tensors(engine, engine->updater.slots[i]);
+    if (wanted == FETCHED_STATE) {
+        engine->ops->fetch(engine->learner.memory, memory_bytes(engine, &engine->learner));
+        engine->ops->fetch(engine->teacher.memory, memory_bytes(engine, &engine->teacher));
+    }
+    engine->ops->wait();
+    engine->fetched = wanted;
+}
+
 void engine_do_gather(Engine *engine) {
+    engine_do_fetch(engine, FETCHED_STATE);
     Workers *teams[] = {&engine->learner, &engine->teacher};
     for (size_t i = 0; i < COUNT_OF(teams) && teams[i]->model; i++)
         ranks_exchange(teams[i]->memory, engine->settings.batch_size,
@@ -91,6 +120,12 @@ void engine_do_restore(Engine *engine) {
     }
     /* These came from a file, and index memory. */
     Workers *teams[] = {&engine->learner, &engine->teacher};
-    for (size_t i = 0; i < COUNT_OF(teams); i++)
+    for (size_t i = 0; i < COUNT_OF(teams); i++) {
         teams[i]->remembered = MAX(0, MIN(teams[i]->remembered, teams[i]->shape.memory));
+        engine->ops->send(teams[i]->memory, memory_bytes(engine, teams[i]));
+    }
+    const float *arrays[] = {engine->model->weights, engine->updater.slots[0],
+                             engine->updater.slots[1]};
+    for (size_t i = 0; i < COUNT_OF(arrays); i++)
+        engine->ops->send(arrays[i], arrays[i] ? engine->model->size * sizeof(float) : 0);
 }

@@ -8,7 +8,6 @@
 #include <math.h>
 
 enum {
-    ROUNDS = 5,
     /* In float32. More would magnify the rounding of A where x is of low rank. */
     ROUNDS_AT_ONCE = 3,
     SQUARES = 3,
@@ -53,9 +52,9 @@ static void make_polynomial(float *polynomial, const Iteration *it) {
     const float *gram = it->gram;
     const int side = it->side;
     multiply_squares(polynomial, gram, gram, it);
-    kernels->combine(polynomial, 2.0315F, polynomial, -4.775F, gram, (size_t)side * side);
+    kernels->combine(polynomial, MUON_SQUARE, polynomial, MUON_LINEAR, gram, (size_t)side * side);
     for (size_t i = 0; i < (size_t)side; i++)
-        polynomial[i * side + i] += 3.4445F;
+        polynomial[i * side + i] += MUON_CONSTANT;
 }
 
 /* Returns the product of the rounds' polynomials, and uses up the Gram matrix. */
@@ -120,7 +119,7 @@ static void muon_apply(Update update, float *scratch) {
     double norm = sqrt(kernels->dot(it.x, it.x, size));
     kernels->combine(it.x, (float)(1 / (norm + 1e-12)), it.x, 0, it.x, size);
     const int at_once = it.rounds ? 1 : ROUNDS_AT_ONCE;
-    for (int left = ROUNDS; left > 0; left -= at_once)
+    for (int left = MUON_ROUNDS; left > 0; left -= at_once)
         take_rounds(&it, MIN(left, at_once));
     kernels->combine(update.weights, 1, update.weights, -update.rate, it.x, size);
 }

@@ -2,18 +2,23 @@
 
 #include "parxl/model/layout.h"
 
-static PrecisionKind resolved(PrecisionKind precision) {
-    if (precision != PRECISION_AUTO)
-        return precision;
-    return kernels_prefer_bfloat16() ? PRECISION_BFLOAT16 : PRECISION_FLOAT32;
+static bool has_bfloat16(DeviceKind device) {
+    return device == DEVICE_CPU ? kernels_bfloat16() != NULL : device == DEVICE_CUDA;
+}
+
+static PrecisionKind resolved(const Settings *s) {
+    if (s->precision != PRECISION_AUTO)
+        return s->precision;
+    bool is_faster = s->device == DEVICE_CPU ? kernels_prefer_bfloat16() : has_bfloat16(s->device);
+    return is_faster ? PRECISION_BFLOAT16 : PRECISION_FLOAT32;
 }
 
 void precision_resolve(Settings *settings) {
-    settings->precision = resolved(settings->precision);
+    settings->precision = resolved(settings);
 }
 
 bool precision_rounds(const Settings *settings) {
-    return resolved(settings->precision) == PRECISION_BFLOAT16 && kernels_bfloat16();
+    return resolved(settings) == PRECISION_BFLOAT16 && has_bfloat16(settings->device);
 }
 
 bool precision_rounds_if_asked(const Settings *settings) {
@@ -21,7 +26,12 @@ bool precision_rounds_if_asked(const Settings *settings) {
 }
 
 void precision_check(const Settings *settings, const Progress *progress) {
-    if (settings->precision == PRECISION_BFLOAT16 && !kernels_bfloat16())
+    if (settings->precision != PRECISION_BFLOAT16 || has_bfloat16(settings->device))
+        return;
+    if (settings->device != DEVICE_CPU)
+        progress_notice(progress, NOTICE_WARNING,
+                        "--device=opencl has no bfloat16. Carrying on in float32.");
+    else
         progress_notice(progress, NOTICE_WARNING,
                         "--precision=bfloat16 needs AVX512-BF16, which this machine's %s loops "
                         "lack. Carrying on in float32.",

@@ -43,6 +43,8 @@ static void show_plan(Status *status, const ReportPlan *plan) {
     status->threads = plan->threads;
     status->ranks = plan->ranks;
     view_copy_text(status->backend, sizeof status->backend, plan->backend, UTF8_ONE_LINE);
+    view_copy_text(status->device, sizeof status->device, plan->device ? plan->device : "",
+                   UTF8_ONE_LINE);
 }
 
 static void show_past(RunView *view, const RunView *logged, const Status *before, int64_t step) {

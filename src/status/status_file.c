@@ -40,6 +40,7 @@ static const Field FIELDS[] = {
     STATUS(COUNT, threads),
     STATUS(COUNT, ranks),
     STATUS(LINE, backend),
+    STATUS(LINE, device),
     STATUS(COUNT, pid),
     STATUS(LINE, host),
     STATUS(LINE, warning),

@@ -204,6 +204,7 @@ static bool choose_flags(Job *job, Error *error) {
             flags->origins[id] = ORIGIN_FLAG;
     if (settings_is_given(command, OPTION_gradient_accumulation_steps))
         option_copy(flags, command, OPTION_gradient_accumulation_steps);
+    option_copy(flags, command, OPTION_device);
     flags->threads = command->threads;
     if (command->jobs > 1)
         flags->threads =

@@ -66,7 +66,8 @@ static Scoring validation_at(const Trainer *trainer, int64_t step, Choice *choic
 /* For a score of the result: its weights, unless they are the learner's. */
 static Scoring of_result(const Trainer *trainer, Scoring scoring) {
     Model *model = trainer->result.model;
-    if (memcmp(model->weights, trainer->learner.model->weights, model->size * sizeof(float)) != 0)
+    if (memcmp(model->weights, engine_scored_model(trainer->learner.engine)->weights,
+               model->size * sizeof(float)) != 0)
         scoring.other = model;
     return scoring;
 }

@@ -68,10 +68,11 @@ static void announce_plan(const Reporting *reporting, const char *folder) {
                     format_count(plan_last_step(reporting->plan)).text, settings->batch_size,
                     reads_rows ? "rows of up to" : "x", settings->seq_len,
                     format_count(reporting->plan->steps_per_epoch).text, folder);
-    int threads = engine_threads(reporting->learner->engine);
-    reporter_notice(reporter, NOTICE_INFO, "machine: %d thread%s; %s%s", threads,
-                    threads == 1 ? "" : "s", backend_description(),
-                    precision_rounds(settings) ? "; bfloat16" : "");
+    const Engine *engine = reporting->learner->engine;
+    int threads = engine_threads(engine);
+    reporter_notice(reporter, NOTICE_INFO, "machine: %s%s%d thread%s; %s%s", engine_device(engine),
+                    engine_device(engine)[0] ? "; " : "", threads, threads == 1 ? "" : "s",
+                    backend_description(), engine_rounds(engine) ? "; bfloat16" : "");
     precision_check(settings, &progress);
     ranks_introduce(&progress);
     ranks_check_binding(&progress);
@@ -140,6 +141,7 @@ void reporting_begin(Reporting *reporting, const RunSpec *spec, const char *fold
                         .threads = engine_threads(reporting->learner->engine),
                         .ranks = ranks_count(),
                         .backend = backend_description(),
+                        .device = engine_device(reporting->learner->engine),
                         .blocks = reporting->learner->model->blocks,
                         .is_supernet = reporting->learner->model->is_supernet,
                         .mixture = read_mixture(mixture, reporting->learner->model),

@@ -199,6 +199,13 @@ bool saving_conclude(Trainer *trainer, Error *error) {
             ? save_finished_run(trainer)
             : trainer->ending != ENDING_DIVERGED && save_stopped_run(trainer))
         return true;
+    if (!engine_is_sound(error)) {
+        trainer->ending = ENDING_FAILED;
+        return error_set(error,
+                         "at step %s, %s The last checkpoint is whole. Run the command again to "
+                         "carry on from it, on any --device.",
+                         format_count(trainer->state.step).text, error->message);
+    }
     /* The last save may be what finds a weight that is not finite. */
     if (trainer->ending == ENDING_DIVERGED)
         return explain_divergence(trainer, error);

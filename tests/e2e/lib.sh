@@ -22,6 +22,7 @@ SANITIZER_EXIT=86
 SKIP_EXIT=77
 export PARXL LC_ALL=C.UTF-8 TZ=UTC
 unset TMUX NO_COLOR
+export OCL_ICD_VENDORS=/nonexistent # or `parxl --version` would load every OpenCL driver
 
 # A model that takes well under a millisecond a step. Later flags win, so a test can add its own.
 TINY=(--tokenizer=byte --d_model=16 --num_heads=2 --d_ffn=32 --num_layers=2 --batch_size=4

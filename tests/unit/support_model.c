@@ -88,6 +88,9 @@ Model *tiny_model(const char *flags, ...) {
         assert_ok(settings_set(&settings, id, strtok_r(NULL, " ", &rest), &error), error);
         rest += strspn(rest, " ");
     }
+    if (getenv("PARXL_TEST_DEVICE") && !settings_is_given(&settings, OPTION_device))
+        assert_ok(settings_set(&settings, OPTION_device, getenv("PARXL_TEST_DEVICE"), &error),
+                  error);
     assert_ok(settings_resolve(&settings, &error), error);
     Model *model = model_create(model_shape(&settings), &error);
     assert_ok(model, error);
@@ -108,6 +111,13 @@ Model *draw_weights(Model *model, uint64_t seed) {
 Engine *engine_for(Model *model, const Model *teacher) {
     Error error;
     Engine *engine = engine_create(&(EngineSpec){settings_of(model), model, teacher, true}, &error);
+    assert_ok(engine, error);
+    return engine;
+}
+
+Engine *engine_unchecked(Model *model) {
+    Error error;
+    Engine *engine = engine_do_create(&(EngineSpec){settings_of(model), model, NULL, true}, &error);
     assert_ok(engine, error);
     return engine;
 }
@@ -176,6 +186,8 @@ double loss_between(Engine *engine, const Model *model, const int32_t *text, int
 }
 
 const float *engine_gradient(const Engine *engine) {
+    engine_fetch_tensors(engine, engine->updater.gradients[0]);
+    engine->ops->wait();
     return engine->updater.gradients[0];
 }
 

@@ -30,7 +30,7 @@ void assert_floats_close(const float *actual, const float *expected, size_t coun
 void assert_close(double actual, double expected, const char *what);
 
 /* With zero weights. `flags` are name=value words, laid over a tiny supernet of awkward sizes that
- * has no dropout and learns by SGD on one thread. */
+ * has no dropout and learns by SGD on one thread, or on the device that PARXL_TEST_DEVICE names. */
 Model *tiny_model(const char *flags, ...) PRINTF_LIKE(1);
 /* Those that one of the last few tiny models was made from. */
 Settings *settings_of(const Model *model);
@@ -38,6 +38,8 @@ Settings *settings_of(const Model *model);
 Model *draw_weights(Model *model, uint64_t seed);
 /* One that trains. */
 Engine *engine_for(Model *model, const Model *teacher);
+/* The same without the check of a GPU against the CPU. */
+Engine *engine_unchecked(Model *model);
 
 void draw_text(int32_t *text, int length, const Model *model);
 /* Segment number `step` of an endless drawn text, of batch_size x seq_len. An encoder's rows have

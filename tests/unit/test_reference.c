@@ -1,5 +1,5 @@
 /* Replays each file that tests/reference/make_fixtures.py wrote from the PyTorch model: a few
- * updates, then an evaluation. */
+ * updates, then an evaluation. Its arguments, if any, name the files. */
 #include "support_model.h"
 
 #include "parxl/store/safetensors.h"
@@ -88,15 +88,15 @@ static Batch segment_of(Replay *r, const char *prefix, int number, bool starts_r
 static void check_gradients(const Replay *r, int step) {
     const Model *model = r->model;
     const int32_t *skipped = stored(r, "skipped", "")->data;
+    const float *gradient = engine_gradient(r->engine);
     for (const Tensor *t = model->tensors; t < model->tensors + model->tensor_count; t++) {
         if (t->role == ROLE_FITTED)
             continue;
         const float *expected = stored(r, "gradients.", t->name)->data;
         if (t->branch == BRANCH_IDENTITY || t->block >= model->blocks ||
             !skipped[(step * model->blocks + t->block) * BRANCH_IDENTITY + (int)t->branch])
-            assert_floats_close(engine_gradient(r->engine) + t->offset,
-                                expected + step * tensor_size(t), tensor_size(t),
-                                named("the gradient of ", t->name).text);
+            assert_floats_close(gradient + t->offset, expected + step * tensor_size(t),
+                                tensor_size(t), named("the gradient of ", t->name).text);
     }
 }
 
@@ -126,7 +126,7 @@ static bool is_amplified_rounding(const Replay *r, const Tensor *t, size_t eleme
 
 /* What the updates changed is far smaller than the weights, so it is compared too. */
 static void check_updates(const Replay *r) {
-    const Model *model = r->model;
+    const Model *model = engine_scored_model(r->engine);
     for (const Tensor *t = model->tensors; t < model->tensors + model->tensor_count; t++) {
         const float *start = stored(r, "start.", t->name)->data;
         const float *end = stored(r, "end.", t->name)->data;
@@ -236,20 +236,25 @@ static void test_fixture(void **state) {
     Replay r;
     Error error;
     assert_ok(safetensors_open(&r.file, named(FOLDER "/", *state).text, &error), error);
-    EACH_PATH(replay(&r))
+    if (getenv("PARXL_TEST_DEVICE"))
+        replay(&r);
+    else
+        EACH_PATH(replay(&r))
     safetensors_close(&r.file);
 }
 
-int main(void) {
+int main(int count, char **names) {
     FolderList files;
     Error error;
     struct CMUnitTest tests[MOST_FIXTURES];
     if (!folder_list(&files, FOLDER, &error))
         return error_report(&error);
-    assert_in_range(files.count, 1, MOST_FIXTURES);
-    for (size_t i = 0; i < files.count; i++)
-        tests[i] = (struct CMUnitTest){files.names[i], test_fixture, NULL, NULL, files.names[i]};
-    int failed = _cmocka_run_group_tests("reference", tests, files.count, NULL, NULL);
+    const size_t chosen = count > 1 ? (size_t)count - 1 : files.count;
+    names = count > 1 ? names + 1 : files.names;
+    assert_in_range(chosen, 1, MOST_FIXTURES);
+    for (size_t i = 0; i < chosen; i++)
+        tests[i] = (struct CMUnitTest){names[i], test_fixture, NULL, NULL, names[i]};
+    int failed = _cmocka_run_group_tests("reference", tests, chosen, NULL, NULL);
     folder_list_free(&files);
     return failed;
 }

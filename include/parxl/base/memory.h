@@ -14,11 +14,14 @@
  * for a count of 0. The caller frees it with free(). */
 void *memory_array(size_t count, size_t size);
 
+enum { ARENA_ALIGNMENT = 64 }; /* a cache line; the first slice may begin so far after the base */
+
 /* Slices many arrays from one allocation. Lay them out twice with the same code: on a zeroed Arena,
  * which only adds up `used` and hands out NULL, then again after arena_commit(). */
 typedef struct {
-    char *base;  /* the owner frees it with free() */
-    size_t used; /* bytes; SIZE_MAX after an overflow */
+    char *base;                                    /* the owner frees it with free() */
+    size_t used;                                   /* bytes; SIZE_MAX after an overflow */
+    void (*note)(const void *slice, size_t bytes); /* is told of each slice; or NULL */
 } Arena;
 
 void *arena_take(Arena *arena, size_t count, size_t size);

@@ -25,6 +25,7 @@ typedef enum {
     TYPE_OPTIMIZER,
     TYPE_SCHEDULE,
     TYPE_PRECISION,
+    TYPE_DEVICE,
 } OptionType;
 
 typedef enum {

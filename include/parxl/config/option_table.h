@@ -41,6 +41,8 @@ enum {
       "the same seed gives the same result; without it, generate draws a new one") \
     X(AUTO, threads, "auto", 0, 1024, RUN, FOR_TRAIN | FOR_BENCH | FOR_TEXT_USERS, \
       INVOCATION, "worker threads; auto uses every core that is allowed") \
+    X(DEVICE, device, "cpu", 0, 0, RUN, FOR_TRAIN | FOR_BENCH | FOR_EVAL, INVOCATION, \
+      "what computes: the CPU, an NVIDIA card, or any card with OpenCL") \
     X(PRECISION, precision, "float32", 0, 0, RUN, \
       FOR_TRAIN | FOR_BENCH | FOR_TEXT_USERS | FOR_GENERATE, \
       0, "of the large products' factors; auto is bfloat16 where that is the faster") \

@@ -51,6 +51,8 @@ typedef enum {
     PRECISION_COUNT
 } PrecisionKind;
 
+typedef enum { DEVICE_CPU, DEVICE_CUDA, DEVICE_OPENCL, DEVICE_COUNT } DeviceKind;
+
 typedef struct {
     int count;
     int values[MAX_CUTOFFS];
@@ -79,6 +81,7 @@ typedef TokenizerKind Setting_TOKENIZER;
 typedef OptimizerKind Setting_OPTIMIZER;
 typedef ScheduleKind Setting_SCHEDULE;
 typedef PrecisionKind Setting_PRECISION;
+typedef DeviceKind Setting_DEVICE;
 
 #define SETTINGS_ID(type, name, ...) OPTION_##name,
 typedef enum { OPTION_TABLE(SETTINGS_ID) OPTION_COUNT } OptionId;

@@ -26,6 +26,9 @@ typedef struct {
     double flops; /* a second, of the forward and backward products of the branches that ran */
     double sgemm_flops; /* a second, of large products on as many threads */
     double shares[BENCH_PARTS];
+    bool rounds;
+    char device[128];       /* a GPU has no shares and no sgemm_flops, but these three */
+    double launches, waits; /* in a step */
 } Benchmark;
 
 /* Resolves what `settings` leaves automatic. */

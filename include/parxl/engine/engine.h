@@ -33,11 +33,19 @@ bool engine_check(const EngineSpec *spec, Error *error);
 bool engine_check_training(const Settings *settings, const Model *teacher, Error *error);
 
 /* Allocates all that steps need, and sends the weights to the other ranks. It copies the settings.
- */
+ * A GPU is opened, and refused if it has too little memory or disagrees with the CPU. It then holds
+ * the weights: the model's are current only after engine_scored_model(), engine_state() and
+ * engine_free(). */
 Engine *engine_create(const EngineSpec *spec, Error *error);
 void engine_free(Engine *engine);
 /* The threads in use on this rank. */
 int engine_threads(const Engine *engine);
+/* As "NVIDIA H100, 1.2 GB of 85 GB"; empty on the CPU. */
+const char *engine_device(const Engine *engine);
+/* Whether its large products are in bfloat16. */
+bool engine_rounds(const Engine *engine);
+/* False if its GPU has failed, which makes every later figure and weight NaN. */
+bool engine_is_sound(Error *error);
 
 /* What the schedules say for one update. */
 typedef struct {
@@ -59,7 +67,7 @@ typedef struct {
 bool engine_step(Engine *engine, const Batch *batch, const StepPlan *plan, StepResult *result);
 
 /* The weights that are scored, sampled from, and saved as the best and the final model. */
-const Model *engine_scored_model(const Engine *engine);
+const Model *engine_scored_model(Engine *engine);
 
 /* Adds to each row's totals (batch->rows). `stack` is NULL for the mixture, or a supernet's
  * branches to take alone, a letter a block. Scoring has a segment memory of its own and changes

@@ -3,6 +3,8 @@
 #ifndef PARXL_KERNELS_KERNELS_H
 #define PARXL_KERNELS_KERNELS_H
 
+#include "parxl/kernels/shared_types.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -84,11 +86,6 @@ typedef struct {
     int rows, width;
 } NormGradient;
 
-/* A log-sum-exp under way: the sum of exp(x - max). Start it at {-INFINITY, 0}. */
-typedef struct {
-    float max, sum;
-} ExpSum;
-
 /* Queries against keys for one head. Query i sees the first `visible` + i keys, or both ways the
  * first `visible`, and finds its position scores from column `shift` - i on. The scores' rows have
  * room for KERNEL_LANES more than is read. */
@@ -119,17 +116,6 @@ typedef struct {
     int places, keys, gap, window;
     float sharpness;
 } PointerScores;
-
-typedef enum {
-    RULE_SGD,
-    RULE_ADAM, /* Nadam too, by `rate_of_gradient` */
-    RULE_ADAMAX,
-    RULE_ADAGRAD,
-    RULE_ADADELTA,
-    RULE_RMSPROP,
-    RULE_FTRL,
-    RULE_MUON, /* the momentum only: it leaves the direction to orthogonalise in `second` */
-} UpdateRule;
 
 /* One optimizer update of `count` weights, a multiple of KERNEL_LANES. */
 typedef struct {

@@ -96,11 +96,6 @@ typedef struct {
     bool rounds;
 } Attention;
 
-typedef struct {
-    ExpSum hard, soft; /* of the logits, and of the logits times `softness` */
-    float target;      /* the label's logit */
-} LogitSums;
-
 /* Some columns of a softmax's logits, for some tokens. */
 typedef struct {
     float *values; /* (count, ld) */
@@ -120,12 +115,6 @@ typedef struct {
     float hard, soft;
     float smoothing; /* the part of the target that is spread over these columns */
 } LogitsGradient;
-
-typedef struct {
-    float total;   /* the logarithm of the summed exponentials */
-    float peak;    /* the largest logit before the gates */
-    int32_t drawn; /* the first column at which the probabilities add up to more than a uniform */
-} Guess;
 
 /* Looks over the whole logits of some tokens, whose last columns are gates to other clusters. */
 typedef struct {

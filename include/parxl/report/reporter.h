@@ -58,6 +58,7 @@ typedef struct {
     int64_t parameters;
     int threads, ranks;
     const char *backend;
+    const char *device; /* a GPU and its memory; empty or NULL on the CPU */
     int blocks;
     bool is_supernet;
     const float *mixture; /* BRANCH_COUNT weights a block, at `step` */

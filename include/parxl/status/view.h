@@ -96,7 +96,7 @@ typedef struct {
     double chosen_headline, chosen_cost;
 
     int64_t parameters, threads, ranks; /* 0 until planned */
-    char backend[STATUS_NAME_SIZE];
+    char backend[STATUS_NAME_SIZE], device[STATUS_NAME_SIZE];
     double memory_bytes, cpu_percent; /* the process's; a busy core is 100 */
     int64_t pid;
     char host[STATUS_NAME_SIZE];
