@@ -36,7 +36,7 @@ static const char *precision_of(const Benchmark *b) {
 static void write_json(Buffer *out, const Benchmark *b) {
     json_printf(out,
                 "{'tokens_per_second':%g,'step_seconds':%g,'gflops':%g,'peak_memory_bytes':%g,"
-                "'parameters':%g,'steps':%g,'threads':%g,'ranks':%g,'backend':%s,'precision':%s,",
+                "'parameters':%g,'steps':%g,'threads':%g,'ranks':%g,'backend':%s,'precision':%s",
                 b->tokens_per_second, b->step_seconds, b->flops / 1e9, (double)b->peak_memory,
                 (double)b->parameters, (double)b->steps, (double)b->threads, (double)ranks_count(),
                 backend_description(), precision_of(b));

@@ -103,9 +103,9 @@ HELPER void score(GLOBAL float *scores, LOCAL float *shared, HeadSizes s, Band b
     }
 }
 
-KERNEL attend(OUT(mixed), OUT(weights), IN(queries), IN(memory_kv), IN(own_kv), IN(positions),
-              IN(content_bias), IN(position_bias), OF(const HeadSizes, sizes),
-              OF(const int, starts)) {
+KERNEL attend_forward(OUT(mixed), OUT(weights), IN(queries), IN(memory_kv), IN(own_kv),
+                      IN(positions), IN(content_bias), IN(position_bias),
+                      OF(const HeadSizes, sizes), OF(const int, starts)) {
     SHARED float shared[SCORE_FLOATS];
     AT(mixed), AT(weights), AT(queries), AT(memory_kv), AT(own_kv), AT(positions);
     AT(content_bias), AT(position_bias), AT(sizes), AT(starts);

@@ -177,7 +177,7 @@ static void attend(const Attention *all) {
     const HeadArrays *x = &all->arrays;
     const HeadSizes s = sizes_of(all);
     const Argument sizes = list(&s, 1, sizeof s);
-    LAUNCH(attend, (size_t)s.rows * s.tiles * s.heads, array(x->mixed),
+    LAUNCH(attend_forward, (size_t)s.rows * s.tiles * s.heads, array(x->mixed),
            array(all->weights ? all->weights : all->scratch), array(x->queries),
            array(x->memory_kv), array(x->own_kv), array(x->positions), array(x->content_bias),
            array(x->position_bias), sizes, starts_of(all->rows));

@@ -11,7 +11,7 @@ typedef long long Offset;
 /* clang-format off */
 #define KERNEL_TABLE(X) \
     X(product) X(finish) X(add_column_sums) X(clear) X(blend) X(gather) X(scatter) X(average) \
-    X(carry) X(normalise) X(normalise_backward) X(attend) X(attend_backward_to_queries) \
+    X(carry) X(normalise) X(normalise_backward) X(attend_forward) X(attend_backward_to_queries) \
     X(attend_backward_to_keys) X(sum_logits) X(logits_backward) X(guess) X(squares) X(update) \
     X(muon_begin) X(muon_polynomial) X(muon_end)
 /* clang-format on */

@@ -160,6 +160,11 @@ CUresult cuInit(unsigned) {
     return CUDA_SUCCESS;
 }
 
+// NVRTC asks a driver for its cache by this.
+CUresult cuGetExportTable(const void **, const CUuuid *) {
+    return CUDA_ERROR_NOT_SUPPORTED;
+}
+
 CUresult cuGetErrorString(CUresult result, const char **text) {
     *text =
         result == CUDA_ERROR_ECC_UNCORRECTABLE ? "uncorrectable ECC error encountered" : "refused";

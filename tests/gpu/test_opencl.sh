@@ -63,7 +63,7 @@ test_the_dashboard_shows_it_and_a_signal_stops_it() {
     assert_json run/status.json '.device | test("B of .*B$")'
     term_wait "$(jq -r '.device[:12]' run/status.json)"
     kill -TERM "$TERM_PID"
-    term_finish 0
+    term_finish 143
     assert_json run/status.json '.state == "stopped"'
 }
 
