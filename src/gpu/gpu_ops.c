@@ -68,6 +68,7 @@ static void blend(const RowBlend *all) {
     const Blend *b = &all->blend;
     const int groups = (int)CEIL_DIV(groups_for((size_t)all->rows.length * all->width), EACH);
     const size_t count = (size_t)all->rows.count * groups;
+    const Argument bias = queue_take_bias(b->x);
     Argument keys;
     uint32_t *halves = list_to_fill(&keys, all->rows.count, 2 * sizeof *halves);
     for (int row = 0; halves && row < all->rows.count; row++) {
@@ -76,7 +77,7 @@ static void blend(const RowBlend *all) {
         *halves++ = (uint32_t)(key >> 32);
     }
     LAUNCH(blend, count, array(b->out), b->against ? summed_into(all->dot, count) : array(NULL),
-           array(b->x), array(b->base), array(b->against), starts_of(all->rows), keys,
+           array(b->x), bias, array(b->base), array(b->against), starts_of(all->rows), keys,
            whole(groups), whole(all->width), whole(all->repeats_mask ? all->width : 0),
            real(b->scale), real(b->share), real(b->dropout.rate));
 }

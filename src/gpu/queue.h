@@ -69,7 +69,7 @@ void queue_launch(KernelId kernel, size_t groups, const Argument *arguments, int
                  sizeof((Argument[]){__VA_ARGS__}) / sizeof(Argument))
 
 /* If the last launch only adds a bias to this array, it is taken back, and the bias returned for
- * the caller's kernel to add. Else it returns none. */
+ * the caller's kernel to add to all of the array. Else it returns none. */
 Argument queue_take_bias(const float *values);
 
 /* As in Ops. */

@@ -15,17 +15,20 @@ HELPER int is_kept(unsigned place, unsigned low_key, unsigned high_key, float ra
 }
 
 /* Each row has `groups` groups, and two halves of a key. The mask repeats after `period`, if that
- * is not 0. A group leaves its sum with `against` in `dots`. */
-KERNEL blend(OUT(out), OUT(dots), IN(x), IN(base), IN(against), OF(const int, starts),
+ * is not 0. A group leaves its sum with `against` in `dots`. The bias, if there is one,
+ * is added to x first. */
+KERNEL blend(OUT(out), OUT(dots), OUT(x), IN(bias), IN(base), IN(against), OF(const int, starts),
              OF(const unsigned, keys), int groups, int width, int period, float scale, float share,
              float rate) {
     SHARED float shared[GROUP];
-    AT(out), AT(dots), AT(x), AT(base), AT(against), AT(starts), AT(keys);
+    AT(out), AT(dots), AT(x), AT(bias), AT(base), AT(against), AT(starts), AT(keys);
     const int row = GROUP_NUMBER / groups;
     const Offset first = (Offset)starts[row] * width,
                  count = (Offset)starts[row + 1] * width - first;
     float dot = 0;
     for (Offset i = GROUP_NUMBER % groups * GROUP + THREAD; i < count; i += groups * GROUP) {
+        if (bias)
+            x[first + i] += bias[i % width];
         const unsigned place = period ? (unsigned)i % period : (unsigned)i;
         const float value =
             is_kept(place, keys[2 * row], keys[2 * row + 1], rate) ? x[first + i] / (1 - rate) : 0;

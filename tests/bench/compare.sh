@@ -3,18 +3,20 @@
 # machine. Usage: compare.sh [ROUNDS [SHAPE...]], of base, original, long, mlm and default.
 #   PARXL    the binary
 #   PYTHON   a Python with PyTorch
+#   DEVICE   cuda sets a GPU against PyTorch in bfloat16, eager and compiled
 #   THREADS  the cores to use
 #   OTHER    another parxl to compare with, such as an earlier release
-#   SCALING  0 leaves out the runs on one thread and on MPI ranks
+#   SCALING  0 leaves out the runs on one thread, on a shared core and on MPI ranks
 set -euo pipefail
 
 here=$(dirname "$0")
 parxl=${PARXL:-build/parxl}
 python=${PYTHON:-python3}
 threads=${THREADS:-2}
+device=${DEVICE:-cpu}
 rounds=${1:-3}
 shapes=("${@:2}")
-((${#shapes[@]})) || shapes=(base original long mlm)
+((${#shapes[@]})) || shapes=(default base original long mlm)
 
 median() {
     printf '%s\n' "$@" | sort -g |
@@ -57,9 +59,9 @@ against() {
 }
 
 has_peer=true
-"$python" -c 'import torch' 2>/dev/null || {
+"$python" -c "import torch; assert '$device' == 'cpu' or torch.cuda.is_available()" 2>/dev/null || {
     has_peer=false
-    echo "$python has no PyTorch, so the peer is left out. Name one that has: make bench PYTHON=..."
+    echo "$python has no PyTorch for this device, so the peer is left out. Name one that has: make bench PYTHON=..."
 }
 has_mpi=false
 [[ $("$parxl" --version) == *'MPI: yes'* ]] && has_mpi=true
@@ -70,6 +72,12 @@ time_peer() {
     local peer=("$python" -B "$here/../reference/speed.py" "$shape" --steps "$steps"
         --threads "$threads")
     local began=$SECONDS rate status=0
+    if [[ $device != cpu ]]; then
+        halves+=("$("${peer[@]}" --bfloat16 --device cuda)")
+        rate=$(timeout 70 "${peer[@]}" --bfloat16 --device cuda --compile) || rate=
+        [[ $rate ]] && compiled+=("$rate") || echo "PyTorch did not compile $shape in 70 s"
+        return
+    fi
     peers+=("$("${peer[@]}")")
     [[ $precision == auto ]] && $tries_bfloat16 || return 0
     rate=$(timeout $(((SECONDS - began + 1) * 3 / 2)) "${peer[@]}" --bfloat16) || status=$?
@@ -80,20 +88,36 @@ time_peer() {
     esac
 }
 
+# Two threads on the first two cores that are allowed, while a busy loop has the second.
+time_on_a_shared_core() {
+    local cores
+    mapfile -t cores < <(taskset -cp $$ | sed 's/.*: //' | tr , '\n' | while IFS=- read -r from to; do
+        seq "$from" "${to:-$from}"
+    done)
+    ((${#cores[@]} > 1)) || return 0
+    taskset -c "${cores[1]}" sh -c 'while :; do :; done' &
+    trap 'kill $!' EXIT
+    shared+=("$(speed taskset -c "${cores[0]},${cores[1]}" "${best[@]}" --threads=2)")
+    kill $!
+    trap - EXIT
+}
+
 for shape in "${shapes[@]}"; do
     describe "$shape"
+    [[ $device == cpu ]] || steps=$((10 * steps))
     bench=(bench "${flags[@]}" "--steps=$steps")
-    best=("$parxl" "${bench[@]}" "--precision=$precision")
-    ours=() others=() alone=() peers=() halves=() ranks=() tries_bfloat16=true
+    best=("$parxl" "${bench[@]}" "--precision=$precision" "--device=$device")
+    ours=() others=() alone=() peers=() halves=() ranks=() shared=() compiled=() tries_bfloat16=true
     for ((round = 0; round < rounds; round++)); do
         report=$("${best[@]}" "--threads=$threads" --json)
         ours+=("$(figure tokens_per_second <<<"$report")")
         [[ -z ${OTHER:-} ]] || others+=("$(speed "$OTHER" "${bench[@]}" "--threads=$threads")")
-        if $has_peer && [[ $shape != default ]]; then
+        if $has_peer; then
             time_peer
         fi
         [[ ${SCALING:-1} != 0 ]] || continue
         alone+=("$(speed "${best[@]}" --threads=1)")
+        ! command -v taskset >/dev/null || time_on_a_shared_core
         if $has_mpi; then
             ranks+=("$(speed mpirun -n "$threads" "${best[@]}" --threads=1)")
         fi
@@ -103,8 +127,12 @@ for shape in "${shapes[@]}"; do
         "(${ours[*]}), and $(($(figure peak_memory_bytes <<<"$report") / 1000000)) MB"
     against "PyTorch in float32" "${peers[@]}"
     against "PyTorch in bfloat16" "${halves[@]}"
+    against "PyTorch compiled" "${compiled[@]}"
     $tries_bfloat16 || echo "  PyTorch in bfloat16 was given up, as much the slower"
     against "${OTHER:-}" "${others[@]}"
     against "one thread" "${alone[@]}"
     against "$threads ranks of one thread" "${ranks[@]}"
+    ((${#shared[@]} == 0)) ||
+        echo "  two threads, one on a shared core (${shared[*]}):" \
+            "$(ratio "$(median "${shared[@]}")" "$(median "${alone[@]}")") x one thread"
 done

@@ -41,7 +41,7 @@ test_a_default_step_has_one_wait_and_at_most_300_launches() {
     use_stand_in
     expect 0 "$PARXL" bench --device=cuda --d_model=8 --num_heads=2 --d_ffn=8 --batch_size=4 \
         --seq_len=16 --vocab_size=50 --cutoffs=4,8,12,20 --skip_threshold=0 --dropout_rate=0.1 --steps=1 --json
-    assert_json stdout '.waits == 1 and .launches > 200 and .launches <= 300'
+    assert_json stdout '.waits == 1 and .launches > 280 and .launches <= 300'
 }
 
 test_too_little_memory_is_refused_at_the_start() {

@@ -1,4 +1,4 @@
-"""Training tokens a second of the PyTorch peer: python speed.py SHAPE [--bfloat16] [--compile]."""
+"""Training tokens a second of the PyTorch peer. It updates by Adam, which is cheaper than Muon."""
 
 import argparse
 import statistics
@@ -15,6 +15,11 @@ SHAPES = {
     "base": (Config(12000, 128, 4, 512, 6, 16, 0.1, [250, 2500], norm="post"), 32, 32),
     "original": (Config(12000, 256, 8, 1024, 12, 32, 0.1, norm="post"), 32, 32),
     "long": (Config(12000, 128, 4, 512, 6, 384, 0.1, [250, 2500], norm="post"), 8, 128),
+    "default": (
+        Config(12000, 128, 4, 512, 6, 16, 0.0, [250, 2500], tie_embeddings=True, architecture="sfsfsf"),
+        64,
+        32,
+    ),
     "mlm": (Config(12000, 128, 4, 512, tie_embeddings=True, architecture="sfsfsf"), 32, 128),
 }
 # The shares of WikiText-2's training tokens in [0, 250), [250, 2500) and [2500, 12000).
@@ -35,7 +40,9 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--compile", action="store_true")
     parser.add_argument("--bfloat16", action="store_true")
+    parser.add_argument("--device", default="cpu")
     args = parser.parse_args()
+    torch.set_default_device(args.device)
     torch.set_num_threads(args.threads)
     config, rows, length = SHAPES[args.shape]
     is_mlm = args.shape == "mlm"
@@ -45,12 +52,13 @@ def main() -> None:
     elif args.compile:
         model.hidden = torch.compile(model.hidden, dynamic=False)
     optimizer = torch.optim.Adam(model.parameters(), 1e-4, fused=True)
+    odds = TOKEN_ODDS.to(args.device)
     memories, seconds, warmup = None, [], 5
     for _ in range(warmup + args.steps):
-        batch = torch.multinomial(TOKEN_ODDS, rows * (length + 1), replacement=True).view(rows, -1)
+        batch = torch.multinomial(odds, rows * (length + 1), replacement=True).view(rows, -1)
         is_target = torch.rand(rows, length) < 0.15
         start = time.perf_counter()
-        with torch.autocast("cpu", torch.bfloat16, enabled=args.bfloat16):
+        with torch.autocast(args.device, torch.bfloat16, enabled=args.bfloat16):
             if is_mlm:
                 loss = masked_loss(model, batch[:, :-1], is_target)
             else:
@@ -61,6 +69,7 @@ def main() -> None:
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
+        loss.item()  # a GPU is waited for once a step, as in parxl
         seconds.append(time.perf_counter() - start)
     print(round(rows * length / statistics.median(seconds[warmup:])))
 

@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# check_card.sh [TEST...]: what only a real card can show, within 8 minutes. A missing card fails.
+#   DEVICE  cuda, or opencl
+#   PYTHON  a Python whose PyTorch has CUDA, to compare with
+#   SHAPES  of tests/bench/compare.sh, to time
+# shellcheck source=tests/gpu/lib.sh
+source "$(dirname "$0")/lib.sh"
+
+DEVICE=${DEVICE:-cuda}
+TEST_SECONDS=60
+
+test_the_pytorch_fixtures_pass() { on "$DEVICE" "$REFERENCE"; }
+test_larger_sizes_and_every_optimizer_are_as_on_the_cpu() { on "$DEVICE" "$AGAINST_CPU"; }
+test_a_run_moves_between_the_devices() { check_move "$DEVICE"; }
+test_a_resume_is_exact() {
+    check_resume "$DEVICE" --d_model=64 --d_ffn=64 --precision=auto
+}
+
+test_compute_sanitizer_finds_nothing() {
+    local tool PATH=$PATH:$CUDA_HOME/bin
+    [[ $DEVICE == cuda ]] || skip "it is for CUDA"
+    command -v compute-sanitizer || skip "compute-sanitizer is not installed"
+    for tool in memcheck racecheck; do
+        on cuda compute-sanitizer --tool $tool --error-exitcode 1 "$AGAINST_CPU" 'slow_*'
+    done
+    on cuda compute-sanitizer --error-exitcode 1 "$AGAINST_CPU" 'wide*'
+}
+
+"$PARXL" --version
+status=0
+run_tests "$@" || status=1
+((status || $#)) || (
+    read -ra shapes <<<"${SHAPES:-default base original long}"
+    DEVICE=$DEVICE SCALING=0 timeout $((470 - SECONDS)) "$ROOT/tests/bench/compare.sh" 1 "${shapes[@]}"
+) || status=1
+exit $status
