@@ -70,12 +70,6 @@ void fields_write_metrics(Buffer *out, const Metrics *metrics) {
             json_printf(out, "%s:%g", at->name, at->value);
 }
 
-void fields_print(Buffer *text, cJSON *object, bool is_whole) {
-    text->failed |= !is_whole;
-    append_item(text, object);
-    buffer_printf(text, "\n");
-}
-
 static void read_field(void *value, const Field *field, const cJSON *item) {
     double number = cJSON_GetNumberValue(item);
     if (field->type == FIELD_COUNT && number >= 0 && number <= 1e15)

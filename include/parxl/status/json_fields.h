@@ -37,9 +37,6 @@ void fields_write_mixture(Buffer *out, const float *mixture, int blocks);
 /* Each finite one under its name. */
 void fields_write_metrics(Buffer *out, const Metrics *metrics);
 
-/* Appends the object as one line, and frees it. `text` fails unless the object `is_whole`. */
-void fields_print(Buffer *text, cJSON *object, bool is_whole);
-
 /* A value that is missing, of another type or out of range leaves its field as it was. */
 void fields_read(void *target, const cJSON *object, const Field *fields, size_t count);
 /* Returns the number of blocks: 0 unless each has BRANCH_COUNT weights in [0, 1]. */
