@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* A pass this large uses the matrix products well; a larger one only falls out of the cache. */
-enum { PASS_TOKENS = 384 };
+enum { PASS_TOKENS = 512 };
 /* A worker's share is cut in two, so that another can take a half, if the halves are this large. */
 enum { LEAST_HALF = 128 };
 

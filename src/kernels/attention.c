@@ -13,7 +13,7 @@ enum {
     MANY_KEYS = 128,
     /* Smaller heads, and fewer keys, do not repay the rounding to bfloat16. */
     LEAST_ROUNDED_SIZE = 32,
-    LEAST_ROUNDED_KEYS = 64,
+    LEAST_ROUNDED_KEYS = 32,
 };
 
 /* The b of some products: `rows` rows of a head, as they are or turned. */

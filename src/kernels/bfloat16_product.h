@@ -8,7 +8,7 @@
 
 enum {
     PAIRED_DEPTH = 2 * PANEL_DEPTH,
-    PAIRED_ROWS = 192,
+    PAIRED_ROWS = 272,
     LD_ALONG = PANEL_DEPTH + KERNEL_LANES, /* padded, so that a column falls in many cache sets */
     LD_ACROSS = PAIRED_ROWS + KERNEL_LANES,
 };
@@ -30,9 +30,8 @@ static void pair_across(float *out, size_t ld_out, const float *in, size_t ld_in
                         int width) {
     for (int row = 0; row < depth; row += 2, out += ld_out, in += 2 * ld_in)
         EACH_VECTOR(width, {
-            Vec low, high, second = row + 1 < depth ? load(in + ld_in + at, lanes) : splat(0);
-            interleave(&low, &high, load(in + at, lanes), second);
-            store(out + at, round_to_pairs(low, high), LANES);
+            Vec second = row + 1 < depth ? load(in + ld_in + at, lanes) : splat(0);
+            store(out + at, pair_lanes(load(in + at, lanes), second), LANES);
         });
 }
 

@@ -44,13 +44,6 @@ static Factor factor_from(Factor whole, int line, int start) {
     return whole;
 }
 
-INLINE Vec pair_lanes(Vec first, Vec second) {
-    static const uint16_t ORDER[] = {0, 16, 1, 17, 2,  18, 3,  19, 4,  20, 5,  21, 6,  22, 7,  23,
-                                     8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31};
-    return (Vec)_mm512_permutexvar_epi16(_mm512_loadu_si512(ORDER),
-                                         (__m512i)round_to_pairs(first, second));
-}
-
 /* One tile, filled up with zeros. That of a has a vector for each line, and that of b one for each
  * pair. */
 INLINE void pair_square(float *out, bool by_line, Factor in, int lines, int depth) {

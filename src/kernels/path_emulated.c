@@ -72,6 +72,11 @@ INLINE Vec round_to_pairs(Vec first, Vec second) {
     return (Vec)pairs;
 }
 
+INLINE Vec pair_lanes(Vec first, Vec second) {
+    interleave(&first, &second, first, second);
+    return round_to_pairs(first, second);
+}
+
 /* As vdpbf16ps, given kernels_enter(). A product of two bfloat16 is exact in float32, so it does
  * not matter whether the compiler fuses it with the sum. */
 INLINE Vec add_pair_products(Vec sums, Vec a, Vec b) {

@@ -47,6 +47,8 @@ INLINE void interleave(Vec *low, Vec *high, Vec a, Vec b);
 /* A lane can hold a pair of bfloat16, the first in its low half. Such a Vec is only ever moved.
  * This rounds the floats of two vectors to nearest even, in their order. */
 INLINE Vec round_to_pairs(Vec first, Vec second);
+/* The same, but that each lane pairs its floats of the two. */
+INLINE Vec pair_lanes(Vec first, Vec second);
 /* Adds the product of each lane's seconds, and then that of its firsts. */
 INLINE Vec add_pair_products(Vec sums, Vec a, Vec b);
 #endif

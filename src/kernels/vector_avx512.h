@@ -41,9 +41,16 @@ INLINE void interleave(Vec *low, Vec *high, Vec a, Vec b) {
     *high = _mm512_permutex2var_ps(a, (__m512i)(sources + 8), b);
 }
 
-/* Only these two need AVX512-BF16, which a compiler does not use for floats of its own accord. */
+/* Only these need AVX512-BF16, which a compiler does not use for floats of its own accord. */
 INLINE Vec round_to_pairs(Vec first, Vec second) {
     return (Vec)_mm512_cvtne2ps_pbh(second, first);
+}
+
+INLINE Vec pair_lanes(Vec first, Vec second) {
+    static const uint16_t ORDER[] = {0, 16, 1, 17, 2,  18, 3,  19, 4,  20, 5,  21, 6,  22, 7,  23,
+                                     8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31};
+    return (Vec)_mm512_permutexvar_epi16(_mm512_loadu_si512(ORDER),
+                                         (__m512i)round_to_pairs(first, second));
 }
 
 INLINE Vec add_pair_products(Vec sums, Vec a, Vec b) {
