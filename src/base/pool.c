@@ -5,8 +5,10 @@
 
 #include "parxl/base/clock.h"
 #include "parxl/base/memory.h"
+#include "parxl/base/system.h"
 #include "parxl/base/thread.h"
 
+#include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -18,6 +20,7 @@ typedef struct {
     Pool *pool;
     pthread_t thread;
     int index;
+    atomic_int core; /* that it was last seen on, or -1 */
 } Member;
 
 /* A number that only grows, and those who sleep until it has. */
@@ -35,8 +38,8 @@ struct Pool {
     PoolJob job;
     void *context;
     atomic_bool is_closing;
-    int count;
-    Member members[]; /* the threads after the caller */
+    int count, size;  /* the threads that have started, and all */
+    Member members[]; /* the first is the caller */
 };
 
 static void await(Pool *pool, Counter *counter, unsigned long long target) {
@@ -69,11 +72,33 @@ static unsigned long long take_jobs(Pool *pool, int thread) {
     return next;
 }
 
+/* With no core idle, the system may wake a thread beside its waker rather than beside another
+ * program, and the two then have one core between them. */
+static void keep_apart(Member *member) {
+    const Pool *pool = member->pool;
+    const int own = member->core = system_present_core();
+    bool is_beside = false;
+    for (int i = 0; own >= 0 && i < member->index; i++)
+        is_beside |= pool->members[i].core == own;
+    if (!is_beside)
+        return;
+    CoreSet taken = {0};
+    for (int i = 0; i < pool->size; i++) {
+        const int core = pool->members[i].core;
+        if (core >= 0)
+            taken.bits[core / CHAR_BIT] |= 1U << core % CHAR_BIT;
+    }
+    system_move_off(&taken);
+    member->core = system_present_core();
+}
+
 static void *serve(void *argument) {
-    const Member *member = argument;
+    Member *member = argument;
     Pool *pool = member->pool;
-    while (!pool->is_closing)
+    while (!pool->is_closing) {
+        keep_apart(member);
         await(pool, &pool->offered, take_jobs(pool, member->index) + 1);
+    }
     return NULL;
 }
 
@@ -87,9 +112,11 @@ Pool *pool_create(int threads, Error *error) {
         return NULL;
     }
     int cause = 0;
-    while (!cause && pool->count < threads - 1) {
+    pool->size = threads;
+    for (int i = 0; i < threads; i++)
+        pool->members[i] = (Member){.pool = pool, .index = i, .core = -1};
+    for (pool->count = 1; !cause && pool->count < threads;) {
         Member *member = &pool->members[pool->count];
-        *member = (Member){.pool = pool, .index = pool->count + 1};
         cause = thread_start(&member->thread, serve, member);
         pool->count += !cause;
     }
@@ -106,6 +133,7 @@ void pool_run(Pool *pool, int count, PoolJob job, void *context) {
         job(context, 0, 0);
         return;
     }
+    keep_apart(pool->members);
     pool->first = pool->offered.value;
     pool->job = job;
     pool->context = context;
@@ -120,7 +148,7 @@ void pool_free(Pool *pool) {
     pool->is_closing = true;
     pool->offered.value++;
     wake(pool, &pool->offered);
-    for (int i = 0; i < pool->count; i++)
+    for (int i = 1; i < pool->count; i++)
         pthread_join(pool->members[i].thread, NULL);
     pthread_cond_destroy(&pool->offered.grown);
     pthread_cond_destroy(&pool->done.grown);

@@ -47,6 +47,26 @@ int system_online_cores(void) {
     return cores > 1 ? (int)cores : 1;
 }
 
+int system_present_core(void) {
+#ifdef __linux__
+    int core = sched_getcpu();
+    return core < CORE_LIMIT ? core : -1;
+#else
+    return -1;
+#endif
+}
+
+void system_move_off(const CoreSet *taken) {
+    (void)taken;
+#ifdef __linux__
+    _Alignas(cpu_set_t) CoreSet allowed = system_allowed_cores(), others = allowed;
+    for (size_t i = 0; i < sizeof others.bits; i++)
+        others.bits[i] &= ~taken->bits[i];
+    if (sched_setaffinity(0, sizeof others, (void *)&others) == 0)
+        sched_setaffinity(0, sizeof allowed, (void *)&allowed);
+#endif
+}
+
 double system_physical_memory(void) {
     long pages = sysconf(_SC_PHYS_PAGES);
     return pages > 0 ? (double)pages * (double)sysconf(_SC_PAGESIZE) : INFINITY;

@@ -1,5 +1,6 @@
 #include "workers.h"
 
+#include "parxl/base/clock.h"
 #include "parxl/base/random.h"
 #include "parxl/engine/ranks.h"
 
@@ -39,6 +40,7 @@ void workers_lay_out(Workers *team, Arena *arena, const Model *model, const Sett
                                : whole.rows;
     team->shares = arena_take(arena, whole.rows, sizeof(Share));
     team->turns = arena_take(arena, team->lanes, sizeof(atomic_int));
+    team->seconds = arena_take(arena, workers, sizeof *team->seconds);
     team->passes = arena_take(arena, workers, sizeof(Pass));
     for (int i = 0; i < workers; i++) {
         Pass measured = {0}, *pass = team->passes ? &team->passes[i] : &measured;
@@ -215,30 +217,46 @@ static void cut_passes(Workers *team) {
         team->turns[lane] = lane;
 }
 
-/* The first pass whose lane is free, or -1. Whoever holds a lane comes back for what is left. */
-static int claim_pass(Workers *team) {
-    for (;;) {
-        int first = INT_MAX;
-        for (int lane = 0; lane < team->lanes; lane++) {
-            int turn = team->turns[lane];
-            first = MIN(first, turn);
-        }
-        if (first >= team->share_count)
-            return -1;
+/* Whether that many workers would each end one more pass sooner than this one, although they are
+ * halfway through another. */
+static bool are_quicker(const Workers *team, int worker, int count) {
+    for (int other = 0; other < team->workers; other++) {
+        const float seconds = team->seconds[other];
+        count -= seconds > 0 && 1.5F * seconds < team->seconds[worker];
+    }
+    return count <= 0;
+}
+
+/* The first pass whose lane is free. */
+static int next_pass(const Workers *team) {
+    int first = INT_MAX;
+    for (int lane = 0; lane < team->lanes; lane++) {
+        const int turn = team->turns[lane];
+        first = MIN(first, turn);
+    }
+    return first;
+}
+
+/* -1 if there is none, or if the last few are better left to others. */
+static int claim_pass(Workers *team, int worker) {
+    for (int first; (first = next_pass(team)) < team->share_count &&
+                    !are_quicker(team, worker, team->share_count - first);)
         if (atomic_compare_exchange_strong(&team->turns[first % team->lanes], &first, INT_MAX))
             return first;
-    }
+    return -1;
 }
 
 static void take_passes(void *context, int worker, int thread) {
     Workers *team = context;
     unsigned long mode = kernels_enter();
     (void)thread;
-    for (int index; (index = claim_pass(team)) >= 0;) {
+    for (int index; (index = claim_pass(team, worker)) >= 0;) {
+        const double start = clock_seconds();
         if (team->shape.trains)
             learn(team, worker, index);
         else
             score(team, &team->passes[worker], team->shares[index]);
+        team->seconds[worker] = (float)(clock_seconds() - start);
         team->turns[index % team->lanes] = index + team->lanes;
     }
     kernels_leave(mode);
@@ -247,7 +265,12 @@ static void take_passes(void *context, int worker, int thread) {
 void workers_score(Workers *team, Pool *pool, const Batch *batch) {
     begin_batch(team, pool, batch);
     cut_passes(team);
-    pool_run(pool, team->workers, take_passes, team);
+    /* A pass may be left to a worker that has just gone. */
+    while (next_pass(team) < team->share_count) {
+        for (int worker = 0; worker < team->workers; worker++)
+            team->seconds[worker] = 0;
+        pool_run(pool, team->workers, take_passes, team);
+    }
     end_batch(team);
 }
 

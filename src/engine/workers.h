@@ -37,8 +37,9 @@ struct Workers {
     const Batch *batch;
     Share *shares; /* the rows of each pass */
     int share_count;
-    atomic_int *turns; /* each lane's next pass; INT_MAX while one is under way */
-    PackedRows ragged; /* an encoder's */
+    atomic_int *turns;      /* each lane's next pass; INT_MAX while one is under way */
+    _Atomic float *seconds; /* that each worker's last pass took, or 0 */
+    PackedRows ragged;      /* an encoder's */
     Updater *updater;
     Workers *teacher;
     size_t targets;

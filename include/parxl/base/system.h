@@ -23,6 +23,10 @@ typedef struct {
 CoreSet system_allowed_cores(void);
 int system_count_cores(const CoreSet *cores);
 int system_online_cores(void);
+/* The core that this thread is on; -1 where the system does not tell. */
+int system_present_core(void);
+/* Moves this thread to an allowed core outside the set, if there is one. It is not bound there. */
+void system_move_off(const CoreSet *taken);
 
 /* Bytes; INFINITY if unknown. */
 double system_physical_memory(void);
