@@ -35,6 +35,9 @@ test           required  program  xz              xz-utils             xz       
 test           required  program  bzip2           bzip2                bzip2               -             -
 test           required  program  zip             zip                  zip                 -             -
 test           required  program  git             git                  git                 -             -
+opencl         required  file     /etc/OpenCL/vendors/pocl.icd  pocl-opencl-icd  pocl     -             -
+opencl         required  file     /usr/include/CL/cl.h  ocl-icd-opencl-dev  ocl-icd-devel -             -
+opencl         required  program  oclgrind        oclgrind             -                   -             -
 fuzz           required  program  clang           clang                clang               llvm          llvm
 fuzz           required  runtime  fuzzer          libclang-rt-dev      compiler-rt         llvm          llvm
 lint           required  program  clang-format    clang-format         clang-tools-extra   clang-format  llvm

@@ -12,7 +12,7 @@
 #include <string.h>
 
 /* Fewer tokens than this are not worth a worker's private gradients. */
-enum { WORKER_TOKENS = 128, OTHER_STATE = 5 };
+enum { WORKER_TOKENS = 64, OTHER_STATE = 5 };
 
 static int threads_for(const Settings *settings) {
     return settings->threads > 0 ? settings->threads : ranks_cores();
