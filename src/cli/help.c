@@ -93,8 +93,9 @@ void help_overview(Buffer *out) {
     static const char *const COMMON[] = {"train", "watch", "generate"};
     for (size_t i = 0; i < COUNT_OF(COMMON); i++)
         buffer_printf(out, "  %s\n", command_find(COMMON[i])->examples[0]);
-    buffer_printf(out, "\nparxl trains a PAR Transformer-XL on CPUs, and shows it learning.\n"
-                       "Usage: parxl COMMAND [words] [flags]\n");
+    buffer_printf(out,
+                  "\nparxl trains a PAR Transformer-XL on CPUs or a GPU, and shows it learning.\n"
+                  "Usage: parxl COMMAND [words] [flags]\n");
     for (int id = 0; id < COMMAND_COUNT; id++)
         buffer_printf(out, "  %-8s %s\n", COMMANDS[id].name, COMMANDS[id].summary);
     buffer_printf(out,

@@ -3,6 +3,7 @@
 #include "parxl/base/format.h"
 #include "parxl/base/memory.h"
 #include "parxl/config/branch.h"
+#include "parxl/config/option.h"
 #include "parxl/model/cost.h"
 #include "parxl/model/pointer.h"
 #include "parxl/status/log_line.h"
@@ -30,6 +31,12 @@ void append_command(Buffer *text, const char *before, const char *path, const ch
     buffer_printf(text, "%s%s", before, path[0] == '-' ? "./" : "");
     append_word(text, path);
     buffer_printf(text, "%s", after);
+}
+
+void end_training_command(Buffer *text, DeviceKind device) {
+    if (device != DEVICE_CPU)
+        buffer_printf(text, " --device=%s", option_choices(OPTION_device)[device]);
+    buffer_printf(text, "\n");
 }
 
 void append_paragraphs(Buffer *text, const char *label, const char *lines) {
@@ -183,12 +190,13 @@ static void append_longer_run(Buffer *text, const RunOutcome *run) {
     append_command(text, "  parxl train --run_dir=", run->run_dir, "");
     int64_t longer = 2 * run->state.step;
     if (run->plan.settings.budget_minutes > 0 && !plan_has_given_length(&run->plan))
-        buffer_printf(text, " --budget_minutes=%g\n", 2 * run->plan.settings.budget_minutes);
+        buffer_printf(text, " --budget_minutes=%g", 2 * run->plan.settings.budget_minutes);
     else if (run->plan.settings.total_steps || run->plan.settings.finish_from)
-        buffer_printf(text, " --total_steps=%lld\n", (long long)longer);
+        buffer_printf(text, " --total_steps=%lld", (long long)longer);
     else
-        buffer_printf(text, " --epochs=%lld\n",
+        buffer_printf(text, " --epochs=%lld",
                       (long long)CEIL_DIV(longer, run->plan.steps_per_epoch));
+    end_training_command(text, run->plan.settings.device);
 }
 
 /* A new run that anneals to where this one was best, with more dropout. */
@@ -198,9 +206,10 @@ static void append_shorter_run(Buffer *text, const RunOutcome *run) {
     append_command(text, " --run_dir=", run->run_dir, "-short");
     int64_t steps = MIN(run->state.step, 2 * run->state.health.best_step);
     buffer_printf(
-        text, " --total_steps=%lld --dropout_rate=%.2g\n",
+        text, " --total_steps=%lld --dropout_rate=%.2g",
         (long long)MAX(steps, run->plan.settings.warmup_steps),
         fmax(run->plan.settings.dropout_rate, fmin(0.5, run->plan.settings.dropout_rate + 0.1)));
+    end_training_command(text, run->plan.settings.device);
 }
 
 static const struct {
@@ -223,7 +232,8 @@ void append_fine_tuning(Buffer *text, const Settings *settings, const char *run)
         return;
     buffer_printf(text, "Make a classifier of it, from a table with the columns text and label:\n");
     append_command(text, "  parxl train labels.csv --objective=classify --init_checkpoint=", run,
-                   "\n");
+                   "");
+    end_training_command(text, settings->device);
 }
 
 static void append_next_steps(Buffer *text, const RunOutcome *run) {
@@ -259,7 +269,8 @@ static void append_next_steps(Buffer *text, const RunOutcome *run) {
         append_command(text,
                        s->text[0] && !path_exists(s->text) ? "  parxl train TEXT --derive_from="
                                                            : "  parxl train --derive_from=",
-                       folder, "\n");
+                       folder, "");
+        end_training_command(text, s->device);
     }
 }
 
@@ -316,7 +327,8 @@ static void summarize_stopped(Buffer *text, const RunOutcome *run) {
         advice_lower_rate(text, &run->plan.settings);
         buffer_printf(text, ".\n");
     }
-    append_command(text, "To carry on:\n  parxl train --run_dir=", run->run_dir, "\n");
+    append_command(text, "To carry on:\n  parxl train --run_dir=", run->run_dir, "");
+    end_training_command(text, run->plan.settings.device);
 }
 
 void summary_of_run(Buffer *text, const RunOutcome *run, double seconds) {

@@ -13,6 +13,8 @@ void summary_of_run(Buffer *text, const RunOutcome *run, double seconds);
 /* In quotes, if a shell needs them. */
 void append_word(Buffer *text, const char *word);
 void append_command(Buffer *text, const char *before, const char *path, const char *after);
+/* No run stores its device, so a command that trains must name it again. */
+void end_training_command(Buffer *text, DeviceKind device);
 /* Each line becomes a paragraph, the first of them after the label. */
 void append_paragraphs(Buffer *text, const char *label, const char *lines);
 /* A sentence if it is a language model that uses no pointer; else NULL. */

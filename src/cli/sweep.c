@@ -33,14 +33,15 @@ static void append_train_command(Buffer *text, const Settings *flags, const char
     snprintf(run_dir, sizeof run_dir, "%s-winner", folder);
     for (int number = 2; path_exists(run_dir); number++)
         snprintf(run_dir, sizeof run_dir, "%s-winner%d", folder, number);
-    append_command(text, " --run_dir=", run_dir, "\n");
+    append_command(text, " --run_dir=", run_dir, "");
 }
 
-static void summarize(Buffer *text, const SweepResult *result, bool is_search) {
+static void summarize(Buffer *text, const SweepResult *result, bool is_search, DeviceKind device) {
     if (!result->is_finished) {
         buffer_printf(text, "\nThe %s is stopped, and saved. To carry on:\n  parxl %s",
                       is_search ? "search" : "sweep", is_search ? "search" : "sweep");
-        append_command(text, " --run_dir=", result->folder, "\n");
+        append_command(text, " --run_dir=", result->folder, "");
+        end_training_command(text, device);
         return;
     }
     if (is_search)
@@ -59,9 +60,12 @@ static void summarize(Buffer *text, const SweepResult *result, bool is_search) {
     append_use(text, "\nThe folder stands for the winner. ", ", or compare the runs:\n",
                result->objective, result->folder);
     append_command(text, "  parxl compare ", result->folder, "\n");
-    append_fine_tuning(text, &(Settings){.objective = result->objective}, result->folder);
-    if (!is_search)
-        append_train_command(text, &result->flags, result->folder);
+    append_fine_tuning(text, &(Settings){.objective = result->objective, .device = device},
+                       result->folder);
+    if (is_search)
+        return;
+    append_train_command(text, &result->flags, result->folder);
+    end_training_command(text, device);
 }
 
 bool command_sweep(Job *job, Error *error) {
@@ -77,7 +81,7 @@ bool command_sweep(Job *job, Error *error) {
     SweepResult result;
     bool ok = sweep_finish(sweep, &result, error);
     if (ok) {
-        summarize(&job->output, &result, is_search);
+        summarize(&job->output, &result, is_search, job->flags->device);
         if (job->output.data)
             utf8_make_safe(job->output.data, UTF8_KEEP_LINES);
         job_flush(job, error); /* the work is done, whether or not anybody reads this */

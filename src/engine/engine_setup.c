@@ -13,6 +13,10 @@
 
 /* Fewer tokens than this are not worth a worker's private gradients. */
 enum { WORKER_TOKENS = 64, OTHER_STATE = 5 };
+/* The copies of the weights that the host holds in device_check(). In training, each of its two
+ * engines has the weights, a gradient and two moments, and so has the run when it changes its plan.
+ */
+enum { CHECKED_TRAINING = 12, CHECKED_SCORING = 3 };
 
 static int threads_for(const Settings *settings) {
     return settings->threads > 0 ? settings->threads : ranks_cores();
@@ -66,7 +70,12 @@ size_t engine_memory_needed(const EngineSpec *spec) {
     arena_take(&engine.arena, spec->teacher ? spec->teacher->size : 0, sizeof(float));
     if (spec->model->layout->has_pointer)
         arena_take(&engine.arena, pointer_pass_memory_needed(spec->settings, engine.threads), 1);
-    return engine.arena.used;
+    /* The host's side of a GPU's activations is never touched, so the check may have its room. */
+    double checking = engine.ops->is_remote
+                          ? (double)spec->model->size * sizeof(float) *
+                                (spec->trains ? CHECKED_TRAINING : CHECKED_SCORING)
+                          : 0;
+    return checking > (double)engine.arena.used ? (size_t)checking : engine.arena.used;
 }
 
 static const char *how_to_shrink(const EngineSpec *spec) {
@@ -159,7 +168,9 @@ static bool settle_on_gpu(Engine *engine, const EngineSpec *spec, size_t before,
         format_short((double)spec->model->parameters).text,
         format_bytes((double)(is_all ? needed : largest)).text, is_all ? "" : " in one piece",
         facts->name, format_bytes((double)(is_all ? facts->memory : facts->largest_array)).text,
-        how_to_shrink(spec));
+        spec->trains ? "Lower --d_model, --d_ffn, --num_layers, --vocab_size, --seq_len, --mem_len "
+                       "or --eval_batch_size, or raise --gradient_accumulation_steps."
+                     : "Lower --eval_mem_len or --eval_batch_size.");
 }
 
 Engine *engine_do_create(const EngineSpec *spec, Error *error) {

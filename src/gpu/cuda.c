@@ -73,14 +73,24 @@ static char *compile(Error *error) {
     return NULL;
 }
 
+/* Where both are installed, CUDA 13 is for the drivers and the cards that it runs on. */
+static bool load_toolkit(Error *error) {
+    static const char *const COMPILERS[] = {"libnvrtc.so.13", "libnvrtc.so.12", NULL};
+    static const char *const PRODUCTS[] = {"libcublas.so.13", "libcublas.so.12", NULL};
+    int version = 0;
+    cuda.cuDriverGetVersion(&version);
+    const bool is_old = version < 13000 || 10 * card.major + card.minor < 75;
+    return driver_load(&nvrtc, (const char *[]){NVRTC_FUNCTIONS(API_NAME) NULL}, COMPILERS + is_old,
+                       error) &&
+           driver_load(&cublas, (const char *[]){CUBLAS_FUNCTIONS(API_NAME) NULL},
+                       PRODUCTS + is_old, error);
+}
+
 static bool start(GpuFacts *facts, Error *error) {
     CUmodule module = NULL;
     char *code = NULL;
     size_t total;
-    bool ok = driver_load(&nvrtc, (const char *[]){NVRTC_FUNCTIONS(API_NAME) NULL},
-                          (const char *[]){"libnvrtc.so.13", "libnvrtc.so.12", NULL}, error) &&
-              driver_load(&cublas, (const char *[]){CUBLAS_FUNCTIONS(API_NAME) NULL},
-                          (const char *[]){"libcublas.so.13", "libcublas.so.12", NULL}, error) &&
+    bool ok = load_toolkit(error) &&
               check(cuda.cuDevicePrimaryCtxRetain(&card.context, card.device), error) &&
               enter(error);
     code = ok ? compile(error) : NULL;
@@ -145,7 +155,7 @@ static bool multiply(Place c, Place a, Place b, const ProductSizes *s, Error *er
 
 const Driver CUDA_DRIVER = {
     "It needs NVIDIA's driver, and NVRTC and cuBLAS of CUDA 12 or 13 in LD_LIBRARY_PATH or the "
-    "system's folders.",
+    "system's folders. CUDA 13 needs a driver from 580 on, and a card from Turing on.",
     find,
     start,
     allocate,

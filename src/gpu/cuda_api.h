@@ -19,6 +19,7 @@
 
 #define CUDA_FUNCTIONS(X) \
     X(CUresult, cuInit, (unsigned)) \
+    X(CUresult, cuDriverGetVersion, (int *)) \
     X(CUresult, cuGetErrorString, (CUresult, const char **)) \
     X(CUresult, cuDeviceGet, (CUdevice *, int)) \
     X(CUresult, cuDeviceGetName, (char *, int, CUdevice)) \

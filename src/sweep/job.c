@@ -6,13 +6,17 @@
 #include "parxl/base/thread.h"
 #include "parxl/config/json.h"
 #include "parxl/data/corpus.h"
+#include "parxl/engine/ranks.h"
+#include "parxl/gpu/gpu.h"
 #include "parxl/train/result.h"
 
+#include <errno.h>
 #include <math.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static const double TICK_SECONDS = 0.02, WAIT_SECONDS = 0.1, LOOK_SECONDS = 0.5;
@@ -301,8 +305,7 @@ static bool set_up(Settings *flags, const char *run_dir, const char *sibling, Er
     return ok;
 }
 
-bool job_rehearse(const Folder *folder, const Ledger *wanted, Error *error) {
-    static const Trial REHEARSAL = {.name = "rehearsal"};
+static bool rehearse(const Folder *folder, const Ledger *wanted, DeviceKind device, Error *error) {
     RunPath with_data = run_path(folder->path, "rehearsal-seed0");
     RunPath other = run_path(folder->path, "rehearsal-seed1");
     bool ok = true;
@@ -311,9 +314,45 @@ bool job_rehearse(const Folder *folder, const Ledger *wanted, Error *error) {
         bool shares = i > 0 && trial->data == trial[-1].data;
         Settings flags = wanted->flags;
         ok = (wanted->is_search || ledger_flags(&flags, wanted, trial, error)) &&
+             settings_set(&flags, OPTION_device, option_choices(OPTION_device)[device], error) &&
              (reads_a_pipe(&flags) || set_up(&flags, shares ? other.text : with_data.text,
                                              shares ? with_data.text : NULL, error));
     }
+    return ok;
+}
+
+/* A GPU's driver does not survive fork(), so the process that starts the jobs must not open one. */
+static bool rehearse_in_child(const Folder *folder, const Ledger *wanted, DeviceKind device,
+                              Error *error) {
+    struct {
+        bool ok;
+        Error error;
+    } verdict = {0};
+    int ends[2];
+    if (pipe(ends) != 0)
+        return error_from_errno(error, "make", "a pipe");
+    pid_t child = fork();
+    if (child == 0) {
+        verdict.ok =
+            gpu_open(device, &verdict.error) && rehearse(folder, wanted, device, &verdict.error);
+        _exit(write(ends[1], &verdict, sizeof verdict) != sizeof verdict);
+    }
+    close(ends[1]);
+    while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR)
+        continue;
+    bool is_told = read(ends[0], &verdict, sizeof verdict) == sizeof verdict;
+    close(ends[0]);
+    *error = verdict.error;
+    return is_told
+               ? verdict.ok
+               : error_set(error, "the process that tries the device did not start, or was "
+                                  "killed. Nothing was removed. Check the memory and ulimit -u.");
+}
+
+bool job_rehearse(const Folder *folder, const Ledger *wanted, DeviceKind device, Error *error) {
+    static const Trial REHEARSAL = {.name = "rehearsal"};
+    bool is_apart = device != DEVICE_CPU && ranks_count() == 1;
+    bool ok = (is_apart ? rehearse_in_child : rehearse)(folder, wanted, device, error);
     Error later;
     return folder_clear_trial(folder, &REHEARSAL, ok ? error : &later) && ok;
 }

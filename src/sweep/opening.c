@@ -217,7 +217,8 @@ static bool start_afresh(Opening *opening, Error *error) {
             if (!search_start(ledger, folder->path, error))
                 return false;
         }
-        if ((ledger->count > 0 && !job_rehearse(folder, &opening->wanted, error)) ||
+        if ((ledger->count > 0 &&
+             !job_rehearse(folder, &opening->wanted, opening->command->device, error)) ||
             !folder_clear(folder, error))
             return false;
     }

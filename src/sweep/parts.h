@@ -70,7 +70,7 @@ void job_run(const Sweep *sweep);
 
 /* Sets up each wanted run beside the folder's own and removes it again, so that a mistake shows
  * before --skip_restore removes anything. Not for a pipe, which can be read only once. */
-bool job_rehearse(const Folder *folder, const Ledger *wanted, Error *error);
+bool job_rehearse(const Folder *folder, const Ledger *wanted, DeviceKind device, Error *error);
 
 /* That the whole run takes at its present speed; NaN if unknown. */
 double job_run_seconds(const Status *status);

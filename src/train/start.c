@@ -5,6 +5,7 @@
 #include "parxl/base/clock.h"
 #include "parxl/base/format.h"
 #include "parxl/config/option.h"
+#include "parxl/gpu/gpu.h"
 #include "parxl/model/precision.h"
 #include "parxl/status/status_file.h"
 #include "parxl/store/checkpoints.h"
@@ -255,10 +256,13 @@ static bool start_from(Trainer *trainer, const ModelFile *parent, Error *error) 
     return true;
 }
 
+/* A missing device is refused before a long text is read. */
 static bool start_new_run(Trainer *trainer, Error *error) {
+    const DeviceKind device = trainer->spec.flags->device;
     ModelFile *parent = NULL;
     trainer->plan.asked = *trainer->spec.flags;
     bool ok = check_no_model_is_lost(trainer, error) && settle_new_run(trainer, &parent, error) &&
+              (device == DEVICE_CPU || gpu_open(device, error)) &&
               start_from(trainer, parent, error);
     model_file_free(parent);
     return ok;

@@ -108,6 +108,17 @@ test_ranks_share_the_cores_that_they_may_run_on() {
     assert_contains two/training.log "machine: 2 threads"
 }
 
+test_ranks_refuse_a_gpu() {
+    prepare
+    local command
+    for command in train search; do
+        launch 2 $command "${NOISY[@]}" --device=opencl --run_dir=run
+        land 2
+        assert_contains job.err "--device cannot be used by several MPI ranks"
+        assert_missing run
+    done
+}
+
 test_two_and_three_ranks_learn_like_one_process() {
     prepare
     expect 0 "$PARXL" train "${NOISY[@]}" --run_dir=one

@@ -18,19 +18,23 @@ test_a_resume_is_exact() {
 
 test_compute_sanitizer_finds_nothing() {
     local tool PATH=$PATH:$CUDA_HOME/bin
+    # cuBLAS probes the driver with calls that may fail, and parxl checks its own.
+    local sanitizer=(compute-sanitizer --error-exitcode 1 --report-api-errors no)
     [[ $DEVICE == cuda ]] || skip "it is for CUDA"
     command -v compute-sanitizer || skip "compute-sanitizer is not installed"
     for tool in memcheck racecheck; do
-        on cuda compute-sanitizer --tool $tool --error-exitcode 1 "$AGAINST_CPU" 'slow_*'
+        on cuda "${sanitizer[@]}" --tool "$tool" "$AGAINST_CPU" 'slow_*'
     done
-    on cuda compute-sanitizer --error-exitcode 1 "$AGAINST_CPU" 'wide*'
+    on cuda "${sanitizer[@]}" "$AGAINST_CPU" 'wide*'
 }
 
 "$PARXL" --version
+"$PARXL" bench --d_model=8 --num_heads=2 --d_ffn=8 --architecture=f --seq_len=8 --vocab_size=9 \
+    --steps=1 --device="$DEVICE" >/dev/null || exit
 status=0
 run_tests "$@" || status=1
 ((status || $#)) || (
     read -ra shapes <<<"${SHAPES:-default base original long}"
     DEVICE=$DEVICE SCALING=0 timeout $((470 - SECONDS)) "$ROOT/tests/bench/compare.sh" 1 "${shapes[@]}"
 ) || status=1
-exit $status
+((status == 0))

@@ -34,6 +34,7 @@ check_move() {
     make_unbroken --opt_name=adam --max_lr=0.001
     expect 0 "${TRAIN[@]}" --run_dir=moved --stop_at_step=3
     expect 0 "${TRAIN[@]}" --run_dir=moved --stop_at_step=7 --device="$1"
+    assert_contains stdout "parxl train --run_dir=moved --device=$1"
     assert_matches moved/training.log 'machine: .*B of .*B; 1 thread'
     expect 0 "${TRAIN[@]}" --run_dir=moved
     assert_same_scores moved/metrics.jsonl unbroken/metrics.jsonl

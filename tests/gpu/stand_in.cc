@@ -2,6 +2,7 @@
 // the real NVRTC has made, and runs the same source, compiled here as C++, with a fibre for each
 // thread. It refuses what the real ones would.
 //   STAND_IN_SM        the card, as 90
+//   STAND_IN_DRIVER    its driver, as 13000
 //   STAND_IN_MEMORY    its bytes
 //   STAND_IN_FAILS_AT  the launch from which every call fails
 //   STAND_IN_SPOILS    makes cuBLAS's products with so many rows or more wrong by a tenth
@@ -157,6 +158,11 @@ bool is_held(const void *matrix, int rows, int columns, int ld, long long next, 
 } // namespace
 
 CUresult cuInit(unsigned) {
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDriverGetVersion(int *version) {
+    *version = (int)setting("STAND_IN_DRIVER", 13000);
     return CUDA_SUCCESS;
 }
 

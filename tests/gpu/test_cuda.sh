@@ -32,8 +32,14 @@ test_old_and_new_cards_get_their_code_and_precision() {
     assert_json stdout '.precision == "float32"'
     STAND_IN_SM=120 expect 0 "$PARXL" "${wide[@]}"
     assert_json stdout '.precision == "bfloat16"'
-    STAND_IN_SM=35 expect 1 "$PARXL" "${wide[@]}"
-    assert_contains stderr "NVRTC cannot compile for sm_35"
+    STAND_IN_SM=990 expect 1 "$PARXL" "${wide[@]}"
+    assert_contains stderr "NVRTC cannot compile for sm_990"
+    # An old card or driver gets CUDA 12, here a library that lacks its functions.
+    ln -s "$STAND_IN/libcuda.so.1" libnvrtc.so.12
+    for old in STAND_IN_SM=70 STAND_IN_DRIVER=12040; do
+        expect 1 env LD_LIBRARY_PATH="$PWD:$LD_LIBRARY_PATH" $old "$PARXL" "${wide[@]}"
+        assert_contains stderr "libnvrtc.so.12 is too old"
+    done
 }
 
 # The count does not depend on the sizes, but on the blocks, the clusters and the dropout.
@@ -50,6 +56,30 @@ test_too_little_memory_is_refused_at_the_start() {
     STAND_IN_MEMORY=100000 expect 1 "${TRAIN[@]}" --device=cuda --run_dir=run
     assert_matches stderr "needs about [0-9.]+ kB of the device's memory, and Stand-in has 100 kB. Lower"
     assert_missing run
+}
+
+test_a_sweep_is_cleared_only_for_a_card_that_can_take_the_new_one() {
+    use_stand_in
+    make_corpus
+    local sweep=("$PARXL" sweep corpus "${TINY[@]}" --total_steps=2 --try "max_lr=0.001,0.01"
+        --seeds=1 --run_dir=swept --skip_restore)
+    expect 0 "${sweep[@]}"
+    cp -r swept before
+    STAND_IN_SM=990 expect 1 "${sweep[@]}" --device=cuda
+    assert_contains stderr "--device=cuda cannot be used"
+    STAND_IN_MEMORY=100000 expect 1 "${sweep[@]}" --device=cuda
+    assert_contains stderr "of the device's memory"
+    assert diff -r before swept
+}
+
+test_a_card_that_fails_puts_no_trial_out() {
+    use_stand_in
+    make_corpus
+    local sweep=("$PARXL" sweep corpus "${TINY[@]}" --total_steps=10 --try "max_lr=0.001,0.01"
+        --seeds=1 --run_dir=swept --device=cuda)
+    STAND_IN_FAILS_AT=900 expect 1 "${sweep[@]}"
+    assert_matches stderr "at step [0-9]+, the device, Stand-in, failed"
+    assert_json swept/sweep.json '.trials | map(.has_blown_up) == [false, false]'
 }
 
 test_products_that_are_wrong_at_large_sizes_are_refused() {

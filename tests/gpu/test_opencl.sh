@@ -47,8 +47,11 @@ test_a_classifier_learns_as_on_the_cpu() {
 test_a_sweep_and_a_search_use_it() {
     need opencl
     make_corpus
-    expect 0 "$PARXL" sweep corpus "${TINY[@]}" --total_steps=4 --try max_lr=0.001,0.01 --jobs=2 \
-        --device=opencl --run_dir=swept
+    for _ in 1 2; do # the second has a sweep to clear, and so tries the device before its jobs do
+        expect 0 "$PARXL" sweep corpus "${TINY[@]}" --total_steps=4 --try max_lr=0.001,0.01 --jobs=2 \
+            --device=opencl --run_dir=swept --skip_restore
+    done
+    assert_contains stdout "--run_dir=swept-winner --device=opencl"
     expect 0 "$PARXL" search corpus "${TINY[@]}" --total_steps=4 --device=opencl --run_dir=searched
     grep -rh 'machine: ' swept searched --include=training.log >machines
     assert test -s machines
@@ -75,6 +78,29 @@ test_what_cannot_use_it_is_refused() {
     OCL_ICD_VENDORS=$PWD/corpus expect 1 "${TRAIN[@]}" --device=opencl --run_dir=run
     assert_contains stderr "--device=opencl cannot be used"
     assert_missing run
+    : >empty.txt # the device comes before the text
+    OCL_ICD_VENDORS=$PWD/corpus expect 1 "$PARXL" train empty.txt --device=opencl
+    assert_contains stderr "--device=opencl cannot be used"
+}
+
+test_the_host_must_have_room_for_the_check() {
+    ! is_sanitized || skip "the sanitizers need all of the address space"
+    ulimit -v 4000000
+    expect 1 "$PARXL" bench --architecture=f --seq_len=1 --d_model=128 --vocab_size=1000000 --tie_embeddings \
+        --opt_name=sgd --device=opencl
+    assert_matches stderr "needs about 6[.0-9]* GB of memory"
+}
+
+test_inherited_and_taught_runs_are_as_on_the_cpu() {
+    need opencl
+    make_unbroken --opt_name=sgd --max_lr=0.1 --pointer_len=8
+    local origin device
+    for origin in init_checkpoint derive_from teacher; do
+        for device in cpu opencl; do
+            expect 0 "${TRAIN[@]}" --$origin=unbroken --device=$device --run_dir=$origin-$device
+        done
+        assert_same_scores $origin-{opencl,cpu}/metrics.jsonl
+    done
 }
 
 test_the_declarations_are_the_real_ones() {
