@@ -116,7 +116,16 @@ static bool find_warnings(Corpus *corpus, const Settings *settings, const Progre
         double *overlap = &corpus->data.manifest[splits[role].file - corpus->data.files].overlap;
         *overlap = corpus->data.knows_overlaps ? *overlap : shares[role];
         split_warn_unknown(&splits[role], NAMES[role], &kept);
-        if (*overlap >= MUCH_OVERLAP)
+        /* Copies of a stretch or record share its side, so what is left is the text's own habit. */
+        bool is_by_content = splits[role].part == PART_HELD_OUT && corpus->rule >= RULE_BY_CONTENT;
+        if (*overlap >= MUCH_OVERLAP && is_by_content)
+            progress_notice(
+                &kept, NOTICE_WARNING,
+                "%.0f%% of %s is also training text, because this text repeats its own "
+                "lines and phrases. Scores hold for more text like it, and flatter the "
+                "model on text that repeats less. To score such text, use --valid_file.",
+                100 * *overlap, NAMES[role]);
+        else if (*overlap >= MUCH_OVERLAP)
             progress_notice(
                 &kept, NOTICE_WARNING,
                 "%.0f%% of %s is also training text, so scores on it flatter the model. "

@@ -120,6 +120,15 @@ test_a_stored_run_resumes_on_the_text_that_it_read() {
     assert_contains stderr 'Put the cache back'
 }
 
+test_repeats_within_a_text_are_told_from_a_validation_file_that_leaks() {
+    seq 100000 103000 | awk '{ print; if (NR % 4 == 0) print "    my $self = shift; # as ever" }' >code
+    train 0 own code
+    assert_matches stdout 'warning: .*because this text repeats its own lines'
+    assert_lacks stdout 'Remove the repeats'
+    train 0 leak code --valid_file=code --num_eval_steps=1
+    assert_contains stdout 'Remove the repeats'
+}
+
 test_validation_text_that_is_training_text() {
     mkdir twice
     make_text twice/a 20000
