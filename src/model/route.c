@@ -103,21 +103,28 @@ void route_settle_on(Model *supernet, const char *letters) {
 }
 
 /* The branches that the next block may settle on. Early in a run identity often leads only because
- * it adds no noise, so it needs a cost as its reason. */
+ * it adds no noise, so it needs a cost as its reason. Attention learns last, so a block and its
+ * cost are kept for it until one has it; only a price may do without. */
 static void find_allowed(bool allowed[BRANCH_COUNT], const Model *model, const Settings *settings) {
-    double spent = 0, open = 0;
+    double spent = 0, open = 0, attention = relative_cost(model, BRANCH_ATTENTION);
+    bool owes_attention = settings->cost_weight == 0;
     for (int block = 0; block < model->blocks; block++) {
         BlockRoute own = noiseless(model, block);
         spent += own.is_open ? 0 : relative_cost(model, strongest(&own));
         open += own.is_open;
+        owes_attention &= own.is_open || strongest(&own) != BRANCH_ATTENTION;
     }
+    owes_attention &= model_cost_meets(spent + attention, settings->target_cost);
     allowed[BRANCH_IDENTITY] = true;
     for (Branch branch = 0; branch < BRANCH_COUNT; branch++) {
         if (!branch_computes(branch))
             continue;
         double cost = relative_cost(model, branch);
         allowed[branch] = model_cost_meets(spent + cost, settings->target_cost);
-        if (settings->cost_weight == 0 &&
+        if (owes_attention && branch != BRANCH_ATTENTION)
+            allowed[branch] =
+                open > 1 && model_cost_meets(spent + cost + attention, settings->target_cost);
+        if (allowed[branch] && settings->cost_weight == 0 &&
             model_cost_meets(spent + open * cost, settings->target_cost))
             allowed[BRANCH_IDENTITY] = false;
     }

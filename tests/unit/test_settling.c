@@ -50,6 +50,22 @@ static void test_identity_needs_a_cost_as_its_reason(void **state) {
     }
 }
 
+static void test_the_block_that_is_least_against_attention_keeps_it(void **state) {
+    (void)state;
+    static const char *const CASES[][2] = {{"target_cost=0", "fsff"},
+                                           {"target_cost=0.55", "-s-f"},
+                                           {"target_cost=0.01", "----"},
+                                           {"cost_weight=0.1", "ffff"}};
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        Model *model = tiny_model("num_layers=4 %s", CASES[i][0]);
+        for (int block = 0; block < 4; block++)
+            set_mixture(model, block, block == 1 ? 0.1 : 0.01, block == 3 ? 0.9 : 0.6);
+        route_settle(model, settings_of(model), 0);
+        assert_letters(model, CASES[i][1], 0);
+        model_free(model);
+    }
+}
+
 static void test_the_ends_are_pulled_and_the_blocks_between_are_not(void **state) {
     (void)state;
     Model *model = tiny_model("num_layers=4 arch_lr=1");
@@ -84,6 +100,8 @@ static void test_every_block_has_settled_within_the_target_when_it_is_due(void *
                 assert_letters(model, letters, 0);
         }
         assert_true(!target || model_relative_cost(&model->shape, letters, 5) <= target + 1e-9);
+        assert_int_equal(strchr(letters, 's') != NULL,
+                         model_cost_meets(model_relative_cost(&model->shape, "s", 5), target));
         engine_free(engine);
         model_free(model);
     }
@@ -129,6 +147,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_the_surest_blocks_settle_first_and_get_the_room),
         cmocka_unit_test(test_identity_needs_a_cost_as_its_reason),
+        cmocka_unit_test(test_the_block_that_is_least_against_attention_keeps_it),
         cmocka_unit_test(test_the_ends_are_pulled_and_the_blocks_between_are_not),
         cmocka_unit_test(test_every_block_has_settled_within_the_target_when_it_is_due),
         cmocka_unit_test(test_a_settled_supernet_learns_as_its_stack_and_leaves_the_rest_alone),

@@ -31,8 +31,9 @@ double route_noise(int64_t seed, int64_t step, int block, Branch branch);
 /* After an update. Pulls the first block a little to attention and the last to feed-forward.
  * Then settles each block whose likeliest branch has that weight, the surest first: its other
  * branches are closed for good. Only the branches count that target_cost has room for beside the
- * settled blocks, and identity only if a cost calls for it. The logits themselves record this, so
- * the weights are all the state. */
+ * settled blocks, and identity only if a cost calls for it. Without cost_weight, one block keeps
+ * attention if there is room. The logits themselves record this, so the weights are all the state.
+ */
 void route_settle(Model *supernet, const Settings *settings, double weight);
 /* Settles every block on its letter. */
 void route_settle_on(Model *supernet, const char *letters);
