@@ -60,9 +60,8 @@ static void describe(Inheritance *inheritance, OptionId flag, const ModelFile *f
 
 static void start_from_search(Settings *settings, const Settings *flags, const Settings *search) {
     *settings = *search;
-    bool has_same_data = option_equal(flags, search, OPTION_text) &&
-                         option_equal(flags, search, OPTION_train_directory);
-    recipe_reopen(settings, flags, has_same_data);
+    bool has_same_data = recipe_has_same_data(flags, search);
+    recipe_reopen(settings, flags);
     for (OptionId id = 0; id < OPTION_COUNT; id++) {
         bool stays = has_same_data && OPTIONS[id].group == GROUP_DATA;
         if (OPTIONS[id].type == TYPE_PATH && !stays)

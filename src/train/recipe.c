@@ -6,6 +6,8 @@
 #include "parxl/engine/schedule.h"
 
 #include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -236,14 +238,52 @@ static void fit_encoder_batches(Settings *settings, const Split *training) {
         settings->epochs = (int)fmin(fmax(epochs, recipe->fewest_epochs), recipe->most_epochs);
 }
 
+static double rate_share(const Settings *settings, double wanted) {
+    return round(20 * fmin(fmax(wanted, FINE_TUNING[settings->objective].lowest_share), 1)) / 20;
+}
+
+static double fine_tuning_share(const Settings *settings, const Split *training) {
+    double tokens = (double)split_tokens(training);
+    return rate_share(settings, sqrt(tokens / FINE_TUNING[settings->objective].tokens));
+}
+
 static void fit_fine_tuning(Settings *settings, const Split *training) {
-    double share = sqrt((double)split_tokens(training) / FINE_TUNING[settings->objective].tokens);
-    share = fmin(fmax(share, FINE_TUNING[settings->objective].lowest_share), 1);
-    share = round(20 * share) / 20;
+    double share = fine_tuning_share(settings, training);
     /* A given max_lr has taken muon_lr along. */
     if (!settings_is_settled(settings, OPTION_max_lr))
         fit_real(settings, OPTION_muon_lr, share * settings->muon_lr, 1e6);
     fit_real(settings, OPTION_max_lr, share * settings->max_lr, 1e6);
+}
+
+bool recipe_has_same_data(const Settings *flags, const Settings *search) {
+    return option_equal(flags, search, OPTION_text) &&
+           option_equal(flags, search, OPTION_train_directory);
+}
+
+/* To few digits, to read well in config.json. */
+static void scale_rate(double *rate, double share) {
+    char digits[32];
+    snprintf(digits, sizeof digits, "%.6g", share * *rate);
+    *rate = strtod(digits, NULL);
+}
+
+/* The full rates undo what the search has learned, and only a run as long wins that back. After 8
+ * epochs on 126 kB of licences, at perplexity 24.9, one more gave 31.2 at the full rates and 24.4
+ * at 0.15 of them; eight more gave 24.4 and 25.3. */
+void recipe_fit_derived(Settings *settings, const Settings *flags, const Settings *search,
+                        int64_t search_steps, const Split *training) {
+    double share = settings->preset == PRESET_QUICK ? fine_tuning_share(settings, training) : 1;
+    if (recipe_has_same_data(flags, search) && settings->objective == search->objective) {
+        int64_t steps_per_epoch = objective_of(settings)->epoch_steps(training, settings);
+        double steps = (double)schedule_total_steps(settings, steps_per_epoch);
+        share = rate_share(settings, steps / (double)MAX(search_steps, 1));
+    }
+    if (share == 1 || settings_is_given(flags, OPTION_max_lr) ||
+        settings->schedule == SCHEDULE_TRANSFORMER)
+        return;
+    scale_rate(&settings->max_lr, share);
+    if (!settings_is_given(flags, OPTION_muon_lr))
+        scale_rate(&settings->muon_lr, share);
 }
 
 /* A price pushes from the first step, and would close branches that have yet to learn their use. */
@@ -332,11 +372,11 @@ bool recipe_take_size(Settings *s, int size, const Split *training) {
     return true;
 }
 
-void recipe_reopen(Settings *search, const Settings *flags, bool has_same_data) {
+void recipe_reopen(Settings *search, const Settings *flags) {
     search->origins[OPTION_warmup_steps] = search->origins[OPTION_arch_freeze_steps] =
         ORIGIN_FITTED;
     search->finish_from = 0;
-    if (!has_same_data)
+    if (!recipe_has_same_data(flags, search))
         search->origins[OPTION_batch_size] = ORIGIN_FITTED;
     /* Another budget makes other epochs, which the regularisation must suit. */
     if (settings_is_given(flags, OPTION_budget_minutes) && flags->budget_minutes > 0 &&

@@ -17,7 +17,13 @@ int64_t recipe_fit(Settings *settings, const Split *training);
  * weight_decay. */
 void recipe_fit_to_length(Settings *settings, int64_t steps_per_epoch);
 /* Leaves to recipe_fit() what a derived run should not keep of its search's stored settings. */
-void recipe_reopen(Settings *search, const Settings *flags, bool has_same_data);
+void recipe_reopen(Settings *search, const Settings *flags);
+bool recipe_has_same_data(const Settings *flags, const Settings *search);
+/* After recipe_fit(), for a new derived run. Lowers the rates that `flags` leave open: on the
+ * search's data by the share of its steps that the run makes, and on other data as for fine-tuning.
+ */
+void recipe_fit_derived(Settings *settings, const Settings *flags, const Settings *search,
+                        int64_t search_steps, const Split *training);
 
 /* More passes than these gain nothing, whatever the time. */
 int recipe_most_epochs(const Settings *settings);

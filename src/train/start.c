@@ -155,10 +155,14 @@ static bool make_first_plan(Trainer *trainer, const ModelFile *parent, Error *er
               (!(settings->budget_minutes > 0) ||
                budget_choose_size(settings, &trainer->budget, &trainer->progress, error));
     model_file_free(sibling);
-    if (ok)
-        trainer->plan.steps_per_epoch =
-            recipe_fit(settings, corpus_split(trainer->corpus, SPLIT_TRAIN));
-    return ok;
+    if (!ok)
+        return false;
+    const Split *training = corpus_split(trainer->corpus, SPLIT_TRAIN);
+    trainer->plan.steps_per_epoch = recipe_fit(settings, training);
+    if (parent && settings->derive_from[0])
+        recipe_fit_derived(settings, &trainer->plan.asked, &parent->settings, parent->step,
+                           training);
+    return true;
 }
 
 static bool start_weights(Trainer *trainer, const ModelFile *parent, Error *error) {

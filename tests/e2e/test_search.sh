@@ -109,6 +109,23 @@ test_a_derived_run_keeps_the_recipe_of_its_search() {
     assert_json other/config.json '.weight_decay == 0.004'
 }
 
+test_a_derived_run_lowers_its_rates_if_it_is_short_or_on_another_text() {
+    train_parent
+    make_text other.txt 4000 2
+    assert_rates() {
+        rm -rf new
+        expect 0 "$PARXL" train --derive_from=runs/text --run_dir=new --stop_at_step=1 "${@:2}"
+        expect 0 "$PARXL" train --derive_from=runs/text --run_dir=new --stop_at_step=2 "${@:2}"
+        assert_json new/config.json "[.max_lr, .muon_lr] == [$1]"
+    }
+    assert_rates 0.008,0.02
+    assert_rates 0.004,0.01 --total_steps=75
+    assert_rates 0.0008,0.002 --total_steps=5
+    assert_rates 0.0008,0.03 --total_steps=5 --muon_lr=0.03
+    assert_rates 0.008,0.02 --total_steps=5 --max_lr=0.008
+    assert_rates 0.0008,0.002 other.txt
+}
+
 test_a_derived_stack_starts_as_the_most_likely_blocks() {
     train_parent --num_layers=4 --arch_lr=0.05 --cost_weight=0.3 --cutoffs=12 --pointer_len=0
     local letters argmax
