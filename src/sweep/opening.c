@@ -176,6 +176,20 @@ static bool check_data_is_there(const Settings *flags, Error *error) {
     return true;
 }
 
+static bool refuse_without_text(const Opening *opening, Error *error) {
+    const Settings *command = opening->command;
+    const char *kind = opening->kind;
+    if (!command->skip_restore && (command->run_dir[0] || command->model_name[0]))
+        return error_usage(error, "%s holds no %s to carry on. To start one: parxl %s TEXT",
+                           opening->folder->path, kind, kind);
+    return error_usage(error,
+                       "a new %s needs a text:\n"
+                       "  parxl %s book.txt       a text file, or a folder of them\n"
+                       "  parxl %s --run_dir=DIR  carry on one that has begun\n"
+                       "  parxl %s --help         examples and flags",
+                       kind, kind, kind, kind);
+}
+
 /* What a new sweep would hold. A supernet that has begun has its own flags. */
 static bool make_wanted(Opening *opening, Error *error) {
     const Settings *command = opening->command;
@@ -193,11 +207,9 @@ static bool make_wanted(Opening *opening, Error *error) {
     if (opening->is_search && !command->skip_restore &&
         folder_has_begun(opening->folder, SEARCH_SUPERNET_RUN))
         return true;
-    if (!command->skip_restore && !corpus_path(command, SPLIT_TRAIN)[0] && command->run_dir[0] &&
-        !command->derive_from[0] && !settings_is_given(command, OPTION_try) &&
-        !opening->folder->ledger.count)
-        return error_usage(error, "%s holds no %s to carry on. To start one: parxl %s TEXT",
-                           command->run_dir, opening->kind, opening->kind);
+    if (!run_has_data(command) && !strstr(command->try, "text=") &&
+        !strstr(command->try, "train_directory=") && !strstr(command->try, "derive_from="))
+        return refuse_without_text(opening, error);
     return (opening->is_search ? run_check(&own, &wanted->flags, error)
                                : fill_grid(opening, error)) &&
            check_data_is_there(&wanted->flags, error);

@@ -198,11 +198,13 @@ static bool follow_runs(Viewer *viewer, Scene *scene) {
         BoardRow *row = &board->rows[rows[owners[slot]]];
         row->run = slot;
         scene->selected = owners[slot] == 0 ? slot : scene->selected;
-        if (row->tone != TONE_BUSY || status->step == 0)
+        if (row->tone != TONE_BUSY)
             continue;
         if (status->state == RUN_PAUSED || status->health.kind == HEALTH_STALLED)
             snprintf(row->state, sizeof row->state,
                      status->state == RUN_PAUSED ? "paused" : "stalled");
+        if (status->step == 0)
+            continue;
         snprintf(
             row->progress, sizeof row->progress, "%.0f%%",
             floor(100 * (double)status->step / (double)MAX(status->total_steps, status->step)));

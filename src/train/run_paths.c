@@ -5,6 +5,7 @@
 #include "parxl/config/option.h"
 #include "parxl/data/corpus.h"
 #include "parxl/text/input.h"
+#include "parxl/train/run.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -79,6 +80,10 @@ bool flags_check_apart(const Settings *flags, const char *run_dir, Error *error)
                                "would be read as data. Use a --run_dir of its own, such as %s/run.",
                                run_dir, run_dir);
     return true;
+}
+
+bool run_has_data(const Settings *flags) {
+    return names_data(flags) || flags->derive_from[0] || path_exists(ORIGINAL_RECORDS "train");
 }
 
 static bool can_be_read_again(const Settings *search) {

@@ -261,6 +261,19 @@ test_jobs_end_with_their_command() {
     assert is_free s
 }
 
+test_without_a_text_the_advice_is_the_commands_own() {
+    local command
+    for command in sweep search 'sweep --try=max_lr=0.1,0.2' 'sweep --model_name=x' \
+        'search --run_dir=x' 'sweep --run_dir=x --skip_restore'; do
+        # shellcheck disable=SC2086
+        expect 2 "$PARXL" $command
+        assert_contains stderr "parxl ${command%% *} "
+        assert_lacks stderr 'parxl train'
+    done
+}
+
+has_made_a_step() { jq -es 'any(.step > 0)' "$1"/*/status.json &>/dev/null; }
+
 test_keys_open_drop_and_bring_back_a_trial() {
     make_text text.txt
     term_start 80 24 "${SWEEP[@]}" --total_steps=100000000 --run_dir=s
@@ -270,6 +283,8 @@ test_keys_open_drop_and_bring_back_a_trial() {
     term_wait 'tok/s'
     term_keys Escape
     term_wait '6 trials'
+    # A trial is listed as training before its trainer starts, which drops older requests.
+    wait_until has_made_a_step s
     term_keys Down p
     term_wait '0.0001    paused'
     term_keys Up d

@@ -61,6 +61,8 @@ typedef struct {
 
 /* A stop is no failure. */
 bool run_train(RunOutcome *outcome, const RunSpec *spec, Error *error);
+/* Whether a new run with these flags has somewhere to look for its training data. */
+bool run_has_data(const Settings *flags);
 /* What can be checked of a new run without reading its data. `settings` gets those that it would
  * start from, and `flags` the data that it would find, with absolute paths. */
 bool run_check(Settings *settings, Settings *flags, Error *error);
