@@ -70,10 +70,16 @@ static double exact_element(const Product *p, size_t i, size_t j) {
     return (p->relu && sum < 0) || (p->gate && !(p->gate[i * p->ldc + j] > 0)) ? 0 : sum;
 }
 
+/* A processor may lack bfloat16, but its emulation never does, so no test comes out empty. */
+#define EACH_BFLOAT16_PATH(check)                                                                  \
+    {                                                                                              \
+        int checked = 0;                                                                           \
+        EACH_PATH(if (kernels_bfloat16()) check, checked++)                                        \
+        assert_true(checked > 0);                                                                  \
+    }
+
 /* Leaves the result in a copy of c. Without `accumulate`, what c held must not matter. */
 static void check_path(Product p, const Matrix *c, const float *expected, int options) {
-    if (options & BFLOAT16 && !kernels_bfloat16())
-        return;
     Matrix copy = matrix(p.m, p.n, (int)c->ld - p.n, 0);
     for (size_t i = 0; i < c->size; i++)
         copy.values[i] = i % c->ld >= (size_t)p.n ? -7 : p.accumulate ? c->values[i] : NAN;
@@ -131,7 +137,11 @@ static void check_product(int m, int n, int k, int options) {
         for (size_t j = 0; j < (size_t)n; j++)
             expected[i * c.ld + j] = (float)exact_element(&exact, i, j);
     free(left), free(right);
-    EACH_PATH(check_path(p, &c, expected, options))
+    if (options & BFLOAT16) {
+        EACH_BFLOAT16_PATH(check_path(p, &c, expected, options))
+    } else {
+        EACH_PATH(check_path(p, &c, expected, options))
+    }
     free(expected), free(a.block), free(b.block), free(c.block), free(gate.block), free(bias.block);
 }
 
@@ -243,8 +253,6 @@ static void test_bfloat16_at_every_edge(void **state) {
 static void check_packed_part(void) {
     enum { M = 5, N = 600, K = 651, ROW = 2 * PACKED_SIDE, COLUMN = PACKED_SIDE };
     const Bfloat16Products *products = kernels_bfloat16();
-    if (!products)
-        return;
     float *a = drawn_floats((size_t)M * K, 1, 1), *b = drawn_floats((size_t)K * N, 1, 2);
     float *pairs = zero_floats(packed_size(K, N)), c[2][M * N] = {0};
     products->pack(pairs, &(Product){.b = b, .ldb = N, .n = N, .k = K});
@@ -258,7 +266,7 @@ static void check_packed_part(void) {
 
 static void test_a_part_of_a_packed_factor(void **state) {
     (void)state;
-    EACH_PATH(check_packed_part())
+    EACH_BFLOAT16_PATH(check_packed_part())
 }
 
 static void check_rounding(void) {
@@ -270,7 +278,7 @@ static void check_rounding(void) {
                                      {0x1p-127F, 0},
                                      {-INFINITY, -INFINITY},
                                      {NAN, NAN}};
-    for (size_t i = 0; kernels_bfloat16() && i < COUNT_OF(CASES); i++) {
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
         float c, one = 1;
         kernels_bfloat16()->multiply(&(Product){&c, CASES[i], &one, 1, 1, 1, 1, 1, .ldb = 1}, NULL);
         assert_true(isnan(CASES[i][1]) ? isnan(c) : c == CASES[i][1]);
@@ -279,7 +287,7 @@ static void check_rounding(void) {
 
 static void test_rounding_to_bfloat16(void **state) {
     (void)state;
-    EACH_PATH(check_rounding())
+    EACH_BFLOAT16_PATH(check_rounding())
 }
 
 static void test_the_instruction_gives_the_bits_of_its_emulation(void **state) {
