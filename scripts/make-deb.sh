@@ -30,7 +30,7 @@ Installed-Size: $(du -sk "$root/usr" | cut -f 1)
 Depends: $depends
 Section: science
 Priority: optional
-Description: train a PAR Transformer-XL on CPUs, and watch it learn
+Description: train a PAR Transformer-XL on CPUs or a GPU, and watch it learn
  parxl trains a language model on a text while it searches for the best order
  of attention and feed-forward blocks. It has a dashboard for the terminal,
  and an interrupted run carries on exactly where it stopped.

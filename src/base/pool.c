@@ -76,7 +76,8 @@ static unsigned long long take_jobs(Pool *pool, int thread) {
  * program, and the two then have one core between them. */
 static void keep_apart(Member *member) {
     const Pool *pool = member->pool;
-    const int own = member->core = system_present_core();
+    const int own = system_present_core();
+    member->core = own;
     bool is_beside = false;
     for (int i = 0; own >= 0 && i < member->index; i++)
         is_beside |= pool->members[i].core == own;

@@ -156,7 +156,7 @@ static bool settle_on_gpu(Engine *engine, const EngineSpec *spec, size_t before,
     if (spec->teacher)
         gpu_adopt(spec->teacher->weights, spec->teacher->size * sizeof(float));
     size_t needed = gpu_memory_needed(&largest) - before;
-    needed += needed / 16; /* a step's lists and partial sums */
+    needed += needed / 8; /* a step's lists and partial sums */
     snprintf(engine->device, sizeof engine->device, "%.90s, %.12s of %.12s", facts->name,
              format_bytes((double)needed).text, format_bytes((double)facts->memory).text);
     if (needed <= facts->memory && largest <= facts->largest_array)

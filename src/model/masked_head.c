@@ -16,7 +16,7 @@ static const float ROUNDING = 1e-5F;
 void masked_head_lay_out(MaskedHead *head, Arena *arena, const Model *model, PassShape shape) {
     const ModelLayout *layout = model->layout;
     const size_t tokens = (size_t)shape.rows * shape.length;
-    size_t largest = 0, widest = 0;
+    size_t largest = 1, widest = 0;
     for (int i = 0; i <= layout->tails; i++) {
         largest = MAX(largest, padded_stride(layout->clusters[i].size + layout->tails));
         widest = MAX(widest, (size_t)layout->clusters[i].width);

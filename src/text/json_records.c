@@ -121,6 +121,8 @@ static int64_t append_turn(Buffer *text, const cJSON *turn) {
 /* A string; or a list of strings or of turns, a line to each. Returns the number dropped. */
 static int64_t append_field(Buffer *text, const cJSON *field) {
     int64_t dropped = 0;
+    if (!field)
+        return 0;
     if (cJSON_IsString(field))
         append_line(text, field->valuestring);
     for (const cJSON *item = cJSON_IsArray(field) ? field->child : NULL; item; item = item->next) {
@@ -135,6 +137,8 @@ static int64_t append_field(Buffer *text, const cJSON *field) {
 /* A string, a number, true or false, or a list of one such. */
 static void append_scalar(Buffer *label, const cJSON *field) {
     char digits[32];
+    if (!field)
+        return;
     field = cJSON_IsArray(field) && cJSON_GetArraySize(field) == 1 ? field->child : field;
     if (cJSON_IsString(field)) {
         buffer_printf(label, "%s", field->valuestring);
@@ -203,7 +207,7 @@ static int64_t append_record(JsonReader *json, const cJSON *record) {
         if (names[1] && (cJSON_IsNumber(field) || cJSON_IsBool(field))) {
             append_scalar(text, field);
             buffer_append(text, "\n", 1);
-        } else if (!names[1] || !cJSON_IsString(field) || field->valuestring[0]) {
+        } else if (!names[1] || !cJSON_IsString(field) || *cJSON_GetStringValue(field)) {
             dropped += append_field(text, field);
         }
     }
@@ -220,7 +224,7 @@ static bool take_record(JsonReader *json, const cJSON *record, int64_t mended, E
     const Reading *reading = records->reading;
     const cJSON *list =
         json->is_alone && reading->keeps_empty ? find_field(record, reading->fields[0]) : NULL;
-    if (cJSON_GetArraySize(list) > 1 && cJSON_IsString(list->child))
+    if (list && cJSON_GetArraySize(list) > 1 && cJSON_IsString(list->child))
         return reading_refuse(records->reading, OMIT_MALFORMED, error,
                               "%s is one record whose \"%s\" is a list, so its rows are not known. "
                               "Write each text as an object of its own.",

@@ -155,7 +155,7 @@ test_ranks_with_threads_and_a_teacher_learn_like_one_process() {
 test_ranks_learn_an_encoder_like_one_process() {
     prepare
     awk 'BEGIN { print "text,label" } { print $0 "," $4 }' text.txt >table.csv
-    local objective flags=(table.csv "${NOISY[@]:1}" --text_field=text --mem_len=0 --seq_len=48 --disc_weight=2)
+    local objective flags=(table.csv "${NOISY[@]:1}" --text_field=text --mem_len=0 --seq_len=48)
     for objective in electra classify; do
         expect 0 "$PARXL" train "${flags[@]}" --objective=$objective --run_dir=one-$objective
         on_ranks 3 train "${flags[@]}" --objective=$objective --run_dir=three-$objective

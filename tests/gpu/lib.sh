@@ -6,8 +6,8 @@ source "$(dirname "${BASH_SOURCE[0]}")/../e2e/lib_resume.sh"
 REFERENCE=${PARXL%/*}/tests/unit/test_reference
 AGAINST_CPU=${PARXL%/*}/tests/gpu/test_against_cpu
 CUDA_HOME=${CUDA_HOME:-/usr/local/cuda}
-# The drivers never free what they take.
-export ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_leaks=0
+# The drivers never free what they take, and PoCL's compiler sets a signal stack of its own.
+export ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_leaks=0:use_sigaltstack=0
 unset OCL_ICD_VENDORS
 
 # need DEVICE

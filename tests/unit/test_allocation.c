@@ -52,7 +52,8 @@ static void check_steps(const char *objective) {
     StepResult result;
     long at_first = allocations;
     Engine *engine = engine_for(model, teacher);
-    pool_run(engine->pool, 2, meet, &(atomic_int){0}); /* a sanitizer allocates as threads start */
+    atomic_int met = 0;
+    pool_run(engine->pool, 2, meet, &met); /* a sanitizer allocates as threads start */
     long when_made = allocations;
     assert_true(when_made > at_first);
     for (int step = 0; step < 3; step++) {

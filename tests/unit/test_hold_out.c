@@ -64,7 +64,7 @@ static void find_sides(Sides *sides, uint64_t seed, const Chapter *chapters, int
             corpus_read_split(settings, SPLIT_VALID, &reading, (TextSink){collect, &text}, &error),
         error);
     long last = -2;
-    for (const char *at = text.data; (at = strchr(at, '#')); at++) {
+    for (const char *at = buffer_text(&text); (at = strchr(at, '#')); at++) {
         long line = strtol(at + 1, NULL, 10);
         sides->is_held[line] = true;
         sides->held++;

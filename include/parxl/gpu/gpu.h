@@ -26,7 +26,7 @@ bool gpu_is_sound(Error *error);
 void gpu_list(Buffer *text);
 
 /* The array gets a copy on the device when an operation first names it. */
-void gpu_adopt(const void *array, size_t bytes);
+void gpu_adopt(const void *host, size_t bytes);
 /* Drops the copies of all arrays that start in this range. */
 void gpu_forget(const void *first, size_t bytes);
 /* Bytes of all adopted arrays, and of the largest. */
