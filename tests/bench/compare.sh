@@ -105,8 +105,8 @@ time_on_a_shared_core() {
 for shape in "${shapes[@]}"; do
     describe "$shape"
     [[ $device == cpu ]] || steps=$((10 * steps))
-    bench=(bench "${flags[@]}" "--steps=$steps")
-    best=("$parxl" "${bench[@]}" "--precision=$precision" "--device=$device")
+    bench=(bench "${flags[@]}" "--steps=$steps" "--precision=$precision")
+    best=("$parxl" "${bench[@]}" "--device=$device")
     ours=() others=() alone=() peers=() halves=() ranks=() shared=() compiled=() tries_bfloat16=true
     for ((round = 0; round < rounds; round++)); do
         report=$("${best[@]}" "--threads=$threads" --json)
