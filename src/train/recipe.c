@@ -30,7 +30,8 @@ static const struct { int rows, steps; } QUICK_TRADES[] = {{16, 128}, {FEWEST_RO
  * the steps of an epoch makes the weights forget in about two epochs. Under dropout it is less. */
 static const double QUICK_EPOCH_DECAY = 64, MOST_DECAY = 1;
 /* Its embedding dropout rises by a step for each doubling of the epochs past the first few. Whole
- * words are rarer than pieces, and sooner learned by heart. The blocks' is a share of that. */
+ * words are rarer than pieces, and sooner learned by heart. The blocks' is a share of that.
+ * Dropping whole word types, and a moving average of the weights, added nothing to it. */
 static const double EPOCHS_WITHOUT_DROPOUT = 3, DROPOUT_STEP = 0.075, WORD_DROPOUT_STEP = 0.15;
 static const double MOST_DROPOUT = 0.5, BLOCKS_DROPOUT_SHARE = 0.35;
 /* The steps suit a text of up to so many tokens under six blocks of width 128, and as much more as
