@@ -320,7 +320,8 @@ int recipe_most_epochs(const Settings *settings) {
 }
 
 /* A size needs `tokens` of training, and a corpus of `text` tokens. A longer context is the first
- * thing that more time should buy: docs/performance.md has the measurements. */
+ * thing that more time should buy: on WikiText-2, 32 rows of 64 with a memory of 64 were 3 to 6%
+ * better than 64 rows of 32 with a memory of 16 in the same 14 minutes. */
 typedef struct {
     int width, blocks, rows, seq_len, mem_len;
     double tokens, text;

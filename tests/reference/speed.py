@@ -16,7 +16,9 @@ SHAPES = {
     "original": (Config(12000, 256, 8, 1024, 12, 32, 0.1, norm="post"), 32, 32),
     "long": (Config(12000, 128, 4, 512, 6, 384, 0.1, [250, 2500], norm="post"), 8, 128),
     "default": (
-        Config(12000, 128, 4, 512, 6, 16, 0.0, [250, 2500], tie_embeddings=True, architecture="sfsfsf"),
+        Config(
+            12000, 128, 4, 512, 6, 16, 0.0, [250, 2500], tie_embeddings=True, architecture="sfsfsf"
+        ),
         64,
         32,
     ),

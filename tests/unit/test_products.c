@@ -74,7 +74,7 @@ static double exact_element(const Product *p, size_t i, size_t j) {
 #define EACH_BFLOAT16_PATH(check)                                                                  \
     {                                                                                              \
         int checked = 0;                                                                           \
-        EACH_PATH(if (kernels_bfloat16()) check, checked++)                                        \
+        EACH_PATH(if (kernels_bfloat16())(check), checked++)                                       \
         assert_true(checked > 0);                                                                  \
     }
 
