@@ -1,4 +1,4 @@
-#include "trainer.h"
+#include "checkpoint_state.h"
 
 #include "parxl/base/memory.h"
 #include "parxl/config/json.h"
@@ -73,13 +73,12 @@ static bool read_health(Health *health, const ModelFile *file, Error *error) {
     return true;
 }
 
-static void add_notes(Notes *out, const Trainer *trainer) {
-    const TrainingState *state = &trainer->state;
-    const Plan *plan = &trainer->plan;
-    const Budget *budget = &trainer->budget;
-    notes_add_text(out, "data_fingerprint", corpus_fingerprint(trainer->corpus));
-    notes_add_number(out, "teacher_fingerprint", trainer->teacher_fingerprint);
-    notes_add_number(out, "valid_fingerprint", trainer->learner.fingerprint);
+static void add_notes(Notes *out, const Plan *plan, const CheckpointNotes *notes) {
+    const TrainingState *state = &notes->state;
+    notes_add_text(out, "report_mark", notes->report_mark);
+    notes_add_text(out, "data_fingerprint", notes->data_fingerprint);
+    notes_add_number(out, "teacher_fingerprint", notes->teacher_fingerprint);
+    notes_add_number(out, "valid_fingerprint", notes->valid_fingerprint);
     notes_add_number(out, "tau", state->tau);
     notes_add_score(out, "valid", &state->valid);
     notes_add_score(out, "test", &state->test);
@@ -87,37 +86,35 @@ static void add_notes(Notes *out, const Trainer *trainer) {
     add_health(out, &state->health);
     notes_add_number(out, "passes", plan->settings.gradient_accumulation_steps);
     notes_add_number(out, "changed_at", (double)plan->changed_at);
-    double pace[] = {budget_spent(budget), budget->step_seconds, budget->validation_seconds};
+    double pace[] = {notes->spent_seconds, notes->step_seconds, notes->validation_seconds};
     if (plan->settings.budget_minutes > 0)
         notes_add_numbers(out, "pace", pace, COUNT_OF(pace));
 }
 
-bool checkpoint_state_write(Trainer *trainer, Error *error) {
-    const TrainingState *state = &trainer->state;
-    const ReportMark mark = reporter_mark(trainer->spec.reporter);
+bool checkpoint_state_write(RunFolder *folder, const Plan *plan, Learner *learner,
+                            const CheckpointNotes *notes, const Progress *progress, Error *error) {
+    const TrainingState *state = &notes->state;
     Buffer asked = {0};
-    settings_to_json(&asked, &trainer->plan.asked, SETTINGS_GIVEN);
-    Notes notes = {0};
-    notes_add_text(&notes, "asked", buffer_text(&asked));
-    notes_add_text(&notes, "report_mark", mark.text);
-    add_notes(&notes, trainer);
+    settings_to_json(&asked, &plan->asked, SETTINGS_GIVEN);
+    Notes written = {0};
+    notes_add_text(&written, "asked", buffer_text(&asked));
+    add_notes(&written, plan, notes);
     ModelFileSpec spec = {.kind = KIND_CHECKPOINT,
                           .step = state->step,
-                          .settings = &trainer->plan.settings,
-                          .model = trainer->learner.model,
+                          .settings = &plan->settings,
+                          .model = learner->model,
                           .choice = &state->choice,
-                          .tokenizer = corpus_tokenizer(trainer->corpus),
-                          .notes = &notes};
-    StoredTensor *tensors = learner_state(&trainer->learner, &spec.tensor_count, error);
+                          .tokenizer = corpus_tokenizer(learner->corpus),
+                          .notes = &written};
+    StoredTensor *tensors = learner_state(learner, &spec.tensor_count, error);
     spec.tensors = tensors;
-    bool ok =
-        tensors && (!asked.failed || error_out_of_memory(error, "the settings")) &&
-        checkpoint_make_way(&trainer->folder, error) &&
-        model_file_write(checkpoint_path(trainer->folder.path, state->step).text, &spec, error);
+    bool ok = tensors && (!asked.failed || error_out_of_memory(error, "the settings")) &&
+              checkpoint_make_way(folder, error) &&
+              model_file_write(checkpoint_path(folder->path, state->step).text, &spec, error);
     if (ok)
-        checkpoint_prune(&trainer->folder, state->step,
+        checkpoint_prune(folder, state->step,
                          (Keeping){spec.settings->keep_checkpoint_max, state->health.sound_step},
-                         &trainer->progress);
+                         progress);
     buffer_free(&asked);
     free(tensors);
     return ok;

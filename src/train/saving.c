@@ -1,6 +1,7 @@
 /* When a run saves, and how it carries on when the disk fails. */
 #include "trainer.h"
 
+#include "checkpoint_state.h"
 #include "parxl/base/clock.h"
 #include "parxl/base/format.h"
 #include "parxl/config/json.h"
@@ -73,6 +74,20 @@ static bool write_result(Trainer *trainer, Error *error) {
     return result->is_saved;
 }
 
+static bool write_checkpoint(Trainer *trainer, Error *error) {
+    const ReportMark mark = reporter_mark(trainer->spec.reporter);
+    const CheckpointNotes notes = {.state = trainer->state,
+                                   .data_fingerprint = corpus_fingerprint(trainer->corpus),
+                                   .report_mark = mark.text,
+                                   .teacher_fingerprint = trainer->teacher_fingerprint,
+                                   .valid_fingerprint = trainer->learner.fingerprint,
+                                   .spent_seconds = budget_spent(&trainer->budget),
+                                   .step_seconds = trainer->budget.step_seconds,
+                                   .validation_seconds = trainer->budget.validation_seconds};
+    return checkpoint_state_write(&trainer->folder, &trainer->plan, &trainer->learner, &notes,
+                                  &trainer->progress, error);
+}
+
 bool saving_checkpoint(Trainer *trainer) {
     Saving *saving = &trainer->saving;
     if (!begin_saving(trainer))
@@ -89,7 +104,7 @@ bool saving_checkpoint(Trainer *trainer) {
     trainer->state.is_finished &= has_others;
     if (!trainer->is_scoring)
         corpus_save(trainer->corpus, &unused); /* without it, a resume only reads the text again */
-    if (!checkpoint_state_write(trainer, &error))
+    if (!write_checkpoint(trainer, &error))
         return warn_of_failure(trainer, &error);
     saving->time = clock_seconds();
     saving->is_stale = false;

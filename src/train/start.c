@@ -2,6 +2,7 @@
  * first, and nothing is written to the folder before begin(), so a refusal leaves it as it was. */
 #include "trainer.h"
 
+#include "checkpoint_state.h"
 #include "parxl/base/clock.h"
 #include "parxl/base/format.h"
 #include "parxl/config/option.h"

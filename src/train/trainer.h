@@ -57,18 +57,4 @@ void saving_new_result(Trainer *trainer);
  * saved, or if a save failed. */
 bool saving_conclude(Trainer *trainer, Error *error);
 
-/* What a checkpoint says beside the plan and the tensors. The strings are borrowed. Only a run with
- * a budget stores a time, so equal runs write equal bytes. */
-typedef struct {
-    TrainingState state;
-    const char *data_fingerprint, *report_mark;
-    uint32_t teacher_fingerprint, valid_fingerprint;
-    double spent_seconds, step_seconds, validation_seconds; /* the budget's */
-} CheckpointNotes;
-
-bool checkpoint_state_write(Trainer *trainer, Error *error);
-/* The plan then lacks only steps_per_epoch, which the corpus gives. */
-bool checkpoint_state_read(Plan *plan, CheckpointNotes *notes, const ModelFile *checkpoint,
-                           Error *error);
-
 #endif

@@ -4,7 +4,7 @@
 #include "parxl/base/memory.h"
 #include "parxl/store/safetensors.h"
 #include "src/store/safetensors_format.h"
-#include "src/train/trainer.h"
+#include "src/train/checkpoint_state.h"
 
 #include <stdio.h>
 #include <stdlib.h>
