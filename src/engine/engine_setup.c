@@ -33,7 +33,7 @@ static void lay_out_training(Engine *engine, const EngineSpec *spec) {
         shape = (PassShape){s->batch_size, s->seq_len, s->mem_len, .teaches = true};
         workers_lay_out(&engine->teacher, &engine->arena, spec->teacher, s, shape, staffing);
     }
-    updater_lay_out(&engine->updater, &engine->arena, spec->model, s, engine->ops,
+    updater_lay_out(&engine->updater, &engine->arena, spec->model, s, engine->ops, engine->rounds,
                     engine->learner.lanes, engine->threads);
     engine->state = arena_take(&engine->arena,
                                (size_t)spec->model->tensor_count * OPTIMIZER_SLOTS + OTHER_STATE,
@@ -174,8 +174,7 @@ static bool settle_on_gpu(Engine *engine, const EngineSpec *spec, size_t before,
 }
 
 Engine *engine_do_create(const EngineSpec *spec, Error *error) {
-    const DeviceKind device = spec->settings->device;
-    if (!engine_check(spec, error) || (device != DEVICE_CPU && !gpu_open(device, error)))
+    if (!engine_check(spec, error) || !gpu_open(spec->settings->device, error))
         return NULL;
     Engine *engine = memory_array(1, sizeof *engine);
     if (engine)

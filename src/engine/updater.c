@@ -38,11 +38,12 @@ static size_t list_jobs(Updater *u) {
 }
 
 void updater_lay_out(Updater *u, Arena *arena, Model *model, const Settings *s, const Ops *ops,
-                     int lanes, int threads) {
+                     bool rounds, int lanes, int threads) {
     OptimizerTraits traits = optimizer_traits(s->opt_name, ROLE_BIAS);
     u->model = model;
     u->settings = s;
     u->ops = ops;
+    u->rounds = rounds;
     u->gradients = arena_take(arena, lanes, sizeof(float *));
     for (int i = 0; i < lanes; i++) {
         float *own = arena_take(arena, i ? model->layout->dense_size : model->size, sizeof(float));
@@ -115,7 +116,7 @@ static bool describe(Update *out, const Updater *u, const UpdateJob *job) {
     update.gradient = u->gradients[0] + job->offset;
     update.count = job->count;
     update.gradient_scale = u->gradient_scale;
-    update.rounds = precision_rounds(s) && precision_suits(tensor->rows, tensor->columns);
+    update.rounds = u->rounds && precision_suits(tensor->rows, tensor->columns);
     *out = update;
     return true;
 }

@@ -20,6 +20,7 @@ typedef struct {
     Model *model;
     const Settings *settings;
     const Ops *ops;
+    bool rounds;        /* Muon's products, to bfloat16 */
     float **gradients;  /* a lane each; the first also takes the sum, and untied embeddings' */
     float *d_embedded;  /* (batch_size * seq_len, D), for a language model */
     int32_t *scattered; /* the ids whose rows of untied embeddings hold a gradient */
@@ -39,7 +40,7 @@ typedef struct {
 } Updater;
 
 void updater_lay_out(Updater *updater, Arena *arena, Model *model, const Settings *settings,
-                     const Ops *ops, int lanes, int threads);
+                     const Ops *ops, bool rounds, int lanes, int threads);
 
 /* Has a remote device square its gradient, so that the wait for the last pass brings that too. */
 void updater_ask_for_norm(Updater *updater);

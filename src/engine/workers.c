@@ -79,14 +79,6 @@ static void prepare_block(void *context, int block, int thread) {
     kernels_leave(mode);
 }
 
-/* A remote device has one caller. */
-static void share_out(Workers *team, Pool *pool, int count, PoolJob job) {
-    for (int i = 0; team->view.ops->is_remote && i < count; i++)
-        job(team, i, 0);
-    if (!team->view.ops->is_remote)
-        pool_run(pool, count, job, team);
-}
-
 /* What follows from the weights is made for each batch, so no change of them can leave it stale. */
 static void begin_batch(Workers *team, Pool *pool, const Batch *batch) {
     team->batch = batch;
@@ -96,7 +88,11 @@ static void begin_batch(Workers *team, Pool *pool, const Batch *batch) {
         team->remembered = 0;
     if (team->view.packed)
         pool_run(pool, team->workers, pack_weights, team);
-    share_out(team, pool, team->model->all_blocks, prepare_block);
+    if (team->view.ops->is_remote) /* it has one caller */
+        for (int block = 0; block < team->model->all_blocks; block++)
+            prepare_block(team, block, 0);
+    else
+        pool_run(pool, team->model->all_blocks, prepare_block, team);
 }
 
 static void end_batch(Workers *team) {

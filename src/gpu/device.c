@@ -66,6 +66,8 @@ static bool start_driver(const Driver *driver, Error *error) {
 
 bool gpu_open(DeviceKind kind, Error *error) {
     const char *name = option_choices(OPTION_device)[kind];
+    if (kind == DEVICE_CPU)
+        return true;
     if (gpu.driver)
         return gpu.driver == DRIVERS[kind]
                    ? gpu_is_sound(error)

@@ -15,7 +15,6 @@ static int bands_in(int rows) {
 }
 
 static void multiply_batches(float *c, const float *a, const float *b, ProductSizes s) {
-    s.rounds = s.rounds && gpu.facts.has_bfloat16;
     if (s.k > 0 || !s.accumulate)
         LAUNCH(product,
                (size_t)s.batches * CEIL_DIV(s.m, PRODUCT_TILE) * CEIL_DIV(s.n, PRODUCT_TILE),

@@ -263,12 +263,10 @@ static bool start_from(Trainer *trainer, const ModelFile *parent, Error *error) 
 
 /* A missing device is refused before a long text is read. */
 static bool start_new_run(Trainer *trainer, Error *error) {
-    const DeviceKind device = trainer->spec.flags->device;
     ModelFile *parent = NULL;
     trainer->plan.asked = *trainer->spec.flags;
     bool ok = check_no_model_is_lost(trainer, error) && settle_new_run(trainer, &parent, error) &&
-              (device == DEVICE_CPU || gpu_open(device, error)) &&
-              start_from(trainer, parent, error);
+              gpu_open(trainer->spec.flags->device, error) && start_from(trainer, parent, error);
     model_file_free(parent);
     return ok;
 }

@@ -17,7 +17,8 @@ typedef struct {
 
 extern const Ops gpu_ops;
 
-/* Finds the device and compiles the kernels. A later call, for the same kind, does nothing. */
+/* Finds the device and compiles the kernels. For the CPU, or a kind that is open, it does nothing.
+ */
 bool gpu_open(DeviceKind kind, Error *error);
 const GpuFacts *gpu_facts(void);
 /* False once it has failed, with the cause. */
