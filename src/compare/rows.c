@@ -100,7 +100,7 @@ static bool read_run(ComparedRun *run, Settings *settings, const char *path, Err
     }
     model_file_free(file);
     run->text_id = corpus_cached_validation_id(path);
-    if (tail_read(&(Tail){0}, run_path(path, RUN_METRICS_FILE).text, INT64_MAX, take_row, run,
+    if (tail_read(&(Tail){0}, path_in(path, RUN_METRICS_FILE).text, INT64_MAX, take_row, run,
                   error) == TAIL_FAILED)
         return false;
     for (ScoreKind kind = 0; kind < SCORE_KINDS; kind++)

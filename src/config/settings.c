@@ -104,10 +104,8 @@ static void keep_ratio_of_rates(Settings *settings, const Settings *layer) {
         giver_of(settings, layer, OPTION_opt_name)->opt_name != OPTIMIZER_MUON ||
         giver_of(settings, layer, OPTION_schedule)->schedule == SCHEDULE_TRANSFORMER)
         return;
-    /* To few digits, so that it reads well and equals the rate that a user would type. */
-    char rate[32];
-    snprintf(rate, sizeof rate, "%.6g", settings->muon_lr * (layer->max_lr / settings->max_lr));
-    settings->muon_lr = fmin(fmax(strtod(rate, NULL), DBL_MIN), OPTIONS[OPTION_muon_lr].max);
+    double rate = settings_round_rate(settings->muon_lr * (layer->max_lr / settings->max_lr));
+    settings->muon_lr = fmin(fmax(rate, DBL_MIN), OPTIONS[OPTION_muon_lr].max);
 }
 
 void settings_overlay(Settings *settings, const Settings *layer) {
@@ -225,4 +223,10 @@ bool settings_resolve(Settings *settings, Error *error) {
     return resolve_wordpiece(settings, error) && resolve_encoder(settings, error) &&
            check_sources(settings, error) && check_width(settings, error) &&
            resolve_cutoffs(settings, error) && resolve_proj_dims(settings, error);
+}
+
+double settings_round_rate(double rate) {
+    char digits[32];
+    snprintf(digits, sizeof digits, "%.6g", rate);
+    return strtod(digits, NULL);
 }

@@ -112,7 +112,10 @@ static void write_vocabulary(Buffer *json, const ModelFile *file) {
     json_printf(json, "{'scheme':%s,'lowercase':%i,'strips_accents':%i,'composes':%i",
                 scheme_name(tokenizer), vocabulary->lowercase, vocabulary->strips_accents,
                 vocabulary->composes);
-    json_printf(json, is_encoder(file) ? "'specials':['[CLS]','[SEP]','[MASK]']" : "'specials':[]");
+    json_printf(json, "'specials':[");
+    for (int i = 0; is_encoder(file) && i < ADDED_SPECIALS; i++)
+        json_printf(json, "%s", SPECIAL_NAMES[i]);
+    json_printf(json, "]");
     json_printf(json, "'reads_masks':%i,'has_line_end':%i,'spaces_words':%i,'tokens':[",
                 objective_traits(&file->settings)->masks_tokens, vocabulary->line_end >= 0,
                 vocabulary->scheme->spaces_words || !tokenizer_knows_text(tokenizer));
@@ -136,7 +139,9 @@ static void write_tokenizer_config(Buffer *json, const ModelFile *file) {
     json_printf(json, "{'tokenizer_class':'ParxlTokenizer','split_special_tokens':true,"
                       "'auto_map':{'AutoTokenizer':['tokenization_parxl.ParxlTokenizer',null]}");
     if (is_encoder(file)) {
-        json_printf(json, "'cls_token':'[CLS]','sep_token':'[SEP]','mask_token':'[MASK]'");
+        json_printf(json, "'cls_token':%s,'sep_token':%s,'mask_token':%s",
+                    SPECIAL_NAMES[SPECIAL_CLS], SPECIAL_NAMES[SPECIAL_SEP],
+                    SPECIAL_NAMES[SPECIAL_MASK]);
         json_printf(json, "'model_max_length':%d", file->settings.seq_len);
         json_printf(json, "'model_input_names':['input_ids','token_type_ids','attention_mask']");
     } else {

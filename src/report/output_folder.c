@@ -42,7 +42,7 @@ bool output_folder_replace(const OutputFolder *destination, const char *name, co
 
 int64_t output_folder_prune(const OutputFolder *destination, const char *subfolder,
                             const char *pattern, int64_t last) {
-    RunPath folder = run_path(destination->path, subfolder);
+    Path folder = path_in(destination->path, subfolder);
     FolderList list;
     Error unused;
     if (!folder_list(&list, folder.text, &unused))
@@ -52,7 +52,7 @@ int64_t output_folder_prune(const OutputFolder *destination, const char *subfold
         int64_t number = run_file_number(pattern, list.names[i]);
         highest = MAX(highest, number);
         if (number > last)
-            unlink(run_path(folder.text, list.names[i]).text);
+            unlink(path_in(folder.text, list.names[i]).text);
     }
     folder_list_free(&list);
     return highest;

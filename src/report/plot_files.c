@@ -14,7 +14,7 @@ void plot_files_rewind(PlotFiles *plots, const OutputFolder *destination, int64_
                        bool has_rows) {
     for (int i = 0; i < OVERVIEWS; i++) {
         if (!has_rows)
-            unlink(run_path(destination->path, OVERVIEW_FILES[i]).text);
+            unlink(path_in(destination->path, OVERVIEW_FILES[i]).text);
         plots->owes_overview[i] = has_rows && run_has_file(destination->path, OVERVIEW_FILES[i]);
     }
     output_folder_prune(destination, RUN_PLOTS_FOLDER, RUN_MIXTURE_PATTERN, step);

@@ -54,7 +54,7 @@ static bool read_rows(Follower *follower) {
         if (attempt > 0)
             forget_rows(follower);
         follower->view.status = follower->from_rows;
-        result = tail_read(&follower->metrics, run_path(follower->folder, RUN_METRICS_FILE).text,
+        result = tail_read(&follower->metrics, path_in(follower->folder, RUN_METRICS_FILE).text,
                            READ_BUDGET, take_row, &follower->view, &unused);
     }
     follower->from_rows = follower->view.status;
@@ -64,7 +64,7 @@ static bool read_rows(Follower *follower) {
 static void read_settings(Follower *follower) {
     Buffer json = {0};
     bool ok =
-        tail_read_whole(&json, run_path(follower->folder, RUN_CONFIG_FILE).text, CONFIG_SIZE_LIMIT);
+        tail_read_whole(&json, path_in(follower->folder, RUN_CONFIG_FILE).text, CONFIG_SIZE_LIMIT);
     settings_text_from_json(follower->view.settings, ok ? json.data : "");
     buffer_free(&json);
 }
@@ -72,7 +72,7 @@ static void read_settings(Follower *follower) {
 /* As when the trainer's whole process is suspended. */
 static void look_for_stall(Status *status, const char *folder) {
     struct stat info;
-    if (status->state == RUN_RUNNING && stat(run_path(folder, RUN_STATUS_FILE).text, &info) == 0 &&
+    if (status->state == RUN_RUNNING && stat(path_in(folder, RUN_STATUS_FILE).text, &info) == 0 &&
         clock_wall_seconds() - (double)info.st_mtime > FROZEN_SECONDS)
         status_show_stall(status, clock_wall_seconds() - (double)info.st_mtime);
 }
@@ -125,6 +125,6 @@ bool follower_update(Follower *follower, bool trainer_is_alive) {
         add_live_reading(follower);
     read_settings(follower);
     return log_line_follow(&follower->view.events, &follower->log,
-                           run_path(follower->folder, RUN_LOG_FILE).text) &&
+                           path_in(follower->folder, RUN_LOG_FILE).text) &&
            has_all_rows;
 }

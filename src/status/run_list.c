@@ -9,14 +9,8 @@
 
 enum { LEVELS = 2 }; /* runs/ may hold a search, which holds runs */
 
-RunPath run_path(const char *folder, const char *name) {
-    RunPath path;
-    Error too_long;
-    return path_format(path.text, &too_long, "%s/%s", folder, name) ? path : (RunPath){""};
-}
-
 bool run_has_file(const char *folder, const char *name) {
-    return path_exists(run_path(folder, name).text);
+    return path_exists(path_in(folder, name).text);
 }
 
 size_t run_shared_folder(const char *path, const char *other, size_t length) {

@@ -123,7 +123,7 @@ static bool read_object(RunView *view, const cJSON *object) {
 static cJSON *parse_file(const char *run_folder) {
     Buffer text = {0};
     bool is_there =
-        tail_read_whole(&text, run_path(run_folder, RUN_STATUS_FILE).text, STATUS_SIZE_LIMIT);
+        tail_read_whole(&text, path_in(run_folder, RUN_STATUS_FILE).text, STATUS_SIZE_LIMIT);
     cJSON *object = is_there ? cJSON_Parse(text.data) : NULL;
     buffer_free(&text);
     return object;

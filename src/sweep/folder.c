@@ -49,7 +49,7 @@ Folder *folder_open(const char *path, Error *error) {
         return NULL;
     memcpy(folder->path, path, strlen(path));
     path_trim_slashes(folder->path);
-    RunPath lock = run_path(path, SWEEP_LOCK_FILE);
+    Path lock = path_in(path, SWEEP_LOCK_FILE);
     folder->lock = open(lock.text, O_RDWR | O_CLOEXEC | O_NONBLOCK);
     if (folder->lock < 0)
         folder->lock = open(lock.text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -63,7 +63,7 @@ void folder_free(Folder *folder) {
 }
 
 bool folder_join(Folder *folder, Error *error) {
-    RunPath lock = run_path(folder->path, SWEEP_LOCK_FILE);
+    Path lock = path_in(folder->path, SWEEP_LOCK_FILE);
     if (!folder_create(folder->path, error))
         return false;
     if (folder->lock < 0)
@@ -80,7 +80,7 @@ bool folder_is_ours_alone(const Folder *folder) {
 }
 
 bool folder_read_ledger(Ledger *ledger, const Folder *folder, Error *error) {
-    RunPath path = run_path(folder->path, SWEEP_LEDGER_FILE);
+    Path path = path_in(folder->path, SWEEP_LEDGER_FILE);
     Buffer text = {0};
     ledger->count = 0;
     bool ok = !path_exists(path.text) ||
@@ -95,7 +95,7 @@ bool folder_read_ledger(Ledger *ledger, const Folder *folder, Error *error) {
 }
 
 bool folder_read(Folder *folder, Error *error) {
-    file_limit_readers(run_path(folder->path, SWEEP_LEDGER_FILE).text);
+    file_limit_readers(path_in(folder->path, SWEEP_LEDGER_FILE).text);
     folder->schedule.task_count = 0;
     folder->schedule.winner = -1;
     bool ok = folder_read_ledger(&folder->ledger, folder, error);
@@ -118,7 +118,7 @@ void folder_end_change(const Folder *folder) {
 
 bool folder_replace(const Folder *folder, const char *name, Buffer *content, Error *error) {
     bool ok = content->failed ? error_out_of_memory(error, name)
-                              : file_replace(run_path(folder->path, name).text, content->data,
+                              : file_replace(path_in(folder->path, name).text, content->data,
                                              content->size, FILE_DURABLE, error);
     buffer_free(content);
     return ok;
@@ -160,7 +160,7 @@ bool folder_is_claimed(const Folder *folder, const char *run) {
 int64_t folder_saved_step(const Folder *folder, const char *run) {
     CheckpointList list = {0};
     Error unused;
-    int64_t step = !checkpoint_list(&list, run_path(folder->path, run).text, &unused) ? INT64_MAX
+    int64_t step = !checkpoint_list(&list, path_in(folder->path, run).text, &unused) ? INT64_MAX
                    : list.count ? list.steps[list.count - 1]
                                 : -1;
     free(list.steps);
@@ -182,7 +182,7 @@ void folder_log(const Folder *folder, bool prints, NoticeLevel level, const char
     va_end(values);
     Buffer text = {0};
     size_t stamp = log_line_format(&text, clock_wall_seconds(), level, line, strlen(line));
-    int fd = open(run_path(folder->path, SWEEP_LOG_FILE).text,
+    int fd = open(path_in(folder->path, SWEEP_LOG_FILE).text,
                   O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
     if (fd >= 0) {
         file_write_all(fd, text.data, text.size);
@@ -199,7 +199,7 @@ static bool clear_run(const char *path, Error *error) {
     if (!run_files_are_in(path))
         return true;
     bool ok = run_folder_open(&run, path, error) && run_folder_clear(&run, error);
-    if (ok && unlink(run_path(path, RUN_LOCK_FILE).text) == 0)
+    if (ok && unlink(path_in(path, RUN_LOCK_FILE).text) == 0)
         rmdir(path);
     run_folder_close(&run);
     return ok;
@@ -213,7 +213,7 @@ bool folder_clear_trial(const Folder *folder, const Trial *trial, Error *error) 
     for (size_t i = 0; ok && i < names.count; i++)
         if (strncmp(names.names[i], trial->name, length) == 0 &&
             run_file_number(ending, names.names[i] + length) >= 0)
-            ok = clear_run(run_path(folder->path, names.names[i]).text, error);
+            ok = clear_run(path_in(folder->path, names.names[i]).text, error);
     folder_list_free(&names);
     return ok;
 }
@@ -230,7 +230,7 @@ bool folder_clear(Folder *folder, Error *error) {
     for (int i = 0; ok && i < ledger->count; i++)
         ok = folder_clear_trial(folder, &ledger->trials[i], error);
     for (size_t i = 0; ok && ledger->count > 0 && i < COUNT_OF(FILES); i++) {
-        RunPath path = run_path(folder->path, FILES[i]);
+        Path path = path_in(folder->path, FILES[i]);
         ok = unlink(path.text) == 0 || errno == ENOENT ||
              error_from_errno(error, "remove", path.text);
     }

@@ -16,7 +16,7 @@ typedef struct {
     Schedule schedule;
 } Folder;
 
-/* It need not exist, and is not read yet. Its path leaves room for run_path() to all within it. */
+/* It need not exist, and is not read yet. Its path leaves room for path_in() to all within it. */
 Folder *folder_open(const char *path, Error *error);
 void folder_free(Folder *folder);
 /* Makes the folder if need be, and counts this process among those that work on it. */

@@ -133,7 +133,7 @@ static bool take_task(Job *job, const Task *task) {
     job->runs_left = folder->schedule.runs_left;
     job->sibling = job_find_data(folder, trial);
     if ((job->sibling.text[0] || is_first_to_need_data(folder, task)) &&
-        !run_folder_holder(&holder, run_path(folder->path, job->run.text).text))
+        !run_folder_holder(&holder, path_in(folder->path, job->run.text).text))
         return true;
     folder_release(folder, job->run.text);
     return false;
@@ -201,7 +201,7 @@ static bool choose_flags(Job *job, Error *error) {
     Settings *flags = &job->flags;
     if (!choose_settings(job, error))
         return false;
-    memcpy(flags->run_dir, run_path(job->sweep->folder->path, job->run.text).text, PATH_SIZE);
+    memcpy(flags->run_dir, path_in(job->sweep->folder->path, job->run.text).text, PATH_SIZE);
     /* A run warns of a flag that has no effect, but not of a stored setting. */
     for (OptionId id = 0; id < OPTION_COUNT; id++)
         if (settings_is_given(flags, id) && job->sweep->command.origins[id] == ORIGIN_FLAG)
@@ -237,7 +237,7 @@ static void repeat_warnings(Job *job) {
 static bool train(Job *job, Error *error) {
     const Ledger *ledger = &job->sweep->folder->ledger;
     bool is_supernet = ledger->is_search && job->task.trial == 0;
-    RunPath sibling = run_path(job->sweep->folder->path, job->sibling.text);
+    Path sibling = path_in(job->sweep->folder->path, job->sibling.text);
     Monitor *monitor = monitor_create(error);
     Reporter *reporter = monitor ? reporter_create(monitor, STDOUT_FILENO, false, error) : NULL;
     if (!reporter || !choose_flags(job, error)) {
@@ -306,8 +306,8 @@ static bool set_up(Settings *flags, const char *run_dir, const char *sibling, Er
 }
 
 static bool rehearse(const Folder *folder, const Ledger *wanted, DeviceKind device, Error *error) {
-    RunPath with_data = run_path(folder->path, "rehearsal-seed0");
-    RunPath other = run_path(folder->path, "rehearsal-seed1");
+    Path with_data = path_in(folder->path, "rehearsal-seed0");
+    Path other = path_in(folder->path, "rehearsal-seed1");
     bool ok = true;
     for (int i = 0; ok && i < MAX(wanted->count, 1); i++) {
         const Trial *trial = &wanted->trials[i];

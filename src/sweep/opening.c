@@ -126,7 +126,7 @@ static void list_changes(Buffer *changes, const Opening *opening) {
 static bool check_text(const Opening *opening, const Trial *trial, Error *error) {
     const Folder *folder = opening->folder;
     RunName run = job_find_data(folder, trial);
-    RunPath path = run_path(folder->path, run.text);
+    Path path = path_in(folder->path, run.text);
     SafetensorsFile file;
     bool found = false;
     if (!run.text[0] || !checkpoint_open_newest(&file, &found, path.text, NULL, error) || !found)
@@ -390,7 +390,7 @@ void opening_undo(Folder *folder) {
     Error unused;
     if (folder_begin_change(folder, &unused) && !ledger_has_results(ledger) &&
         !has_trained_run(folder) && folder_is_ours_alone(folder) && folder_clear(folder, &unused) &&
-        unlink(run_path(folder->path, SWEEP_LOCK_FILE).text) == 0)
+        unlink(path_in(folder->path, SWEEP_LOCK_FILE).text) == 0)
         rmdir(folder->path);
     folder_end_change(folder);
 }

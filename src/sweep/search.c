@@ -86,9 +86,9 @@ bool search_start(Ledger *ledger, const char *folder, Error *error) {
     ledger->axes[0].id = OPTION_architecture;
     ledger->axes[0].count = 0;
     ledger_enter(ledger, SEARCH_SUPERNET_RUN, (const char *[]){""});
-    ledger->is_adopted = run_files_are_in(run_path(folder, SEARCH_SUPERNET_RUN).text);
+    ledger->is_adopted = run_files_are_in(path_in(folder, SEARCH_SUPERNET_RUN).text);
     return !run_has_file(folder, SEARCH_RESULT_FILE) ||
-           import_stacks(ledger, run_path(folder, SEARCH_RESULT_FILE).text, error);
+           import_stacks(ledger, path_in(folder, SEARCH_RESULT_FILE).text, error);
 }
 
 static void propose(Ledger *ledger, const char *stack, const char *reason) {

@@ -124,8 +124,8 @@ bool sweep_is_over(Sweep *sweep) {
 /* Only a file that checks is copied. A sound copy of this winner stays: if the two differ, its run
  * has lost its best model since. */
 static bool copy_winner(Folder *folder, const char *run, Error *error) {
-    RunPath from = run_path(run_path(folder->path, run).text, RUN_BEST_FILE);
-    RunPath to = run_path(folder->path, RUN_BEST_FILE);
+    Path from = path_in(path_in(folder->path, run).text, RUN_BEST_FILE);
+    Path to = path_in(folder->path, RUN_BEST_FILE);
     SafetensorsFile file = {0};
     Error unused;
     file_limit_readers(from.text);

@@ -80,7 +80,7 @@ static void read_folder(Viewer *viewer, Scene *scene) {
             }
     }
     log_line_follow(&viewer->board.events, &viewer->log,
-                    run_path(folder->path, SWEEP_LOG_FILE).text);
+                    path_in(folder->path, SWEEP_LOG_FILE).text);
 }
 
 static void fill_row(BoardRow *row, const Viewer *viewer, int index) {
@@ -166,19 +166,19 @@ static int choose_rows(int rows[CURVES], const Viewer *viewer) {
 }
 
 /* In an empty list, the folder itself. */
-static RunPath find_run(const Viewer *viewer, int row) {
+static Path find_run(const Viewer *viewer, int row) {
     const Folder *folder = viewer->folder;
     int index = folder->schedule.order[row];
     RunName run = ledger_run_name(&folder->ledger, &folder->ledger.trials[index],
                                   MAX(viewer->busy_runs[index], 0));
-    return run_path(folder->path, row < viewer->board.count ? run.text : "");
+    return path_in(folder->path, row < viewer->board.count ? run.text : "");
 }
 
 /* A run that stays keeps its place, and with it its colour. False while there is more to read. */
 static bool follow_runs(Viewer *viewer, Scene *scene) {
     Board *board = &viewer->board;
     int rows[CURVES], owners[CURVES], count = choose_rows(rows, viewer);
-    RunPath paths[CURVES];
+    Path paths[CURVES];
     bool is_placed[CURVES] = {0}, has_all = true;
     for (int i = 0; i < count; i++) {
         paths[i] = find_run(viewer, rows[i]);

@@ -6,8 +6,6 @@
 #include "parxl/engine/schedule.h"
 
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -261,13 +259,6 @@ bool recipe_has_same_data(const Settings *flags, const Settings *search) {
            option_equal(flags, search, OPTION_train_directory);
 }
 
-/* To few digits, to read well in config.json. */
-static void scale_rate(double *rate, double share) {
-    char digits[32];
-    snprintf(digits, sizeof digits, "%.6g", share * *rate);
-    *rate = strtod(digits, NULL);
-}
-
 /* The full rates undo what the search has learned, and only a run as long wins that back. After 8
  * epochs on 126 kB of licences, at perplexity 24.9, one more gave 31.2 at the full rates and 24.4
  * at 0.15 of them; eight more gave 24.4 and 25.3. */
@@ -282,9 +273,9 @@ void recipe_fit_derived(Settings *settings, const Settings *flags, const Setting
     if (share == 1 || settings_is_given(flags, OPTION_max_lr) ||
         settings->schedule == SCHEDULE_TRANSFORMER)
         return;
-    scale_rate(&settings->max_lr, share);
+    settings->max_lr = settings_round_rate(share * settings->max_lr);
     if (!settings_is_given(flags, OPTION_muon_lr))
-        scale_rate(&settings->muon_lr, share);
+        settings->muon_lr = settings_round_rate(share * settings->muon_lr);
 }
 
 /* A price pushes from the first step, and would close branches that have yet to learn their use. */

@@ -162,4 +162,7 @@ void settings_overlay(Settings *settings, const Settings *layer);
  * vocab_size, epochs and threads stay 0 for "auto". */
 bool settings_resolve(Settings *settings, Error *error);
 
+/* To few digits, so that a derived rate reads well and equals the one that a user would type. */
+double settings_round_rate(double rate);
+
 #endif

@@ -2,16 +2,11 @@
 #ifndef PARXL_STATUS_RUN_LIST_H
 #define PARXL_STATUS_RUN_LIST_H
 
+#include "parxl/base/file.h"
 #include "parxl/base/run_files.h"
 
 #include <sys/types.h>
 
-typedef struct {
-    char text[PATH_SIZE];
-} RunPath;
-
-/* Of a file in a folder. One that is too long is empty, and so leads nowhere. */
-RunPath run_path(const char *folder, const char *name);
 bool run_has_file(const char *folder, const char *name);
 /* The length of the longest folder that holds both paths, within `length` bytes of the first. */
 size_t run_shared_folder(const char *path, const char *other, size_t length);
