@@ -82,10 +82,11 @@ static void add_row(Sheet sheet, const Comparison *comparison, const ComparedRow
         add_number(sheet, "runs", row->count);
     }
     for (OptionId id = 0; id < OPTION_COUNT; id++) {
+        if (!comparison->differs[id])
+            continue;
         OptionText value = option_text(&row->settings, id);
         bool is_plain = OPTIONS[id].type <= TYPE_REAL && strcmp(value.text, "auto") != 0;
-        if (comparison->differs[id])
-            (is_plain ? add_plain : add_text)(sheet, OPTIONS[id].name, value.text);
+        (is_plain ? add_plain : add_text)(sheet, OPTIONS[id].name, value.text);
     }
     if (sheet.form == AS_JSON)
         json_printf(sheet.text, "}");

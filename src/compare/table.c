@@ -122,11 +122,12 @@ static void add_settings(Buffer *text, const Table *table) {
         const ComparedRow *row = comparison->rows[i];
         buffer_printf(text, "%s has", row->name);
         for (OptionId id = 0; id < OPTION_COUNT; id++) {
+            if (!comparison->differs[id] || (i > 0 && option_equal(first, &row->settings, id)))
+                continue;
             char word[2 * sizeof(SafeText)];
             snprintf(word, sizeof word, "%s=%s", OPTIONS[id].name,
                      setting_text(table, row, id).text);
-            if (comparison->differs[id] && (i == 0 || !option_equal(first, &row->settings, id)))
-                line_add_word(text, INDENT, LINE_WIDTH, word);
+            line_add_word(text, INDENT, LINE_WIDTH, word);
         }
         buffer_printf(text, "\n");
     }

@@ -9,7 +9,7 @@
 /* Deletes the item, which may be NULL. */
 static void append_item(Buffer *out, cJSON *item) {
     char *printed = cJSON_PrintUnformatted(item);
-    buffer_printf(out, "%s", printed ? printed : "");
+    buffer_append(out, printed, printed ? strlen(printed) : 0);
     out->failed |= !printed;
     cJSON_free(printed);
     cJSON_Delete(item);

@@ -54,14 +54,17 @@ static bool locate_pieces(Buffer *spans, const SentencePiece *model, const char 
                           size_t end, Error *error) {
     Buffer sizes = {0};
     bool ok = sentencepiece_measure(model, &sizes, line + at, end - at, error);
-    int64_t owed = 0;
+    int64_t owed = 0, added = 0;
+    size_t measured = SIZE_MAX; /* where the character that adds so much begins */
     while (at < end && line[at] == ' ')
         at++;
     for (size_t i = 0, start = at; i < sizes.size / sizeof(size_t); i++, start = at) {
         size_t size = ((const size_t *)(const void *)sizes.data)[i];
         for (owed += (int64_t)size; at < end;) {
             size_t length = utf8_character_size(line + at, end - at);
-            int64_t added = added_size(model, line, at, length);
+            if (measured != at)
+                added = added_size(model, line, at, length);
+            measured = at;
             if (added > owed || (owed == 0 && size > 0 && utf8_space_size(line + at, length)))
                 break;
             owed -= added;
