@@ -39,7 +39,7 @@ typedef struct {
 } Trainer;
 
 /* Gets ready for the first step, from the newest checkpoint if there is one. For a run that is
- * already finished it sets `ending` instead, and changes nothing. */
+ * already finished it sets `ending` instead, and only clears up after a kill. */
 bool trainer_start(Trainer *trainer, Error *error);
 
 /* A save that fails becomes a standing warning, and is tried again. State that is not finite is

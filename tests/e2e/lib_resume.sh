@@ -54,6 +54,7 @@ assert_as_unbroken() {
     # curves.png shows the run's name; the logs' tests compare it under equal names.
     assert diff -r -x curves.png "$1/plots" unbroken/plots
     assert_equal "$(ls -A "$1")" "$(ls -A unbroken)"
+    assert test "$(find "$1/checkpoints" -name '*.safetensors' | wc -l)" -le "$(jq .keep_checkpoint_max "$1/config.json")"
     assert_equal "$(find "$1" -name '*.parxl-tmp')" ""
 }
 

@@ -72,6 +72,17 @@ test_kills_as_the_run_ends() {
     kill_at_calls "${SWEEP_STRIDE:-23}" run/
 }
 
+test_a_kill_before_an_old_checkpoint_is_removed() {
+    make_unbroken
+    build_faults
+    expect 0 "${TRAIN[@]}" --run_dir=run --stop_at_step=$((LAST_STEP - 1))
+    expect 137 "${FAULTY[@]}" FAULT_PATH=checkpoints/ FAULT_CALL=unlink FAULT_SIGNAL=9 \
+        "${TRAIN[@]}" --run_dir=run 2>/dev/null
+    expect 0 "${TRAIN[@]}" --run_dir=run
+    assert_contains stdout 'already finished'
+    assert_as_unbroken run
+}
+
 # Without the flag, the rerun must find the old run whole or gone.
 test_kills_while_skip_restore_clears() {
     make_unbroken
