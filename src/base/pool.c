@@ -4,6 +4,7 @@
 #include "parxl/base/pool.h"
 
 #include "parxl/base/clock.h"
+#include "parxl/base/machine.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/system.h"
 #include "parxl/base/thread.h"
@@ -101,6 +102,10 @@ static void *serve(void *argument) {
         await(pool, &pool->offered, take_jobs(pool, member->index) + 1);
     }
     return NULL;
+}
+
+int pool_size_for(size_t jobs, int wanted) {
+    return jobs < 2 ? 1 : (int)MIN(jobs, (size_t)(wanted > 0 ? wanted : machine_cores()));
 }
 
 Pool *pool_create(int threads, Error *error) {

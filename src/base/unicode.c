@@ -109,12 +109,15 @@ static bool is_wording(int32_t code) {
 
 uint64_t unicode_wording_hash(const char *text, size_t size) {
     static const uint64_t MULTIPLIER = 0x9E3779B97F4A7C15U;
+    static const uint64_t DIGITS_AND_LETTERS[] = {0x03FF000000000000U, 0x07FFFFFE07FFFFFEU};
     uint64_t hash = 0;
     for (size_t at = 0; at < size; at++) {
         int32_t byte = (unsigned char)text[at], parts[MAX_PARTS];
         if (byte < 0x80) {
-            byte += byte >= 'A' && byte <= 'Z' ? 'a' - 'A' : 0;
-            hash = is_wording(byte) ? (hash + (uint64_t)byte) * MULTIPLIER : hash;
+            /* Without a branch, which would be mispredicted at the end of every word. */
+            uint64_t lower = (uint64_t)byte | 0x20;
+            uint64_t kept = -(DIGITS_AND_LETTERS[byte / 64] >> byte % 64 & 1);
+            hash = (hash + (lower & kept)) * (1 + ((MULTIPLIER - 1) & kept));
             continue;
         }
         uint32_t code;

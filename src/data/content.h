@@ -40,13 +40,14 @@ typedef struct {
     uint64_t start : 63, is_record : 1;
 } Document;
 
-/* Set the first three, and zero the rest. As an encoder's, its text has a blank line after each
+/* Set the first four, and zero the rest. As an encoder's, its text has a blank line after each
  * file and record, and a record is one line; its TFRecords are packed rows, and count as 1 x the
  * widest. */
 typedef struct {
     bool is_for_rows;
     const char *near; /* as for spool_open() */
     const Progress *progress;
+    int threads; /* to work on it; 0 for every core. No result depends on it */
 
     FileMap bytes; /* UTF-8, or int32_t ids, record after record */
     FileMap documents;

@@ -109,7 +109,7 @@ static bool find_warnings(Corpus *corpus, const Settings *settings, const Progre
     double shares[SPLIT_COUNT] = {0};
     if (!corpus->data.knows_overlaps &&
         !overlap_measure(shares + SPLIT_VALID, splits + SPLIT_VALID, count - SPLIT_VALID, splits,
-                         progress, error))
+                         settings->threads, progress, error))
         return false;
     split_warn_unknown(splits, NAMES[SPLIT_TRAIN], &kept);
     for (int role = SPLIT_VALID; role < count; role++) {

@@ -2,7 +2,6 @@
 #include "encode.h"
 
 #include "parxl/base/checksum.h"
-#include "parxl/base/machine.h"
 #include "parxl/base/memory.h"
 #include "parxl/base/pool.h"
 #include "parxl/base/random.h"
@@ -305,10 +304,9 @@ bool encode_content(TokenFile *file, const EncodeJob *job, Error *error) {
     Encoder *encoder = memory_array(1, sizeof *encoder);
     if (!encoder)
         return error_out_of_memory(error, "encoding");
-    size_t workers = (size_t)(job->threads > 0 ? job->threads : machine_cores());
     size_t chunks = job->content->bytes.size / VOCABULARY_CHUNK + 1;
     encoder->job = job;
-    encoder->workers = (int)MIN(workers, MIN(chunks, MAX_WORKERS));
+    encoder->workers = pool_size_for(MIN(chunks, MAX_WORKERS), job->content->threads);
     for (int i = 0; i < encoder->workers; i++)
         encoder->workspaces[i].remembers = true;
     bool ok = token_writer_open(&encoder->writer, job->content, job->vocabulary, error);

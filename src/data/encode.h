@@ -9,7 +9,6 @@ typedef struct {
     const Content *content;
     const char *label; /* the content, for messages */
     const Vocabulary *vocabulary;
-    int threads;    /* 0 for every core; the result does not depend on it */
     int row_length; /* an encoder's seq_len; 0 for a language model */
 } EncodeJob;
 

@@ -5,6 +5,7 @@
 #include "content.h"
 
 #include "parxl/base/memory.h"
+#include "parxl/base/pool.h"
 #include "parxl/base/random.h"
 #include "parxl/base/spool.h"
 #include "parxl/base/unicode.h"
@@ -19,6 +20,8 @@ enum {
     SHORT_FILE = 512,       /* bytes; such a file is as a record */
     LONG_RECORD = 16,       /* stretches; such a record is as a file, unless it has a label */
     NEAR_END_DIVISOR = 100, /* a line end is near if it moves the cut by at most 1% of the text */
+    JOB_DOCUMENTS = 128,    /* that a thread hashes at a time */
+    ROUND_DOCUMENTS = 64 * JOB_DOCUMENTS,
 };
 
 /* A text of so many bytes can spare several stretches of this length. */
@@ -32,6 +35,8 @@ typedef struct {
     uint64_t key, gears[256];
     Spool held; /* a Range for each stretch, in order */
     size_t held_bytes, last_end;
+    size_t first, count;            /* the documents in hand */
+    bool is_drawn[ROUND_DOCUMENTS]; /* each of those: to be held out whole */
 } Choice;
 
 typedef struct {
@@ -86,24 +91,64 @@ static bool choose_stretches(Choice *choice, size_t first, size_t size, Error *e
     return true;
 }
 
-static bool choose_in_documents(Choice *choice, Error *error) {
-    const Content *content = choice->content;
+static size_t count_documents(const Content *content) {
+    return content->documents.size / sizeof(Document);
+}
+
+static Range range_of(const Content *content, size_t i) {
     const Document *documents = (const void *)content->documents.data;
+    return (Range){documents[i].start,
+                   i + 1 < count_documents(content) ? documents[i + 1].start : content->bytes.size};
+}
+
+static bool is_cut_into_stretches(const Choice *choice, size_t i) {
+    const Document *documents = (const void *)choice->content->documents.data;
+    Range range = range_of(choice->content, i);
+    return !choice->content->labels.data &&
+           range.end - range.start >
+               (documents[i].is_record ? LONG_RECORD * choice->stretch : SHORT_FILE);
+}
+
+static bool is_drawn_whole(const Choice *choice, size_t i) {
+    const Content *content = choice->content;
     const int32_t *labels = (const void *)content->labels.data;
     const int64_t *label_counts = (const void *)content->label_counts.data;
-    size_t count = content->documents.size / sizeof *documents;
-    bool ok = true;
+    if (labels ? labels[i] == ROW_NO_LABEL || label_counts[labels[i]] < LABEL_FEWEST_TEXTS
+               : is_cut_into_stretches(choice, i))
+        return false;
+    Range range = range_of(content, i);
+    const char *text = (const char *)content->bytes.data + range.start;
+    return random_at(choice->key, unicode_wording_hash(text, range.end - range.start)) % DIVISOR ==
+           0;
+}
+
+static void draw_documents(void *context, int job, int thread) {
+    Choice *choice = context;
+    size_t start = (size_t)job * JOB_DOCUMENTS;
+    (void)thread;
+    for (size_t i = start; i < MIN(start + JOB_DOCUMENTS, choice->count); i++)
+        choice->is_drawn[i] = is_drawn_whole(choice, choice->first + i);
+}
+
+static bool choose_in_documents(Choice *choice, Error *error) {
+    const Content *content = choice->content;
+    size_t count = count_documents(content);
+    Pool *pool = pool_create(
+        pool_size_for(MIN(count, ROUND_DOCUMENTS) / JOB_DOCUMENTS, content->threads), error);
+    bool ok = pool != NULL;
     for (size_t i = 0; ok && i < count; i++) {
-        size_t start = documents[i].start;
-        size_t size = (i + 1 < count ? documents[i + 1].start : content->bytes.size) - start;
-        const char *text = (const char *)content->bytes.data + start;
-        if (!labels && size > (documents[i].is_record ? LONG_RECORD * choice->stretch : SHORT_FILE))
-            ok = choose_stretches(choice, start, size, error);
-        else if (random_at(choice->key, unicode_wording_hash(text, size)) % DIVISOR == 0 &&
-                 (!labels ||
-                  (labels[i] != ROW_NO_LABEL && label_counts[labels[i]] >= LABEL_FEWEST_TEXTS)))
-            ok = hold(choice, start, start + size, error);
+        if (i % ROUND_DOCUMENTS == 0) {
+            choice->first = i;
+            choice->count = MIN(count - i, ROUND_DOCUMENTS);
+            pool_run(pool, (int)CEIL_DIV(choice->count, JOB_DOCUMENTS), draw_documents, choice);
+        }
+        Range range = range_of(content, i);
+        if (is_cut_into_stretches(choice, i))
+            ok = choose_stretches(choice, range.start, range.end - range.start, error);
+        else if (choice->is_drawn[i - choice->first])
+            ok = hold(choice, range.start, range.end, error);
     }
+    pool_free(pool);
     return ok;
 }
 

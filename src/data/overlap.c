@@ -3,7 +3,9 @@
 #include "split_view.h"
 
 #include "parxl/base/memory.h"
+#include "parxl/base/pool.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,7 +17,8 @@ enum {
     PIECE_TOKENS = 1024,
     SLOT_BITS = 18, /* twice the most keys that two samples give */
     FILTER_BITS = 21,
-    PROGRESS_TOKENS = 1 << 24,
+    STRETCH_TOKENS = 1 << 20, /* of the training split, that a thread takes at a time */
+    ROUND_STRETCHES = 32,     /* between two reports of progress */
 };
 
 static const uint64_t MULTIPLIER = 0x9E3779B97F4A7C15U;
@@ -27,7 +30,7 @@ typedef struct {
     int64_t line_end;               /* an id, or -1 */
     uint64_t oldest_weight;         /* of the token that leaves a passage */
     uint64_t keys[1 << SLOT_BITS];  /* 0 for a free slot */
-    bool is_met[1 << SLOT_BITS];
+    atomic_bool is_met[1 << SLOT_BITS];
     uint8_t filter[(1 << FILTER_BITS) / 8]; /* spares most training tokens the table */
     bool is_covered[PIECES * PIECE_TOKENS];
 } Overlap;
@@ -46,7 +49,7 @@ static void visit(Overlap *overlap, Pass pass, uint64_t key, int64_t from, int64
         overlap->keys[slot] = key;
         overlap->filter[filter_bit(key) / 8] |= (uint8_t)(1U << filter_bit(key) % 8);
     }
-    if (pass == PASS_MARK && overlap->keys[slot])
+    if (pass == PASS_MARK && overlap->keys[slot] && !overlap->is_met[slot])
         overlap->is_met[slot] = true;
     for (; pass == PASS_MEASURE && overlap->is_met[slot] && from < to; from++)
         overlap->is_covered[from] = true;
@@ -110,20 +113,44 @@ static void choose_lengths(Overlap *overlap, const Split *train) {
         overlap->oldest_weight *= MULTIPLIER;
 }
 
+typedef struct {
+    Overlap *overlap;
+    const Split *train;
+    int64_t start;
+} Round;
+
+/* It goes on into the next stretch, for the passages and lines that lie across the border. */
+static void mark_stretch(void *context, int index, int thread) {
+    const Round *round = context;
+    int64_t start = round->start + (int64_t)index * STRETCH_TOKENS;
+    (void)thread;
+    scan(round->overlap, PASS_MARK, round->train, start,
+         MIN(start + STRETCH_TOKENS + PIECE_TOKENS, split_tokens(round->train)));
+}
+
+static bool mark(Overlap *overlap, const Split *train, int threads, const Progress *progress,
+                 Error *error) {
+    int64_t tokens = split_tokens(train), stretches = CEIL_DIV(tokens, STRETCH_TOKENS);
+    Pool *pool = pool_create(pool_size_for(MIN(stretches, ROUND_STRETCHES), threads), error);
+    bool ok = pool != NULL;
+    for (int64_t done = 0; ok && done < stretches; done += ROUND_STRETCHES) {
+        ok = progress_advance(progress, PHASE_STARTING, (double)done / (double)stretches, error);
+        pool_run(pool, (int)MIN(ROUND_STRETCHES, stretches - done), mark_stretch,
+                 &(Round){overlap, train, done * STRETCH_TOKENS});
+    }
+    pool_free(pool);
+    return ok;
+}
+
 bool overlap_measure(double *shares, const Split *splits, int count, const Split *train,
-                     const Progress *progress, Error *error) {
+                     int threads, const Progress *progress, Error *error) {
     Overlap *overlap = memory_array(1, sizeof *overlap);
     if (!overlap)
         return error_out_of_memory(error, "comparing the splits");
     choose_lengths(overlap, train);
     for (int i = 0; i < count; i++)
         scan_sample(overlap, PASS_ADD, &splits[i]);
-    bool ok = true;
-    int64_t tokens = split_tokens(train);
-    for (int64_t at = 0; ok && at < tokens; at += PROGRESS_TOKENS) {
-        ok = progress_advance(progress, PHASE_STARTING, (double)at / (double)tokens, error);
-        scan(overlap, PASS_MARK, train, at, MIN(at + PROGRESS_TOKENS + PIECE_TOKENS, tokens));
-    }
+    bool ok = mark(overlap, train, threads, progress, error);
     for (int i = 0; i < count; i++)
         shares[i] = scan_sample(overlap, PASS_MEASURE, &splits[i]);
     free(overlap);

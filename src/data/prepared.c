@@ -251,7 +251,8 @@ static bool read_source(Opening *opening, SplitRole role, Error *error) {
         noted->key == token_footer_key(&file->footer))
         return true;
     file_limit_readers_by_folders(corpus_path(spec->settings, role), spec->cache_folder);
-    *content = (Content){has_rows(opening), spec->cache_folder, .progress = opening->progress};
+    *content = (Content){has_rows(opening), spec->cache_folder, opening->progress,
+                         .threads = spec->settings->threads};
     bool is_read = (!has_rows(opening) ||
                     rows_check_source(source, opening->vocabulary, spec->settings, error)) &&
                    content_read(content, source, id_limit(opening), &opening->reading, error);
@@ -373,7 +374,7 @@ static bool encode_source(Opening *opening, SplitRole role, Error *error) {
     Content *content = &opening->contents[role];
     ManifestSplit *noted = &prepared->manifest[role];
     const EncodeJob job = {content, opening->prepared->labels[role], opening->vocabulary,
-                           settings->threads, has_rows(opening) ? settings->seq_len : 0};
+                           has_rows(opening) ? settings->seq_len : 0};
     if (content->id.size > 0) {
         if (!encode_content(file, &job, error))
             return false;

@@ -18,11 +18,10 @@ static bool encode_path(LoneSplit *lone, const char *path, const Settings *flags
                         const Progress *progress, Error *error) {
     Source source = {0};
     bool has_rows = objective_traits(flags)->reads_rows;
-    Content content = {.is_for_rows = has_rows, .progress = progress};
+    Content content = {.is_for_rows = has_rows, .progress = progress, .threads = flags->threads};
     const EncodeJob job = {.content = &content,
                            .label = source.label,
                            .vocabulary = lone->split.tokenizer->vocabulary,
-                           .threads = flags->threads,
                            .row_length = has_rows ? flags->seq_len : 0};
     Reading reading;
     bool ok = reading_start(&reading, flags, progress, error);

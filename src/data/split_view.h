@@ -36,9 +36,10 @@ int64_t split_count_pairs(const Split *split);
 /* As tokenizer_warn_unknown(). */
 void split_warn_unknown(const Split *split, const char *what, const Progress *progress);
 
-/* Sets, for each of `count` splits, the share of it that is also training text. */
+/* Sets, for each of `count` splits, the share of it that is also training text. `threads` may
+ * be 0 for every core. */
 bool overlap_measure(double *shares, const Split *splits, int count, const Split *train,
-                     const Progress *progress, Error *error);
+                     int threads, const Progress *progress, Error *error);
 
 /* The lowest hashes of the split's lines: a fair sample, by which another run can find them again.
  */

@@ -81,12 +81,15 @@ typedef struct {
     size_t cells, filled;
     size_t reach; /* the cells up to the last that is filled */
     size_t longest;
-    Cell wanted[MAX_FIELDS + 1];
+    Cell *wanted;
     CellEnd end;
 } Row;
 
-static Row read_row(Cursor *cursor, const TableReader *table) {
-    Row row = {0};
+/* With a table, `wanted` gets the cells of its fields, and then that of its label. */
+static Row read_row(Cursor *cursor, const TableReader *table, Cell *wanted) {
+    Row row = {.wanted = wanted};
+    for (int i = 0; table && i <= table->fields; i++)
+        wanted[i] = (Cell){0};
     for (Cell cell = {0}; row.end == CELL_GOES_ON; row.cells++) {
         row.end = read_cell(cursor, &cell);
         for (int i = 0; table && i <= table->fields; i++)
@@ -152,7 +155,7 @@ static bool has_padding(const Header *header) {
 static bool has_rows_above(const Header *header, const char *text, const char *name) {
     for (const char *line = text; line < header->line; line = next_line(line, header->line)) {
         Cursor cursor = header_cursor(line, next_line(line, header->line), header->delimiter);
-        if (read_row(&cursor, NULL).filled >= MIN(header->filled, 2) ||
+        if (read_row(&cursor, NULL, NULL).filled >= MIN(header->filled, 2) ||
             match_header(line, cursor.end, header->delimiter, name).line)
             return true;
     }
@@ -162,12 +165,12 @@ static bool has_rows_above(const Header *header, const char *text, const char *n
 /* The number of names in the line, if the rows after it are as wide; else 0. */
 static size_t count_columns(const char *line, const char *end, char delimiter, bool is_named) {
     Cursor cursor = header_cursor(line, end, delimiter);
-    Row header = read_row(&cursor, NULL);
+    Row header = read_row(&cursor, NULL, NULL);
     if (header.filled < 2 || header.end != CELL_ENDS_ROW)
         return 0;
     int rows = 0;
     for (; rows < SAMPLE_ROWS && cursor.at < end; rows++) {
-        Row row = read_row(&cursor, NULL);
+        Row row = read_row(&cursor, NULL, NULL);
         if (row.end != CELL_ENDS_ROW || (row.cells != header.cells && (row.filled || !is_named)))
             return is_named && rows > 0 ? header.filled : 0;
     }
@@ -361,7 +364,8 @@ static bool take_rows(TableReader *table, bool is_last, Error *error) {
     while (start < end) {
         Cursor cursor = {start,  end, table->delimiter, table->is_padded, table->is_unquoted,
                          is_last};
-        Row row = read_row(&cursor, table);
+        Cell wanted[MAX_FIELDS + 1];
+        Row row = read_row(&cursor, table, wanted);
         if (row.end == CELL_UNFINISHED)
             break;
         /* Where the delimiter cannot be in a text, many writers quote nothing. */
@@ -432,7 +436,7 @@ bool table_list_columns(char names[FIELD_NAMES_SIZE], const char *text, size_t s
     for (int i = 0; i < (is_named ? HEADER_LINES : 1) && line < end && most == 0; i++) {
         for (const char *delimiter = DELIMITERS; *delimiter; delimiter++) {
             Cursor header = header_cursor(line, end, *delimiter);
-            bool has_names = is_named || read_row(&header, NULL).longest <= LONGEST_NAME;
+            bool has_names = is_named || read_row(&header, NULL, NULL).longest <= LONGEST_NAME;
             size_t count = has_names ? count_columns(line, end, *delimiter, is_named) : 0;
             best = count > most ? header_cursor(line, end, *delimiter) : best;
             most = MAX(most, count);

@@ -129,6 +129,15 @@ test_repeats_within_a_text_are_told_from_a_validation_file_that_leaks() {
     assert_contains stdout 'Remove the repeats'
 }
 
+# Threads search a million tokens each, and this copy lies across the border of two.
+test_a_copy_is_found_anywhere_in_a_long_text() {
+    make_text copied 300
+    { seq 400000 | head -c $((2 ** 21 - 150)) || true; } >long
+    cat copied >>long
+    train 0 run long --valid_file=copied --threads=2 --stop_at_step=1
+    assert_contains stdout '100% of the validation text is also training text'
+}
+
 test_validation_text_that_is_training_text() {
     mkdir twice
     make_text twice/a 20000

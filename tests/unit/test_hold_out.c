@@ -4,6 +4,7 @@
 
 #include "parxl/base/memory.h"
 #include "parxl/base/random.h"
+#include "parxl/base/unicode.h"
 #include "parxl/data/corpus.h"
 
 #include <stdio.h>
@@ -142,12 +143,32 @@ static void test_records(void **state) {
     assert_stable(RECORDS, 60, 50, SEEDS);
 }
 
+/* Threads share out the records, some thousands at a time. */
+static void test_many_records(void **state) {
+    (void)state;
+    assert_stable(RECORDS, 60, 300, 1);
+}
+
+/* The numbers are Python's, for h = (h + ord(c)) * 0x9E3779B97F4A7C15 over the letters and digits.
+ */
+static void test_the_hash_of_a_wording_never_changes(void **state) {
+    (void)state;
+    char ascii[128];
+    for (size_t i = 0; i < sizeof ascii; i++)
+        ascii[i] = (char)i;
+    static const char MIXED[] = "\xC3\x89t\xC3\xA9, \xEF\xBC\xA1-1!";
+    assert_int_equal(unicode_wording_hash(ascii, sizeof ascii), 0x333F398BEBBB4FE7U);
+    assert_int_equal(unicode_wording_hash(MIXED, strlen(MIXED)), 0x2CF06F9118D1BFBEU);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_book_of_200_kilobytes),
         cmocka_unit_test(test_a_long_book_has_long_stretches),
         cmocka_unit_test(test_a_folder),
         cmocka_unit_test(test_records),
+        cmocka_unit_test(test_many_records),
+        cmocka_unit_test(test_the_hash_of_a_wording_never_changes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
