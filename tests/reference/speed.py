@@ -56,6 +56,9 @@ def main() -> None:
     optimizer = torch.optim.Adam(model.parameters(), 1e-4, fused=True)
     odds = TOKEN_ODDS.to(args.device)
     memories, seconds, warmup = None, [], 5
+    if args.compile and config.mem_len:
+        # Each new shape or layout of the memories would compile another graph.
+        memories = [torch.zeros(rows, config.mem_len, config.d_model) for _ in model.blocks]
     for _ in range(warmup + args.steps):
         batch = torch.multinomial(odds, rows * (length + 1), replacement=True).view(rows, -1)
         is_target = torch.rand(rows, length) < 0.15
@@ -68,6 +71,8 @@ def main() -> None:
                 loss, memories = model(
                     batch[:, :-1], batch[:, 1:], memories, torch.tensor(1.0), noise
                 )
+        if args.compile and memories:
+            memories = [memory.contiguous() for memory in memories]
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
