@@ -31,6 +31,22 @@ bool unicode_lowercase(Buffer *room, const char **text, size_t *size, Error *err
     return true;
 }
 
+static int32_t next_in_lower_case(const char **at, const char *end) {
+    uint32_t code;
+    int length = utf8_decode(&code, *at, (size_t)(end - *at));
+    code = length > 0 ? code : (unsigned char)**at;
+    *at += MAX(length, 1);
+    return utf8proc_tolower((int32_t)code);
+}
+
+int unicode_compare_caseless(const char *a, size_t a_size, const char *b, size_t b_size) {
+    const char *a_end = a + a_size, *b_end = b + b_size;
+    int order = 0;
+    while (order == 0 && a < a_end && b < b_end)
+        order = next_in_lower_case(&a, a_end) - next_in_lower_case(&b, b_end);
+    return order ? order : (a < a_end) - (b < b_end);
+}
+
 /* The characters that NFC neither changes nor joins to the one before. Most text has no others, and
  * asking utf8proc about each would take longer than encoding it. */
 static bool is_inert[PLANE_SIZE];

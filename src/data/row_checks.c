@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 bool rows_check_source(const Source *source, const Vocabulary *vocabulary, const Settings *settings,
                        Error *error) {
@@ -81,13 +82,19 @@ bool rows_check_labels(Content *content, const Labels *classes, const char *what
         return true;
     if (labels->count > 1 && !settle_labels(content, classes, what, error))
         return false;
-    if (labels->count > 1)
+    if (labels->count > 1) {
         labels_warn(labels, (const void *)content->label_counts.data, what, content->progress);
-    return labels->count > 1 ||
-           error_set(error,
+        return true;
+    }
+    const char *only = labels->count ? labels_name(labels, 0) : "";
+    return error_set(error,
                      "every text in %s has the label \"%s\", and a classifier needs two or "
-                     "more. Add texts of other classes, or name another --label_field.",
-                     what, labels->count ? labels_name(labels, 0) : "");
+                     "more. Add texts of other classes, or name another --label_field.%s",
+                     what, only,
+                     strncasecmp(only, "train", strlen("train")) == 0
+                         ? " A folder of that name is taken for a split, and needs a folder for "
+                           "each class in it. If it is a class itself, rename it."
+                         : "");
 }
 
 static const Row *first_row(const Split *split) {

@@ -213,9 +213,10 @@ static bool finish(Document *document, Error *error) {
     int64_t all = records->taken + records->skipped + records->unlabelled;
     if (records->unlabelled)
         reading_remark(records->reading, REMARK_UNLABELLED,
-                       "%s: skipped %s of %s records for having no label, the first on line %s",
+                       "%s: skipped %s of %s records for having no label%s, the first on line %s",
                        records->label, format_count(records->unlabelled).text,
-                       format_count(all).text, format_count(records->first_unlabelled).text);
+                       format_count(all).text, records->has_label_lists ? " or several" : "",
+                       format_count(records->first_unlabelled).text);
     if (records->skipped && !records->reading->keeps_empty)
         reading_remark(records->reading, REMARK_SKIPPED,
                        "%s: skipped %s of %s records for having no text, the first on line %s",

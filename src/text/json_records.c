@@ -7,6 +7,7 @@
 #include <cJSON.h>
 #include <ctype.h>
 #include <errno.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -151,6 +152,18 @@ static void append_scalar(Buffer *label, const cJSON *field) {
     }
 }
 
+/* cJSON gives a number as a double, which has lost the last digits of a long one. */
+static bool append_label(Records *records, const cJSON *field, Error *error) {
+    const cJSON *first = cJSON_IsArray(field) ? field->child : field;
+    records->has_label_lists |= first && first != field && first->next;
+    append_scalar(&records->label_text, field);
+    return !(fabs(cJSON_GetNumberValue(first)) >= 0x1p53) ||
+           reading_refuse(records->reading, OMIT_MALFORMED, error,
+                          "%s, line %s, has a label that is too long a number to be read exactly. "
+                          "Write the labels as strings, in double quotes.",
+                          records->label, format_count(records->line).text);
+}
+
 /* The first of the reading's fields that no record has had, or NULL. */
 static const char *missing_field(const JsonReader *json) {
     const char *const *fields = json->records->reading->fields;
@@ -234,8 +247,9 @@ static bool take_record(JsonReader *json, const cJSON *record, int64_t mended, E
         json->first_dropped = json->dropped ? json->first_dropped : records->line;
         json->dropped += dropped;
     }
-    if (records->reading->label_field)
-        append_scalar(&records->label_text, find_field(record, records->reading->label_field));
+    if (reading->label_field &&
+        !append_label(records, find_field(record, reading->label_field), error))
+        return false;
     if (mended > 0 && strstr(buffer_text(&records->text), "\xEF\xBF\xBD")) {
         json->first_replaced = json->replaced ? json->first_replaced : records->line;
         json->replaced += mended;

@@ -19,6 +19,7 @@ typedef struct {
     int depth, archives; /* the packings around it, and how many of them hold files */
     const char *label;   /* of the document in hand */
     Buffer held;         /* of its text */
+    Path first_example;  /* the first file that got its folder's name as its label, or empty */
     Omission worst;      /* the most telling reason why a file gave no text */
     Error why;
 } Walk;
@@ -98,11 +99,35 @@ static bool release(Walk *walk, bool is_last, Error *error) {
     return ok;
 }
 
+/* The size of a file's path before its folder's name. */
+static size_t grandparent_size(const char *path) {
+    size_t size = (size_t)(path_name(path) - path);
+    for (size -= size > 0; size > 0 && path[size - 1] != '/';)
+        size--;
+    return size;
+}
+
+/* spam/2024/a.txt and 2024/spam/a.txt cannot be told apart. */
+static bool check_class_folder(Walk *walk, Error *error) {
+    char *first = walk->first_example.text;
+    if (!first[0])
+        snprintf(first, sizeof walk->first_example.text, "%s", walk->label);
+    size_t size = grandparent_size(first);
+    return (size == grandparent_size(walk->label) && memcmp(first, walk->label, size) == 0) ||
+           error_set(error,
+                     "the folders of %s and %s do not lie side by side, so it is unclear which "
+                     "folders are the classes. Put each class's files directly in one folder, or "
+                     "leave some out with --exclude.",
+                     first, walk->label);
+}
+
 /* A record or a small file that holds a key is left out whole, and other text loses the key alone.
  * A reading that answers line by line learns nothing, and must not wait. */
 static bool take_text(void *context, const char *text, size_t size, Error *error) {
     Walk *walk = context;
     Reading *reading = walk->reading;
+    if (reading->whole_file && reading->label_field && !check_class_folder(walk, error))
+        return false;
     if (reading->record > 0 && !reading->keeps_empty && find_key(text)) {
         reading_remark(reading, REMARK_KEYS, "%s: skipped a record for holding a private key",
                        walk->label);
@@ -242,8 +267,14 @@ static bool read_stored(Walk *walk, const char *path, Error *error) {
     bool ok =
         input_from_file(path, walk->reading, (InputSink){read_input, walk}, error) ||
         (walk->source->count > 1 && !walk->source->is_archive && go_on_without(walk, path, error));
-    if (walk->reading->bytes[walk->source->role] > before)
-        file_limit_readers(path);
+    if (walk->reading->bytes[walk->source->role] == before)
+        return ok;
+    file_limit_readers(path);
+    /* A link may lead out of the folder, and into a private one. */
+    Path root;
+    snprintf(root.text, sizeof root.text, "%.*s", (int)walk->source->root_size, path);
+    if (walk->source->is_folder && !walk->source->is_archive)
+        file_limit_readers_by_folders(path, root.text);
     return ok;
 }
 

@@ -37,6 +37,7 @@ typedef struct {
     int64_t line;  /* on which the record in hand starts */
     int64_t taken, skipped, first_skipped; /* the last is a line */
     int64_t unlabelled, first_unlabelled;  /* those with text, but without a label that is needed */
+    bool has_label_lists;                  /* some of those had several */
     Buffer text, label_text, composed;     /* of the record in hand */
 } Records;
 

@@ -381,8 +381,10 @@ static bool take_rows(TableReader *table, bool is_last, Error *error) {
                 row.wanted[i].is_quoted && memchr(row.wanted[i].text, '"', row.wanted[i].size);
         if (joining == JOINS_PERHAPS && table->joined_rows++ == 0)
             table->first_joined = records->line;
+        /* Where every row gets an answer, so does the header of a table that was joined on. */
+        bool skips = !records->reading->keeps_empty && is_header(table, start, cursor.at);
         if (!records_check_size(records, (size_t)(cursor.at - start), error) ||
-            (!is_header(table, start, cursor.at) && !take_row(table, &row, error)))
+            (!skips && !take_row(table, &row, error)))
             return false;
         records->line += utf8_count(start, cursor.at - start, '\n');
         start = cursor.at;

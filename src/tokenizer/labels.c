@@ -5,11 +5,11 @@
 #include "parxl/base/utf8.h"
 #include "parxl/text/reading.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 /* INFINITY for a name that is not a number in digits. */
 static double value_of(const char *name) {
@@ -22,7 +22,7 @@ static int compare_names(const char *a, const char *b) {
     double left = value_of(a), right = value_of(b);
     if (left != right)
         return left < right ? -1 : 1;
-    int order = strcasecmp(a, b);
+    int order = unicode_compare_caseless(a, strlen(a), b, strlen(b));
     return order ? order : strcmp(a, b);
 }
 
@@ -99,14 +99,22 @@ static size_t telling_size(const char *name) {
     return length > 0 && *rest == '.' && !rest[1 + strspn(rest + 1, "0")] ? length : strlen(name);
 }
 
+/* As 8.199999999999999, which is how some programs write 8.2. */
+static bool is_long_fraction(const char *name) {
+    return strlen(name) > DBL_DIG + 1 && value_of(name) != floor(value_of(name));
+}
+
 /* Such names are neighbours in rank. A single letter may well be a class in either case. */
 static bool is_alike(const Labels *labels, int rank, const char *name) {
     if (rank < 0 || rank >= labels->count)
         return false;
     const char *other = labels_name(labels, labels_ranked(labels, rank));
-    size_t size = telling_size(name);
-    return size == telling_size(other) &&
-           (size > 1 ? strncasecmp : strncmp)(name, other, size) == 0;
+    size_t size = telling_size(name), other_size = telling_size(other);
+    if (is_long_fraction(name) || is_long_fraction(other))
+        return value_of(name) == value_of(other);
+    return size == utf8_character_size(name, size)
+               ? size == other_size && memcmp(name, other, size) == 0
+               : unicode_compare_caseless(name, size, other, other_size) == 0;
 }
 
 int32_t labels_find_alike(const Labels *labels, const char *name) {
@@ -151,18 +159,20 @@ bool labels_is_missing(const Labels *labels, int32_t number) {
     return is_minus_one ? has_higher : !(has_codes && strcmp(name, "NA") == 0);
 }
 
-/* Whether the name is a list as Python prints one, or other labels with marks between them. */
+/* Whether the name is a list as Python prints one, or other labels with marks between them. With
+ * the # that joins fastText's, one known label is enough. */
 static bool joins_labels(const Labels *labels, const char *name) {
     if (*name == '[' && strchr(name, ',') && name[strlen(name) - 1] == ']')
         return name[1] == '\'' || name[1] == '"';
+    int parts = 0, known = 0;
     for (const char *at = name;; at += 1 + (at[1] == ' ')) {
         char part[LABEL_SIZE];
         int size = (int)strcspn(at, "#,;|+/");
         snprintf(part, sizeof part, "%.*s", size, at);
-        if (labels_find(labels, part) < 0)
-            return false;
-        if (!at[size])
-            return at > name;
+        parts++;
+        known += labels_find(labels, part) >= 0;
+        if (size == 0 || !at[size])
+            return size > 0 && parts > 1 && known >= (strchr(name, '#') ? 1 : parts);
         at += size;
     }
 }

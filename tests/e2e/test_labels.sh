@@ -70,7 +70,7 @@ test_a_label_field_needs_a_classifier() {
 }
 
 test_values_that_are_no_classes_are_named() {
-    for joined in 'tool#fruit' 'tool|fruit|bird' "\"['a','b']\""; do
+    for joined in 'tool#fruit' 'tool#urgent' 'tool|fruit|bird' "\"['a','b']\""; do
         table 120 fruit tool bird "$joined" >joined.csv
         train joined.csv
         assert_contains said "several labels, such as \"${joined//\"/}\""
@@ -139,6 +139,44 @@ test_a_folder_for_each_class() {
     table 20 ham spam >new.csv
     expect 0 "$PARXL" eval run new.csv --json
     assert_json stdout '.accuracy == 1'
+}
+
+test_folders_that_may_not_be_the_classes_are_refused() {
+    mkdir -p mail/{ham,spam}/{2023,2024} desk/{training,testing,sales}
+    rows 120 ham spam | awk -F, '{ print $1 >("mail/" $2 "/" (2023 + int(NR / 61)) "/" NR ".txt") }'
+    expect 1 "$PARXL" train mail --objective=classify --run_dir=run
+    assert_matches stderr 'mail/ham/2023/.* and .*mail/spam/2023/.* do not lie side by side'
+    rows 120 training testing sales | awk -F, '{ print $1 >("desk/" $2 "/" NR ".txt") }'
+    expect 1 "$PARXL" train desk --objective=classify --run_dir=run
+    assert_contains stderr 'A folder of that name is taken for a split'
+}
+
+test_spellings_of_a_label_in_any_script_or_precision() {
+    table 240 Спам Спам спам Änderung Änderung änderung >cases.csv
+    train cases.csv
+    assert_labels 'Änderung Спам'
+    table 120 8.199999999999999 0.1 >long.csv
+    train long.csv
+    sed 's/8.199999999999999/8.2/' long.csv >short.csv
+    expect 0 "$PARXL" eval run short.csv --json
+    assert_json stdout '.accuracy == 1 and .tokens == 120'
+}
+
+test_json_labels_that_cannot_be_classes() {
+    rows 120 9007199254740992 9007199254740993 | sed 's/\(.*\),\(.*\)/{"text":"\1","label":\2}/' >ids.jsonl
+    expect 1 "$PARXL" train ids.jsonl --objective=classify --run_dir=run
+    assert_contains stderr 'ids.jsonl, line 1, has a label that is too long a number'
+    rows 120 a b c | jq -cR 'split(",") | {text: .[0], "label": (if .[1] == "c" then ["a", "b"] else .[1] end)}' >lists.jsonl
+    train lists.jsonl
+    assert_contains said 'skipped 40 of 120 records for having no label or several'
+}
+
+test_a_repeated_header_gets_an_answer() {
+    table 120 a b >table.csv
+    train table.csv
+    cat table.csv table.csv >twice.csv
+    expect 0 "$PARXL" classify run twice.csv
+    assert_equal "$(tail -n +122 stdout | cut -f1)" "$(tail -n +2 table.csv | cut -d, -f2)"
 }
 
 # Both texts have the same words, so only their places tell the label.

@@ -10,6 +10,9 @@
 bool unicode_lowercase(Buffer *room, const char **text, size_t *size, Error *error);
 bool unicode_compose(Buffer *room, const char **text, size_t *size, Error *error);
 
+/* As strcasecmp(), for the letters of any script. */
+int unicode_compare_caseless(const char *a, size_t a_size, const char *b, size_t b_size);
+
 /* Equal for texts that differ only in letter case, spacing, punctuation and normal form. Which text
  * is held out depends on it, so it must not change. */
 uint64_t unicode_wording_hash(const char *text, size_t size);
