@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { NPY_HEADER_SIZE = 128 };
@@ -83,6 +84,18 @@ static bool open_npy(FileWriter *npy, const char *path, Error *error) {
     return true;
 }
 
+/* Who may read the vectors is known only once every text has been read. */
+static void keep_private(const FileWriter *npy, const char *text) {
+    fchmod(npy->fd, S_IRUSR | S_IWUSR);
+    file_limit_readers_by_folders(text, npy->temporary);
+}
+
+static void open_up(const FileWriter *npy) {
+    mode_t mask = umask(S_IRWXG | S_IRWXO);
+    umask(mask);
+    fchmod(npy->fd, 0666 & ~mask);
+}
+
 bool command_embed(Job *job, Error *error) {
     const char *npy = job->flags->npy;
     /* The name also keeps a slip from replacing the text or the model. */
@@ -95,10 +108,15 @@ bool command_embed(Job *job, Error *error) {
         return job_run_lines(job, LINES_TO_VECTORS, (LineSink){append_json, job_flush, job}, error);
     Array array = {.file = {.fd = -1}, .width = job->file->model->shape.d_model};
     /* The header is written again once the rows are counted. */
-    bool ok =
-        open_npy(&array.file, npy, error) && write_header(&array, error) &&
-        job_run_lines(job, LINES_TO_VECTORS, (LineSink){append_row, write_rows, &array}, error) &&
-        write_header(&array, error) && file_writer_commit(&array.file, FILE_DURABLE, error);
+    bool ok = open_npy(&array.file, npy, error);
+    if (ok)
+        keep_private(&array.file, job->words[1]);
+    ok = ok && write_header(&array, error) &&
+         job_run_lines(job, LINES_TO_VECTORS, (LineSink){append_row, write_rows, &array}, error) &&
+         write_header(&array, error);
+    if (ok)
+        open_up(&array.file);
+    ok = ok && file_writer_commit(&array.file, FILE_DURABLE, error);
     file_writer_abandon(&array.file);
     buffer_free(&array.waiting);
     return ok;

@@ -134,6 +134,17 @@ size_t decode_line_ends(char *text, size_t size, bool *after_return) {
     return kept;
 }
 
+/* Valid UTF-8 that is more than ASCII, as text in another encoding hardly ever is. */
+static bool is_plainly_utf8(const char *bytes, size_t size) {
+    bool has_more = false;
+    uint32_t code;
+    int length = 1;
+    for (size_t at = 0; at < size && (length = utf8_decode(&code, bytes + at, size - at)) > 0;
+         at += (size_t)length)
+        has_more |= length > 1;
+    return has_more && (length > 0 || length == UTF8_INCOMPLETE);
+}
+
 /* Lowers *size to the bytes used. */
 static bool decode_block(Decoder *decoder, char *raw, size_t *size, bool is_first, TextSink sink,
                          Error *error) {
@@ -141,6 +152,11 @@ static bool decode_block(Decoder *decoder, char *raw, size_t *size, bool is_firs
     bool is_last = input_is_spent(decoder->input);
     if (decoder->encoding)
         convert(decoder, raw, size, is_last);
+    if (is_first && decoder->encoding && converted->size != *size && is_plainly_utf8(raw, *size))
+        reading_remark(decoder->input->reading, REMARK_UTF8,
+                       "%s looks like UTF-8, and is garbled when read as %s. Convert the other "
+                       "files with iconv, and leave --encoding out.",
+                       decoder->input->label, decoder->encoding);
     const char *bytes = decoder->encoding ? buffer_text(converted) : raw;
     size_t converted_size = converted->size, *count = decoder->encoding ? &converted_size : size;
     if ((is_first && !check_is_text(decoder->input, bytes, *count, error)) ||

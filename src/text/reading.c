@@ -49,6 +49,7 @@ static const struct {
 
 static const char *const REMARKS[REMARK_COUNT] = {
     [REMARK_STRAYS] = "with stray bytes",
+    [REMARK_UTF8] = "that look like UTF-8",
     [REMARK_IGNORED] = "and folders that --include reads although they are ignored",
     [REMARK_KEYS] = "or records with private keys",
     [REMARK_PLAIN] = "read as plain text",

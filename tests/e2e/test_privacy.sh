@@ -109,7 +109,16 @@ test_nothing_is_more_readable_than_its_text() {
     cp other closed
     train 0 of_folder closed
     train 0 of_file closed/other
-    for folder in run piped exported tuned of_folder of_file; do assert_equal "$(open_files $folder)" ''; done
+    mkdir links
+    ln -s ../closed/other links
+    train 0 of_link links
+    for folder in run piped exported tuned of_{folder,file,link}; do assert_equal "$(open_files $folder)" ''; done
+    install -m 600 other secret
+    for text in other secret closed/other links; do
+        expect 0 "$PARXL" embed public $text --npy=vectors.npy
+        stat -c %a vectors.npy
+    done >modes
+    assert_equal "$(paste -s modes)" $'644\t600\t600\t600'
 }
 
 test_a_model_file_holds_no_path() {

@@ -311,6 +311,12 @@ test_an_encoding_is_named_and_never_guessed() {
     expect 1 "$PARXL" data polish.txt
     assert_matches stderr 'polish.txt is not UTF-8: line 2 .*--encoding'
     assert_reads clean polish.txt --encoding=cp1250
+    mkdir mixed
+    cp clean polish.txt mixed
+    expect 0 "$PARXL" data mixed --encoding=cp1250 --json
+    assert_json stdout '.warnings | length == 1 and (.[0] | test("mixed/clean looks like UTF-8"))'
+    expect 0 "$PARXL" data clean --encoding=utf-8 --json
+    assert_json stdout '.warnings == []'
 }
 
 test_an_archive_loses_no_file() {

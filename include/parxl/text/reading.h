@@ -49,6 +49,7 @@ typedef enum {
 /* What may be worth saying about a file that is read. */
 typedef enum {
     REMARK_STRAYS,
+    REMARK_UTF8,
     REMARK_IGNORED,
     REMARK_KEYS,
     REMARK_PLAIN,
