@@ -84,6 +84,8 @@ static void warn_of_idle_flags(const Reporting *reporting, const RunSpec *spec) 
     const Model *model = reporting->learner->model;
     static const char UNTIED_ALONE[] =
         "has no effect with tied embeddings; add --no-tie_embeddings";
+    static const char SEARCH_ALONE[] = "has no effect on a fixed stack";
+    const bool is_fixed = !model->is_supernet && !s->derive_from[0] && !spec->sibling;
     const struct {
         OptionId id;
         bool is_idle;
@@ -95,8 +97,18 @@ static void warn_of_idle_flags(const Reporting *reporting, const RunSpec *spec) 
          "has no effect under --schedule=transformer, whose peak follows from --d_model and "
          "--warmup_steps"},
         {OPTION_muon_lr, s->opt_name != OPTIMIZER_MUON, "has no effect without --opt_name=muon"},
-        {OPTION_target_cost, !model->is_supernet && !s->derive_from[0] && !spec->sibling,
-         "has no effect on a fixed stack"},
+        {OPTION_target_cost, is_fixed, SEARCH_ALONE},
+        {OPTION_cost_weight, is_fixed, SEARCH_ALONE},
+        {OPTION_arch_lr, is_fixed, SEARCH_ALONE},
+        {OPTION_arch_prior, is_fixed, SEARCH_ALONE},
+        {OPTION_arch_freeze_steps, is_fixed, SEARCH_ALONE},
+        {OPTION_arch_settle_steps, is_fixed, SEARCH_ALONE},
+        {OPTION_gumbel_scale, is_fixed, SEARCH_ALONE},
+        {OPTION_tau_start, is_fixed, SEARCH_ALONE},
+        {OPTION_tau_end, is_fixed, SEARCH_ALONE},
+        {OPTION_distill_alpha, !s->teacher[0], "has no effect without --teacher"},
+        {OPTION_distill_temperature, !s->teacher[0], "has no effect without --teacher"},
+        {OPTION_epochs, flags->epochs && flags->total_steps, "has no effect beside --total_steps"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         if (cases[i].is_idle && flags->origins[cases[i].id] == ORIGIN_FLAG)

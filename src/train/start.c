@@ -414,6 +414,8 @@ static bool resume_run(Trainer *trainer, Resume *resume, Error *error) {
         !open_model_file(&resume->best, trainer, RUN_BEST_FILE, error) ||
         !open_model_file(&resume->final, trainer, RUN_MODEL_FILE, error))
         return false;
+    bool has_lost_best = state->health.best_step > 0 &&
+                         !path_exists(path_in(trainer->folder.path, RUN_BEST_FILE).text);
     state->is_finished &= !has_steps_left(trainer) && resume->best && resume->final;
     if (state->is_finished) {
         trainer->ending = ENDING_ALREADY_FINISHED;
@@ -430,6 +432,11 @@ static bool resume_run(Trainer *trainer, Resume *resume, Error *error) {
         return false;
 
     begin(trainer, resume->notes.report_mark);
+    if (has_lost_best)
+        progress_notice(
+            &trainer->progress, NOTICE_WARNING,
+            "%s, of step %s, is missing. A later model takes its place, even a worse one.",
+            RUN_BEST_FILE, format_count(state->health.best_step).text);
     progress_notice(&trainer->progress, NOTICE_INFO, "resuming %s from step %s", trainer->run_dir,
                     format_count(state->step).text);
     reporting_changes(&trainer->reporting, &resume->stored);

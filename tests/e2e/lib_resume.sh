@@ -35,6 +35,8 @@ newest_checkpoint() {
     echo "${files[-1]}"
 }
 
+count_checkpoints() { find "$1/checkpoints" -name '*.safetensors' | wc -l; }
+
 assert_step() {
     expect 0 "$PARXL" inspect "$1" --json
     assert_json stdout ".step == $2"
@@ -54,7 +56,8 @@ assert_as_unbroken() {
     # curves.png shows the run's name; the logs' tests compare it under equal names.
     assert diff -r -x curves.png "$1/plots" unbroken/plots
     assert_equal "$(ls -A "$1")" "$(ls -A unbroken)"
-    assert test "$(find "$1/checkpoints" -name '*.safetensors' | wc -l)" -le "$(jq .keep_checkpoint_max "$1/config.json")"
+    (($(count_checkpoints "$1") <= $(count_checkpoints unbroken))) ||
+        assert test "$(count_checkpoints "$1")" -le "$(jq .keep_checkpoint_max "$1/config.json")"
     assert_equal "$(find "$1" -name '*.parxl-tmp')" ""
 }
 

@@ -228,6 +228,8 @@ test_flags_that_do_less_than_they_seem_to_are_named() {
     RUN+=(--total_steps=2 --skip_restore)
     expect 0 "$PARXL" train "${RUN[@]}" --cutoffs=12 --proj_dims=4
     assert_contains stdout 'warning: --proj_dims=4 has no effect with tied embeddings'
+    expect 0 "$PARXL" train "${RUN[@]}" --architecture=sf --arch_lr=0.1 --distill_alpha=0.9 --epochs=3
+    for flag in arch_lr=0.1 distill_alpha=0.9 epochs=3; do assert_contains stdout "warning: --$flag has no effect"; done
     expect 0 "$PARXL" train "${RUN[@]}" "${GENTLE[@]}" --run_dir=other --total_steps=4
     assert_lacks stdout 'warning: --'
     expect 0 "$PARXL" train text.txt "${TINY[@]}" --total_steps=2 --teacher=other

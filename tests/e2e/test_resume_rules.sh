@@ -121,6 +121,7 @@ test_a_best_model_that_cannot_be_written_is_tried_again() {
     rm -r run/best.safetensors
     expect 0 "$PARXL" train --run_dir=run --threads=1
     assert_same_file whole/best.safetensors run/best.safetensors
+    assert_matches stdout 'warning: best.safetensors, of step [0-9]+, is missing'
 }
 
 test_skip_restore_starts_afresh_but_not_after_a_mistake() {
