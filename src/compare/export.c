@@ -142,7 +142,10 @@ void comparison_plot(Buffer *png, const Comparison *comparison) {
     png->failed |= !followers || !points;
     for (int i = 0; followers && points && i < comparison->count; i++) {
         const ComparedRow *row = comparison->rows[i];
-        Figure figure = row_figure(row, SCORE_BEST, name);
+        /* A mixture is drawn at its chosen stack's cost, so it gets that stack's score. */
+        Figure figure = row_figure(row, SCORE_BEST, headline_chosen_name(comparison->has_encoder));
+        if (comparison->leads_with_bits || !isfinite(figure.mean))
+            figure = row_figure(row, SCORE_BEST, name);
         points[i] = (CostPoint){row->name, row->cost, figure.mean, figure.min, .max = figure.max};
         if (i >= PLOT_CURVES)
             continue;

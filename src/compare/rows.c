@@ -52,18 +52,6 @@ static bool take_row(void *context, const char *line, int64_t end) {
     return true;
 }
 
-/* A search is shown with its chosen stack's cost, so it gets that stack's score. */
-static void take_chosen_score(Score *score) {
-    double loss = log(metrics_get(&score->metrics, CHOSEN_PERPLEXITY));
-    if (!isnan(metrics_get(&score->metrics, CHOSEN_LOSS)))
-        score->loss = metrics_get(&score->metrics, CHOSEN_LOSS);
-    if (!isfinite(loss))
-        return;
-    double bits = metrics_get(&score->metrics, BITS_PER_BYTE);
-    metrics_set(&score->metrics, BITS_PER_BYTE, bits * loss / score->loss);
-    score->loss = loss;
-}
-
 static bool take_status(ComparedRun *run, Error *error) {
     RunView *view = malloc(sizeof *view);
     if (!view)
@@ -103,8 +91,6 @@ static bool read_run(ComparedRun *run, Settings *settings, const char *path, Err
     if (tail_read(&(Tail){0}, path_in(path, RUN_METRICS_FILE).text, INT64_MAX, take_row, run,
                   error) == TAIL_FAILED)
         return false;
-    for (ScoreKind kind = 0; kind < SCORE_KINDS; kind++)
-        take_chosen_score(&run->scores[kind]);
     return take_status(run, error);
 }
 
@@ -333,7 +319,8 @@ static void rank_rows(Comparison *comparison) {
         row->rank = fmin(row_figure(row, SCORE_BEST, name).mean, INFINITY);
         if (comparison->leads_with_bits)
             row->rank =
-                bits_with_unknowns(row->rank, row_figure(row, SCORE_BEST, UNKNOWN_SHARE).mean);
+                bits_with_unknowns(row->rank, row_figure(row, SCORE_BEST, UNKNOWN_BYTE_SHARE).mean,
+                                   row_figure(row, SCORE_BEST, UNKNOWN_SHARE).mean);
     }
     qsort((void *)comparison->rows, (size_t)comparison->count, sizeof(ComparedRow *), by_rank);
 }

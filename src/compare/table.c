@@ -17,7 +17,7 @@ typedef struct {
     const Comparison *comparison;
     int setting_count;            /* of those that differ */
     size_t folders[OPTION_COUNT]; /* the bytes that all paths of a setting start with */
-    bool is_heading;
+    bool is_heading, has_mixture;
     Buffer cells;
 } Table;
 
@@ -53,7 +53,7 @@ static SafeText setting_text(const Table *table, const ComparedRow *row, OptionI
 
 static void add_score(Table *table, const ComparedRow *row, ScoreKind kind, const char *name) {
     Figure figure = row_figure(row, kind, name);
-    int decimals = strcmp(name, FIGURE_PERPLEXITY) != 0 ? 4 : figure.mean < 10 ? 3 : 2;
+    int decimals = !strstr(name, FIGURE_PERPLEXITY) ? 4 : figure.mean < 10 ? 3 : 2;
     char heading[64];
     snprintf(heading, sizeof heading, CELL_RIGHT "%s %s", kind == SCORE_BEST ? "best" : "test",
              name);
@@ -82,6 +82,19 @@ static bool has_column(const char *name) {
     return metric_stands_alone(name) && (!is_part || strcmp(name, DISC_ACCURACY) == 0);
 }
 
+/* Whether some model scores otherwise than its chosen stack does. */
+static bool has_mixture(const Comparison *comparison) {
+    const bool shows_loss = comparison->has_encoder;
+    for (int i = 0; i < comparison->count; i++) {
+        double own = row_figure(comparison->rows[i], SCORE_BEST, headline_name(shows_loss)).mean;
+        double chosen =
+            row_figure(comparison->rows[i], SCORE_BEST, headline_chosen_name(shows_loss)).mean;
+        if (fabs(chosen / own - 1) > 1e-5)
+            return true;
+    }
+    return false;
+}
+
 static void add_row(Table *table, const ComparedRow *row) {
     const Comparison *comparison = table->comparison;
     const ComparedRun *best = row->best;
@@ -104,6 +117,8 @@ static void add_row(Table *table, const ComparedRow *row) {
         for (int i = 0; i < comparison->named.count; i++)
             if (has_column(comparison->named.items[i].name))
                 add_score(table, row, kind, comparison->named.items[i].name);
+        if (kind == SCORE_BEST && table->has_mixture)
+            add_score(table, row, kind, headline_chosen_name(comparison->has_encoder));
     }
     add_cell(table, "state", best->state == RUN_FINISHED, "%s at %s", run_state_name(best->state),
              format_count(best->step).text);
@@ -134,7 +149,7 @@ static void add_settings(Buffer *text, const Table *table) {
 }
 
 void comparison_table(Buffer *text, const Comparison *comparison) {
-    Table table = {.comparison = comparison};
+    Table table = {.comparison = comparison, .has_mixture = has_mixture(comparison)};
     for (OptionId id = 0; id < OPTION_COUNT; id++) {
         table.setting_count += comparison->differs[id];
         table.folders[id] = OPTIONS[id].type == TYPE_PATH ? shared_folder(comparison, id) : 0;

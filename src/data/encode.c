@@ -247,10 +247,15 @@ static bool encode_text(Encoder *encoder, Part part, size_t start, size_t end, E
         if (!write_chunks(encoder, part, error))
             return false;
     }
+    int64_t unknown_bytes = 0;
     for (int i = 0; i < encoder->workers; i++) {
         encoder->writer.notes.unknown[part] += encoder->workspaces[i].unknown;
-        encoder->workspaces[i].unknown = 0;
+        unknown_bytes += encoder->workspaces[i].unknown_bytes;
+        encoder->workspaces[i].unknown = encoder->workspaces[i].unknown_bytes = 0;
     }
+    if (end > start)
+        encoder->writer.notes.unknown_byte_share =
+            (float)((double)unknown_bytes / (double)(end - start));
     /* Every line of words ends in <eos>, also a last one that has no newline. */
     const Vocabulary *vocabulary = encoder->job->vocabulary;
     const Content *content = encoder->job->content;

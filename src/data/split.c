@@ -94,6 +94,13 @@ double split_unknown_share(const Split *split) {
                : NAN;
 }
 
+double split_unknown_byte_share(const Split *split) {
+    const TokenNotes *notes = &split->file->notes;
+    double tokens = split_unknown_share(split);
+    bool is_noted = !notes->is_stale && notes->unknown_byte_share > 0;
+    return !(tokens > 0) ? tokens : is_noted ? notes->unknown_byte_share : NAN;
+}
+
 void split_warn_unknown(const Split *split, const char *what, const Progress *progress) {
     tokenizer_warn_unknown(what, split->file->notes.unknown[split->part], split_tokens(split),
                            progress);

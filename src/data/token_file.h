@@ -35,7 +35,8 @@ typedef struct {
 
 typedef struct {
     int64_t unknown[PART_COUNT]; /* tokens; -1 if they were not counted */
-    uint64_t unused;
+    float unknown_byte_share;    /* of the last part that has text, which is the one to score */
+    uint32_t is_stale;           /* then that is some other figure */
 } TokenNotes;
 
 typedef struct {

@@ -119,6 +119,8 @@ static void add_text_metrics(Score *score, const Split *split, const Settings *s
         metrics_set(&score->metrics, BITS_PER_BYTE, split_bits_per_byte(split, score->loss));
     if (!isnan(split_unknown_share(split)))
         metrics_set(&score->metrics, UNKNOWN_SHARE, split_unknown_share(split));
+    if (!objective_traits(settings)->reads_rows && !isnan(split_unknown_byte_share(split)))
+        metrics_set(&score->metrics, UNKNOWN_BYTE_SHARE, split_unknown_byte_share(split));
 }
 
 /* The batches fill the memory and go on for two more; if that is too much, it takes fewer rows. */

@@ -9,17 +9,18 @@
 #include <string.h>
 
 bool metric_stands_alone(const char *name) {
-    static const char *const OTHERS[] = {BITS_PER_BYTE, ARGMAX_PERPLEXITY, CHOSEN_PERPLEXITY,
-                                         CHOSEN_COST,   UNKNOWN_SHARE,     ARGMAX_LOSS,
-                                         CHOSEN_LOSS,   PLAIN_PERPLEXITY,  COMMONEST_ACCURACY};
+    static const char *const OTHERS[] = {BITS_PER_BYTE,     ARGMAX_PERPLEXITY, CHOSEN_PERPLEXITY,
+                                         CHOSEN_COST,       UNKNOWN_SHARE,     ARGMAX_LOSS,
+                                         CHOSEN_LOSS,       PLAIN_PERPLEXITY,  COMMONEST_ACCURACY,
+                                         UNKNOWN_BYTE_SHARE};
     for (size_t i = 0; i < COUNT_OF(OTHERS); i++)
         if (strcmp(name, OTHERS[i]) == 0)
             return false;
     return true;
 }
 
-double bits_with_unknowns(double bits_per_byte, double unknown_share) {
-    return bits_per_byte + 8 * fmax(unknown_share, 0);
+double bits_with_unknowns(double bits_per_byte, double byte_share, double token_share) {
+    return bits_per_byte + 8 * fmax(isnan(byte_share) ? token_share : byte_share, 0);
 }
 
 void view_clear(RunView *view) {

@@ -362,8 +362,10 @@ bool job_rehearse(const Folder *folder, const Ledger *wanted, DeviceKind device,
 static double score_of(Measure measure, const StepScore *valid) {
     const Score *score = &valid->score;
     return valid->step == NO_STEP ? NAN
-           : measure == BY_BITS   ? bits_with_unknowns(metrics_get(&score->metrics, BITS_PER_BYTE),
-                                                       metrics_get(&score->metrics, UNKNOWN_SHARE))
+           : measure == BY_BITS
+               ? bits_with_unknowns(metrics_get(&score->metrics, BITS_PER_BYTE),
+                                    metrics_get(&score->metrics, UNKNOWN_BYTE_SHARE),
+                                    metrics_get(&score->metrics, UNKNOWN_SHARE))
            : measure == BY_ERRORS ? 1 - metrics_get(&score->metrics, ACCURACY)
                                   : score->loss;
 }

@@ -158,22 +158,41 @@ static int64_t count_marks(const char *text, size_t size) {
     return count;
 }
 
+/* Appends a line's ids. One unknown token stands for a whole run of unknown letters. */
+static bool encode_line(const Subwords *subwords, Workspace *workspace, Buffer *ids,
+                        const char *text, size_t size, Error *error) {
+    size_t start = ids->size;
+    if (!sentencepiece_encode(subwords->model, ids, text, size, error))
+        return false;
+    int64_t in_marks = subwords->unknown_in_mark * count_marks(text, size);
+    int64_t unknown = count_id(ids, start, subwords->unknown) - in_marks;
+    if (unknown <= 0)
+        return true;
+    Buffer sizes = {0};
+    bool ok = sentencepiece_measure(subwords->model, &sizes, text, size, error);
+    const int32_t *own = (const void *)(ids->data + start);
+    size_t count = MIN(sizes.size / sizeof(size_t), (ids->size - start) / sizeof *own);
+    for (size_t i = 0; i < count; i++)
+        if (own[i] == subwords->unknown)
+            workspace->unknown_bytes += (int64_t)((const size_t *)(const void *)sizes.data)[i];
+    workspace->unknown += unknown;
+    workspace->unknown_bytes -= in_marks;
+    ids->failed |= sizes.failed;
+    buffer_free(&sizes);
+    return ok;
+}
+
 static bool encode_given(const Vocabulary *vocabulary, Workspace *workspace, Buffer *ids,
                          const char *text, size_t size, Error *error) {
-    const Subwords *subwords = vocabulary->state;
-    size_t start = ids->size;
     for (size_t at = 0, length; at < size; at += length + 1) {
         const char *newline = memchr(text + at, '\n', size - at);
         length = newline ? (size_t)(newline - text) - at : size - at;
-        if (length > 0 && !sentencepiece_encode(subwords->model, ids, text + at, length, error))
+        if (length > 0 && !encode_line(vocabulary->state, workspace, ids, text + at, length, error))
             return error_set(error, "SentencePiece cannot encode the text: %s. Check the model.",
                              error->message);
         if (newline && vocabulary->line_end >= 0)
             buffer_append(ids, &vocabulary->line_end, sizeof(int32_t));
     }
-    int64_t unknown = count_id(ids, start, subwords->unknown) -
-                      subwords->unknown_in_mark * count_marks(text, size);
-    workspace->unknown += MAX(unknown, 0);
     return true;
 }
 

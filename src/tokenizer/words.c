@@ -96,7 +96,10 @@ static bool encode_words(const Vocabulary *vocabulary, Workspace *workspace, Buf
         if (words_is_space(text[at]) && text[at] != '\n')
             continue;
         int32_t id = may_be_known ? word_table_find(vocabulary->state, text + at, length) : -1;
-        workspace->unknown += id < 0 && text[at] != '\n';
+        if (id < 0 && text[at] != '\n') {
+            workspace->unknown++;
+            workspace->unknown_bytes += (int64_t)length;
+        }
         if (id < 0)
             id = text[at] == '\n' ? ID_END_OF_LINE : ID_UNKNOWN;
         buffer_append(ids, &id, sizeof id);

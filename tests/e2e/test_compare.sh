@@ -40,15 +40,18 @@ test_seeds_make_one_row_with_the_figures_of_eval_and_inspect() {
     assert_equal "$(folder_state runs)" "$(<before)"
 }
 
-test_a_search_has_its_stack_s_score_and_a_copy_is_no_further_seed() {
+test_a_mixture_has_its_own_score_and_a_copy_is_no_further_seed() {
     train runs/search --num_layers=2 --architecture=
     cp -r runs/search runs/copy
     jq '.health = "overfitting"' runs/search/status.json >runs/copy/status.json
     "$PARXL" inspect runs/search --json >inspected
     expect 0 "$PARXL" compare runs --json
     assert_json stdout 'map([.name, .health]) == [["copy", "overfitting"], ["search", "sound"]] and
-        (.[0].best_perplexity - $i[0].chosen_perplexity | fabs) < 1e-4' --slurpfile i inspected
+        (.[0].best_chosen_perplexity - $i[0].chosen_perplexity | fabs) < 1e-4 and
+        (.[0].best_perplexity - $e[0].perplexity | fabs) < 1e-4' --slurpfile i inspected \
+        --slurpfile e <(jq 'select(.kind == "valid")' runs/search/metrics.jsonl | jq -s last)
     expect 0 "$PARXL" compare runs
+    assert_contains stdout 'best chosen_perplexity'
     assert_matches stdout '^copy .* overfitting$'
     expect 0 "$PARXL" watch runs/copy --once
     assert_matches stdout 'parxl +copy'

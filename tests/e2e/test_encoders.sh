@@ -130,7 +130,7 @@ test_a_search_is_derived_and_teaches() {
     train mlm --total_steps=30 --run_dir=search --arch_settle_steps=0
     assert_matches stdout 'alone, its loss is [0-9]'
     expect 0 "$PARXL" compare search --json
-    assert_json stdout '.[0].best_loss - ($search | map(select(.kind == "valid")) | map(select(.step == .best_step)) | last.chosen_loss) | fabs < 1e-9' \
+    assert_json stdout '.[0].best_chosen_loss - ($search | map(select(.kind == "valid")) | map(select(.step == .best_step)) | last.chosen_loss) | fabs < 1e-9' \
         --slurpfile search search/metrics.jsonl
     expect 0 "$PARXL" train --derive_from=search --total_steps=1 --max_lr=1e-12 --muon_lr=1e-12 --threads=1
     assert_json search-derived/metrics.jsonl \

@@ -125,6 +125,16 @@ test_a_vocabulary_does_not_win_by_leaving_words_out() {
     assert_json stdout '.[0].name == "vocab_size=64-seed0" and .[0].best_bits_per_byte > .[1].best_bits_per_byte'
 }
 
+# An id of 32 hexadecimal digits takes 128 bits, however few tokens stand for it.
+test_unknown_tokens_are_charged_by_their_bytes() {
+    local i
+    for i in {1..200}; do echo "the request $(md5sum <<<"$i" | cut -c 1-32) is done"; done >text.txt
+    expect 0 "$PARXL" sweep "${SHARED[@]}" --num_eval_steps=0 --try tokenizer=word,byte --seeds=1 --run_dir=s
+    assert_json s/sweep.json '[.trials[].scores[]] | min > 128 / 53'
+    expect 0 "$PARXL" eval s/tokenizer=word-seed0 <(echo 'the 0123456789 is') --json
+    assert_near stdout .unknown_byte_share '0.555556'
+}
+
 test_every_objective_has_settings_to_try() {
     make_text lines.txt 6000
     awk 'BEGIN { print "text,label" } { print $0 "," $4 }' lines.txt >table.csv

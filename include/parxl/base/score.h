@@ -22,11 +22,12 @@ typedef struct {
 } Metrics;
 
 /* The language model's. */
-#define BITS_PER_BYTE "bits_per_byte"         /* NaN without text */
-#define ARGMAX_PERPLEXITY "argmax_perplexity" /* in a search: of each block's likeliest branch */
-#define UNKNOWN_SHARE "unknown_share"         /* only for a tokenizer with an unknown token */
-#define CHOSEN_PERPLEXITY "chosen_perplexity" /* of the stack that it chose by measurement */
-#define CHOSEN_COST "chosen_cost"             /* as a share of sf repeated */
+#define BITS_PER_BYTE "bits_per_byte"           /* NaN without text */
+#define ARGMAX_PERPLEXITY "argmax_perplexity"   /* in a search: of each block's likeliest branch */
+#define UNKNOWN_SHARE "unknown_share"           /* only for a tokenizer with an unknown token */
+#define UNKNOWN_BYTE_SHARE "unknown_byte_share" /* likewise */
+#define CHOSEN_PERPLEXITY "chosen_perplexity"   /* of the stack that it chose by measurement */
+#define CHOSEN_COST "chosen_cost"               /* as a share of sf repeated */
 #define PLAIN_PERPLEXITY "perplexity_without_pointer" /* only for a model that has one */
 
 /* The encoders'. Their losses are no logarithms of perplexities, so a search gives them as they

@@ -35,6 +35,8 @@ double split_bits_per_byte(const Split *split, double loss);
 /* The share of its tokens that stand for text which the tokenizer has no token for. A literal <unk>
  * is not such. NaN for records, and for a tokenizer that spells any text. */
 double split_unknown_share(const Split *split);
+/* Of a scored split: the share of its bytes that those stand for; NaN too if it was not noted. */
+double split_unknown_byte_share(const Split *split);
 
 /* A language model's batches */
 

@@ -37,9 +37,9 @@ typedef enum {
  * get a place of their own in the log's lines, the dashboard's figures and the plots. */
 bool metric_stands_alone(const char *name);
 
-/* Bits per byte by which tokenizers can be ranked. A model need not spell an unknown token, so that
- * is charged as raw bytes, as many as a token has on average. */
-double bits_with_unknowns(double bits_per_byte, double unknown_share);
+/* Bits per byte by which tokenizers can be ranked. A model need not spell an unknown token, so each
+ * of its bytes is charged 8 bits. Some stored runs have only the share of the tokens. */
+double bits_with_unknowns(double bits_per_byte, double byte_share, double token_share);
 
 enum { STATUS_NAME_SIZE = 128, MESSAGE_SIZE = 512 };
 

@@ -55,6 +55,7 @@ typedef struct {
     bool remembers; /* set it if there is much to encode: words are then worked out only once */
     void *memo;
     int64_t unknown; /* tokens so far that stand for unknown text; not those of a literal <unk> */
+    int64_t unknown_bytes; /* of that text */
 } Workspace;
 
 struct Scheme {
