@@ -79,8 +79,8 @@ static bool has_not_seen(const Settings *model, const Settings *own, const Corpu
         (objective_traits(own)->predicts_labels && !objective_traits(model)->predicts_labels))
         return true;
     return model->held_out_lines.count > 0 && model->data_rules == corpus->rule &&
-           !overlap_has_moved(&model->held_out_lines, &corpus->splits[SPLIT_TRAIN],
-                              &corpus->splits[SPLIT_VALID]);
+           !held_sample_has_moved(&model->held_out_lines, &corpus->splits[SPLIT_TRAIN],
+                                  &corpus->splits[SPLIT_VALID]);
 }
 
 static void settle_rule(Corpus *corpus, const CorpusSpec *spec) {
@@ -90,7 +90,7 @@ static void settle_rule(Corpus *corpus, const CorpusSpec *spec) {
         corpus->held_out_lines = spec->stored->held_out_lines;
     else if (rule >= RULE_END && has_not_seen(spec->parent, spec->settings, corpus) &&
              has_not_seen(spec->teacher, spec->settings, corpus))
-        corpus->held_out_lines = overlap_sample(&corpus->splits[SPLIT_VALID]);
+        corpus->held_out_lines = held_sample_take(&corpus->splits[SPLIT_VALID]);
 }
 
 static void keep_warning(void *warnings, NoticeLevel level, const char *message) {

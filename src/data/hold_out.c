@@ -1,7 +1,7 @@
 /* A record is held out whole, by a hash of its wording. In other text, a hash of the 64 bytes
- * before each place decides whether a stretch begins there. So a passage keeps its side wherever it
- * stands, and whatever is added. Stored runs name their rule by its number: none of this may
- * change. */
+ * before each place, without white space, decides whether a stretch begins there. So a passage
+ * keeps its side wherever it stands, however it is wrapped, and whatever is added. Stored runs name
+ * their rule by its number: none of this may change. */
 #include "content.h"
 
 #include "parxl/base/memory.h"
@@ -16,6 +16,7 @@
 
 enum {
     DIVISOR = 20,
+    STRETCH_DIVISOR = 17, /* since about a sixth of a text is white space */
     SALTS = 16,
     SHORT_FILE = 512,       /* bytes; such a file is as a record */
     LONG_RECORD = 16,       /* stretches; such a record is as a file, unless it has a label */
@@ -77,10 +78,12 @@ static bool hold(Choice *choice, size_t start, size_t end, Error *error) {
 static bool choose_stretches(Choice *choice, size_t first, size_t size, Error *error) {
     const char *text = (const char *)choice->content->bytes.data + first;
     size_t length = MIN(choice->stretch, size);
-    uint64_t hash = 0, threshold = UINT64_MAX / DIVISOR / length;
+    uint64_t hash = 0, threshold = UINT64_MAX / STRETCH_DIVISOR / length;
     for (size_t at = 0; at < size; at++) {
-        hash = 2 * hash + choice->gears[(unsigned char)text[at]];
-        if (hash >= threshold)
+        unsigned char byte = (unsigned char)text[at];
+        /* Without a branch: white space has a gear of 0, and its hash has been tried. */
+        hash = (hash << (byte > ' ')) + choice->gears[byte];
+        if (hash >= threshold || byte <= ' ')
             continue;
         size_t start = at < length ? 0 : boundary_before(text, at - length, at);
         size_t end =
@@ -159,7 +162,7 @@ static bool choose(Choice *choice, int rule, double *share, Error *error) {
     choice->stretch = SCALES[number % COUNT_OF(SCALES)].stretch;
     choice->key = random_at(0, number / COUNT_OF(SCALES));
     for (size_t byte = 0; byte < COUNT_OF(choice->gears); byte++)
-        choice->gears[byte] = random_at(choice->key, byte);
+        choice->gears[byte] = byte > ' ' ? random_at(choice->key, byte) : 0;
     choice->held_bytes = choice->last_end = 0;
     spool_close(&choice->held);
     bool ok = progress_advance(content->progress, PHASE_READING, NAN, error) &&

@@ -41,12 +41,10 @@ void split_warn_unknown(const Split *split, const char *what, const Progress *pr
 bool overlap_measure(double *shares, const Split *splits, int count, const Split *train,
                      int threads, const Progress *progress, Error *error);
 
-/* The lowest hashes of the split's lines: a fair sample, by which another run can find them again.
- */
-IntList overlap_sample(const Split *split);
-/* Whether many of those lines are in the training text now, and no longer in the validation text.
- */
-bool overlap_has_moved(const IntList *sample, const Split *train, const Split *valid);
+/* A fair sample of the split's phrases, by which another run can find them again. Never empty. */
+IntList held_sample_take(const Split *split);
+/* Whether many of them are in the training text now, and no longer in the validation text. */
+bool held_sample_has_moved(const IntList *sample, const Split *train, const Split *valid);
 
 /* What can be wrong with an encoder's data, said to the user. */
 

@@ -23,9 +23,9 @@ test_the_stack_that_a_search_found() {
     assert_json stdout '[.format_version, .kind, .step, .parameters, .architecture] ==
         [3, "best", 40, 8684, "sff"]'
     expect 0 "$PARXL" eval run other.txt --json
-    assert_near stdout '.loss, .bits_per_byte, .tokens' '2.850594, 2.957914, 455'
+    assert_near stdout '.loss, .bits_per_byte, .tokens' '2.599752, 2.673964, 451'
     expect 0 "$PARXL" eval run/checkpoints/step-000000060.safetensors other.txt --json
-    assert_near stdout .loss 2.430046
+    assert_near stdout .loss 2.335150
     expect 0 "$PARXL" watch run --once
     assert_contains stdout stopped
 }
@@ -34,8 +34,8 @@ test_the_stack_that_a_search_found() {
 assert_run_is_finished() {
     assert_contains stdout 'resuming run from step 60'
     assert_lacks stdout 'changed:'
-    assert_near run/metrics.jsonl '.[] | select(.step == 63).loss' 2.477959 -s
-    assert_json run/metrics.jsonl '[map(select(.kind | IN("valid", "test")).loss), [2.7620, 2.1316, 1.8203, 1.7778]] |
+    assert_near run/metrics.jsonl '.[] | select(.step == 63).loss' 2.456283 -s
+    assert_json run/metrics.jsonl '[map(select(.kind | IN("valid", "test")).loss), [2.5066, 2.0492, 1.7917, 1.8498]] |
         transpose | all(.[0] - .[1] | fabs < 0.003)' -s
 }
 
@@ -49,7 +49,7 @@ test_a_run_resumes_from_its_tokens() {
 test_a_run_resumes_from_its_text_and_holds_out_the_same() {
     need_sentencepiece
     copy_fixtures
-    rm run/tokens-*.cache run/data.jsonl
+    rm run/tokens-*.cache run/tokens-manifest.jsonl
     expect 0 "$PARXL" train story.txt --test_file=other.txt --run_dir=run --threads=1
     assert_run_is_finished
 }

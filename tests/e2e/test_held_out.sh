@@ -59,6 +59,33 @@ test_a_score_is_marked_if_the_parent_may_have_seen_its_text() {
     assert_lacks stdout 'it has seen the validation text'
 }
 
+test_a_text_keeps_its_sides_when_it_is_wrapped_anew() {
+    make_text lines 100000
+    paste -d ' ' - - - - <lines >book
+    fold -s -w 72 book >folded
+    train 0 first book
+    train 0 second folded --init_checkpoint=first
+    assert_lacks stdout 'it has seen the validation text'
+    expect 0 "$PARXL" data book --split=valid
+    tr -d ' \n' <stdout >before
+    expect 0 "$PARXL" data folded --split=valid
+    tr -d ' \n' <stdout | fold -w 40 >pieces
+    assert test "$(grep -oFf pieces before | wc -l)" -gt $(($(wc -l <pieces) * 6 / 10))
+    # In records the same text changes sides, and that is noticed although no line is as it was.
+    jq -Rc '{text: .}' folded >records
+    train 0 third records --init_checkpoint=first
+    assert_contains stdout 'it has seen the validation text'
+}
+
+test_a_heading_in_common_does_not_mark_an_unrelated_text() {
+    seq -s ' ' 10000 17999 | fold -w 48 | sed 's/$/\n= Plot =\n/' >first.txt
+    make_text second.txt 40000
+    sed -i 's/$/\n= Plot =\n/' second.txt
+    train 0 first first.txt
+    train 0 second second.txt --init_checkpoint=first
+    assert_lacks stdout 'it has seen the validation text'
+}
+
 test_near_copies_of_a_record_stay_together() {
     local i
     {
@@ -74,7 +101,7 @@ test_the_stages_of_a_search_read_the_same_tokens() {
     make_text text
     make_text valid 400 5
     start search "$PARXL" search text --valid_file=valid --run_dir=s "${TINY[@]}" --total_steps=600 --seeds=2
-    wait_until test -e s/supernet/data.jsonl
+    wait_until test -e s/supernet/tokens-manifest.jsonl
     make_text more 900 3
     cat more >>text
     cat more >valid

@@ -7,7 +7,8 @@ steps_of() { jq -sc --arg kind "$2" 'map(select(.kind == $kind).step)' "$1/metri
 test_a_run_learns_and_leaves_its_files() {
     make_text text.txt
     make_text test.txt 500 7
-    expect 0 "$PARXL" train text.txt "${TINY[@]}" --epochs=2 --test_file=test.txt
+    make_text valid.txt 1500 3
+    expect 0 "$PARXL" train text.txt "${TINY[@]}" --epochs=2 --valid_file=valid.txt --test_file=test.txt
     local file
     for file in config.json training.log checkpoint_metrics.tsv {best,model}.safetensors \
         checkpoints/step-000000000.safetensors plots/{curves,search}.png; do

@@ -16,7 +16,7 @@
 #define RUN_TABLE_FILE "checkpoint_metrics.tsv"
 #define RUN_STATUS_FILE "status.json"
 #define RUN_REQUESTS_FILE "parxl.requests"
-#define RUN_MANIFEST_FILE "data.jsonl"
+#define RUN_MANIFEST_FILE "tokens-manifest.jsonl"
 /* In the order of SplitRole. */
 #define RUN_CACHE_FILES "tokens-train.cache", "tokens-valid.cache", "tokens-test.cache"
 

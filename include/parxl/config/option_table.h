@@ -80,7 +80,7 @@ enum {
     X(INT, data_rules, "1", 1, 1000, DATA, 0, 0, \
       "no flag, for the data decides it: the rule by which text is held out") \
     X(LIST, held_out_lines, "none", 0, INT32_MAX, DATA, 0, 0, \
-      "no flag, for the data decides it: hashes of some held-out lines, if the weights have seen none") \
+      "no flag, for the data decides it: hashes from some held-out lines, if the weights have seen none") \
     X(TOKENIZER, tokenizer, "sentencepiece", 0, 0, DATA, FOR_TRAIN, FIXED | TOKENS, \
       "how text becomes tokens") \
     X(PATH, sp_model_prefix, "", 0, 0, DATA, FOR_TRAIN, 0, \
