@@ -36,11 +36,16 @@ static void append_figures(Buffer *text, const Score *score, bool is_encoder, in
     for (int i = 0; i < metrics->count; i++) {
         NamedMetric metric = metrics->items[i];
         bool is_plain = strcmp(metric.name, PLAIN_PERPLEXITY) == 0;
-        if (isnan(metric.value) || strcmp(metric.name, ARGMAX_PERPLEXITY) == 0)
+        bool is_bytes = strcmp(metric.name, UNKNOWN_BYTE_SHARE) == 0;
+        if (isnan(metric.value) || (is_bytes && metric.value == 0) ||
+            strcmp(metric.name, ARGMAX_PERPLEXITY) == 0)
             continue;
         for (char *gap = metric.name; (gap = strchr(gap, '_'));)
             *gap = ' ';
-        buffer_printf(text, "\n%-*s  %.*f", width, is_plain ? "no pointer" : metric.name,
+        buffer_printf(text, "\n%-*s  %.*f", width,
+                      is_plain   ? "no pointer"
+                      : is_bytes ? "unknown bytes"
+                                 : metric.name,
                       strstr(metric.name, "perplexity") ? 2 : 4, metric.value);
     }
 }

@@ -12,7 +12,6 @@ enum {
     PHRASE_TOKENS = 10,
     PHRASE_BYTES = 32, /* where tokens are bytes */
     SAMPLE_SIZE = MAX_CUTOFFS - 1,
-    FEWEST_MOVED = 2, /* unrelated texts may share one phrase */
 };
 
 static const uint64_t MULTIPLIER = 0x9E3779B97F4A7C15U;
@@ -79,19 +78,30 @@ IntList held_sample_take(const Split *split) {
     return sample;
 }
 
-/* A bit for each of the sample's phrases that the split has. */
-static unsigned find_phrases(const IntList *sample, const Split *split) {
+/* A bit for each of the sample's phrases. */
+typedef struct {
+    unsigned all, of_full_length;
+} Found;
+
+static Found find_phrases(const IntList *sample, const Split *split) {
     const int shift = sample->values[0] % 64;
-    unsigned found = 0;
+    Found found = {0};
     uint64_t hash;
     for (Phrases phrases = phrases_of(split); next_phrase(&hash, &phrases);)
-        for (int i = sample->count - 1; i > 0 && (uint64_t)sample->values[i] >= hash >> shift; i--)
-            found |= (unsigned)((uint64_t)sample->values[i] == hash >> shift) << i;
+        for (int i = sample->count - 1; i > 0 && (uint64_t)sample->values[i] >= hash >> shift;
+             i--) {
+            unsigned bit = (unsigned)((uint64_t)sample->values[i] == hash >> shift) << i;
+            found.all |= bit;
+            found.of_full_length |= phrases.in_line > 0 ? bit : 0;
+        }
     return found;
 }
 
+/* Unrelated texts may well share one short line, such as a heading. */
 bool held_sample_has_moved(const IntList *sample, const Split *train, const Split *valid) {
-    unsigned stayed = find_phrases(sample, valid);
-    int moved = __builtin_popcount(find_phrases(sample, train) & ~stayed);
-    return moved >= MIN(FEWEST_MOVED, sample->count - 1) && 2 * moved > __builtin_popcount(stayed);
+    unsigned stayed = find_phrases(sample, valid).all;
+    Found trained = find_phrases(sample, train);
+    int moved = __builtin_popcount(trained.all & ~stayed);
+    return (moved > 1 || (trained.of_full_length & ~stayed)) &&
+           4 * moved > __builtin_popcount(stayed);
 }

@@ -1,7 +1,7 @@
 /* A record is held out whole, by a hash of its wording. In other text, a hash of the 64 bytes
  * before each place, without white space, decides whether a stretch begins there. So a passage
- * keeps its side wherever it stands, however it is wrapped, and whatever is added. Stored runs name
- * their rule by its number: none of this may change. */
+ * keeps its side wherever it stands, and whatever is added. Stored runs name their rule by its
+ * number: none of this may change. */
 #include "content.h"
 
 #include "parxl/base/memory.h"

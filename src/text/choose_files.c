@@ -262,6 +262,15 @@ const char *source_next(const Source *source, const char *path) {
     return path < source->paths.data + source->paths.size ? path : NULL;
 }
 
+size_t source_shared_size(const Source *source) {
+    const char *first = source_next(source, NULL);
+    size_t size = first ? (size_t)(path_name(first) - first) : 0;
+    for (const char *path = first; path; path = source_next(source, path))
+        while (size > 0 && (first[size - 1] != '/' || strncmp(first, path, size) != 0))
+            size--;
+    return size;
+}
+
 static uint64_t stamp_with(uint64_t stamp, const char *text) {
     return random_at(stamp, crc32c(0, text, strlen(text)));
 }
@@ -426,8 +435,9 @@ bool source_find(Source *source, const char *path, SplitRole role, Reading *read
     source->role = role;
     found[choices[choice]] = (Source){0};
     if (ok && choices[choice] != SPLIT_TRAIN)
-        progress_notice(reading->progress, NOTICE_INFO, "%s holds several splits; using %s", path,
-                        source_next(source, NULL));
+        progress_notice(reading->progress, NOTICE_INFO, "%s holds several splits; using %s%s", path,
+                        source_next(source, NULL),
+                        source->count > 1 ? " and the rest of its split" : "");
     for (int i = 0; i < SPLIT_COUNT; i++)
         source_drop(&found[i], reading);
     return ok;

@@ -19,6 +19,7 @@ typedef struct {
     int depth, archives; /* the packings around it, and how many of them hold files */
     const char *label;   /* of the document in hand */
     Buffer held;         /* of its text */
+    size_t top_size;     /* of the folder that holds all its files, if some lie deeper; else 0 */
     Path first_example;  /* the first file that got its folder's name as its label, or empty */
     Omission worst;      /* the most telling reason why a file gave no text */
     Error why;
@@ -178,8 +179,10 @@ static bool read_document(Walk *walk, Input *input, Error *error) {
         walk->source->count > 1 || walk->archives > (walk->source->is_archive ? 1 : 0);
     char folder[PATH_SIZE];
     const char *inside = input->label + walk->source->root_size, *name = path_name(inside);
-    snprintf(folder, sizeof folder, "%.*s",
-             walk->source->is_folder && name > inside ? (int)(name - inside - 1) : 0, inside);
+    /* A file beside the subfolders, such as a README, is in no class. */
+    bool is_in_class =
+        walk->source->is_folder && name > inside && name > input->label + walk->top_size;
+    snprintf(folder, sizeof folder, "%.*s", is_in_class ? (int)(name - inside - 1) : 0, inside);
     walk->label = input->label;
     bool ok = document_read(input, has_company, path_name(folder), (TextSink){take_text, walk},
                             &walk->report, error);
@@ -283,6 +286,9 @@ bool source_read_text(const Source *source, Reading *reading, TextSink sink, Err
     reading->done = 0;
     reading->total = source->bytes;
     reading->fault = OMIT_NOTHING;
+    size_t shared = source_shared_size(source);
+    for (const char *path = NULL; (path = source_next(source, path));)
+        walk.top_size = strchr(path + shared, '/') ? shared : walk.top_size;
     char archive[PATH_SIZE];
     snprintf(archive, sizeof archive, "%.*s", (int)source->root_size - 1,
              buffer_text(&source->paths));

@@ -160,19 +160,22 @@ bool labels_is_missing(const Labels *labels, int32_t number) {
 }
 
 /* Whether the name is a list as Python prints one, or other labels with marks between them. With
- * the # that joins fastText's, one known label is enough. */
+ * the # that joins fastText's, one known word is enough. */
 static bool joins_labels(const Labels *labels, const char *name) {
     if (*name == '[' && strchr(name, ',') && name[strlen(name) - 1] == ']')
         return name[1] == '\'' || name[1] == '"';
     int parts = 0, known = 0;
+    bool has_known_word = false;
     for (const char *at = name;; at += 1 + (at[1] == ' ')) {
         char part[LABEL_SIZE];
         int size = (int)strcspn(at, "#,;|+/");
         snprintf(part, sizeof part, "%.*s", size, at);
         parts++;
         known += labels_find(labels, part) >= 0;
+        has_known_word |= size > 1 && labels_find(labels, part) >= 0;
         if (size == 0 || !at[size])
-            return size > 0 && parts > 1 && known >= (strchr(name, '#') ? 1 : parts);
+            return size > 0 && parts > 1 &&
+                   (known == parts || (has_known_word && strchr(name, '#')));
         at += size;
     }
 }

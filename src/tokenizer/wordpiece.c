@@ -106,7 +106,7 @@ static void end_word(Cutter *cutter) {
         buffer_truncate(cutter->ids, before);
         buffer_append(cutter->ids, &cutter->pieces->unknown, sizeof(int32_t));
         cutter->workspace->unknown++;
-        cutter->workspace->unknown_bytes += (int64_t)cutter->size;
+        cutter->workspace->unknown_bytes += (int64_t)MAX(cutter->size, cutter->characters);
     }
     cutter->size = cutter->characters = 0;
 }

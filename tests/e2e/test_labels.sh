@@ -136,6 +136,10 @@ test_a_folder_for_each_class() {
     rows 120 ham spam | awk -F, '{ print $1 >("mail/" $2 "/" NR ".txt") }'
     train mail
     assert_labels 'ham spam'
+    echo 'Sorted mail.' >mail/README.md
+    tar czf mail.tgz mail
+    train mail.tgz
+    assert_labels 'ham spam'
     table 20 ham spam >new.csv
     expect 0 "$PARXL" eval run new.csv --json
     assert_json stdout '.accuracy == 1'
