@@ -76,7 +76,19 @@ static void take_try(void *context, int try, int thread) {
     fit->best[try] = descend(fit, try);
 }
 
-PointerNumbers pointer_fit(const FitGroup *groups, int count, Pool *pool) {
+/* Zeroed, if the numbers are off or are none that a fit gives. */
+static Trial measure_held(const Fit *fit, PointerNumbers held) {
+    for (int try = 0; try < FIT_TRIES; try++)
+        if (FIT_SHARPNESSES[try] == held.sharpness)
+            return measure(fit, try, held.bias, held.slope);
+    return (Trial){0};
+}
+
+static double chance_of(const Trial *trial) {
+    return STANDARD_ERRORS * sqrt(trial->change_squares);
+}
+
+PointerNumbers pointer_fit(const FitGroup *groups, int count, PointerNumbers held, Pool *pool) {
     int targets = 0;
     for (int i = 0; i < count; i++)
         targets += groups[i].count;
@@ -88,6 +100,12 @@ PointerNumbers pointer_fit(const FitGroup *groups, int count, Pool *pool) {
     Trial best = {0};
     for (int try = 0; try < FIT_TRIES; try++)
         best = fit.best[try].change < best.change ? fit.best[try] : best;
-    bool gains = -best.change > STANDARD_ERRORS * sqrt(best.change_squares);
+    bool gains = -best.change > chance_of(&best);
+    /* Few targets can hide even a large gain, so they must show harm to turn a pointer off. */
+    Trial kept = measure_held(&fit, held);
+    bool may_stay =
+        kept.numbers.sharpness > 0 && kept.change <= (fit.numbers < 2 ? chance_of(&kept) : 0);
+    if (may_stay && (!gains || fit.numbers == 0 || kept.change < best.change))
+        return held;
     return gains ? best.numbers : (PointerNumbers){0};
 }

@@ -16,7 +16,8 @@ typedef struct {
     PointerSums sums[FIT_TRIES][POINTER_PLACES];
 } FitGroup;
 
-/* A function of the groups alone. The numbers are 0 unless they gain more than chance would. */
-PointerNumbers pointer_fit(const FitGroup *groups, int count, Pool *pool);
+/* Numbers that gain more than chance would; else the `held` ones, which the model has, if they do
+ * no harm; else 0. */
+PointerNumbers pointer_fit(const FitGroup *groups, int count, PointerNumbers held, Pool *pool);
 
 #endif

@@ -115,8 +115,8 @@ static int run_stretch(PointerPass *pass, int from, int to) {
 
 static void fit_if_due(PointerPass *pass, int from) {
     if (pass->fits)
-        pass->pointer.numbers =
-            pointer_fit(pass->groups, run_stretch(pass, from, pass->filled), pass->engine->pool);
+        pass->pointer.numbers = pointer_fit(pass->groups, run_stretch(pass, from, pass->filled),
+                                            pass->pointer.numbers, pass->engine->pool);
     pass->fits = false;
 }
 

@@ -138,4 +138,15 @@ test_a_pointer_with_nothing_to_point_at_costs_nothing() {
     assert_matches stdout '^Pointer +Off, since it did not help'
 }
 
+test_a_short_validation_text_does_not_cost_a_model_its_pointer() {
+    train_stories
+    make_stories more.txt 300 3
+    make_stories tiny.txt 3 4
+    expect 0 "$PARXL" train more.txt --valid_file=tiny.txt --init_checkpoint=run --run_dir=tuned \
+        --total_steps=10 --threads=1 --pointer_len=30
+    assert_equal "$(tensor_of tuned/best.safetensors pointer.numbers)" "$(tensor_of run/best.safetensors pointer.numbers)"
+    expect 0 "$PARXL" eval tuned valid.txt --json
+    assert_json stdout '.perplexity < 0.8 * .perplexity_without_pointer'
+}
+
 run_tests "$@"

@@ -137,7 +137,8 @@ static void test_the_sampler_does_not_point_at_its_own_tokens(void **state) {
 
 /* Made-up targets, on which the softmax and the pointer each stake all on one token. At the
  * sharpness number `right_try`, the pointer is right as often as `truth` gives it a share. */
-static PointerNumbers fit_made_up(int groups, PointerNumbers truth, int right_try) {
+static PointerNumbers refit_made_up(int groups, PointerNumbers truth, int right_try,
+                                    PointerNumbers held) {
     FitGroup *made = memory_array(groups, sizeof *made);
     float *losses = zero_floats((size_t)groups * POINTER_PLACES);
     assert_non_null(made);
@@ -155,11 +156,26 @@ static PointerNumbers fit_made_up(int groups, PointerNumbers truth, int right_tr
     Error error;
     Pool *pool = pool_create(2, &error);
     assert_ok(pool, error);
-    PointerNumbers found = pointer_fit(made, groups, pool);
+    PointerNumbers found = pointer_fit(made, groups, held, pool);
     pool_free(pool);
     free(losses);
     free(made);
     return found;
+}
+
+static PointerNumbers fit_made_up(int groups, PointerNumbers truth, int right_try) {
+    return refit_made_up(groups, truth, right_try, (PointerNumbers){0});
+}
+
+static void test_a_fitted_pointer_stays_unless_it_does_harm(void **state) {
+    (void)state;
+    const PointerNumbers held = {FIT_SHARPNESSES[7], -1, 0.3F};
+    PointerNumbers kept = refit_made_up(3, held, 7, held);
+    assert_memory_equal(&kept, &held, sizeof held);
+    assert_true(refit_made_up(0, held, 7, held).sharpness == held.sharpness);
+    assert_true(refit_made_up(3, held, -1, held).sharpness == 0);
+    assert_true(refit_made_up(FIT_GROUPS, held, -1, held).sharpness == 0);
+    assert_true(refit_made_up(FIT_GROUPS, held, 2, held).sharpness == FIT_SHARPNESSES[2]);
 }
 
 static void test_the_fit_finds_the_numbers_behind_the_targets(void **state) {
@@ -200,6 +216,7 @@ int main(void) {
         cmocka_unit_test(test_rows_and_threads_do_not_change_a_score),
         cmocka_unit_test(test_the_sampler_continues_a_prompt_as_it_is_scored),
         cmocka_unit_test(test_the_sampler_does_not_point_at_its_own_tokens),
+        cmocka_unit_test(test_a_fitted_pointer_stays_unless_it_does_harm),
         cmocka_unit_test(test_the_fit_finds_the_numbers_behind_the_targets),
         cmocka_unit_test(test_a_pointer_that_does_not_gain_is_turned_off),
         cmocka_unit_test(test_few_targets_fit_few_numbers),
