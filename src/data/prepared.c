@@ -233,12 +233,23 @@ static bool leave_test_unscored(Opening *opening) {
     return true;
 }
 
+/* A validation part that an earlier release did not see as one is in the run's training tokens. */
+static bool is_newly_found(const Opening *opening) {
+    const Settings *stored = opening->spec->stored;
+    const TokenFile *files = opening->prepared->files;
+    return stored && stored->data_rules < RULE_END && files[SPLIT_TRAIN].footer.holds_out &&
+           !token_file_is_open(&files[SPLIT_VALID]) &&
+           !corpus_path(opening->spec->settings, SPLIT_VALID)[0];
+}
+
 static bool read_source(Opening *opening, SplitRole role, Error *error) {
     const CorpusSpec *spec = opening->spec;
     const Source *source = &opening->sources[role];
     const ManifestSplit *noted = &opening->prepared->manifest[role];
     TokenFile *file = &opening->prepared->files[role];
     Content *content = &opening->contents[role];
+    if (role == SPLIT_VALID && is_newly_found(opening))
+        return true;
     if (!source->label[0] && is_renamed(opening, role) && !spec->is_stage) {
         token_file_close(file);
         return true;

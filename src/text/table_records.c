@@ -232,6 +232,12 @@ bool table_find_header(TableReader *table, const char *text, size_t size, bool i
                        "above it. If it is a row of data, name a column of the real header.",
                        records->label,
                        format_count(1 + utf8_count(text, best.line - text, '\n')).text, name);
+    else if (!is_expected && best.columns == 1 && records->reading->keeps_empty)
+        reading_remark(
+            records->reading, REMARK_HEADER,
+            "%s: took its first line, \"%s\", as a header, which gets no answer. If it is "
+            "a text, put a header above it.",
+            records->label, name);
     return true;
 }
 

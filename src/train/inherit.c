@@ -25,7 +25,7 @@ bool inherit_has_same_labels(const ModelFile *source, const Settings *settings,
                    source->settings.num_labels == settings->num_labels &&
                    tokenizer_label_count(source->tokenizer) == count;
     for (int i = 0; is_same && i < count; i++)
-        is_same = strcmp(tokenizer_label(source->tokenizer, i), tokenizer_label(tokenizer, i)) == 0;
+        is_same = labels_find_alike(&source->tokenizer->labels, tokenizer_label(tokenizer, i)) == i;
     return is_same;
 }
 

@@ -140,6 +140,13 @@ test_a_stored_run_resumes_on_the_text_that_it_read() {
     expect 0 "$PARXL" train story.txt --run_dir=run --threads=1
     assert_lacks stdout warning
     assert_near run/metrics.jsonl '.[] | select(.step > 20).loss' '2.980563, 2.880144, 2.796730' -s
+    # Nor does a part that only today's rules find take the place of what the run held out.
+    cp -r bare split
+    mkdir parts
+    iconv -f windows-1252 -t utf-8 story.txt >parts/train.txt
+    head -n 20 parts/train.txt >parts/valid.txt
+    expect 0 "$PARXL" train parts --run_dir=split --threads=1
+    assert_near split/metrics.jsonl '.[] | select(.step > 20).loss' '2.980563, 2.880144, 2.796730' -s
     rm bare/tokens-train.cache
     expect 1 "$PARXL" train story.txt --run_dir=bare --encoding=windows-1252
     assert_contains stderr 'Put the cache back'

@@ -175,9 +175,12 @@ test_json_labels_that_cannot_be_classes() {
     assert_contains said 'skipped 40 of 120 records for having no label or several'
 }
 
-test_a_repeated_header_gets_an_answer() {
+test_a_header_in_an_odd_place_shifts_no_answer_in_silence() {
     table 120 a b >table.csv
     train table.csv
+    printf 'text\nzonea\n' >lines.txt
+    expect 0 "$PARXL" classify run lines.txt
+    assert_contains stderr 'took its first line, "text", as a header'
     cat table.csv table.csv >twice.csv
     expect 0 "$PARXL" classify run twice.csv
     assert_equal "$(tail -n +122 stdout | cut -f1)" "$(tail -n +2 table.csv | cut -d, -f2)"
