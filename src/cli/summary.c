@@ -178,6 +178,9 @@ static void append_warnings(Buffer *text, const RunOutcome *run, bool judges_cho
     if (trend_of(run) != TREND_SOUND)
         advice_on_trend(&lines, &run->state.health, &run->plan.settings);
     buffer_printf(&lines, "\n%s", buffer_text(&run->cautions));
+    if (run->state.is_finished && health_is_troubled(&run->state.health))
+        buffer_printf(&lines, "The loss blew up at step %s, just before the end.\n",
+                      format_count(run->state.health.trouble_step).text);
     advice_on_labels(&lines, result_score_at_chance(&run->result));
     if (judges_choice)
         advice_on_choice(&lines, &run->result.choice, run->result.valid.score.loss, run->state.step,

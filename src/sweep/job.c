@@ -374,7 +374,7 @@ static void note_warnings(Trial *trial, const Ledger *ledger, const RunOutcome *
     const Settings *settings = &run->plan.settings;
     Buffer lines = {0};
     if (ledger_is_supernet(ledger, trial)) {
-        advice_on_length(&lines, run->state.step);
+        advice_on_length(&lines, run->state.step, settings);
     } else {
         advice_on_trend(&lines, &run->state.health, settings);
         buffer_printf(&lines, "%s%s", lines.size ? "\n" : "", buffer_text(&run->cautions));

@@ -6,7 +6,10 @@
 #include <string.h>
 
 /* Feed-forward learns first, so a search of fewer steps favours it. */
-enum { STEPS_TO_TELL = 500 };
+enum {
+    STEPS_TO_TELL = 500,
+    SETTLE_STEPS_TO_TELL = STEPS_TO_TELL / 4 /* as the recipe gives those */
+};
 static const double MUCH_WORSE = 1.1;
 
 void advice_lower_rate(Buffer *text, const Settings *settings) {
@@ -82,7 +85,7 @@ void advice_on_choice(Buffer *lines, const Choice *choice, double mixture_loss, 
                           ? "its cost limit leaves out blocks that the model leans on"
                           : "no one stack does the work yet, so search for longer");
     advice_on_attention(lines, choice->stacks[0], settings);
-    advice_on_length(lines, step);
+    advice_on_length(lines, step, settings);
 }
 
 void advice_on_attention(Buffer *lines, const char *letters, const Settings *settings) {
@@ -94,10 +97,17 @@ void advice_on_attention(Buffer *lines, const char *letters, const Settings *set
                                                   : "Search for longer");
 }
 
-void advice_on_length(Buffer *lines, int64_t step) {
+/* More steps do not reopen blocks that have settled. */
+void advice_on_length(Buffer *lines, int64_t step, const Settings *settings) {
+    int64_t settling = settings->arch_settle_steps;
     if (step < STEPS_TO_TELL)
         buffer_printf(
             lines,
-            "A search of %s steps is too short to tell which stack is best. Give it %d or more.\n",
-            format_count(step).text, STEPS_TO_TELL);
+            "A search of %s steps is too short to tell which stack is best. Give %s %d or more.\n",
+            format_count(step).text, settling ? "a new run" : "it", STEPS_TO_TELL);
+    else if (settling && settling < SETTLE_STEPS_TO_TELL)
+        buffer_printf(lines,
+                      "The blocks had %s steps to settle, too few to tell which stack is best. "
+                      "Search in a new run, with --arch_settle_steps=%d or more.\n",
+                      format_count(settling).text, SETTLE_STEPS_TO_TELL);
 }

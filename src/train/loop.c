@@ -133,6 +133,7 @@ static bool rescore_result(Loop *loop) {
     if (!evaluate(loop, &valid, of_result(trainer, scoring)))
         return false;
     result->valid = valid;
+    result->test.step = NO_STEP;
     result_keep_stack(result, &trainer->plan.settings);
     result->fingerprint = trainer->learner.fingerprint;
     result->is_saved = false;

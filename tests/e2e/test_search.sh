@@ -246,4 +246,12 @@ test_a_student_resumes_exactly_and_only_with_its_teacher() {
     expect 0 "$PARXL" train --run_dir=late --teacher=first.safetensors
 }
 
+test_a_settled_search_is_not_reopened_by_more_steps() {
+    make_text text.txt
+    expect 0 "$PARXL" train text.txt "${TINY[@]}" --run_dir=run --total_steps=80 --plot_frequency=0
+    assert_contains stdout 'the search is over'
+    expect 0 "$PARXL" train --run_dir=run --total_steps=500 --threads=1
+    assert_contains stdout 'The blocks had 50 steps to settle'
+}
+
 run_tests "$@"

@@ -67,6 +67,6 @@ void advice_on_choice(Buffer *lines, const Choice *choice, double mixture_loss, 
 bool advice_trusts_choice(const Choice *choice, double mixture_loss, int64_t step);
 /* Two of those, each a line or nothing. */
 void advice_on_attention(Buffer *lines, const char *letters, const Settings *settings);
-void advice_on_length(Buffer *lines, int64_t step);
+void advice_on_length(Buffer *lines, int64_t step, const Settings *settings);
 
 #endif
