@@ -122,6 +122,11 @@ bool job_open_model(Job *job, Error *error) {
             error,
             "%s has no winner yet. Let its sweep or search finish, or name one of the runs in it.",
             model);
+    if (sweep_is_in(model) && !sweep_has_winner(model))
+        progress_notice(
+            &job->progress, NOTICE_WARNING,
+            "%s has the model of an earlier winner. Give its command again to bring it up to date.",
+            model);
     job->file = model_file_load(model, &job->progress, error);
     if (job->file && path_is_folder(model))
         name_choice(job->file, model, &job->progress);

@@ -289,6 +289,10 @@ static void warn_of_unlike_scores(Comparison *comparison, const Progress *progre
     const char *remedy = comparison->leads_with_bits
                              ? " The rows go by bits per byte, with 8 for those of unknown tokens."
                              : "";
+    if (comparison->differs[OPTION_label_smoothing])
+        progress_notice(
+            progress, NOTICE_WARNING,
+            "label_smoothing differs, and is part of the loss, so the rows go by accuracy.");
     if (other_tokens)
         progress_notice(progress, NOTICE_WARNING,
                         "the tokenizers differ, as between %s and %s, so %s do not compare.%s",
@@ -317,6 +321,8 @@ static void rank_rows(Comparison *comparison) {
     for (int i = 0; i < comparison->count; i++) {
         ComparedRow *row = comparison->rows[i];
         row->rank = fmin(row_figure(row, SCORE_BEST, name).mean, INFINITY);
+        if (comparison->differs[OPTION_label_smoothing])
+            row->rank = fmin(-row_figure(row, SCORE_BEST, ACCURACY).mean, INFINITY);
         if (comparison->leads_with_bits)
             row->rank =
                 bits_with_unknowns(row->rank, row_figure(row, SCORE_BEST, UNKNOWN_BYTE_SHARE).mean,

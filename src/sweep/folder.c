@@ -39,6 +39,14 @@ bool sweep_is_in(const char *folder) {
     return run_has_file(folder, SWEEP_LEDGER_FILE) && run_has_file(folder, SWEEP_LOCK_FILE);
 }
 
+bool sweep_has_winner(const char *path) {
+    Error unused;
+    Folder *folder = folder_open(path, &unused);
+    bool has_winner = folder && folder_read(folder, &unused) && folder->ledger.winner_run[0];
+    folder_free(folder);
+    return has_winner;
+}
+
 Folder *folder_open(const char *path, Error *error) {
     bool has_room = strlen(path) < PATH_SIZE - 2 * sizeof(RunName) ||
                     error_usage(error, "the path is too long. Use a shorter one than %s", path);
@@ -129,7 +137,7 @@ bool folder_write(Folder *folder, Error *error) {
     Schedule *schedule = &folder->schedule;
     schedule_make(schedule, ledger);
     const Trial *winner = &ledger->trials[MAX(schedule->winner, 0)];
-    if (schedule->winner < 0 ||
+    if (schedule->winner >= 0 &&
         strcmp(ledger->winner_run, ledger_run_name(ledger, winner, schedule->best_run).text) != 0)
         ledger->winner_run[0] = '\0';
     const char *states[MAX_TRIALS];
@@ -165,6 +173,25 @@ int64_t folder_saved_step(const Folder *folder, const char *run) {
                                 : -1;
     free(list.steps);
     return step;
+}
+
+bool folder_run_is_changed(const Folder *folder, const char *run) {
+    SafetensorsFile file = {0};
+    Error unused;
+    bool found = false;
+    checkpoint_open_newest(&file, &found, path_in(folder->path, run).text, NULL, &unused);
+    const char *step = found ? safetensors_metadata(&file, "changed_at") : NULL;
+    bool is_changed = step && strcmp(step, "0") != 0;
+    safetensors_close(&file);
+    return is_changed;
+}
+
+bool folder_refuse_run(const Folder *folder, const char *run, const char *state, Error *error) {
+    return error_set(error,
+                     "%s/%s %s, so the sweep cannot use it. Drop its trial in parxl watch. Or, to "
+                     "train it again, move that run and " SWEEP_LEDGER_FILE
+                     " away, and give the first command.",
+                     folder->path, run, state);
 }
 
 bool folder_has_begun(const Folder *folder, const char *run) {
@@ -226,6 +253,7 @@ bool folder_clear(Folder *folder, Error *error) {
     Ledger *ledger = &folder->ledger;
     for (int i = 0; i < ledger->count; i++)
         trial_forget_results(&ledger->trials[i]);
+    ledger->winner_run[0] = '\0';
     bool ok = ledger->count == 0 || folder_write(folder, error);
     for (int i = 0; ok && i < ledger->count; i++)
         ok = folder_clear_trial(folder, &ledger->trials[i], error);

@@ -39,6 +39,11 @@ void folder_release(const Folder *folder, const char *run);
 /* By another process. */
 bool folder_is_claimed(const Folder *folder, const char *run);
 
+/* Whether the user has resumed the run with other settings, so that it compares with none. */
+bool folder_run_is_changed(const Folder *folder, const char *run);
+/* Always false. `state` says what is wrong with the run. */
+bool folder_refuse_run(const Folder *folder, const char *run, const char *state, Error *error);
+#define CHANGED_OUTSIDE "was changed outside the sweep"
 /* That of the run's newest checkpoint: -1 without one, and INT64_MAX if they cannot be listed. */
 int64_t folder_saved_step(const Folder *folder, const char *run);
 bool folder_has_begun(const Folder *folder, const char *run);

@@ -126,6 +126,8 @@ static const char *obstacle_to_trying(OptionId id, const Settings *own) {
         return "it changes what validation measures, so the scores would not compare";
     if (is_among(id, TRAINING_TEXT, COUNT_OF(TRAINING_TEXT)) && !corpus_path(own, SPLIT_VALID)[0])
         return "each trial would hold out other text. Name one with --valid_file";
+    if (traits->masks_tokens && id == OPTION_preset)
+        return "the presets mask other shares of other tokens, so the losses would not compare";
     if (traits->masks_tokens && may_change_tokenizer(id) && OPTIONS[id].group == GROUP_DATA &&
         !is_among(id, TRAINING_TEXT, COUNT_OF(TRAINING_TEXT)))
         return "the losses of masked tokens do not compare between tokenizers";
@@ -175,6 +177,30 @@ static int64_t checksum_of_models(const Settings *flags) {
         safetensors_close(&file);
     }
     return crc;
+}
+
+/* Of the model that gives a run its tokenizer; 0 if there is none, or it cannot be read. */
+static uint32_t checksum_of_tokenizer(const Settings *flags) {
+    const char *path = flags->init_checkpoint[0] ? flags->init_checkpoint
+                       : flags->derive_from[0]   ? flags->derive_from
+                                                 : flags->teacher;
+    Error unused;
+    ModelFile *file = path[0] ? model_file_load(path, NULL, &unused) : NULL;
+    uint32_t crc = file ? file->tokenizer->vocabulary->crc : 0;
+    model_file_free(file);
+    return crc;
+}
+
+static bool check_same_tokenizer(const Ledger *ledger, const Trial *trial, const Settings *flags,
+                                 Error *error) {
+    Settings first;
+    return trial->models == ledger->trials[0].models ||
+           (ledger_flags(&first, ledger, ledger->trials, error) &&
+            (checksum_of_tokenizer(&first) == checksum_of_tokenizer(flags) ||
+             error_usage(error,
+                         "%s and %s have different tokenizers, so their losses of masked tokens "
+                         "would not compare. Try the models as classifiers instead.",
+                         ledger->trials[0].name, trial->name)));
 }
 
 bool grid_check_models(const Ledger *ledger, const Trial *trial, Error *error) {
@@ -236,6 +262,8 @@ static bool add_trial(Ledger *ledger, int64_t combination, Error *error) {
         return error_set_kind(error, error->kind, "with %s: %s", name, error->message);
     trial->data = data_of(&own);
     trial->models = checksum_of_models(&flags);
+    if (objective_traits(&own)->masks_tokens && !check_same_tokenizer(ledger, trial, &flags, error))
+        return false;
     if (trial->data != ledger->trials[0].data && strcmp(own.text, "-") == 0)
         return error_usage(error, "these trials need different tokens, and standard input can be "
                                   "read only once. Save the text to a file.");

@@ -178,6 +178,8 @@ static bool choose_settings(Job *job, Error *error) {
             search_keep_undecided(flags);
         return true;
     }
+    if (folder_run_is_changed(folder, job->run.text))
+        return folder_refuse_run(folder, job->run.text, CHANGED_OUTSIDE, error);
     /* A run that has begun has its settings. Before its set-up counts, they are checked. */
     settings_default(flags);
     if (!is_new && (ledger->is_search || job->task.heat != SET_UP))
@@ -186,7 +188,8 @@ static bool choose_settings(Job *job, Error *error) {
         !ledger_flags(flags, ledger, &job->trial, error))
         return false;
     RunName first = ledger_run_name(ledger, &ledger->trials[job->task.trial], 0);
-    if (job->task.run > 0
+    if (job->task.run > 0 && folder_has_begun(folder, first.text) &&
+                !folder_run_is_changed(folder, first.text)
             ? !take_settings_of(job, first.text, error)
             : ledger->is_adopted && !take_settings_of(job, SEARCH_SUPERNET_RUN, error))
         return false;
@@ -400,6 +403,8 @@ static bool note_set_up(Job *job, Ledger *ledger, Error *error) {
 static bool note_score(Job *job, Ledger *ledger, Trial *trial, Error *error) {
     const RunOutcome *run = &job->outcome;
     const Task *task = &job->task;
+    if (trial->steps && trial->steps != plan_last_step(&run->plan) && !ledger->is_search)
+        return folder_refuse_run(job->sweep->folder, job->run.text, CHANGED_OUTSIDE, error);
     trial->steps = plan_last_step(&run->plan);
     if (task->heat == SET_UP)
         return note_set_up(job, ledger, error);

@@ -43,7 +43,7 @@ typedef struct {
     Measure measure; /* scores by perplexity are its logarithm */
     int64_t seeds, combinations; /* the trials may be a sample of those */
     int64_t text_id;             /* of the validation text; 0 until known */
-    char winner_run[256];        /* once its model has been copied; else empty */
+    char winner_run[256];        /* whose model was copied, until another run wins; or empty */
     Settings flags;              /* those that all trials share */
     int axis_count, count;
     Tried axes[MAX_AXES];

@@ -170,7 +170,7 @@ static void add_stack(Buffer *text, const Ledger *ledger, const Trial *trial,
 
 void search_format(Buffer *text, const Ledger *ledger, const Schedule *schedule) {
     json_printf(text, "{'version':%d,'target_cost':%g", RESULT_VERSION, ledger->flags.target_cost);
-    if (ledger->winner_run[0])
+    if (ledger->winner_run[0] && schedule->winner >= 0)
         json_printf(text, "'winner':%s,'winner_run':%s,'lead_is_clear':%i",
                     ledger_value(ledger, &ledger->trials[schedule->winner], 0), ledger->winner_run,
                     verdict_is_clear(ledger, schedule));

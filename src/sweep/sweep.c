@@ -129,9 +129,12 @@ static bool copy_winner(Folder *folder, const char *run, Error *error) {
     SafetensorsFile file = {0};
     Error unused;
     file_limit_readers(from.text);
-    bool ok = (folder->ledger.winner_run[0] && safetensors_open(&file, to.text, &unused)) ||
-              (safetensors_open(&file, from.text, error) &&
-               file_replace(to.text, file.map.data, file.map.size, FILE_DURABLE, error));
+    bool ok = folder->ledger.winner_run[0] && safetensors_open(&file, to.text, &unused);
+    if (!ok && (!path_exists(from.text) || folder_run_is_changed(folder, run)))
+        return folder_refuse_run(
+            folder, run, path_exists(from.text) ? CHANGED_OUTSIDE : "has lost its model", error);
+    ok = ok || (safetensors_open(&file, from.text, error) &&
+                file_replace(to.text, file.map.data, file.map.size, FILE_DURABLE, error));
     safetensors_close(&file);
     snprintf(folder->ledger.winner_run, sizeof folder->ledger.winner_run, "%s", run);
     return ok;

@@ -150,6 +150,13 @@ test_every_objective_has_settings_to_try() {
     expect 0 "$PARXL" classify tuned lines.txt
     expect 0 "${sweep[@]}" --objective=classify --try label_smoothing=0,0.3 --run_dir=smooth --d_model=16
     assert_contains stdout 'Validation error rate'
+    expect 0 "$PARXL" compare smooth
+    assert_contains stderr 'so the rows go by accuracy'
+    expect 2 "${sweep[@]}" --objective=mlm --try preset=quick,base --run_dir=presets
+    expect 0 "$PARXL" train lines.txt --objective=mlm --tokenizer=byte --num_heads=2 --d_model=16 \
+        --total_steps=1 --threads=1 --run_dir=bytes
+    expect 2 "$PARXL" sweep lines.txt --objective=mlm --try init_checkpoint=mlm,bytes --run_dir=unlike
+    assert_contains stderr 'have different tokenizers'
 }
 
 # files_of FOLDER: all that a sweep leaves, but for the logs, which have times.
@@ -176,6 +183,26 @@ test_kills_change_nothing() {
         expect 0 "${SWEEP[@]}" --run_dir=s
         files_of s | diff expected -
     done
+}
+
+test_a_run_that_was_changed_by_hand_decides_nothing() {
+    make_text text.txt
+    local sweep=("$PARXL" sweep "${SHARED[@]}" --try 'max_lr=0.0001,0.003,0.03' --run_dir=s)
+    expect 0 "${sweep[@]}" --seeds=1
+    cp s/best.safetensors winner
+    expect 0 "$PARXL" train --run_dir=s/max_lr=0.003-seed0 --total_steps=200 --threads=1
+    expect 0 "$PARXL" train --run_dir=s/max_lr=0.03-seed0 --total_steps=100 --threads=1
+    expect 0 "$PARXL" sweep --run_dir=s --try 'max_lr=0.0001,0.003,0.03,0.00001' --threads=1
+    assert_same_file winner s/best.safetensors
+    rm -r s/max_lr=0.03-seed0
+    expect 0 "$PARXL" sweep --run_dir=s --seeds=2 --threads=1
+    assert_json s/sweep.json '[.trials[].steps] | unique == [24]'
+    assert_equal "$(jq -sc 'map(.total_steps) | unique' s/*-seed1/config.json)" '[24]'
+
+    expect 0 "${sweep[@]}" --run_dir=begun --max_minutes=1e-9
+    expect 0 "$PARXL" train --run_dir="$(dirname begun/*/config.json)" --total_steps=200 --threads=1
+    expect 1 "$PARXL" sweep --run_dir=begun --threads=1
+    assert_contains stderr 'was changed outside the sweep'
 }
 
 test_processes_share_a_folder() {

@@ -43,6 +43,8 @@ void sweep_result_free(SweepResult *result);
 
 /* For `parxl watch`. */
 bool sweep_is_in(const char *folder);
+/* Whether no other run has won since its model was copied there. */
+bool sweep_has_winner(const char *path);
 /* Shows the dashboard; or with `frame`, appends one frame as text. */
 bool sweep_watch(const char *folder, Buffer *frame, bool ascii, Error *error);
 
