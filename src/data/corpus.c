@@ -138,7 +138,7 @@ static bool find_warnings(Corpus *corpus, const Settings *settings, const Progre
         corpus->rule >= RULE_END && corpus->held_out_lines.count == 0)
         progress_notice(
             &kept, NOTICE_WARNING,
-            "the model that this run learns from held out its text in another way. If "
+            "the model that this run learns from may have held out other parts. If "
             "it was trained on this text too, it has seen the validation text, and "
             "scores on that flatter. Name text that it has not seen with --valid_file.");
     for (const char *line = buffer_text(&corpus->warnings); *line; line += strcspn(line, "\n") + 1)

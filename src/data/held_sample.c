@@ -97,11 +97,10 @@ static Found find_phrases(const IntList *sample, const Split *split) {
     return found;
 }
 
-/* Unrelated texts may well share one short line, such as a heading. */
+/* One phrase counts only if few others were found, and never a short line, such as a heading. */
 bool held_sample_has_moved(const IntList *sample, const Split *train, const Split *valid) {
     unsigned stayed = find_phrases(sample, valid).all;
     Found trained = find_phrases(sample, train);
     int moved = __builtin_popcount(trained.all & ~stayed);
-    return (moved > 1 || (trained.of_full_length & ~stayed)) &&
-           4 * moved > __builtin_popcount(stayed);
+    return moved > 1 || ((trained.of_full_length & ~stayed) && __builtin_popcount(stayed) < 4);
 }

@@ -3,6 +3,7 @@
 #include "label_tally.h"
 #include "parxl/base/checksum.h"
 #include "parxl/base/memory.h"
+#include "pointer_fit.h"
 #include "pointer_pass.h"
 
 #include <limits.h>
@@ -162,6 +163,27 @@ static bool score_in_full(Passes *passes, Score *score, const char *stack, Error
     return true;
 }
 
+/* A short text cannot show what a pointer gains or harms, so its fit starts from one on the
+ * training text. That errs to the weak side, since the softmax knows that text well. */
+static bool prepare_fit(Passes *passes, Error *error) {
+    Evaluator *evaluator = passes->evaluator;
+    const Settings *s = evaluator->settings;
+    const Split *training = evaluator->training;
+    int64_t batch = (int64_t)s->eval_batch_size * s->seq_len;
+    Passes own = {evaluator, training, passes->progress, .pointer = passes->pointer, .fits = true};
+    passes->pointer.numbers = own.pointer.numbers = (PointerNumbers){0};
+    if (MIN(split_tokens(passes->split), passes->extent.batches * batch) >= FIT_ENOUGH_TARGETS ||
+        !training || split_text_bytes(training) == 0)
+        return true;
+    own.extent = (Extent){MIN(objective_of(s)->evaluation_steps(training, s),
+                              CEIL_DIV(FIT_GROUPS * POINTER_PLACES, batch)),
+                          INT_MAX, 0};
+    own.planned = (double)own.extent.batches;
+    bool ok = score_pass(&own, &(Score){0}, NULL, error);
+    passes->pointer.numbers = own.pointer.numbers;
+    return ok;
+}
+
 bool evaluator_score_choice(Evaluator *evaluator, Score *score, const Split *split,
                             Choosing choosing, const Progress *progress, Error *error) {
     const Model *model = engine_scored_model(evaluator->engine);
@@ -189,7 +211,7 @@ bool evaluator_score_choice(Evaluator *evaluator, Score *score, const Split *spl
     passes.pointer = pointer_of(model, settings->pointer_len);
     passes.fits = evaluator->pointer && evaluator->pointer_source != POINTER_AS_STORED;
     Score own;
-    if (!score_in_full(&passes, &own, NULL, error))
+    if ((passes.fits && !prepare_fit(&passes, error)) || !score_in_full(&passes, &own, NULL, error))
         return false;
     Score argmax = own, chosen = {0};
     if ((is_mixed && !score_pass(&passes, &argmax, likeliest, error)) ||

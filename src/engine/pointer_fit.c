@@ -6,11 +6,12 @@
 
 /* Each number that is fitted on n targets flatters their loss by about 1 / n. To stay under 0.2%,
  * few targets fit only the bias, and then the sharpness. The rest keep their usual values. */
-enum { TARGETS_A_NUMBER = 600, USUAL_TRY = 4, MOST_TURNS = 24 };
+enum { TARGETS_A_NUMBER = FIT_ENOUGH_TARGETS / 2, USUAL_TRY = 4, MOST_TURNS = 24 };
 static const float USUAL_BIAS = 0, USUAL_SLOPE = 0.4F;
 /* Where nothing in the window is like the present place, the share must fall away. */
 static const double LEAST_SLOPE = 0.15;
 static const double LONGEST_STEP = 2, LEAST_GAIN = 0.05 /* nats */, STANDARD_ERRORS = 2;
+static const double MOST_HARM = 0.01; /* nats a target, that may be put down to chance */
 
 const float FIT_SHARPNESSES[FIT_TRIES] = {5,  7.5F, 10, 12.5F, 16,  20, 26,
                                           35, 48,   68, 100,   150, 230};
@@ -104,7 +105,7 @@ PointerNumbers pointer_fit(const FitGroup *groups, int count, PointerNumbers hel
     /* Few targets can hide even a large gain, so they must show harm to turn a pointer off. */
     Trial kept = measure_held(&fit, held);
     bool may_stay =
-        kept.numbers.sharpness > 0 && kept.change <= (fit.numbers < 2 ? chance_of(&kept) : 0);
+        kept.numbers.sharpness > 0 && kept.change <= fmin(chance_of(&kept), MOST_HARM * targets);
     if (may_stay && (!gains || fit.numbers == 0 || kept.change < best.change))
         return held;
     return gains ? best.numbers : (PointerNumbers){0};

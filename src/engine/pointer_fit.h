@@ -5,7 +5,7 @@
 #include "parxl/base/pool.h"
 #include "parxl/model/pointer.h"
 
-enum { FIT_TRIES = 13, FIT_GROUPS = 128 };
+enum { FIT_TRIES = 13, FIT_GROUPS = 128, FIT_ENOUGH_TARGETS = 1200 /* to find a sharpness */ };
 
 /* What is tried. */
 extern const float FIT_SHARPNESSES[FIT_TRIES];
@@ -16,8 +16,8 @@ typedef struct {
     PointerSums sums[FIT_TRIES][POINTER_PLACES];
 } FitGroup;
 
-/* Numbers that gain more than chance would; else the `held` ones, which the model has, if they do
- * no harm; else 0. */
+/* Numbers that gain more than chance would; else the `held` ones, from another text, unless they do
+ * clear harm; else 0. */
 PointerNumbers pointer_fit(const FitGroup *groups, int count, PointerNumbers held, Pool *pool);
 
 #endif

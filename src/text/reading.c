@@ -113,6 +113,8 @@ bool reading_start(Reading *reading, const Settings *settings, const Progress *p
 
 const char *const *reading_field_set(const Reading *reading, size_t number) {
     static const char *const USUAL[][5] = {{"text"},
+                                           {"system", "messages"},
+                                           {"system", "conversations"},
                                            {"messages"},
                                            {"conversations"},
                                            {"instruction", "input", "context", "output"},

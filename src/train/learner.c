@@ -86,6 +86,7 @@ static void take_parts(StepScore *score, const Learner *learner) {
 bool learner_score(Learner *learner, StepScore *score, Scoring scoring, const Progress *progress) {
     Error interruption;
     learner->evaluator.pointer_source = scoring.pointer;
+    learner->evaluator.training = corpus_split(learner->corpus, SPLIT_TRAIN);
     if (scoring.other)
         exchange_weights(learner, scoring.other);
     bool is_whole = evaluator_score_choice(&learner->evaluator, &score->score,

@@ -23,9 +23,9 @@ test_the_stack_that_a_search_found() {
     assert_json stdout '[.format_version, .kind, .step, .parameters, .architecture] ==
         [3, "best", 40, 8684, "sff"]'
     expect 0 "$PARXL" eval run other.txt --json
-    assert_near stdout '.loss, .bits_per_byte, .tokens' '2.599752, 2.673964, 451'
+    assert_near stdout '.loss, .bits_per_byte, .tokens' '2.559880, 2.632955, 451'
     expect 0 "$PARXL" eval run/checkpoints/step-000000060.safetensors other.txt --json
-    assert_near stdout .loss 2.335150
+    assert_near stdout .loss 2.268791
     expect 0 "$PARXL" watch run --once
     assert_contains stdout stopped
 }
@@ -35,7 +35,7 @@ assert_run_is_finished() {
     assert_contains stdout 'resuming run from step 60'
     assert_lacks stdout 'changed:'
     assert_near run/metrics.jsonl '.[] | select(.step == 63).loss' 2.456283 -s
-    assert_json run/metrics.jsonl '[map(select(.kind | IN("valid", "test")).loss), [2.5066, 2.0492, 1.7917, 1.8498]] |
+    assert_json run/metrics.jsonl '[map(select(.kind | IN("valid", "test")).loss), [2.4995, 1.9954, 1.7539, 1.7856]] |
         transpose | all(.[0] - .[1] | fabs < 0.003)' -s
 }
 

@@ -144,9 +144,15 @@ test_a_short_validation_text_does_not_cost_a_model_its_pointer() {
     make_stories tiny.txt 3 4
     expect 0 "$PARXL" train more.txt --valid_file=tiny.txt --init_checkpoint=run --run_dir=tuned \
         --total_steps=10 --threads=1 --pointer_len=30
-    assert_equal "$(tensor_of tuned/best.safetensors pointer.numbers)" "$(tensor_of run/best.safetensors pointer.numbers)"
     expect 0 "$PARXL" eval tuned valid.txt --json
     assert_json stdout '.perplexity < 0.8 * .perplexity_without_pointer'
+    # Nor does a pointer outlive its use: here no name comes back within the window.
+    seq 1200 | awk '{ print "then sir name" $1 * 37 % 60, "rode to town" $1 * 7 % 60 }' >records.txt
+    head -n 2 records.txt >tiny.txt
+    expect 0 "$PARXL" train records.txt --valid_file=tiny.txt --init_checkpoint=run --run_dir=plain \
+        --total_steps=100 --threads=1 --pointer_len=30
+    expect 0 "$PARXL" eval plain records.txt --json
+    assert_json stdout '.perplexity <= .perplexity_without_pointer * 1.0001'
 }
 
 run_tests "$@"

@@ -378,6 +378,8 @@ test_records_of_several_fields_are_read_whole() {
     echo '{"conversations": [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Yes?"}]}' >chats.jsonl
     assert_text 'human: Hi\ngpt: Yes?\n' chats.jsonl
     assert_text 'human: Hi\ngpt: Yes?\n' chats.jsonl --text_field=conversations
+    jq -c '.system = ("Be brief.", null)' chats.jsonl >told.jsonl
+    assert_text 'Be brief.\nhuman: Hi\ngpt: Yes?\nhuman: Hi\ngpt: Yes?\n' told.jsonl
     printf 'body;id;Title\nb;1;a\nc;2;\n' >table.csv
     assert_text 'a\nb\nc\n' table.csv --text_field=title --text_field=body
     expect 1 "$PARXL" data table.csv --text_field=title --text_field=text

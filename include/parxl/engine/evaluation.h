@@ -33,6 +33,7 @@ typedef struct {
     Model *model;                 /* borrowed */
     struct PointerPass *pointer;  /* or NULL */
     PointerSource pointer_source; /* the caller sets it before a whole score */
+    const Split *training;        /* likewise, for a fit on a text that is too short; or NULL */
 } Evaluator;
 
 /* `spec` is the one that the engine was made from. */
