@@ -20,6 +20,8 @@ enum {
 };
 
 static const double MOST_PRIOR = 3;
+/* Of a run's steps, up to those of a long run. */
+static const double FREEZE_SHARE = 0.03, SETTLE_SHARE = 0.04, LONG_RUN_STEPS = 10000;
 
 /* `quick` trades rows for updates: down to `rows`, until an epoch has `steps`. */
 static const struct { int rows, steps; } QUICK_TRADES[] = {{16, 128}, {FEWEST_ROWS, 16}};
@@ -304,6 +306,21 @@ int64_t recipe_fit(Settings *settings, const Split *training) {
     }
     recipe_fit_to_length(settings, steps_per_epoch);
     return steps_per_epoch;
+}
+
+/* Attention learns last, and a long run needs more of it than a short search keeps. docs/search.md
+ * has the figures. */
+void recipe_lengthen_search(Settings *settings, int64_t steps_per_epoch) {
+    if (settings->preset != PRESET_QUICK || settings->architecture[0] ||
+        !settings->arch_settle_steps)
+        return;
+    double steps = fmin((double)schedule_total_steps(settings, steps_per_epoch), LONG_RUN_STEPS);
+    if (may_fit(settings, OPTION_arch_freeze_steps))
+        settings->arch_freeze_steps =
+            MAX(settings->arch_freeze_steps, llround(FREEZE_SHARE * steps));
+    if (may_fit(settings, OPTION_arch_settle_steps))
+        settings->arch_settle_steps =
+            MAX(settings->arch_settle_steps, llround(SETTLE_SHARE * steps));
 }
 
 int recipe_most_epochs(const Settings *settings) {

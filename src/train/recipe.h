@@ -16,6 +16,8 @@ int64_t recipe_fit(Settings *settings, const Split *training);
 /* Shortens warmup_steps and arch_freeze_steps to suit the length, and sets `quick`'s dropouts and
  * weight_decay. */
 void recipe_fit_to_length(Settings *settings, int64_t steps_per_epoch);
+/* After recipe_fit(), for a new run: gives a long run's search more steps. */
+void recipe_lengthen_search(Settings *settings, int64_t steps_per_epoch);
 /* Leaves to recipe_fit() what a derived run should not keep of its search's stored settings. */
 void recipe_reopen(Settings *search, const Settings *flags);
 bool recipe_has_same_data(const Settings *flags, const Settings *search);

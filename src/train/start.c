@@ -160,6 +160,7 @@ static bool make_first_plan(Trainer *trainer, const ModelFile *parent, Error *er
         return false;
     const Split *training = corpus_split(trainer->corpus, SPLIT_TRAIN);
     trainer->plan.steps_per_epoch = recipe_fit(settings, training);
+    recipe_lengthen_search(settings, trainer->plan.steps_per_epoch);
     if (parent && settings->derive_from[0])
         recipe_fit_derived(settings, &trainer->plan.asked, &parent->settings, parent->step,
                            training);

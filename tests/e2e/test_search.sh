@@ -254,4 +254,17 @@ test_a_settled_search_is_not_reopened_by_more_steps() {
     assert_contains stdout 'The blocks had 50 steps to settle'
 }
 
+test_a_long_run_searches_for_longer() {
+    make_text text.txt
+    local steps
+    for steps in 1000 5000 50000 '50000 --arch_settle_steps=7'; do
+        # shellcheck disable=SC2086
+        expect 0 "$PARXL" train text.txt "${TINY[@]}" --run_dir=run --skip_restore --stop_at_step=1 --total_steps=$steps
+        jq -r '"\(.arch_freeze_steps)+\(.arch_settle_steps)"' run/config.json
+    done >found
+    assert_equal "$(paste -sd ' ' found)" '60+180 150+200 300+400 300+7'
+    expect 0 "$PARXL" train --run_dir=run --stop_at_step=2 --threads=1
+    assert_json run/config.json '.arch_freeze_steps == 300'
+}
+
 run_tests "$@"
