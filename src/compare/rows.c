@@ -321,7 +321,8 @@ static void rank_rows(Comparison *comparison) {
     for (int i = 0; i < comparison->count; i++) {
         ComparedRow *row = comparison->rows[i];
         row->rank = fmin(row_figure(row, SCORE_BEST, name).mean, INFINITY);
-        if (comparison->differs[OPTION_label_smoothing])
+        if (comparison->differs[OPTION_label_smoothing] &&
+            objective_traits(&row->settings)->predicts_labels)
             row->rank = fmin(-row_figure(row, SCORE_BEST, ACCURACY).mean, INFINITY);
         if (comparison->leads_with_bits)
             row->rank =

@@ -180,8 +180,7 @@ bool folder_run_is_changed(const Folder *folder, const char *run) {
     Error unused;
     bool found = false;
     checkpoint_open_newest(&file, &found, path_in(folder->path, run).text, NULL, &unused);
-    const char *step = found ? safetensors_metadata(&file, "changed_at") : NULL;
-    bool is_changed = step && strcmp(step, "0") != 0;
+    bool is_changed = found && safetensors_metadata(&file, "revised");
     safetensors_close(&file);
     return is_changed;
 }

@@ -104,10 +104,12 @@ static void *keep_watch(void *context) {
 
 RunName job_find_data(const Folder *folder, const Trial *trial) {
     const Ledger *ledger = &folder->ledger;
-    for (const Trial *other = ledger->trials; other < ledger->trials + ledger->count; other++)
-        if (other->data == trial->data && other->steps &&
-            folder_has_begun(folder, ledger_run_name(ledger, other, 0).text))
-            return ledger_run_name(ledger, other, 0);
+    for (const Trial *other = ledger->trials; other < ledger->trials + ledger->count; other++) {
+        RunName run = ledger_run_name(ledger, other, 0);
+        if (other->data == trial->data && other->steps && folder_has_begun(folder, run.text) &&
+            (ledger_is_supernet(ledger, other) || !folder_run_is_changed(folder, run.text)))
+            return run;
+    }
     return (RunName){""};
 }
 
@@ -403,8 +405,6 @@ static bool note_set_up(Job *job, Ledger *ledger, Error *error) {
 static bool note_score(Job *job, Ledger *ledger, Trial *trial, Error *error) {
     const RunOutcome *run = &job->outcome;
     const Task *task = &job->task;
-    if (trial->steps && trial->steps != plan_last_step(&run->plan) && !ledger->is_search)
-        return folder_refuse_run(job->sweep->folder, job->run.text, CHANGED_OUTSIDE, error);
     trial->steps = plan_last_step(&run->plan);
     if (task->heat == SET_UP)
         return note_set_up(job, ledger, error);

@@ -86,6 +86,8 @@ static void add_notes(Notes *out, const Plan *plan, const CheckpointNotes *notes
     add_health(out, &state->health);
     notes_add_number(out, "passes", plan->settings.gradient_accumulation_steps);
     notes_add_number(out, "changed_at", (double)plan->changed_at);
+    if (plan->is_revised)
+        notes_add_number(out, "revised", 1);
     double pace[] = {notes->spent_seconds, notes->step_seconds, notes->validation_seconds};
     if (plan->settings.budget_minutes > 0)
         notes_add_numbers(out, "pace", pace, COUNT_OF(pace));
@@ -135,6 +137,7 @@ bool checkpoint_state_read(Plan *plan, CheckpointNotes *notes, const ModelFile *
     plan->settings.gradient_accumulation_steps =
         (int)MAX(1, MIN(notes_count(checkpoint, "passes", 1), MAX_ROWS));
     plan->changed_at = notes_count(checkpoint, "changed_at", 0);
+    plan->is_revised = notes_count(checkpoint, "revised", 0) == 1;
     *notes = (CheckpointNotes){
         .state = {.step = checkpoint->step,
                   .valid = notes_score(checkpoint, "valid"),

@@ -215,6 +215,7 @@ bool plan_apply(Plan *plan, PlanEvent event, Error *error) {
         suit_length(&next);
     if (event.kind != PLAN_PACE && changes_recipe(&plan->settings, &next.settings))
         next.changed_at = event.step;
+    next.is_revised |= event.kind != PLAN_PACE && plan_differs(&plan->settings, &next.settings);
     *plan = next;
     return true;
 }

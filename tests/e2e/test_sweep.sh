@@ -199,10 +199,13 @@ test_a_run_that_was_changed_by_hand_decides_nothing() {
     assert_json s/sweep.json '[.trials[].steps] | unique == [24]'
     assert_equal "$(jq -sc 'map(.total_steps) | unique' s/*-seed1/config.json)" '[24]'
 
-    expect 0 "${sweep[@]}" --run_dir=begun --max_minutes=1e-9
-    expect 0 "$PARXL" train --run_dir="$(dirname begun/*/config.json)" --total_steps=200 --threads=1
-    expect 1 "$PARXL" sweep --run_dir=begun --threads=1
-    assert_contains stderr 'was changed outside the sweep'
+    for change in total_steps=200 max_lr=0.5 num_eval_steps=1; do
+        rm -rf begun
+        expect 0 "${sweep[@]}" --run_dir=begun --max_minutes=1e-9
+        expect 0 "$PARXL" train --run_dir="$(dirname begun/*/config.json)" "--$change" --stop_at_step=1 --threads=1
+        expect 1 "$PARXL" sweep --run_dir=begun --threads=1
+        assert_contains stderr 'was changed outside the sweep'
+    done
 }
 
 test_processes_share_a_folder() {

@@ -24,6 +24,7 @@ typedef struct {
     /* The last step at which the user changed the recipe, or 0. After that, no new run with these
      * settings gives the same model. */
     int64_t changed_at;
+    bool is_revised; /* the user has changed anything that it learns or is scored by, at any step */
 } Plan;
 
 /* The length that the schedules are laid over. */
