@@ -138,9 +138,9 @@ static int64_t append_field(Buffer *text, const cJSON *field) {
 /* A string, a number, true or false, or a list of one such. */
 static void append_scalar(Buffer *label, const cJSON *field) {
     char digits[32];
+    field = field && cJSON_IsArray(field) && cJSON_GetArraySize(field) == 1 ? field->child : field;
     if (!field)
         return;
-    field = cJSON_IsArray(field) && cJSON_GetArraySize(field) == 1 ? field->child : field;
     if (cJSON_IsString(field)) {
         buffer_printf(label, "%s", field->valuestring);
     } else if (cJSON_IsNumber(field)) {

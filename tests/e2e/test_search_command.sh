@@ -21,14 +21,15 @@ make_copies() {
 }
 
 # With the logits frozen, the largest are those of the first kind in every block. Without
-# --straight_through, so short a run leaves the stack 0 to 12% behind, as the rounding falls.
+# --straight_through, so short a run leaves the stack 0 to 12% behind, as the rounding falls. Half as
+# many steps end before the copying is learned, and the gap is then up to 9% either way.
 test_a_search_names_a_small_stack_that_scores_like_its_mixture() {
     make_copies
     local seed
     for seed in 0 1; do
         expect 0 "$PARXL" train text.txt "${TINY[@]}" --num_layers=4 --batch_size=16 --seed=$seed \
-            --total_steps=600 --validation_frequency=600 --cost_weight=0.5 --plot_frequency=0 \
-            --arch_settle_steps=0 --arch_freeze_steps=600 --run_dir=run$seed --d_model=24 --cutoffs=12 \
+            --total_steps=1200 --validation_frequency=1200 --cost_weight=0.5 --plot_frequency=0 \
+            --arch_settle_steps=0 --arch_freeze_steps=1200 --run_dir=run$seed --d_model=24 --cutoffs=12 \
             --shuffle_segments=0 --dropout_rate=0 --weight_decay=0 --straight_through --eval_batch_size=2 \
             --pointer_len=0
         expect 0 "$PARXL" inspect run$seed --json
