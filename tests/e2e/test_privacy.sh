@@ -112,7 +112,7 @@ test_nothing_is_more_readable_than_its_text() {
     mkdir links
     ln -s ../closed/other links
     train 0 of_link links
-    for folder in run piped exported tuned of_{folder,file,link}; do assert_equal "$(open_files $folder)" ''; done
+    for folder in run piped exported tuned of_{folder,file,link}; do assert_equal "$(open_files "$folder")" ''; done
     install -m 600 other secret
     for text in other secret closed/other links; do
         expect 0 "$PARXL" embed public $text --npy=vectors.npy

@@ -42,4 +42,4 @@ status=$?
 ((status != 124)) || echo "The 8 minutes ran out. Time the other models with SHAPES."
 [[ $DEVICE != cuda ]] || command -v compute-sanitizer >/dev/null ||
     echo "Not checked: races and stray accesses, for compute-sanitizer is not installed."
-exit $status
+((status == 0))
