@@ -230,7 +230,7 @@ static bool start_afresh(Opening *opening, Error *error) {
                 return false;
         }
         if ((ledger->count > 0 &&
-             !job_rehearse(folder, &opening->wanted, opening->command->device, error)) ||
+             !rehearsal_run(folder, &opening->wanted, opening->command->device, error)) ||
             !folder_clear(folder, error))
             return false;
     }

@@ -68,16 +68,18 @@ struct Sweep {
 /* Until the sweep is over or is stopped. A failure stops the crew, and is left with it. */
 void job_run(const Sweep *sweep);
 
-/* Sets up each wanted run beside the folder's own and removes it again, so that a mistake shows
- * before --skip_restore removes anything. Not for a pipe, which can be read only once. */
-bool job_rehearse(const Folder *folder, const Ledger *wanted, DeviceKind device, Error *error);
-
 /* That the whole run takes at its present speed; NaN if unknown. */
 double job_run_seconds(const Status *status);
 /* The first run that has the trial's tokens, or an empty name. */
 RunName job_find_data(const Folder *folder, const Trial *trial);
 /* The settings that a run has stored. */
 bool job_read_settings(Settings *settings, const Folder *folder, const char *run, Error *error);
+
+/* rehearsal.c */
+
+/* Sets up each wanted run beside the folder's own and removes it again, so that a mistake shows
+ * before --skip_restore removes anything. Not for a pipe, which can be read only once. */
+bool rehearsal_run(const Folder *folder, const Ledger *wanted, DeviceKind device, Error *error);
 
 /* sweep.c */
 

@@ -16,7 +16,7 @@ ShownValue verdict_value(const Tried *axis, int place) {
     const char *value = axis->values[place];
     size_t folder = OPTIONS[axis->id].type == TYPE_PATH ? strlen(value) : 0;
     for (int other = 0; other < axis->count; other++)
-        folder = run_shared_folder(value, axis->values[other], folder);
+        folder = path_shared_folder(value, axis->values[other], folder);
     view_copy_text(shown.text, sizeof shown.text, value + folder, UTF8_ONE_LINE);
     return shown;
 }
