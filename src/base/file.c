@@ -38,6 +38,12 @@ Path path_beside(const char *file, const char *name) {
     return path;
 }
 
+size_t path_shared_folder(const char *path, const char *other, size_t length) {
+    while (length > 0 && (path[length - 1] != '/' || strncmp(path, other, length) != 0))
+        length--;
+    return length;
+}
+
 const char *path_name(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;

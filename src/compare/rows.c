@@ -210,7 +210,7 @@ static void name_rows(Comparison *comparison) {
     const char *first = comparison->rows[0]->best->path;
     size_t skipped = strlen(first);
     for (int i = 0; i < comparison->list.count; i++)
-        skipped = run_shared_folder(first, comparison->list.runs[i].path, skipped);
+        skipped = path_shared_folder(first, comparison->list.runs[i].path, skipped);
     for (int i = 0; i < comparison->count; i++) {
         ComparedRow *row = comparison->rows[i];
         const char *name = row->best->path + skipped;

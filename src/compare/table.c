@@ -39,7 +39,7 @@ static size_t shared_folder(const Comparison *comparison, OptionId id) {
         const char *path = option_field(&comparison->rows[i]->settings, id);
         first = first && first[0] ? first : path;
         if (path[0])
-            length = run_shared_folder(path, first, MIN(length, strlen(path)));
+            length = path_shared_folder(path, first, MIN(length, strlen(path)));
     }
     return length;
 }

@@ -13,12 +13,6 @@ bool run_has_file(const char *folder, const char *name) {
     return path_exists(path_in(folder, name).text);
 }
 
-size_t run_shared_folder(const char *path, const char *other, size_t length) {
-    while (length > 0 && (path[length - 1] != '/' || strncmp(path, other, length) != 0))
-        length--;
-    return length;
-}
-
 static bool add_run(RunList *list, const char *folder, Error *error) {
     struct stat info;
     if (stat(folder, &info) != 0)

@@ -262,15 +262,6 @@ const char *source_next(const Source *source, const char *path) {
     return path < source->paths.data + source->paths.size ? path : NULL;
 }
 
-size_t source_shared_size(const Source *source) {
-    const char *first = source_next(source, NULL);
-    size_t size = first ? (size_t)(path_name(first) - first) : 0;
-    for (const char *path = first; path; path = source_next(source, path))
-        while (size > 0 && (first[size - 1] != '/' || strncmp(first, path, size) != 0))
-            size--;
-    return size;
-}
-
 static uint64_t stamp_with(uint64_t stamp, const char *text) {
     return random_at(stamp, crc32c(0, text, strlen(text)));
 }

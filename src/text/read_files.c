@@ -281,14 +281,26 @@ static bool read_stored(Walk *walk, const char *path, Error *error) {
     return ok;
 }
 
+static size_t top_size_of(const Source *source) {
+    const char *first = source_next(source, NULL);
+    size_t size = first ? strlen(first) : 0;
+    for (const char *path = first; path; path = source_next(source, path))
+        size = path_shared_folder(first, path, size);
+    for (const char *path = first; path; path = source_next(source, path))
+        if (strchr(path + size, '/'))
+            return size;
+    return 0;
+}
+
 bool source_read_text(const Source *source, Reading *reading, TextSink sink, Error *error) {
-    Walk walk = {.source = source, .reading = reading, .sink = sink, .ends_line = true};
+    Walk walk = {.source = source,
+                 .reading = reading,
+                 .sink = sink,
+                 .ends_line = true,
+                 .top_size = top_size_of(source)};
     reading->done = 0;
     reading->total = source->bytes;
     reading->fault = OMIT_NOTHING;
-    size_t shared = source_shared_size(source);
-    for (const char *path = NULL; (path = source_next(source, path));)
-        walk.top_size = strchr(path + shared, '/') ? shared : walk.top_size;
     char archive[PATH_SIZE];
     snprintf(archive, sizeof archive, "%.*s", (int)source->root_size - 1,
              buffer_text(&source->paths));

@@ -171,8 +171,9 @@ static bool joins_labels(const Labels *labels, const char *name) {
         int size = (int)strcspn(at, "#,;|+/");
         snprintf(part, sizeof part, "%.*s", size, at);
         parts++;
-        known += labels_find(labels, part) >= 0;
-        has_known_word |= size > 1 && labels_find(labels, part) >= 0;
+        bool is_known = labels_find(labels, part) >= 0;
+        known += is_known;
+        has_known_word |= is_known && size > 1;
         if (size == 0 || !at[size])
             return size > 0 && parts > 1 &&
                    (known == parts || (has_known_word && strchr(name, '#')));

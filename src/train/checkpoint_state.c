@@ -93,6 +93,13 @@ static void add_notes(Notes *out, const Plan *plan, const CheckpointNotes *notes
         notes_add_numbers(out, "pace", pace, COUNT_OF(pace));
 }
 
+void checkpoint_state_prune(RunFolder *folder, const Plan *plan, const TrainingState *state,
+                            const Progress *progress) {
+    checkpoint_prune(folder, state->step,
+                     (Keeping){plan->settings.keep_checkpoint_max, state->health.sound_step},
+                     progress);
+}
+
 bool checkpoint_state_write(RunFolder *folder, const Plan *plan, Learner *learner,
                             const CheckpointNotes *notes, const Progress *progress, Error *error) {
     const TrainingState *state = &notes->state;
@@ -114,9 +121,7 @@ bool checkpoint_state_write(RunFolder *folder, const Plan *plan, Learner *learne
               checkpoint_make_way(folder, error) &&
               model_file_write(checkpoint_path(folder->path, state->step).text, &spec, error);
     if (ok)
-        checkpoint_prune(folder, state->step,
-                         (Keeping){spec.settings->keep_checkpoint_max, state->health.sound_step},
-                         progress);
+        checkpoint_state_prune(folder, plan, state, progress);
     buffer_free(&asked);
     free(tensors);
     return ok;

@@ -14,6 +14,9 @@ typedef struct {
     double spent_seconds, step_seconds, validation_seconds; /* the budget's */
 } CheckpointNotes;
 
+/* Once the state's checkpoint is on disk: removes the older ones that the run does not keep. */
+void checkpoint_state_prune(RunFolder *folder, const Plan *plan, const TrainingState *state,
+                            const Progress *progress);
 /* Then prunes the older checkpoints. */
 bool checkpoint_state_write(RunFolder *folder, const Plan *plan, Learner *learner,
                             const CheckpointNotes *notes, const Progress *progress, Error *error);

@@ -505,10 +505,8 @@ bool trainer_start(Trainer *trainer, Error *error) {
          (resume.checkpoint ? resume_run(trainer, &resume, error) : start_new_run(trainer, error));
     /* A kill may have come between the last save and its pruning, and no other save may follow. */
     if (ok && resume.checkpoint)
-        checkpoint_prune(
-            &trainer->folder, trainer->state.step,
-            (Keeping){trainer->plan.settings.keep_checkpoint_max, trainer->state.health.sound_step},
-            &trainer->progress);
+        checkpoint_state_prune(&trainer->folder, &trainer->plan, &trainer->state,
+                               &trainer->progress);
     model_file_free(resume.checkpoint);
     model_file_free(resume.best);
     model_file_free(resume.final);

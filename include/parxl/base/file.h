@@ -23,6 +23,8 @@ Path path_in(const char *folder, const char *name);
 Path path_beside(const char *file, const char *name);
 /* What follows the last slash. */
 const char *path_name(const char *path);
+/* The length of the longest folder that holds both paths, within `length` bytes of the first. */
+size_t path_shared_folder(const char *path, const char *other, size_t length);
 bool path_exists(const char *path);
 bool path_is_folder(const char *path);
 bool path_has_suffix(const char *path, const char *suffix);

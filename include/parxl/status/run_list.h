@@ -8,8 +8,6 @@
 #include <sys/types.h>
 
 bool run_has_file(const char *folder, const char *name);
-/* The length of the longest folder that holds both paths, within `length` bytes of the first. */
-size_t run_shared_folder(const char *path, const char *other, size_t length);
 
 enum { RUN_LIST_LIMIT = 4096 };
 

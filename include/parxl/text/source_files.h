@@ -26,8 +26,6 @@ typedef struct {
 
 /* The path after `path`, the first after NULL, and NULL after the last. */
 const char *source_next(const Source *source, const char *path);
-/* The size of the folder that holds all its files, with the slash. */
-size_t source_shared_size(const Source *source);
 
 /* A dataset fills the sources of its splits; any other TEXT is all sources[SPLIT_TRAIN]. They must
  * be zeroed, and freed also after a failure. An archive is read through for its list of files. */
